@@ -3,8 +3,20 @@ import { dirname, join, relative } from "node:path";
 import { expect, test } from "vitest";
 
 /** A layer imports only from itself and those after it. */
-const LAYERS = ["main.ts", "cli", "daemon", "explain", "sync", "config", "stores", "canon", "decode", "model"];
-const PURE = ["canon", "decode", "model"];
+const LAYERS = [
+  "main.ts",
+  "cli",
+  "daemon",
+  "explain",
+  "sync",
+  "config",
+  "stores",
+  "formats",
+  "canon",
+  "decode",
+  "model",
+];
+const PURE = ["formats", "canon", "decode", "model"];
 
 const layerOf = (path) => relative("src", path).split("/")[0];
 const sources = readdirSync("src", { recursive: true })

@@ -1,5 +1,5 @@
 import { domainToASCII } from "node:url";
-import { verifyCertificate } from "../decode/certificate.ts";
+import { verifyCertificate } from "../decode/x509/certificate.ts";
 import type { Certificate } from "../model/material.ts";
 
 // Decoding hands out one `x509` for each CA, so a link that a fleet shares is verified once.

@@ -33,7 +33,7 @@ export async function wire(config: Config, wrap = (store: Store, _entry: StoreEn
     return value;
   }
 
-  const lock = config.lock && (await import("../stores/kubernetes/lease.ts")).leaseLock(config.lock);
+  const lock = config.lock && (await import("../stores/locks/lease.ts")).leaseLock(config.lock);
   const notifier = async (log: Log) =>
     config.notify && new (await import("../daemon/notify.ts")).Notifier(config.notify, token, log);
   return { open, notifier, lock, sleep, writes: new Writes() };

@@ -1,11 +1,11 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Material, SourceFile } from "../model/material.ts";
-import { readCertificate } from "./certificate.ts";
-import { readBytes } from "./forms.ts";
-import { Keyring } from "./keyring.ts";
-import { type Item, Place, type Plain, Source } from "./place.ts";
-import { readPrivateKey } from "./private-key.ts";
-import { readRequest } from "./request.ts";
+import { type Item, Place, type Plain, Source } from "./context.ts";
+import { readBytes } from "./detect.ts";
+import { Keyring } from "./encryption/passwords.ts";
+import { readPrivateKey } from "./keys/private-key.ts";
+import { readCertificate } from "./x509/certificate.ts";
+import { readRequest } from "./x509/request.ts";
 
 // Each is some milliseconds of work, after which a daemon's other work gets a turn.
 const ITEMS_A_TURN = 32;

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { unescaped } from "../decode/pem.ts";
+import { unescaped } from "../decode/text/pem.ts";
 import { blocksOf, brokenLineBreaks, type PemBlock, withoutBlocks } from "./pem-blocks.ts";
 
 /** Lines that are known to be remarks: # comments, and what OpenSSL writes above a block. */

@@ -1,7 +1,7 @@
 import type { Canonical } from "../canon/canonical.ts";
-import { render } from "../canon/render.ts";
 import { label } from "../config/references.ts";
 import type { Destination, Sync } from "../config/sync.ts";
+import { render } from "../formats/render.ts";
 import type { GuardCode } from "../model/codes.ts";
 import type { Content } from "../model/fields.ts";
 import { PARTIAL_FORMATS } from "../model/formats.ts";

@@ -2,7 +2,7 @@
 // Each reason completes "it holds …".
 import { isSelfSigned } from "../canon/certificates.ts";
 import type { Destination, Sync } from "../config/sync.ts";
-import { MATERIAL_LABEL } from "../decode/pem.ts";
+import { MATERIAL_LABEL } from "../decode/text/pem.ts";
 import type { Content } from "../model/fields.ts";
 import type { Material } from "../model/material.ts";
 import { listed } from "../model/text.ts";

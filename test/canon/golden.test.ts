@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { canonicalize } from "../../src/canon/canonical.ts";
-import { render } from "../../src/canon/render.ts";
+import { render } from "../../src/formats/render.ts";
 import { materialOf } from "./support.ts";
 
 const NOW = Date.UTC(2030, 0, 1);

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { canonicalize } from "../../src/canon/canonical.ts";
-import { render } from "../../src/canon/render.ts";
+import { render } from "../../src/formats/render.ts";
 import {
   armor,
   authority,

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { gcd } from "../../src/decode/gcd.ts";
+import { gcd } from "../../src/decode/keys/gcd.ts";
 
 const euclid = (a, b) => (b ? euclid(b, a % b) : a);
 const number = fc.integer({ min: 1, max: 1100 }).chain((bits) => fc.bigInt(1n, 1n << BigInt(bits)));

@@ -1,7 +1,7 @@
 import { createPublicKey } from "node:crypto";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { armor as canonicalArmor } from "../../src/decode/pem.ts";
+import { armor as canonicalArmor } from "../../src/decode/text/pem.ts";
 import { armor, authority, crlf, issue, pems } from "../support/pki.ts";
 import { base64, codesOf, derOf, fixture, holding, read, refusalOf, summary } from "./support.ts";
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, afterEach, describe, expect, test, vi } from "vitest";
 import { StoreError } from "../../src/model/errors.ts";
-import { leaseLock } from "../../src/stores/kubernetes/lease.ts";
+import { leaseLock } from "../../src/stores/locks/lease.ts";
 import { faultContract, freshName, storeContract, storeTools } from "../stores/contract.ts";
 import { realKubernetes } from "./support/stores.ts";
 

@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
-import { caller } from "../../src/stores/calls.ts";
-import { isLoopback } from "../../src/stores/endpoint.ts";
-import { networkFailure, throttled } from "../../src/stores/failure.ts";
+import { caller } from "../../src/stores/transport/calls.ts";
+import { isLoopback } from "../../src/stores/transport/endpoint.ts";
+import { networkFailure, throttled } from "../../src/stores/transport/failure.ts";
 
 const READ = { name: "Read", permission: "read" };
 const WRITE = { ...READ, writes: true };

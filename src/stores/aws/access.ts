@@ -1,7 +1,7 @@
-import type { Operation } from "../calls.ts";
-import { isLoopback } from "../endpoint.ts";
-import { codeWord, denied, Failure, httpFailure, networkFailure, throttled } from "../failure.ts";
 import type { OptionsOf } from "../options.ts";
+import type { Operation } from "../transport/calls.ts";
+import { isLoopback } from "../transport/endpoint.ts";
+import { codeWord, denied, Failure, httpFailure, networkFailure, throttled } from "../transport/failure.ts";
 
 /** What the SDK's errors may carry. The message is matched, never passed on. */
 export interface AwsError {

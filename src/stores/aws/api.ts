@@ -1,8 +1,8 @@
 import * as sdk from "@aws-sdk/client-secrets-manager";
-import { caller, type Operation, type Quota } from "../calls.ts";
-import { Failure } from "../failure.ts";
 import type { OptionsOf } from "../options.ts";
 import type { Sleep } from "../store.ts";
+import { caller, type Operation, type Quota } from "../transport/calls.ts";
+import { Failure } from "../transport/failure.ts";
 import { type AwsError, clientConfig, explainAws } from "./access.ts";
 
 export const CURRENT = "AWSCURRENT";

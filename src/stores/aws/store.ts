@@ -1,8 +1,8 @@
 import type { SecretVersionsListEntry } from "@aws-sdk/client-secrets-manager";
 import { StoreError } from "../../model/errors.ts";
-import { instead, isFailure } from "../failure.ts";
 import type { OptionsOf } from "../options.ts";
 import type { Snapshot, Store, StoreContext } from "../store.ts";
+import { instead, isFailure } from "../transport/failure.ts";
 import { CURRENT, DELETED, NoVersion, secretsManager } from "./api.ts";
 import { type AwsAbsent, isCurrent, present, readCurrent } from "./snapshot.ts";
 import { writeSecret } from "./write.ts";

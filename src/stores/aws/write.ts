@@ -1,10 +1,10 @@
 import { isUtf8 } from "node:buffer";
 import { StoreError } from "../../model/errors.ts";
 import { sha256 } from "../../model/text.ts";
-import { outcomeOf } from "../calls.ts";
-import { instead, isFailure, mayNotCreate } from "../failure.ts";
 import type { OptionsOf } from "../options.ts";
 import type { WriteRequest, WriteResult } from "../store.ts";
+import { outcomeOf } from "../transport/calls.ts";
+import { instead, isFailure, mayNotCreate } from "../transport/failure.ts";
 import { type Api, CURRENT, TokenTaken } from "./api.ts";
 import { type AwsAbsent, type AwsPresent, readCurrent } from "./snapshot.ts";
 

@@ -5,13 +5,13 @@ import {
   type SecretProperties,
   type SetSecretOptions,
 } from "@azure/keyvault-secrets";
-import { type Call, caller, type Operation } from "../calls.ts";
-import { isLoopback, readOptionFile } from "../endpoint.ts";
-import { codeWord, denied, Failure, httpFailure, networkFailure, throttled } from "../failure.ts";
-import { looseJson } from "../http.ts";
 import type { OptionsOf } from "../options.ts";
 import type { Sleep } from "../store.ts";
 import { checkedName } from "../traits.ts";
+import { type Call, caller, type Operation } from "../transport/calls.ts";
+import { isLoopback, readOptionFile } from "../transport/endpoint.ts";
+import { codeWord, denied, Failure, httpFailure, networkFailure, throttled } from "../transport/failure.ts";
+import { looseJson } from "../transport/http.ts";
 
 export const DISABLED = "is disabled; enable its newest version, or add one";
 export const DELETED = "is deleted but recoverable; recover or purge it";

@@ -1,9 +1,9 @@
 import type { KeyVaultSecret, SecretProperties } from "@azure/keyvault-secrets";
 import { Refusal, StoreError } from "../../model/errors.ts";
-import { outcomeOf } from "../calls.ts";
-import { instead, isFailure, mayNotCreate, raceUnchecked } from "../failure.ts";
 import type { OptionsOf } from "../options.ts";
 import type { Absent, Blocked, Present, Store, StoreContext, WriteResult } from "../store.ts";
+import { outcomeOf } from "../transport/calls.ts";
+import { instead, isFailure, mayNotCreate, raceUnchecked } from "../transport/failure.ts";
 import { DELETED, DISABLED, keyVault } from "./api.ts";
 
 const MANAGED = "it belongs to a Key Vault certificate and is read-only; write to another name";

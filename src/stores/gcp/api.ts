@@ -1,11 +1,11 @@
 import { type protos, SecretManagerServiceClient } from "@google-cloud/secret-manager";
 import { type CallOptions, googleAuthLibrary, grpc } from "google-gax";
-import { caller, type Operation } from "../calls.ts";
-import { isLoopback } from "../endpoint.ts";
-import { codeWord, denied, Failure, networkFailure, throttled } from "../failure.ts";
 import type { OptionsOf } from "../options.ts";
 import type { Sleep } from "../store.ts";
 import { checkedName } from "../traits.ts";
+import { caller, type Operation } from "../transport/calls.ts";
+import { isLoopback } from "../transport/endpoint.ts";
+import { codeWord, denied, Failure, networkFailure, throttled } from "../transport/failure.ts";
 import { crc32c } from "./crc32c.ts";
 
 type Options = OptionsOf<"gcp">;

@@ -1,8 +1,8 @@
 import { StoreError } from "../../model/errors.ts";
-import { outcomeOf } from "../calls.ts";
-import { instead, isFailure, mayNotCreate, raceUnchecked } from "../failure.ts";
 import type { OptionsOf } from "../options.ts";
 import type { Snapshot, Store, StoreContext, WriteResult } from "../store.ts";
+import { outcomeOf } from "../transport/calls.ts";
+import { instead, isFailure, mayNotCreate, raceUnchecked } from "../transport/failure.ts";
 import { secretManager, UNUSABLE } from "./api.ts";
 
 const numberOf = (snapshot: Snapshot): number => (snapshot.state === "present" ? Number(snapshot.version) : 0);

@@ -1,11 +1,11 @@
 import type { RequestOptions } from "node:https";
 import { Refusal, StoreError } from "../../model/errors.ts";
 import { listed, printable } from "../../model/text.ts";
-import { caller, type Operation } from "../calls.ts";
-import { isLoopback } from "../endpoint.ts";
-import { codeWord, denied, Failure, httpFailure, networkFailure, throttled } from "../failure.ts";
-import { joinUrl, looseJson, type Reply, send } from "../http.ts";
 import type { Sleep } from "../store.ts";
+import { caller, type Operation } from "../transport/calls.ts";
+import { isLoopback } from "../transport/endpoint.ts";
+import { codeWord, denied, Failure, httpFailure, networkFailure, throttled } from "../transport/failure.ts";
+import { joinUrl, looseJson, type Reply, send } from "../transport/http.ts";
 
 interface Cluster {
   server: string;

@@ -1,10 +1,10 @@
 import { Refusal } from "../../model/errors.ts";
 import type { Fields } from "../../model/fields.ts";
-import { outcomeOf } from "../calls.ts";
-import { instead, mayNotCreate } from "../failure.ts";
 import type { OptionsOf } from "../options.ts";
 import type { Present, Store, StoreContext, WriteResult } from "../store.ts";
 import { checkedName } from "../traits.ts";
+import { outcomeOf } from "../transport/calls.ts";
+import { instead, mayNotCreate } from "../transport/failure.ts";
 import { type KubernetesObject, resource } from "./api.ts";
 
 interface Secret extends KubernetesObject {

@@ -4,10 +4,10 @@ import { LIMITS, MIB } from "../../model/limits.ts";
 import type { SourceFile } from "../../model/material.ts";
 import { printable } from "../../model/text.ts";
 import { type AwsError, clientConfig, explainAws } from "../aws/access.ts";
-import { caller, type Operation } from "../calls.ts";
-import { Failure, instead, isFailure } from "../failure.ts";
 import type { OptionsOf } from "../options.ts";
 import type { Drop, Store, StoreContext } from "../store.ts";
+import { caller, type Operation } from "../transport/calls.ts";
+import { Failure, instead, isFailure } from "../transport/failure.ts";
 
 const PARALLEL_READS = 16;
 const FOLDER_ATTEMPTS = 3;

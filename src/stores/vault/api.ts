@@ -1,10 +1,10 @@
 import { Refusal } from "../../model/errors.ts";
-import { caller, type Operation } from "../calls.ts";
-import { readOptionFile } from "../endpoint.ts";
-import { denied, Failure, httpFailure, isFailure, networkFailure, throttled } from "../failure.ts";
-import { joinUrl, looseJson, type Reply, send } from "../http.ts";
 import type { OptionsOf } from "../options.ts";
 import type { StoreContext } from "../store.ts";
+import { caller, type Operation } from "../transport/calls.ts";
+import { readOptionFile } from "../transport/endpoint.ts";
+import { denied, Failure, httpFailure, isFailure, networkFailure, throttled } from "../transport/failure.ts";
+import { joinUrl, looseJson, type Reply, send } from "../transport/http.ts";
 import { type Login, tokenKeeper } from "./token.ts";
 
 const POD_TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount/token";

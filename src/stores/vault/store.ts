@@ -1,10 +1,10 @@
 import { type Fields, parseFields, stringifyFields } from "../../model/fields.ts";
-import { outcomeOf } from "../calls.ts";
-import { instead, mayNotCreate } from "../failure.ts";
-import { looseJson } from "../http.ts";
 import type { OptionsOf } from "../options.ts";
 import type { Snapshot, Store, StoreContext, WriteResult } from "../store.ts";
 import { checkedName } from "../traits.ts";
+import { outcomeOf } from "../transport/calls.ts";
+import { instead, mayNotCreate } from "../transport/failure.ts";
+import { looseJson } from "../transport/http.ts";
 import { notKv2, vaultApi } from "./api.ts";
 
 const DELETED = "has a deleted or destroyed current version; undelete it, write a new one, or delete its metadata";

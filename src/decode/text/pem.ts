@@ -1,0 +1,128 @@
+import type { Place } from "../context.ts";
+import { isCommentedOut, isExample, isStrayEnd, refuseRemains, startsLine } from "./pem-damage.ts";
+
+export interface Block {
+  label: string;
+  der: Buffer;
+  /** Present for a key that is encrypted the old OpenSSL way. */
+  dekInfo: { cipher: string; iv: Buffer } | undefined;
+  place: Place;
+  /** Where the block stands in the text, markers included. */
+  start: number;
+  end: number;
+}
+
+/** Canonical PEM: 64 columns, LF, and one LF after the END line. */
+export function armor(label: string, der: Buffer): string {
+  const base64 = der.toString("base64");
+  let text = `-----BEGIN ${label}-----\n`;
+  for (let at = 0; at < base64.length; at += 64) text += `${base64.slice(at, at + 64)}\n`;
+  return `${text}-----END ${label}-----\n`;
+}
+
+// Mail and YAML may fold a line at any space, a label's too.
+const MARKER = /-----(BEGIN|END)\s([A-Z0-9#.,/\s]{1,120})-----/g;
+export const MATERIAL_LABEL =
+  /^(?!OPENSSH|PGP|SSH2|ATTRIBUTE).*(CERTIFICATE|PRIVATE KEY|PKCS ?#?(7|12)|CMS|CSR|PFX|X\.?509$)/;
+const HEADERS = /Proc-Type: ?4,ENCRYPTED[\s>]*DEK-Info: ?([A-Z0-9-]{1,40}),([0-9A-Fa-f]{32}|[0-9A-Fa-f]{16})/;
+/** White space, the quote marks of e-mail, and the backslash of `\/` or of a continued line. */
+export const FILLER = /[\s>\\\u200b]+/g;
+const BACKSLASH = 0x5c;
+/** What a backslash and this character stand for. Backslashes double with each round of escaping. */
+const ESCAPES = new Map(["n\n", "r\r", "t\t", "\\\\"].map((pair) => [pair.charCodeAt(0), pair.charCodeAt(1)]));
+const BASE64 = /^[A-Za-z0-9+/]+={0,2}$/;
+
+/** Undoes the escapes of white space that text picks up in a shell variable, a log or a string literal. */
+export function unescaped(text: string): string {
+  if (!text.includes("\\")) return text;
+  // In place, because a replacement for each of millions of escapes would take gigabytes.
+  const bytes = Buffer.from(text);
+  let length = 0;
+  for (const byte of bytes) {
+    const meant = length > 0 && bytes[length - 1] === BACKSLASH ? ESCAPES.get(byte) : undefined;
+    if (meant) bytes[length - 1] = meant;
+    else bytes[length++] = byte;
+  }
+  return bytes.toString("utf8", 0, length);
+}
+
+interface Marker {
+  isBegin: boolean;
+  label: string;
+  start: number;
+  end: number;
+  /** The text since the marker before, and up to the one after. */
+  before: string;
+  after: string;
+}
+
+/** The blocks of material in a text. Refuses one that is cut or damaged, and passes over prose about PEM. */
+export function findBlocks(text: string, place: Place): Block[] {
+  const markers = findMarkers(text, place);
+  const blocks: Block[] = [];
+  let isProse = false;
+  let skipsBlock = false;
+  let doubt: Error | undefined;
+  let count = 0;
+  for (let index = 0, marker = markers[0]; marker; marker = markers[++index]) {
+    const { label, start, before, after: body } = marker;
+    const isMaterial = MATERIAL_LABEL.test(label);
+    refuseRemains(before, place);
+    isProse ||= /[^\s>]/.test(before);
+    if (!marker.isBegin) {
+      if (isMaterial && isStrayEnd(before)) throw place.damaged(`the END line after block ${count} has no BEGIN line`);
+      continue;
+    }
+    const next = markers[index + 1];
+    const closing = next && !next.isBegin && next.label === label ? next : undefined;
+    const here = place.part(`block ${++count}`);
+    const content = closing && isMaterial ? decodeBody(body) : undefined;
+    if (closing) index++;
+    if (closing && content) {
+      blocks.push({ label, ...content, place: here, start, end: closing.end });
+      isProse = false;
+    } else if (closing && !isMaterial) {
+      skipsBlock = true;
+    } else if (isMaterial || (!next && (blocks.length > 0 || label === "EC PARAMETERS"))) {
+      if (isCommentedOut(before, body)) continue;
+      const damage = () => here.damaged(closing ? "its base64 is not valid" : "it has no matching END line");
+      if (!isProse || !isExample(body)) throw damage();
+      if (startsLine(before)) doubt ??= damage();
+    }
+  }
+  // What passes for an example in a README is a lost block in a file that has real ones.
+  if (doubt && blocks.length > 0) throw doubt;
+  const tail = markers.at(-1)?.after ?? text;
+  refuseRemains(tail, place);
+  const endsInDashes = blocks.length > 0 ? /(^|\n)[ \t>]*-{1,5}$/ : /^-{1,5}$/;
+  if (endsInDashes.test(tail.slice(-80))) throw place.damaged("it ends inside a BEGIN line");
+  if (skipsBlock && blocks.length > 0) place.skip("a PEM block that is no certificate, key or request");
+  return blocks;
+}
+
+function findMarkers(text: string, place: Place): Marker[] {
+  const markers: Marker[] = [];
+  for (const { 0: whole, 1: word, 2: label = "", index: start } of text.matchAll(MARKER)) {
+    place.spend("parts");
+    const previous = markers.at(-1);
+    const before = unescaped(text.slice(previous?.end, start));
+    if (previous) previous.after = before;
+    const end = start + whole.length;
+    const isBegin = word === "BEGIN";
+    markers.push({ isBegin, label: label.trim().replace(/\s+/g, " "), start, end, before, after: "" });
+  }
+  const last = markers.at(-1);
+  if (last) last.after = unescaped(text.slice(last.end));
+  return markers;
+}
+
+function decodeBody(body: string): Pick<Block, "der" | "dekInfo"> | undefined {
+  const [headers, cipher, iv] = (body.includes("DEK-Info") && HEADERS.exec(body)) || [];
+  const base64 = (headers ? body.replace(headers, "") : body).replace(FILLER, "");
+  const der = Buffer.from(base64, "base64");
+  const dekInfo = cipher && iv ? { cipher, iv: Buffer.from(iv, "hex") } : undefined;
+  // Every structure that we read is a SEQUENCE, whose base64 starts with M. A placeholder in a README does not.
+  if (!(dekInfo || /^M[A-P]/.test(base64))) return undefined;
+  // Encoding it again is several times faster than the pattern, which only unusual padding needs.
+  return (base64 && der.toString("base64") === base64) || BASE64.test(base64) ? { der, dekInfo } : undefined;
+}

@@ -30,11 +30,25 @@ export interface Certificate extends Found {
   /** The CA flag of basic constraints. */
   isCa: boolean;
   isVersion1: boolean;
+  /** It has the poison extension of Certificate Transparency, so no client accepts it. */
+  isPrecertificate: boolean;
+  /** `rsa`, `ec`, or another lower-case word such as `ed25519`, `rsa-pss` or `ml-dsa-65`. */
+  keyType: string;
+  /** Where its issuer can be downloaded (AIA caIssuers). Unchecked text from the certificate. */
+  issuerUrls: string[];
+  /** For people: `sha256WithRSA`, `sha384WithECDSA`, `sha256WithRSA-PSS`, `Ed25519`. */
+  signatureAlgorithm: string;
+  /** As node:crypto names it: `sha1`, `sha256`. Absent if the algorithm is unknown or has no digest of its own. */
+  signatureDigest: string | undefined;
+  /** It came in a form that release 0.1 passed over, such as tar or XML, so an upgrade alone must not publish it. */
+  isNewlyRead: boolean;
 }
 
 export interface PrivateKey extends Found {
   /** Absent for a key that we can read but not publish. */
   canonical?: CanonicalKey;
+  /** As for a certificate. */
+  isNewlyRead: boolean;
 }
 
 export interface CanonicalKey {

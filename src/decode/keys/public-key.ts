@@ -27,6 +27,13 @@ const ALGORITHM_NAMES: Record<string, string> = {
 
 export const algorithmName = (id: string): string => ALGORITHM_NAMES[id] ?? `algorithm ${id}`;
 
+export function keyTypeOf(spki: Element): string {
+  const id = spki.child(0).child(0).oid;
+  if (id === OID.rsa) return "rsa";
+  if (id === OID.ec) return "ec";
+  return ALGORITHM_NAMES[id]?.toLowerCase() ?? "unknown";
+}
+
 export function rsaPublicKey({ magnitude: n }: Element, { magnitude: e }: Element): PublicKey {
   const spki = sequence(RSA_ALGORITHM, bitString(sequence(unsignedInteger(n), unsignedInteger(e))));
   return { spkiSha256: sha256(spki), keyAlgorithm: `RSA ${8 * n.length + 24 - Math.clz32(n.readUInt8())}` };

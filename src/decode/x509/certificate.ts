@@ -4,12 +4,15 @@ import type { Certificate } from "../../model/material.ts";
 import { sha256 } from "../../model/text.ts";
 import { Element, TAG } from "../asn1/der.ts";
 import type { Place } from "../context.ts";
-import { readPublicKey } from "../keys/public-key.ts";
+import { keyTypeOf, readPublicKey } from "../keys/public-key.ts";
 import { readName } from "./name.ts";
-import { isSignedWith } from "./signature.ts";
+import { isSignedWith, readSignatureAlgorithm } from "./signature.ts";
 
 const BASIC_CONSTRAINTS = "2.5.29.19";
 const ALTERNATIVE_NAMES = "2.5.29.17";
+const AUTHORITY_INFO_ACCESS = "1.3.6.1.5.5.7.1.1";
+const CA_ISSUERS = "1.3.6.1.5.5.7.48.2";
+const PRECERTIFICATE_POISON = "1.3.6.1.4.1.11129.2.4.3";
 const NAME_TAG = { email: 0x81, dns: 0x82, uri: 0x86, ip: 0x87 };
 
 /** A fleet shares a few issuers, and parsing is most of the cost of a pass. Least recently used first. */
@@ -46,7 +49,9 @@ function remember(authority: Certificate): void {
 }
 
 function parse(der: Buffer, hash: string, place: Place): Certificate {
-  const signed = new Element(der).child(0);
+  const certificate = new Element(der);
+  const signed = certificate.child(0);
+  const signature = readSignatureAlgorithm(certificate.child(1));
   const version = signed.child(0).tag === TAG.context0 ? signed.child(0).child(0).number : undefined;
   const field = (index: number) => signed.child(version === undefined ? index : index + 1);
   const [issuer, validity, subject] = [readName(field(2)), field(3), readName(field(4))];
@@ -71,13 +76,35 @@ function parse(der: Buffer, hash: string, place: Place): Certificate {
     names: [...new Set(names)],
     isCa: Boolean(constraints?.find(TAG.boolean)?.content[0]),
     isVersion1: !version,
+    isPrecertificate: findExtension(signed, PRECERTIFICATE_POISON) !== undefined,
+    keyType: keyTypeOf(field(5)),
+    issuerUrls: readIssuerUrls(signed),
+    signatureAlgorithm: signature.name,
+    signatureDigest: signature.digest,
+    isNewlyRead: false,
     ...readPublicKey(field(5)),
   };
 }
 
-function extension(signed: Element, id: string): Element | undefined {
+function findExtension(signed: Element, id: string): Element | undefined {
   const extensions = signed.find(TAG.context3)?.child(0).children;
-  const value = extensions?.find((candidate) => candidate.child(0).oid === id)?.children.at(-1);
+  return extensions?.find((candidate) => candidate.child(0).oid === id);
+}
+
+/** The addresses are only a hint, so a certificate that garbles them is still read. */
+function readIssuerUrls(signed: Element): string[] {
+  try {
+    const descriptions = extension(signed, AUTHORITY_INFO_ACCESS)?.children ?? [];
+    return descriptions
+      .filter((description) => description.child(0).oid === CA_ISSUERS && description.child(1).tag === NAME_TAG.uri)
+      .map((description) => description.child(1).content.toString());
+  } catch {
+    return [];
+  }
+}
+
+function extension(signed: Element, id: string): Element | undefined {
+  const value = findExtension(signed, id)?.children.at(-1);
   return value && new Element(value.octets);
 }
 

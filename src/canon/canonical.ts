@@ -3,9 +3,9 @@ import type { Finding } from "../model/findings.ts";
 import type { Kind } from "../model/formats.ts";
 import type { Certificate, Material, PrivateKey, Request } from "../model/material.ts";
 import { DAY, listed } from "../model/text.ts";
-import { compareHash, distinct, named } from "./certificates.ts";
+import { compareHash, distinct, isSelfSigned, named } from "./certificates.ts";
 import { buildChain } from "./chain.ts";
-import { pickLeaf } from "./leaf.ts";
+import { type LeafOptions, pickLeaf } from "./leaf.ts";
 
 export interface CertificateSet {
   kind: "certificate";
@@ -13,6 +13,12 @@ export interface CertificateSet {
   key?: PrivateKey;
   /** Throws `chain_incomplete` when the root is wanted and absent. */
   chain(includeRoot?: boolean): Certificate[];
+  /** The chain that release 0.1 chose. A destination that holds it keeps it, so that an upgrade writes nothing. */
+  earlierRuleChain(includeRoot?: boolean): Certificate[];
+  /** The self-signed root of the chain, if the source or `trust` has it. A self-signed leaf is its own. */
+  readonly root: Certificate | undefined;
+  /** Both an RSA and an EC certificate could have been the leaf, and no `keyType` chose between them. */
+  hasMixedKeyTypes: boolean;
   /** The chain reaches a root in `trust`. */
   isTrusted: boolean;
   /** Why newer leaves were passed over. */
@@ -32,10 +38,8 @@ export interface SigningRequest {
 /** What a source means, whatever its bytes were. */
 export type Canonical = CertificateSet | Bundle | SigningRequest;
 
-export interface CanonOptions {
+export interface CanonOptions extends LeafOptions {
   kind: Kind;
-  now: number;
-  select?: string;
   trust?: Certificate[];
   dropExpired?: boolean;
 }
@@ -46,8 +50,8 @@ export function canonicalize(material: Material, options: CanonOptions): Canonic
   return options.kind === "bundle" ? bundle(material, options) : certificateSet(material, options);
 }
 
-function certificateSet(material: Material, { select, trust, now }: CanonOptions): CertificateSet {
-  const { leaf, key, findings } = pickLeaf(material, { select, now });
+function certificateSet(material: Material, options: CanonOptions): CertificateSet {
+  const { leaf, key, findings, hasMixedKeyTypes } = pickLeaf(material, options);
   if (key && !key.canonical) {
     throw new Refusal(
       "unsupported",
@@ -55,10 +59,35 @@ function certificateSet(material: Material, { select, trust, now }: CanonOptions
         "Have the certificate reissued for an RSA, EC or Ed25519 key.",
     );
   }
-  const rootless = buildChain(leaf, material.certificates, { trust });
+  const { certificates } = material;
+  const { trust, now } = options;
+  // Built at once, because this is what refuses an untrusted source.
+  const withoutRoot = buildChain(leaf, certificates, { trust, now });
   const chain = (includeRoot = false) =>
-    includeRoot ? buildChain(leaf, material.certificates, { trust, includeRoot }) : rootless;
-  return { kind: "certificate", leaf, key, chain, isTrusted: Boolean(trust?.length), passedOver: findings };
+    includeRoot ? buildChain(leaf, certificates, { trust, now, includeRoot }) : withoutRoot;
+  return {
+    kind: "certificate",
+    leaf,
+    key,
+    chain,
+    earlierRuleChain: (includeRoot) => buildChain(leaf, certificates, { trust, includeRoot, useEarlierRule: true }),
+    get root() {
+      return findRoot(leaf, chain);
+    },
+    hasMixedKeyTypes,
+    isTrusted: Boolean(trust?.length),
+    passedOver: findings,
+  };
+}
+
+function findRoot(leaf: Certificate, chain: CertificateSet["chain"]): Certificate | undefined {
+  if (isSelfSigned(leaf)) return leaf;
+  try {
+    return chain(true).at(-1);
+  } catch (error) {
+    if (error instanceof Refusal) return undefined;
+    throw error;
+  }
 }
 
 function bundle(material: Material, { dropExpired, now }: CanonOptions): Bundle {
@@ -88,7 +117,7 @@ function soleRequest(material: Material): Request {
       `the signature of the request in ${forged.place} does not verify, so it was altered or damaged. Create it again.`,
     );
   }
-  // Re-signed copies mean the same; sorting makes the choice independent of their order.
+  // Copies that were only signed again mean the same. Sorting makes the choice independent of their order.
   const [request, ...others] = material.requests.toSorted((a, b) => a.der.compare(b.der));
   if (!request) throw nothingFound("certificate request", material);
   if (others.every(({ signedSha256 }) => signedSha256 === request.signedSha256)) return request;
@@ -104,10 +133,8 @@ function nothingFound(wanted: string, { certificates, keys, requests, skipped, f
     ...keys.map(({ place }) => `a private key in ${place}`),
     ...requests.map(({ place }) => `a request in ${place}`),
     ...skipped.map((file) => `nothing in ${file}`),
-    ...(findings.some(({ code }) => code === "archive_skipped")
-      ? ["an archive that is no zip, and so stays shut"]
-      : []),
   ];
+  if (findings.some(({ code }) => code === "archive_skipped")) found.push("an archive of a kind that is not opened");
   return new Refusal(
     "no_material",
     `the source holds no ${wanted}: found ${listed(found) || "no file"}. Check what was delivered, and the \`kind\`.`,

@@ -2,15 +2,22 @@ import { domainToASCII } from "node:url";
 import { verifyCertificate } from "../decode/x509/certificate.ts";
 import type { Certificate } from "../model/material.ts";
 
-// Decoding hands out one `x509` for each CA, so a link that a fleet shares is verified once.
+// Many drops share a few CAs, and decoding gives every copy of a CA the same `x509`. With results kept under that,
+// by the issuer's key, the link between two CAs is verified once.
 const verified = new WeakMap<Certificate["x509"], Map<string, boolean>>();
 
 export function isSignedBy(child: Certificate, issuer: Certificate): boolean {
-  const known = verified.get(child.x509) ?? new Map<string, boolean>();
-  verified.set(child.x509, known);
-  const result = known.get(issuer.spkiSha256) ?? verify(child, issuer);
-  known.set(issuer.spkiSha256, result);
-  return result;
+  let byIssuerKey = verified.get(child.x509);
+  if (!byIssuerKey) {
+    byIssuerKey = new Map();
+    verified.set(child.x509, byIssuerKey);
+  }
+  let isSigned = byIssuerKey.get(issuer.spkiSha256);
+  if (isSigned === undefined) {
+    isSigned = verify(child, issuer);
+    byIssuerKey.set(issuer.spkiSha256, isSigned);
+  }
+  return isSigned;
 }
 
 function verify(child: Certificate, issuer: Certificate): boolean {
@@ -22,8 +29,10 @@ function verify(child: Certificate, issuer: Certificate): boolean {
   }
 }
 
-export const isSelfSigned = (certificate: Certificate): boolean =>
-  certificate.subjectId === certificate.issuerId && isSignedBy(certificate, certificate);
+export const isIssuedBy = (child: Certificate, issuer: Certificate): boolean =>
+  child.issuerId === issuer.subjectId && isSignedBy(child, issuer);
+
+export const isSelfSigned = (certificate: Certificate): boolean => isIssuedBy(certificate, certificate);
 
 /** Shared by a CA's reissued and cross-signed certificates. */
 export const subjectAndKey = (certificate: Certificate): string => certificate.spkiSha256 + certificate.subjectId;
@@ -35,23 +44,34 @@ export const isValidAt = (certificate: Certificate, time: number): boolean =>
 export const compareAge = (a: Certificate, b: Certificate): number =>
   a.notBefore - b.notBefore || a.notAfter - b.notAfter;
 
-export const compareHash = (a: Certificate, b: Certificate): number =>
-  Number(a.sha256 > b.sha256) - Number(a.sha256 < b.sha256);
+export function compareHash(a: Certificate, b: Certificate): number {
+  if (a.sha256 === b.sha256) return 0;
+  return a.sha256 < b.sha256 ? -1 : 1;
+}
 
 export const newestFirst = (a: Certificate, b: Certificate): number => compareAge(b, a) || compareHash(a, b);
 
+/** The first copy of each certificate, in order. */
 export function distinct(certificates: Certificate[]): Certificate[] {
   const seen = new Set<string>();
-  return certificates.filter(({ sha256 }) => !seen.has(sha256) && seen.add(sha256));
+  const firsts: Certificate[] = [];
+  for (const certificate of certificates) {
+    if (seen.has(certificate.sha256)) continue;
+    seen.add(certificate.sha256);
+    firsts.push(certificate);
+  }
+  return firsts;
 }
 
 /** A certificate without any name goes by its subject. */
 export const namesOf = ({ names, subject }: Certificate): string[] => (names.length ? names : [subject]);
 
+/** Whether one of its names is the host, or a wildcard for it. The host may be typed in any case, or in Unicode. */
 export function covers(certificate: Certificate, host: string): boolean {
   const spellings = [host, host.toLowerCase(), domainToASCII(host.replace(/\.$/, ""))];
   const wildcards = spellings.map((spelling) => spelling.replace(/^[^.]+\./, "*."));
   return namesOf(certificate).some((name) => spellings.includes(name) || wildcards.includes(name));
 }
 
+/** How a message refers to a certificate or a request. */
 export const named = ({ subject, place }: Pick<Certificate, "subject" | "place">): string => `"${subject}" (${place})`;

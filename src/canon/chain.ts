@@ -1,78 +1,88 @@
 import { Refusal } from "../model/errors.ts";
 import type { Certificate } from "../model/material.ts";
-import { compareHash, distinct, isSelfSigned, named, subjectAndKey } from "./certificates.ts";
-import { Issuers } from "./issuers.ts";
+import { isoTime } from "../model/text.ts";
+import { compareHash, distinct, isSelfSigned, isValidAt, named, subjectAndKey } from "./certificates.ts";
+import { findPath, type PathSearch } from "./path-search.ts";
 
 export interface ChainOptions {
   includeRoot?: boolean;
   /** These join the pool, and the chain must reach one. */
   trust?: Certificate[];
+  /** If given, the intermediates on the way to `trust` must be valid at this time. */
+  now?: number;
+  /** Chooses as release 0.1 did, where the hash alone decided among issuers that end together. */
+  useEarlierRule?: boolean;
 }
+
+type Candidates = Pick<PathSearch, "pool" | "compareIssuers">;
 
 /** The leaf's issuers, from its own upward. */
-export function buildChain(leaf: Certificate, pool: Certificate[], options: ChainOptions = {}): Certificate[] {
-  const { includeRoot, trust = [] } = options;
-  const usable = distinct([...pool, ...trust]).filter(({ notAfter }) => notAfter >= leaf.notBefore);
-  const start = trust.length ? pathBelowAnchor(leaf, usable, trust) : [leaf];
-  const path = findPath(start, usable, (top, isDeadEnd) => isSelfSigned(top) || (isDeadEnd && !includeRoot));
-  if (!path) {
-    const top = buildChain(leaf, pool, { trust }).at(-1) ?? leaf;
-    throw new Refusal(
-      "chain_incomplete",
-      `the root is wanted, but the chain ends at ${named(top)}, whose issuer "${top.issuer}" is not in the source. ` +
-        "Add that certificate to the source or to `trust`.",
-    );
-  }
-  return path.slice(1).filter((issuer) => includeRoot || !isSelfSigned(issuer));
-}
+export function buildChain(leaf: Certificate, certificates: Certificate[], options: ChainOptions = {}): Certificate[] {
+  const { includeRoot = false, trust = [], now, useEarlierRule = false } = options;
+  const pool = distinct(certificates.concat(trust)).filter(
+    ({ notAfter, isPrecertificate }) => notAfter >= leaf.notBefore && !isPrecertificate,
+  );
+  const compareIssuers = issuerOrder(leaf, useEarlierRule);
+  const start = trust.length > 0 ? trustedStart(leaf, { pool, compareIssuers }, trust, now) : [leaf];
+  const isComplete = (last: Certificate, hasIssuer: boolean) => (includeRoot ? isSelfSigned(last) : !hasIssuer);
 
-/** Stops short of the anchor, so that trusting a root does not drop its cross-signed twin from the chain. */
-function pathBelowAnchor(leaf: Certificate, pool: Certificate[], trust: Certificate[]): Certificate[] {
-  if (trust.some(({ sha256 }) => sha256 === leaf.sha256)) return [leaf];
-  const anchors = new Set(trust.map(subjectAndKey));
-  const path = findPath([leaf], pool, (top) => top !== leaf && anchors.has(subjectAndKey(top)));
-  if (path) return path.slice(0, -1);
+  const path = findPath({ start, pool, compareIssuers, isComplete });
+  if (path) return path.slice(1).filter((issuer) => includeRoot || !isSelfSigned(issuer));
+
+  const last = buildChain(leaf, certificates, { ...options, includeRoot: false }).at(-1) ?? leaf;
   throw new Refusal(
-    "untrusted",
-    `${named(leaf)}, issued by "${leaf.issuer}", has no chain to a root in \`trust\`. ` +
-      "Add the missing intermediate to the source or, if the CA really changed, its root to `trust`.",
+    "chain_incomplete",
+    `the root is wanted, but the chain ends at ${named(last)}, whose issuer "${last.issuer}" is not in the source. ` +
+      "Add that certificate to the source or to `trust`.",
   );
 }
 
-/**
- * Extends `start` depth first, best issuer first, until `isGoal` accepts its top.
- * A CA that led nowhere is not entered again, which keeps a mesh of cross-signatures linear.
- */
-function findPath(
-  start: Certificate[],
-  pool: Certificate[],
-  isGoal: (top: Certificate, isDeadEnd: boolean) => boolean,
-): Certificate[] | undefined {
-  const [leaf] = start as [Certificate];
-  const entered = new Set(start.map(subjectAndKey));
-  const issuers = new Issuers(pool);
-  const path = [...start];
-  const untried: Certificate[][] = [];
-  for (let top = path.at(-1); top; ) {
-    entered.add(subjectAndKey(top));
-    const candidates = issuers.of(top, (issuer) => !entered.has(subjectAndKey(issuer)));
-    if (isGoal(top, !candidates.length)) return path;
-    untried.push(candidates.sort(bestIssuerOf(leaf)));
-    while (untried.at(-1)?.length === 0) {
-      untried.pop();
-      path.pop();
-    }
-    top = untried.at(-1)?.shift();
-    if (top) path.push(top);
-  }
-  return undefined;
+function issuerOrder(leaf: Certificate, useEarlierRule: boolean): PathSearch["compareIssuers"] {
+  const spansLeaf = (issuer: Certificate) => issuer.notBefore <= leaf.notBefore && issuer.notAfter >= leaf.notAfter;
+  return (a, b) => {
+    if (spansLeaf(a) !== spansLeaf(b)) return spansLeaf(a) ? -1 : 1;
+    // A cross-signed root serves the clients that only know the older root.
+    if (isSelfSigned(a) !== isSelfSigned(b)) return isSelfSigned(a) ? 1 : -1;
+    if (a.notAfter !== b.notAfter) return b.notAfter - a.notAfter;
+    if (a.notBefore !== b.notBefore && !useEarlierRule) return b.notBefore - a.notBefore;
+    return compareHash(a, b);
+  };
 }
 
-function bestIssuerOf(leaf: Certificate): (a: Certificate, b: Certificate) => number {
-  const spansLeaf = (issuer: Certificate) => issuer.notBefore <= leaf.notBefore && issuer.notAfter >= leaf.notAfter;
-  return (a, b) =>
-    Number(spansLeaf(b)) - Number(spansLeaf(a)) ||
-    Number(isSelfSigned(a)) - Number(isSelfSigned(b)) ||
-    b.notAfter - a.notAfter ||
-    compareHash(a, b);
+/**
+ * The leaf and the intermediates that lead to a trusted CA. That CA itself is left to the usual rules, so that
+ * trusting a root does not drop its cross-signed certificate from the chain.
+ */
+function trustedStart(leaf: Certificate, candidates: Candidates, trust: Certificate[], now?: number): Certificate[] {
+  if (trust.some(({ sha256 }) => sha256 === leaf.sha256)) return [leaf];
+  const anchors = new Set(trust.map(subjectAndKey));
+  const isComplete = (last: Certificate) => last !== leaf && anchors.has(subjectAndKey(last));
+
+  const best = findPath({ ...candidates, start: [leaf], isComplete });
+  if (!best) {
+    throw new Refusal(
+      "untrusted",
+      `${named(leaf)}, issued by "${leaf.issuer}", has no chain to a root in \`trust\`. ` +
+        "Add the missing intermediate to the source or, if the CA really changed, its root to `trust`.",
+    );
+  }
+  if (now === undefined) return best.slice(0, -1);
+
+  // A leaf that is itself out of date is refused as such later, so its chain is judged within the leaf's life.
+  const time = Math.min(Math.max(now, leaf.notBefore), leaf.notAfter);
+  const isUsable = (issuer: Certificate) => isValidAt(issuer, time) || isSelfSigned(issuer);
+  const invalid = best.slice(1).find((issuer) => !isUsable(issuer));
+  if (!invalid) return best.slice(0, -1);
+
+  const valid = findPath({ ...candidates, pool: candidates.pool.filter(isUsable), start: [leaf], isComplete });
+  if (valid) return valid.slice(0, -1);
+  const fault =
+    invalid.notAfter < time
+      ? `expired at ${isoTime(invalid.notAfter)}`
+      : `is not valid before ${isoTime(invalid.notBefore)}`;
+  throw new Refusal(
+    "untrusted",
+    `${named(leaf)} reaches \`trust\` only through ${named(invalid)}, which ${fault}. ` +
+      "Add the CA's current intermediate to the source.",
+  );
 }

@@ -1,35 +1,57 @@
-import type { Finding, FindingCode } from "../model/findings.ts";
+import type { Finding } from "../model/findings.ts";
 import type { Certificate, Material } from "../model/material.ts";
+import { listed } from "../model/text.ts";
 import type { Canonical, CertificateSet } from "./canonical.ts";
-import { distinct, isSelfSigned, isSignedBy, named } from "./certificates.ts";
+import { distinct, isIssuedBy, isSelfSigned, isSignedBy, named } from "./certificates.ts";
 
 /** Everything that is fixed or left out between a source and its canonical form. */
 export function listFixes(material: Material, canonical: Canonical, includeRoot = false): Finding[] {
-  const kept = keptCertificates(canonical, includeRoot);
-  const rank = new Map(kept.map(({ sha256 }, index) => [sha256, index]));
-  const firsts = new Set(distinct(material.certificates));
-  const findings = [...material.findings];
-  const note = (code: FindingCode, message: string) => findings.push({ code, message });
+  const findings = material.findings.concat(certificateFixes(material, canonical, includeRoot));
 
-  for (const certificate of material.certificates) {
-    if (!firsts.has(certificate)) note("duplicate_dropped", `${named(certificate)} is a repeat`);
-    else if (!rank.has(certificate.sha256)) findings.push(whyDropped(certificate, canonical, kept));
+  const keptKey = canonical.kind === "certificate" ? canonical.key : undefined;
+  for (const { spkiSha256, place } of material.keys) {
+    if (spkiSha256 === keptKey?.spkiSha256) continue;
+    findings.push({ code: "key_dropped", message: `the key in ${place} is not used` });
   }
-  const order = [...firsts].flatMap(({ sha256 }) => rank.get(sha256) ?? []);
-  if (order.some((position, index) => position < (order[index - 1] ?? 0))) {
-    note("reordered", canonical.kind === "bundle" ? "the bundle is put in date order" : "the chain is put leaf first");
+  if (canonical.kind === "csr") return findings;
+
+  for (const request of material.requests) {
+    findings.push({ code: "request_dropped", message: `the request ${named(request)} is not used` });
   }
-  const keptKey = canonical.kind === "certificate" ? canonical.key?.spkiSha256 : undefined;
-  for (const key of material.keys) {
-    if (key.spkiSha256 !== keptKey) note("key_dropped", `the key in ${key.place} is not used`);
+  if (canonical.kind === "bundle") return findings;
+
+  if (cameWithoutIssuer(canonical, material)) {
+    const { leaf } = canonical;
+    const address = leaf.issuerUrls.length > 0 ? `. The leaf gives its address as ${listed(leaf.issuerUrls)}` : "";
+    findings.push({ code: "issuer_missing", message: `the chain is empty: ${whyNoIssuer(leaf, material)}${address}` });
   }
-  if (canonical.kind !== "csr") {
-    for (const request of material.requests) note("request_dropped", `the request ${named(request)} is not used`);
+  return findings.concat(canonical.passedOver);
+}
+
+function certificateFixes({ certificates }: Material, canonical: Canonical, includeRoot: boolean): Finding[] {
+  const kept = keptCertificates(canonical, includeRoot);
+  const positions = new Map(kept.map(({ sha256 }, position) => [sha256, position]));
+  const firstCopies = new Set(distinct(certificates));
+  const findings: Finding[] = [];
+  let previousPosition = 0;
+  let isReordered = false;
+
+  for (const certificate of certificates) {
+    const position = positions.get(certificate.sha256);
+    if (!firstCopies.has(certificate)) {
+      findings.push({ code: "duplicate_dropped", message: `${named(certificate)} is a repeat` });
+    } else if (position === undefined) {
+      findings.push(whyDropped(certificate, canonical, kept));
+    } else {
+      if (position < previousPosition) isReordered = true;
+      previousPosition = position;
+    }
   }
-  if (canonical.kind === "certificate" && cameWithoutIssuer(canonical, material)) {
-    note("issuer_missing", `the chain is empty: ${whyNoIssuer(canonical.leaf, material)}`);
+  if (isReordered) {
+    const message = canonical.kind === "bundle" ? "the bundle is put in date order" : "the chain is put leaf first";
+    findings.push({ code: "reordered", message });
   }
-  return canonical.kind === "certificate" ? [...findings, ...canonical.passedOver] : findings;
+  return findings;
 }
 
 function keptCertificates(canonical: Canonical, includeRoot: boolean): Certificate[] {
@@ -37,32 +59,38 @@ function keptCertificates(canonical: Canonical, includeRoot: boolean): Certifica
   return canonical.kind === "bundle" ? canonical.certificates : [];
 }
 
-const issued = (issuer: Certificate, child: Certificate): boolean =>
-  child.issuerId === issuer.subjectId && isSignedBy(child, issuer);
-
-/** The chain is empty, and not merely because a root signed the leaf itself. */
-export const cameWithoutIssuer = ({ leaf, chain, isTrusted }: CertificateSet, { certificates }: Material): boolean =>
-  !chain().length && !isTrusted && !certificates.some((root) => issued(root, leaf) && isSelfSigned(root));
-
-export function whyNoIssuer(leaf: Certificate, { certificates }: Material): string {
-  const namesakes = certificates.filter(
-    ({ subjectId, sha256 }) => subjectId === leaf.issuerId && sha256 !== leaf.sha256,
-  );
-  const signer = namesakes.find((issuer) => isSignedBy(leaf, issuer));
-  if (signer)
-    return `the issuer ${named(signer)} ${signer.notAfter < leaf.notBefore ? "expired before the leaf's life began" : "is no CA"}`;
-  if (!namesakes[0]) return `the issuer "${leaf.issuer}" is not in the source`;
-  return `the leaf's signature does not verify under ${named(namesakes[0])}, so one is damaged or that is another CA of the name`;
+function whyDropped(certificate: Certificate, canonical: Canonical, kept: Certificate[]): Finding {
+  const name = named(certificate);
+  if (canonical.kind === "bundle") return { code: "expired_dropped", message: `${name} has expired` };
+  if (certificate.isPrecertificate) {
+    return { code: "leaf_dropped", message: `${name} is a precertificate, which no client accepts` };
+  }
+  const mayIssue = certificate.isCa || certificate.isVersion1;
+  if (mayIssue && kept.some((child) => isIssuedBy(child, certificate)) && isSelfSigned(certificate)) {
+    return { code: "root_dropped", message: `${name} is the root, which clients already hold` };
+  }
+  if (certificate.isCa) return { code: "unrelated_dropped", message: `${name} is not on the chosen chain` };
+  return { code: "leaf_dropped", message: `${name} is not the chosen leaf` };
 }
 
-function whyDropped(certificate: Certificate, canonical: Canonical, kept: Certificate[]): Finding {
-  const subject = named(certificate);
-  if (canonical.kind === "bundle") return { code: "expired_dropped", message: `${subject} has expired` };
-  const isAuthority = certificate.isCa || certificate.isVersion1;
-  if (isAuthority && kept.some((child) => issued(certificate, child)) && isSelfSigned(certificate)) {
-    return { code: "root_dropped", message: `${subject} is the root, which clients already hold` };
+/** The chain is empty, and not merely because a root signed the leaf itself. */
+export function cameWithoutIssuer(set: CertificateSet, { certificates }: Material): boolean {
+  if (set.chain().length > 0 || set.isTrusted) return false;
+  return !certificates.some((root) => isIssuedBy(set.leaf, root) && isSelfSigned(root));
+}
+
+export function whyNoIssuer(leaf: Certificate, { certificates }: Material): string {
+  const sameName = certificates.filter(
+    ({ subjectId, sha256 }) => subjectId === leaf.issuerId && sha256 !== leaf.sha256,
+  );
+  const [first] = sameName;
+  if (!first) return `the issuer "${leaf.issuer}" is not in the source`;
+
+  const signer = sameName.find((issuer) => isSignedBy(leaf, issuer));
+  if (!signer) {
+    return `the leaf's signature does not verify under ${named(first)}, so one is damaged or that is another CA of the name`;
   }
-  return certificate.isCa
-    ? { code: "unrelated_dropped", message: `${subject} is not on the chosen chain` }
-    : { code: "leaf_dropped", message: `${subject} is not the chosen leaf` };
+  if (signer.isPrecertificate) return `the issuer ${named(signer)} is a precertificate`;
+  if (signer.notAfter < leaf.notBefore) return `the issuer ${named(signer)} expired before the leaf's life began`;
+  return `the issuer ${named(signer)} is no CA`;
 }

@@ -2,41 +2,60 @@ import { Refusal } from "../model/errors.ts";
 import type { Certificate } from "../model/material.ts";
 import { isSelfSigned, isSignedBy } from "./certificates.ts";
 
-/** Wrong keys tried beyond one for each certificate. Only a pool built to be slow needs more. */
+/** Failed signature checks that are allowed beyond one for each CA certificate. Only a pool built to be slow needs more. */
 const SPARE_SIGNATURE_CHECKS = 500;
 
-/** A CA's reissued and cross-signed certificates: one subject, one key. */
-type Twins = [Certificate, ...Certificate[]];
+/** The certificates of one CA. Reissued and cross-signed ones share its subject and key. */
+type Authority = [Certificate, ...Certificate[]];
+
+/** Version 1 has no CA flag, so only a self-signed certificate of that version may issue. */
+const canIssue = (certificate: Certificate): boolean =>
+  certificate.isCa || (certificate.isVersion1 && isSelfSigned(certificate));
 
 /** Finds who signed a certificate, with work that grows no faster than the pool. */
-export class Issuers {
-  readonly #byNameAndKey = new Map<string, Map<string, Twins>>();
-  #spareChecks = SPARE_SIGNATURE_CHECKS;
+export class IssuerIndex {
+  readonly #bySubjectAndKey = new Map<string, Map<string, Authority>>();
+  #failuresLeft = SPARE_SIGNATURE_CHECKS;
 
   constructor(pool: Certificate[]) {
     for (const certificate of pool) {
-      if (!certificate.isCa && !(certificate.isVersion1 && isSelfSigned(certificate))) continue;
-      const { subjectId, spkiSha256 } = certificate;
-      const byKey = this.#byNameAndKey.get(subjectId) ?? new Map<string, Twins>();
-      byKey.get(spkiSha256)?.push(certificate) ?? byKey.set(spkiSha256, [certificate]);
-      this.#byNameAndKey.set(subjectId, byKey);
-      this.#spareChecks++;
+      if (canIssue(certificate)) this.#add(certificate);
     }
   }
 
-  /** The certificates of the CA that issued `child`; none if it is self-signed. */
-  of(child: Certificate, isWanted: (issuer: Certificate) => boolean = () => true): Certificate[] {
-    const namesakes = this.#byNameAndKey.get(child.issuerId);
-    if (!namesakes || isSelfSigned(child)) return [];
-    return [...namesakes.values()].filter(([issuer]) => isWanted(issuer) && this.#signed(issuer, child)).flat();
+  /** The certificates of the CA that issued `child`, unless that CA `isExcluded`. None if `child` is self-signed. */
+  issuersOf(child: Certificate, isExcluded: (issuer: Certificate) => boolean): Certificate[] {
+    const sameName = this.#bySubjectAndKey.get(child.issuerId);
+    if (!sameName || isSelfSigned(child)) return [];
+    let issuers: Certificate[] = [];
+    for (const authority of sameName.values()) {
+      const [first] = authority;
+      if (!isExcluded(first) && this.#verifies(child, first)) issuers = issuers.concat(authority);
+    }
+    return issuers;
   }
 
-  #signed(issuer: Certificate, child: Certificate): boolean {
+  #add(certificate: Certificate): void {
+    let byKey = this.#bySubjectAndKey.get(certificate.subjectId);
+    if (!byKey) {
+      byKey = new Map();
+      this.#bySubjectAndKey.set(certificate.subjectId, byKey);
+    }
+    const authority = byKey.get(certificate.spkiSha256);
+    if (authority) authority.push(certificate);
+    else byKey.set(certificate.spkiSha256, [certificate]);
+    this.#failuresLeft++;
+  }
+
+  #verifies(child: Certificate, issuer: Certificate): boolean {
     if (isSignedBy(child, issuer)) return true;
-    if (this.#spareChecks-- > 0) return false;
-    throw new Refusal(
-      "too_large",
-      `the source holds too many different CAs named "${issuer.subject}" to build a chain. Remove those not needed.`,
-    );
+    if (this.#failuresLeft === 0) {
+      throw new Refusal(
+        "too_large",
+        `the source holds too many different CAs named "${issuer.subject}" to build a chain. Remove those not needed.`,
+      );
+    }
+    this.#failuresLeft--;
+    return false;
   }
 }

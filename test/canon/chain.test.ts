@@ -2,7 +2,7 @@ import { X509Certificate } from "node:crypto";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { listFixes } from "../../src/canon/fixes.ts";
 import { authority, issue, newKey, pems } from "../support/pki.ts";
-import { canonicalOf, hashes, materialOf } from "./support.ts";
+import { canonicalOf, hashes, materialOf, withLowerHashFirst } from "./support.ts";
 
 const root = authority("Root");
 const oldRoot = authority("Old Root");
@@ -11,10 +11,10 @@ const leaf = issue("www.example.test", issuing);
 const twin = (days) => authority("Issuing", root, { key: issuing.key, days });
 const crossSign = (days = [-500, 2000]) => authority("Root", oldRoot, { key: root.key, days });
 
-async function chainOf(pool, { trust = [], includeRoot = false } = {}) {
-  const set = await canonicalOf(pems(...pool), { trust: (await materialOf(pems(...trust))).certificates });
-  return hashes(set.chain(includeRoot));
-}
+const setOf = async (pool, trust = []) =>
+  canonicalOf(pems(...pool), { trust: (await materialOf(pems(...trust))).certificates });
+const chainOf = async (pool, { trust = [], includeRoot = false } = {}) =>
+  hashes((await setOf(pool, trust)).chain(includeRoot));
 const expectChain = async (expected, pool, options = {}) =>
   expect(await chainOf(pool, options)).toEqual(hashes(expected));
 const expectRefusal = (code, pool, options = {}) => expect(chainOf(pool, options)).rejects.toMatchObject({ code });
@@ -48,6 +48,9 @@ describe("an issuer", () => {
     await expectChain([lapsed], [leaf, lapsed]);
   });
 
+  test("is no precertificate", () =>
+    expectChain([], [leaf, authority("Issuing", root, { key: issuing.key, precertificate: true })]));
+
   test("repeats no subject and key", async () => {
     const cross = crossSign();
     const back = authority("Old Root", root, { key: oldRoot.key });
@@ -71,9 +74,22 @@ describe("the best issuer", () => {
     await expectChain([issuing, cross], [leaf, issuing, root, cross, oldRoot]);
   });
 
-  test("then ends last, then has the lowest hash", async () => {
-    const twins = [twin([-20, 4000]), twin([-30, 4000])].sort((a, b) => (a.sha256 < b.sha256 ? 1 : -1));
-    await expectChain([twins[1]], [leaf, issuing, ...twins]);
+  test("then ends last", async () => {
+    const longer = twin([-950, 4000]);
+    await expectChain([longer], [leaf, issuing, longer]);
+  });
+
+  test("then began last, where the earlier rule went by the hash", async () => {
+    const [superseded, reissued] = withLowerHashFirst(() => [twin([-300, 4000]), twin([-200, 4000])]);
+    const set = await setOf([leaf, superseded, reissued, root]);
+    expect(hashes(set.chain())).toEqual(hashes([reissued]));
+    expect(hashes(set.earlierRuleChain())).toEqual(hashes([superseded]));
+    expect(hashes(set.earlierRuleChain(true))).toEqual(hashes([superseded, root]));
+  });
+
+  test("then has the lowest hash", async () => {
+    const [lower, higher] = withLowerHashFirst(() => [twin([-20, 4000]), twin([-20, 4000])]);
+    await expectChain([lower], [leaf, higher, lower]);
   });
 });
 
@@ -105,11 +121,63 @@ describe("trust", () => {
     await expectChain([issuing, lapsing], [leaf, issuing, lapsing, root], { trust: [oldRoot] });
   });
 
+  test.each([
+    ["has expired", [-900, -5], "expired at"],
+    ["is not yet valid", [5, 900], "is not valid before"],
+  ])("refuses a chain through an intermediate that %s, even a listed one", async (_, days, words) => {
+    const invalid = twin(days);
+    const refusal = { code: "untrusted", message: expect.stringContaining(words) };
+    await expect(setOf([leaf, invalid], [root])).rejects.toMatchObject(refusal);
+    await expect(setOf([leaf], [invalid])).rejects.toMatchObject(refusal);
+  });
+
+  test("takes a valid path where the best one has expired, which the earlier rule kept", async () => {
+    const expired = crossSign([-500, -5]);
+    const direct = authority("Issuing", oldRoot, { key: issuing.key, days: [-900, 2000] });
+    const set = await setOf([leaf, issuing, expired, direct], [oldRoot]);
+    expect(hashes(set.chain())).toEqual(hashes([direct]));
+    expect(hashes(set.earlierRuleChain())).toEqual(hashes([issuing, expired]));
+  });
+
+  test("does not mind an expired cross-sign of the trusted root, or that root's own dates", async () => {
+    const shortRoot = authority("Root", undefined, { key: root.key, days: [-900, -2] });
+    const expired = crossSign([-500, -5]);
+    await expectChain([issuing, expired], [leaf, issuing, expired], { trust: [shortRoot] });
+  });
+
+  test("judges the chain of an expired leaf within that leaf's life", async () => {
+    const ended = twin([-900, -5]);
+    await expectChain([ended], [issue("www.example.test", issuing, { days: [-99, -9] }), ended], { trust: [root] });
+  });
+
   test("takes a self-signed leaf only if it is listed", async () => {
     const own = issue("self.test");
     await expectChain([], [own], { trust: [own] });
     await expectRefusal("untrusted", [own], { trust: [root] });
   });
+});
+
+describe("the root", () => {
+  test("comes from the source or from trust", async () => {
+    expect((await setOf([leaf, issuing, crossSign(), root])).root.sha256).toBe(root.sha256);
+    expect((await setOf([leaf, issuing], [root])).root.sha256).toBe(root.sha256);
+  });
+
+  test("is undefined when neither has it", async () => {
+    expect((await setOf([leaf, issuing, oldRoot])).root).toBeUndefined();
+  });
+
+  test("of a self-signed leaf is that leaf", async () => {
+    const own = issue("self.test");
+    expect((await setOf([own])).root.sha256).toBe(own.sha256);
+  });
+});
+
+test("the finding for a lone leaf gives its issuer's address", async () => {
+  const { pem } = issue("www.example.test", issuing, { issuerUrl: "http://ca.example.test/issuing.der" });
+  expect(listFixes(await materialOf(pem), await canonicalOf(pem))).toEqual([
+    { code: "issuer_missing", message: expect.stringContaining("http://ca.example.test/issuing.der") },
+  ]);
 });
 
 test.each([

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { authority, issue, newKey, pems, request, TODAY } from "../support/pki.ts";
-import { canonicalOf, hashes } from "./support.ts";
+import { canonicalOf, hashes, withLowerHashFirst } from "./support.ts";
 
 const root = authority("Root");
 const issuing = authority("Issuing", root);
@@ -108,6 +108,66 @@ describe("among several", () => {
   test("another site that has expired, or has no key, is no rival", async () => {
     await expectLeaf(api, pems(www({ days: [-400, -35] }), api));
     await expectLeaf(api, pems(www(), api) + api.keyPem);
+  });
+});
+
+describe("a precertificate", () => {
+  const key = newKey();
+  const [precertificate, final] = withLowerHashFirst(() => [www({ key, precertificate: true }), www({ key })]);
+  const refusal = { code: "no_material", message: expect.stringContaining("precertificate") };
+
+  test("loses to the final certificate, with no warning", async () => {
+    expect(await expectLeaf(final, pems(precertificate, final) + final.keyPem)).toEqual([]);
+  });
+
+  test("of a renewal loses to the older certificate, and is reported", async () => {
+    const old = www({ days: [-100, 200] });
+    expect(await expectLeaf(old, pems(precertificate, old))).toEqual([expect.stringContaining("precertificate")]);
+  });
+
+  test("of another site is no rival", () => expectLeaf(api, pems(precertificate, api)));
+
+  test.each([
+    ["alone", pems(precertificate, issuing) + final.keyPem, {}],
+    ["with a wrong key", precertificate.pem + api.keyPem, {}],
+    ["as the only one with the key", pems(precertificate, www()) + final.keyPem, {}],
+    ["as the only one selected", pems(precertificate, api), { select: "www.example.test" }],
+  ])("is refused %s", (_, text, options) => expect(canonicalOf(text, options)).rejects.toMatchObject(refusal));
+
+  test("stays in a bundle, which is whatever was delivered", async () => {
+    const { certificates } = await canonicalOf(pems(root, precertificate), { kind: "bundle" });
+    expect(hashes(certificates)).toEqual(hashes([root, precertificate]));
+  });
+});
+
+describe("keyType", () => {
+  const rsa = www({ key: newKey("rsa"), days: [-20, 300] });
+  const ec = www();
+  const both = pems(rsa, ec) + rsa.keyPem + ec.keyPem;
+  const isMixed = async (text, options = {}) => (await canonicalOf(text, options)).hasMixedKeyTypes;
+
+  test("chooses among leaves, and the other type is not reported as newer", async () => {
+    expect(await expectLeaf(rsa, both, { keyType: "rsa" })).toEqual([]);
+    await expectLeaf(ec, both, { keyType: "ec" });
+    expect(await isMixed(both, { keyType: "rsa" })).toBe(false);
+  });
+
+  test("left out, the newest wins and the set is marked as mixed", async () => {
+    await expectLeaf(ec, both);
+    expect(await isMixed(both)).toBe(true);
+  });
+
+  test("a leaf that has expired, or has no key, does not make a set mixed", async () => {
+    expect(await isMixed(pems(rsa, www({ days: [-400, -35] })))).toBe(false);
+    expect(await isMixed(pems(rsa, ec) + rsa.keyPem)).toBe(false);
+  });
+
+  test("never falls back on the other type", async () => {
+    await expect(canonicalOf(ec.pem, { keyType: "rsa" })).rejects.toMatchObject({
+      code: "no_material",
+      message: expect.stringMatching(/type rsa: .* has EC P-256.*`keyType`/),
+    });
+    await expectRefusal("key_mismatch", pems(rsa, ec) + ec.keyPem, { keyType: "rsa" });
   });
 });
 

@@ -7,4 +7,12 @@ export const materialOf = (...texts) =>
 export const canonicalOf = async (text, options = {}) =>
   canonicalize(await materialOf(text), { kind: "certificate", now: Date.now(), ...options });
 
+/** Makes the pair again until the first has the lower hash, so that a choice by hash alone takes the first. */
+export function withLowerHashFirst(makePair) {
+  for (;;) {
+    const [first, second] = makePair();
+    if (first.sha256 < second.sha256) return [first, second];
+  }
+}
+
 export const hashes = (certificates) => certificates.map(({ sha256 }) => sha256);

@@ -60,6 +60,7 @@ export function rsaVariant(key, { canonical }) {
 /**
  * A certificate valid over `days`, counted from today; self-signed without an issuer.
  * Options: `key`, `ca`, `days`, `names` (DNS), `v1`, and `issuerName` as [text, ASN.1 string tag].
+ * `precertificate` adds the poison extension, and `issuerUrl` an AIA address.
  */
 export function issue(subject, issuer = undefined, options = {}) {
   const { key = newKey(), ca = false, days = [-10, 355], v1 = false } = options;
@@ -67,6 +68,11 @@ export function issue(subject, issuer = undefined, options = {}) {
   const signer = issuer?.key ?? key;
   const extensions = [sequence(oid("551d13"), tlv(4, sequence(...(ca ? [tlv(1, [255])] : []))))];
   if (names.length) extensions.push(sequence(oid("551d11"), tlv(4, sequence(...names.map((dns) => tlv(0x82, dns))))));
+  if (options.precertificate) extensions.push(sequence(oid("2b06010401d679020403"), tlv(1, [255]), tlv(4, tlv(5))));
+  if (options.issuerUrl) {
+    const caIssuers = sequence(oid("2b06010505073002"), tlv(0x86, options.issuerUrl));
+    extensions.push(sequence(oid("2b06010505070101"), tlv(4, sequence(caIssuers))));
+  }
   const body = sequence(
     v1 ? [] : tlv(0xa0, tlv(2, [2])),
     tlv(2, [1], randomBytes(12)),

@@ -1,40 +1,49 @@
 import { LIMITS, MIB } from "../model/limits.ts";
 
-const written = (count: number) => count.toLocaleString("en-US");
-const NARROW = "Point the source at fewer files, or take out what does not belong";
+interface Allowance {
+  most: number;
+  /** What is counted, as it follows the number in a message. */
+  unit: string;
+  cure?: string;
+}
 
-const allowance = (most: number, excess: (most: number) => string, cure = NARROW) => ({ most, excess, cure });
+const DEFAULT_CURE = "Point the source at fewer files, or take out what does not belong";
 
 /** What one source may use up, over all of its files and layers. */
 const ALLOWANCES = {
-  files: allowance(LIMITS.files, (most) => `${written(most)} files`),
-  bytes: allowance(LIMITS.sourceBytes, (most) => `${most / MIB} MiB unpacked`),
-  certificate: allowance(LIMITS.certificates, (most) => `${written(most)} certificates`),
-  key: allowance(LIMITS.certificates, (most) => `${written(most)} keys`),
-  request: allowance(LIMITS.certificates, (most) => `${written(most)} requests`),
-  locked: allowance(LIMITS.certificates, (most) => `${written(most)} encrypted parts`),
-  parts: allowance(500_000, (most) => `${written(most)} blocks, entries and values`),
-  yamlTokens: allowance(300_000, (most) => `${written(most)} YAML tokens`, "Save the material as PEM or JSON"),
-  rounds: allowance(
-    6 * LIMITS.derivationRounds,
-    (most) => `${written(most)} rounds of key derivation`,
-    "Export with fewer iterations, list the right password first, or split the source",
-  ),
-};
+  files: { most: LIMITS.files, unit: "files" },
+  bytes: { most: LIMITS.sourceBytes, unit: "MiB unpacked" },
+  certificate: { most: LIMITS.certificates, unit: "certificates" },
+  key: { most: LIMITS.certificates, unit: "keys" },
+  request: { most: LIMITS.certificates, unit: "requests" },
+  encrypted: { most: LIMITS.certificates, unit: "encrypted parts" },
+  parts: { most: 500_000, unit: "blocks, entries and values" },
+  yamlTokens: { most: 300_000, unit: "YAML tokens", cure: "Save the material as PEM or JSON" },
+  rounds: {
+    most: 6 * LIMITS.derivationRounds,
+    unit: "rounds of key derivation",
+    cure: "Export with fewer iterations, list the right password first, or split the source",
+  },
+} satisfies Record<string, Allowance>;
 
 export type Resource = keyof typeof ALLOWANCES;
 
 export class Budget {
-  readonly #spent: Partial<Record<Resource, number>> = {};
+  readonly #spent = new Map<Resource, number>();
 
-  /** Says what is wrong, if the source cannot afford this much more. */
+  remaining(resource: Resource): number {
+    return ALLOWANCES[resource].most - (this.#spent.get(resource) ?? 0);
+  }
+
+  /** Says what is wrong, if the source has less than this much left. */
   shortfall(resource: Resource, amount: number): string | undefined {
-    const { most, excess, cure } = ALLOWANCES[resource];
-    if ((this.#spent[resource] ?? 0) + amount <= most) return undefined;
-    return `takes the source past its limit of ${excess(most)}. ${cure}.`;
+    if (amount <= this.remaining(resource)) return undefined;
+    const { most, unit, cure = DEFAULT_CURE }: Allowance = ALLOWANCES[resource];
+    const limit = resource === "bytes" ? most / MIB : most;
+    return `takes the source past its limit of ${limit.toLocaleString("en-US")} ${unit}. ${cure}.`;
   }
 
   spend(resource: Resource, amount: number): void {
-    this.#spent[resource] = (this.#spent[resource] ?? 0) + amount;
+    this.#spent.set(resource, (this.#spent.get(resource) ?? 0) + amount);
   }
 }

@@ -3,90 +3,83 @@ import { Refusal } from "../model/errors.ts";
 import { FINDINGS, type Finding, type FindingCode } from "../model/findings.ts";
 import { LIMITS, MIB } from "../model/limits.ts";
 import { Budget, type Resource } from "./budget.ts";
-import type { Keyring } from "./encryption/passwords.ts";
 
-/** DER that is known by its shape and not yet parsed, so that limits are met before the costly work. */
-export interface Plain {
-  kind: "certificate" | "key" | "request";
-  der: Buffer;
-  place: Place;
+/** One way of holding material. Forms nest: a Kubernetes Secret is `yaml`, then `base64`, then `pem`. */
+export type Form = "pem" | "der" | "pkcs7" | "pkcs12" | "jks" | "zip" | "base64" | "json" | "yaml";
+
+/** The forms that can hold one another without end, and so count against the limit on layers. */
+const WRAPPERS: Form[] = ["zip", "base64", "json", "yaml"];
+
+/** An entry of a PKCS#12 file or a Java keystore. */
+export interface KeystoreEntry {
+  /** A `trusted` certificate is an entry of its own to Java. Any other is part of a key's chain. */
+  kind: "key" | "certificate" | "trusted" | "other";
+  alias: string | undefined;
+  certificate?: Buffer;
 }
 
-export interface Locked {
-  kind: "locked";
-  /** What opening it costs when the first password is right. */
-  rounds: number;
-  open(keyring: Keyring): Promise<Item[]>;
-  place: Place;
-}
-
-export type Item = Plain | Locked;
-
-/** A string in a JSON or YAML document. */
-export interface Value {
-  key: string | undefined;
-  text: string;
-}
-
-/** What the files of one source share. */
-export class Source {
+/** What is gathered over all the files of one source. */
+export class SourceState {
   readonly budget = new Budget();
   readonly findings = new Map<string, Finding>();
+  readonly keystoreEntries: KeystoreEntry[] = [];
+  /** The labels of whole PEM blocks that are no material. */
+  readonly otherLabels = new Set<string>();
+  /** The forms around the latest fault. */
+  formsAtFault: readonly Form[] = [];
 }
 
-/** Where a reader is within a source. Findings, limits and refusals go through it, so each names its place. */
-export class Place {
-  readonly name: string;
-  readonly #source: Source;
+/** Where a reader is within a source. Findings, limits and refusals go through it, so that each names its place. */
+export class DecodeContext {
+  readonly source: SourceState;
+  /** For people: `order.zip/www.crt, block 2`. */
+  readonly place: string;
+  /** The forms around this place, outermost first. */
+  readonly forms: readonly Form[];
   readonly #file: string;
-  readonly #layers: number;
 
-  constructor(source: Source, file: string, name = file, layers = 0) {
-    this.name = name;
-    this.#source = source;
+  constructor(source: SourceState, file: string, place = file, forms: readonly Form[] = []) {
+    this.source = source;
+    this.place = place;
+    this.forms = forms;
     this.#file = file;
-    this.#layers = layers;
   }
 
-  part(name: string): Place {
+  /** A block, entry or field of what is here. */
+  part(name: string): DecodeContext {
     this.spend("parts");
-    return new Place(this.#source, this.#file, `${this.name}, ${name}`, this.#layers);
+    return new DecodeContext(this.source, this.#file, `${this.place}, ${name}`, this.forms);
   }
 
   /** A file in the archive that is here. */
-  entry(path: string): Place {
-    return new Place(this.#source, `${this.name}/${path}`, undefined, this.#layers);
+  archivedFile(path: string): DecodeContext {
+    const file = `${this.place}/${path}`;
+    return new DecodeContext(this.source, file, file, this.forms);
   }
 
-  /** The same place, one wrapper further in. */
-  unwrapped(): Place {
-    if (this.#layers < LIMITS.layers) return new Place(this.#source, this.#file, this.name, this.#layers + 1);
-    throw this.refusal("too_large", `has more than ${LIMITS.layers} layers of zip, base64, JSON or YAML. Unpack it.`);
-  }
-
-  item(kind: Plain["kind"], der: Buffer): Plain {
-    this.spend(kind);
-    return { kind, der, place: this };
-  }
-
-  lock(rounds: number, open: Locked["open"]): Locked {
-    this.spend("locked");
-    return { kind: "locked", rounds, open, place: this };
+  /** The same place, now known to hold this form. */
+  inside(form: Form): DecodeContext {
+    const forms = [...this.forms, form];
+    if (forms.length > LIMITS.layers && forms.filter((each) => WRAPPERS.includes(each)).length > LIMITS.layers) {
+      throw this.refusal("too_large", `has more than ${LIMITS.layers} layers of zip, base64, JSON or YAML. Unpack it.`);
+    }
+    return new DecodeContext(this.source, this.#file, this.place, forms);
   }
 
   /** Records a finding, once for each file and code. */
   note(code: FindingCode, text: string = FINDINGS[code]): void {
     const id = `${code} ${this.#file}`;
-    if (!this.#source.findings.has(id)) this.#source.findings.set(id, { code, message: `${this.#file}: ${text}` });
+    if (!this.source.findings.has(id)) this.source.findings.set(id, { code, message: `${this.#file}: ${text}` });
   }
 
-  /** Passes over something that is whole but no material. */
-  skip(what: string): Item[] {
+  /** Passes over something that is whole but no material, and gives the empty list of what it holds. */
+  skip(what: string): never[] {
     this.note("entry_skipped", `${what} skipped`);
     return [];
   }
 
-  admitFile(size: number): void {
+  /** Holds a file against the limits, before it is read. */
+  spendFile(size: number): void {
     if (size > LIMITS.fileBytes) {
       throw this.refusal("too_large", `is over the limit of ${LIMITS.fileBytes / MIB} MiB a file. Remove or split it.`);
     }
@@ -94,18 +87,21 @@ export class Place {
     this.spend("bytes", size);
   }
 
-  afford(resource: Resource, amount: number): void {
-    const shortfall = this.#source.budget.shortfall(resource, amount);
+  /** Refuses the source if it has less than this much left. Spends nothing. */
+  checkBudget(resource: Resource, amount: number): void {
+    const shortfall = this.source.budget.shortfall(resource, amount);
     if (shortfall) throw this.refusal("too_large", shortfall);
   }
 
   spend(resource: Resource, amount = 1): void {
-    this.afford(resource, amount);
-    this.#source.budget.spend(resource, amount);
+    this.checkBudget(resource, amount);
+    this.source.budget.spend(resource, amount);
   }
 
+  /** `predicate` completes a sentence whose subject is this place. */
   refusal(code: RefusalCode, predicate: string): Refusal {
-    return new Refusal(code, `${this.name} ${predicate}`);
+    this.source.formsAtFault = this.forms;
+    return new Refusal(code, `${this.place} ${predicate}`);
   }
 
   damaged(how: string): Refusal {
@@ -116,16 +112,24 @@ export class Place {
     return this.refusal("unsupported", `uses ${what}, which certcanon does not support. ${cure}.`);
   }
 
-  /** Runs a parser. Its own errors may quote the input, so they are replaced. */
-  guard<Result>(what: string, parse: () => Result): Result {
-    const reword = (error: unknown): never => {
-      throw error instanceof Refusal ? error : this.damaged(`it is not a whole, valid ${what}`);
-    };
+  /** Runs a parser of `what`. A parser's own error may quote the input, so it is replaced by a refusal in our words. */
+  parse<Result>(what: string, parser: () => Result): Result {
     try {
-      const result = parse();
-      return result instanceof Promise ? (result.catch(reword) as Result) : result;
+      return parser();
     } catch (error) {
-      return reword(error);
+      throw this.#reworded(error, what);
     }
+  }
+
+  async parseAsync<Result>(what: string, parser: () => Promise<Result>): Promise<Result> {
+    try {
+      return await parser();
+    } catch (error) {
+      throw this.#reworded(error, what);
+    }
+  }
+
+  #reworded(error: unknown, what: string): Refusal {
+    return error instanceof Refusal ? error : this.damaged(`it is not a whole, valid ${what}`);
   }
 }

@@ -1,8 +1,10 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { Refusal } from "../model/errors.ts";
 import type { Material, SourceFile } from "../model/material.ts";
-import { type Item, Place, type Plain, Source } from "./context.ts";
+import { DecodeContext, type Form, type KeystoreEntry, SourceState } from "./context.ts";
 import { readBytes } from "./detect.ts";
-import { Keyring } from "./encryption/passwords.ts";
+import { Passwords } from "./encryption/passwords.ts";
+import type { DerItem, Item } from "./items.ts";
 import { readPrivateKey } from "./keys/private-key.ts";
 import { readCertificate } from "./x509/certificate.ts";
 import { readRequest } from "./x509/request.ts";
@@ -13,76 +15,106 @@ const BYTES_A_TURN = 65_536;
 
 export interface DecodeOptions {
   passwords?: string[];
-  /** Leaves OpenSSL's check of a sole leaf to the caller, who needs it only if that leaf is not stored already. */
+  /** Has no effect: every certificate is checked by OpenSSL as it is read. */
   deferLeaf?: boolean;
 }
 
-/**
- * Everything that a source's files hold, whatever their form. Throws a `Refusal` if any of it is damaged, locked or
- * beyond a limit. The steps go from cheap to costly, so a limit is met before the work that it bounds.
- */
-export async function decode(files: SourceFile[], options: DecodeOptions = {}): Promise<Material> {
-  const source = new Source();
-  const admitted = files.map(({ name, bytes }) => {
-    const place = new Place(source, name);
-    place.admitFile(bytes.length);
-    return { place, bytes };
-  });
+/** What decoding learned of some files, as far as it got. */
+export interface DecodeReport {
+  outcome: Material | Refusal;
+  /** For each part that was found or is at fault, the forms around it, outermost first. */
+  forms: (readonly Form[])[];
+  /** The labels of whole PEM blocks that are no material, such as `X509 CRL`. */
+  otherLabels: string[];
+  keystoreEntries: KeystoreEntry[];
+  /** The passwords that opened something, as they were given; "" for the empty one. */
+  passwordsUsed: string[];
+}
 
-  const found = new Map<Place, Item[]>();
-  for (const { place, bytes } of admitted) {
-    found.set(place, await place.guard("file", () => readBytes(bytes, place)));
+/** Everything that a source's files hold, whatever their form. Throws a `Refusal` if any is damaged, locked or too large. */
+export async function decode(files: SourceFile[], { passwords = [] }: DecodeOptions = {}): Promise<Material> {
+  const source = new SourceState();
+  return readMaterial(await findItems(files, source), source, new Passwords(passwords));
+}
+
+/** As `decode`, for a caller that must also know how the material is laid out, even if it cannot be read. */
+export async function decodeWithReport(files: SourceFile[], options: DecodeOptions = {}): Promise<DecodeReport> {
+  const source = new SourceState();
+  const passwords = new Passwords(options.passwords ?? []);
+  const forms: DecodeReport["forms"] = [];
+  let outcome: Material | Refusal;
+  try {
+    const found = await findItems(files, source);
+    for (const { context } of found.flatMap(({ items }) => items)) forms.push(context.forms);
+    outcome = await readMaterial(found, source, passwords);
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    outcome = error;
+    forms.push(source.formsAtFault);
+  }
+  const { otherLabels, keystoreEntries } = source;
+  return { outcome, forms, otherLabels: [...otherLabels], keystoreEntries, passwordsUsed: [...passwords.used] };
+}
+
+interface FileItems {
+  context: DecodeContext;
+  items: Item[];
+}
+
+/** Unpacks and counts what the files hold. Nothing is decrypted or parsed until all of it is within the limits. */
+async function findItems(files: SourceFile[], source: SourceState): Promise<FileItems[]> {
+  const inputs = files.map(({ name, bytes }) => ({ context: new DecodeContext(source, name), bytes }));
+  for (const { context, bytes } of inputs) context.spendFile(bytes.length);
+
+  const found: FileItems[] = [];
+  for (const { context, bytes } of inputs) {
+    found.push({ context, items: await context.parseAsync("file", () => readBytes(bytes, context)) });
     if (bytes.length > BYTES_A_TURN) await nextTurn();
   }
-
-  affordUnlocking([...found.values()].flat());
-  const keyring = new Keyring(options.passwords ?? []);
-  const plain: Plain[] = [];
-  const skipped: string[] = [];
-  for (const [place, items] of found) {
-    const opened = await unlock(items, keyring);
-    plain.push(...opened);
-    if (opened.length > 0) continue;
-    skipped.push(place.name);
-    place.note("file_skipped");
-  }
-  return { ...(await parse(plain, options)), findings: [...source.findings.values()], skipped };
+  return found;
 }
 
-function affordUnlocking(items: Item[]): void {
+async function readMaterial(found: FileItems[], source: SourceState, passwords: Passwords): Promise<Material> {
+  checkRounds(found.flatMap(({ items }) => items));
+  const material: Material = { certificates: [], keys: [], requests: [], findings: [], skipped: [] };
+  const decrypted: DerItem[] = [];
+  for (const { context, items } of found) {
+    const countBefore = decrypted.length;
+    await decryptInto(decrypted, items, passwords);
+    if (decrypted.length > countBefore) continue;
+    material.skipped.push(context.place);
+    context.note("file_skipped");
+  }
+
+  let count = 0;
+  for (const { kind, der, context } of decrypted) {
+    if (kind === "certificate") material.certificates.push(readCertificate(der, context));
+    if (kind === "key") material.keys.push(readPrivateKey(der, context));
+    if (kind === "request") material.requests.push(readRequest(der, context));
+    if (++count % ITEMS_A_TURN === 0) await nextTurn();
+  }
+  material.findings = [...source.findings.values()];
+  return material;
+}
+
+/** Refuses at once if even the right password would take more rounds than the source has left. */
+function checkRounds(items: Item[]): void {
   let rounds = 0;
   for (const item of items) {
-    if (item.kind !== "locked") continue;
+    if (item.kind !== "encrypted") continue;
     rounds += item.rounds;
-    item.place.afford("rounds", rounds);
+    item.context.checkBudget("rounds", rounds);
   }
 }
 
-async function unlock(items: Item[], keyring: Keyring): Promise<Plain[]> {
-  affordUnlocking(items);
-  const plain: Plain[] = [];
+async function decryptInto(decrypted: DerItem[], items: Item[], passwords: Passwords): Promise<void> {
+  checkRounds(items);
   for (const item of items) {
-    if (item.kind !== "locked") plain.push(item);
-    else plain.push(...(await unlock(await item.place.guard("ciphertext", () => item.open(keyring)), keyring)));
+    if (item.kind === "encrypted") {
+      const inner = await item.context.parseAsync("ciphertext", () => item.open(passwords));
+      await decryptInto(decrypted, inner, passwords);
+    } else {
+      decrypted.push(item);
+    }
   }
-  return plain;
-}
-
-async function parse(
-  items: Plain[],
-  { deferLeaf }: DecodeOptions,
-): Promise<Pick<Material, "certificates" | "keys" | "requests">> {
-  const parsed: Awaited<ReturnType<typeof parse>> = { certificates: [], keys: [], requests: [] };
-  for (const [index, { kind, der, place }] of items.entries()) {
-    if (kind === "certificate") parsed.certificates.push(readCertificate(der, place));
-    if (kind === "key") parsed.keys.push(readPrivateKey(der, place));
-    if (kind === "request") parsed.requests.push(readRequest(der, place));
-    if ((index + 1) % ITEMS_A_TURN === 0) await nextTurn();
-  }
-  const leaves = parsed.certificates.filter(({ isCa, isVersion1 }) => !isCa && !isVersion1);
-  for (const [index, { x509 }] of (deferLeaf && leaves.length === 1 ? [] : parsed.certificates).entries()) {
-    x509();
-    if ((index + 1) % ITEMS_A_TURN === 0) await nextTurn();
-  }
-  return parsed;
 }

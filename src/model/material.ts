@@ -14,7 +14,7 @@ interface Found {
 export interface Certificate extends Found {
   der: Buffer;
   sha256: string;
-  /** OpenSSL's reading of it, made once. Throws `malformed` where `decode` was told to put that off. */
+  /** OpenSSL's reading of it. */
   x509(): X509Certificate;
   /** On one line, for people: `CN=www.example.test, O=Example`. */
   subject: string;

@@ -7,10 +7,20 @@ export function unsignedBytes(value: bigint | number, size = 0): Buffer {
 }
 
 export function element(tag: number, ...parts: Buffer[]): Buffer {
-  const size = parts.reduce((sum, part) => sum + part.length, 0);
-  if (size < 0x80) return Buffer.concat([Buffer.from([tag, size]), ...parts]);
-  const length = unsignedBytes(size);
-  return Buffer.concat([Buffer.from([tag, 0x80 + length.length]), length, ...parts]);
+  let size = 0;
+  for (const part of parts) size += part.length;
+  // A length under 128 is one byte. A longer one is the count of its bytes, and then those bytes.
+  const lengthBytes = size < 0x80 ? 0 : Math.ceil((32 - Math.clz32(size)) / 8);
+  const bytes = Buffer.allocUnsafe(2 + lengthBytes + size);
+  bytes[0] = tag;
+  bytes[1] = lengthBytes ? 0x80 + lengthBytes : size;
+  if (lengthBytes) bytes.writeUIntBE(size, 2, lengthBytes);
+  let at = 2 + lengthBytes;
+  for (const part of parts) {
+    bytes.set(part, at);
+    at += part.length;
+  }
+  return bytes;
 }
 
 const ZERO = Buffer.from([0]);

@@ -1,4 +1,4 @@
-// A lazy reader of DER and BER that hands out the original bytes. It throws on any fault; `Place.guard` words it.
+// A lazy reader of DER and BER that hands out the original bytes. It throws on any fault; `DecodeContext.parse` words it.
 
 export const TAG = {
   boolean: 0x01,
@@ -21,6 +21,7 @@ const INDEFINITE = 0x80;
 // Far above any real file, and low enough that a hostile one costs little memory and time.
 const MOST_CHILDREN = 200_000;
 const DEEPEST = 32;
+const LONGEST_OID = 128;
 
 export class Element {
   readonly tag: number;
@@ -113,13 +114,15 @@ export class Element {
   }
 
   get oid(): string {
-    const content = this.#expect(TAG.oid);
-    if (content.length === 0 || content.length > 128) throw new RangeError("not an object identifier");
+    const length = this.#contentEnd - this.#contentStart;
+    if (this.tag !== TAG.oid || length === 0 || length > LONGEST_OID) throw new RangeError("not an object identifier");
     let text = "";
     let arc = 0;
-    for (const byte of content) {
+    for (let at = this.#contentStart; at < this.#contentEnd; at++) {
+      const byte = this.#buffer[at] as number;
       arc = arc * 128 + (byte & 0x7f);
       if (byte & 0x80) continue;
+      // The first two arcs share one number.
       const first = Math.min(2, Math.floor(arc / 40));
       text += text ? `.${arc}` : `${first}.${arc - 40 * first}`;
       arc = 0;

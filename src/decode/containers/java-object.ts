@@ -1,19 +1,19 @@
 // JCEKS stores a secret key as a serialized Java object with no length, so the way to the next entry leads through it.
 // This follows only as much of the grammar as a SealedObject uses, and builds nothing.
 
-import type { Place } from "../context.ts";
+import type { DecodeContext } from "../context.ts";
 import type { Cursor } from "./cursor.ts";
 
 const STREAM_HEADER = 0xaced0005;
 const FIRST_HANDLE = 0x7e0000;
 const CODE = { null: 0x70, reference: 0x71, class: 0x72, object: 0x73, string: 0x74, array: 0x75, end: 0x78 };
 
-export function skipSerializedObject(cursor: Cursor, place: Place): void {
+export function skipSerializedObject(cursor: Cursor, context: DecodeContext): void {
   /** For each handle, the number of fields if it is a class. A SealedObject's are all strings or byte arrays. */
   const handles: number[] = [];
 
   function skipValue(): number {
-    place.spend("parts");
+    context.spend("parts");
     const code = cursor.number(1);
     if (code === CODE.null) return 0;
     if (code === CODE.reference) return handles[cursor.number(4) - FIRST_HANDLE] ?? 0;

@@ -3,10 +3,10 @@
 import { promisify } from "node:util";
 import { crc32, inflateRaw } from "node:zlib";
 import { printable } from "../../model/text.ts";
-import type { Place } from "../context.ts";
+import type { DecodeContext } from "../context.ts";
 
 export interface Entry {
-  place: Place;
+  context: DecodeContext;
   extract(): Promise<Buffer>;
 }
 
@@ -33,19 +33,19 @@ const NO_FILE = /[/\\]$|(^|[/\\])(__MACOSX[/\\]|\._)/;
 const DOCUMENT_PARTS = ["[Content_Types].xml", "META-INF/manifest.xml"];
 
 /** The files of an archive. All are held against the limits before any is inflated. */
-export function listEntries(zip: Buffer, place: Place): Entry[] {
-  const headers = place.guard("zip archive", () => readDirectory(zip, place));
+export function listEntries(zip: Buffer, context: DecodeContext): Entry[] {
+  const headers = context.parse("zip archive", () => readDirectory(zip, context));
   if (headers.some(({ name }) => DOCUMENT_PARTS.includes(name))) return [];
   return headers
     .filter(({ name }) => !NO_FILE.test(name))
     .map((header) => {
-      const entry = place.entry(printable(header.name.slice(0, 200)));
-      entry.admitFile(header.size);
-      return { place: entry, extract: () => entry.guard("zip entry", () => extract(zip, header, entry)) };
+      const entry = context.archivedFile(printable(header.name.slice(0, 200)));
+      entry.spendFile(header.size);
+      return { context: entry, extract: () => entry.parseAsync("zip entry", () => extract(zip, header, entry)) };
     });
 }
 
-function readDirectory(zip: Buffer, place: Place): Header[] {
+function readDirectory(zip: Buffer, context: DecodeContext): Header[] {
   const end = zip.lastIndexOf(END_OF_DIRECTORY);
   if (end < 0 || end + 22 + zip.readUInt16LE(end + 20) > zip.length) throw new RangeError("no directory");
   let [count, at] = [zip.readUInt16LE(end + 10), zip.readUInt32LE(end + 16)];
@@ -56,7 +56,7 @@ function readDirectory(zip: Buffer, place: Place): Header[] {
   }
   const headers: Header[] = [];
   while (headers.length < count) {
-    place.spend("parts");
+    context.spend("parts");
     if (zip.readUInt32LE(at) !== SIGNATURE.central) throw new RangeError("no header");
     const nameEnd = at + 46 + zip.readUInt16LE(at + 28);
     const extraEnd = nameEnd + zip.readUInt16LE(at + 30);
@@ -85,18 +85,18 @@ function zip64Values(extra: Buffer): number[] {
   return [];
 }
 
-async function extract(zip: Buffer, header: Header, place: Place): Promise<Buffer> {
+async function extract(zip: Buffer, header: Header, context: DecodeContext): Promise<Buffer> {
   const { flags, method, offset, size } = header;
-  if (flags & ENCRYPTED) throw place.unsupported("zip encryption", "Extract the archive into the source");
+  if (flags & ENCRYPTED) throw context.unsupported("zip encryption", "Extract the archive into the source");
   if (method !== METHOD.stored && method !== METHOD.deflated) {
-    throw place.unsupported(`zip compression method ${method}`, "Extract the archive, or zip it again with Deflate");
+    throw context.unsupported(`zip compression method ${method}`, "Extract the archive, or zip it again with Deflate");
   }
   if (zip.readUInt32LE(offset) !== SIGNATURE.local) throw new RangeError("no entry");
   const start = offset + 30 + zip.readUInt16LE(offset + 26) + zip.readUInt16LE(offset + 28);
   const packed = zip.subarray(start, start + header.packedSize);
   // Entries may share their packed bytes, which could otherwise be inflated a thousand times for nothing.
-  place.spend("bytes", Math.max(0, packed.length - size));
+  context.spend("bytes", Math.max(0, packed.length - size));
   const bytes = method === METHOD.stored ? packed : await promisify(inflateRaw)(packed, { maxOutputLength: size + 1 });
-  if (bytes.length !== size || crc32(bytes) !== header.crc) throw place.damaged("it fails the archive's checksum");
+  if (bytes.length !== size || crc32(bytes) !== header.crc) throw context.damaged("it fails the archive's checksum");
   return bytes;
 }

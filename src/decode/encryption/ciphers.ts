@@ -48,20 +48,20 @@ export function rc2(keySize: number, effectiveBits = 8 * keySize): Cipher {
   };
 }
 
-const wide = (name: string, bits: number, id: string) =>
+const cipherRow = (name: string, bits: number, id: string) =>
   [native(`${name}-${bits}-cbc`, bits / 8, 16), `${name.toUpperCase()}-${bits}-CBC`, id] as const;
 
 /** Each cipher with its name in `DEK-Info` and its identifier in PBES2. */
 const CIPHERS: (readonly [Cipher, ...string[]])[] = [
-  wide("aes", 128, "2.16.840.1.101.3.4.1.2"),
-  wide("aes", 192, "2.16.840.1.101.3.4.1.22"),
-  wide("aes", 256, OID.aes256Cbc),
-  wide("camellia", 128, "1.2.392.200011.61.1.1.1.2"),
-  wide("camellia", 192, "1.2.392.200011.61.1.1.1.3"),
-  wide("camellia", 256, "1.2.392.200011.61.1.1.1.4"),
-  wide("aria", 128, "1.2.410.200046.1.1.2"),
-  wide("aria", 192, "1.2.410.200046.1.1.7"),
-  wide("aria", 256, "1.2.410.200046.1.1.12"),
+  cipherRow("aes", 128, "2.16.840.1.101.3.4.1.2"),
+  cipherRow("aes", 192, "2.16.840.1.101.3.4.1.22"),
+  cipherRow("aes", 256, OID.aes256Cbc),
+  cipherRow("camellia", 128, "1.2.392.200011.61.1.1.1.2"),
+  cipherRow("camellia", 192, "1.2.392.200011.61.1.1.1.3"),
+  cipherRow("camellia", 256, "1.2.392.200011.61.1.1.1.4"),
+  cipherRow("aria", 128, "1.2.410.200046.1.1.2"),
+  cipherRow("aria", 192, "1.2.410.200046.1.1.7"),
+  cipherRow("aria", 256, "1.2.410.200046.1.1.12"),
   [TRIPLE_DES, "DES-EDE3-CBC", "1.2.840.113549.3.7"],
   [TWO_KEY_DES, "DES-EDE-CBC"],
   [DES, "DES-CBC", "1.3.14.3.2.7"],

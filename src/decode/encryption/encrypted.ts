@@ -1,30 +1,36 @@
 import { hash } from "node:crypto";
 import { Element, TAG } from "../asn1/der.ts";
-import type { Item, Locked, Place } from "../context.ts";
-import type { Block } from "../text/pem.ts";
+import type { DecodeContext } from "../context.ts";
+import { derItem, type EncryptedItem, encryptedItem, type Item } from "../items.ts";
+import type { PemBlock } from "../text/pem.ts";
 import { cipherOf } from "./ciphers.ts";
 import { bmpString, bytesToKey } from "./kdf.ts";
-import { type Encoding, UTF8 } from "./passwords.ts";
-import { EXPORT_AGAIN, readScheme, type Scheme } from "./pbe.ts";
+import { type PasswordEncoding, UTF8 } from "./passwords.ts";
+import { type EncryptionScheme, EXPORT_AGAIN, readScheme } from "./pbe.ts";
 
 const JKS_PROTECTOR = "1.3.6.1.4.1.42.2.17.1.1";
 const SHA1_SIZE = 20;
 
 /** Encrypted DER, which `read` is given once a password has opened it. */
-export function locked(scheme: Scheme, ciphertext: Buffer, place: Place, read: (der: Buffer) => Item[]): Locked {
+export function encryptedDer(
+  scheme: EncryptionScheme,
+  ciphertext: Buffer,
+  context: DecodeContext,
+  read: (der: Buffer) => Item[],
+): EncryptedItem {
   const { cipher, rounds } = scheme;
   const { blockSize } = cipher;
-  if (ciphertext.length === 0 || ciphertext.length % blockSize) throw place.damaged("its ciphertext is cut");
+  if (ciphertext.length === 0 || ciphertext.length % blockSize) throw context.damaged("its ciphertext is cut");
   const attempt = async (password: Buffer) => {
     const { key, iv } = await scheme.derive(password);
-    // The last block alone shows the padding, which rules out most wrong passwords at once.
-    const previous = ciphertext.length > blockSize ? ciphertext.subarray(-2 * blockSize, -blockSize) : iv;
+    // The last block alone shows the padding, which rules out most wrong passwords before the IV is derived.
+    const previous = ciphertext.length > blockSize ? ciphertext.subarray(-2 * blockSize, -blockSize) : await iv();
     const padding = paddingOf(await cipher.decrypt(key, previous, ciphertext.subarray(-blockSize)));
     if (!padding) return undefined;
-    const plaintext = (await cipher.decrypt(key, iv, ciphertext)).subarray(0, -padding);
+    const plaintext = (await cipher.decrypt(key, await iv(), ciphertext)).subarray(0, -padding);
     return isOneSequence(plaintext) ? plaintext : undefined;
   };
-  return place.lock(rounds, async (keyring) => read(await keyring.open(scheme, place, attempt)));
+  return encryptedItem(rounds, context, async (passwords) => read(await passwords.open(scheme, context, attempt)));
 }
 
 /** The length of valid padding, else 0. */
@@ -43,31 +49,44 @@ function isOneSequence(bytes: Buffer): boolean {
   }
 }
 
-function decryptedKey(der: Buffer, place: Place): Item[] {
-  place.note("key_decrypted");
-  return [place.item("key", der)];
+function decryptedKey(der: Buffer, context: DecodeContext): Item[] {
+  context.note("key_decrypted");
+  return [derItem("key", der, context)];
 }
 
 /** An EncryptedPrivateKeyInfo. `adapt` lets a container add the ways in which its writers encode a password. */
-export function lockedPkcs8(info: Element, place: Place, adapt = (scheme: Scheme) => scheme): Locked {
+export function encryptedPkcs8(
+  info: Element,
+  context: DecodeContext,
+  adapt = (scheme: EncryptionScheme) => scheme,
+): EncryptedItem {
   const [algorithm, ciphertext] = [info.child(0), info.child(1).octets];
-  if (algorithm.child(0).oid === JKS_PROTECTOR) return lockedJksKey(ciphertext, place);
-  return locked(adapt(readScheme(algorithm, place)), ciphertext, place, (der) => decryptedKey(der, place));
+  if (algorithm.child(0).oid === JKS_PROTECTOR) return encryptedJksKey(ciphertext, context);
+  return encryptedDer(adapt(readScheme(algorithm, context)), ciphertext, context, (der) => decryptedKey(der, context));
 }
 
-export function lockedDekInfo(ciphertext: Buffer, dekInfo: NonNullable<Block["dekInfo"]>, place: Place): Locked {
+export function encryptedPemKey(
+  ciphertext: Buffer,
+  dekInfo: NonNullable<PemBlock["dekInfo"]>,
+  context: DecodeContext,
+): EncryptedItem {
   const { iv } = dekInfo;
   const cipher = cipherOf(dekInfo.cipher);
-  if (!cipher) throw place.unsupported(`cipher ${dekInfo.cipher}`, EXPORT_AGAIN);
-  const derive = async (password: Buffer) => ({ key: bytesToKey(password, iv.subarray(0, 8), cipher.keySize), iv });
-  return locked({ cipher, rounds: 1, encodings: UTF8, derive }, ciphertext, place, (der) => decryptedKey(der, place));
+  if (!cipher) throw context.unsupported(`cipher ${dekInfo.cipher}`, EXPORT_AGAIN);
+  const derive = async (password: Buffer) => ({
+    key: bytesToKey(password, iv.subarray(0, 8), cipher.keySize),
+    iv: () => iv,
+  });
+  return encryptedDer({ cipher, rounds: 1, encodings: UTF8, derive }, ciphertext, context, (der) =>
+    decryptedKey(der, context),
+  );
 }
 
-const UTF16: Encoding[] = [(password) => bmpString(password).subarray(0, -2)];
+const UTF16: PasswordEncoding[] = [(password) => bmpString(password).subarray(0, -2)];
 
 /** JKS has a cipher of its own: a salt, the key XORed with a chain of SHA-1 hashes, and a hash to check it by. */
-function lockedJksKey(sealed: Buffer, place: Place): Locked {
-  const lock = { rounds: Math.ceil(sealed.length / SHA1_SIZE), encodings: UTF16 };
+function encryptedJksKey(sealed: Buffer, context: DecodeContext): EncryptedItem {
+  const use = { rounds: Math.ceil(sealed.length / SHA1_SIZE), encodings: UTF16 };
   const attempt = async (password: Buffer) => {
     const sha1 = (bytes: Buffer) => hash("sha1", Buffer.concat([password, bytes]), "buffer");
     const key = Buffer.from(sealed.subarray(SHA1_SIZE, -SHA1_SIZE));
@@ -78,5 +97,7 @@ function lockedJksKey(sealed: Buffer, place: Place): Locked {
     }
     return sha1(key).equals(sealed.subarray(-SHA1_SIZE)) ? key : undefined;
   };
-  return place.lock(lock.rounds, async (keyring) => decryptedKey(await keyring.open(lock, place, attempt), place));
+  return encryptedItem(use.rounds, context, async (passwords) =>
+    decryptedKey(await passwords.open(use, context, attempt), context),
+  );
 }

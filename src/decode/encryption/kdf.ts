@@ -6,7 +6,8 @@ import { type Digest, MD5 } from "./digests.ts";
 
 export type Derivation = Generator<void, Buffer>;
 
-const ROUNDS_A_TURN = 4096;
+/** Under a millisecond of work. Every step of another sync waits for one such turn. */
+const ROUNDS_A_TURN = 1024;
 
 export function deriveNow(derivation: Derivation): Buffer {
   for (;;) {

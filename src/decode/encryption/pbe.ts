@@ -1,17 +1,17 @@
 // Password-based encryption: turns an AlgorithmIdentifier into the way from a password to a key.
-import { pbkdf2, scrypt } from "node:crypto";
-import { promisify } from "node:util";
 import { type Element, TAG } from "../asn1/der.ts";
 import { OID } from "../asn1/oids.ts";
-import type { Place } from "../context.ts";
+import type { DecodeContext } from "../context.ts";
 import { type Cipher, cipherOf, DES, rc2, TRIPLE_DES, TWO_KEY_DES } from "./ciphers.ts";
 import { type Digest, digestOf, MD5, SHA1 } from "./digests.ts";
 import { bmpString, deriveInTurns, hashRepeatedly, pkcs12Kdf } from "./kdf.ts";
-import { checkedRounds, type Encoding, type Lock, UTF8 } from "./passwords.ts";
+import { pbkdf2Key, scryptKey } from "./native-kdf.ts";
+import { checkedRounds, type PasswordEncoding, type PasswordUse, UTF8 } from "./passwords.ts";
 
-export interface Scheme extends Lock {
+export interface EncryptionScheme extends PasswordUse {
   cipher: Cipher;
-  derive(password: Buffer): Promise<{ key: Buffer; iv: Buffer }>;
+  /** The IV is asked for apart, because in PKCS#12 it costs all the rounds again. */
+  derive(password: Buffer): Promise<{ key: Buffer; iv(): Buffer | Promise<Buffer> }>;
 }
 
 export interface Kdf {
@@ -22,7 +22,7 @@ export interface Kdf {
 
 export const EXPORT_AGAIN = "Export it again with AES-256 or 3DES";
 
-export const PKCS12_ENCODINGS: Encoding[] = [
+export const PKCS12_ENCODINGS: PasswordEncoding[] = [
   bmpString,
   // "No password" is a lone terminator to some writers, and nothing at all to others.
   (password) => (password ? undefined : Buffer.alloc(0)),
@@ -51,17 +51,17 @@ const RC2_CBC = "1.2.840.113549.3.2";
 /** RFC 8018 writes the effective key bits of RC2 as a "version". */
 const RC2_BITS: Record<number, number> = { 160: 40, 120: 64, 58: 128 };
 
-export function readScheme(algorithm: Element, place: Place): Scheme {
+export function readScheme(algorithm: Element, context: DecodeContext): EncryptionScheme {
   const id = algorithm.child(0).oid;
-  if (id === OID.pbes2) return pbes2(algorithm.child(1), place);
+  if (id === OID.pbes2) return pbes2(algorithm.child(1), context);
   const salted = (): Salted => ({
     salt: algorithm.child(1).child(0).octets,
-    rounds: checkedRounds(algorithm.child(1).child(1).number, place),
+    rounds: checkedRounds(algorithm.child(1).child(1).number, context),
   });
   if (PKCS12_CIPHERS[id]) return pkcs12Scheme(PKCS12_CIPHERS[id], salted());
   if (PBES1[id]) return pbes1(...PBES1[id], salted());
   if (id === JCEKS_PROTECTOR) return jceksScheme(salted());
-  throw place.unsupported(RC4.includes(id) ? "RC4" : `encryption scheme ${id}`, EXPORT_AGAIN);
+  throw context.unsupported(RC4.includes(id) ? "RC4" : `encryption scheme ${id}`, EXPORT_AGAIN);
 }
 
 interface Salted {
@@ -69,43 +69,43 @@ interface Salted {
   rounds: number;
 }
 
-function pkcs12Scheme(cipher: Cipher, { salt, rounds }: Salted): Scheme {
+function pkcs12Scheme(cipher: Cipher, { salt, rounds }: Salted): EncryptionScheme {
   const derive = async (password: Buffer) => {
     const secret = { digest: SHA1, password, salt, rounds };
     const key = await deriveInTurns(pkcs12Kdf(secret, "key", cipher.keySize));
-    return { key, iv: await deriveInTurns(pkcs12Kdf(secret, "iv", cipher.blockSize)) };
+    return { key, iv: () => deriveInTurns(pkcs12Kdf(secret, "iv", cipher.blockSize)) };
   };
   return { cipher, rounds, encodings: PKCS12_ENCODINGS, derive };
 }
 
-function pbes1(digest: Digest, cipher: Cipher, { salt, rounds }: Salted): Scheme {
+function pbes1(digest: Digest, cipher: Cipher, { salt, rounds }: Salted): EncryptionScheme {
   const derive = async (password: Buffer) => {
     const derived = await deriveInTurns(hashRepeatedly(digest, Buffer.concat([password, salt]), rounds));
-    return { key: derived.subarray(0, 8), iv: derived.subarray(8, 16) };
+    return { key: derived.subarray(0, 8), iv: () => derived.subarray(8, 16) };
   };
   return { cipher, rounds, encodings: UTF8, derive };
 }
 
 /** Java's PBEWithMD5AndTripleDES: each half of the salt gives half of the key and IV. */
-function jceksScheme({ salt, rounds }: Salted): Scheme {
+function jceksScheme({ salt, rounds }: Salted): EncryptionScheme {
   const derive = async (password: Buffer) => {
     const half = (at: number) =>
       deriveInTurns(hashRepeatedly(MD5, Buffer.concat([salt.subarray(at, at + 4), password]), rounds, password));
     const derived = Buffer.concat([await half(0), await half(4)]);
-    return { key: derived.subarray(0, 24), iv: derived.subarray(24) };
+    return { key: derived.subarray(0, 24), iv: () => derived.subarray(24) };
   };
   return { cipher: TRIPLE_DES, rounds, encodings: UTF8, derive };
 }
 
-function pbes2(parameters: Element, place: Place): Scheme {
-  const kdf = readKdf(parameters.child(0), place);
+function pbes2(parameters: Element, context: DecodeContext): EncryptionScheme {
+  const kdf = readKdf(parameters.child(0), context);
   const encryption = parameters.child(1);
   const id = encryption.child(0).oid;
   const bits = id === RC2_CBC ? RC2_BITS[encryption.child(1).child(0).number] : undefined;
   const cipher = bits ? rc2(kdf.keySize ?? bits / 8, bits) : cipherOf(id);
-  if (!cipher) throw place.unsupported(`cipher ${id}`, EXPORT_AGAIN);
+  if (!cipher) throw context.unsupported(`cipher ${id}`, EXPORT_AGAIN);
   const iv = (bits ? encryption.child(1).child(1) : encryption.child(1)).octets;
-  const derive = async (password: Buffer) => ({ key: await kdf.derive(password, cipher.keySize), iv });
+  const derive = async (password: Buffer) => ({ key: await kdf.derive(password, cipher.keySize), iv: () => iv });
   return { cipher, rounds: kdf.rounds, encodings: UTF8, derive };
 }
 
@@ -113,9 +113,9 @@ function pbes2(parameters: Element, place: Place): Scheme {
 const LONGEST_KEY = 128;
 
 /** PBKDF2 or scrypt. */
-export function readKdf(algorithm: Element, place: Place): Kdf {
+export function readKdf(algorithm: Element, context: DecodeContext): Kdf {
   const id = algorithm.child(0).oid;
-  if (id !== OID.pbkdf2 && id !== SCRYPT) throw place.unsupported(`key derivation ${id}`, EXPORT_AGAIN);
+  if (id !== OID.pbkdf2 && id !== SCRYPT) throw context.unsupported(`key derivation ${id}`, EXPORT_AGAIN);
   const parameters = algorithm.child(1);
   const salt = parameters.child(0).octets;
   const numbers = parameters.children.filter(({ tag }) => tag === TAG.integer).map(({ number }) => number);
@@ -125,22 +125,17 @@ export function readKdf(algorithm: Element, place: Place): Kdf {
   if (id === SCRYPT) {
     const [N = 0, r = 0, p = 0] = numbers;
     // A "round" of scrypt takes about as long as one of PBKDF2, and at most 128 bytes: 256 MB at the limit.
-    const rounds = checkedRounds(N * r * p, place);
-    const options = { N, r, p, maxmem: 512 * rounds };
-    const derive = (password: Buffer, size: number) =>
-      new Promise<Buffer>((resolve, reject) =>
-        scrypt(password, salt, size, options, (error, key) => (error ? reject(error) : resolve(key))),
-      );
-    return { rounds, keySize, derive };
+    const rounds = checkedRounds(N * r * p, context);
+    return { rounds, keySize, derive: (password, size) => scryptKey(password, salt, { N, r, p }, size) };
   }
-  const rounds = checkedRounds(numbers[0] ?? 0, place);
+  const rounds = checkedRounds(numbers[0] ?? 0, context);
   const hmac = parameters.find(TAG.sequence);
-  const { name } = hmac ? readDigest(hmac.child(0).oid, place) : SHA1;
-  return { rounds, keySize, derive: (password, size) => promisify(pbkdf2)(password, salt, rounds, size, name) };
+  const { name } = hmac ? readDigest(hmac.child(0).oid, context) : SHA1;
+  return { rounds, keySize, derive: (password, size) => pbkdf2Key(password, salt, rounds, size, name) };
 }
 
-export function readDigest(id: string, place: Place): Digest {
+export function readDigest(id: string, context: DecodeContext): Digest {
   const digest = digestOf(id);
-  if (!digest) throw place.unsupported(`digest ${id}`, "Export it again with SHA-256");
+  if (!digest) throw context.unsupported(`digest ${id}`, "Export it again with SHA-256");
   return digest;
 }

@@ -1,4 +1,10 @@
-import type { Place, Value } from "../context.ts";
+import type { DecodeContext } from "../context.ts";
+
+/** A string in a JSON or YAML document, with the nearest key before it. */
+export interface DocumentString {
+  key: string | undefined;
+  text: string;
+}
 
 const STARTS_AS_JSON = /^\s*(\{\s*"|\[\s*["{[]|")/;
 /** A string, which may lack its end, with the colon that makes it a key; or a bracket. */
@@ -9,13 +15,15 @@ const HINT_OF_MATERIAL = /cert|crt|key|chain|pem|pfx|-----B|"(MI|LS0t)/i;
  * The strings in a JSON text; undefined for any other text. Scanning, unlike JSON.parse, also reads several documents
  * in a row, repeated keys and PEM that was pasted in with its line breaks.
  */
-export function jsonValues(text: string, place: Place): Value[] | undefined {
+export function jsonStrings(text: string, context: DecodeContext): DocumentString[] | undefined {
   if (!STARTS_AS_JSON.test(text)) return undefined;
-  const values: Value[] = [];
-  let [depth, end, isCut] = [0, 0, false];
+  const values: DocumentString[] = [];
+  let depth = 0;
+  let end = 0;
+  let isCut = false;
   let key: string | undefined;
   for (const { 0: token, 1: opened, 2: colon, index } of text.matchAll(TOKEN)) {
-    place.spend("parts");
+    context.spend("parts");
     if (isForeign(text.slice(end, index), depth) || (colon && depth === 0)) return undefined;
     end = index + token.length;
     if (opened === undefined) depth += "{[".includes(token) ? 1 : -1;
@@ -24,7 +32,8 @@ export function jsonValues(text: string, place: Place): Value[] | undefined {
     else values.push({ key, text: unquoted(opened) });
   }
   if (isForeign(text.slice(end), depth)) return undefined;
-  if ((isCut || depth > 0) && HINT_OF_MATERIAL.test(text)) throw place.damaged("its JSON is cut short");
+  if ((isCut || depth > 0) && HINT_OF_MATERIAL.test(text))
+    throw context.inside("json").damaged("its JSON is cut short");
   return values;
 }
 

@@ -1,5 +1,5 @@
 // Tells damaged PEM, which refuses a source, from text that only talks about PEM, which is passed over.
-import type { Place } from "../context.ts";
+import type { DecodeContext } from "../context.ts";
 
 /** How far from a marker its data is looked for. */
 const NEARBY = 300;
@@ -7,7 +7,7 @@ const ELLIPSIS = /\.\.\.|…/;
 const COMMENT_SIGN = /(#|\/\/|;)[ \t]*$/;
 
 /** A line of real base64, which no word, hash or row of X's is. */
-const hasData = (text: string): boolean =>
+export const hasData = (text: string): boolean =>
   (text.match(/[A-Za-z0-9+/]{40,}/g) ?? []).some((run) => /[a-z]/.test(run) && /[A-Z]/.test(run));
 
 /** OpenSSL ignores a block that is commented out, and people rely on that to switch a CA off. */
@@ -37,8 +37,15 @@ const MANGLED_MARKER = /BEGIN [A-Z0-9 ]{0,20}(CERTIFICATE|REQUEST|PRIVATE KEY|PK
 const DER_AS_TEXT = /^\s*0\ufffd.{0,2}(0\ufffd|\p{Cc})/su;
 
 /** Looks through text outside of blocks for material that would otherwise be dropped as a comment. */
-export function refuseRemains(text: string, place: Place): void {
-  if (CUT_MARKER.test(text)) throw place.damaged("it is cut inside a BEGIN line");
-  if (MANGLED_MARKER.test(text)) throw place.damaged("a BEGIN line is not in capitals between five plain dashes");
-  if (DER_AS_TEXT.test(text)) throw place.damaged("binary DER was appended to its text");
+export function refuseBrokenMarkers(text: string, context: DecodeContext): void {
+  if (CUT_MARKER.test(text)) throw context.damaged("it is cut inside a BEGIN line");
+  if (MANGLED_MARKER.test(text)) throw context.damaged("a BEGIN line is not in capitals between five plain dashes");
+  if (DER_AS_TEXT.test(text)) throw context.damaged("binary DER was appended to its text");
+}
+
+/** `tail` is the text after the last marker. Dashes at its end are the start of a marker, unless it is all prose. */
+export function refuseCutTail(tail: string, followsBlocks: boolean, context: DecodeContext): void {
+  refuseBrokenMarkers(tail, context);
+  const endsInDashes = followsBlocks ? /(^|\n)[ \t>]*-{1,5}$/ : /^-{1,5}$/;
+  if (endsInDashes.test(tail.slice(-80))) throw context.damaged("it ends inside a BEGIN line");
 }

@@ -1,12 +1,20 @@
-import type { Place } from "../context.ts";
-import { isCommentedOut, isExample, isStrayEnd, refuseRemains, startsLine } from "./pem-damage.ts";
+import type { DecodeContext } from "../context.ts";
+import {
+  hasData,
+  isCommentedOut,
+  isExample,
+  isStrayEnd,
+  refuseBrokenMarkers,
+  refuseCutTail,
+  startsLine,
+} from "./pem-damage.ts";
 
-export interface Block {
+export interface PemBlock {
   label: string;
   der: Buffer;
   /** Present for a key that is encrypted the old OpenSSL way. */
   dekInfo: { cipher: string; iv: Buffer } | undefined;
-  place: Place;
+  context: DecodeContext;
   /** Where the block stands in the text, markers included. */
   start: number;
   end: number;
@@ -57,53 +65,59 @@ interface Marker {
 }
 
 /** The blocks of material in a text. Refuses one that is cut or damaged, and passes over prose about PEM. */
-export function findBlocks(text: string, place: Place): Block[] {
-  const markers = findMarkers(text, place);
-  const blocks: Block[] = [];
-  let isProse = false;
-  let skipsBlock = false;
-  let doubt: Error | undefined;
+export function findBlocks(text: string, context: DecodeContext): PemBlock[] {
+  const markers = findMarkers(text, context);
+  const pem = context.inside("pem");
+  const blocks: PemBlock[] = [];
+  /** Whether there was other text since the last block of material. An example in a README follows some. */
+  let followsProse = false;
+  let hasOtherBlock = false;
+  let firstExample: (() => Error) | undefined;
   let count = 0;
-  for (let index = 0, marker = markers[0]; marker; marker = markers[++index]) {
-    const { label, start, before, after: body } = marker;
+  for (let index = 0; index < markers.length; index++) {
+    const { isBegin, label, start, before, after: body } = markers[index] as Marker;
     const isMaterial = MATERIAL_LABEL.test(label);
-    refuseRemains(before, place);
-    isProse ||= /[^\s>]/.test(before);
-    if (!marker.isBegin) {
-      if (isMaterial && isStrayEnd(before)) throw place.damaged(`the END line after block ${count} has no BEGIN line`);
+    refuseBrokenMarkers(before, pem);
+    followsProse ||= /[^\s>]/.test(before);
+    if (!isBegin) {
+      if (isMaterial && isStrayEnd(before)) throw pem.damaged(`the END line after block ${count} has no BEGIN line`);
       continue;
     }
+
+    const here = pem.part(`block ${++count}`);
     const next = markers[index + 1];
     const closing = next && !next.isBegin && next.label === label ? next : undefined;
-    const here = place.part(`block ${++count}`);
-    const content = closing && isMaterial ? decodeBody(body) : undefined;
     if (closing) index++;
-    if (closing && content) {
-      blocks.push({ label, ...content, place: here, start, end: closing.end });
-      isProse = false;
-    } else if (closing && !isMaterial) {
-      skipsBlock = true;
-    } else if (isMaterial || (!next && (blocks.length > 0 || label === "EC PARAMETERS"))) {
-      if (isCommentedOut(before, body)) continue;
-      const damage = () => here.damaged(closing ? "its base64 is not valid" : "it has no matching END line");
-      if (!isProse || !isExample(body)) throw damage();
-      if (startsLine(before)) doubt ??= damage();
+    if (closing && !isMaterial) {
+      hasOtherBlock = true;
+      if (hasData(body) && !isCommentedOut(before, body)) context.source.otherLabels.add(label);
+      continue;
     }
+    const content = closing && decodeBody(body);
+    if (closing && content) {
+      blocks.push({ label, der: content.der, dekInfo: content.dekInfo, context: here, start, end: closing.end });
+      followsProse = false;
+      continue;
+    }
+
+    // A file of material that ends inside any other block was cut, and may have lost material after that block.
+    const endsCutFile = !next && (blocks.length > 0 || label === "EC PARAMETERS");
+    if (!(isMaterial || endsCutFile) || isCommentedOut(before, body)) continue;
+    const damage = () => here.damaged(closing ? "its base64 is not valid" : "it has no matching END line");
+    if (!followsProse || !isExample(body)) throw damage();
+    if (startsLine(before)) firstExample ??= damage;
   }
   // What passes for an example in a README is a lost block in a file that has real ones.
-  if (doubt && blocks.length > 0) throw doubt;
-  const tail = markers.at(-1)?.after ?? text;
-  refuseRemains(tail, place);
-  const endsInDashes = blocks.length > 0 ? /(^|\n)[ \t>]*-{1,5}$/ : /^-{1,5}$/;
-  if (endsInDashes.test(tail.slice(-80))) throw place.damaged("it ends inside a BEGIN line");
-  if (skipsBlock && blocks.length > 0) place.skip("a PEM block that is no certificate, key or request");
+  if (firstExample && blocks.length > 0) throw firstExample();
+  refuseCutTail(markers.at(-1)?.after ?? text, blocks.length > 0, pem);
+  if (hasOtherBlock && blocks.length > 0) context.skip("a PEM block that is no certificate, key or request");
   return blocks;
 }
 
-function findMarkers(text: string, place: Place): Marker[] {
+function findMarkers(text: string, context: DecodeContext): Marker[] {
   const markers: Marker[] = [];
   for (const { 0: whole, 1: word, 2: label = "", index: start } of text.matchAll(MARKER)) {
-    place.spend("parts");
+    context.spend("parts");
     const previous = markers.at(-1);
     const before = unescaped(text.slice(previous?.end, start));
     if (previous) previous.after = before;
@@ -116,13 +130,15 @@ function findMarkers(text: string, place: Place): Marker[] {
   return markers;
 }
 
-function decodeBody(body: string): Pick<Block, "der" | "dekInfo"> | undefined {
-  const [headers, cipher, iv] = (body.includes("DEK-Info") && HEADERS.exec(body)) || [];
-  const base64 = (headers ? body.replace(headers, "") : body).replace(FILLER, "");
-  const der = Buffer.from(base64, "base64");
-  const dekInfo = cipher && iv ? { cipher, iv: Buffer.from(iv, "hex") } : undefined;
+function decodeBody(body: string): Pick<PemBlock, "der" | "dekInfo"> | undefined {
+  const headers = body.includes("DEK-Info") ? HEADERS.exec(body) : null;
+  const base64 = (headers ? body.replace(headers[0], "") : body).replace(FILLER, "");
   // Every structure that we read is a SEQUENCE, whose base64 starts with M. A placeholder in a README does not.
-  if (!(dekInfo || /^M[A-P]/.test(base64))) return undefined;
-  // Encoding it again is several times faster than the pattern, which only unusual padding needs.
-  return (base64 && der.toString("base64") === base64) || BASE64.test(base64) ? { der, dekInfo } : undefined;
+  if (!headers && !/^M[A-P]/.test(base64)) return undefined;
+  const der = Buffer.from(base64, "base64");
+  // Node skips what is not base64. Encoding it again shows that faster than the pattern, which odd padding still needs.
+  const isValid = (base64 !== "" && der.toString("base64") === base64) || BASE64.test(base64);
+  if (!isValid) return undefined;
+  const [, cipher, iv] = headers ?? [];
+  return { der, dekInfo: cipher && iv ? { cipher, iv: Buffer.from(iv, "hex") } : undefined };
 }

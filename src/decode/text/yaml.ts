@@ -1,5 +1,6 @@
 import { isCollection, isPair, isScalar, Lexer, parseAllDocuments, visit } from "yaml";
-import type { Place, Value } from "../context.ts";
+import type { DecodeContext } from "../context.ts";
+import type { DocumentString } from "./json.ts";
 
 /** What any material holds: a PEM marker or some base64. Text without it is not worth parsing. */
 const WORTH_PARSING = /-----B|LS0tLS1C|MI[A-Za-z0-9+/]{6}|[A-Za-z0-9+/]{40}/;
@@ -18,22 +19,23 @@ const tidied = (text: string): string =>
     .replace(/^```\w*$/gm, "");
 
 /** The scalars in a text of YAML documents; undefined for any other text. Aliases are not followed. */
-export function yamlValues(pasted: string, place: Place): Value[] | undefined {
+export function yamlStrings(pasted: string, context: DecodeContext): DocumentString[] | undefined {
   if (!WORTH_PARSING.test(pasted)) return undefined;
   const text = tidied(pasted);
   for (const token of new Lexer().lex(text)) {
     const cost = token.startsWith('"') ? token.length / CHARACTERS_A_TOKEN : token.split("\n").length / LINES_A_TOKEN;
-    place.spend("yamlTokens", Math.max(1, cost));
+    context.spend("yamlTokens", Math.max(1, cost));
   }
   const documents = parseAllDocuments(text, { schema: "failsafe", uniqueKeys: false, prettyErrors: false });
   const error = documents.find(({ errors }) => errors.length > 0)?.errors[0];
   if (error) {
     if (!NEEDS_PARSER.test(text)) return undefined;
-    throw place.damaged(`its YAML is cut short or not valid at line ${text.slice(0, error.pos[0]).split("\n").length}`);
+    const line = text.slice(0, error.pos[0]).split("\n").length;
+    throw context.inside("yaml").damaged(`its YAML is cut short or not valid at line ${line}`);
   }
   if (!documents.some(({ contents }) => isCollection(contents))) return undefined;
 
-  const values: Value[] = [];
+  const values: DocumentString[] = [];
   for (const document of documents) {
     visit(document, {
       Scalar(role, { source = "" }, path) {

@@ -37,7 +37,7 @@ const BYTE_STRINGS = [0x0c, 0x12, 0x13, 0x14, 0x16, 0x1a];
 
 export function readName(name: Element): Name {
   const parts = name.children.map((part) =>
-    part.children.map((attribute) => ({ type: attribute.child(0).oid, value: textOf(attribute.child(1)) })),
+    part.children.map((attribute) => ({ type: attribute.child(0).oid, value: readString(attribute.child(1)) })),
   );
   const shown = parts.map((part) => part.map(({ type, value }) => `${LABELS[type] ?? type}=${value}`).join("+"));
   return {
@@ -47,13 +47,14 @@ export function readName(name: Element): Name {
   };
 }
 
-function textOf({ tag, content }: Element): string {
+/** Any of ASN.1's string types. Another type is shown in hex. */
+export function readString({ tag, content }: Element): string {
   if (BYTE_STRINGS.includes(tag)) return content.toString(isUtf8(content) ? "utf8" : "latin1");
   if (tag === BMP_STRING) return Buffer.from(content).swap16().toString("utf16le");
   if (tag !== UNIVERSAL_STRING) return `#${content.toString("hex")}`;
-  return Array.from({ length: content.length / 4 }, (_, at) => String.fromCodePoint(content.readUInt32BE(4 * at))).join(
-    "",
-  );
+  let text = "";
+  for (let at = 0; at + 4 <= content.length; at += 4) text += String.fromCodePoint(content.readUInt32BE(at));
+  return text;
 }
 
 /** RFC 4518: case, compatibility forms, invisible characters and runs of spaces do not count. */

@@ -2,8 +2,8 @@ import { readFile } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";
 import { isNeedless } from "../explain/diagnosis.ts";
 import { explainPlan } from "../explain/explain.ts";
-import { parsePlan } from "../explain/plan.ts";
-import { reportAsJson, reportAsText } from "../explain/report.ts";
+import { parsePlan } from "../explain/plan/plan.ts";
+import { reportAsJson, reportAsText } from "../explain/report/report.ts";
 import { describeFileError, UsageError } from "../model/errors.ts";
 import { printable } from "../model/text.ts";
 

@@ -1,13 +1,13 @@
-import { attributesOf, hasChanged, showPath } from "./attributes.ts";
-import { compareBlock } from "./compare.ts";
-import { blockAddress, Configuration } from "./configuration.ts";
-import { holdsMaterial, type Reading, readAttributes } from "./contents.ts";
+import { attributesOf, hasChanged, showPath } from "./plan/attributes.ts";
+import { compareBlock } from "./compare/compare.ts";
+import { blockAddress, Configuration } from "./plan/configuration.ts";
+import { holdsMaterial, type Reading, readAttributes } from "./values/decoded.ts";
 import type { Diagnosis, Explanation, Judgement } from "./diagnosis.ts";
-import { locator } from "./location.ts";
-import { grouped } from "./lookup.ts";
-import { withOtherChanges } from "./other-changes.ts";
-import type { Change, Plan, ResourceChange } from "./plan.ts";
-import { UnknownValues } from "./unknown-value.ts";
+import { locator } from "./report/location.ts";
+import { grouped } from "./collections.ts";
+import { withOtherChanges } from "./compare/other-changes.ts";
+import type { Change, Plan, ResourceChange } from "./plan/plan.ts";
+import { UnknownValues } from "./trace/unknown-value.ts";
 
 const DRIFTED = "the old value is not what Terraform last wrote: the service or another writer changed it";
 

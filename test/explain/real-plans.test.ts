@@ -1,7 +1,7 @@
 // The fixtures are real plans, recorded by the peer tests with UPDATE_PLAN_FIXTURES=1.
 import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
-import { reportAsJson, reportAsText } from "../../src/explain/report.ts";
+import { reportAsJson, reportAsText } from "../../src/explain/report/report.ts";
 import { explained, FIXTURES, fixture } from "./support.ts";
 
 const EXPECTED = {

@@ -1,7 +1,7 @@
 // Work is counted in looks at the plan, so that no clock decides.
 import { expect, test } from "vitest";
 import { explainPlan } from "../../src/explain/explain.ts";
-import { parsePlan } from "../../src/explain/plan.ts";
+import { parsePlan } from "../../src/explain/plan/plan.ts";
 import { DEFERRED_SHAPES } from "./large-plans.ts";
 
 async function looksAt(plan, attributes) {

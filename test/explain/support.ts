@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { explainPlan } from "../../src/explain/explain.ts";
-import { parsePlan } from "../../src/explain/plan.ts";
+import { parsePlan } from "../../src/explain/plan/plan.ts";
 
 export const FIXTURES = "test/fixtures/plans";
 

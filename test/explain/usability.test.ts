@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { reportAsJson, reportAsText } from "../../src/explain/report.ts";
+import { reportAsJson, reportAsText } from "../../src/explain/report/report.ts";
 import { armor, authority, crlf, issue, pems } from "../support/pki.ts";
 import { base64, changeOf, changesOf, explained, planOf } from "./support.ts";
 

@@ -1,12 +1,12 @@
-import { decode } from "../decode/decode.ts";
-import type { RefusalCode } from "../model/codes.ts";
-import { Refusal } from "../model/errors.ts";
-import type { FindingCode } from "../model/findings.ts";
-import type { Material } from "../model/material.ts";
-import type { Attribute, Sides } from "./attributes.ts";
-import { memoized } from "./lookup.ts";
-import { isObject } from "./plan.ts";
-import { isEncodedBinary, isPasswordName, mayHoldMaterial, stringsIn, unwrapped } from "./values.ts";
+import { decode } from "../../decode/decode.ts";
+import type { RefusalCode } from "../../model/codes.ts";
+import { Refusal } from "../../model/errors.ts";
+import type { FindingCode } from "../../model/findings.ts";
+import type { Material } from "../../model/material.ts";
+import type { Attribute, Sides } from "../plan/attributes.ts";
+import { memoized } from "../collections.ts";
+import { isObject } from "../plan/plan.ts";
+import { isEncodedBinary, isPasswordName, mayHoldMaterial, stringsIn, unwrapped } from "./encoding.ts";
 
 /** What the values on one side of an attribute hold. */
 export interface Contents extends Pick<Material, "certificates" | "keys" | "requests"> {

@@ -1,6 +1,6 @@
 // What can be told of a string in a plan without decoding it.
 import { parse as parseYaml } from "yaml";
-import { isObject, parseJson } from "./plan.ts";
+import { isObject, parseJson } from "../plan/plan.ts";
 
 /** A BEGIN line, plain or in base64. */
 const MARKER = /-----BEGIN|LS0tLS1CRUdJT/;

@@ -1,9 +1,9 @@
-import type { Configuration, Scope } from "./configuration.ts";
-import { dependsOnInstance } from "./expressions.ts";
+import type { Configuration, Scope } from "../plan/configuration.ts";
+import { dependsOnInstance } from "../plan/expressions.ts";
 import { Locals } from "./locals.ts";
-import { cached, memoized } from "./lookup.ts";
-import type { ResourceChange } from "./plan.ts";
-import { type Inputs, isUnknown, mayBeMaterial, unknownReferences } from "./targets.ts";
+import { cached, memoized } from "../collections.ts";
+import type { ResourceChange } from "../plan/plan.ts";
+import { type Inputs, isUnknown, mayBeMaterial, unknownReferences } from "./inputs.ts";
 
 /** Where an unknown value can come from. */
 export interface Origins extends Pick<Inputs, "byElimination"> {

@@ -1,8 +1,8 @@
-import { counted, listed, printable } from "../model/text.ts";
-import { type Diagnosis, type Explanation, VERDICTS } from "./diagnosis.ts";
-import { KEY } from "./expressions.ts";
-import { parseJson } from "./plan.ts";
-import { mayHoldMaterial, stringsIn } from "./values.ts";
+import { counted, listed, printable } from "../../model/text.ts";
+import { type Diagnosis, type Explanation, VERDICTS } from "../diagnosis.ts";
+import { KEY } from "../plan/expressions.ts";
+import { parseJson } from "../plan/plan.ts";
+import { mayHoldMaterial, stringsIn } from "../values/encoding.ts";
 
 const MOST_DETAILS = 20;
 

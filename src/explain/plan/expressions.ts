@@ -1,8 +1,8 @@
 // A plan keeps no source text: of each expression, only the list of what it refers to.
 import type { Step } from "./attributes.ts";
-import { grouped, memoized } from "./lookup.ts";
+import { grouped, memoized } from "../collections.ts";
 import { isObject } from "./plan.ts";
-import { stringsIn } from "./values.ts";
+import { stringsIn } from "../values/encoding.ts";
 
 /** An instance key as an address writes it: `["a"]` or `[0]`. */
 export const KEY = /\[(?:"(?:[^"\\]|\\.)*"|\d+)\]/.source;

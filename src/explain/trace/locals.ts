@@ -1,11 +1,11 @@
 // A plan holds no expression of a local or a dynamic block, so what is behind one is found by elimination.
-import type { Configuration, Scope, Target } from "./configuration.ts";
-import { referencesIn } from "./expressions.ts";
-import { cached, grouped } from "./lookup.ts";
-import { blocksOf } from "./pem-blocks.ts";
-import { isPending, type ResourceChange } from "./plan.ts";
-import { type Inputs, isUnknown, mayBeMaterial, oldValues } from "./targets.ts";
-import { unwrapped } from "./values.ts";
+import type { Configuration, Scope, Target } from "../plan/configuration.ts";
+import { referencesIn } from "../plan/expressions.ts";
+import { cached, grouped } from "../collections.ts";
+import { blocksOf } from "../values/pem-blocks.ts";
+import { isPending, type ResourceChange } from "../plan/plan.ts";
+import { type Inputs, isUnknown, mayBeMaterial, oldValues } from "./inputs.ts";
+import { unwrapped } from "../values/encoding.ts";
 
 /** The unknown values within reach of some scopes. */
 interface Candidates {

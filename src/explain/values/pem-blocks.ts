@@ -1,4 +1,4 @@
-import { FILLER, unescaped } from "../decode/text/pem.ts";
+import { FILLER, unescaped } from "../../decode/text/pem.ts";
 
 const BLOCK =
   /-----BEGIN ([A-Z0-9 #]*(?:CERTIFICATE|REQUEST|PRIVATE KEY|PKCS ?#?7|EC PARAMETERS))-----(.*?)-----END \1-----/gs;

@@ -1,9 +1,9 @@
-import { listed } from "../model/text.ts";
-import type { Configuration, Scope } from "./configuration.ts";
-import { referencesIn } from "./expressions.ts";
-import { memoized } from "./lookup.ts";
-import { isPending, type ResourceChange } from "./plan.ts";
-import { isUnknown } from "./targets.ts";
+import { listed } from "../../model/text.ts";
+import type { Configuration, Scope } from "../plan/configuration.ts";
+import { referencesIn } from "../plan/expressions.ts";
+import { memoized } from "../collections.ts";
+import { isPending, type ResourceChange } from "../plan/plan.ts";
+import { isUnknown } from "./inputs.ts";
 
 interface Cause {
   detail: string;

@@ -1,7 +1,7 @@
-import type { Certificate, Request } from "../model/material.ts";
-import { isoTime, listed } from "../model/text.ts";
-import type { Sides } from "./attributes.ts";
-import type { Contents } from "./contents.ts";
+import type { Certificate, Request } from "../../model/material.ts";
+import { isoTime, listed } from "../../model/text.ts";
+import type { Sides } from "../plan/attributes.ts";
+import type { Contents } from "../values/decoded.ts";
 
 const MOST_NAMES = 10;
 

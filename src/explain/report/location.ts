@@ -1,8 +1,8 @@
 // Names the place of a change without giving away what the plan marks as sensitive.
-import { type Attribute, type Step, showPath } from "./attributes.ts";
-import type { Diagnosis } from "./diagnosis.ts";
-import { blockNamesIn } from "./expressions.ts";
-import { type Change, isObject } from "./plan.ts";
+import { type Attribute, type Step, showPath } from "../plan/attributes.ts";
+import type { Diagnosis } from "../diagnosis.ts";
+import { blockNamesIn } from "../plan/expressions.ts";
+import { type Change, isObject } from "../plan/plan.ts";
 
 /** A key made of these words alone, such as `tls.crt`, locates a change and cannot be anyone's secret. */
 const COMMON_WORD =

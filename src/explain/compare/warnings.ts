@@ -1,9 +1,9 @@
 // certcanon reads values that a consumer may not, so the same material is not always as good as before.
-import type { Sides } from "./attributes.ts";
-import { type Contents, textOf } from "./contents.ts";
+import type { Sides } from "../plan/attributes.ts";
+import { type Contents, textOf } from "../values/decoded.ts";
 import { formOf } from "./cosmetic.ts";
-import { brokenLineBreaks } from "./pem-blocks.ts";
-import { isEncodedBinary } from "./values.ts";
+import { brokenLineBreaks } from "../values/pem-blocks.ts";
+import { isEncodedBinary } from "../values/encoding.ts";
 
 const isEncrypted = ({ findings }: Contents) => findings.includes("key_decrypted");
 

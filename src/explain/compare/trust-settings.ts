@@ -1,7 +1,7 @@
 // OpenSSL's TRUSTED CERTIFICATE carries, after the signed bytes, what a certificate is trusted or rejected for.
-import type { Sides } from "./attributes.ts";
-import { type Contents, textOf } from "./contents.ts";
-import { blocksOf } from "./pem-blocks.ts";
+import type { Sides } from "../plan/attributes.ts";
+import { type Contents, textOf } from "../values/decoded.ts";
+import { blocksOf } from "../values/pem-blocks.ts";
 import { exclusive } from "./rotation.ts";
 
 const isDistrusted = ({ findings }: Contents) => findings.includes("distrust_dropped");

@@ -1,7 +1,7 @@
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import * as z from "zod";
-import { UsageError } from "../model/errors.ts";
-import { printable } from "../model/text.ts";
+import { UsageError } from "../../model/errors.ts";
+import { printable } from "../../model/text.ts";
 
 const change = z.object({
   actions: z.array(z.string()),

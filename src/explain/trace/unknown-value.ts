@@ -1,17 +1,17 @@
 // Judges attributes that are "known after apply".
-import { listed } from "../model/text.ts";
-import { keyOf } from "./attributes.ts";
-import { concernsMaterial } from "./compare.ts";
-import type { Configuration } from "./configuration.ts";
-import type { Reading } from "./contents.ts";
+import { listed } from "../../model/text.ts";
+import { keyOf } from "../plan/attributes.ts";
+import { concernsMaterial } from "../compare/compare.ts";
+import type { Configuration } from "../plan/configuration.ts";
+import type { Reading } from "../values/decoded.ts";
 import { causesOfDeferral } from "./deferral.ts";
-import type { Judgement } from "./diagnosis.ts";
-import { argumentAt } from "./expressions.ts";
-import { memoized } from "./lookup.ts";
+import type { Judgement } from "../diagnosis.ts";
+import { argumentAt } from "../plan/expressions.ts";
+import { memoized } from "../collections.ts";
 import { OriginFinder, type Origins } from "./origins.ts";
-import type { ResourceChange } from "./plan.ts";
-import { unknownReferences } from "./targets.ts";
-import { isMaterialName } from "./values.ts";
+import type { ResourceChange } from "../plan/plan.ts";
+import { unknownReferences } from "./inputs.ts";
+import { isMaterialName } from "../values/encoding.ts";
 
 /** Behind one local there can be thousands, and each attribute would repeat them all. */
 const MOST_READS = 10;

@@ -1,8 +1,8 @@
 // What a plan says of the attributes that references lead to.
-import type { Configuration, Target } from "./configuration.ts";
-import { referencesIn } from "./expressions.ts";
-import { isObject, type ResourceChange } from "./plan.ts";
-import { isMaterialName, mayHoldMaterial, stringsIn } from "./values.ts";
+import type { Configuration, Target } from "../plan/configuration.ts";
+import { referencesIn } from "../plan/expressions.ts";
+import { isObject, type ResourceChange } from "../plan/plan.ts";
+import { isMaterialName, mayHoldMaterial, stringsIn } from "../values/encoding.ts";
 
 /** The unknown values that an expression may take. Attributes with the same ones share this, so it is traced once. */
 export interface Inputs {

@@ -1,10 +1,10 @@
 // A needless change seldom comes alone, and its verdict must not read as one on the whole resource.
-import { listed } from "../model/text.ts";
-import { hasChanged, showPath } from "./attributes.ts";
+import { listed } from "../../model/text.ts";
+import { hasChanged, showPath } from "../plan/attributes.ts";
 import { otherTextChanges } from "./compare.ts";
-import type { Reading } from "./contents.ts";
-import { isNeedless, type Judgement } from "./diagnosis.ts";
-import type { ResourceChange } from "./plan.ts";
+import type { Reading } from "../values/decoded.ts";
+import { isNeedless, type Judgement } from "../diagnosis.ts";
+import type { ResourceChange } from "../plan/plan.ts";
 
 const MOST_NAMES = 10;
 

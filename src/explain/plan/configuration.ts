@@ -1,5 +1,5 @@
 import { dependsOnInstance, KEY, referencesIn } from "./expressions.ts";
-import { cached, memoized } from "./lookup.ts";
+import { cached, memoized } from "../collections.ts";
 import type { ModuleCall, ModuleConfig, Plan, ResourceChange, ResourceConfig } from "./plan.ts";
 
 /** One instance of a module. */

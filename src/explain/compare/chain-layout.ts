@@ -1,7 +1,7 @@
-import { isSelfSigned, isSignedBy } from "../canon/certificates.ts";
-import type { Certificate } from "../model/material.ts";
-import { keyOf } from "./attributes.ts";
-import type { Contents, Reading } from "./contents.ts";
+import { isSelfSigned, isSignedBy } from "../../canon/certificates.ts";
+import type { Certificate } from "../../model/material.ts";
+import { keyOf } from "../plan/attributes.ts";
+import type { Contents, Reading } from "../values/decoded.ts";
 import { exclusive } from "./rotation.ts";
 
 type Side = "before" | "after";

@@ -1,14 +1,14 @@
 // Judges attributes whose new value is in the plan.
 import { hash } from "node:crypto";
-import type { RefusalCode } from "../model/codes.ts";
-import { hasChanged, keyOf } from "./attributes.ts";
+import type { RefusalCode } from "../../model/codes.ts";
+import { hasChanged, keyOf } from "../plan/attributes.ts";
 import { rearranged } from "./chain-layout.ts";
-import { type Contents, holdsMaterial, type Reading } from "./contents.ts";
+import { type Contents, holdsMaterial, type Reading } from "../values/decoded.ts";
 import { describeCosmetic } from "./cosmetic.ts";
-import type { Judgement } from "./diagnosis.ts";
+import type { Judgement } from "../diagnosis.ts";
 import { describeRotation } from "./rotation.ts";
-import { describeTrust } from "./trust.ts";
-import { isHash, isMaterialName, isPasswordName, writeOnlyFor } from "./values.ts";
+import { describeTrust } from "./trust-settings.ts";
+import { isHash, isMaterialName, isPasswordName, writeOnlyFor } from "../values/encoding.ts";
 import { warningsOn } from "./warnings.ts";
 
 const ROTATION_CURE = "This change is real: apply it if you expect it.";

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Change, isObject } from "./plan.ts";
-import { documentIn, isPasswordName, mayHoldMaterial, stringsIn } from "./values.ts";
+import { documentIn, isPasswordName, mayHoldMaterial, stringsIn } from "../values/encoding.ts";
 
 /** A key of an object, or one block of a list: `label` is how it is shown when it has no `name`. */
 export type Step = string | { label: string; name?: string };

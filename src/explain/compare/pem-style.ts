@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { unescaped } from "../decode/text/pem.ts";
-import { blocksOf, brokenLineBreaks, type PemBlock, withoutBlocks } from "./pem-blocks.ts";
+import { unescaped } from "../../decode/text/pem.ts";
+import { blocksOf, brokenLineBreaks, type PemBlock, withoutBlocks } from "../values/pem-blocks.ts";
 
 /** Lines that are known to be remarks: # comments, and what OpenSSL writes above a block. */
 const REMARK = /^(?:#|(?:Bag|Key) Attributes|<No |(?:subject|issuer) ?=|(?:friendlyName|localKeyID):)/;

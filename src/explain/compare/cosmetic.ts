@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Contents, passwordsIn, type Reading, textOf } from "./contents.ts";
+import { type Contents, passwordsIn, type Reading, textOf } from "../values/decoded.ts";
 import { comparePemText } from "./pem-style.ts";
 import { exclusive } from "./rotation.ts";
-import { documentIn, isEncodedBinary, unwrapped } from "./values.ts";
+import { documentIn, isEncodedBinary, unwrapped } from "../values/encoding.ts";
 
 /**
  * How two values of the same material differ in their bytes.

@@ -2,6 +2,7 @@ export const VERDICTS = ["rotation", "cosmetic", "deferred_read", "unknown"] as 
 
 export type Verdict = (typeof VERDICTS)[number];
 
+/** A verdict on one attribute, with its grounds. */
 export interface Judgement {
   verdict: Verdict;
   /** What changes, or why the plan does not say. Never a key, a password or text from around one. */
@@ -10,6 +11,7 @@ export interface Judgement {
   cure: string;
 }
 
+/** A judgement, and the attribute that it is about. */
 export interface Diagnosis extends Judgement {
   address: string;
   action: "update" | "replace";
@@ -25,5 +27,5 @@ export interface Explanation {
   deleted: string[];
 }
 
-/** The verdicts of a diff that should not be there. */
+/** Whether the diff should not be there. Such a verdict fails the command. */
 export const isNeedless = ({ verdict }: Judgement): boolean => verdict === "cosmetic" || verdict === "deferred_read";

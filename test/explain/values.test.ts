@@ -10,6 +10,7 @@ const leaf = issue("www.example.test", issuer);
 const renewal = issue("www.example.test", issuer, { key: leaf.key, days: [-1, 400] });
 const api = issue("api.example.test", issuer);
 const csr = request("www.example.test");
+const P256_PARAMETERS = armor("EC PARAMETERS", Buffer.from("06082a8648ce3d030107", "hex"));
 const hashOf = (text) => createHash("sha1").update(text.trim()).digest("hex");
 const starting = (text) => expect.stringMatching(new RegExp(`^${text}`));
 const encrypted = () => leaf.key.export({ type: "pkcs8", format: "pem", cipher: "aes-128-cbc", passphrase: "sesame" });
@@ -29,6 +30,7 @@ describe("cosmetic", () => {
     ["duplicate certificates: 0 -> 1", pems(leaf, issuer), pems(leaf, issuer, issuer)],
     ["root only in the new value", pems(leaf, issuer), pems(leaf, issuer, root)],
     ["key encoding: PKCS#8 -> SEC1", leaf.keyPem, leaf.traditionalKeyPem],
+    ["key encoding: EC parameters, SEC1 -> SEC1", P256_PARAMETERS + leaf.traditionalKeyPem, leaf.traditionalKeyPem],
     ["re-signed request: the same content under a new signature", csr.pem, request("www.example.test", csr.key).pem],
     ["line ends: LF -> CRLF", base64(root.pem), base64(crlf(root.pem))],
     ["line breaks in the base64", base64(root.pem), `${base64(root.pem)}\n`],
@@ -39,6 +41,12 @@ describe("cosmetic", () => {
     ],
   ])("says exactly: %s", async (detail, before, after) => {
     expect(await changeOf(before, after)).toBe(`cosmetic: ${detail}`);
+  });
+
+  test("its cure is `init`, since `adopt: true` cannot repair a secret in place", async () => {
+    const [{ cure }] = (await explained(planOf({ pem: leaf.pem }, { pem: crlf(leaf.pem) }))).changes;
+    expect(cure).toContain("`certcanon init`");
+    expect(cure).not.toContain("adopt");
   });
 
   test("a chain that moves into the body changes neither attribute's meaning", async () => {

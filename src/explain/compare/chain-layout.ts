@@ -1,76 +1,72 @@
-import { isSelfSigned, isSignedBy } from "../../canon/certificates.ts";
+// A resource often has a `body` for the leaf and a `chain` for its issuers. An issuer can move from one to the other, and
+// the root can come or go, while clients are served the same chain.
+import { isIssuedBy, isSelfSigned } from "../../canon/certificates.ts";
 import type { Certificate } from "../../model/material.ts";
-import { keyOf } from "../plan/attributes.ts";
-import type { Contents, Reading } from "../values/decoded.ts";
-import { exclusive } from "./rotation.ts";
+import { bothSides, difference, mapSides, SIDES, type Side } from "../collections.ts";
+import { nameOf } from "../plan/attributes.ts";
+import type { DecodedAttribute, DecodedValues } from "../values/decoded.ts";
 
-type Side = "before" | "after";
-
-const OTHER = { before: "after", after: "before" } as const;
+const OTHER_SIDE = { before: "after", after: "before" } as const;
 const VALUE = { before: "the old value", after: "the new value" };
 
-const holds = ({ certificates }: Contents, { sha256 }: Certificate) => certificates.some((c) => c.sha256 === sha256);
-const holdsLeaf = ({ certificates }: Contents) => certificates.some(({ isCa }) => !isCa);
+const holds = ({ certificates }: DecodedValues, wanted: Certificate) =>
+  certificates.some(({ sha256 }) => sha256 === wanted.sha256);
+const holdsLeaf = ({ certificates }: DecodedValues) => certificates.some(({ isCa }) => !isCa);
 const isRoot = (certificate: Certificate) => certificate.isCa && isSelfSigned(certificate);
-const isBody = ({ before, after }: Reading) => holdsLeaf(before) && holdsLeaf(after);
-
-function isNamedAsChain({ attribute }: Reading): boolean {
-  const key = keyOf(attribute);
-  return /chain|intermediate/i.test(key) && !/client|trust|peer|verif/i.test(key);
-}
+const isBody = ({ before, after }: DecodedAttribute) => holdsLeaf(before) && holdsLeaf(after);
 
 /** Any other list of CAs may say whom to trust, even if it happens to hold the leaf's issuers. */
-const isServed = (reading: Reading) => isBody(reading) || isNamedAsChain(reading);
-
-/**
- * The certificates that enter or leave one attribute while its block goes on serving the same leaf and chain,
- * by hash, each with what happens to it.
- */
-export function rearranged(reading: Reading, block: Reading[]): Map<string, string> {
-  const found = new Map<string, string>();
-  const alone = exclusive(reading.before.certificates, reading.after.certificates, ({ sha256 }) => sha256);
-  if (alone.before.length + alone.after.length === 0 || !isServed(reading)) return found;
-  const served = block.filter(isServed);
-  const bodies = served.filter(isBody);
-  const pooled = (side: Side) => served.flatMap((each) => each[side].certificates);
-
-  function movedIssuer(certificate: Certificate, side: Side): string | undefined {
-    if (!served.some((each) => holds(each[OTHER[side]], certificate))) return undefined;
-    const body = bodies.find(({ before, after }) => holds(before, certificate) !== holds(after, certificate));
-    return body && `chain inside the body of ${holds(body.before, certificate) ? VALUE.before : VALUE.after}`;
-  }
-
-  /** A root that takes another's place is trust and not layout. */
-  const optionalRoot = (certificate: Certificate, side: Side) =>
-    isRoot(certificate) && !pooled(OTHER[side]).some(isRoot) ? `root only in ${VALUE[side]}` : undefined;
-
-  function repeatedLeaf(certificate: Certificate, side: Side): string | undefined {
-    const isInBody = bodies.some(({ before, after }) => holds(before, certificate) && holds(after, certificate));
-    return isInBody && !isBody(reading) ? `leaf repeated in the chain of ${VALUE[side]}` : undefined;
-  }
-
-  function whatHappens(certificate: Certificate, side: Side): string | undefined {
-    if (!certificate.isCa) return repeatedLeaf(certificate, side);
-    if (bodies.length === 0 || !pathsIn(pooled(side)).has(certificate)) return undefined;
-    return movedIssuer(certificate, side) ?? optionalRoot(certificate, side);
-  }
-
-  for (const side of ["before", "after"] as const) {
-    for (const each of alone[side]) {
-      const what = whatHappens(each, side);
-      if (what) found.set(each.sha256, what);
-    }
-  }
-  return found;
+function isServed(decoded: DecodedAttribute): boolean {
+  const name = nameOf(decoded.attribute);
+  return isBody(decoded) || (/chain|intermediate/i.test(name) && !/client|trust|peer|verif/i.test(name));
 }
 
-/** The leaves, and every certificate on a way up from one. */
-function pathsIn(certificates: Certificate[]): Set<Certificate> {
-  const reached = new Set(certificates.filter(({ isCa }) => !isCa));
+/** The hashes of the certificates that enter or leave an attribute to no effect, each with what happens to it. */
+export function rearrangedCertificates(decoded: DecodedAttribute, block: DecodedAttribute[]): Map<string, string> {
+  const rearranged = new Map<string, string>();
+  const certificates = mapSides(decoded, (side) => side.certificates);
+  const onlyIn = difference(certificates, ({ sha256 }) => sha256);
+  if (bothSides(onlyIn).length === 0 || !isServed(decoded)) return rearranged;
+
+  const served = block.filter(isServed);
+  if (!served.some(isBody)) return rearranged;
+  for (const side of SIDES) {
+    const chains = leavesAndIssuers(served.flatMap((attribute) => attribute[side].certificates));
+    for (const certificate of onlyIn[side]) {
+      let description: string | undefined;
+      if (certificate.isCa && chains.has(certificate)) description = describeIssuer(certificate, side, served);
+      else if (!certificate.isCa && !isBody(decoded)) description = describeLeaf(certificate, side, served);
+      if (description) rearranged.set(certificate.sha256, description);
+    }
+  }
+  return rearranged;
+}
+
+/** For an issuer that one attribute has on `side` only. Undefined if that changes what is served. */
+function describeIssuer(issuer: Certificate, side: Side, served: DecodedAttribute[]): string | undefined {
+  const otherSide = served.map((attribute) => attribute[OTHER_SIDE[side]]);
+  if (otherSide.some((values) => holds(values, issuer))) {
+    const body = served.filter(isBody).find(({ before, after }) => holds(before, issuer) !== holds(after, issuer));
+    if (body) return `chain inside the body of ${holds(body.before, issuer) ? VALUE.before : VALUE.after}`;
+  }
+  // A root that takes the place of another changes whom clients must trust.
+  const otherSideHasRoot = otherSide.some(({ certificates }) => certificates.some(isRoot));
+  return isRoot(issuer) && !otherSideHasRoot ? `root only in ${VALUE[side]}` : undefined;
+}
+
+/** For a leaf that a chain attribute has on `side` only. */
+function describeLeaf(leaf: Certificate, side: Side, served: DecodedAttribute[]): string | undefined {
+  const staysInBody = served.some(({ before, after }) => holds(before, leaf) && holds(after, leaf));
+  return staysInBody ? `leaf repeated in the chain of ${VALUE[side]}` : undefined;
+}
+
+function leavesAndIssuers(certificates: Certificate[]): Set<Certificate> {
   const authorities = certificates.filter(({ isCa }) => isCa);
-  for (const each of reached) {
+  // The loop also reaches the issuers that it adds, and so goes up to the roots.
+  const reached = new Set(certificates.filter(({ isCa }) => !isCa));
+  for (const child of reached) {
     for (const issuer of authorities) {
-      if (!reached.has(issuer) && each.issuerId === issuer.subjectId && isSignedBy(each, issuer)) reached.add(issuer);
+      if (!reached.has(issuer) && isIssuedBy(child, issuer)) reached.add(issuer);
     }
   }
   return reached;

@@ -1,33 +1,39 @@
 // Judges attributes whose new value is in the plan.
 import { hash } from "node:crypto";
 import type { RefusalCode } from "../../model/codes.ts";
-import { hasChanged, keyOf } from "../plan/attributes.ts";
-import { rearranged } from "./chain-layout.ts";
-import { type Contents, holdsMaterial, type Reading } from "../values/decoded.ts";
-import { describeCosmetic } from "./cosmetic.ts";
+import { grouped } from "../collections.ts";
 import type { Judgement } from "../diagnosis.ts";
+import { hasChanged, nameOf } from "../plan/attributes.ts";
+import {
+  concernsMaterial,
+  type DecodedAttribute,
+  type DecodedValues,
+  holdsMaterial,
+  type Judgements,
+} from "../values/decoded.ts";
+import { isHash } from "../values/encoding.ts";
+import { writeOnlyArgumentOf } from "../values/names.ts";
+import { rearrangedCertificates } from "./chain-layout.ts";
+import { describeCosmetic } from "./cosmetic.ts";
 import { describeRotation } from "./rotation.ts";
-import { describeTrust } from "./trust-settings.ts";
-import { isHash, isMaterialName, isPasswordName, writeOnlyFor } from "../values/encoding.ts";
+import { describeTrustSettings } from "./trust-settings.ts";
 import { warningsOn } from "./warnings.ts";
 
 const ROTATION_CURE = "This change is real: apply it if you expect it.";
 const STEADY_BYTES =
-  "Read it from a secret that `certcanon sync` writes, so that its bytes hold still; `adopt: true` keeps the bytes in use.";
+  "Read it from a secret that `certcanon sync` writes, so that its bytes hold still; " +
+  "`certcanon init` prints a config that pins the bytes that a secret has now.";
 const COSMETIC_CURE = `This value means the same. ${STEADY_BYTES}`;
 const WARNED_CURE = `The material is the same, but the new value may not be usable: see the warning before you apply. ${STEADY_BYTES}`;
+const OPAQUE_CURE = "Compare the old and the new material at their source, with `certcanon inspect`.";
+const PART_OF_ROTATION = "the same material, written again with the real change beside it";
 
 const REFUSALS: Partial<Record<RefusalCode, string>> = {
   bad_password: "is locked, and no password in the resource opens it",
   malformed: "starts as certificate material but is damaged",
+  no_material: "looks like certificate material, in a form that cannot be read",
   too_large: "is past the limits on size or key derivation",
 };
-
-const unknown = (detail: string): Judgement => ({
-  verdict: "unknown",
-  details: [detail],
-  cure: "Compare the old and the new material at their source, with `certcanon inspect`.",
-});
 
 /** Only the reader of a value knows whether the text around its material matters. */
 export const otherTextChanges = (details: string[]): Judgement => ({
@@ -36,76 +42,79 @@ export const otherTextChanges = (details: string[]): Judgement => ({
   cure: "Check whether that text matters to what reads it.",
 });
 
-/** The verdict on each changed attribute of a block that concerns material. */
-export function compareBlock(block: Reading[]): Map<Reading, Judgement> {
-  const judged = new Map<Reading, Judgement>();
-  for (const reading of block) {
-    if (reading.attribute.isUnknown || !hasChanged(reading.attribute)) continue;
-    const judgement = concernsMaterial(reading, block) && (whyOpaque(reading, block) ?? compare(reading, block));
-    if (judgement) judged.set(reading, judgement);
+/** The verdict on each changed attribute of a resource that concerns material. */
+export function compareAttributes(attributes: DecodedAttribute[]): Judgements {
+  const blocks = grouped(attributes, ({ attribute }) => attribute.block);
+  return new Map([...blocks.values()].flatMap((block) => [...compareBlock(block)]));
+}
+
+function compareBlock(block: DecodedAttribute[]): Judgements {
+  const judgements: Judgements = new Map();
+  for (const decoded of block) {
+    if (decoded.attribute.isUnknown || !hasChanged(decoded.attribute) || !concernsMaterial(decoded, block)) continue;
+    const reason = whyNotComparable(decoded, block);
+    if (reason) judgements.set(decoded, { verdict: "unknown", details: [reason], cure: OPAQUE_CURE });
+    else judgements.set(decoded, compareValues(decoded, block));
   }
 
-  // A chain or key that is merely exported again with a renewal is part of that renewal.
-  if (![...judged.values()].some(({ verdict }) => verdict === "rotation")) return judged;
-  const along = "the same material, written again with the real change beside it";
-  for (const [reading, { verdict, details }] of judged) {
+  // A chain or key that is merely exported again with a renewal is part of that renewal, and is not needless.
+  const hasRotation = [...judgements.values()].some(({ verdict }) => verdict === "rotation");
+  if (!hasRotation) return judgements;
+  for (const [decoded, { verdict, details }] of judgements) {
     if (verdict !== "cosmetic") continue;
-    judged.set(reading, { verdict: "rotation", details: [along, ...details], cure: ROTATION_CURE });
+    judgements.set(decoded, { verdict: "rotation", details: [PART_OF_ROTATION, ...details], cure: ROTATION_CURE });
   }
-  return judged;
+  return judgements;
 }
 
-export function concernsMaterial({ attribute, before, after }: Reading, block: Reading[]): boolean {
-  if (holdsMaterial(before) || holdsMaterial(after)) return true;
-  const key = keyOf(attribute);
-  if (!writeOnlyFor(key)) return isMaterialName(key) && before.values.some(isHash);
-  return !isPasswordName(key) || block.some((each) => holdsMaterial(each.after));
+function whyNotComparable(
+  { attribute, before, after }: DecodedAttribute,
+  block: DecodedAttribute[],
+): string | undefined {
+  const name = nameOf(attribute);
+  const writeOnly = writeOnlyArgumentOf(name);
+  if (writeOnly) return `${writeOnly} is sent again, and it is write-only: the plan holds neither value`;
+  if (before.values.some(isHash)) return describeHashed(before, after);
+
+  const unreadable = whyUnreadable("old", before) ?? whyUnreadable("new", after);
+  if (unreadable) return unreadable;
+
+  const isItsWriteOnly = (sibling: DecodedAttribute) => writeOnlyArgumentOf(nameOf(sibling.attribute)) === `${name}_wo`;
+  if (after.values.length === 0 && block.some(isItsWriteOnly)) {
+    return `the new value is in ${name}_wo, which is write-only`;
+  }
+
+  // No API gives a key back, and some give nothing back. After an import, a blank old value therefore proves nothing.
+  if (before.values.length > 0 || !attribute.wasBlank) return undefined;
+  const providerReadsBack = after.keys.length === 0 && block.some((sibling) => holdsMaterial(sibling.before));
+  return providerReadsBack ? undefined : "the state has no old value: it is new, or the provider cannot read it back";
 }
 
-function whyOpaque({ attribute, before, after }: Reading, block: Reading[]): Judgement | undefined {
-  const key = keyOf(attribute);
-  const writeOnly = writeOnlyFor(key);
-  if (writeOnly) return unknown(`${writeOnly} is sent again, and it is write-only: the plan holds neither value`);
-  if (before.values.some(isHash)) return unknown(describeHashed(before, after));
-
-  for (const [age, side] of [
-    ["old", before],
-    ["new", after],
-  ] as const) {
-    if (side.refusal)
-      return unknown(`the ${age} value ${REFUSALS[side.refusal] ?? `cannot be read (${side.refusal})`}`);
-    if (side.values.length > 0 && !holdsMaterial(side)) return unknown(`the ${age} value is no readable material`);
-  }
-  const goesWriteOnly = (each: Reading) => writeOnlyFor(keyOf(each.attribute)) === `${key}_wo`;
-  if (after.values.length === 0 && block.some(goesWriteOnly))
-    return unknown(`the new value is in ${key}_wo, which is write-only`);
-
-  // No API gives a key back, and some give nothing back, so after an import a blank proves nothing.
-  const mayBeUnread = after.keys.length > 0 || !block.some((each) => holdsMaterial(each.before));
-  if (before.values.length === 0 && attribute.wasBlank && mayBeUnread) {
-    return unknown("the state has no old value: it is new, or the provider cannot read it back");
-  }
+function whyUnreadable(age: "old" | "new", side: DecodedValues): string | undefined {
+  if (side.refusal) return `the ${age} value ${REFUSALS[side.refusal] ?? `cannot be read (${side.refusal})`}`;
+  if (side.values.length > 0 && !holdsMaterial(side)) return `the ${age} value is no readable material`;
   return undefined;
 }
 
-function describeHashed({ values: [old] }: Contents, { values: [now = ""] }: Contents): string {
-  const texts = [now, now.trim(), now.replaceAll("\r", "").trim()];
-  const matches = texts.some((text) => hash("sha1", text) === old || hash("sha256", text) === old);
+/** Providers differ in how they tidy a value before they hash it, so each way is tried. */
+function describeHashed(before: DecodedValues, after: DecodedValues): string {
+  const [oldHash] = before.values;
+  const [value = ""] = after.values;
+  const spellings = [value, value.trim(), value.replaceAll("\r", "").trim()];
+  const matches = spellings.some((text) => hash("sha1", text) === oldHash || hash("sha256", text) === oldHash);
   return `the state holds only a hash of the old value${matches ? ", which matches the new text" : ""}`;
 }
 
-function compare(reading: Reading, block: Reading[]): Judgement {
-  const moved = rearranged(reading, block);
-  const rotation = [...describeRotation(reading, new Set(moved.keys())), ...describeTrust(reading)];
-  const warnings = warningsOn(reading);
+function compareValues(decoded: DecodedAttribute, block: DecodedAttribute[]): Judgement {
+  const rearranged = rearrangedCertificates(decoded, block);
+  const warnings = warningsOn(decoded);
+  const rotation = [...describeRotation(decoded, new Set(rearranged.keys())), ...describeTrustSettings(decoded)];
   if (rotation.length > 0) return { verdict: "rotation", details: [...rotation, ...warnings], cure: ROTATION_CURE };
 
-  const differences = describeCosmetic(reading);
+  const differences = describeCosmetic(decoded);
   if (!differences) return otherTextChanges(warnings);
-  const details = [...new Set(moved.values()), ...differences];
-  return {
-    verdict: "cosmetic",
-    details: [...(details.length > 0 ? details : ["white space or order"]), ...warnings],
-    cure: warnings.length > 0 ? WARNED_CURE : COSMETIC_CURE,
-  };
+  const details = [...new Set(rearranged.values()), ...differences];
+  if (details.length === 0) details.push("white space or order");
+  const cure = warnings.length > 0 ? WARNED_CURE : COSMETIC_CURE;
+  return { verdict: "cosmetic", details: [...details, ...warnings], cure };
 }

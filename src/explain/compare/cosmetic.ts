@@ -1,62 +1,82 @@
+// Says how two values that hold the same material differ in their bytes.
 import { isDeepStrictEqual } from "node:util";
-import { type Contents, passwordsIn, type Reading, textOf } from "../values/decoded.ts";
+import { bothSides, difference, mapSides, type Sides } from "../collections.ts";
+import { type DecodedAttribute, describeForm, passwordsIn, textOf } from "../values/decoded.ts";
+import { documentIn, type Form, formOf, isKeystore, unwrap } from "../values/encoding.ts";
 import { comparePemText } from "./pem-style.ts";
-import { exclusive } from "./rotation.ts";
-import { documentIn, isEncodedBinary, unwrapped } from "../values/encoding.ts";
 
-/**
- * How two values of the same material differ in their bytes.
- * Undefined if text around the material changed too, since only its reader knows whether that matters.
- */
-export function describeCosmetic(reading: Reading): string[] | undefined {
-  const { before, after } = reading;
-  const values = [...before.values, ...after.values];
-  const forms = [before, after].map(formOf);
-  const differences = [...compareItems(reading), ...(forms[0] === forms[1] ? [] : [`form: ${forms.join(" -> ")}`])];
+/** Undefined if anything but the material may have changed too, since only the value's reader knows whether that matters. */
+export function describeCosmetic(decoded: DecodedAttribute): string[] | undefined {
+  const forms = bothSides(decoded.attribute).map(formOf);
+  const all = (wanted: Form["content"]) => forms.every(({ content }) => content === wanted);
+  const some = (wanted: Form["content"]) => forms.some(({ content }) => content === wanted);
 
-  if (values.every(documentIn)) {
-    const isSameDocument = isDeepStrictEqual(before.values.map(documentIn), after.values.map(documentIn));
-    return isSameDocument ? [...differences, "layout of the JSON or YAML: spacing, quoting or key order"] : undefined;
+  const differences = compareItems(decoded);
+  const form = mapSides(decoded, describeForm);
+  if (form.before !== form.after) differences.push(`form: ${form.before} -> ${form.after}`);
+
+  if (all("JSON or YAML")) {
+    const documents = mapSides(decoded.attribute, (values) => values.map(documentIn));
+    return areEqual(documents)
+      ? [...differences, "layout of the JSON or YAML: spacing, quoting or key order"]
+      : undefined;
   }
-  if (values.every(isEncodedBinary)) return [...differences, ...compareBinary(reading, differences.length > 0)];
-  if (values.some((value) => isEncodedBinary(value) || documentIn(value))) return differences;
+  if (all("XML")) {
+    const texts = mapSides(decoded, (side) => withoutXmlSpacing(textOf(side)));
+    return areEqual(texts) ? [...differences, "white space in the XML"] : undefined;
+  }
+  if (some("XML") || some("archive")) return undefined;
+  // A keystore can have entries that are not read, such as a secret key, and those may be what changed.
+  const hasUnreadEntry = bothSides(mapSides(decoded, (side) => side.findings)).includes("entry_skipped");
+  if (some("binary") && hasUnreadEntry) return undefined;
 
-  const [old, now] = [textOf(before), textOf(after)];
-  const text = comparePemText(old, now);
-  if (!text) return undefined;
-  const wrapping =
-    old === now && forms[0] === forms[1] && unwrapped(values[0] ?? "") !== values[0]
-      ? ["line breaks in the base64"]
-      : [];
-  return [...text, ...differences, ...wrapping];
+  const respelled = forms[0]?.encoding === "hex" ? "letter case or spacing of the hex" : "line breaks in the base64";
+  if (all("binary")) {
+    const bytes = mapSides(decoded.attribute, (values) => values.map((value) => unwrap(value)?.bytes));
+    if (!areEqual(bytes)) return [...differences, ...describeRepacking(decoded, bytes.after[0])];
+    return differences.length > 0 ? differences : [respelled];
+  }
+  if (some("binary") || some("JSON or YAML")) return some("text") ? undefined : differences;
+
+  const texts = mapSides(decoded, textOf);
+  const style = comparePemText(texts);
+  if (!style) return undefined;
+  const isEncoded = forms[0]?.encoding === "base64" || forms[0]?.encoding === "hex";
+  if (isEncoded && areEqual(texts) && areEqual(form)) differences.push(respelled);
+  return [...style, ...differences];
 }
 
-export function formOf({ values: [value = ""] }: Contents): string {
-  if (isEncodedBinary(value)) return "base64 of binary";
-  const form = documentIn(value) ? "JSON or YAML" : "PEM";
-  return unwrapped(value) === value ? form : `base64 of ${form}`;
+const areEqual = ({ before, after }: Sides<unknown>): boolean => isDeepStrictEqual(before, after);
+
+/** Drops the white space between elements, and that within the base64 of a certificate. */
+function withoutXmlSpacing(xml: string): string {
+  const unwrapped = xml.replace(/X509Certificate>[^<]*/g, (element) => element.replace(/\s|&#(?:13|10|xD|xA);/gi, ""));
+  return unwrapped.replaceAll("\r\n", "\n").replace(/>\s+</g, "><").trim();
 }
 
-function compareItems({ before, after }: Reading): string[] {
-  const [old = [], now = []] = [before, after].map(({ certificates }) => certificates.map(({ sha256 }) => sha256));
-  const shared = (hashes: string[], others: string[]) => [...new Set(hashes)].filter((hash) => others.includes(hash));
-  const [oldRepeats, repeats] = [old, now].map((hashes) => hashes.length - new Set(hashes).size);
-  const resigned = exclusive(before.requests, after.requests, ({ der }) => der.toString("base64"));
-  return [
-    ...(isDeepStrictEqual(shared(old, now), shared(now, old)) ? [] : ["order of the certificates"]),
-    ...(oldRepeats === repeats ? [] : [`duplicate certificates: ${oldRepeats} -> ${repeats}`]),
-    ...(resigned.after.length ? ["re-signed request: the same content under a new signature"] : []),
-  ];
+function compareItems(decoded: DecodedAttribute): string[] {
+  const details: string[] = [];
+  const hashes = mapSides(decoded, ({ certificates }) => certificates.map(({ sha256 }) => sha256));
+  const distinct = mapSides(hashes, (side) => new Set(side));
+  const isShared = (hash: string) => distinct.before.has(hash) && distinct.after.has(hash);
+  if (!areEqual(mapSides(distinct, (side) => [...side].filter(isShared)))) details.push("order of the certificates");
+
+  const repeats = mapSides(hashes, (side) => side.length - new Set(side).size);
+  if (!areEqual(repeats)) details.push(`duplicate certificates: ${repeats.before} -> ${repeats.after}`);
+
+  const requests = mapSides(decoded, (side) => side.requests);
+  const resigned = difference(requests, ({ der }) => der.toString("base64")).after;
+  if (resigned.length > 0) details.push("re-signed request: the same content under a new signature");
+  return details;
 }
 
-function compareBinary({ before, after, attribute }: Reading, isExplained: boolean): string[] {
-  const [old, now] = [before, after].map(({ values }) => values.join().replace(/\s/g, ""));
-  if (old === now) return isExplained ? [] : ["line breaks in the base64"];
+/** For DER, a PFX or a keystore that has the same content in other bytes. */
+function describeRepacking({ before, attribute }: DecodedAttribute, newBytes: Buffer | undefined): string[] {
+  // `compareItems` has already said that the request was signed again.
   if (before.requests.length > 0) return [];
   if (before.certificates.length === 0) return ["key encoding"];
-  const isKeystore = /^(?:\/u3\+7|zs7Oz)/.test(after.values[0] ?? "");
-  const repacked = before.keys.length ? `re-salted ${isKeystore ? "keystore" : "PFX"}` : "re-exported container";
-  const { parents } = attribute;
-  const samePassword = isDeepStrictEqual(passwordsIn(parents.before), passwordsIn(parents.after));
-  return [`${repacked}: the same content, packed again${samePassword ? "" : " under another password"}`];
+  const container = newBytes && isKeystore(newBytes) ? "keystore" : "PFX";
+  const what = before.keys.length > 0 ? `re-salted ${container}` : "re-exported container";
+  const hasSamePassword = areEqual(mapSides(attribute.parents, passwordsIn));
+  return [`${what}: the same content, packed again${hasSamePassword ? "" : " under another password"}`];
 }

@@ -1,10 +1,11 @@
 // A needless change seldom comes alone, and its verdict must not read as one on the whole resource.
 import { listed } from "../../model/text.ts";
-import { hasChanged, showPath } from "../plan/attributes.ts";
-import { otherTextChanges } from "./compare.ts";
-import type { Reading } from "../values/decoded.ts";
-import { isNeedless, type Judgement } from "../diagnosis.ts";
+import { isNeedless } from "../diagnosis.ts";
+import { type Attribute, hasChanged } from "../plan/attributes.ts";
+import { showPath } from "../plan/path.ts";
 import type { ResourceChange } from "../plan/plan.ts";
+import type { DecodedAttribute, Judgements } from "../values/decoded.ts";
+import { otherTextChanges } from "./compare.ts";
 
 const MOST_NAMES = 10;
 
@@ -14,33 +15,44 @@ const REPLACED_ANYWAY = new Map([
   ["replace_by_triggers", "of its replace_triggered_by"],
 ]);
 
+type Resource = Pick<ResourceChange, "change" | "action_reason">;
+
 /** Qualifies the verdicts of a resource by what else changes in it. */
 export function withOtherChanges(
-  { change, action_reason = "" }: Pick<ResourceChange, "change" | "action_reason">,
-  readings: Reading[],
-  judged: Map<Reading, Judgement>,
-): [Reading, Judgement][] {
-  const others = readings
-    .filter((each) => !judged.has(each) && hasChanged(each.attribute))
-    .map((each) => each.attribute);
-  const documents = new Set(others.filter(({ field }) => field).map(({ path }) => showPath(path)));
+  resource: Resource,
+  attributes: DecodedAttribute[],
+  judgements: Judgements,
+): Judgements {
+  const unjudged = attributes.filter((decoded) => !judgements.has(decoded));
+  const others = unjudged.map(({ attribute }) => attribute).filter(hasChanged);
+  const changedDocuments = new Set(others.filter(({ field }) => field).map(({ path }) => showPath(path)));
+  const notes = describeOthers(resource, others);
 
-  const forcing = new Set(change.replace_paths?.map(([name]) => name));
-  // Only top-level names, which come from the schema and hold no secret. An unknown that forces nothing is mostly computed.
-  const names = others.flatMap(({ path: [name], isUnknown }) => {
-    if (forcing.has(name)) return `${name} (forces replacement)`;
-    return isUnknown ? [] : `${name}`;
-  });
+  const qualified = new Map(judgements);
+  for (const [decoded, judgement] of judgements) {
+    if (judgement.verdict === "cosmetic" && changedDocuments.has(showPath(decoded.attribute.path))) {
+      qualified.set(decoded, otherTextChanges(judgement.details));
+    } else if (isNeedless(judgement)) {
+      qualified.set(decoded, { ...judgement, details: [...judgement.details, ...notes] });
+    }
+  }
+  return qualified;
+}
+
+function describeOthers({ change, action_reason = "" }: Resource, others: Attribute[]): string[] {
+  const forcingReplacement = new Set(change.replace_paths?.map(([name]) => name));
+  const names = new Set<string>();
+  for (const { path, isUnknown } of others) {
+    // Only top-level names are given, because those come from the provider's schema and hold no secret.
+    const [name] = path;
+    if (forcingReplacement.has(name)) names.add(`${name} (forces replacement)`);
+    // An unknown value that forces nothing is mostly one that the provider computes, such as an id.
+    else if (!isUnknown) names.add(`${name}`);
+  }
+
+  const notes: string[] = [];
+  if (names.size > 0) notes.push(`other values change too, in ${listed([...names], MOST_NAMES)}`);
   const reason = REPLACED_ANYWAY.get(action_reason);
-  const notes = [
-    ...(names.length > 0 ? [`other values change too, in ${listed([...new Set(names)], MOST_NAMES)}`] : []),
-    ...(reason ? [`the resource is replaced anyway, because ${reason}`] : []),
-  ];
-
-  return [...judged].map(([reading, judgement]) => {
-    const { verdict, details } = judgement;
-    if (verdict === "cosmetic" && documents.has(showPath(reading.attribute.path)))
-      return [reading, otherTextChanges(details)];
-    return [reading, isNeedless(judgement) ? { ...judgement, details: [...details, ...notes] } : judgement];
-  });
+  if (reason) notes.push(`the resource is replaced anyway, because ${reason}`);
+  return notes;
 }

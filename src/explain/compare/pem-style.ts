@@ -1,88 +1,118 @@
+// Says how two PEM texts of the same material are written differently, in words that give none of the text away.
 import { isDeepStrictEqual } from "node:util";
 import { unescaped } from "../../decode/text/pem.ts";
-import { blocksOf, brokenLineBreaks, type PemBlock, withoutBlocks } from "../values/pem-blocks.ts";
+import { bothSides, mapSides, type Sides } from "../collections.ts";
+import { brokenLineBreaks, pemBlocksIn, textAround, type WrittenBlock } from "../values/pem-blocks.ts";
+import { hasStrongSign } from "../values/signs.ts";
 
-/** Lines that are known to be remarks: # comments, and what OpenSSL writes above a block. */
-const REMARK = /^(?:#|(?:Bag|Key) Attributes|<No |(?:subject|issuer) ?=|(?:friendlyName|localKeyID):)/;
-
-const isKey = ({ label }: PemBlock) => /KEY|PARAMETERS/.test(label);
-const distinct = (items: string[]) => [...new Set(items)].sort().join(", ");
-const linesOf = (text: string) => text.split(/\r\n|\n|\r/).map((line) => line.trim());
-const isEscaped = (text: string) => blocksOf(text).some((block) => block.isEscaped);
-const linesAround = (text: string) => linesOf(withoutBlocks(isEscaped(text) ? unescaped(text) : text)).filter(Boolean);
-/** The headers of an encrypted key end with a blank line of their own. */
-const blankLines = (text: string) =>
-  linesOf(text).filter((line, at, all) => !line && at < all.length - 1 && !all[at - 1]?.startsWith("DEK-Info")).length;
-const presence = (isPresent: boolean) => (isPresent ? "present" : "none");
-
-function lineWidth(text: string): string {
-  const wrapped = blocksOf(text).map(({ body }) => body.match(/[A-Za-z0-9+/=]+/g) ?? []);
-  return `${wrapped.flat().reduce((widest, line) => Math.max(widest, line.length), 0)} columns`;
+interface PemText {
+  text: string;
+  blocks: WrittenBlock[];
+  /** The lines outside the blocks, trimmed, without the blank ones. */
+  otherLines: string[];
 }
 
-function lineEnds(text: string): string {
-  const names = { "\r\n": "CRLF", "\n": "LF", "\r": "CR" };
-  return distinct((text.match(/\r\n|\n|\r/g) ?? []).map((end) => names[end as keyof typeof names])) || "none";
-}
-
-/** How PEM text is written, aspect by aspect, in words that give none of it away. */
-type Aspects = Record<string, (text: string) => string>;
-
-/** These mean something only where the line breaks are whole. */
-const LINES: Aspects = {
-  "line ends": lineEnds,
-  "final newline": (text) => presence(/[\r\n]\s*$/.test(text.slice(-256))),
-  "line width": lineWidth,
-  "blank lines": (text) => `${blankLines(text)}`,
-  "stray spaces": (text) =>
-    presence(/[ \t]-----BEGIN|-----[ \t]/.test(text) || blocksOf(text).some(({ body }) => /[ \t]/.test(body))),
-};
-
-const STYLE: Aspects = {
-  "line breaks": (text) => brokenLineBreaks(text) ?? "whole",
-  "byte order mark": (text) => presence(text.includes("\uFEFF")),
-  "PEM label": (text) => distinct(blocksOf(text).flatMap((block) => (isKey(block) ? [] : block.label))),
-};
-
-/** Undefined if text around the blocks changes that is not known to be a comment. */
-export function comparePemText(old: string, now: string): string[] | undefined {
-  const around = { before: linesAround(old), after: linesAround(now) };
-  const [oldProse = [], prose = []] = [around.before, around.after].map((lines) =>
-    lines.filter((line) => !REMARK.test(line)),
-  );
-  const isOtherBlock = [...oldProse, ...prose].some((line) => line.startsWith("-----BEGIN"));
-  // Where one side is bare PEM, the attribute takes PEM, and whatever the other side adds is a comment.
-  if (!isDeepStrictEqual(oldProse, prose) && (isOtherBlock || (oldProse.length && prose.length))) return undefined;
-
-  const aspects = brokenLineBreaks(old) === brokenLineBreaks(now) ? { ...LINES, ...STYLE } : STYLE;
-  const differences = Object.entries(aspects).flatMap(([aspect, measure]) => {
-    const [was, is] = [measure(old), measure(now)];
-    return was === is || !old || !now ? [] : [`${aspect}: ${was} -> ${is}`];
-  });
-  if (!isDeepStrictEqual(around.before, around.after)) {
-    differences.push(`comments: ${around.before.length ? (around.after.length ? "changed" : "removed") : "added"}`);
-  }
-  return [...differences, ...compareKeyBlocks(old, now)];
-}
-
+/** Lines that are known to be comments: those with #, and what OpenSSL writes above a block. */
+const COMMENT = /^(?:#|(?:Bag|Key) Attributes|<No |(?:subject|issuer) ?=|(?:friendlyName|localKeyID):)/;
+const LINE_END = /\r\n|\n|\r/g;
+const LINE_END_NAMES: Record<string, string> = { "\r\n": "CRLF", "\n": "LF", "\r": "CR" };
 const KEY_ENCODINGS: Record<string, string> = {
   "PRIVATE KEY": "PKCS#8",
   "RSA PRIVATE KEY": "PKCS#1",
   "EC PRIVATE KEY": "SEC1",
   "ENCRYPTED PRIVATE KEY": "encrypted PKCS#8",
-  "EC PARAMETERS": "EC parameters",
+};
+/** `openssl ecparam -genkey` writes this block before a key. It only repeats the key's curve. */
+const EC_PARAMETERS = /-----BEGIN EC PARAMETERS-----[^-]*-----END EC PARAMETERS-----/g;
+
+const isKey = ({ label }: WrittenBlock) => label.includes("KEY");
+const sortedList = (items: string[]) => [...new Set(items)].sort().join(", ");
+const linesOf = (text: string) => text.split(LINE_END).map((line) => line.trim());
+const presence = (isPresent: boolean) => (isPresent ? "present" : "none");
+
+/** Each aspect describes one trait of a text. It is reported when its descriptions of the two texts differ. */
+type Aspects = Record<string, (pem: PemText) => string>;
+
+const LINE_ASPECTS: Aspects = {
+  "line ends": ({ text }) => sortedList((text.match(LINE_END) ?? []).map((end) => `${LINE_END_NAMES[end]}`)) || "none",
+  "final newline": ({ text }) => presence(/[\r\n]\s*$/.test(text.slice(-256))),
+  "line width": ({ blocks }) => {
+    const lines = blocks.flatMap(({ body }) => body.match(/[A-Za-z0-9+/=]+/g) ?? []);
+    return `${lines.reduce((widest, line) => Math.max(widest, line.length), 0)} columns`;
+  },
+  "blank lines": ({ text }) => {
+    const lines = linesOf(text).slice(0, -1);
+    // The headers of an encrypted key must end with a blank line, so that one does not count.
+    return `${lines.filter((line, index) => !line && !lines[index - 1]?.startsWith("DEK-Info")).length}`;
+  },
+  "stray spaces": ({ text, blocks }) =>
+    presence(/[ \t]-----BEGIN|-----[ \t]/.test(text) || blocks.some(({ body }) => /[ \t]/.test(body))),
 };
 
-const encodingOf = ({ label, hasHeaders }: PemBlock) =>
-  `${hasHeaders ? "encrypted " : ""}${KEY_ENCODINGS[label] ?? "other"}`;
+const OTHER_ASPECTS: Aspects = {
+  "line breaks": ({ text, blocks }) => brokenLineBreaks(text, blocks) ?? "whole",
+  "byte order mark": ({ text }) => presence(text.includes("\uFEFF")),
+  "PEM label": ({ blocks }) => sortedList(blocks.filter((block) => !isKey(block)).map(({ label }) => label)),
+};
 
-function compareKeyBlocks(old: string, now: string): string[] {
-  const sides = [old, now].map(blocksOf);
-  const keys = sides.map((blocks) => blocks.filter(isKey));
-  const [was, is] = keys.map((blocks) => distinct(blocks.map(encodingOf)));
-  if (was !== is) return [`key encoding: ${was} -> ${is}`];
-  const [oldBody, body] = keys.map((blocks) => distinct(blocks.map(({ base64 }) => base64)));
-  if (oldBody !== body) return [`key encoding: the same key in other ${is} bytes`];
-  const [oldPlace, place] = sides.map((blocks) => blocks.findIndex(isKey) === 0);
-  return oldPlace === place ? [] : ["order of the key and the certificates"];
+/** Undefined if text around the blocks changes that is not known to be a comment. */
+export function comparePemText(texts: Sides<string>): string[] | undefined {
+  const pems = mapSides(texts, readPemText);
+  if (!onlyCommentsChange(pems)) return undefined;
+  return [...compareAspects(pems), ...compareComments(pems), ...compareKeyBlocks(pems)];
+}
+
+function readPemText(text: string): PemText {
+  const blocks = pemBlocksIn(text);
+  const around = textAround(text, blocks).replace(EC_PARAMETERS, "\n");
+  const isEscaped = blocks.some((block) => block.isEscaped);
+  return { text, blocks, otherLines: linesOf(isEscaped ? unescaped(around) : around).filter(Boolean) };
+}
+
+function onlyCommentsChange(pems: Sides<PemText>): boolean {
+  const prose = mapSides(pems, ({ otherLines }) => otherLines.filter((line) => !COMMENT.test(line)));
+  if (isDeepStrictEqual(prose.before, prose.after)) return true;
+  if (prose.before.length > 0 && prose.after.length > 0) return false;
+  // One side is bare PEM, so the attribute takes PEM. What the other side adds is a comment, unless it is more material.
+  const added = bothSides(prose);
+  return !added.some((line) => line.startsWith("-----BEGIN")) && !hasStrongSign(added.join(""));
+}
+
+function compareAspects({ before, after }: Sides<PemText>): string[] {
+  if (!before.text || !after.text) return [];
+  // When line breaks get broken or mended, everything about the lines changes, and that one cause says it all.
+  const breaksChange = brokenLineBreaks(before.text, before.blocks) !== brokenLineBreaks(after.text, after.blocks);
+  const aspects = breaksChange ? OTHER_ASPECTS : { ...LINE_ASPECTS, ...OTHER_ASPECTS };
+  const details: string[] = [];
+  for (const [aspect, describe] of Object.entries(aspects)) {
+    const described = mapSides({ before, after }, describe);
+    if (described.before !== described.after) details.push(`${aspect}: ${described.before} -> ${described.after}`);
+  }
+  return details;
+}
+
+function compareComments({ before, after }: Sides<PemText>): string[] {
+  if (isDeepStrictEqual(before.otherLines, after.otherLines)) return [];
+  if (before.otherLines.length === 0) return ["comments: added"];
+  return after.otherLines.length === 0 ? ["comments: removed"] : ["comments: changed"];
+}
+
+function keyEncodingsOf({ text, blocks }: PemText): string {
+  const encodings = blocks.filter(isKey).map(({ label, hasHeaders }) => {
+    const encoding = KEY_ENCODINGS[label] ?? "other";
+    return hasHeaders ? `encrypted ${encoding}` : encoding;
+  });
+  if (text.match(EC_PARAMETERS)) encodings.push("EC parameters");
+  return sortedList(encodings);
+}
+
+function compareKeyBlocks(pems: Sides<PemText>): string[] {
+  const encodings = mapSides(pems, keyEncodingsOf);
+  if (encodings.before !== encodings.after) return [`key encoding: ${encodings.before} -> ${encodings.after}`];
+
+  const bytes = mapSides(pems, ({ blocks }) => sortedList(blocks.filter(isKey).map(({ der }) => der.toString("hex"))));
+  if (bytes.before !== bytes.after) return [`key encoding: the same key in other ${encodings.after} bytes`];
+
+  const isKeyFirst = mapSides(pems, ({ blocks }) => blocks.findIndex(isKey) === 0);
+  return isKeyFirst.before === isKeyFirst.after ? [] : ["order of the key and the certificates"];
 }

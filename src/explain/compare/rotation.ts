@@ -1,80 +1,101 @@
-import type { Certificate, Request } from "../../model/material.ts";
+// Says how the certificates, keys and requests of two values differ.
+import type { Certificate, PrivateKey, Request } from "../../model/material.ts";
 import { isoTime, listed } from "../../model/text.ts";
-import type { Sides } from "../plan/attributes.ts";
-import type { Contents } from "../values/decoded.ts";
+import { difference, mapSides, type Sides } from "../collections.ts";
+import type { DecodedValues } from "../values/decoded.ts";
 
 const MOST_NAMES = 10;
 
-/** How the meaning of two values differs, leaving out the `ignored` certificates. Empty when it does not. */
-export function describeRotation({ before, after }: Sides<Contents>, ignored: Set<string>): string[] {
-  const counted = ({ certificates }: Contents) => certificates.filter(({ sha256 }) => !ignored.has(sha256));
-  const certificates = exclusive(counted(before), counted(after), (each) => each.sha256);
-  const keys = exclusive(before.keys, after.keys, (each) => each.spkiSha256);
-  const requests = exclusive(before.requests, after.requests, (each) => each.signedSha256);
+/** Empty when the values mean the same. `ignored` holds the hashes of certificates that do not count. */
+export function describeRotation(values: Sides<DecodedValues>, ignored: Set<string>): string[] {
+  const certificates = mapSides(values, (side) => side.certificates.filter(({ sha256 }) => !ignored.has(sha256)));
+  const keys = mapSides(values, (side) => side.keys);
+  const requests = mapSides(values, (side) => side.requests);
   return [
-    ...describe(certificates, compareCertificates, ({ subject, serial }) => `"${subject}" (serial ${serial})`),
-    ...describe(
-      keys,
-      (old, key) => [`new key: ${algorithms(old, key)}`],
-      ({ keyAlgorithm }) => `a key (${keyAlgorithm})`,
-    ),
-    ...describe(requests, compareRequests, ({ subject }) => `a request for "${subject}"`),
+    ...describeItems(certificates, CERTIFICATE),
+    ...describeItems(keys, KEY),
+    ...describeItems(requests, REQUEST),
   ];
 }
 
-/** What each side alone holds. */
-export function exclusive<Item>(before: Item[], after: Item[], idOf: (item: Item) => string): Sides<Item[]> {
-  const without = (items: Item[], others: Item[]) => {
-    const seen = new Set(others.map(idOf));
-    return items.filter((item) => !seen.has(idOf(item)) && seen.add(idOf(item)));
-  };
-  return { before: without(before, after), after: without(after, before) };
+interface Describer<Item> {
+  /** Equal for items that mean the same. */
+  idOf(item: Item): string;
+  name(item: Item): string;
+  compare(old: Item, successor: Item): string[];
 }
 
-function describe<Item extends { spkiSha256: string; subject?: string; isCa?: boolean }>(
-  { before, after }: Sides<Item[]>,
-  compare: (old: Item, successor: Item) => string[],
-  name: (item: Item) => string,
+/** Pairs each new item with the one that it replaces: that of the same subject, or else the only leaf. */
+function describeItems<Item extends { spkiSha256: string; subject?: string; isCa?: boolean }>(
+  items: Sides<Item[]>,
+  { idOf, name, compare }: Describer<Item>,
 ): string[] {
-  const gone = new Set(before);
-  const leaves = (items: Item[]) => items.filter(({ isCa }) => !isCa);
-  const isOnlyLeaf = (item: Item) => !item.isCa && leaves(before).length === 1 && leaves(after).length === 1;
-  const changes = after.flatMap((item) => {
-    const old = [...gone].find((each) => each.subject === item.subject || (isOnlyLeaf(each) && isOnlyLeaf(item)));
-    return old && gone.delete(old) ? compare(old, item) : [`adds ${name(item)}`];
-  });
-  return [...changes, ...[...gone].map((item) => `removes ${name(item)}`)];
+  const { before, after } = difference(items, idOf);
+  const isLeaf = ({ isCa }: Item) => !isCa;
+  const hasOneLeafEach = before.filter(isLeaf).length === 1 && after.filter(isLeaf).length === 1;
+  const replaces = (item: Item, old: Item) =>
+    item.subject === old.subject || (hasOneLeafEach && isLeaf(item) && isLeaf(old));
+
+  const removed = new Set(before);
+  const details: string[] = [];
+  for (const item of after) {
+    const replaced = [...removed].find((old) => replaces(item, old));
+    if (replaced) {
+      removed.delete(replaced);
+      details.push(...compare(replaced, item));
+    } else {
+      details.push(`adds ${name(item)}`);
+    }
+  }
+  for (const item of removed) details.push(`removes ${name(item)}`);
+  return details;
 }
 
-const changed = (what: string, old: string, now: string) => (old === now ? [] : [`${what} ${old} -> ${now}`]);
+const ifChanged = (what: string, old: string, next: string): string[] =>
+  old === next ? [] : [`${what} ${old} -> ${next}`];
 
-const algorithms = (old: { keyAlgorithm: string }, now: { keyAlgorithm: string }) =>
-  [...new Set([old.keyAlgorithm, now.keyAlgorithm])].join(" -> ");
-
-const compareKeys = (old: Certificate | Request, now: Certificate | Request) =>
-  old.spkiSha256 === now.spkiSha256 ? "same key" : `new key: ${algorithms(old, now)}`;
-
-function compareCertificates(old: Certificate, now: Certificate): string[] {
-  const names = exclusive(old.names, now.names, (name) => name);
-  return [
-    `new certificate for "${now.subject}"`,
-    ...changed("subject", `"${old.subject}"`, `"${now.subject}"`),
-    ...changed("serial", old.serial, now.serial),
-    ...changed("valid from", isoTime(old.notBefore), isoTime(now.notBefore)),
-    ...changed("expires", isoTime(old.notAfter), isoTime(now.notAfter)),
-    ...(names.after.length ? [`names added: ${listed(names.after, MOST_NAMES)}`] : []),
-    ...(names.before.length ? [`names removed: ${listed(names.before, MOST_NAMES)}`] : []),
-    ...changed("issuer", `"${old.issuer}"`, `"${now.issuer}"`),
-    compareKeys(old, now),
-  ];
+function compareKeys(old: Certificate | Request | PrivateKey, next: typeof old): string {
+  if (old.spkiSha256 === next.spkiSha256) return "same key";
+  if (old.keyAlgorithm === next.keyAlgorithm) return `new key: ${next.keyAlgorithm}`;
+  return `new key: ${old.keyAlgorithm} -> ${next.keyAlgorithm}`;
 }
 
-function compareRequests(old: Request, now: Request): string[] {
-  const asksForMore = old.subject === now.subject && old.spkiSha256 === now.spkiSha256;
-  return [
-    `new request for "${now.subject}"`,
-    ...changed("subject", `"${old.subject}"`, `"${now.subject}"`),
-    ...(asksForMore ? ["other names, extensions or attributes"] : []),
-    compareKeys(old, now),
-  ];
+function compareNames(old: Certificate, next: Certificate): string[] {
+  const { before: removed, after: added } = difference({ before: old.names, after: next.names }, (name) => name);
+  const details: string[] = [];
+  if (added.length > 0) details.push(`names added: ${listed(added, MOST_NAMES)}`);
+  if (removed.length > 0) details.push(`names removed: ${listed(removed, MOST_NAMES)}`);
+  return details;
 }
+
+const CERTIFICATE: Describer<Certificate> = {
+  idOf: ({ sha256 }) => sha256,
+  name: ({ subject, serial }) => `"${subject}" (serial ${serial})`,
+  compare: (old, next) => [
+    `new certificate for "${next.subject}"`,
+    ...ifChanged("subject", `"${old.subject}"`, `"${next.subject}"`),
+    ...ifChanged("serial", old.serial, next.serial),
+    ...ifChanged("valid from", isoTime(old.notBefore), isoTime(next.notBefore)),
+    ...ifChanged("expires", isoTime(old.notAfter), isoTime(next.notAfter)),
+    ...compareNames(old, next),
+    ...ifChanged("issuer", `"${old.issuer}"`, `"${next.issuer}"`),
+    compareKeys(old, next),
+  ],
+};
+
+const KEY: Describer<PrivateKey> = {
+  idOf: ({ spkiSha256 }) => spkiSha256,
+  name: ({ keyAlgorithm }) => `a key (${keyAlgorithm})`,
+  compare: (old, next) => [compareKeys(old, next)],
+};
+
+const REQUEST: Describer<Request> = {
+  idOf: ({ signedSha256 }) => signedSha256,
+  name: ({ subject }) => `a request for "${subject}"`,
+  compare(old, next) {
+    const details = [`new request for "${next.subject}"`];
+    if (old.subject !== next.subject) details.push(`subject "${old.subject}" -> "${next.subject}"`);
+    else if (old.spkiSha256 === next.spkiSha256) details.push("other names, extensions or attributes");
+    return [...details, compareKeys(old, next)];
+  },
+};

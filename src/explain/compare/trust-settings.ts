@@ -1,25 +1,34 @@
-// OpenSSL's TRUSTED CERTIFICATE carries, after the signed bytes, what a certificate is trusted or rejected for.
-import type { Sides } from "../plan/attributes.ts";
-import { type Contents, textOf } from "../values/decoded.ts";
-import { blocksOf } from "../values/pem-blocks.ts";
-import { exclusive } from "./rotation.ts";
+// OpenSSL's TRUSTED CERTIFICATE block says, after the certificate, what that is trusted or rejected for.
+// decode/ drops those settings, but to a reader that heeds them their change is real.
+import { bothSides, difference, mapSides, type Sides } from "../collections.ts";
+import { type DecodedValues, textOf } from "../values/decoded.ts";
+import { pemBlocksIn } from "../values/pem-blocks.ts";
 
-const isDistrusted = ({ findings }: Contents) => findings.includes("distrust_dropped");
+interface TrustSettings {
+  subject: string;
+  /** The certificate and its settings, in base64. */
+  content: string;
+}
 
-function settingsIn(side: Contents): { subject: string; base64: string }[] {
-  return blocksOf(textOf(side)).flatMap(({ label, base64 }) => {
-    if (label !== "TRUSTED CERTIFICATE") return [];
-    const bytes = Buffer.from(base64, "base64");
-    const owner = side.certificates.find(({ der }) => bytes.length > der.length && bytes.indexOf(der) === 0);
-    return owner ? { subject: owner.subject, base64 } : [];
-  });
+function settingsIn(side: DecodedValues): TrustSettings[] {
+  const settings: TrustSettings[] = [];
+  for (const { label, der: block } of pemBlocksIn(textOf(side))) {
+    if (label !== "TRUSTED CERTIFICATE") continue;
+    const owner = side.certificates.find(({ der }) => block.length > der.length && block.indexOf(der) === 0);
+    if (owner) settings.push({ subject: owner.subject, content: block.toString("base64") });
+  }
+  return settings;
 }
 
 /** Empty when every certificate keeps its settings. */
-export function describeTrust({ before, after }: Sides<Contents>): string[] {
-  const changed = exclusive(settingsIn(before), settingsIn(after), ({ base64 }) => base64);
-  const subjects = new Set([...changed.before, ...changed.after].map(({ subject }) => subject));
+export function describeTrustSettings(values: Sides<DecodedValues>): string[] {
+  const changed = bothSides(difference(mapSides(values, settingsIn), ({ content }) => content));
+  const subjects = new Set(changed.map(({ subject }) => subject));
   const details = [...subjects].map((subject) => `OpenSSL's trust settings for "${subject}" change`);
-  if (isDistrusted(before) === isDistrusted(after)) return details;
-  return [...details, `a mark of distrust is ${isDistrusted(after) ? "added" : "removed"}`];
+
+  const isDistrusted = mapSides(values, ({ findings }) => findings.includes("distrust_dropped"));
+  if (isDistrusted.before !== isDistrusted.after) {
+    details.push(`a mark of distrust is ${isDistrusted.after ? "added" : "removed"}`);
+  }
+  return details;
 }

@@ -1,139 +1,143 @@
+// Walks the old and the new state of a resource together, and pairs each old value with its new one.
 import { isDeepStrictEqual } from "node:util";
-import { type Change, isObject } from "./plan.ts";
-import { documentIn, isPasswordName, mayHoldMaterial, stringsIn } from "../values/encoding.ts";
+import { bothSides, mapSides, type Sides } from "../collections.ts";
+import { isObject, type JsonObject, stringsIn } from "../json.ts";
+import { documentIn, mayHoldMaterial } from "../values/encoding.ts";
+import { isPasswordName } from "../values/names.ts";
+import { type Step, showPath } from "./path.ts";
+import type { Change } from "./plan.ts";
 
-/** A key of an object, or one block of a list: `label` is how it is shown when it has no `name`. */
-export type Step = string | { label: string; name?: string };
-
-export interface Sides<Value> {
-  before: Value;
-  after: Value;
-}
-
-/** One place in a resource, with its non-empty values. A list that has nothing to tell its items apart gives several. */
-export interface Attribute extends Sides<string[]> {
+interface Position {
   path: Step[];
   /** The path within a JSON or YAML value. */
   field?: Step[];
-  /** Attributes of one block describe one thing, and are judged together. */
+  /** The path of the named block that it is in, or "". A block describes one thing, so it is judged as a whole. */
   block: string;
-  isUnknown: boolean;
-  /** The place was there before, with no value: unlike a new block or map key. */
-  wasBlank: boolean;
-  /** The objects that hold it, where a password may be. */
-  parents: Sides<Record<string, unknown>[]>;
+  /** The objects that hold it, where its password may be. */
+  parents: Sides<JsonObject[]>;
 }
 
-type Place = Pick<Attribute, "path" | "field" | "block" | "parents">;
+/** One position in a resource, with its non-empty values. A list whose items cannot be told apart gives several. */
+export interface Attribute extends Position, Sides<string[]> {
+  /** The new value is "known after apply". */
+  isUnknown: boolean;
+  /** It was there before as null or "", unlike a new block or map key. */
+  wasBlank: boolean;
+}
 
 const UNKNOWN = Symbol("known after apply");
 const DEEPEST_FIELD = 32;
 
-/** Pairs each old value of a change with its new one. */
 export function attributesOf({ before, after, after_unknown }: Change): Attribute[] {
-  const top = { path: [], block: "", parents: { before: [], after: [] } };
-  return [...pair({ before: [before], after: [markUnknown(after, after_unknown)] }, top)];
+  const top: Position = { path: [], block: "", parents: { before: [], after: [] } };
+  return [...pairValues({ before: [before], after: [markUnknown(after, after_unknown)] }, top)];
 }
 
 export const hasChanged = ({ before, after, isUnknown }: Attribute): boolean =>
   isUnknown || !isDeepStrictEqual(before, after);
 
-export const keyOf = ({ path, field = [] }: Attribute): string =>
+/** The last key on the way to it: `pem` in `tls[0].pem`. */
+export const nameOf = ({ path, field = [] }: Attribute): string =>
   [...path, ...field].findLast((step) => typeof step === "string") ?? "";
 
-export function showPath(path: Step[]): string {
-  const show = (step: Step) => {
-    if (typeof step !== "string") return `[${step.name ? JSON.stringify(step.name) : step.label}]`;
-    // A long key is quoted even if it could pass for a name, so that the report can tell where it ends.
-    return /^[A-Za-z_][\w-]{0,58}$/.test(step) ? `.${step}` : `[${JSON.stringify(step)}]`;
-  };
-  return path.map(show).join("").replace(/^\./, "");
-}
-
-function markUnknown(value: unknown, unknown: unknown): unknown {
-  if (unknown === true) return UNKNOWN;
-  if (Array.isArray(unknown) && Array.isArray(value)) return value.map((item, at) => markUnknown(item, unknown[at]));
-  if (!isObject(unknown) || !isObject(value)) return value;
-  const marked = Object.entries(unknown).map(([key, inner]) => [key, markUnknown(value[key], inner)]);
+/** A plan leaves unknown values out of `after`, and marks them in a mask of the same shape. This merges the two. */
+function markUnknown(value: unknown, mask: unknown): unknown {
+  if (mask === true) return UNKNOWN;
+  if (Array.isArray(mask) && Array.isArray(value)) return value.map((item, index) => markUnknown(item, mask[index]));
+  if (!isObject(mask) || !isObject(value)) return value;
+  const marked = Object.entries(mask).map(([key, innerMask]) => [key, markUnknown(value[key], innerMask)]);
   return { ...value, ...Object.fromEntries(marked) };
 }
 
-const both = <From, To>({ before, after }: Sides<From>, map: (side: From) => To): Sides<To> => ({
-  before: map(before),
-  after: map(after),
-});
-
-function* pair(values: Sides<unknown[]>, place: Place): Generator<Attribute> {
-  const items = both(values, (side) => side.flat(Number.POSITIVE_INFINITY));
-  const leaf = { ...place, isUnknown: false, wasBlank: items.before.some((item) => item === null || item === "") };
+function* pairValues(values: Sides<unknown[]>, position: Position): Generator<Attribute> {
+  const items = mapSides(values, (side) => side.flat(Number.POSITIVE_INFINITY));
+  const wasBlank = items.before.some((item) => item === null || item === "");
   if (items.after.includes(UNKNOWN)) {
-    yield { ...leaf, before: stringsIn(items.before), after: [], isUnknown: true };
+    yield { ...position, before: stringsIn(items.before), after: [], isUnknown: true, wasBlank };
     return;
   }
 
-  // Providers turn null into false or 0 and back, which is no change outside a document.
-  const isSet = (item: unknown) => (place.field ? item !== null && item !== "" : Boolean(item));
-  const texts = both(items, (side) => side.filter((item) => typeof item !== "object" && isSet(item)).map(String));
-  if (texts.before.length + texts.after.length > 0) yield* pairTexts({ ...leaf, ...texts });
+  const texts = mapSides(items, (side) => side.filter((item) => isSetScalar(item, position)).map(String));
+  if (bothSides(texts).length > 0) yield* pairTexts({ ...position, ...texts, isUnknown: false, wasBlank });
 
-  const objects = both(items, (side) => side.filter(isObject));
-  if (objects.before.length + objects.after.length === 0) return;
-  const isList = [...values.before, ...values.after].some(Array.isArray);
-  yield* isList ? pairBlocks(objects, place) : pairKeys(objects, place);
+  const objects = mapSides(items, (side) => side.filter(isObject));
+  if (bothSides(objects).length === 0) return;
+  if (bothSides(values).some(Array.isArray)) yield* pairBlocks(objects, position);
+  else yield* pairKeys(objects, position);
 }
 
+function isSetScalar(item: unknown, { field }: Position): boolean {
+  if (typeof item === "object") return false;
+  // Providers turn null into false or 0 and back. That is no change, except inside a document.
+  return field ? item !== "" : Boolean(item);
+}
+
+/** Goes on into the fields of values that are JSON or YAML documents. */
 function* pairTexts(attribute: Attribute): Generator<Attribute> {
-  const documents = both(attribute, (side) => side.map(documentIn));
   const { field = [] } = attribute;
-  const isStructured = ![...documents.before, ...documents.after].includes(undefined) && field.length < DEEPEST_FIELD;
-  // Equal documents in other bytes differ in layout alone, which no field shows.
-  if (!isStructured || (hasChanged(attribute) && isDeepStrictEqual(documents.before, documents.after))) yield attribute;
-  else yield* pair(documents, { ...attribute, field });
+  const documents = mapSides(attribute, (side) => side.map(documentIn));
+  const areDocuments = !bothSides(documents).includes(undefined) && field.length < DEEPEST_FIELD;
+  // Equal documents in other bytes differ in layout alone, which no field would show.
+  const differInLayoutOnly = hasChanged(attribute) && isDeepStrictEqual(documents.before, documents.after);
+  if (areDocuments && !differInLayoutOnly) yield* pairValues(documents, { ...attribute, field });
+  else yield attribute;
 }
 
-type Objects = Sides<Record<string, unknown>[]>;
+function stepInto(position: Position, step: Step): Position {
+  if (position.field) return { ...position, field: [...position.field, step] };
+  return { ...position, path: [...position.path, step] };
+}
 
-const within = (place: Place, step: Step): Place =>
-  place.field ? { ...place, field: [...place.field, step] } : { ...place, path: [...place.path, step] };
-
-function* pairKeys(objects: Objects, place: Place): Generator<Attribute> {
-  for (const key of new Set([...objects.before, ...objects.after].flatMap(Object.keys))) {
-    const values = both(objects, (side) => side.filter((each) => Object.hasOwn(each, key)).map((each) => each[key]));
-    yield* pair(values, { ...within(place, key), parents: objects });
+function* pairKeys(objects: Sides<JsonObject[]>, position: Position): Generator<Attribute> {
+  for (const key of new Set(bothSides(objects).flatMap(Object.keys))) {
+    const holders = mapSides(objects, (side) => side.filter((object) => Object.hasOwn(object, key)));
+    const values = mapSides(holders, (side) => side.map((object) => object[key]));
+    yield* pairValues(values, { ...stepInto(position, key), parents: objects });
   }
 }
 
-/** A set's blocks move when their content changes, so they are matched by what identifies them and never by index. */
-function* pairBlocks(blocks: Objects, place: Place): Generator<Attribute> {
-  const id = identifyingKey(blocks);
-  const unmatched = new Map(blocks.before.map((block, index) => [id ? block[id] : index, block]));
-  const added: Objects["after"] = [];
+/** The blocks of a set move when their content changes, so they are matched by an identifying key, never by index. */
+function* pairBlocks(blocks: Sides<JsonObject[]>, position: Position): Generator<Attribute> {
+  const key = identifyingKey(blocks);
+  if (!key) {
+    yield* pairUnmatched(blocks, blocks.after, position);
+    return;
+  }
+
+  const oldBlocks = new Map(blocks.before.map((block) => [block[key], block]));
+  const added: JsonObject[] = [];
   for (const [index, block] of blocks.after.entries()) {
-    const old = id && unmatched.get(block[id]);
+    const old = oldBlocks.get(block[key]);
     if (!old) {
       added.push(block);
       continue;
     }
-    unmatched.delete(block[id]);
-    const name = id === "name" ? String(block.name) : undefined;
-    const inner = within(place, { label: `${index}`, name });
-    const path = showPath([...inner.path, ...(inner.field ?? [])]);
-    yield* pairKeys({ before: [old], after: [block] }, { ...inner, block: path });
+    oldBlocks.delete(block[key]);
+    const inner = stepInto(position, { label: `${index}`, name: key === "name" ? String(block.name) : undefined });
+    const blockPath = showPath([...inner.path, ...(inner.field ?? [])]);
+    yield* pairKeys({ before: [old], after: [block] }, { ...inner, block: blockPath });
   }
-  const [only, ...more] = added;
-  const label = only && more.length === 0 ? `${blocks.after.indexOf(only)}` : "*";
-  yield* pairKeys({ before: [...unmatched.values()], after: added }, within(place, { label }));
+  yield* pairUnmatched({ before: [...oldBlocks.values()], after: added }, blocks.after, position);
 }
 
-function identifyingKey({ before, after }: Objects): string | undefined {
-  const isUnique = (key: string, side: Objects["before"]) =>
-    new Set(side.map((each) => each[key])).size === side.length;
+/** Blocks with no counterpart are compared as one list. A single new one is shown by its index in `list`. */
+function pairUnmatched(blocks: Sides<JsonObject[]>, list: JsonObject[], position: Position): Generator<Attribute> {
+  const [first] = blocks.after;
+  const label = first && blocks.after.length === 1 ? `${list.indexOf(first)}` : "*";
+  return pairKeys(blocks, stepInto(position, { label }));
+}
+
+/** `name`, or else a key whose values tell the blocks apart and all stay. */
+function identifyingKey({ before, after }: Sides<JsonObject[]>): string | undefined {
+  const countValues = (key: string, blocks: JsonObject[]) => new Set(blocks.map((block) => block[key])).size;
   const identifies = (key: string) =>
     before.every((block) => typeof block[key] === "string" && !mayHoldMaterial(block[key])) &&
-    isUnique(key, before) &&
-    isUnique(key, after);
+    countValues(key, before) === before.length &&
+    countValues(key, after) === after.length;
   if (identifies("name")) return "name";
-  const isKept = (key: string) => new Set([...before, ...after].map((block) => block[key])).size === after.length;
-  const others = before.length > 1 ? Object.keys(before[0] ?? {}) : [];
-  return others.find((key) => !isPasswordName(key) && identifies(key) && isKept(key));
+
+  const [first, second] = before;
+  if (!first || !second) return undefined;
+  const valuesStay = (key: string) => countValues(key, before.concat(after)) === after.length;
+  return Object.keys(first).find((key) => !isPasswordName(key) && identifies(key) && valuesStay(key));
 }

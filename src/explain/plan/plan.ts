@@ -1,7 +1,9 @@
+// The parts of `terraform show -json PLANFILE` that are used, and its reader.
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import * as z from "zod";
 import { UsageError } from "../../model/errors.ts";
 import { printable } from "../../model/text.ts";
+import { isObject, parseJson } from "../json.ts";
 
 const change = z.object({
   actions: z.array(z.string()),
@@ -60,14 +62,9 @@ export type ResourceConfig = z.infer<typeof resourceConfig>;
 export type ModuleConfig = z.infer<typeof moduleConfig>;
 export type ModuleCall = NonNullable<ModuleConfig["module_calls"]>[string];
 
-export const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
-
-export const isPending = ({ change }: ResourceChange): boolean => change.actions.some((action) => action !== "no-op");
-
 const HOW_TO_EXPORT = "terraform plan -out=plan.out && terraform show -json plan.out > plan.json";
 
-/** Reads the output of `terraform show -json PLANFILE`. Its errors never quote the file, which holds keys. */
+/** A plan holds private keys, so no error quotes it. */
 export function parsePlan(bytes: Buffer, name: string): Plan {
   const refusal = (what: string) => new UsageError(`${printable(name)} ${what}. Run: ${HOW_TO_EXPORT}`);
   const text = legacyHookDecode(bytes);
@@ -84,6 +81,7 @@ export function parsePlan(bytes: Buffer, name: string): Plan {
   return data;
 }
 
+/** Names the files that people pass by mistake. */
 function describeOther(text: string, json: unknown): string {
   if (!text.trim()) return "is empty";
   if (text.startsWith("PK")) return "is a binary plan, not its JSON form";
@@ -91,12 +89,4 @@ function describeOther(text: string, json: unknown): string {
   if (isObject(json) && ("format_version" in json || "lineage" in json)) return "is a state, not a plan";
   if (json !== undefined) return "is JSON, but not a Terraform plan";
   return /^\s*\{/.test(text) ? "is not valid JSON: it is cut short, or has other text in it" : "is not JSON";
-}
-
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

@@ -1,81 +1,113 @@
+// Finds why Terraform put off the read of a data source until apply, and the line that would have it read sooner.
 import { listed } from "../../model/text.ts";
-import type { Configuration, Scope } from "../plan/configuration.ts";
-import { referencesIn } from "../plan/expressions.ts";
 import { memoized } from "../collections.ts";
-import { isPending, type ResourceChange } from "../plan/plan.ts";
+import type { Configuration } from "../plan/configuration.ts";
+import { referencesIn } from "../plan/expressions.ts";
+import { callersOf, type ModuleInstance } from "../plan/modules.ts";
+import type { ResourceChange } from "../plan/plan.ts";
+import { isDataSource, isPending } from "../plan/resources.ts";
 import { isUnknown } from "./inputs.ts";
+import { resolve, resolveDependency } from "./references.ts";
 
 interface Cause {
   detail: string;
-  /** The line to change. */
   cure: string;
 }
 
-/** Why Terraform put off the read of a data source. */
 export function causesOfDeferral(configuration: Configuration, read: ResourceChange): Cause[] {
-  const causes = [...byArguments(configuration, read), ...byDependsOn(configuration, read)];
+  const causes = [...argumentCauses(configuration, read), ...dependsOnCauses(configuration, read)];
   if (causes.length > 0) return causes;
   const detail = `${read.address} is not read until apply (${read.action_reason ?? "no reason given"})`;
-  const cure = `In ${describeBlock(configuration, read)}, remove any depends_on, precondition or postcondition: each makes the read wait for pending changes.`;
+  const cure =
+    `In ${describeDataBlock(configuration, read)}, remove any depends_on, precondition or postcondition: ` +
+    "each makes the read wait for pending changes.";
   return [{ detail, cure }];
 }
 
-const inModule = ({ address }: Scope) => (address ? ` of ${address}` : "");
+const ofModule = ({ address }: ModuleInstance): string => (address ? ` of ${address}` : "");
 
-const describeBlock = (configuration: Configuration, read: ResourceChange) =>
-  `data "${read.type}" "${read.name}"${inModule(configuration.scopeOf(read))}`;
+const describeDataBlock = (configuration: Configuration, read: ResourceChange): string =>
+  `data "${read.type}" "${read.name}"${ofModule(configuration.moduleOf(read))}`;
 
-const pendingAmong = memoized((resources: ResourceChange[]) => [
-  ...new Set(resources.filter((each) => each.mode !== "data" && isPending(each)).map(({ address }) => address)),
-]);
+const waitsForArguments = (read: ResourceChange): boolean => read.action_reason === "read_because_config_unknown";
 
-function byArguments(configuration: Configuration, read: ResourceChange): Cause[] {
-  return Object.entries(configuration.configOf(read)?.expressions ?? {}).flatMap(([name, expression]) => {
+/** The addresses of the managed resources among them that have a change pending. */
+const pendingAmong = memoized((resources: ResourceChange[]): string[] => {
+  const pending = resources.filter((resource) => !isDataSource(resource) && isPending(resource));
+  return [...new Set(pending.map(({ address }) => address))];
+});
+
+function argumentCauses(configuration: Configuration, read: ResourceChange): Cause[] {
+  const block = describeDataBlock(configuration, read);
+  const causes: Cause[] = [];
+  for (const [name, expression] of Object.entries(configuration.configOf(read)?.expressions ?? {})) {
     const references = referencesIn(expression);
-    const block = describeBlock(configuration, read);
-    const argument = `${read.address} is not read until apply, because its ${name} refers to`;
-    if (
-      isUnknown({ resource: read, attribute: name }) &&
-      (references.length > 0 || read.action_reason === "read_because_config_unknown")
-    ) {
-      const cure = `In ${block}, set \`${name}\` to a literal or to a variable that is known at plan time.`;
-      return { detail: `${argument} ${listed(references) || "a function"}, whose value is not known yet`, cure };
+    const because = `${read.address} is not read until apply, because its ${name} refers to`;
+    if (isUnknown({ resource: read, attribute: name }) && (references.length > 0 || waitsForArguments(read))) {
+      causes.push({
+        detail: `${because} ${listed(references) || "a function"}, whose value is not known yet`,
+        cure: `In ${block}, set \`${name}\` to a literal or to a variable that is known at plan time.`,
+      });
+      continue;
     }
-    // Terraform takes a direct reference to a resource as a depends_on, even when the value is known.
-    const direct = references.filter((reference) => !/^(?:var|local|module|each|data)\./.test(reference));
-    const changing = direct.filter(
-      (each) => pendingAmong(configuration.follow(read, [each]).targets.map(({ resource }) => resource)).length,
-    );
-    const cure = `In ${block}, set \`${name}\` to a literal, or pass ${listed(changing)} through a local.`;
-    return changing.length > 0
-      ? { detail: `${argument} ${listed(changing)}, whose resource has a change pending`, cure }
-      : [];
-  });
+    const changing = references.filter((reference) => namesChangingResource(configuration, read, reference));
+    if (changing.length > 0) {
+      causes.push({
+        detail: `${because} ${listed(changing)}, whose resource has a change pending`,
+        cure: `In ${block}, set \`${name}\` to a literal, or pass ${listed(changing)} through a local.`,
+      });
+    }
+  }
+  return causes;
 }
 
-function byDependsOn(configuration: Configuration, read: ResourceChange): Cause[] {
-  const scope = configuration.scopeOf(read);
-  const holders = [
-    { scope, block: describeBlock(configuration, read), entries: configuration.configOf(read)?.depends_on },
-  ];
-  for (let { caller } = scope; caller; { caller } = caller.scope) {
-    const block = `module "${caller.name}"${inModule(caller.scope)}`;
-    holders.push({ scope: caller.scope, block, entries: caller.call?.depends_on });
-  }
+/** Terraform takes a direct reference to a managed resource as a `depends_on`, even when the value is known. */
+function namesChangingResource(configuration: Configuration, read: ResourceChange, reference: string): boolean {
+  if (/^(?:var|local|module|each|data)\./.test(reference)) return false;
+  const { attributes } = resolve(configuration, read, [reference]);
+  return pendingAmong(attributes.map(({ resource }) => resource)).length > 0;
+}
 
-  const waits = holders.flatMap(({ scope, block, entries = [] }) =>
-    entries.map((entry) => ({ block, entry, entries, on: configuration.dependedOn(scope, entry) })),
-  );
-  const onChanges = waits.filter(({ on }) => pendingAmong(on).length > 0);
-  // With no change pending in what it names, a depends_on still passes on whatever that waits for.
-  const culprits = onChanges.length > 0 || read.action_reason === "read_because_config_unknown" ? onChanges : waits;
-  return culprits.map(({ block, entry, entries, on }) => {
-    const pending = pendingAmong(on);
-    const where = pending.length > 0 ? `, and a change is pending in ${listed(pending)}` : "";
-    const line = `\`depends_on = [${entries.join(", ")}]\``;
-    return {
-      detail: `${read.address} is not read until apply, because ${block} has depends_on ${entry}${where}`,
-      cure: `In ${block}, remove ${entries.length > 1 ? `${entry} from ${line}` : line}. If the order matters, put it on the resource that uses the value.`,
-    };
-  });
+/** One entry of a `depends_on` that applies to the read. */
+interface Dependency {
+  /** The block that has the `depends_on`, for people. */
+  block: string;
+  entry: string;
+  allEntries: string[];
+  pending: string[];
+}
+
+function dependsOnCauses(configuration: Configuration, read: ResourceChange): Cause[] {
+  const dependencies = dependenciesOf(configuration, read);
+  const changing = dependencies.filter(({ pending }) => pending.length > 0);
+  if (changing.length > 0 || waitsForArguments(read)) return changing.map((one) => describeDependency(read, one));
+  // With no change pending in what it names, a `depends_on` still passes on whatever that waits for.
+  return dependencies.map((one) => describeDependency(read, one));
+}
+
+/** A `depends_on` applies from the data block itself, and from every `module` block around it. */
+function dependenciesOf(configuration: Configuration, read: ResourceChange): Dependency[] {
+  const dependencies: Dependency[] = [];
+  function add(block: string, module: ModuleInstance, allEntries: string[] = []): void {
+    for (const entry of allEntries) {
+      const pending = pendingAmong(resolveDependency(configuration, module, entry));
+      dependencies.push({ block, entry, allEntries, pending });
+    }
+  }
+  const module = configuration.moduleOf(read);
+  add(describeDataBlock(configuration, read), module, configuration.configOf(read)?.depends_on);
+  for (const { name, parent, call } of callersOf(module)) {
+    add(`module "${name}"${ofModule(parent)}`, parent, call?.depends_on);
+  }
+  return dependencies;
+}
+
+function describeDependency(read: ResourceChange, { block, entry, allEntries, pending }: Dependency): Cause {
+  const where = pending.length > 0 ? `, and a change is pending in ${listed(pending)}` : "";
+  const line = `\`depends_on = [${allEntries.join(", ")}]\``;
+  const toRemove = allEntries.length > 1 ? `${entry} from ${line}` : line;
+  return {
+    detail: `${read.address} is not read until apply, because ${block} has depends_on ${entry}${where}`,
+    cure: `In ${block}, remove ${toRemove}. If the order matters, put it on the resource that uses the value.`,
+  };
 }

@@ -1,35 +1,44 @@
 // What a plan says of the attributes that references lead to.
-import type { Configuration, Target } from "../plan/configuration.ts";
+import { isObject, stringsIn } from "../json.ts";
+import type { Configuration } from "../plan/configuration.ts";
 import { referencesIn } from "../plan/expressions.ts";
-import { isObject, type ResourceChange } from "../plan/plan.ts";
-import { isMaterialName, mayHoldMaterial, stringsIn } from "../values/encoding.ts";
+import type { ResourceChange } from "../plan/plan.ts";
+import { isDataSource } from "../plan/resources.ts";
+import { mayHoldMaterial } from "../values/encoding.ts";
+import { isMaterialName } from "../values/names.ts";
+import type { ResourceAttribute } from "./references.ts";
 
-/** The unknown values that an expression may take. Attributes with the same ones share this, so it is traced once. */
-export interface Inputs {
-  targets: Target[];
-  /** The way led through a local or a dynamic block, so these are all that could be behind it. */
+/** The unknown values that an expression may take. Expressions with the same ones share one object, which is traced once. */
+export interface UnknownInputs {
+  attributes: ResourceAttribute[];
+  /** The way led through a local or a dynamic block, so these are merely all that could be behind it. */
   byElimination: boolean;
 }
 
-const hasUnknown = (mask: unknown): boolean =>
-  mask === true || (typeof mask === "object" && mask !== null && Object.values(mask).some(hasUnknown));
+function marksAnything(mask: unknown): boolean {
+  if (typeof mask === "object" && mask !== null) return Object.values(mask).some(marksAnything);
+  return mask === true;
+}
 
-const part = (values: unknown, attribute: string | undefined) =>
+const partOf = (values: unknown, attribute: string | undefined): unknown =>
   attribute && isObject(values) ? values[attribute] : values;
 
-export const isUnknown = ({ resource, attribute }: Target): boolean =>
-  hasUnknown(part(resource.change.after_unknown, attribute));
+export const isUnknown = ({ resource, attribute }: ResourceAttribute): boolean =>
+  marksAnything(partOf(resource.change.after_unknown, attribute));
 
-export const oldValues = ({ resource, attribute }: Target): string[] =>
-  stringsIn(part(resource.change.before, attribute));
+export const oldValues = ({ resource, attribute }: ResourceAttribute): string[] =>
+  stringsIn(partOf(resource.change.before, attribute));
 
-/** A deferred data source has no old value to go by. */
-export const mayBeMaterial = (target: Target): boolean =>
-  target.resource.mode === "data" || isMaterialName(target.attribute ?? "") || oldValues(target).some(mayHoldMaterial);
+export function mayBeMaterial(input: ResourceAttribute): boolean {
+  // A deferred data source has no old value to go by.
+  if (isDataSource(input.resource)) return true;
+  return isMaterialName(input.attribute ?? "") || oldValues(input).some(mayHoldMaterial);
+}
 
-/** The references of all the arguments of a resource that are unknown. */
+/** The references of those arguments of a resource that are unknown. */
 export function unknownReferences(configuration: Configuration, resource: ResourceChange): string[] {
-  return Object.entries(configuration.configOf(resource)?.expressions ?? {}).flatMap(([attribute, expression]) =>
-    isUnknown({ resource, attribute }) ? referencesIn(expression) : [],
-  );
+  const expressions = Object.entries(configuration.configOf(resource)?.expressions ?? {});
+  return expressions
+    .filter(([attribute]) => isUnknown({ resource, attribute }))
+    .flatMap(([, expression]) => referencesIn(expression));
 }

@@ -1,77 +1,94 @@
 // A plan holds no expression of a local or a dynamic block, so what is behind one is found by elimination.
-import type { Configuration, Scope, Target } from "../plan/configuration.ts";
-import { referencesIn } from "../plan/expressions.ts";
 import { cached, grouped } from "../collections.ts";
-import { blocksOf } from "../values/pem-blocks.ts";
-import { isPending, type ResourceChange } from "../plan/plan.ts";
-import { type Inputs, isUnknown, mayBeMaterial, oldValues } from "./inputs.ts";
-import { unwrapped } from "../values/encoding.ts";
+import type { Configuration } from "../plan/configuration.ts";
+import { referencesIn } from "../plan/expressions.ts";
+import type { ModuleInstance } from "../plan/modules.ts";
+import type { ResourceChange } from "../plan/plan.ts";
+import { isPending } from "../plan/resources.ts";
+import { textIn } from "../values/encoding.ts";
+import { pemBlocksIn } from "../values/pem-blocks.ts";
+import { isUnknown, mayBeMaterial, oldValues, type UnknownInputs } from "./inputs.ts";
+import { type ResourceAttribute, reachableFromLocals, resolve } from "./references.ts";
 
-/** The unknown values within reach of some scopes. */
+/** The unknown values that the locals of some modules can reach. */
 interface Candidates {
-  targets: Target[];
+  all: ResourceAttribute[];
   resources: Set<ResourceChange>;
-  /** By each PEM block that they held before, or by NO_PEM. */
-  byOldPem: Map<string, { target: Target }[]>;
-  narrowed: Map<string, Inputs>;
+  /** By each PEM block that they held before the change, or by NO_PEM. */
+  byOldBlock: Map<string, ResourceAttribute[]>;
+  /** The results of `narrowByOldValue`. */
+  narrowed: Map<string, UnknownInputs>;
 }
 
 const NO_PEM = "";
 
-const pemIn = (values: string[]) => values.flatMap((value) => blocksOf(unwrapped(value)).map(({ base64 }) => base64));
+const blockContentsIn = (values: string[]): string[] =>
+  values.flatMap((value) => pemBlocksIn(textIn(value))).map(({ der }) => der.toString("base64"));
 
 export class Locals {
   readonly #configuration: Configuration;
   readonly #candidates = new Map<string, Candidates>();
-  #relevant: Map<ResourceChange, Target[]> | undefined;
+  #suspects: Map<ResourceChange, ResourceAttribute[]> | undefined;
 
   constructor(configuration: Configuration) {
     this.#configuration = configuration;
   }
 
-  /** What a local in one of `scopes` could give to an argument of `user` that held `old`. */
-  behind(scopes: Scope[], user: ResourceChange, old: string[]): Inputs {
-    const key = JSON.stringify([...new Set(scopes.map(({ address }) => address))]);
-    const candidates = cached(this.#candidates, key, () => this.#candidatesIn(scopes));
-    const inputs = narrow(candidates, pemIn(old));
-    if (!candidates.resources.has(user)) return inputs;
-    return { ...inputs, targets: inputs.targets.filter(({ resource }) => resource !== user) };
+  /** What a local in one of `modules` could give to an argument of `consumer` that held the values `old`. */
+  possibleInputs(modules: ModuleInstance[], consumer: ResourceChange, old: string[]): UnknownInputs {
+    const key = JSON.stringify([...new Set(modules.map(({ address }) => address))]);
+    const candidates = cached(this.#candidates, key, () => this.#findCandidates(modules));
+    const inputs = narrowByOldValue(candidates, blockContentsIn(old));
+    if (!candidates.resources.has(consumer)) return inputs;
+    // A resource cannot be its own input.
+    return { ...inputs, attributes: inputs.attributes.filter(({ resource }) => resource !== consumer) };
   }
 
-  #candidatesIn(scopes: Scope[]): Candidates {
-    this.#relevant ??= grouped(unknownInputs(this.#configuration), ({ resource }) => resource);
-    const targets = [...this.#configuration.withinReach(scopes)].flatMap((each) => this.#relevant?.get(each) ?? []);
-    const held = targets.flatMap((target) => {
-      const pems = pemIn(oldValues(target));
-      return (pems.length > 0 ? pems : [NO_PEM]).map((pem) => ({ pem, target }));
-    });
-    const resources = new Set(targets.map(({ resource }) => resource));
-    return { targets, resources, byOldPem: grouped(held, ({ pem }) => pem), narrowed: new Map() };
+  #findCandidates(modules: ModuleInstance[]): Candidates {
+    this.#suspects ??= grouped(suspectsIn(this.#configuration), ({ resource }) => resource);
+    const reachable = [...reachableFromLocals(this.#configuration, modules)];
+    const all = reachable.flatMap((resource) => this.#suspects?.get(resource) ?? []);
+
+    const byOldBlock = new Map<string, ResourceAttribute[]>();
+    for (const candidate of all) {
+      const blocks = blockContentsIn(oldValues(candidate));
+      if (blocks.length === 0) blocks.push(NO_PEM);
+      for (const block of blocks) cached(byOldBlock, block, (): ResourceAttribute[] => []).push(candidate);
+    }
+    return { all, resources: new Set(all.map(({ resource }) => resource)), byOldBlock, narrowed: new Map() };
   }
 }
 
-/** A resource whose old PEM is nowhere in an attribute's old PEM was not its source. */
-function narrow({ targets, byOldPem, narrowed }: Candidates, old: string[]): Inputs {
-  const pems = old.length > 0 ? [NO_PEM, ...old.filter((pem) => byOldPem.has(pem))] : [];
-  return cached(narrowed, JSON.stringify(pems), () => {
-    const matching = pems.flatMap((pem) => byOldPem.get(pem) ?? []).map(({ target }) => target);
-    return { targets: old.length > 0 ? matching : targets, byElimination: true };
-  });
+/** A candidate that held PEM before, none of which is in the argument's old value, was not its input. */
+function narrowByOldValue({ all, byOldBlock, narrowed }: Candidates, oldBlocks: string[]): UnknownInputs {
+  if (oldBlocks.length === 0) return cached(narrowed, "all", () => ({ attributes: all, byElimination: true }));
+  const matching = [NO_PEM, ...oldBlocks.filter((block) => byOldBlock.has(block))];
+  return cached(narrowed, JSON.stringify(matching), () => ({
+    attributes: matching.flatMap((block) => byOldBlock.get(block) ?? []),
+    byElimination: true,
+  }));
 }
 
-/** The unknown values that feed some change, less those that are plainly no material and have another visible use. */
-function unknownInputs(configuration: Configuration): Target[] {
+/**
+ * The plan's `relevant_attributes` lists every value that feeds some change. These are the unknown ones, less those
+ * that are plainly no material and whose listing a visible reference explains.
+ */
+function suspectsIn(configuration: Configuration): ResourceAttribute[] {
   const pending = configuration.plan.resource_changes.filter(isPending);
-  const byAddress = new Map(pending.map((resource) => [resource.address, resource]));
-  const relevant: Target[] =
-    configuration.plan.relevant_attributes?.flatMap(({ resource: address, attribute }) => {
-      const resource = byAddress.get(address);
-      return resource ? { resource, attribute: attribute?.[0]?.toString() } : [];
-    }) ?? [];
+  const idOf = ({ resource, attribute }: ResourceAttribute) => `${resource.address} ${attribute}`;
+  const visiblyUsed = new Set<string>();
+  for (const resource of pending) {
+    const references = referencesIn(configuration.configOf(resource)?.expressions);
+    for (const used of resolve(configuration, resource, references).attributes) visiblyUsed.add(idOf(used));
+  }
 
-  const id = ({ resource, attribute }: Target) => `${resource.address} ${attribute}`;
-  const uses = (each: ResourceChange) =>
-    configuration.follow(each, referencesIn(configuration.configOf(each)?.expressions));
-  const visiblyUsed = new Set(pending.flatMap((each) => uses(each).targets.map(id)));
-  return relevant.filter((target) => isUnknown(target) && (mayBeMaterial(target) || !visiblyUsed.has(id(target))));
+  const pendingByAddress = new Map(pending.map((resource) => [resource.address, resource]));
+  const suspects: ResourceAttribute[] = [];
+  for (const relevant of configuration.plan.relevant_attributes ?? []) {
+    const resource = pendingByAddress.get(relevant.resource);
+    if (!resource) continue;
+    const input = { resource, attribute: relevant.attribute?.[0]?.toString() };
+    if (isUnknown(input) && (mayBeMaterial(input) || !visiblyUsed.has(idOf(input)))) suspects.push(input);
+  }
+  return suspects;
 }

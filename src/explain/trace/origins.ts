@@ -1,75 +1,96 @@
-import type { Configuration, Scope } from "../plan/configuration.ts";
-import { dependsOnInstance } from "../plan/expressions.ts";
-import { Locals } from "./locals.ts";
+// Traces a value that is "known after apply" back to the resources at which it first becomes unknown.
 import { cached, memoized } from "../collections.ts";
+import type { Configuration } from "../plan/configuration.ts";
+import { dependsOnInstance } from "../plan/expressions.ts";
 import type { ResourceChange } from "../plan/plan.ts";
-import { type Inputs, isUnknown, mayBeMaterial, unknownReferences } from "./inputs.ts";
+import { isDataSource } from "../plan/resources.ts";
+import { isUnknown, mayBeMaterial, type UnknownInputs, unknownReferences } from "./inputs.ts";
+import { Locals } from "./locals.ts";
+import { type Resolution, resolve } from "./references.ts";
 
-/** Where an unknown value can come from. */
-export interface Origins extends Pick<Inputs, "byElimination"> {
-  /** Data sources whose read is put off, though it need not be. */
-  reads: Set<ResourceChange>;
+export interface Origins {
+  /** Data sources whose read is put off until apply, though it need not be. */
+  deferredReads: Set<ResourceChange>;
   /** Resources that make a new value during apply, though all their arguments are known. */
-  makers: Set<ResourceChange>;
+  producers: Set<ResourceChange>;
+  /** Some step of the way was a local or a dynamic block. */
+  byElimination: boolean;
 }
 
-const materialAmong = memoized(
-  (inputs: Inputs): Inputs => ({ ...inputs, targets: inputs.targets.filter(mayBeMaterial) }),
+const onlyMaterial = memoized(
+  (inputs: UnknownInputs): UnknownInputs => ({ ...inputs, attributes: inputs.attributes.filter(mayBeMaterial) }),
 );
 
 export class OriginFinder {
   readonly #configuration: Configuration;
   readonly #locals: Locals;
+  readonly #origins = new WeakMap<UnknownInputs, Origins>();
+  readonly #resolutions = new WeakMap<string[], Map<string, Resolution & UnknownInputs>>();
 
   constructor(configuration: Configuration) {
     this.#configuration = configuration;
     this.#locals = new Locals(configuration);
   }
 
-  /** Traces back an argument of `start` that held `old`. Without references, the plan does not show its expression. */
-  find(start: ResourceChange, references: string[] | undefined, old: string[] = []): Origins {
-    return this.#trace(this.#inputsOf(start, references, old));
+  /** Traces an argument of `resource` that held the values `old`. One in a dynamic block has no `references`. */
+  find(resource: ResourceChange, references: string[] | undefined, old: string[] = []): Origins {
+    const inputs = this.#inputsOf(resource, references, old);
+    return cached(this.#origins, inputs, () => this.#trace(inputs));
   }
 
-  readonly #trace = memoized((first: Inputs): Origins => {
-    const origins: Origins = { reads: new Set(), makers: new Set(), byElimination: false };
+  #trace(start: UnknownInputs): Origins {
+    const origins: Origins = { deferredReads: new Set(), producers: new Set(), byElimination: false };
     const visited = new Set<ResourceChange>();
-    const queue = new Set([first]);
-    for (const { targets, byElimination } of queue) {
-      origins.byElimination ||= byElimination && targets.length > 0;
-      for (const { resource } of targets) {
+    // Breadth first: the loop also reaches what is added to the set on the way.
+    const queue = new Set([start]);
+    for (const { attributes, byElimination } of queue) {
+      if (byElimination && attributes.length > 0) origins.byElimination = true;
+      for (const { resource } of attributes) {
         if (visited.has(resource)) continue;
         visited.add(resource);
-        const references = unknownReferences(this.#configuration, resource);
-        const inputs = references.length > 0 ? this.#inputsOf(resource, references, []) : undefined;
-        if (!inputs) (resource.mode === "data" ? origins.reads : origins.makers).add(resource);
-        else if (resource.mode !== "data") queue.add(inputs);
-        else {
-          // One that is given unknown material only passes it on: no edit of its block would have it read sooner.
-          const material = materialAmong(inputs);
-          if (inputs.byElimination || material.targets.length < inputs.targets.length) origins.reads.add(resource);
-          queue.add(material);
-        }
+        const next = this.#visit(resource, origins);
+        if (next) queue.add(next);
       }
     }
     return origins;
-  });
+  }
 
-  /** The keys of a map share one expression, and so do the instances of a block unless it tells them apart. */
-  readonly #follow = memoized((references: string[]) => {
-    const isByInstance = references.some(dependsOnInstance);
-    const trails = new Map<string, Inputs & { lostIn: Scope[] }>();
-    return (resource: ResourceChange) =>
-      cached(trails, isByInstance ? resource.address : resource.module_address, () => {
-        const { targets, lostIn } = this.#configuration.follow(resource, references);
-        return { targets: targets.filter(isUnknown), byElimination: false, lostIn };
-      });
-  });
+  /** Adds the resource to `origins` if it is one, and gives those of its inputs that are to be traced in turn. */
+  #visit(resource: ResourceChange, origins: Origins): UnknownInputs | undefined {
+    const references = unknownReferences(this.#configuration, resource);
+    if (references.length === 0) {
+      if (isDataSource(resource)) origins.deferredReads.add(resource);
+      else origins.producers.add(resource);
+      return undefined;
+    }
+    const inputs = this.#inputsOf(resource, references, []);
+    if (!isDataSource(resource)) return inputs;
 
-  #inputsOf(resource: ResourceChange, references: string[] | undefined, old: string[]): Inputs {
-    const direct = references && this.#follow(references)(resource);
-    // A local beside a reference that explains the unknown value need not be unknown itself.
-    if (direct?.targets.length) return direct;
-    return this.#locals.behind(direct?.lostIn ?? [this.#configuration.scopeOf(resource)], resource, old);
+    // A data source that is given unknown material only passes it on, and no edit of its block would have it read
+    // sooner. It is to blame only if it waits for something else, such as an id.
+    const material = onlyMaterial(inputs);
+    const waitsForMore = material.attributes.length < inputs.attributes.length;
+    if (waitsForMore || inputs.byElimination) origins.deferredReads.add(resource);
+    return material;
+  }
+
+  #inputsOf(resource: ResourceChange, references: string[] | undefined, old: string[]): UnknownInputs {
+    if (!references) return this.#locals.possibleInputs([this.#configuration.moduleOf(resource)], resource, old);
+    const resolved = this.#resolveUnknown(resource, references);
+    // When a visible reference explains the unknown value, a local beside it need not be unknown too.
+    if (resolved.attributes.length > 0) return resolved;
+    return this.#locals.possibleInputs(resolved.modulesWithLocals, resource, old);
+  }
+
+  /** The keys of a map share one expression. So do the instances of a block, unless it uses `each` or `count`. */
+  #resolveUnknown(resource: ResourceChange, references: string[]): Resolution & UnknownInputs {
+    const byAddress = cached(this.#resolutions, references, () => new Map<string, Resolution & UnknownInputs>());
+    const address = differsByInstance(references) ? resource.address : resource.module_address;
+    return cached(byAddress, address, () => {
+      const { attributes, modulesWithLocals } = resolve(this.#configuration, resource, references);
+      return { attributes: attributes.filter(isUnknown), modulesWithLocals, byElimination: false };
+    });
   }
 }
+
+const differsByInstance = memoized((references: string[]) => references.some(dependsOnInstance));

@@ -1,35 +1,59 @@
-// What can be told of a string in a plan without decoding it.
+// How a string in a plan is written. Finding the material in it is left to decode/.
+import { unescape as decodePercent } from "node:querystring";
 import { parse as parseYaml } from "yaml";
-import { isObject, parseJson } from "../plan/plan.ts";
+import { isObject, parseJson } from "../json.ts";
+import { hasWeakSign } from "./signs.ts";
 
-/** A BEGIN line, plain or in base64. */
-const MARKER = /-----BEGIN|LS0tLS1CRUdJT/;
-/** In base64: a DER sequence, a JKS or a JCEKS. */
-const ENCODED_BINARY = /(?:^|[\s"'])(?:M[A-P]|\/u3\+7|zs7Oz)[A-Za-z0-9+/]{58}/;
+/** No certificate, key or request is shorter in any encoding. */
+export const SHORTEST_MATERIAL = 64;
 
-// A search for one wrong character, since matching megabytes as a whole overflows the stack.
-const isBase64 = (value: string) => value.length >= 64 && !/[^A-Za-z0-9+/=\s]/.test(value);
-
-export const stringsIn = (value: unknown): string[] => {
-  if (typeof value === "string") return value ? [value] : [];
-  return typeof value === "object" && value ? Object.values(value).flatMap(stringsIn) : [];
-};
-
-/** The text that a base64 value spells, or else the value itself. */
-export function unwrapped(value: string): string {
-  const text = isBase64(value) ? Buffer.from(value, "base64").toString() : "";
-  return MARKER.test(text) ? text : value;
+export interface Form {
+  /** An encoding of the whole value. */
+  encoding?: "base64" | "hex" | "percent-encoding";
+  /** `binary` is DER or a keystore. An `archive` is any other binary, which can hold more than material. */
+  content: "PEM" | "JSON or YAML" | "XML" | "text" | "binary" | "archive";
 }
 
-export const isEncodedBinary = (value: string): boolean => isBase64(value) && unwrapped(value) === value;
+interface Unwrapped extends Pick<Form, "encoding"> {
+  bytes: Buffer;
+}
 
-export const mayHoldMaterial = (value: string): boolean => MARKER.test(unwrapped(value)) || ENCODED_BINARY.test(value);
+/** Undoes an encoding of the whole value. Each test looks for one wrong character, since matching megabytes overflows the stack. */
+export function unwrap(value: string): Unwrapped | undefined {
+  if (value.length < SHORTEST_MATERIAL) return undefined;
+  const hex = value.replace(/^0x/, "");
+  if (!/[^0-9a-f:\s]/i.test(hex)) return { encoding: "hex", bytes: Buffer.from(hex.replace(/[:\s]/g, ""), "hex") };
+  const base64 = value.replace(/^base64:/, "");
+  if (!/[^A-Za-z0-9+/=\s]/.test(base64)) return { encoding: "base64", bytes: Buffer.from(base64, "base64") };
+  if (/BEGIN%20/.test(value) && !/\s/.test(value.trim())) {
+    return { encoding: "percent-encoding", bytes: Buffer.from(decodePercent(value)) };
+  }
+  return undefined;
+}
 
-/** The structure of a JSON or YAML value that has material inside. */
+/** The text that an encoded value spells, if that may hold material. Otherwise the value itself. */
+export function textIn(value: string): string {
+  const bytes = unwrap(value)?.bytes;
+  if (!bytes || bytes.includes(0)) return value;
+  const text = bytes.toString();
+  return hasWeakSign(text) ? text : value;
+}
+
+export const mayHoldMaterial = (value: string): boolean => hasWeakSign(textIn(value));
+
+/** Older providers keep only a SHA-1 or SHA-256 of a value in the state. */
+export const isHash = (value: string): boolean => /^(?:[0-9a-f]{40}|[0-9a-f]{64})$/.test(value);
+
+const isXml = (text: string): boolean => /^\s*<[?!A-Za-z]/.test(text) && text.trimEnd().endsWith(">");
+
+export const isKeystore = (bytes: Buffer): boolean => /^(?:feedfeed|cececece)/.test(bytes.toString("hex", 0, 4));
+
+/** The structure of a JSON or YAML value that may hold material. */
 export function documentIn(value: string): object | undefined {
-  const text = unwrapped(value);
-  // No document starts a line with BEGIN, and PEM under a comment such as "subject: x" can pass for YAML.
-  if (!mayHoldMaterial(text) || isBase64(text) || /^\uFEFF?-----BEGIN/m.test(text)) return undefined;
+  const text = textIn(value);
+  if (!hasWeakSign(text) || unwrap(text) || isXml(text)) return undefined;
+  // PEM under a comment such as "subject: x" can pass for YAML, but no document starts a line with BEGIN.
+  if (/^\uFEFF?-----BEGIN/m.test(text)) return undefined;
   try {
     const document = parseJson(text) ?? parseYaml(text, { logLevel: "error", maxAliasCount: 0 });
     return isObject(document) || Array.isArray(document) ? document : undefined;
@@ -38,14 +62,15 @@ export function documentIn(value: string): object | undefined {
   }
 }
 
-/** Older providers keep only a SHA-1 or SHA-256 of a value in the state. */
-export const isHash = (value: string): boolean => /^(?:[0-9a-f]{40}|[0-9a-f]{64})$/.test(value);
-
-export const isPasswordName = (name: string): boolean => /pass|pwd/i.test(name);
-
-/** Names matter only where the plan has no content to go by: hashed, write-only and brand-new values. */
-export const isMaterialName = (name: string): boolean =>
-  /(?:^|[_.-])(?:ca|ce?rt|certificate(?:_body)?|(?:full)?chain|csr|pem|pfx|pkcs\d+|private_key|tls\.key)$/i.test(name);
-
-/** The write-only argument that this one versions, if it does. */
-export const writeOnlyFor = (name: string): string | undefined => name.match(/^(.+_wo)_(?:version|revision)$/)?.[1];
+export function formOf(value: string): Form {
+  const unwrapped = unwrap(value);
+  const encoding = unwrapped?.encoding;
+  const text = textIn(value);
+  if (unwrapped && text === value) {
+    const isSequence = unwrapped.bytes[0] === 0x30 && !unwrapped.bytes.subarray(257, 262).includes("ustar");
+    return { encoding, content: isSequence || isKeystore(unwrapped.bytes) ? "binary" : "archive" };
+  }
+  if (documentIn(value)) return { encoding, content: "JSON or YAML" };
+  if (isXml(text)) return { encoding, content: "XML" };
+  return { encoding, content: text.includes("-----BEGIN") ? "PEM" : "text" };
+}

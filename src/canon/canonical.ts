@@ -16,7 +16,7 @@ export interface CertificateSet {
   /** The chain that release 0.1 chose. A destination that holds it keeps it, so that an upgrade writes nothing. */
   earlierRuleChain(includeRoot?: boolean): Certificate[];
   /** The self-signed root of the chain, if the source or `trust` has it. A self-signed leaf is its own. */
-  readonly root: Certificate | undefined;
+  readonly root?: Certificate;
   /** Both an RSA and an EC certificate could have been the leaf, and no `keyType` chose between them. */
   hasMixedKeyTypes: boolean;
   /** The chain reaches a root in `trust`. */
@@ -65,25 +65,24 @@ function certificateSet(material: Material, options: CanonOptions): CertificateS
   const withoutRoot = buildChain(leaf, certificates, { trust, now });
   const chain = (includeRoot = false) =>
     includeRoot ? buildChain(leaf, certificates, { trust, now, includeRoot }) : withoutRoot;
-  return {
+  const set: CertificateSet = {
     kind: "certificate",
     leaf,
     key,
     chain,
     earlierRuleChain: (includeRoot) => buildChain(leaf, certificates, { trust, includeRoot, useEarlierRule: true }),
-    get root() {
-      return findRoot(leaf, chain);
-    },
     hasMixedKeyTypes,
     isTrusted: Boolean(trust?.length),
     passedOver: findings,
   };
+  // Few callers want the root, so it is searched for on demand.
+  return Object.defineProperty(set, "root", { get: findRoot, enumerable: true });
 }
 
-function findRoot(leaf: Certificate, chain: CertificateSet["chain"]): Certificate | undefined {
-  if (isSelfSigned(leaf)) return leaf;
+function findRoot(this: CertificateSet): Certificate | undefined {
+  if (isSelfSigned(this.leaf)) return this.leaf;
   try {
-    return chain(true).at(-1);
+    return this.chain(true).at(-1);
   } catch (error) {
     if (error instanceof Refusal) return undefined;
     throw error;

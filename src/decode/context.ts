@@ -4,11 +4,19 @@ import { FINDINGS, type Finding, type FindingCode } from "../model/findings.ts";
 import { LIMITS, MIB } from "../model/limits.ts";
 import { Budget, type Resource } from "./budget.ts";
 
-/** One way of holding material. Forms nest: a Kubernetes Secret is `yaml`, then `base64`, then `pem`. */
-export type Form = "pem" | "der" | "pkcs7" | "pkcs12" | "jks" | "zip" | "base64" | "json" | "yaml";
+/**
+ * One way of holding material. Forms nest: a Kubernetes Secret is `yaml`, then `base64`, then `pem`.
+ * `text` is any other text with an encoded value in it, such as XML or a .env file. `tar` may be compressed.
+ */
+export type Form = Wrapper | "pem" | "der" | "pkcs7" | "pkcs12" | "jks" | "text";
 
 /** The forms that can hold one another without end, and so count against the limit on layers. */
-const WRAPPERS: Form[] = ["zip", "base64", "json", "yaml"];
+const WRAPPERS = ["zip", "tar", "gzip", "base64", "hex", "json", "yaml"] as const;
+type Wrapper = (typeof WRAPPERS)[number];
+const isWrapper = (form: Form) => WRAPPERS.some((wrapper) => wrapper === form);
+
+/** Release 0.1 passed over whatever was in these. */
+const NEWLY_READ: Form[] = ["tar", "gzip", "text"];
 
 /** An entry of a PKCS#12 file or a Java keystore. */
 export interface KeystoreEntry {
@@ -29,47 +37,72 @@ export class SourceState {
   formsAtFault: readonly Form[] = [];
 }
 
-/** Where a reader is within a source. Findings, limits and refusals go through it, so that each names its place. */
-export class DecodeContext {
-  readonly source: SourceState;
+interface Position {
+  /** The file that findings name: `order.zip/www.crt`. */
+  file: string;
   /** For people: `order.zip/www.crt, block 2`. */
-  readonly place: string;
+  place: string;
   /** The forms around this place, outermost first. */
-  readonly forms: readonly Form[];
-  readonly #file: string;
+  forms: readonly Form[];
+  /** Release 0.1 would have passed over what is here. */
+  isNewlyRead: boolean;
+}
 
-  constructor(source: SourceState, file: string, place = file, forms: readonly Form[] = []) {
+/** Where a reader is within a source. Findings, limits and refusals go through it, so that each names its place. */
+export class DecodeContext implements Position {
+  readonly source: SourceState;
+  readonly file: string;
+  readonly place: string;
+  readonly forms: readonly Form[];
+  readonly isNewlyRead: boolean;
+
+  private constructor(source: SourceState, { file, place, forms, isNewlyRead }: Position) {
     this.source = source;
+    this.file = file;
     this.place = place;
     this.forms = forms;
-    this.#file = file;
+    this.isNewlyRead = isNewlyRead;
+  }
+
+  static ofFile(source: SourceState, file: string): DecodeContext {
+    return new DecodeContext(source, { file, place: file, forms: [], isNewlyRead: false });
   }
 
   /** A block, entry or field of what is here. */
   part(name: string): DecodeContext {
     this.spend("parts");
-    return new DecodeContext(this.source, this.#file, `${this.place}, ${name}`, this.forms);
+    return this.#with({ place: `${this.place}, ${name}` });
   }
 
   /** A file in the archive that is here. */
   archivedFile(path: string): DecodeContext {
     const file = `${this.place}/${path}`;
-    return new DecodeContext(this.source, file, file, this.forms);
+    return this.#with({ file, place: file });
   }
 
   /** The same place, now known to hold this form. */
   inside(form: Form): DecodeContext {
     const forms = [...this.forms, form];
-    if (forms.length > LIMITS.layers && forms.filter((each) => WRAPPERS.includes(each)).length > LIMITS.layers) {
-      throw this.refusal("too_large", `has more than ${LIMITS.layers} layers of zip, base64, JSON or YAML. Unpack it.`);
+    if (forms.length > LIMITS.layers && forms.filter(isWrapper).length > LIMITS.layers) {
+      const layers = `${LIMITS.layers} layers of archives, base64, hex, JSON or YAML`;
+      throw this.refusal("too_large", `has more than ${layers}. Unpack it.`);
     }
-    return new DecodeContext(this.source, this.#file, this.place, forms);
+    return this.#with({ forms, isNewlyRead: this.isNewlyRead || NEWLY_READ.includes(form) });
+  }
+
+  newlyRead(): DecodeContext {
+    return this.#with({ isNewlyRead: true });
+  }
+
+  #with(changes: Partial<Position>): DecodeContext {
+    const { file = this.file, place = this.place, forms = this.forms, isNewlyRead = this.isNewlyRead } = changes;
+    return new DecodeContext(this.source, { file, place, forms, isNewlyRead });
   }
 
   /** Records a finding, once for each file and code. */
   note(code: FindingCode, text: string = FINDINGS[code]): void {
-    const id = `${code} ${this.#file}`;
-    if (!this.source.findings.has(id)) this.source.findings.set(id, { code, message: `${this.#file}: ${text}` });
+    const id = `${code} ${this.file}`;
+    if (!this.source.findings.has(id)) this.source.findings.set(id, { code, message: `${this.file}: ${text}` });
   }
 
   /** Passes over something that is whole but no material, and gives the empty list of what it holds. */
@@ -78,11 +111,14 @@ export class DecodeContext {
     return [];
   }
 
+  checkFileSize(size: number): void {
+    if (size <= LIMITS.fileBytes) return;
+    throw this.refusal("too_large", `is over the limit of ${LIMITS.fileBytes / MIB} MiB a file. Remove or split it.`);
+  }
+
   /** Holds a file against the limits, before it is read. */
   spendFile(size: number): void {
-    if (size > LIMITS.fileBytes) {
-      throw this.refusal("too_large", `is over the limit of ${LIMITS.fileBytes / MIB} MiB a file. Remove or split it.`);
-    }
+    this.checkFileSize(size);
     this.spend("files");
     this.spend("bytes", size);
   }

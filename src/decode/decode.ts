@@ -63,7 +63,7 @@ interface FileItems {
 
 /** Unpacks and counts what the files hold. Nothing is decrypted or parsed until all of it is within the limits. */
 async function findItems(files: SourceFile[], source: SourceState): Promise<FileItems[]> {
-  const inputs = files.map(({ name, bytes }) => ({ context: new DecodeContext(source, name), bytes }));
+  const inputs = files.map(({ name, bytes }) => ({ context: DecodeContext.ofFile(source, name), bytes }));
   for (const { context, bytes } of inputs) context.spendFile(bytes.length);
 
   const found: FileItems[] = [];
@@ -93,8 +93,19 @@ async function readMaterial(found: FileItems[], source: SourceState, passwords: 
     if (kind === "request") material.requests.push(readRequest(der, context));
     if (++count % ITEMS_A_TURN === 0) await nextTurn();
   }
+  keepOldCopiesOld(material.certificates, ({ sha256 }) => sha256);
+  keepOldCopiesOld(material.keys, ({ spkiSha256 }) => spkiSha256);
   material.findings = [...source.findings.values()];
   return material;
+}
+
+/** What the source also holds in a form that was always read is nothing new, whichever copy is chosen later. */
+function keepOldCopiesOld<Found extends { isNewlyRead: boolean }>(all: Found[], idOf: (one: Found) => string): void {
+  if (!all.some(({ isNewlyRead }) => isNewlyRead)) return;
+  const old = new Set(all.filter(({ isNewlyRead }) => !isNewlyRead).map(idOf));
+  for (const one of all) {
+    if (old.has(idOf(one))) one.isNewlyRead = false;
+  }
 }
 
 /** Refuses at once if even the right password would take more rounds than the source has left. */

@@ -1,109 +1,152 @@
-// Tells the form of some content by the content alone. Readers that plain PEM does not need are loaded on demand.
+// Tells the form of some content and hands it to that form's reader, layer by layer.
+// Readers that plain PEM does not need are loaded on demand.
 import { isUtf8 } from "node:buffer";
-import { getBOMEncoding, legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import { readStructures, startsAsDer } from "./asn1/structures.ts";
+import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
+import { readStructures } from "./asn1/structures.ts";
+import type { ArchivedFile } from "./containers/archive.ts";
 import type { DecodeContext } from "./context.ts";
 import type { Item } from "./items.ts";
+import { binaryFormOf } from "./magic.ts";
 import { leadingBase64 } from "./text/base64.ts";
+import { hidesDer, refuseOtherEncodings, toText } from "./text/charset.ts";
+import { readFreeText } from "./text/free-text.ts";
 import { type DocumentString, jsonStrings } from "./text/json.ts";
-import { findBlocks } from "./text/pem.ts";
-import { readBlock } from "./text/pem-items.ts";
-import { noteLayout } from "./text/pem-layout.ts";
-
-const ZIP = "PK\x03\x04";
-const KEYSTORES = ["\xfe\xed\xfe\xed", "\xce\xce\xce\xce"];
-/** Documents, pictures and programs may quote PEM. */
-const FOREIGN = /^(%PDF-|\x89PNG|\xff\xd8\xff|\x7fELF)/;
-/** Tar, gzip, bzip2, xz, 7z and RAR, in hex. Read as text, a tar file would give only some of what it holds. */
-const OTHER_ARCHIVE = /^(.{514}7573746172(00|2020)|1f8b08|425a683.3141|fd377a585a|377abcaf|526172211a)/;
-
-/** A file that was cut within its magic number still counts. */
-const startsWith = (bytes: Buffer, magic: string) =>
-  bytes.length > 1 && magic.startsWith(bytes.toString("latin1", 0, 4));
-const isKeystore = (bytes: Buffer) => KEYSTORES.some((magic) => startsWith(bytes, magic));
 
 export async function readBytes(bytes: Buffer, context: DecodeContext): Promise<Item[]> {
-  if (startsAsDer(bytes)) return readDer(bytes, context);
-  if (startsWith(bytes, ZIP)) return readZip(bytes, context);
-  if (isKeystore(bytes)) return (await import("./containers/jks.ts")).readKeystore(bytes, context.inside("jks"));
-  if (FOREIGN.test(bytes.toString("latin1", 0, 8))) return [];
-  if (OTHER_ARCHIVE.test(bytes.toString("hex", 0, 264))) {
-    context.note("archive_skipped");
-    return [];
+  switch (binaryFormOf(bytes)) {
+    case undefined:
+      return readTextFile(bytes, context);
+    case "der":
+      return readDer(bytes, context.inside("der"));
+    case "jks":
+      return (await import("./containers/jks.ts")).readKeystore(bytes, context.inside("jks"));
+    case "zip":
+      return readZip(bytes, context.inside("zip"));
+    case "tar":
+      return readTar(bytes, context.inside("tar"));
+    case "gzip":
+      return readGzip(bytes, context);
+    case "sst":
+      throw context.unsupported(
+        "Windows' serialized certificate store (.sst)",
+        "Export the certificates as PKCS#7 (.p7b), or as PKCS#12 (.pfx) if they have keys",
+      );
+    case "other-archive":
+      context.note("archive_skipped");
+      return [];
+    case "document":
+      return [];
   }
-
-  const decoded = legacyHookDecode(bytes);
-  // NULs are padding, or the other half of UTF-16 that was appended to a file. A cut character is dropped too.
-  const text = decoded.replaceAll("\0", "").replace(/\ufffd$/, "");
-  const items = await readText(text, context);
-  if (items.length > 0 && (getBOMEncoding(bytes) || /[\0\ufeff]/.test(decoded))) context.note("text_encoding");
-  return items;
 }
 
 async function readDer(bytes: Buffer, context: DecodeContext): Promise<Item[]> {
-  const { items, rest } = await readStructures(bytes, context.inside("der"));
-  if (items.length > 0) context.note("unpacked", "converted from DER");
+  const { items, rest } = await readStructures(bytes, context);
+  noteUnpacked(items, "converted from DER", context);
   if (rest.length === 0) return items;
-  const appended = await readText(legacyHookDecode(rest), context);
+  const appended = await readTextFile(rest, context);
   if (appended.length === 0) throw context.damaged("stray bytes follow its DER structure");
   return items.concat(appended);
 }
 
 async function readZip(bytes: Buffer, context: DecodeContext): Promise<Item[]> {
-  const { listEntries } = await import("./containers/zip.ts");
+  const { listZipFiles } = await import("./containers/zip.ts");
+  return noteUnpacked(await readFiles(listZipFiles(bytes, context)), "unpacked from zip", context);
+}
+
+async function readTar(bytes: Buffer, context: DecodeContext): Promise<Item[]> {
+  const { listTarFiles } = await import("./containers/tar.ts");
+  return noteUnpacked(await readFiles(listTarFiles(bytes, context)), "unpacked from tar", context);
+}
+
+/** A compressed tar file is one archive, as a zip is: it is one layer, and its files are spent once. */
+async function readGzip(packed: Buffer, context: DecodeContext): Promise<Item[]> {
+  const { inflateGzip } = await import("./containers/gzip.ts");
+  const gzip = context.inside("gzip");
+  const bytes = await inflateGzip(packed, gzip);
+  if (binaryFormOf(bytes) === "tar") return readTar(bytes, context.inside("tar"));
+  gzip.checkFileSize(bytes.length);
+  gzip.spend("bytes", bytes.length);
+  return noteUnpacked(await readBytes(bytes, gzip), "unpacked from gzip", context);
+}
+
+async function readFiles(files: ArchivedFile[]): Promise<Item[]> {
   const found: Item[][] = [];
-  for (const entry of listEntries(bytes, context.inside("zip"))) {
-    const items = await readBytes(await entry.extract(), entry.context);
-    if (items.length === 0) entry.context.note("file_skipped");
+  for (const { extract, context } of files) {
+    const items = await readBytes(await extract(), context);
+    if (items.length === 0) context.note("file_skipped");
     found.push(items);
   }
-  return unpacked(found.flat(), "zip", context);
+  return found.flat();
+}
+
+async function readTextFile(bytes: Buffer, context: DecodeContext): Promise<Item[]> {
+  const decoded = toText(bytes);
+  refuseOtherEncodings(bytes, decoded, context);
+  const items = await readText(decoded.text, context);
+  if (hidesDer(bytes, decoded)) {
+    if (items.length > 0) throw context.damaged("binary DER stands within its text");
+    throw context.unsupported("an unknown binary form around a certificate or key", "Export it as PEM or PKCS#12");
+  }
+  if (items.length > 0 && !decoded.isPlain) context.note("text_encoding");
+  return items;
 }
 
 async function readText(text: string, context: DecodeContext): Promise<Item[]> {
   const json = jsonStrings(text, context);
-  if (json) return unpacked(await readStrings(json, context.inside("json")), "JSON", context);
+  if (json) return noteUnpacked(await readStrings(json, context.inside("json")), "unpacked from JSON", context);
 
-  const base64 = leadingBase64(text);
-  if (base64?.isWhole && mayHoldMaterial(base64.bytes)) {
-    context.spend("bytes", base64.bytes.length);
-    const items = await readBytes(base64.bytes, context.inside("base64"));
-    if (items.length > 0 && base64.isCut) throw context.inside("base64").damaged("its base64 is cut short");
-    return unpacked(items, "base64", context);
-  }
-  // Examples are shortened with dots.
-  if (base64 && base64.bytes.length >= SURE_LENGTH && startsAsMaterial(base64.bytes) && !text.includes("...")) {
-    throw context.inside("base64").damaged("it starts as base64 and goes on with something else");
-  }
+  const base64 = await readWholeBase64(text, context);
+  if (base64) return noteUnpacked(base64, "unpacked from base64", context);
 
   const yaml = mayBeYaml(text) ? (await import("./text/yaml.ts")).yamlStrings(text, context) : undefined;
-  if (yaml) return unpacked(await readStrings(yaml, context.inside("yaml")), "YAML", context);
-  return readPem(text, context);
+  if (yaml) return noteUnpacked(await readStrings(yaml, context.inside("yaml")), "unpacked from YAML", context);
+
+  return readFreeText(text, context, readBytes);
 }
 
 /** Fewer bytes than this can look like the start of material by chance. */
 const SURE_LENGTH = 6;
 
-const startsAsMaterial = (bytes: Buffer) =>
-  startsAsDer(bytes) || startsWith(bytes, ZIP) || isKeystore(bytes) || bytes.includes("-----B");
+/** What a text of nothing but base64 holds; undefined for any other text. */
+async function readWholeBase64(text: string, context: DecodeContext): Promise<Item[] | undefined> {
+  const base64 = leadingBase64(text);
+  if (!base64) return undefined;
+  const { bytes, isWhole, isCut } = base64;
+  const form = binaryFormOf(bytes);
+  const startsAsMaterial = (form !== undefined && form !== "document") || bytes.includes("-----B");
+  // Any word is valid base64, but it decodes to neither material nor text.
+  const isText = () => getBOMEncoding(bytes) !== null || (bytes.length > 1 && isUtf8(bytes));
+  if (isWhole && (startsAsMaterial || isText())) {
+    const inside = context.inside("base64");
+    inside.spend("bytes", bytes.length);
+    const items = await readBytes(bytes, inside);
+    if (items.length > 0 && isCut) throw inside.damaged("its base64 is cut short");
+    return items;
+  }
+  const isShortenedExample = text.includes("...");
+  if (startsAsMaterial && bytes.length >= SURE_LENGTH && !isShortenedExample) {
+    throw context.inside("base64").damaged("it starts as base64 and goes on with something else");
+  }
+  return undefined;
+}
 
-/** Any word is valid base64, but it decodes to neither material nor text. */
-const mayHoldMaterial = (bytes: Buffer) =>
-  startsAsMaterial(bytes) || getBOMEncoding(bytes) !== null || (isUtf8(bytes) && bytes.length > 1);
+const FIRST_LINE = /^(?!---(\s|$)|```)[ \t]*[^\s#%].*/m;
+const STARTS_COLLECTION = /^\s*([{[]|- |["']?[\w./-][\w./ -]{0,80}["']?:(\s|$))/;
+const INI_SECTION = /^\s*\[[\w .:"-]{1,60}\]\s*$/;
 
 /** A marker at the start of a line cannot be within a YAML value, which spares plain PEM the parser. */
 function mayBeYaml(text: string): boolean {
   if (/^-----BEGIN /m.test(text)) return false;
-  const firstLine = /^(?!---(\s|$)|```)[ \t]*[^\s#%].*/m.exec(text)?.[0] ?? "";
-  return /^\s*([{[]|- |["']?[\w./-][\w./ -]{0,80}["']?:(\s|$))/.test(firstLine);
+  const firstLine = FIRST_LINE.exec(text)?.[0] ?? "";
+  return STARTS_COLLECTION.test(firstLine) && !INI_SECTION.test(firstLine);
 }
 
 /** kubectl keeps an earlier copy of a Secret in this annotation, which would bring removed material back. */
 const STALE_COPY = "kubectl.kubernetes.io/last-applied-configuration";
 
-async function readStrings(values: DocumentString[], context: DecodeContext): Promise<Item[]> {
+async function readStrings(strings: DocumentString[], context: DecodeContext): Promise<Item[]> {
   const found: Item[][] = [];
-  for (const [index, { key, text }] of values.entries()) {
+  for (const [index, { key, text }] of strings.entries()) {
     if (text.length <= SURE_LENGTH || key === STALE_COPY) continue;
     // A key is shown only if it is an ordinary name, which no key material is.
     const name = key && /^[A-Za-z][\w.-]{0,39}$/.test(key) ? `field ${key}` : `value ${index + 1}`;
@@ -112,15 +155,7 @@ async function readStrings(values: DocumentString[], context: DecodeContext): Pr
   return found.flat();
 }
 
-function unpacked(items: Item[], wrapper: string, context: DecodeContext): Item[] {
-  if (items.length > 0) context.note("unpacked", `unpacked from ${wrapper}`);
+function noteUnpacked(items: Item[], how: string, context: DecodeContext): Item[] {
+  if (items.length > 0) context.note("unpacked", how);
   return items;
-}
-
-async function readPem(text: string, context: DecodeContext): Promise<Item[]> {
-  const blocks = findBlocks(text, context);
-  const found: Item[][] = [];
-  for (const block of blocks) found.push(await readBlock(block));
-  if (blocks.length > 0) noteLayout(text, blocks, context);
-  return found.flat();
 }

@@ -13,7 +13,7 @@ export const FINDINGS = {
   key_encoding: "key re-encoded",
   file_skipped: "file without material skipped",
   entry_skipped: "entry that is no certificate, key or request skipped",
-  archive_skipped: "archive that is no zip not opened",
+  archive_skipped: "archive that is no zip, tar or gzip not opened",
   distrust_dropped: "OpenSSL's mark of distrust dropped",
   reordered: "reordered",
   duplicate_dropped: "duplicate dropped",

@@ -16,7 +16,7 @@ export interface Certificate extends Found {
   sha256: string;
   /** OpenSSL's reading of it. */
   x509(): X509Certificate;
-  /** On one line, for people: `CN=www.example.test, O=Example`. */
+  /** On one line, for people: `CN=www.example.test, O=Example`. If that is empty, the first alternative name. */
   subject: string;
   issuer: string;
   /** Equal exactly when the names match under RFC 5280. */

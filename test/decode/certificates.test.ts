@@ -19,6 +19,25 @@ describe("a certificate", () => {
       keyAlgorithm: "RSA 2048",
       isCa: false,
       isVersion1: false,
+      isPrecertificate: false,
+      keyType: "rsa",
+      issuerUrls: [],
+      signatureAlgorithm: "sha256WithECDSA",
+      signatureDigest: "sha256",
+    });
+  });
+
+  test("without a subject goes by its first alternative name", async () => {
+    expect((await certificateIn(fixture("other/no-subject.crt"))).subject).toBe("a.example.test");
+  });
+
+  test("shows its poison, its issuer's address and a signature without a digest", async () => {
+    expect(await certificateIn(fixture("other/no-subject.crt"))).toMatchObject({
+      isPrecertificate: true,
+      keyType: "ec",
+      issuerUrls: ["http://ca.example.test/root.crt"],
+      signatureAlgorithm: "ML-DSA-44",
+      signatureDigest: undefined,
     });
   });
 
@@ -44,7 +63,8 @@ describe("a certificate", () => {
     const first = await certificateIn(ca.pem);
     const second = await certificateIn(ca.der);
     expect(second.x509).toBe(first.x509);
-    expect([first.place, second.place]).toEqual(["drop, block 1", "drop"]);
+    expect(first.place).toBe("drop, block 1");
+    expect(second.place).toBe("drop");
     await read(Array.from({ length: 300 }, (_, index) => authority(`CA ${index}`, undefined, ca).pem).join(""));
     expect((await certificateIn(ca.pem)).x509).not.toBe(first.x509);
   });

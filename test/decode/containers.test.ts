@@ -102,7 +102,8 @@ describe("keystores", () => {
 
   test("the store's password does not stand in for the key's", async () => {
     const { code, message } = await refusalOf(read(fixture("keystores/own-key-password.jks"), "secret"));
-    expect([code, message]).toEqual(["bad_password", expect.stringMatching(/^drop, entry 1 /)]);
+    expect(code).toBe("bad_password");
+    expect(message).toMatch(/^drop, entry 1 /);
   });
 
   test("an entry beyond the count is not dropped in silence", async () => {

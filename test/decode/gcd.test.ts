@@ -16,5 +16,7 @@ test("it agrees with Euclid on numbers of any size and with any common factor", 
 test("neighbouring Fibonacci numbers, which take the most steps, share nothing", () => {
   let [a, b] = [1n, 1n];
   for (let step = 0; step < 2000; step++) [a, b] = [a + b, a];
-  expect([gcd(a, b), gcd(6n * a, 6n * b), gcd(a, a)]).toEqual([1n, 6n, a]);
+  expect(gcd(a, b)).toBe(1n);
+  expect(gcd(6n * a, 6n * b)).toBe(6n);
+  expect(gcd(a, a)).toBe(a);
 });

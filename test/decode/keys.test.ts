@@ -79,7 +79,8 @@ describe("a corrupt key", () => {
     ["ec.key", "x"],
   ])("is refused: %s with a wrong %s", async (path, field) => {
     const { code, message } = await refusalOf(read(corrupt(path, field)));
-    expect([code, message]).toEqual(["malformed", expect.stringContaining("do not fit together")]);
+    expect(code).toBe("malformed");
+    expect(message).toContain("do not fit together");
   });
 
   test.each(["dp", "dq", "qi"])("is rebuilt if only its %s is wrong, which follows from the rest", async (field) => {
@@ -104,7 +105,8 @@ describe("a key that cannot be published", () => {
 
   test("is refused by name if OpenSSL cannot read it", async () => {
     const { code, message } = await refusalOf(read(sequence(tlv(2, [0]), sequence(oid("2a0304")), tlv(4, [1]))));
-    expect([code, message]).toEqual(["unsupported", expect.stringContaining("1.2.3.4")]);
+    expect(code).toBe("unsupported");
+    expect(message).toContain("1.2.3.4");
   });
 });
 
@@ -139,6 +141,7 @@ describe("passwords", () => {
 
   test("a cipher that we lack is named", async () => {
     const { code, message } = await refusalOf(read(fixture("other/ec-rc4.pem"), "secret"));
-    expect([code, message]).toEqual(["unsupported", expect.stringContaining("RC4")]);
+    expect(code).toBe("unsupported");
+    expect(message).toContain("RC4");
   });
 });

@@ -64,7 +64,8 @@ test.each([
   ["endless YAML", () => read(`a: ${base64(PEM)}\nb:\n${"- c\n".repeat(100_000)}`), "YAML tokens"],
 ])("%s is too large", async (_, decoding, words) => {
   const { code, message } = await refusalOf(decoding());
-  expect([code, message]).toEqual(["too_large", expect.stringContaining(words)]);
+  expect(code).toBe("too_large");
+  expect(message).toContain(words);
   expect(message).toMatch(/^(drop|file-\d+)/);
 });
 

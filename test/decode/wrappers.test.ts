@@ -127,6 +127,7 @@ describe("zip", () => {
 
   test("encryption is refused by name", async () => {
     const { code, message } = await refusalOf(read(fixture("other/encrypted.zip"), "secret"));
-    expect([code, message]).toEqual(["unsupported", expect.stringContaining("zip encryption")]);
+    expect(code).toBe("unsupported");
+    expect(message).toContain("zip encryption");
   });
 });

@@ -2,13 +2,8 @@
 // neither the CRC nor the declared size, and let one entry hide another of the same name.
 import { promisify } from "node:util";
 import { crc32, inflateRaw } from "node:zlib";
-import { printable } from "../../model/text.ts";
 import type { DecodeContext } from "../context.ts";
-
-export interface Entry {
-  context: DecodeContext;
-  extract(): Promise<Buffer>;
-}
+import { type ArchivedFile, contextOfFile, isFileName } from "./archive.ts";
 
 interface Header {
   name: string;
@@ -27,19 +22,17 @@ const SEE_ZIP64 = 0xffffffff;
 const ENCRYPTED = 1;
 const METHOD = { stored: 0, deflated: 8 };
 
-/** Folders, and the resource forks that macOS adds. */
-const NO_FILE = /[/\\]$|(^|[/\\])(__MACOSX[/\\]|\._)/;
 /** Office documents are zip archives too. */
 const DOCUMENT_PARTS = ["[Content_Types].xml", "META-INF/manifest.xml"];
 
 /** The files of an archive. All are held against the limits before any is inflated. */
-export function listEntries(zip: Buffer, context: DecodeContext): Entry[] {
+export function listZipFiles(zip: Buffer, context: DecodeContext): ArchivedFile[] {
   const headers = context.parse("zip archive", () => readDirectory(zip, context));
   if (headers.some(({ name }) => DOCUMENT_PARTS.includes(name))) return [];
   return headers
-    .filter(({ name }) => !NO_FILE.test(name))
+    .filter(({ name }) => isFileName(name))
     .map((header) => {
-      const entry = context.archivedFile(printable(header.name.slice(0, 200)));
+      const entry = contextOfFile(header.name, context);
       entry.spendFile(header.size);
       return { context: entry, extract: () => entry.parseAsync("zip entry", () => extract(zip, header, entry)) };
     });

@@ -23,7 +23,7 @@ const pkcs8 = (algorithm: Buffer, key: Buffer) => sequence(integer(0), algorithm
 export function readPrivateKey(der: Buffer, context: DecodeContext): PrivateKey {
   const key = context.parse("private key", () => readAnyForm(new Element(der), context));
   if (key.canonical && !key.canonical.pkcs8.equals(der)) context.note("key_encoding");
-  return { ...key, place: context.place, isNewlyRead: false };
+  return { ...key, place: context.place, isNewlyRead: context.isNewlyRead };
 }
 
 function readAnyForm(key: Element, context: DecodeContext): Key {

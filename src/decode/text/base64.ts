@@ -1,4 +1,6 @@
 const MOST_PARTS = 20_000;
+/** `NAME=value` has only the characters of base64 too, but no material is so short before its padding. */
+const SETTING = /^\s*[A-Za-z_][\w -]{0,59}=\s*[^\s=]/;
 
 export interface Base64 {
   bytes: Buffer;
@@ -12,7 +14,9 @@ export interface Base64 {
 export function leadingBase64(text: string): Base64 | undefined {
   // Dashes belong to the URL-safe alphabet, but no material starts with one.
   const run = /^\s*[A-Za-z0-9+/_][\w+/=\s-]*/.exec(text)?.[0];
-  if (!run || /-----(BEGIN|END)\s/.test(run)) return undefined;
+  if (!run || /-----(BEGIN|END)/.test(run) || SETTING.test(text)) return undefined;
+  // With escapes, it is read once they are undone.
+  if (/^[%&]/.test(text.charAt(run.length))) return undefined;
   // Encoded files that were joined keep their padding, at which a decoder would stop.
   const parts = run.replace(/\s+/g, "").split(/=+/, MOST_PARTS);
   return {

@@ -3,7 +3,7 @@ import type { DecodeContext } from "../context.ts";
 
 /** How far from a marker its data is looked for. */
 const NEARBY = 300;
-const ELLIPSIS = /\.\.\.|…/;
+export const ELLIPSIS = /\.\.\.|…/;
 const COMMENT_SIGN = /(#|\/\/|;)[ \t]*$/;
 
 /** A line of real base64, which no word, hash or row of X's is. */
@@ -48,4 +48,11 @@ export function refuseCutTail(tail: string, followsBlocks: boolean, context: Dec
   refuseBrokenMarkers(tail, context);
   const endsInDashes = followsBlocks ? /(^|\n)[ \t>]*-{1,5}$/ : /^-{1,5}$/;
   if (endsInDashes.test(tail.slice(-80))) throw context.damaged("it ends inside a BEGIN line");
+}
+
+/** Ciphertext has no shape to know it by, so a key that lost its markers shows only by its headers. */
+export function refuseLoneEncryptedKey(text: string, context: DecodeContext): void {
+  const at = text.search(/DEK-Info: ?[A-Z0-9-]{1,40},[0-9A-Fa-f]{16}/);
+  const data = at < 0 ? "" : text.slice(at, at + NEARBY);
+  if (hasData(data) && !ELLIPSIS.test(data)) throw context.damaged("an encrypted key has no valid BEGIN line");
 }

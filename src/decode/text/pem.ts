@@ -1,4 +1,5 @@
 import type { DecodeContext } from "../context.ts";
+import { withoutEscapes } from "./escapes.ts";
 import {
   hasData,
   isCommentedOut,
@@ -28,16 +29,21 @@ export function armor(label: string, der: Buffer): string {
   return `${text}-----END ${label}-----\n`;
 }
 
-// Mail and YAML may fold a line at any space, a label's too.
-const MARKER = /-----(BEGIN|END)\s([A-Z0-9#.,/\s]{1,120})-----/g;
+// Mail and YAML may fold a line at any space, a label's too. `tr -d " "` takes the spaces out.
+const MARKER = /-----(BEGIN|END)(\s?)([A-Z0-9#.,/\s]{1,120})-----/g;
 export const MATERIAL_LABEL =
   /^(?!OPENSSH|PGP|SSH2|ATTRIBUTE).*(CERTIFICATE|PRIVATE KEY|PKCS ?#?(7|12)|CMS|CSR|PFX|X\.?509$)/;
+/** The labels of what is known to be no material. A block with any other label may be material all the same. */
+const FOREIGN_LABEL = /^(OPENSSH|PGP|SSH2|ATTRIBUTE|OCSP)|(CRL|PUBLIC KEY|PARAMETERS)$/;
+/** Words of labels, by which the spaces are put back into one that lost them. */
+const LABEL_WORD = /CERTIFICATE|REQUEST|PRIVATE|PUBLIC|KEY/g;
 const HEADERS = /Proc-Type: ?4,ENCRYPTED[\s>]*DEK-Info: ?([A-Z0-9-]{1,40}),([0-9A-Fa-f]{32}|[0-9A-Fa-f]{16})/;
 /** White space, the quote marks of e-mail, and the backslash of `\/` or of a continued line. */
 export const FILLER = /[\s>\\\u200b]+/g;
 const BACKSLASH = 0x5c;
 /** What a backslash and this character stand for. Backslashes double with each round of escaping. */
 const ESCAPES = new Map(["n\n", "r\r", "t\t", "\\\\"].map((pair) => [pair.charCodeAt(0), pair.charCodeAt(1)]));
+const PROSE = /[^\s>]/;
 const BASE64 = /^[A-Za-z0-9+/]+={0,2}$/;
 
 /** Undoes the escapes of white space that text picks up in a shell variable, a log or a string literal. */
@@ -57,6 +63,7 @@ export function unescaped(text: string): string {
 interface Marker {
   isBegin: boolean;
   label: string;
+  hasLostSpace: boolean;
   start: number;
   end: number;
   /** The text since the marker before, and up to the one after. */
@@ -64,36 +71,50 @@ interface Marker {
   after: string;
 }
 
+export interface PemText {
+  blocks: PemBlock[];
+  /** What stands outside of the markers, and in blocks with an unknown label. Empty if that is only white space. */
+  otherText: string;
+}
+
+/** Stands where a block was taken out, so that no value runs across that place. */
+const GAP = "\n|\n";
+
 /** The blocks of material in a text. Refuses one that is cut or damaged, and passes over prose about PEM. */
-export function findBlocks(text: string, context: DecodeContext): PemBlock[] {
+export function findBlocks(text: string, context: DecodeContext): PemText {
   const markers = findMarkers(text, context);
   const pem = context.inside("pem");
   const blocks: PemBlock[] = [];
+  const otherText: string[] = [];
   /** Whether there was other text since the last block of material. An example in a README follows some. */
   let followsProse = false;
   let hasOtherBlock = false;
   let firstExample: (() => Error) | undefined;
   let count = 0;
   for (let index = 0; index < markers.length; index++) {
-    const { isBegin, label, start, before, after: body } = markers[index] as Marker;
+    const { isBegin, label, hasLostSpace, start, before, after: body } = markers[index] as Marker;
     const isMaterial = MATERIAL_LABEL.test(label);
     refuseBrokenMarkers(before, pem);
-    followsProse ||= /[^\s>]/.test(before);
+    if (PROSE.test(before)) {
+      followsProse = true;
+      otherText.push(before);
+    }
     if (!isBegin) {
       if (isMaterial && isStrayEnd(before)) throw pem.damaged(`the END line after block ${count} has no BEGIN line`);
       continue;
     }
 
-    const here = pem.part(`block ${++count}`);
+    const here = (hasLostSpace ? pem.newlyRead() : pem).part(`block ${++count}`);
     const next = markers[index + 1];
     const closing = next && !next.isBegin && next.label === label ? next : undefined;
     if (closing) index++;
     if (closing && !isMaterial) {
       hasOtherBlock = true;
       if (hasData(body) && !isCommentedOut(before, body)) context.source.otherLabels.add(label);
+      if (!FOREIGN_LABEL.test(label)) otherText.push(body);
       continue;
     }
-    const content = closing && decodeBody(body);
+    const content = closing && (decodeBody(body) ?? decodeBody(withoutEscapes(body)));
     if (closing && content) {
       blocks.push({ label, der: content.der, dekInfo: content.dekInfo, context: here, start, end: closing.end });
       followsProse = false;
@@ -109,21 +130,27 @@ export function findBlocks(text: string, context: DecodeContext): PemBlock[] {
   }
   // What passes for an example in a README is a lost block in a file that has real ones.
   if (firstExample && blocks.length > 0) throw firstExample();
-  refuseCutTail(markers.at(-1)?.after ?? text, blocks.length > 0, pem);
+  const tail = markers.at(-1)?.after ?? text;
+  refuseCutTail(tail, blocks.length > 0, pem);
+  if (PROSE.test(tail)) otherText.push(markers.length > 0 ? tail : unescaped(tail));
   if (hasOtherBlock && blocks.length > 0) context.skip("a PEM block that is no certificate, key or request");
-  return blocks;
+  return { blocks, otherText: otherText.join(GAP) };
 }
 
 function findMarkers(text: string, context: DecodeContext): Marker[] {
   const markers: Marker[] = [];
-  for (const { 0: whole, 1: word, 2: label = "", index: start } of text.matchAll(MARKER)) {
+  for (const { 0: whole, 1: word, 2: space, 3: written = "", index: start } of text.matchAll(MARKER)) {
     context.spend("parts");
+    const hasLostSpace = !space || written.includes("PRIVATEKEY");
+    const label = (hasLostSpace ? written.replace(LABEL_WORD, " $& ") : written).trim().replace(/\s+/g, " ");
+    // Without the space it may be another word, such as ENDORSED.
+    if (!space && !MATERIAL_LABEL.test(label) && !FOREIGN_LABEL.test(label)) continue;
     const previous = markers.at(-1);
     const before = unescaped(text.slice(previous?.end, start));
     if (previous) previous.after = before;
     const end = start + whole.length;
     const isBegin = word === "BEGIN";
-    markers.push({ isBegin, label: label.trim().replace(/\s+/g, " "), start, end, before, after: "" });
+    markers.push({ isBegin, label, hasLostSpace, start, end, before, after: "" });
   }
   const last = markers.at(-1);
   if (last) last.after = unescaped(text.slice(last.end));

@@ -20,7 +20,7 @@ export function readCertificate(der: Buffer, context: DecodeContext): Certificat
   const hash = sha256(der);
   const parsed = authorities.get(hash) ?? context.parse("certificate", () => parse(der, hash));
   if ((parsed.isCa || parsed.isVersion1) && der.length <= LARGEST_CACHED_BYTES) cacheAuthority(parsed);
-  return { place: context.place, isNewlyRead: false, ...parsed };
+  return { ...parsed, place: context.place, isNewlyRead: context.isNewlyRead };
 }
 
 export const verifyCertificate = ({ x509 }: Certificate, key: KeyObject): boolean => x509().verify(key);
@@ -55,7 +55,8 @@ function parse(der: Buffer, hash: string): Parsed {
     der,
     sha256: hash,
     x509: constant(new X509Certificate(der)),
-    subject: subject.text,
+    // A leaf may leave its subject empty and be known by its alternative names alone.
+    subject: subject.text || (names[0] ?? ""),
     issuer: issuer.text,
     subjectId: subject.id,
     issuerId: issuer.id,

@@ -95,7 +95,7 @@ describe("tar and gzip", () => {
   });
 
   const zeros = (mebibytes) => joined(...Array(mebibytes).fill(gzipSync(Buffer.alloc(MIB))));
-  const hollow = { name: "drop", bytes: joined(gzipSync(tar({ a: "-" })), zeros(30)) };
+  const hollow = { name: "drop", bytes: joined(gzipSync(tar({ a: "a" })), zeros(30)) };
   test.each([
     ["a bomb", () => read(zeros(4000)), "64 MiB"],
     ["a large file", () => read(zeros(17)), "16 MiB"],

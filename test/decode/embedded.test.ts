@@ -95,6 +95,10 @@ describe("values in a file of settings", () => {
     },
   );
 
+  test("a value of many megabytes is read", async () => {
+    await expectSite("", `PEM=${base64(ALL.padEnd(11_000_000, "\n"))}`);
+  });
+
   test("a PFX without its password is refused", async () => {
     expect((await refusalOf(read(`${leaf}PFX=${PFX}\n`))).code).toBe("bad_password");
   });

@@ -29,7 +29,8 @@ function derSize(head: Buffer): number | undefined {
   return 2 + (length - 0x80) + head.readUIntBE(2, length - 0x80);
 }
 
-const BASE64_START = /[\w+/-]{16,}={0,2}/g;
+/** Written as `{16,}`, this would overflow the stack on a value of megabytes. */
+const BASE64_START = /[\w+/-]{16}[\w+/-]*={0,2}/g;
 const BASE64_HEAD = 64;
 /** A line break, with any indentation, e-mail quoting or backslash, and the base64 after it. */
 const BASE64_NEXT_LINE = /([\s\\][\s\\>]*)([\w+/-]+={0,2}|={1,2})/y;

@@ -1,4 +1,5 @@
 // Reads text that is no JSON or YAML: its PEM blocks, and then any material that is encoded in the text around them.
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { Refusal } from "../../model/errors.ts";
 import type { DecodeContext } from "../context.ts";
 import type { Item } from "../items.ts";
@@ -14,6 +15,8 @@ import { isCutXml, refuseBadCertificateElement } from "./xml.ts";
 /** Reads bytes of any form. It is handed in, because it calls this module in turn. */
 type ReadBytes = (bytes: Buffer, context: DecodeContext) => Promise<Item[]>;
 
+/** Some milliseconds of work, after which a daemon's other work gets a turn. */
+const RUNS_A_TURN = 256;
 const SHORTEST_MATERIAL = 16;
 /** A README may show this many bytes of a value, about one line, without marking it as shortened. */
 const LONGEST_EXCERPT = 75;
@@ -49,6 +52,7 @@ async function readEncoded(unescaped: string, context: DecodeContext, readBytes:
     for (const run of findRuns(text)) {
       const here = context.part(`${run.encoding} value ${++count}`).inside(run.encoding);
       found.push(await readRun(run, text, here, readBytes));
+      if (count % RUNS_A_TURN === 0) await nextTurn();
     }
   }
   return found.flat();

@@ -25,6 +25,15 @@ export function readCertificate(der: Buffer, context: DecodeContext): Certificat
 
 export const verifyCertificate = ({ x509 }: Certificate, key: KeyObject): boolean => x509().verify(key);
 
+/** Whether this Node's OpenSSL knows the algorithm of the certificate's key. That of Node 20 lacks ML-DSA. */
+export function hasUsableKey({ x509 }: Certificate): boolean {
+  try {
+    return x509().publicKey.type === "public";
+  } catch {
+    return false;
+  }
+}
+
 function cacheAuthority(authority: Parsed): void {
   const wasCached = authorities.delete(authority.sha256);
   // A slice would keep its whole file in memory, keys and all, so the cache gets a copy.

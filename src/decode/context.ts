@@ -38,8 +38,6 @@ export class SourceState {
 }
 
 interface Position {
-  /** The file that findings name: `order.zip/www.crt`. */
-  file: string;
   /** For people: `order.zip/www.crt, block 2`. */
   place: string;
   /** The forms around this place, outermost first. */
@@ -51,21 +49,18 @@ interface Position {
 /** Where a reader is within a source. Findings, limits and refusals go through it, so that each names its place. */
 export class DecodeContext implements Position {
   readonly source: SourceState;
+  /** The file that findings name: `order.zip/www.crt`. */
   readonly file: string;
   readonly place: string;
   readonly forms: readonly Form[];
   readonly isNewlyRead: boolean;
 
-  private constructor(source: SourceState, { file, place, forms, isNewlyRead }: Position) {
+  constructor(source: SourceState, file: string, position: Position = { place: file, forms: [], isNewlyRead: false }) {
     this.source = source;
     this.file = file;
-    this.place = place;
-    this.forms = forms;
-    this.isNewlyRead = isNewlyRead;
-  }
-
-  static ofFile(source: SourceState, file: string): DecodeContext {
-    return new DecodeContext(source, { file, place: file, forms: [], isNewlyRead: false });
+    this.place = position.place;
+    this.forms = position.forms;
+    this.isNewlyRead = position.isNewlyRead;
   }
 
   /** A block, entry or field of what is here. */
@@ -77,7 +72,7 @@ export class DecodeContext implements Position {
   /** A file in the archive that is here. */
   archivedFile(path: string): DecodeContext {
     const file = `${this.place}/${path}`;
-    return this.#with({ file, place: file });
+    return this.#with({ place: file }, file);
   }
 
   /** The same place, now known to hold this form. */
@@ -94,9 +89,9 @@ export class DecodeContext implements Position {
     return this.#with({ isNewlyRead: true });
   }
 
-  #with(changes: Partial<Position>): DecodeContext {
-    const { file = this.file, place = this.place, forms = this.forms, isNewlyRead = this.isNewlyRead } = changes;
-    return new DecodeContext(this.source, { file, place, forms, isNewlyRead });
+  #with(changes: Partial<Position>, file = this.file): DecodeContext {
+    const { place = this.place, forms = this.forms, isNewlyRead = this.isNewlyRead } = changes;
+    return new DecodeContext(this.source, file, { place, forms, isNewlyRead });
   }
 
   /** Records a finding, once for each file and code. */

@@ -63,7 +63,7 @@ interface FileItems {
 
 /** Unpacks and counts what the files hold. Nothing is decrypted or parsed until all of it is within the limits. */
 async function findItems(files: SourceFile[], source: SourceState): Promise<FileItems[]> {
-  const inputs = files.map(({ name, bytes }) => ({ context: DecodeContext.ofFile(source, name), bytes }));
+  const inputs = files.map(({ name, bytes }) => ({ context: new DecodeContext(source, name), bytes }));
   for (const { context, bytes } of inputs) context.spendFile(bytes.length);
 
   const found: FileItems[] = [];

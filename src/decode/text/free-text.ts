@@ -6,7 +6,7 @@ import type { Item } from "../items.ts";
 import { withoutComments } from "./comments.ts";
 import { base64Runs, type EncodedRun, hexRuns } from "./encoded-runs.ts";
 import { withoutEscapes } from "./escapes.ts";
-import { findBlocks } from "./pem.ts";
+import { splitPem } from "./pem.ts";
 import { ELLIPSIS, refuseLoneEncryptedKey } from "./pem-damage.ts";
 import { readBlock } from "./pem-items.ts";
 import { noteLayout } from "./pem-layout.ts";
@@ -22,7 +22,7 @@ const SHORTEST_MATERIAL = 16;
 const LONGEST_EXCERPT = 75;
 
 export async function readFreeText(text: string, context: DecodeContext, readBytes: ReadBytes): Promise<Item[]> {
-  const { blocks, otherText } = findBlocks(text, context);
+  const { blocks, otherText } = splitPem(text, context);
   const found: Item[][] = [];
   for (const block of blocks) found.push(await readBlock(block));
   if (blocks.length > 0) noteLayout(text, blocks, context);
@@ -40,7 +40,7 @@ async function readEncoded(unescaped: string, context: DecodeContext, readBytes:
   let text = unescaped;
   // Plain markers were taken out of the text before, so any that it has now were escaped.
   if (text.includes("-----B")) {
-    const { blocks, otherText } = findBlocks(text, context);
+    const { blocks, otherText } = splitPem(text, context);
     for (const block of blocks) found.push(await readBlock(block));
     if (blocks.length > 0) context.note("unpacked", "unpacked from percent-encoding or other escapes");
     text = otherText;

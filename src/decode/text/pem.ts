@@ -81,7 +81,7 @@ export interface PemText {
 const GAP = "\n|\n";
 
 /** The blocks of material in a text. Refuses one that is cut or damaged, and passes over prose about PEM. */
-export function findBlocks(text: string, context: DecodeContext): PemText {
+export function splitPem(text: string, context: DecodeContext): PemText {
   const markers = findMarkers(text, context);
   const pem = context.inside("pem");
   const blocks: PemBlock[] = [];
@@ -136,6 +136,8 @@ export function findBlocks(text: string, context: DecodeContext): PemText {
   if (hasOtherBlock && blocks.length > 0) context.skip("a PEM block that is no certificate, key or request");
   return { blocks, otherText: otherText.join(GAP) };
 }
+
+export const findBlocks = (text: string, context: DecodeContext): PemBlock[] => splitPem(text, context).blocks;
 
 function findMarkers(text: string, context: DecodeContext): Marker[] {
   const markers: Marker[] = [];

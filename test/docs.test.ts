@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
+import { LOG_EVENTS } from "../src/events/log-record.ts";
 import { FAILURE_CODES, REFUSAL_CODES, WARNING_CODES } from "../src/model/codes.ts";
 
 const read = (path) => readFileSync(path, "utf8");
@@ -16,10 +17,9 @@ test("the runbook has a cause and a cure for every code, and for no other", () =
   expect(documented).toEqual(new Set([...REFUSAL_CODES, ...FAILURE_CODES, ...WARNING_CODES]));
 });
 
-test("the page on logs names every event", () => {
-  const events = matchesIn(filesUnder("src", ".ts"), /\bevent: "(\w+)"/g);
-  expect(events).toContain("pass");
-  for (const event of events) expect(read("docs/logs.md")).toContain(`\`${event}\``);
+test("the page on logs has a row for every event, and for no other", () => {
+  const rows = [...matchesIn(["docs/logs.md"], /^\| (`\w+`(?:, `\w+`)*) \| (?:debug|info|warn|error) \|/gm)];
+  expect(new Set(rows.join().match(/\w+/g))).toEqual(new Set(LOG_EVENTS));
 });
 
 test.each([

@@ -1,6 +1,6 @@
 import { Refusal } from "../model/errors.ts";
 import type { Finding } from "../model/findings.ts";
-import type { Kind } from "../model/formats.ts";
+import type { Kind } from "../model/kinds.ts";
 import type { Certificate, Material, PrivateKey, Request } from "../model/material.ts";
 import { DAY, listed } from "../model/text.ts";
 import { compareHash, distinct, isSelfSigned, named } from "./certificates.ts";

@@ -5,7 +5,7 @@ import { leafCandidates } from "../canon/leaf.ts";
 import type { RefusalCode } from "../model/codes.ts";
 import { Refusal } from "../model/errors.ts";
 import type { FindingCode } from "../model/findings.ts";
-import type { Kind } from "../model/formats.ts";
+import type { Kind } from "../model/kinds.ts";
 import type { Certificate, Material } from "../model/material.ts";
 import { isoTime } from "../model/text.ts";
 

@@ -3,17 +3,19 @@ import { join } from "node:path";
 import { type Canonical, type CanonOptions, canonicalize } from "../canon/canonical.ts";
 import { listFixes } from "../canon/fixes.ts";
 import { decode } from "../decode/decode.ts";
-import { type RenderOptions, render } from "../formats/render.ts";
+import type { FormatName, RenderOptions } from "../formats/format.ts";
+import { render } from "../formats/render.ts";
+import { FORMAT_NAMES, type Format, findFormat, formatNamesOf, PRINTED_BY_DEFAULT } from "../formats/table.ts";
 import { describeFileError, Refusal, UsageError } from "../model/errors.ts";
-import type { Finding } from "../model/findings.ts";
-import { FORMATS_OF_KIND, type Format, KINDS, type Kind } from "../model/formats.ts";
+import { KINDS, type Kind } from "../model/kinds.ts";
 import type { SourceFile } from "../model/material.ts";
 import { printable } from "../model/text.ts";
+import type { Io } from "../system/io.ts";
 import { readPaths, readVariable } from "./paths.ts";
 
-interface Options extends Omit<RenderOptions, "password" | "binary"> {
+interface Options extends Omit<RenderOptions, "password"> {
   kind?: Kind;
-  format?: Format;
+  format?: FormatName;
   passwordEnv: string[];
   pfxPasswordEnv?: string;
   select?: string;
@@ -22,48 +24,45 @@ interface Options extends Omit<RenderOptions, "password" | "binary"> {
 }
 
 interface Job {
-  formats: readonly Format[];
+  formats: Format[];
   passwords: string[];
   canon: CanonOptions;
   rendering: RenderOptions;
 }
 
-const FILE_NAMES: Partial<Record<Format, string>> = { json: "certificate.json", pfx: "certificate.pfx" };
-
-export async function normalize(paths: string[], options: Options): Promise<number> {
-  const formatsOf = (kind: Kind): readonly Format[] => FORMATS_OF_KIND[kind];
-  const { format, kind = KINDS.find((kind) => format && formatsOf(kind).includes(format)) ?? "certificate" } = options;
-  if (format && !formatsOf(kind).includes(format)) {
-    throw new UsageError(`kind ${kind} has no format ${format}. Choose from: ${formatsOf(kind).join(", ")}.`);
+export async function normalize(paths: string[], options: Options, io: Io): Promise<number> {
+  const { format } = options;
+  const kind = options.kind ?? KINDS.find((kind) => format && findFormat(format, kind)) ?? "certificate";
+  if (format && !findFormat(format, kind)) {
+    throw new UsageError(`kind ${kind} has no format ${format}. Choose from: ${formatNamesOf(kind).join(", ")}.`);
   }
   const job: Job = {
-    formats: format ? [format] : formatsOf(kind),
+    formats: (format ? [format] : FORMAT_NAMES).flatMap((name) => findFormat(name, kind) ?? []),
     passwords: options.passwordEnv.map(readVariable),
     canon: { kind, select: options.select, now: Date.now() },
     rendering: { ...options, password: options.pfxPasswordEnv && readVariable(options.pfxPasswordEnv) },
   };
-  const files = await readPaths(paths);
-  if (options.check) return check(files, job);
+  const files = await readPaths(paths, io);
+  if (options.check) return check(files, job, io);
 
   const material = await decode(files, job);
   const canonical = canonicalize(material, job.canon);
-  report(listFixes(material, canonical, options.includeRoot));
-  const printed = format ?? (kind === "certificate" ? "fullchain" : kind);
+  report(listFixes(material, canonical, options.includeRoot), io);
   if (options.out) writeParts(options.out, canonical, job);
-  else process.stdout.write(render(canonical, printed, job.rendering));
+  else io.stdout.write(render(canonical, format ?? PRINTED_BY_DEFAULT[kind], job.rendering));
   return 0;
 }
 
-function report(findings: Finding[]): void {
-  for (const { code, message } of findings) console.error(printable(`${code}: ${message}`));
+function report(findings: { code: string; message: string }[], { stderr }: Io): void {
+  for (const { code, message } of findings) stderr.write(`${printable(`${code}: ${message}`)}\n`);
 }
 
 /** Each wanted format that the material allows. A single format that it does not allow is refused. */
 function renderParts(canonical: Canonical, { formats, rendering }: Job): [Format, Buffer][] {
   const isKeyless = canonical.kind === "certificate" && !canonical.key && formats.length > 1;
   return formats
-    .filter((format) => !isKeyless || !["private_key", "combined", "pfx"].includes(format))
-    .map((format) => [format, render(canonical, format, { ...rendering, binary: true })]);
+    .filter((format) => !isKeyless || !format.needsKey)
+    .map((format) => [format, format.render(canonical, rendering)]);
 }
 
 function writeParts(folder: string, canonical: Canonical, job: Job): void {
@@ -71,7 +70,7 @@ function writeParts(folder: string, canonical: Canonical, job: Job): void {
   try {
     mkdirSync(folder, { recursive: true });
     for (const [format, bytes] of parts) {
-      writeFileSync(join(folder, FILE_NAMES[format] ?? `${format}.pem`), bytes, { mode: 0o600 });
+      writeFileSync(join(folder, format.fileName), bytes, { mode: 0o600 });
     }
   } catch (error) {
     throw new Refusal("unstorable", `cannot write to ${folder}: ${describeFileError(error)}.`);
@@ -79,7 +78,7 @@ function writeParts(folder: string, canonical: Canonical, job: Job): void {
 }
 
 /** A file is canonical if it is a format of its own material or, like a lone key or chain, of all the files pooled. */
-async function check(files: SourceFile[], job: Job): Promise<number> {
+async function check(files: SourceFile[], job: Job, io: Io): Promise<number> {
   const formsOf = async (files: SourceFile[]) => {
     const material = await decode(files, job);
     try {
@@ -100,8 +99,7 @@ async function check(files: SourceFile[], job: Job): Promise<number> {
     const matches = (form: Buffer) => form.equals(file.bytes) || form.toString("base64") === file.bytes.toString();
     if ([...alone.forms, ...pooled.forms].some(matches)) continue;
     const refusal = alone.refusal && pooled.refusal;
-    report(alone.findings);
-    console.error(printable(refusal ? `${refusal.code}: ${refusal.message}` : `not_canonical: ${file.name}`));
+    report([...alone.findings, refusal ?? { code: "not_canonical", message: file.name }], io);
     status = 1;
   }
   return status;

@@ -1,49 +1,55 @@
-import type { Planned } from "../config/plan.ts";
-import { changeLine, passLine, quietLines, troubleLines, writtenLines } from "../sync/lines.ts";
-import type { RunResult } from "../sync/outcome.ts";
-import { type Counts, countOutcomes, runPass } from "../sync/pass.ts";
-import { SyncQueue } from "../sync/queue.ts";
-import type { RunOptions } from "../sync/run.ts";
-import { stopSignal, type Wiring } from "./engine.ts";
-import type { Output } from "./log.ts";
+import type { Config } from "../config/config.ts";
+import type { PlannedSync } from "../config/plan.ts";
+import { changeEvent, emitResult, problemsOf } from "../events/run-events.ts";
+import type { Log } from "../events/sinks/log.ts";
+import { openSinks } from "../events/sinks/sinks.ts";
+import type { Connection } from "../sync/connect.ts";
+import type { RunOptions } from "../sync/engine.ts";
+import { type Counts, countOutcomes, type RunResult } from "../sync/result.ts";
+import { runPass } from "../sync/schedule/pass.ts";
+import { SyncQueue } from "../sync/schedule/queue.ts";
+import { withStopSignal } from "./signals.ts";
 
 interface Pass {
-  wiring: Wiring;
-  concurrency: number;
-  syncs: Planned[];
+  config: Config;
+  connection: Connection;
+  log: Log;
+  syncs: PlannedSync[];
   /** The results of syncs that could not start. */
   unresolved: RunResult[];
   options: RunOptions;
 }
 
-/** Runs and logs the single pass of a command. A signal lets the writes in flight finish, and gives undefined. */
-export async function runOnePass(pass: Pass, { log, progress }: Output): Promise<Counts | undefined> {
-  const { wiring, concurrency, syncs, unresolved, options } = pass;
-  const report = (result: RunResult) =>
-    [...quietLines(result, options), ...troubleLines(result, Date.now())].forEach(log);
-  const notifier = await wiring.notifier(log);
+/** Runs and reports the single pass of a command. A signal lets the writes in flight finish, and gives undefined. */
+export async function runOnePass(pass: Pass): Promise<Counts | undefined> {
+  const { config, connection, log, syncs, unresolved, options } = pass;
+  const { emit, drain } = await openSinks(config, connection, [log]);
   let done = 0;
-  const queue = new SyncQueue(
-    { ...wiring, onWritten: ({ sync }, outcome) => log(changeLine(sync.name, outcome, options)) },
-    concurrency,
-    (_planned, result) => {
-      report(result);
-      // A single pass cannot tell a new refusal from a standing one, so it notifies of writes only.
-      for (const line of notifier ? writtenLines(result, options) : []) notifier?.send(line);
-      progress(++done, syncs.length);
-    },
-  );
-  unresolved.forEach(report);
-  const ending = await Promise.race([runPass(queue, syncs, options), stopSignal()]);
-  if (typeof ending === "string") {
-    await wiring.writes.close();
-    const msg = `stopped by ${ending} after ${done} of ${syncs.length} syncs. The next pass does the rest.`;
-    log({ level: "error", event: "stopped", msg, signal: ending });
-    await notifier?.drain();
-    return undefined;
+
+  function report(result: RunResult): void {
+    emitResult(result, options, emit);
+    for (const problem of problemsOf(result, connection.clock.now())) emit(problem);
   }
-  const counts = countOutcomes([...unresolved, ...ending]);
-  log(passLine(counts, Math.round(performance.now()), options));
-  await notifier?.drain();
+  const queue = new SyncQueue(connection, {
+    concurrency: config.concurrency,
+    onWritten: (sync, outcome) => emit(changeEvent(sync.name, outcome, options)),
+    onFinished(result) {
+      report(result);
+      log.progress(++done, syncs.length);
+    },
+  });
+  for (const result of unresolved) report(result);
+
+  const counts = await withStopSignal(async (stop) => {
+    const ending = await Promise.race([runPass(queue, syncs, options), stop]);
+    if (typeof ending !== "string") return countOutcomes([...unresolved, ...ending]);
+    await connection.gate.close();
+    emit({ type: "stopped", signal: ending, done, total: syncs.length });
+    return undefined;
+  });
+  const { trigger, dryRun } = options;
+  if (counts) emit({ type: "pass", counts, ms: Math.round(performance.now()), trigger, dryRun });
+  await drain();
+  await connection.stores.close();
   return counts;
 }

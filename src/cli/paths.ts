@@ -3,14 +3,15 @@ import { join } from "node:path";
 import { describeFileError, errorCode, Refusal, UsageError } from "../model/errors.ts";
 import type { SourceFile } from "../model/material.ts";
 import { checkLimits, listFiles } from "../stores/file/listing.ts";
+import type { Io } from "../system/io.ts";
 
 /** Reads the files and folders of a command line as one source. */
-export async function readPaths(paths: string[]): Promise<SourceFile[]> {
+export async function readPaths(paths: string[], io: Io): Promise<SourceFile[]> {
   const files: SourceFile[] = [];
   let total = 0;
   for (const path of paths) {
     try {
-      for (const file of await readPath(path)) {
+      for (const file of await readPath(path, io)) {
         total += file.bytes.length;
         checkLimits(file.name, file.bytes.length, total, files.push(file));
       }
@@ -24,8 +25,8 @@ export async function readPaths(paths: string[]): Promise<SourceFile[]> {
   return files;
 }
 
-async function readPath(path: string): Promise<SourceFile[]> {
-  if (path === "-") return [{ name: "standard input", bytes: await readStream(process.stdin) }];
+async function readPath(path: string, { stdin }: Io): Promise<SourceFile[]> {
+  if (path === "-") return [{ name: "standard input", bytes: await readStream(stdin) }];
   const stats = statSync(path);
   // A pipe, as the shell's <(…) gives.
   if (!stats.isFile() && !stats.isDirectory()) return [{ name: path, bytes: await readStream(createReadStream(path)) }];

@@ -1,9 +1,12 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import type { Shard } from "../config/plan.ts";
-import { describeUnexpected, errorCode, Refusal, StoreError, UsageError } from "../model/errors.ts";
-import { FORMATS, KINDS } from "../model/formats.ts";
+import { FORMAT_NAMES } from "../formats/table.ts";
+import { errorCode, UsageError } from "../model/errors.ts";
+import { KINDS } from "../model/kinds.ts";
 import { printable } from "../model/text.ts";
+import { toFault } from "../sync/result.ts";
+import type { Io } from "../system/io.ts";
 
 const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
@@ -21,7 +24,7 @@ const passwords = () =>
     .default([], "none");
 
 /** Runs a command line and gives its exit status. Each command's code is loaded only when it is the one to run. */
-export async function main(argv: string[]): Promise<number> {
+export async function main(argv: string[], io: Io): Promise<number> {
   let status = 0;
   const program = new Command("certcanon")
     .description("Writes certificates to secret stores in one canonical form, and only when their meaning changed.")
@@ -29,6 +32,8 @@ export async function main(argv: string[]): Promise<number> {
     .addHelpText("after", "\nExamples:\n  certcanon inspect order.zip\n  certcanon sync -c certcanon.yaml --dry-run")
     .addHelpText("after", "\nExit status: 0 done; 1 something was refused, failed or found; 2 wrong usage or config.")
     .configureOutput({
+      writeOut: (text) => io.stdout.write(text),
+      writeErr: (text) => io.stderr.write(text),
       outputError: (text, write) => write(`${text.trimEnd().split("\n").map(printable).join("\n")}\n`),
     })
     .exitOverride();
@@ -52,14 +57,14 @@ export async function main(argv: string[]): Promise<number> {
     .option("--force", "lift all guards; needs --only")
     .addOption(shard())
     .action(async (options) => {
-      status = await (await import("./sync.ts")).sync(options);
+      status = await (await import("./sync.ts")).sync(options, io);
     });
 
   command("run", "run as a daemon: watch drops, keep the schedule and take webhooks", "certcanon run -c certcanon.yaml")
     .addOption(config())
     .addOption(shard())
     .action(async (options) => {
-      status = await (await import("./run.ts")).run(options);
+      status = await (await import("./run.ts")).run(options, io);
     });
 
   command(
@@ -72,7 +77,7 @@ export async function main(argv: string[]): Promise<number> {
     .option("--only <name>", "show only this sync, or this pattern's; may be repeated", collect)
     .option("--json", "print JSON")
     .action(async (options) => {
-      status = await (await import("./status.ts")).status(options);
+      status = await (await import("./status.ts")).status(options, io);
     });
 
   command(
@@ -84,13 +89,13 @@ export async function main(argv: string[]): Promise<number> {
     .requiredOption("--only <name>", "the sync, which must be paused")
     .option("--dry-run", "say what would be written, and write nothing")
     .action(async (options) => {
-      status = await (await import("./rollback.ts")).rollback(options);
+      status = await (await import("./rollback.ts")).rollback(options, io);
     });
 
   command("validate", "check the config, offline", "certcanon validate -c certcanon.yaml")
     .addOption(config())
     .action(async (options) => {
-      status = await (await import("./validate.ts")).validate(options);
+      status = await (await import("./validate.ts")).validate(options, io);
     });
 
   command(
@@ -103,7 +108,9 @@ export async function main(argv: string[]): Promise<number> {
   )
     .argument("<path...>", "files or folders, pooled; - is standard input")
     .addOption(new Option("--kind <kind>", "what the material is; by default, that of the format").choices(KINDS))
-    .addOption(new Option("--format <format>", "what to print; by default fullchain, bundle or csr").choices(FORMATS))
+    .addOption(
+      new Option("--format <format>", "what to print; by default fullchain, bundle or csr").choices(FORMAT_NAMES),
+    )
     .addOption(passwords())
     .option("--select <host>", "the host name whose certificate is wanted")
     .option("--include-root", "end the chain with its root")
@@ -115,7 +122,7 @@ export async function main(argv: string[]): Promise<number> {
     .option("--out <folder>", "write every part to this folder")
     .addOption(new Option("--check", "exit 1 if a file is not canonical").conflicts("out"))
     .action(async (paths, options) => {
-      status = await (await import("./normalize.ts")).normalize(paths, options);
+      status = await (await import("./normalize.ts")).normalize(paths, options, io);
     });
 
   command(
@@ -128,7 +135,7 @@ export async function main(argv: string[]): Promise<number> {
     .addOption(passwords())
     .option("--json", "print JSON")
     .action(async (paths, options) => {
-      status = await (await import("./inspect.ts")).inspect(paths, options);
+      status = await (await import("./inspect.ts")).inspect(paths, options, io);
     });
 
   command(
@@ -144,25 +151,24 @@ export async function main(argv: string[]): Promise<number> {
     });
 
   // A reader such as `head` may leave early, and that must not stop a write halfway.
-  process.stdout.on("error", (error) => {
+  io.stdout.on("error", (error) => {
     if (errorCode(error) !== "EPIPE") throw error;
   });
   try {
     await program.parseAsync(argv);
     return status;
   } catch (error) {
-    return reportError(error);
+    return reportError(error, io);
   }
 }
 
-export function reportError(error: unknown): number {
+export function reportError(error: unknown, { stderr }: Io): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
   if (error instanceof UsageError) {
-    console.error(error.message.split("\n").map(printable).join("\n"));
+    stderr.write(`${error.message.split("\n").map(printable).join("\n")}\n`);
     return 2;
   }
-  if (error instanceof Refusal) console.error(printable(`${error.code}: ${error.message}`));
-  else if (error instanceof StoreError) console.error(printable(`store_error: ${error.message}`));
-  else console.error(printable(`internal_error: a bug in certcanon: ${describeUnexpected(error)}. Please report it.`));
+  const { code, message } = toFault(error);
+  stderr.write(`${printable(`${code}: ${message}`)}\n`);
   return 1;
 }

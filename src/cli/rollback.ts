@@ -1,10 +1,11 @@
 import { loadConfig } from "../config/load.ts";
+import { openLog } from "../events/sinks/log.ts";
 import { UsageError } from "../model/errors.ts";
-import { isFault, toFault } from "../sync/outcome.ts";
-import { faultyResult } from "../sync/queue.ts";
+import { connect } from "../sync/connect.ts";
+import type { RunOptions } from "../sync/engine.ts";
+import { faultyResult, toFault } from "../sync/result.ts";
 import { earlierMaterial, LIFTED_BY_ROLLBACK } from "../sync/rollback.ts";
-import { wire } from "./engine.ts";
-import { openOutput } from "./log.ts";
+import type { Io } from "../system/io.ts";
 import { runOnePass } from "./one-pass.ts";
 import { selectSyncs } from "./select.ts";
 
@@ -14,31 +15,27 @@ interface Options {
   dryRun?: boolean;
 }
 
-export async function rollback({ only, dryRun, ...options }: Options): Promise<number> {
+export async function rollback({ only, dryRun, config: file }: Options, io: Io): Promise<number> {
   if (only.includes("{name}")) throw new UsageError("--only takes the name of a single sync, not of a pattern.");
-  const output = openOutput();
-  const config = await loadConfig(options.config);
-  const wiring = await wire(config);
-  const { syncs, unresolved } = await selectSyncs(config, wiring.open, [only]);
-  const sync = syncs[0]?.sync;
+  const log = openLog(io.stdout);
+  const config = await loadConfig(file);
+  const connection = await connect(config);
+  let selected = await selectSyncs(config, connection.open, [only]);
+  const options: RunOptions = { trigger: "rollback", dryRun };
+  const sync = selected.syncs[0]?.sync;
   if (sync && !sync.paused) {
     throw new UsageError(
       `sync "${only}" is not paused, so its next pass would undo a rollback. ` +
         "Set `paused: true` on it, wherever it runs, and try again.",
     );
   }
-  const material = sync && (await earlierMaterial(sync, wiring.open).catch(toFault));
-  const pass = { wiring, concurrency: 1, options: { trigger: "rollback", dryRun } };
-  const counts = await runOnePass(
-    material && !isFault(material)
-      ? {
-          ...pass,
-          syncs,
-          unresolved,
-          options: { ...pass.options, rollback: { material, allowed: LIFTED_BY_ROLLBACK } },
-        }
-      : { ...pass, syncs: [], unresolved: sync && material ? [faultyResult(sync, material)] : unresolved },
-    output,
-  );
+  if (sync) {
+    try {
+      options.rollback = { material: await earlierMaterial(sync, connection), allowed: LIFTED_BY_ROLLBACK };
+    } catch (error) {
+      selected = { syncs: [], unresolved: [faultyResult(sync, toFault(error))] };
+    }
+  }
+  const counts = await runOnePass({ config, connection, log, ...selected, options });
   return !counts || counts.refused || counts.failed ? 1 : 0;
 }

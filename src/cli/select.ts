@@ -1,23 +1,23 @@
 import type { Config } from "../config/config.ts";
-import type { Planned } from "../config/plan.ts";
+import type { PlannedSync } from "../config/plan.ts";
 import { suggest } from "../config/problems.ts";
 import { UsageError } from "../model/errors.ts";
-import { Fleet } from "../sync/fleet.ts";
-import type { RunResult } from "../sync/outcome.ts";
-import type { OpenStore } from "../sync/reader.ts";
+import type { OpenStore } from "../stores/pool.ts";
+import type { RunResult } from "../sync/result.ts";
+import { SyncCatalog } from "../sync/schedule/catalog.ts";
 
 /** Resolves the config's syncs, and keeps those that `only` names: a sync's name or a pattern's. */
 export async function selectSyncs(
   config: Config,
   open: OpenStore,
   only?: string[],
-): Promise<{ syncs: Planned[]; unresolved: RunResult[] }> {
-  const fleet = new Fleet(config.syncs, open);
-  await Promise.all(fleet.refresh());
-  const { planned, unresolved } = fleet;
+): Promise<{ syncs: PlannedSync[]; unresolved: RunResult[] }> {
+  const catalog = new SyncCatalog(config.syncs, open);
+  await Promise.all(config.syncs.map((sync) => catalog.list(sync)));
+  const { planned, unresolved } = catalog;
   if (!only) return { syncs: planned, unresolved };
 
-  const namesOf = ({ sync }: Planned) => [sync.name, sync.pattern];
+  const namesOf = ({ sync }: PlannedSync) => [sync.name, sync.pattern];
   const couldBe = (pattern: string, name: string) => {
     const parts = pattern.split("{name}");
     return name.startsWith(parts[0] ?? "") && name.endsWith(parts.at(-1) ?? "");

@@ -1,26 +1,29 @@
 import { loadConfig } from "../config/load.ts";
+import { daysLeft } from "../events/run-events.ts";
 import { isoTime, printable } from "../model/text.ts";
-import { daysLeft } from "../sync/lines.ts";
-import { isFault, type Outcome } from "../sync/outcome.ts";
-import { runPass } from "../sync/pass.ts";
-import { SyncQueue } from "../sync/queue.ts";
-import { wire } from "./engine.ts";
+import { connect } from "../sync/connect.ts";
+import { isFault, type Outcome } from "../sync/result.ts";
+import { runPass } from "../sync/schedule/pass.ts";
+import { SyncQueue } from "../sync/schedule/queue.ts";
+import type { Io } from "../system/io.ts";
 import { selectSyncs } from "./select.ts";
+import { drawTable, shortVersion } from "./table.ts";
 
 type Row = ReturnType<typeof rowOf>;
 
 /** A dry run, shown as what each destination holds. */
-export async function status(options: { config: string; json?: boolean; only?: string[] }): Promise<number> {
+export async function status(options: { config: string; json?: boolean; only?: string[] }, io: Io): Promise<number> {
   const config = await loadConfig(options.config);
-  const wiring = await wire(config);
-  const { syncs, unresolved } = await selectSyncs(config, wiring.open, options.only);
-  const queue = new SyncQueue({ ...wiring, onWritten() {} }, config.concurrency, () => {});
+  const connection = await connect(config);
+  const { syncs, unresolved } = await selectSyncs(config, connection.open, options.only);
+  const queue = new SyncQueue(connection, { concurrency: config.concurrency, onWritten() {}, onFinished() {} });
   const results = await runPass(queue, syncs, { trigger: "status", dryRun: true });
   const rows = [...results, ...unresolved].flatMap(({ sync, destinations }) =>
     destinations.map((one) => rowOf(sync, one)),
   );
   const escaped = (_key: string, value: unknown) => (typeof value === "string" ? printable(value) : value);
-  console.log(options.json ? JSON.stringify({ destinations: rows }, escaped, 2) : table(rows));
+  io.stdout.write(`${options.json ? JSON.stringify({ destinations: rows }, escaped, 2) : table(rows)}\n`);
+  await connection.stores.close();
   return rows.some(({ code }) => code) ? 1 : 0;
 }
 
@@ -45,29 +48,23 @@ function rowOf(sync: string, outcome: Outcome) {
 
 function stateOf({ inSync, outcome, reason, code }: Row): string {
   if (inSync) return "in sync";
-  return reason ? `to be ${reason}` : code ? `${outcome}: ${code}` : outcome;
+  if (reason) return `to be ${reason}`;
+  return code ? `${outcome}: ${code}` : outcome;
 }
 
 function table(rows: Row[]): string {
-  const short = (version: string) => (version.length > 12 ? `${version.slice(0, 8)}…` : version);
-  const cells = [
+  const lines = drawTable(
     ["SYNC", "SECRET", "VERSION", "SUBJECT", "DAYS LEFT", "STATE"],
-    ...rows.map((row) =>
-      [row.sync, row.secret, short(row.version ?? "-"), row.subject ?? "-", `${row.daysLeft ?? "-"}`, stateOf(row)].map(
-        printable,
-      ),
-    ),
-  ];
-  const widths = cells.reduce<number[]>(
-    (widths, row) => row.map((cell, at) => Math.max(cell.length, widths[at] ?? 0)),
-    [],
-  );
-  const lines = cells.map((row) =>
-    row
-      .map((cell, at) => cell.padEnd(widths[at] ?? 0))
-      .join("  ")
-      .trimEnd(),
+    rows.map((row) => [
+      row.sync,
+      row.secret,
+      row.version && shortVersion(row.version),
+      row.subject,
+      row.daysLeft,
+      stateOf(row),
+    ]),
   );
   const causes = new Set(rows.flatMap(({ sync, message }) => (message ? printable(`${sync}: ${message}`) : [])));
-  return [...lines, ...(causes.size ? ["", ...causes] : [])].join("\n");
+  if (causes.size) lines.push("", ...causes);
+  return lines.join("\n");
 }

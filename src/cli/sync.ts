@@ -1,8 +1,9 @@
 import { loadConfig } from "../config/load.ts";
 import { isInShard, type Shard } from "../config/plan.ts";
+import { openLog } from "../events/sinks/log.ts";
 import { UsageError } from "../model/errors.ts";
-import { wire } from "./engine.ts";
-import { openOutput } from "./log.ts";
+import { connect } from "../sync/connect.ts";
+import type { Io } from "../system/io.ts";
 import { runOnePass } from "./one-pass.ts";
 import { selectSyncs } from "./select.ts";
 
@@ -15,23 +16,21 @@ interface Options {
   shard?: Shard;
 }
 
-export async function sync({ only, dryRun, check, force, shard, ...options }: Options): Promise<number> {
+export async function sync({ only, dryRun, check, force, shard, ...options }: Options, io: Io): Promise<number> {
   if (force && (!only || only.some((name) => name.includes("{name}")))) {
     throw new UsageError("--force lifts every guard, so it needs --only with the name of a single sync.");
   }
-  const output = openOutput();
+  const log = openLog(io.stdout);
   const config = await loadConfig(options.config);
-  const wiring = await wire(config);
-  const { syncs, unresolved } = await selectSyncs(config, wiring.open, only);
-  const counts = await runOnePass(
-    {
-      wiring,
-      concurrency: config.concurrency,
-      syncs: syncs.filter((planned) => !shard || isInShard(planned, shard)),
-      unresolved,
-      options: { trigger: "cli", dryRun: dryRun || check, force },
-    },
-    output,
-  );
+  const connection = await connect(config);
+  const { syncs, unresolved } = await selectSyncs(config, connection.open, only);
+  const counts = await runOnePass({
+    config,
+    connection,
+    log,
+    syncs: syncs.filter((planned) => !shard || isInShard(planned, shard)),
+    unresolved,
+    options: { trigger: "cli", dryRun: dryRun || check, force },
+  });
   return !counts || counts.refused || counts.failed || (check && counts.would_write) ? 1 : 0;
 }

@@ -4,13 +4,13 @@ import { instantiate, patternSource } from "../config/patterns.ts";
 import { plan } from "../config/plan.ts";
 import type { Problem } from "../config/problems.ts";
 import { counted, printable } from "../model/text.ts";
-import { whyUnnameable } from "../sync/content.ts";
+import { whyUnnameable } from "../sync/destinations/store-limits.ts";
+import type { Io } from "../system/io.ts";
 
-export async function validate(options: { config: string }): Promise<number> {
+export async function validate(options: { config: string }, { stdout }: Io): Promise<number> {
   const { stores, syncs } = await loadConfig(options.config, certainRefusals);
-  console.log(
-    printable(`${options.config} is valid: ${counted(stores.size, "store")}, ${counted(syncs.length, "sync")}.`),
-  );
+  const summary = `${options.config} is valid: ${counted(stores.size, "store")}, ${counted(syncs.length, "sync")}.`;
+  stdout.write(`${printable(summary)}\n`);
   return 0;
 }
 

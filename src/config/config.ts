@@ -1,8 +1,8 @@
-import { resolve } from "node:path";
+import { type StoreEntry, storeEntry } from "../stores/registry.ts";
 import { buildSync } from "./build-sync.ts";
 import type { Complain } from "./problems.ts";
 import { ReferenceReader } from "./reference-reader.ts";
-import { isStored, type SecretReference, type StoreEntry, storeEntry } from "./references.ts";
+import { isStored, type SecretReference } from "./references.ts";
 import type { LeaseOptions, RawConfig, WebhookOptions } from "./schema.ts";
 import type { Sync } from "./sync.ts";
 
@@ -20,7 +20,6 @@ export interface Config {
   secrets: Map<string, SecretReference>;
 }
 
-const PATH_OPTIONS = ["root", "caFile", "jwtFile"];
 const SIMPLE_NAME = /^[A-Za-z0-9][\w.-]*$/;
 const NAME_RULE = "a name holds letters, digits, dots, - and _ only.";
 
@@ -32,9 +31,7 @@ export async function buildConfig(raw: RawConfig, folder: string, complain: Comp
   for (const [name, options] of Object.entries(raw.stores)) {
     if (name === "env") complain(["stores", name], "env is reserved for environment variables. Rename this store.");
     if (!SIMPLE_NAME.test(name)) complain(["stores", name], NAME_RULE);
-    const paths = Object.entries(options).filter(([key]) => PATH_OPTIONS.includes(key));
-    const resolved = Object.fromEntries(paths.map(([key, path]) => [key, resolve(folder, String(path))]));
-    stores.set(name, storeEntry(name, { ...options, ...resolved }));
+    stores.set(name, storeEntry(name, options, folder));
   }
 
   const references = new ReferenceReader(stores, complain);
@@ -44,10 +41,13 @@ export async function buildConfig(raw: RawConfig, folder: string, complain: Comp
     if (reference) secrets.set(text, reference);
     return reference;
   }
-  for (const { name, options } of stores.values()) {
-    const token = options.type === "vault" && options.token && readSecret(options.token, "stores", name, "token");
-    if (token && isStored(token) && token.store.type === "vault") {
-      complain(["stores", name, "token"], "cannot itself be kept in Vault.");
+  for (const { name, tokens } of stores.values()) {
+    for (const { option, reference } of tokens) {
+      const token = readSecret(reference, "stores", name, option);
+      // A store that needs a token to be opened could end up waiting for itself.
+      if (token && isStored(token) && token.store.takesToken) {
+        complain(["stores", name, option], `cannot itself be kept in ${token.store.title}.`);
+      }
     }
   }
   for (const [name, webhook] of Object.entries(raw.webhooks)) {

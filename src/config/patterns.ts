@@ -1,18 +1,18 @@
-import { TRAITS } from "../stores/traits.ts";
 import { folderKeys, type Reference, type SecretReference, secretKey } from "./references.ts";
 import type { Destination, Sync } from "./sync.ts";
 
 export const PLACEHOLDER = "{name}";
 
 /** The source whose listing a pattern is matched against; undefined for a plain sync. */
-export function patternSource({ from: [first] }: Sync): Reference | undefined {
-  return first?.name.includes(PLACEHOLDER) ? first : undefined;
+export function patternSource({ from: [first], pattern }: Sync): Reference | undefined {
+  // A match's name may itself hold the text of a placeholder.
+  return pattern === undefined && first?.name.includes(PLACEHOLDER) ? first : undefined;
 }
 
 /** The value of {name} that makes `template` into `name`. */
 export function matchName({ store, name: template }: Reference, name: string): string | undefined {
   const [head, ...tails] = template.split(PLACEHOLDER).map((part) => part.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
-  const flags = TRAITS[store.type].caseInsensitive ? "i" : "";
+  const flags = store.traits.caseInsensitive ? "i" : "";
   return name.match(new RegExp(`^${head}([^/]+)${tails.join("(?:\\1)")}$`, flags))?.[1];
 }
 
@@ -20,7 +20,7 @@ export function matchName({ store, name: template }: Reference, name: string): s
 export async function findMatches(source: Reference, list: (prefix: string) => Promise<string[]>): Promise<string[]> {
   const start = source.name.indexOf(PLACEHOLDER);
   const names = await list(source.name.slice(0, start));
-  if (!TRAITS[source.store.type].hasFolders) return names.flatMap((name) => matchName(source, name) ?? []);
+  if (!source.store.traits.hasFolders) return names.flatMap((name) => matchName(source, name) ?? []);
 
   const slash = source.name.indexOf("/", start);
   const segment = { ...source, name: slash < 0 ? source.name : source.name.slice(0, slash) };
@@ -81,11 +81,7 @@ export function instantiate(pattern: Sync, match: string): Sync {
 
   function destination(template: Destination): Destination {
     const { store, name } = template.secret;
-    // Kubernetes has no capitals, and "Shop" should not become "-hop".
-    const spelled = (store.type === "kubernetes" ? match.toLowerCase() : match).replace(
-      TRAITS[store.type].forbidden,
-      "-",
-    );
+    const spelled = store.traits.respell(match);
     return {
       ...template,
       secret: { store, name: fill(name, spelled) },

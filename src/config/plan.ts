@@ -1,13 +1,14 @@
 import { hash } from "node:crypto";
+import { groupBy } from "../model/group.ts";
 import { listed } from "../model/text.ts";
 import { folderKeys, label, type Reference, secretKey } from "./references.ts";
 import { type Destination, inputsOf, type Sync } from "./sync.ts";
 
 /** A sync among all the others. */
-export interface Planned {
+export interface PlannedSync {
   sync: Sync;
   /** The syncs whose destinations it reads. */
-  after: Planned[];
+  after: PlannedSync[];
   /** Why a destination must not be written: another sync claims it, or the sync is part of a cycle. */
   collisions?: Map<Destination, string>;
   /** Shared by syncs that write fields of one secret, which therefore take turns. */
@@ -21,36 +22,40 @@ export interface Shard {
   count: number;
 }
 
-export const isInShard = ({ shardKey }: Planned, { index, count }: Shard): boolean =>
+export const isInShard = ({ shardKey }: PlannedSync, { index, count }: Shard): boolean =>
   hash("sha256", shardKey, "buffer").readUInt32BE() % count === index;
 
 interface Claim {
-  planned: Planned;
+  planned: PlannedSync;
   destination: Destination;
 }
 
 /** Finds collisions and cycles among resolved syncs, and puts each after those that it reads. */
-export function plan(syncs: Sync[]): Planned[] {
-  const all = syncs.map((sync): Planned => ({ sync, after: [], shardKey: sync.name }));
+export function plan(syncs: Sync[]): PlannedSync[] {
+  const all = syncs.map((sync): PlannedSync => ({ sync, after: [], shardKey: sync.name }));
   const claims = all.flatMap((planned) => planned.sync.to.map((destination) => ({ planned, destination })));
-  const bySecret = group(claims, ({ destination }) => [secretKey(destination.secret)]);
-  const turns = new Families();
-  const shards = new Families();
+  const bySecret = groupBy(claims, ({ destination }) => [secretKey(destination.secret)]);
+  const turns = new UnionFind();
+  const shards = new UnionFind();
 
-  for (const namesakes of group(all, ({ sync }) => [sync.name]).values()) {
-    for (const planned of namesakes.length > 1 ? namesakes : []) {
+  for (const namesakes of groupBy(all, ({ sync }) => [sync.name]).values()) {
+    if (namesakes.length === 1) continue;
+    for (const planned of namesakes) {
       refuse(planned, planned.sync.to, `two syncs are named "${planned.sync.name}". Rename one.`);
     }
   }
   for (const rivals of bySecret.values()) {
-    for (const claim of rivals.length > 1 ? rivals : []) {
+    if (rivals.length === 1) continue;
+    for (const claim of rivals) {
       refuseIfContested(claim, rivals);
-      for (const families of [turns, shards]) families.join(claim.planned, (rivals[0] as Claim).planned);
+      const first = (rivals[0] as Claim).planned;
+      turns.join(claim.planned, first);
+      shards.join(claim.planned, first);
     }
   }
 
   const read = new Set(syncs.flatMap((sync) => inputsOf(sync).map(secretKey)));
-  const writers = group(claims, ({ destination: { secret } }) =>
+  const writers = groupBy(claims, ({ destination: { secret } }) =>
     [secretKey(secret), ...folderKeys(secret)].filter((key) => read.has(key)),
   );
   for (const planned of all) {
@@ -70,15 +75,7 @@ export function plan(syncs: Sync[]): Planned[] {
   return inDependencyOrder(all);
 }
 
-function group<T>(items: T[], keysOf: (item: T) => string[]): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    for (const key of keysOf(item)) groups.get(key)?.push(item) ?? groups.set(key, [item]);
-  }
-  return groups;
-}
-
-function refuse(planned: Planned, destinations: Destination[], message: string): void {
+function refuse(planned: PlannedSync, destinations: Destination[], message: string): void {
   planned.collisions ??= new Map();
   for (const destination of destinations) planned.collisions.set(destination, message);
 }
@@ -100,12 +97,12 @@ const feeds = ({ sharesSecret, slots }: Destination, { field }: Reference): bool
   !field || !sharesSecret || slots.some((slot) => slot.field === field);
 
 /** Tarjan's algorithm: it finishes each sync after those that it reads, and a cycle's members all at once. */
-function inDependencyOrder(all: Planned[]): Planned[] {
-  const ordered = new Set<Planned>();
-  const open: Planned[] = [];
-  const depths = new Map<Planned, number>();
+function inDependencyOrder(all: PlannedSync[]): PlannedSync[] {
+  const ordered = new Set<PlannedSync>();
+  const open: PlannedSync[] = [];
+  const depths = new Map<PlannedSync, number>();
 
-  function visit(planned: Planned): number {
+  function visit(planned: PlannedSync): number {
     if (ordered.has(planned)) return Number.POSITIVE_INFINITY;
     const known = depths.get(planned);
     if (known !== undefined) return known;
@@ -123,7 +120,7 @@ function inDependencyOrder(all: Planned[]): Planned[] {
   return [...ordered];
 }
 
-function refuseCycle(members: Planned[]): void {
+function refuseCycle(members: PlannedSync[]): void {
   const names = listed(members.map(({ sync }) => `"${sync.name}"`));
   for (const member of members) {
     member.after = [];
@@ -132,15 +129,15 @@ function refuseCycle(members: Planned[]): void {
 }
 
 /** Sets of related syncs, each called by its first name in alphabetical order. */
-class Families {
+class UnionFind {
   readonly #parents = new Map<string, string>();
 
-  join(a: Planned, b: Planned): void {
+  join(a: PlannedSync, b: PlannedSync): void {
     const [first, second] = [this.#root(a.sync.name), this.#root(b.sync.name)].sort() as [string, string];
     this.#parents.set(second, first).set(first, first);
   }
 
-  nameOf({ sync }: Planned): string | undefined {
+  nameOf({ sync }: PlannedSync): string | undefined {
     return this.#parents.has(sync.name) ? this.#root(sync.name) : undefined;
   }
 

@@ -1,5 +1,6 @@
+import type { StoreEntry } from "../stores/registry.ts";
 import { type Complain, type Path, suggest } from "./problems.ts";
-import { type Reference, type SecretReference, type StoreEntry, splitReference, tidyName } from "./references.ts";
+import { type Reference, type SecretReference, splitReference, tidyName } from "./references.ts";
 
 /** Turns the text of references into references, and complains of those that lead nowhere. */
 export class ReferenceReader {
@@ -22,7 +23,7 @@ export class ReferenceReader {
       );
     }
     const name = tidyName(store, parts.name);
-    if (store.type === "file" && /^(\/|\.\.(\/|$))/.test(name)) {
+    if (store.traits.isLocal && /^(\/|\.\.(\/|$))/.test(name)) {
       return this.#reject(path, `must be a path within the root of store "${store.name}".`);
     }
     return { store, name, field: parts.field };

@@ -1,14 +1,5 @@
 import { posix } from "node:path";
-import type { StoreOptions, StoreType } from "../stores/options.ts";
-import { TRAITS } from "../stores/traits.ts";
-
-export interface StoreEntry {
-  name: string;
-  type: StoreType;
-  options: StoreOptions;
-  /** Equal for two entries that reach the same secrets. */
-  backend: string;
-}
+import type { StoreEntry } from "../stores/registry.ts";
 
 export interface Reference {
   store: StoreEntry;
@@ -19,28 +10,7 @@ export interface Reference {
 /** Where a password or token is kept. */
 export type SecretReference = Reference | { env: string };
 
-const LOCATING_OPTIONS = [
-  "region",
-  "roleArn",
-  "endpoint",
-  "bucket",
-  "project",
-  "location",
-  "url",
-  "mount",
-  "namespace",
-];
-
-export function storeEntry(name: string, options: StoreOptions): StoreEntry {
-  const settings: Record<string, unknown> = options;
-  const location = JSON.stringify([options.type, ...LOCATING_OPTIONS.map((option) => settings[option])]);
-  return {
-    name,
-    type: options.type,
-    options,
-    backend: options.type === "file" ? options.root.replace(/\/$/, "") : location,
-  };
-}
+export const isStored = (reference: SecretReference): reference is Reference => "store" in reference;
 
 export function splitReference(text: string): { store: string; name: string; field?: string } | undefined {
   const [, store, name, field] = text.match(/^([^:#]+):([^#]+)(?:#(.+))?$/) ?? [];
@@ -48,27 +18,30 @@ export function splitReference(text: string): { store: string; name: string; fie
 }
 
 /** `./shop/` and `shop` are one folder, and `.` is the root. */
-export const tidyName = ({ type }: StoreEntry, name: string): string =>
-  TRAITS[type].hasFolders ? posix.normalize(name).replace(/^\.?\/?$|\/$/, "") : name;
+export const tidyName = ({ traits }: StoreEntry, name: string): string =>
+  traits.hasFolders ? posix.normalize(name).replace(/^\.?\/?$|\/$/, "") : name;
 
+/** A reference as the config spells it. */
 export function label(reference: SecretReference): string {
-  if ("env" in reference) return `env:${reference.env}`;
-  const { store, name, field } = reference;
-  return `${store.name}:${name || "."}${field === undefined ? "" : `#${field}`}`;
+  if (!isStored(reference)) return `env:${reference.env}`;
+  return reference.field === undefined ? secretLabel(reference) : `${secretLabel(reference)}#${reference.field}`;
 }
 
+/** The same without its field. */
+export const secretLabel = ({ store, name }: Reference): string => `${store.name}:${name || "."}`;
+
 /** Equal for two references to one secret, whichever store entry, field or letter case they use. */
-export const secretKey = ({ store, name }: Reference): string =>
-  name ? `${store.backend}/${TRAITS[store.type].caseInsensitive ? name.toLowerCase() : name}` : store.backend;
+export function secretKey({ store, name }: Reference): string {
+  if (!name) return store.backend;
+  return `${store.backend}/${store.traits.caseInsensitive ? name.toLowerCase() : name}`;
+}
 
 /** The keys of the folders that hold a secret. */
 export function folderKeys(reference: Reference): string[] {
-  if (!TRAITS[reference.store.type].hasFolders) return [];
+  if (!reference.store.traits.hasFolders) return [];
   const key = secretKey(reference);
   const folders: string[] = [];
   for (let end = key.lastIndexOf("/"); end > 0; end = key.lastIndexOf("/", end - 1)) folders.push(key.slice(0, end));
   // The root of a file store at / has the empty key.
   return [...folders, ""];
 }
-
-export const isStored = (reference: SecretReference): reference is Reference => "store" in reference;

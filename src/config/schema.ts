@@ -1,12 +1,13 @@
 import * as z from "zod";
+import { FORMAT_NAMES } from "../formats/table.ts";
 import { GUARD_CODES } from "../model/codes.ts";
-import { FORMATS, KINDS } from "../model/formats.ts";
-import { storeOptions } from "../stores/options.ts";
+import { KINDS } from "../model/kinds.ts";
+import { storeOptions } from "../stores/registry.ts";
 
 const text = z.string().min(1);
 const flag = (description: string) => z.boolean().default(false).describe(description);
 const oneOrMore = (description: string) => z.union([z.array(text), text]).describe(description);
-const format = z.enum(FORMATS);
+const format = z.enum(FORMAT_NAMES);
 const secret = text.describe("A reference: env:VARIABLE, STORE:NAME or STORE:NAME#FIELD.");
 
 const destination = z.strictObject({

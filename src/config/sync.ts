@@ -1,11 +1,15 @@
+import type { Parts } from "../formats/format.ts";
+import type { Format } from "../formats/table.ts";
 import type { GuardCode } from "../model/codes.ts";
-import type { Format, Kind } from "../model/formats.ts";
+import type { Kind } from "../model/kinds.ts";
 import { isStored, type Reference, type SecretReference, secretKey } from "./references.ts";
 
 /** One value that a destination holds: the whole secret, or one field of it. */
 export interface Slot {
   field?: string;
   format: Format;
+  /** The format's bytes are stored as base64. */
+  isBase64: boolean;
 }
 
 export interface Destination {
@@ -27,6 +31,8 @@ export interface Sync {
   name: string;
   /** The name of the pattern that it is a match of. */
   pattern?: string;
+  /** Equal for two syncs whose entries in the config are equal, those of their stores included. */
+  settings: string;
   kind: Kind;
   from: Reference[];
   to: Destination[];
@@ -39,6 +45,15 @@ export interface Sync {
   maxRemoved: number;
   allow: GuardCode[];
   paused: boolean;
+}
+
+export const holdsPart = ({ slots }: Destination, part: keyof Parts): boolean =>
+  slots.some(({ format }) => format.parts[part]);
+
+/** Whether a destination holds only some of a certificate set, and so must not change without the rest. */
+export function isPartOfSet(destination: Destination): boolean {
+  const held = (["leaf", "chain", "key"] as const).filter((part) => holdsPart(destination, part));
+  return held.length > 0 && held.length < 3;
 }
 
 function passwordsOf(sync: Sync): SecretReference[] {

@@ -1,3 +1,5 @@
+import { isUtf8 } from "node:buffer";
+
 /** One key of a JSON or map secret. */
 export interface Field {
   /** A string's bytes, or the JSON text of any other value. */
@@ -10,6 +12,29 @@ export type Fields = ReadonlyMap<string, Field>;
 
 /** A secret's value: fields in Vault and Kubernetes, bytes elsewhere. */
 export type Content = Buffer | Fields;
+
+/** The keys of format `json`, in their order. */
+export const JSON_KEYS = ["certificate", "chain", "private_key"];
+
+export const isBlank = (bytes: Buffer): boolean => /^(\{\s*\})?$/.test(bytes.toString().trim());
+
+/** Undefined for a key that is missing or null. */
+export function fieldValue(fields: Fields | undefined, key: string): Buffer | undefined {
+  const field = fields?.get(key);
+  return field?.json === "null" ? undefined : field?.bytes;
+}
+
+/** A secret's fields; undefined when it is neither a map nor a JSON object. */
+export function fieldsOf(content: Content | undefined): Fields | undefined {
+  if (!Buffer.isBuffer(content)) return content ?? new Map();
+  // Text in another encoding could not be written back as it was.
+  if (!isUtf8(content)) return undefined;
+  return isBlank(content) ? new Map() : parseFields(new TextDecoder().decode(content));
+}
+
+/** Each field of a map with its bytes, or else the secret's bytes under no name. */
+export const entriesOf = (content: Content): [field: string | undefined, bytes: Buffer][] =>
+  Buffer.isBuffer(content) ? [[undefined, content]] : [...content].map(([field, { bytes }]) => [field, bytes]);
 
 const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\],:]/g;
 

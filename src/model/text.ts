@@ -18,3 +18,11 @@ export function listed(items: readonly string[], most = 3): string {
   const more = items.length - most;
   return items.slice(0, most).join(", ") + (more > 0 ? ` and ${more} more` : "");
 }
+
+/** JSON.stringify lets through some characters that a terminal obeys. This escapes them as JSON does. */
+export function escapeJson(json: string): string {
+  const escapeUnit = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return json.replace(/[\u007f-\u009f\p{Cf}\p{Zl}\p{Zp}]/gu, (character) =>
+    character.split("").map(escapeUnit).join(""),
+  );
+}

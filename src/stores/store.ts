@@ -33,6 +33,8 @@ export interface WriteRequest {
   /** Others write this secret too: it is repaired in place, or only some of its fields are ours. */
   shared: boolean;
   contentType: string;
+  /** When the leaf in the value ends, for a store that keeps an expiry on each version. */
+  expires?: number;
 }
 
 export type WriteResult =
@@ -48,7 +50,24 @@ export interface Drop {
   files: SourceFile[];
 }
 
+export interface WatchTarget {
+  /** A secret or a folder. Of a pattern, the text before its first placeholder. */
+  name: string;
+  /** Marks a pattern: only names that come and go matter, down to this many `/` after `name`. */
+  patternDepth?: number;
+  /** Takes a path within the folder, and tells whether its changes do not matter. */
+  skip?(path: string): boolean;
+}
+
+export interface WatchListener {
+  /** The target may have changed, and is ready to be read. */
+  onChange(): void;
+  /** Changes may now go unseen. The message says why, and what to do. */
+  onError(message: string): void;
+}
+
 /**
+ * The optional methods are capabilities: the core uses each one that a store has.
  * Calls throw `StoreError`, or `Refusal` (`too_large`, `unstorable`), with a message that is safe to log.
  * The caller adds the store's and the secret's name.
  */
@@ -66,7 +85,9 @@ export interface Store {
   /** A cheap look at many secrets. It may be stale or leave names out, so no write rests on it. */
   peek?(names: string[]): Promise<Map<string, Snapshot>>;
   /** A token, far cheaper than a read, that changes whenever what lies at `name` may have. */
-  stamp?(name: string): string | undefined;
+  stamp?(name: string): Promise<string | undefined>;
+  /** Tells of every change after this call, and gives the function that ends the watch. */
+  watch?(target: WatchTarget, listener: WatchListener): () => void;
   close?(): Promise<void>;
 }
 
@@ -77,6 +98,8 @@ export interface StoreContext {
   resolve(reference: string): Promise<string>;
   /** Replaces the waits of backoff and quota pacing, for tests and simulations. */
   sleep?: Sleep;
+  /** The process serves requests and lives on, so no call may block it, and credentials are kept fresh. */
+  isDaemon?: boolean;
 }
 
 /** Keeps replicas from writing to one store at the same time. */

@@ -1,247 +1,198 @@
-import type { Planned } from "../config/plan.ts";
-import { label, type Reference, secretKey } from "../config/references.ts";
-import { isInPlace } from "../config/sync.ts";
-import { GUARD_CODES, type GuardCode } from "../model/codes.ts";
-import type { Content } from "../model/fields.ts";
-import type { Material } from "../model/material.ts";
-import type { Lock, Sleep } from "../stores/store.ts";
-import { contentTypeOf } from "./content.ts";
-import { type Decision, decide, isPart, type Source, type Write } from "./decide.ts";
-import { Ledger } from "./ledger.ts";
-import { isConsistent, type Look, takeLook } from "./look.ts";
-import type { Memo } from "./memo.ts";
-import { type Change, type Fault, isFault, type Outcome, type RunResult, toFault, type Warning } from "./outcome.ts";
-import type { Preview } from "./preview.ts";
-import { callStore, type OpenStore, Reader } from "./reader.ts";
-import { interpret } from "./source.ts";
-import { SplitSet } from "./split.ts";
-import type { Writes } from "./writes.ts";
+import type { PlannedSync } from "../config/plan.ts";
+import { label, secretKey } from "../config/references.ts";
+import { GUARD_CODES } from "../model/codes.ts";
+import { decide } from "./decide/decide.ts";
+import type { Decision, Wanted, Write } from "./decide/decision.ts";
+import { findWanted } from "./decide/wanted.ts";
+import type { Engine, RunListener, RunOptions } from "./engine.ts";
+import { readInputs, sourceFilesOf } from "./read/inputs.ts";
+import type { Prefetch } from "./read/prefetch.ts";
+import { callStore, Reader } from "./read/reader.ts";
+import { type Fault, type RunResult, toFault, type Warning } from "./result.ts";
+import { isConsistent, isFreshEnough, mustReadAgain, type Reading } from "./write/freshness.ts";
+import { type HeldLocks, storeOf, withLocks } from "./write/locks.ts";
+import { WriteProgress } from "./write/progress.ts";
+import { SplitProgress } from "./write/split-progress.ts";
+import { writeAll } from "./write/write-all.ts";
 
 const MOST_ATTEMPTS = 8;
+const FIRST_PAUSE_MS = 100;
+const LONGEST_PAUSE_MS = 2000;
 const PAUSED: Warning = {
   code: "paused",
   message: "it is paused, so no renewal is written. Remove `paused` to resume.",
 };
 
-export interface Engine {
-  open: OpenStore;
-  sleep: Sleep;
-  writes: Writes;
-  lock?: Lock;
-  memo?: Memo;
-  /** Called as soon as a version is known to be current. */
-  onWritten(planned: Planned, outcome: Outcome & Change, options: RunOptions): void;
-}
-
-export interface RunOptions {
-  trigger: string;
-  dryRun?: boolean;
-  force?: boolean;
-  preview?: Preview;
-  /** In a dry run, the values that earlier syncs would have written, under the keys that later ones read. */
-  assumed?: Map<string, Content | undefined>;
-  rollback?: { material: Material; allowed: GuardCode[] };
-}
-
-interface Verdict {
+/** A reading, and what was decided on it. */
+export interface Assessment extends Reading {
+  wanted: Wanted | Fault;
   decisions: Decision[];
-  warnings: Warning[];
-  look: Look;
-  reader: Reader;
-  source: Source | Fault;
-  /** No write may rest on it. */
-  isStale: boolean;
+  now: number;
 }
 
-/** One run of one sync: look, decide, write, and start over after a conflict or an unknown outcome. */
+/** One run of one sync: read, decide, write, and start over after a conflict or an unknown outcome. */
 export class Run {
   readonly #engine: Engine;
-  readonly #planned: Planned;
+  readonly #planned: PlannedSync;
   readonly #options: RunOptions;
   readonly #mode: "real" | "dry" | "paused";
-  readonly #ledger: Ledger;
-  readonly #split = new SplitSet();
+  readonly #progress: WriteProgress;
+  readonly #split = new SplitProgress();
   readonly #warnings = new Map<string, Warning>();
   readonly #sourceVersions = new Set<string>();
-  #leave?: () => void;
+  #wasStopped = false;
 
-  constructor(engine: Engine, planned: Planned, options: RunOptions) {
+  constructor(engine: Engine, planned: PlannedSync, options: RunOptions, listener: RunListener) {
     this.#engine = engine;
     this.#planned = planned;
     this.#options = options;
-    this.#mode = planned.sync.paused && !options.rollback ? "paused" : options.dryRun ? "dry" : "real";
-    this.#ledger = new Ledger((destination, outcome) => {
-      this.#split.noteWritten(destination, outcome);
-      engine.writes.record(destination.secret);
-      engine.onWritten(planned, outcome, options);
+    this.#mode = options.dryRun ? "dry" : "real";
+    if (planned.sync.paused && !options.rollback) this.#mode = "paused";
+    this.#progress = new WriteProgress((write, outcome) => {
+      this.#split.noteWritten(write);
+      engine.writeRate.record(write.destination.secret);
+      listener.onWritten(planned.sync, outcome, options);
     });
   }
 
-  complete(): Promise<RunResult> {
-    return this.#complete().finally(() => this.#leave?.());
+  async read(how: { prefetch?: Prefetch; locks?: HeldLocks } = {}): Promise<Reading> {
+    const { assumed, rollback } = this.#options;
+    const reader = new Reader(this.#engine.open, how.prefetch);
+    const options = { faults: this.#progress.faults, assumed, skipSources: Boolean(rollback) };
+    return { inputs: await readInputs(this.#planned, reader, options), reader, locks: how.locks };
   }
 
-  async #complete(): Promise<RunResult> {
-    const { memo, open, sleep } = this.#engine;
-    const stamps = await memo?.stampsOf(this.#planned, open);
-    const untouched = memo?.recallByStamps(this.#planned, stamps);
-    if (untouched) return untouched;
-    const reader = new Reader(open, this.#options.preview);
-    const look = await this.#look(reader);
-    const unchanged = memo?.recallByContent(this.#planned, stamps, look);
-    if (unchanged) return unchanged;
-
-    let verdict = await this.#judge(look, reader);
-    if (this.#isSettled(verdict)) {
-      const result = this.#result(verdict);
-      memo?.remember(this.#planned, stamps, verdict, result);
-      return result;
-    }
-    if (this.#mode === "dry") return this.#result(verdict.isStale ? await this.#lookAfresh() : verdict);
-    for (let attempt = 1; attempt <= MOST_ATTEMPTS && !this.#isSettled(verdict); attempt++) {
-      verdict = await this.#attempt(verdict);
-      if (this.#isSettled(verdict)) break;
-      const doublings = this.#ledger.looksForUnconfirmed ?? attempt - 1;
-      await sleep(Math.min(100 * 2 ** doublings, 2000) * (1 + Math.random() / 2));
-      verdict = await this.#lookAfresh();
-    }
-    return this.#result(verdict);
-  }
-
-  #look(reader: Reader): Promise<Look> {
-    return takeLook(this.#planned, reader, {
-      faults: this.#ledger.faults,
-      recentWrites: ({ secret }) => this.#engine.writes.withinTheHour(secret),
-      assumed: this.#options.assumed,
-      skipSources: Boolean(this.#options.rollback),
-    });
-  }
-
-  async #lookAfresh(): Promise<Verdict> {
-    const reader = new Reader(this.#engine.open);
-    return this.#judge(await this.#look(reader), reader);
-  }
-
-  async #judge(look: Look, reader: Reader): Promise<Verdict> {
+  async assess(reading: Reading): Promise<Assessment> {
+    const { inputs } = reading;
     const { sync } = this.#planned;
     const { force, rollback } = this.#options;
-    const { targets, passwords, takenAt: now } = look;
-    const source = await interpret(sync, look, rollback?.material);
-    const allowed = force ? GUARD_CODES : [...sync.allow, ...(rollback?.allowed ?? [])];
-    const decided = await decide({ sync, targets, source, passwords, allowed, now });
-    for (const target of targets) this.#ledger.noteRead(target);
-    this.#split.note(decided.decisions);
-    for (const version of isFault(look.sources) ? [] : look.sources.versions) this.#sourceVersions.add(version);
-    for (const warning of decided.warnings) this.#warnings.set(warning.message, warning);
-    return { ...decided, look, reader, source, isStale: reader.usedPreview || !isConsistent(look) };
+    const now = this.#engine.clock.now();
+    const wanted = await findWanted(sync, inputs, now, rollback?.material);
+    const { decisions, warnings } = await decide({
+      sync,
+      wanted,
+      now,
+      destinations: inputs.destinations,
+      passwords: inputs.passwords,
+      allowed: force ? GUARD_CODES : [...sync.allow, ...(rollback?.allowed ?? [])],
+      recentWrites: ({ secret }) => this.#engine.writeRate.withinTheHour(secret),
+    });
+    for (const input of inputs.destinations) this.#progress.noteRead(input);
+    this.#split.noteDecisions(decisions);
+    for (const version of sourceFilesOf(inputs).versions) this.#sourceVersions.add(version);
+    for (const warning of warnings) this.#warnings.set(warning.message, warning);
+    return { ...reading, wanted, decisions, now };
   }
 
-  #pending({ decisions }: Verdict): (Decision & Write)[] {
-    return decisions.filter((decision) => this.#ledger.isPending(decision));
+  /** Whether the assessment leaves nothing to write and nothing to read again. */
+  isDone({ decisions, inputs }: Assessment): boolean {
+    if (this.#mode === "paused" || this.#wasStopped) return true;
+    return !this.#progress.pending(decisions).length && isConsistent(inputs);
   }
 
-  #isSettled(verdict: Verdict): boolean {
-    return this.#mode === "paused" || (!this.#pending(verdict).length && isConsistent(verdict.look));
-  }
-
-  /** Writes under the stores' locks, on a look that is fresh enough, and gives back that look's verdict. */
-  #attempt(earlier: Verdict): Promise<Verdict> {
-    const { lock, writes } = this.#engine;
-    const storeOf = ({ target }: Decision) => target.destination.secret.store.name;
-    const pending = this.#pending(earlier);
-    // Always in one order, so that two replicas cannot each hold a lock that the other waits for.
-    const stores = [...new Set(pending.map(storeOf))].sort();
-
-    const write = async (lost: AbortSignal[]): Promise<Verdict> => {
-      const verdict = earlier.isStale || lock ? await this.#lookAfresh() : earlier;
-      const due = this.#pending(verdict);
-      const isCovered = !lock || due.every((write) => stores.includes(storeOf(write)));
-      if (!isCovered || verdict.isStale) return verdict;
-      if (!(await this.#restsOnNewest(due, verdict.reader))) return verdict;
-      this.#leave ??= await writes.admit();
-      await this.#writeAll(due, lost);
-      return verdict;
-    };
-    const underLocks = async ([store, ...rest]: string[], lost: AbortSignal[]): Promise<Verdict> => {
-      if (!lock || store === undefined) return write(lost);
-      try {
-        return await lock.hold(store, (signal) => underLocks(rest, [...lost, signal]));
-      } catch (error) {
-        const fault = toFault(error);
-        for (const { destination } of pending.filter((write) => storeOf(write) === store).map(({ target }) => target)) {
-          this.#ledger.faults.set(destination, { ...fault, message: `${label(destination.secret)}: ${fault.message}` });
-        }
-        return earlier;
-      }
-    };
-    return underLocks(stores, []);
-  }
-
-  /** A stale source can pass every guard, for a bundle or a key has no date to compare, and take a destination back. */
-  async #restsOnNewest(due: (Decision & Write)[], reader: Reader): Promise<boolean> {
-    const replacing = due.filter(({ base }) => base.state === "present").map(({ target }) => target.destination);
-    // A write in place is tied to the version of its source already.
-    const sources = this.#planned.sync.from.filter((source) =>
-      replacing.some(({ secret }) => secretKey(secret) !== secretKey(source)),
-    );
-    const isSuperseded = (source: Reference) =>
-      callStore(this.#engine.open, source, async (store) => {
-        const snapshot = store.isSuperseded && (await reader.snapshot(source));
-        return snapshot?.state === "present" && store.isSuperseded?.(source.name, snapshot);
-      });
+  /** Does whatever the first assessment calls for. */
+  async finish(first: Assessment): Promise<RunResult> {
+    if (this.isDone(first)) return this.#result(first);
+    if (this.#mode === "dry") return this.#result(mustReadAgain(first) ? await this.#assessAgain() : first);
     try {
-      return Boolean(this.#options.rollback) || !(await Promise.all(sources.map(isSuperseded))).includes(true);
+      return this.#result(await this.#writeUntilDone(first));
+    } finally {
+      this.#engine.gate.leave(this);
+    }
+  }
+
+  async #assessAgain(locks?: HeldLocks): Promise<Assessment> {
+    return this.assess(await this.read({ locks }));
+  }
+
+  async #writeUntilDone(first: Assessment): Promise<Assessment> {
+    const { clock } = this.#engine;
+    let assessment = first;
+    for (let attempt = 0; attempt < MOST_ATTEMPTS && !this.isDone(assessment); attempt++) {
+      assessment = await this.#attemptUnderLocks(assessment);
+      if (this.isDone(assessment)) break;
+      const doublings = this.#progress.readsSinceUnconfirmed ?? attempt;
+      await clock.sleep(Math.min(FIRST_PAUSE_MS * 2 ** doublings, LONGEST_PAUSE_MS) * (1 + clock.random() / 2));
+      assessment = await this.#assessAgain();
+    }
+    return assessment;
+  }
+
+  async #attemptUnderLocks(earlier: Assessment): Promise<Assessment> {
+    const { lock } = this.#engine;
+    if (!lock) return this.#attempt(earlier);
+    const writes = this.#progress.pending(earlier.decisions);
+    let latest = earlier;
+    const failure = await withLocks(lock, writes, async (locks) => {
+      latest = await this.#attempt(earlier, locks);
+    });
+    if (!failure) return latest;
+    for (const { destination } of writes.filter((write) => storeOf(write) === failure.store)) {
+      const message = `${label(destination.secret)}: ${failure.fault.message}`;
+      this.#progress.faults.set(destination, { ...failure.fault, message });
+    }
+    return latest;
+  }
+
+  /** Makes the pending writes if the inputs are fresh enough, and gives the assessment that it went by. */
+  async #attempt(earlier: Assessment, locks?: HeldLocks): Promise<Assessment> {
+    const assessment = mustReadAgain(earlier, locks) ? await this.#assessAgain(locks) : earlier;
+    const writes = this.#progress.pending(assessment.decisions);
+    if (!(await this.#mayWriteOn(assessment, writes))) return assessment;
+    if (!this.#engine.gate.enter(this)) this.#wasStopped = true;
+    else await writeAll(writes, async (write) => !locks?.areLost() && this.#send(write));
+    return assessment;
+  }
+
+  async #mayWriteOn(reading: Reading, writes: Write[]): Promise<boolean> {
+    const { sync } = this.#planned;
+    try {
+      return await isFreshEnough(
+        this.#options.rollback ? { ...sync, from: [] } : sync,
+        reading,
+        writes,
+        this.#engine.open,
+      );
     } catch (error) {
-      for (const destination of replacing) this.#ledger.faults.set(destination, toFault(error));
+      for (const { destination, version } of writes) {
+        if (version !== undefined) this.#progress.faults.set(destination, toFault(error));
+      }
       return false;
     }
   }
 
-  /** The parts of a split set go one after another and stop at the first doubt. Whole values wait for nobody. */
-  async #writeAll(due: (Decision & Write)[], lost: AbortSignal[]): Promise<void> {
-    // Chains lead: once its leaf is stored, a renewal's shorter chain would be refused as incomplete.
-    // Keys come last: one that a crash left without any leaf would be taken for a stranger's after the next renewal.
-    const holdsOnly = ({ target }: Decision, ...formats: string[]) =>
-      target.destination.slots.every(({ format }) => formats.includes(format));
-    const rank = (part: Decision) => (holdsOnly(part, "chain") ? 0 : holdsOnly(part, "chain", "private_key") ? 2 : 1);
-    const parts = due.filter(({ target }) => isPart(target.destination)).sort((a, b) => rank(a) - rank(b));
-    const sequences = [parts, ...due.filter((write) => !parts.includes(write)).map((write) => [write])];
-    await Promise.all(
-      sequences.map(async (sequence) => {
-        for (const write of sequence) {
-          if (lost.some(({ aborted }) => aborted) || !(await this.#write(write))) return;
-        }
-      }),
-    );
-  }
-
-  async #write(write: Write & Decision): Promise<boolean> {
-    const { destination } = write.target;
-    const { secret, sharesSecret } = destination;
-    if (!this.#ledger.admitsWrite(destination)) return false;
-    const shared = sharesSecret || isInPlace(this.#planned.sync, secret);
-    const request = { content: write.content, base: write.base, shared, contentType: contentTypeOf(destination) };
-    this.#options.preview?.forget(secret);
-    const result = await callStore(this.#engine.open, secret, (store) => store.write(secret.name, request)).catch(
-      toFault,
-    );
-    this.#ledger.noteWrite(destination, write, result);
+  /** True only when the write is known to be current. */
+  async #send(write: Write): Promise<boolean> {
+    const { destination, request } = write;
+    const { secret } = destination;
+    if (this.#progress.isAwaitingConfirmation(destination)) return false;
+    if (this.#progress.hasUsedUpSends(destination)) {
+      this.#progress.giveUp(destination);
+      return false;
+    }
+    this.#options.prefetch?.forget(secret);
+    const sending = callStore(this.#engine.open, secret, (store) => store.write(secret.name, request));
+    const result = await sending.catch(toFault);
+    this.#progress.noteWrite(write, result);
     return result.outcome === "written";
   }
 
-  #result(verdict: Verdict): RunResult {
+  #result({ decisions }: Assessment): RunResult {
     const { assumed } = this.#options;
-    for (const { target, content } of this.#mode === "dry" ? this.#pending(verdict) : []) {
-      const key = secretKey(target.destination.secret);
-      if (assumed?.has(key)) assumed.set(key, content);
+    if (this.#mode === "dry") {
+      for (const { destination, request } of this.#progress.pending(decisions)) {
+        const key = secretKey(destination.secret);
+        if (assumed?.has(key)) assumed.set(key, request.content);
+      }
     }
     return {
       sync: this.#planned.sync.name,
-      destinations: verdict.decisions.map((decision) =>
-        this.#split.explain(decision.target.destination, this.#ledger.outcomeOf(decision, this.#mode), this.#ledger),
+      destinations: decisions.map((decision) =>
+        this.#split.explain(decision.destination, this.#progress.outcomeOf(decision, this.#mode), this.#progress),
       ),
       warnings: this.#mode === "paused" ? [PAUSED] : [...this.#warnings.values()],
       sourceVersions: [...this.#sourceVersions],
+      wasStopped: this.#wasStopped,
     };
   }
 }

@@ -1,8 +1,8 @@
 import { rmSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { loadConfig } from "../../src/config/load.ts";
-import { openStore } from "../../src/stores/open.ts";
 import { earlierMaterial } from "../../src/sync/rollback.ts";
+import { systemClock } from "../../src/system/clock.ts";
 import { authority, bundleFormat, crlf, issue, jsonFormat, pems, request } from "../support/pki.ts";
 import { combined, issuing, project, root, site } from "../support/project.ts";
 
@@ -52,8 +52,10 @@ test("is refused without an earlier leaf, or with one that has expired", async (
 
 test("says when a store keeps no history", async () => {
   const { syncs } = await loadConfig((await paused({}, combined(good), badDrop)).config);
-  const forgetful = async ({ options }) => ({ ...(await openStore(options, {})), history: undefined });
-  await expect(earlierMaterial(syncs[0], forgetful)).rejects.toThrow("store:shop keeps no history");
+  const forgetful = async (entry) => ({ ...(await entry.open({})), history: undefined });
+  await expect(earlierMaterial(syncs[0], { open: forgetful, clock: systemClock })).rejects.toThrow(
+    "store:shop keeps no history",
+  );
 });
 
 test("undoes a renewal that was repaired in place", async () => {

@@ -31,7 +31,7 @@ async function problemsOf(text) {
 test("a valid config is counted, and its paths start at its own folder", async () => {
   expect(await validate(config())).toMatchObject({ status: 0, stdout: expect.stringContaining("3 stores, 1 sync.") });
   const file = saved(config());
-  expect((await loadConfig(file)).stores.get("drops").options).toMatchObject({
+  expect(JSON.parse((await loadConfig(file)).stores.get("drops").settings)).toMatchObject({
     root: join(file, "../drops"),
     settleSeconds: 2,
   });
@@ -41,7 +41,7 @@ test("a config is read in UTF-16, with any line ends, and with anchors", async (
   expect((await validate(Buffer.from(`\ufeff${config().replaceAll("\n", "\r\n")}`, "utf16le"))).status).toBe(0);
   expect((await validate(config().replaceAll("\n", "\r"))).status).toBe(0);
   const anchored = config({ to: "&first { secret: gcp:a, format: chain }, { <<: *first, secret: gcp:b }" });
-  expect((await loadConfig(saved(anchored))).syncs[0].to[1].slots).toEqual([{ format: "chain" }]);
+  expect((await loadConfig(saved(anchored))).syncs[0].to[1].slots).toMatchObject([{ format: { name: "chain" } }]);
 });
 
 const PATTERN = { name: "s-{name}", from: "drops:{name}", to: '{ secret: "gcp:{name}" }' };

@@ -2,15 +2,15 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { buildConfig } from "../../src/config/config.ts";
 import { configSchema } from "../../src/config/schema.ts";
+import { webhookHandler } from "../../src/daemon/http/webhooks.ts";
 import { Reporter } from "../../src/daemon/reporter.ts";
-import { webhookHandler } from "../../src/daemon/webhooks/handler.ts";
 import { StoreError } from "../../src/model/errors.ts";
 import { openStore } from "../../src/stores/open.ts";
-import { Fleet } from "../../src/sync/fleet.ts";
-import { Memo } from "../../src/sync/memo.ts";
-import { runPass, startRuns } from "../../src/sync/pass.ts";
-import { SyncQueue } from "../../src/sync/queue.ts";
-import { Writes } from "../../src/sync/writes.ts";
+import { Fleet } from "../../src/sync/schedule/catalog.ts";
+import { runPass, startRuns } from "../../src/sync/schedule/pass.ts";
+import { SyncQueue } from "../../src/sync/schedule/queue.ts";
+import { Memo } from "../../src/sync/schedule/result-cache.ts";
+import { Writes } from "../../src/sync/write/shutdown-gate.ts";
 import { IMPATIENT } from "../support/fakes/control.ts";
 
 /** What a store does that makes calls, one at a time. */

@@ -2,7 +2,7 @@
 import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { Metrics } from "../../src/daemon/metrics.ts";
+import { Metrics } from "../../src/events/sinks/metrics.ts";
 import { writeFiles } from "../support/cli.ts";
 import { fakeAws } from "../support/fakes/aws.ts";
 import { fakeAzure } from "../support/fakes/azure.ts";

@@ -1,19 +1,20 @@
 // What the engine may expect of any store. Each store runs this through its real client.
 import { afterEach, describe, expect, test } from "vitest";
 import { StoreError } from "../../src/model/errors.ts";
-import { openStore } from "../../src/stores/open.ts";
-import { storeOptions } from "../../src/stores/options.ts";
-import { TRAITS } from "../../src/stores/traits.ts";
+import { STORE_KINDS, storeEntry, storeOptions } from "../../src/stores/registry.ts";
 import { IMPATIENT } from "../support/fakes/control.ts";
 
-export const open = (config, context = {}) => openStore(storeOptions.parse(config), { ...IMPATIENT, ...context });
+export const open = (config, context = {}) =>
+  storeEntry("test", storeOptions.parse(config), process.cwd()).open({ ...IMPATIENT, ...context });
+
+export const traitsOf = (type) => STORE_KINDS.find(({ options }) => options.shape.type.value === type).traits;
 
 export const textOf = ({ content }) => (content instanceof Map ? content.get("value").bytes : content)?.toString();
 
 /** Writes text over a snapshot: in the field `value`, where the store holds fields. */
 export function writeOver(store, type, name, base, text, shared = false) {
   const bytes = Buffer.from(text);
-  const content = TRAITS[type].holdsFields ? new Map([["value", { bytes }]]) : bytes;
+  const content = traitsOf(type).holds === "fields" ? new Map([["value", { bytes }]]) : bytes;
   return store.write(name, { content, base, shared, contentType: "application/x-pem-file" });
 }
 

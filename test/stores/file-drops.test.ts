@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { readSettled } from "../../src/stores/file/drop.ts";
 import { listFiles } from "../../src/stores/file/listing.ts";
-import { fileStore } from "../../src/stores/file/store.ts";
+import { open as fileStore } from "../../src/stores/file/store.ts";
 import { scratch } from "../support/cli.ts";
 
 const open = (root, options = {}) =>

@@ -1,7 +1,7 @@
 import { chmodSync, readdirSync, readFileSync, statSync, symlinkSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { fileStore } from "../../src/stores/file/store.ts";
+import { open as fileStore } from "../../src/stores/file/store.ts";
 import { certcanon, scratch, writeFiles } from "../support/cli.ts";
 import { jsonFormat } from "../support/pki.ts";
 import { combined, issuing, project, site } from "../support/project.ts";

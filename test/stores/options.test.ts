@@ -1,14 +1,13 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { storeOptions } from "../../src/stores/options.ts";
-import { TRAITS } from "../../src/stores/traits.ts";
+import { STORE_KINDS, storeOptions } from "../../src/stores/registry.ts";
 
 test("the manual has a valid example of every type of store", () => {
   const blocks = readFileSync("docs/stores.md", "utf8").matchAll(/```yaml\n(stores:.*?)```/gs);
   const examples = [...blocks].flatMap(([, yaml]) => Object.values(parse(yaml).stores));
   const types = new Set(examples.map((example) => storeOptions.parse(example).type));
-  expect([...types].sort()).toEqual(Object.keys(TRAITS).sort());
+  expect([...types].sort()).toEqual(STORE_KINDS.map(({ options }) => options.shape.type.value).sort());
 });
 
 test("a GCP endpoint is a host or a URL with no path", () => {

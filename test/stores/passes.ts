@@ -1,10 +1,9 @@
 // What a whole `certcanon sync` promises on any remote store, tested through the real process.
 import { join } from "node:path";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { TRAITS } from "../../src/stores/traits.ts";
 import { certcanon, scratch, writeFiles } from "../support/cli.ts";
 import { authority, bundleFormat, crlf, issue, jsonFormat, pems } from "../support/pki.ts";
-import { freshName } from "./contract.ts";
+import { freshName, traitsOf } from "./contract.ts";
 
 export const issuer = authority("Issuing CA", authority("Root CA"));
 export const leaf = issue("shop.example.test", issuer);
@@ -27,7 +26,7 @@ export const summary = ({ status, events }) => ({ status, ...events("pass")[0] }
 export function passContract(server, { swaps }) {
   describe(`a pass on ${server.config.type}`, () => {
     afterEach(() => server.heal());
-    const { holdsFields } = TRAITS[server.config.type];
+    const holdsFields = traitsOf(server.config.type).holds === "fields";
     const destination = (name, format) => ({
       secret: `remote:${name}`,
       ...(holdsFields ? { fields: { value: format } } : { format }),

@@ -1,8 +1,8 @@
 // A scratch project with a config and file stores, driven through the CLI's `main` in this process.
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import pino from "pino";
-import { expect, vi } from "vitest";
+import { PassThrough, Writable } from "node:stream";
+import { expect } from "vitest";
 import { stringify } from "yaml";
 import { main } from "../../src/cli/program.ts";
 import { scratch, writeFiles } from "./cli.ts";
@@ -18,23 +18,19 @@ export const site = (age = 10, { subject = "www.example.test", ...options } = {}
 /** A leaf with its chain and key, as format `combined` has them. */
 export const combined = (leaf) => pems(leaf, issuing) + leaf.keyPem;
 
-/** Like `certcanon` of cli.ts without the cost of a process. Calls must not overlap, since they share stdout. */
+const collecting = (chunks) =>
+  new Writable({
+    write(chunk, _encoding, done) {
+      chunks.push(chunk);
+      done();
+    },
+  });
+
+/** Like `certcanon` of cli.ts without the cost of a process. */
 export async function inProcess(...args) {
   const [out, err] = [[], []];
-  const write = (chunk) => Boolean(out.push(Buffer.from(chunk)));
-  const spies = [
-    vi.spyOn(pino, "destination").mockReturnValue({ write }),
-    vi.spyOn(process.stdout, "write").mockImplementation(write),
-    vi.spyOn(console, "log").mockImplementation((text) => write(`${text}\n`)),
-    vi.spyOn(console, "error").mockImplementation((text) => err.push(`${text}\n`)),
-    vi.spyOn(process.stderr, "write").mockImplementation((text) => Boolean(err.push(text))),
-    // The listeners that a command leaves for the end of its process.
-    vi.spyOn(process, "once").mockReturnThis(),
-    vi.spyOn(process.stdout, "on").mockReturnThis(),
-  ];
-  const status = await main(["node", "certcanon", ...args]).finally(() => {
-    for (const spy of spies) spy.mockRestore();
-  });
+  const io = { stdin: new PassThrough().end(), stdout: collecting(out), stderr: collecting(err) };
+  const status = await main(["node", "certcanon", ...args], io);
   const bytes = Buffer.concat(out);
   const lines = () => bytes.toString().split("\n").filter(Boolean);
   const events = (name = undefined) =>

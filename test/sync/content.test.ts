@@ -1,7 +1,7 @@
 // How a destination's value is laid out in stores that hold maps or text. No store is opened.
 import { expect, test } from "vitest";
 import { loadConfig } from "../../src/config/load.ts";
-import { decide } from "../../src/sync/decide.ts";
+import { decide } from "../../src/sync/decide/decide.ts";
 import { canonicalOf, materialOf } from "../canon/support.ts";
 import { issue, jsonFormat, pems } from "../support/pki.ts";
 import { combined, issuing, project, site } from "../support/project.ts";
@@ -18,9 +18,11 @@ const mapOf = (object) => new Map(Object.entries(object).map(([key, text]) => [k
 async function decided(destination, content = undefined, drop = combined(leaf)) {
   const [sync] = (await loadConfig(project({ to: [destination] }, {}, STORES).config)).syncs;
   const snapshot = content ? { state: "present", version: "1", content } : { state: "absent" };
-  const source = { material: await materialOf(drop), canonical: await canonicalOf(drop) };
-  const targets = [{ destination: sync.to[0], snapshot, recentWrites: 0 }];
-  return (await decide({ sync, targets, source, passwords: [], allowed: [], now: Date.now() })).decisions[0];
+  const wanted = { material: await materialOf(drop), canonical: await canonicalOf(drop) };
+  const destinations = [{ destination: sync.to[0], state: { sync, destination: sync.to[0], snapshot } }];
+  const situation = { sync, destinations, wanted, passwords: [], allowed: [], recentWrites: () => 0, now: Date.now() };
+  const [decision] = (await decide(situation)).decisions;
+  return { ...decision, content: decision.request?.content };
 }
 const textsOf = ({ content }) => Object.fromEntries([...content].map(([key, { bytes }]) => [key, `${bytes}`]));
 

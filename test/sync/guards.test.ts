@@ -1,8 +1,8 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { wire } from "../../src/cli/engine.ts";
 import { loadConfig } from "../../src/config/load.ts";
 import { plan } from "../../src/config/plan.ts";
-import { Run } from "../../src/sync/run.ts";
+import { connect } from "../../src/sync/connect.ts";
+import { SyncQueue } from "../../src/sync/schedule/queue.ts";
 import { authority, bundleFormat, crlf, DAY, issue, jsonFormat, pems } from "../support/pki.ts";
 import { combined, issuing, project, root, site } from "../support/project.ts";
 
@@ -164,12 +164,11 @@ describe("would_shrink", () => {
 test("too_many_writes stops a process's eleventh write within the hour", async () => {
   const shop = project({ to: [{ secret: "store:shop", format: "combined" }] }).drop(combined(current));
   const config = await loadConfig(shop.config);
-  const engine = { ...(await wire(config)), onWritten() {} };
+  const queue = new SyncQueue(await connect(config), { concurrency: 1, onWritten() {}, onFinished() {} });
   const [planned] = plan(config.syncs);
   async function fight(options = {}) {
     shop.put({ "store/shop": crlf(combined(current)) });
-    const [{ outcome, code }] = (await new Run(engine, planned, { trigger: "test", ...options }).complete())
-      .destinations;
+    const [{ outcome, code }] = (await queue.request(planned, { trigger: "test", ...options })).destinations;
     return code ?? outcome;
   }
   for (let round = 0; round < 10; round++) expect(await fight()).toBe("written");

@@ -1,4 +1,4 @@
-import type { OptionsOf } from "../options.ts";
+import type { AwsAccess } from "../options.ts";
 import type { Operation } from "../transport/calls.ts";
 import { isLoopback } from "../transport/endpoint.ts";
 import { codeWord, denied, Failure, httpFailure, networkFailure, throttled } from "../transport/failure.ts";
@@ -11,7 +11,7 @@ export interface AwsError {
 }
 
 /** The client settings that Secrets Manager and S3 share. */
-export async function clientConfig({ region, endpoint, roleArn, externalId }: OptionsOf<"aws" | "s3">) {
+export async function clientConfig({ region, endpoint, roleArn, externalId }: AwsAccess) {
   const { env } = process;
   // The notice is about later SDK releases, and would break the one-line log format.
   env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";

@@ -1,9 +1,9 @@
 import * as sdk from "@aws-sdk/client-secrets-manager";
-import type { OptionsOf } from "../options.ts";
 import type { Sleep } from "../store.ts";
 import { caller, type Operation, type Quota } from "../transport/calls.ts";
 import { Failure } from "../transport/failure.ts";
 import { type AwsError, clientConfig, explainAws } from "./access.ts";
+import type { AwsOptions } from "./definition.ts";
 
 export const CURRENT = "AWSCURRENT";
 export const DELETED = "is scheduled for deletion; restore it, or take it out of the config";
@@ -20,7 +20,7 @@ const perSecond = (calls: number): Quota => ({ calls, seconds: 1 });
 const VERSION_WRITES = perSecond(50);
 
 /** The Secrets Manager calls that we make, each under its own quota. */
-export async function secretsManager(options: OptionsOf<"aws">, sleep?: Sleep) {
+export async function secretsManager(options: AwsOptions, sleep?: Sleep) {
   const client = new sdk.SecretsManager(await clientConfig(options));
   const call = caller({ timeoutSeconds: options.timeoutSeconds, explain, sleep });
 

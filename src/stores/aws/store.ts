@@ -1,16 +1,16 @@
 import type { SecretVersionsListEntry } from "@aws-sdk/client-secrets-manager";
 import { StoreError } from "../../model/errors.ts";
-import type { OptionsOf } from "../options.ts";
 import type { Snapshot, Store, StoreContext } from "../store.ts";
 import { instead, isFailure } from "../transport/failure.ts";
 import { CURRENT, DELETED, NoVersion, secretsManager } from "./api.ts";
+import type { AwsOptions } from "./definition.ts";
 import { type AwsAbsent, isCurrent, present, readCurrent } from "./snapshot.ts";
 import { writeSecret } from "./write.ts";
 
 const BATCH_SIZE = 20;
 const BATCH_DENIED_MS = 10 * 60_000;
 
-export async function awsStore(options: OptionsOf<"aws">, { sleep }: StoreContext): Promise<Store> {
+export async function open(options: AwsOptions, { sleep }: StoreContext): Promise<Store> {
   const api = await secretsManager(options, sleep);
   let batchDeniedUntil = 0;
 

@@ -1,17 +1,17 @@
 import { isUtf8 } from "node:buffer";
 import { StoreError } from "../../model/errors.ts";
 import { sha256 } from "../../model/text.ts";
-import type { OptionsOf } from "../options.ts";
 import type { WriteRequest, WriteResult } from "../store.ts";
 import { outcomeOf } from "../transport/calls.ts";
 import { instead, isFailure, mayNotCreate } from "../transport/failure.ts";
 import { type Api, CURRENT, TokenTaken } from "./api.ts";
+import type { AwsOptions } from "./definition.ts";
 import { type AwsAbsent, type AwsPresent, readCurrent } from "./snapshot.ts";
 
 /** Our own label for a version that is not current yet. AWSPENDING belongs to rotation functions. */
 const STAGED = "CERTCANON_STAGED";
 
-type Create = OptionsOf<"aws">["create"];
+type Create = AwsOptions["create"];
 type Version = { ClientRequestToken: string; SecretString?: string; SecretBinary?: Buffer };
 
 export async function writeSecret(api: Api, create: Create, name: string, request: WriteRequest): Promise<WriteResult> {

@@ -5,13 +5,13 @@ import {
   type SecretProperties,
   type SetSecretOptions,
 } from "@azure/keyvault-secrets";
-import type { OptionsOf } from "../options.ts";
 import type { Sleep } from "../store.ts";
 import { checkedName } from "../traits.ts";
 import { type Call, caller, type Operation } from "../transport/calls.ts";
 import { isLoopback, readOptionFile } from "../transport/endpoint.ts";
 import { codeWord, denied, Failure, httpFailure, networkFailure, throttled } from "../transport/failure.ts";
 import { looseJson } from "../transport/http.ts";
+import { type AzureOptions, azure } from "./definition.ts";
 
 export const DISABLED = "is disabled; enable its newest version, or add one";
 export const DELETED = "is deleted but recoverable; recover or purge it";
@@ -31,11 +31,11 @@ const SET: Operation = {
 type Policy = NonNullable<SecretClientOptions["additionalPolicies"]>[number]["policy"];
 
 /** The Key Vault calls that we make. A set always follows a read, so the SDK's first, bodiless request is never one. */
-export async function keyVault(options: OptionsOf<"azure">, sleep?: Sleep) {
+export async function keyVault(options: AzureOptions, sleep?: Sleep) {
   const call = caller({ timeoutSeconds: options.timeoutSeconds, explain, sleep });
   const client = await connect(options, pagePolicy(call));
 
-  const named = (name: string) => checkedName("azure", name);
+  const named = (name: string) => checkedName(azure, name);
   return {
     get: (name: string, version?: string): Promise<KeyVaultSecret> =>
       call(GET, (abortSignal) => client.getSecret(named(name), { version, abortSignal })),
@@ -74,7 +74,7 @@ async function collect(listing: AsyncIterable<SecretProperties>): Promise<Secret
   return items;
 }
 
-async function connect({ url, endpoint = url, caFile }: OptionsOf<"azure">, policy: Policy): Promise<SecretClient> {
+async function connect({ url, endpoint = url, caFile }: AzureOptions, policy: Policy): Promise<SecretClient> {
   const emulator = isLoopback(endpoint);
   const credential = emulator
     ? { getToken: async () => ({ token: "emulator", expiresOnTimestamp: Date.now() + 3_600_000 }) }

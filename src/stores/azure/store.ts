@@ -1,10 +1,10 @@
 import type { KeyVaultSecret, SecretProperties } from "@azure/keyvault-secrets";
 import { Refusal, StoreError } from "../../model/errors.ts";
-import type { OptionsOf } from "../options.ts";
 import type { Absent, Blocked, Present, Store, StoreContext, WriteResult } from "../store.ts";
 import { outcomeOf } from "../transport/calls.ts";
 import { instead, isFailure, mayNotCreate, raceUnchecked } from "../transport/failure.ts";
 import { DELETED, DISABLED, keyVault } from "./api.ts";
+import type { AzureOptions } from "./definition.ts";
 
 const MANAGED = "it belongs to a Key Vault certificate and is read-only; write to another name";
 
@@ -25,7 +25,7 @@ function unlessStoreError(error: unknown): undefined {
 }
 
 /** Key Vault has no compare-and-swap: a write looks again just before, and if shared looks afterwards for what it hid. */
-export async function azureStore(options: OptionsOf<"azure">, { sleep }: StoreContext): Promise<Store> {
+export async function open(options: AzureOptions, { sleep }: StoreContext): Promise<Store> {
   const api = await keyVault(options, sleep);
   const versionsOf = (name: string) => api.versions(name).catch(instead([] as SecretProperties[], "missing"));
 

@@ -2,16 +2,18 @@ import { existsSync, lstatSync, readdirSync, readFileSync, realpathSync } from "
 import { mkdir } from "node:fs/promises";
 import { dirname } from "node:path";
 import { describeFileError, errorCode, Refusal, StoreError } from "../../model/errors.ts";
-import type { OptionsOf } from "../options.ts";
 import type { Snapshot, Store } from "../store.ts";
+import type { FileOptions } from "./definition.ts";
 import { readSettled } from "./drop.ts";
 import { checkLimits, fingerprint, listFiles, statOrNothing, unlessMissing } from "./listing.ts";
 import { VersionedFile } from "./versions.ts";
+import { DropWatch } from "./watch.ts";
 
 /** Some file systems keep whole seconds, so a younger file could change again and keep its times. */
 const TIMESTAMP_GRAIN_MS = 2000;
 
-export function fileStore({ root, create, settleSeconds, followOutside }: OptionsOf<"file">): Store {
+export function open({ root, create, settleSeconds, followOutside }: FileOptions): Store {
+  let dropWatch: DropWatch | undefined;
   const pathOf = (name: string) => (name ? `${root}/${name}` : root);
 
   function isReachable(target: string): boolean {
@@ -96,7 +98,12 @@ export function fileStore({ root, create, settleSeconds, followOutside }: Option
       }
     },
 
-    stamp(name) {
+    watch(target, listener) {
+      dropWatch ??= new DropWatch(root, settleSeconds * 1000);
+      return dropWatch.add(target, listener);
+    },
+
+    async stamp(name) {
       try {
         const listing = listFiles(pathOf(name));
         if (!listing) return "absent";

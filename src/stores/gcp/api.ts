@@ -1,14 +1,14 @@
 import { type protos, SecretManagerServiceClient } from "@google-cloud/secret-manager";
 import { type CallOptions, googleAuthLibrary, grpc } from "google-gax";
-import type { OptionsOf } from "../options.ts";
 import type { Sleep } from "../store.ts";
 import { checkedName } from "../traits.ts";
 import { caller, type Operation } from "../transport/calls.ts";
 import { isLoopback } from "../transport/endpoint.ts";
 import { codeWord, denied, Failure, networkFailure, throttled } from "../transport/failure.ts";
 import { crc32c } from "./crc32c.ts";
+import { type GcpOptions, gcp } from "./definition.ts";
 
-type Options = OptionsOf<"gcp">;
+type Options = GcpOptions;
 type Client = InstanceType<typeof SecretManagerServiceClient>;
 
 export const UNUSABLE = "has a latest version that is disabled or destroyed, or whose KMS key is; enable it or add one";
@@ -41,7 +41,7 @@ const LIST: Operation = {
 export function secretManager(options: Options, sleep?: Sleep) {
   const { project, location, timeoutSeconds } = options;
   const parent = `projects/${project}${location ? `/locations/${location}` : ""}`;
-  const pathOf = (name: string) => `${parent}/secrets/${checkedName("gcp", name)}`;
+  const pathOf = (name: string) => `${parent}/secrets/${checkedName(gcp, name)}`;
   const paced = caller({ timeoutSeconds, explain, sleep });
   let connection: Promise<Client> | undefined;
 
@@ -78,7 +78,7 @@ export function secretManager(options: Options, sleep?: Sleep) {
     },
 
     async create(name: string): Promise<void> {
-      const request = { parent, secretId: checkedName("gcp", name), secret: newSecret(options) };
+      const request = { parent, secretId: checkedName(gcp, name), secret: newSecret(options) };
       await call(CREATE, (client, settings) => client.createSecret(request, settings));
     },
 

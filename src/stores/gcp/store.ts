@@ -1,14 +1,14 @@
 import { StoreError } from "../../model/errors.ts";
-import type { OptionsOf } from "../options.ts";
 import type { Snapshot, Store, StoreContext, WriteResult } from "../store.ts";
 import { outcomeOf } from "../transport/calls.ts";
 import { instead, isFailure, mayNotCreate, raceUnchecked } from "../transport/failure.ts";
 import { secretManager, UNUSABLE } from "./api.ts";
+import type { GcpOptions } from "./definition.ts";
 
 const numberOf = (snapshot: Snapshot): number => (snapshot.state === "present" ? Number(snapshot.version) : 0);
 
 /** `latest` can trail by minutes, but access by number never does. So whatever a write rests on is read by number. */
-export function gcpStore(options: OptionsOf<"gcp">, { sleep }: StoreContext): Store {
+export function open(options: GcpOptions, { sleep }: StoreContext): Store {
   const api = secretManager(options, sleep);
   /** For each secret that we have written or seen lag, the version that `latest` must reach before it is believed. */
   const expected = new Map<string, number>();

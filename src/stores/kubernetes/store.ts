@@ -1,11 +1,11 @@
 import { Refusal } from "../../model/errors.ts";
 import type { Fields } from "../../model/fields.ts";
-import type { OptionsOf } from "../options.ts";
 import type { Present, Store, StoreContext, WriteResult } from "../store.ts";
 import { checkedName } from "../traits.ts";
 import { outcomeOf } from "../transport/calls.ts";
 import { instead, mayNotCreate } from "../transport/failure.ts";
 import { type KubernetesObject, resource } from "./api.ts";
+import { type KubernetesOptions, kubernetes } from "./definition.ts";
 
 interface Secret extends KubernetesObject {
   apiVersion: "v1";
@@ -24,7 +24,7 @@ const written = ({ metadata }: Secret): WriteResult => ({
   version: metadata.resourceVersion ?? "",
 });
 
-export async function kubernetesStore(options: OptionsOf<"kubernetes">, { sleep }: StoreContext): Promise<Store> {
+export async function open(options: KubernetesOptions, { sleep }: StoreContext): Promise<Store> {
   const secrets = await resource<Secret>("secrets", { ...options, sleep });
 
   function create(name: string, data: Record<string, string>): Promise<WriteResult> {
@@ -52,7 +52,7 @@ export async function kubernetesStore(options: OptionsOf<"kubernetes">, { sleep 
 
   return {
     async read(name) {
-      const secret = await secrets.get(checkedName("kubernetes", name)).catch(instead(undefined, "missing"));
+      const secret = await secrets.get(checkedName(kubernetes, name)).catch(instead(undefined, "missing"));
       if (!secret) return { state: "absent" };
       if (secret.metadata.deletionTimestamp) {
         return { state: "blocked", reason: "is being deleted; wait, or clear the finalizers that hold it" };

@@ -4,17 +4,17 @@ import { LIMITS, MIB } from "../../model/limits.ts";
 import type { SourceFile } from "../../model/material.ts";
 import { printable } from "../../model/text.ts";
 import { type AwsError, clientConfig, explainAws } from "../aws/access.ts";
-import type { OptionsOf } from "../options.ts";
 import type { Drop, Store, StoreContext } from "../store.ts";
 import { caller, type Operation } from "../transport/calls.ts";
 import { Failure, instead, isFailure } from "../transport/failure.ts";
+import type { S3Options } from "./definition.ts";
 
 const PARALLEL_READS = 16;
 const FOLDER_ATTEMPTS = 3;
 
 const tooLarge = (what: string) => new Refusal("too_large", `${what}; point the source at less, or use \`exclude\``);
 
-export async function s3Store(options: OptionsOf<"s3">, { sleep }: StoreContext): Promise<Store> {
+export async function open(options: S3Options, { sleep }: StoreContext): Promise<Store> {
   const { bucket: Bucket, endpoint, timeoutSeconds } = options;
   const client = new S3({ ...(await clientConfig(options)), forcePathStyle: endpoint !== undefined });
   const call = caller({ timeoutSeconds, explain, sleep });

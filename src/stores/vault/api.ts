@@ -1,10 +1,10 @@
 import { Refusal } from "../../model/errors.ts";
-import type { OptionsOf } from "../options.ts";
 import type { StoreContext } from "../store.ts";
 import { caller, type Operation } from "../transport/calls.ts";
 import { readOptionFile } from "../transport/endpoint.ts";
 import { denied, Failure, httpFailure, isFailure, networkFailure, throttled } from "../transport/failure.ts";
 import { joinUrl, looseJson, type Reply, send } from "../transport/http.ts";
+import type { VaultOptions } from "./definition.ts";
 import { type Login, tokenKeeper } from "./token.ts";
 
 const POD_TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount/token";
@@ -20,7 +20,7 @@ export interface Request {
 const CAPABILITIES = { read: '"read"', write: '"create" and "update"', list: '"list"' };
 
 /** Gives replies that succeeded or found nothing (404), and throws the rest. */
-export async function vaultApi(options: OptionsOf<"vault">, context: StoreContext) {
+export async function vaultApi(options: VaultOptions, context: StoreContext) {
   const { url, endpoint = url, namespace, timeoutSeconds, caFile = process.env.VAULT_CACERT } = options;
   const ca = caFile ? await readOptionFile("caFile", caFile) : undefined;
   const call = caller({

@@ -1,21 +1,21 @@
 import { type Fields, parseFields, stringifyFields } from "../../model/fields.ts";
-import type { OptionsOf } from "../options.ts";
 import type { Snapshot, Store, StoreContext, WriteResult } from "../store.ts";
 import { checkedName } from "../traits.ts";
 import { outcomeOf } from "../transport/calls.ts";
 import { instead, mayNotCreate } from "../transport/failure.ts";
 import { looseJson } from "../transport/http.ts";
 import { notKv2, vaultApi } from "./api.ts";
+import { type VaultOptions, vault } from "./definition.ts";
 
 const DELETED = "has a deleted or destroyed current version; undelete it, write a new one, or delete its metadata";
 
 /** Walks the JSON as text, since parsing it would round long numbers in keys that are not ours. */
 const member = (json: string | undefined, key: string) => parseFields(json ?? "")?.get(key)?.json;
 
-export async function vaultStore(options: OptionsOf<"vault">, context: StoreContext): Promise<Store> {
+export async function open(options: VaultOptions, context: StoreContext): Promise<Store> {
   const request = await vaultApi(options, context);
   const mount = options.mount.replace(/^\/+|\/+$/g, "");
-  const dataPath = (name: string) => `${mount}/data/${checkedName("vault", name)}`;
+  const dataPath = (name: string) => `${mount}/data/${checkedName(vault, name)}`;
   let mountChecked = false;
 
   async function readVersion(name: string, version?: number): Promise<Snapshot> {
@@ -57,7 +57,7 @@ export async function vaultStore(options: OptionsOf<"vault">, context: StoreCont
 
     async list(prefix) {
       const folder = prefix.slice(0, prefix.lastIndexOf("/") + 1);
-      if (folder) checkedName("vault", folder.slice(0, -1));
+      if (folder) checkedName(vault, folder.slice(0, -1));
       const reply = await request({ action: "list", path: `${mount}/metadata/${folder}`, query: "?list=true" });
       if (reply.status === 404) return [];
       const keys = member(member(reply.text, "data"), "keys");

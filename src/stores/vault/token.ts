@@ -1,5 +1,5 @@
-import type { OptionsOf } from "../options.ts";
 import type { StoreContext } from "../store.ts";
+import type { VaultOptions } from "./definition.ts";
 
 export interface Login {
   token: string;
@@ -20,7 +20,7 @@ const REFERENCE_SECONDS = 60;
 const RELOGIN_PAUSE_MS = 10_000;
 
 /** Keeps a Vault token fresh: from its reference, from a login, or else from VAULT_TOKEN. */
-export function tokenKeeper(options: OptionsOf<"vault">, context: StoreContext, login: () => Promise<Login>) {
+export function tokenKeeper(options: VaultOptions, context: StoreContext, login: () => Promise<Login>) {
   const logsIn = options.role !== undefined && options.token === undefined;
   let held: Held | undefined;
   let nextRelogin = 0;

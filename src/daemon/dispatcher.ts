@@ -1,0 +1,82 @@
+import type { PlannedSync } from "../config/plan.ts";
+import type { Emit } from "../events/event.ts";
+import { countOutcomes, type RunResult } from "../sync/result.ts";
+import { runPass, startRuns } from "../sync/schedule/pass.ts";
+import type { SyncQueue } from "../sync/schedule/queue.ts";
+import type { Clock } from "../system/clock.ts";
+import type { SyncIndex } from "./sync-index.ts";
+
+/** Requests that come this close together are one pass. */
+const BATCH_MS = 10;
+/** More syncs than this at once are routine work, whoever asked. */
+const MOST_URGENT = 64;
+
+export type Trigger = "start" | "schedule" | "watch" | "webhook" | "retry" | "upstream";
+
+type Runs = Map<string, Promise<RunResult>>;
+
+interface DispatcherParts {
+  queue: SyncQueue;
+  clock: Clock;
+  emit: Emit;
+  /** The syncs as they are now. */
+  index(): SyncIndex;
+}
+
+/** Turns requests for syncs into passes on the queue, and reports each pass. */
+export class Dispatcher {
+  readonly #parts: DispatcherParts;
+  readonly #batches = new Map<Trigger, { names: Set<string>; runs: Promise<Runs> }>();
+
+  constructor(parts: DispatcherParts) {
+    this.#parts = parts;
+  }
+
+  /** A pass over every sync. It counts `unresolved` too, and the time since `startedAt`. */
+  async runAll(trigger: Trigger, unresolved: RunResult[], startedAt: number): Promise<void> {
+    const { queue, index } = this.#parts;
+    const results = await runPass(queue, index().all, { trigger });
+    this.#reportPass([...unresolved, ...results], trigger, startedAt);
+  }
+
+  /** Gives the results of runs that start after this call. A sync that no longer exists by then has none. */
+  async run(names: string[], trigger: Trigger): Promise<RunResult[]> {
+    if (!names.length) return [];
+    const batch = this.#batches.get(trigger) ?? { names: new Set<string>(), runs: this.#startBatch(trigger) };
+    this.#batches.set(trigger, batch);
+    for (const name of names) batch.names.add(name);
+    const runs = await batch.runs;
+    return Promise.all(names.flatMap((name) => runs.get(name) ?? []));
+  }
+
+  async #startBatch(trigger: Trigger): Promise<Runs> {
+    const { queue, clock, index } = this.#parts;
+    await clock.sleep(BATCH_MS);
+    const startedAt = clock.monotonic();
+    const syncs = index().named(this.#batches.get(trigger)?.names ?? []);
+    this.#batches.delete(trigger);
+
+    const urgent = trigger !== "retry" && syncs.length <= MOST_URGENT;
+    const runs: Runs = new Map();
+    for (const [{ sync }, run] of startRuns(queue, syncs, { trigger, urgent })) {
+      runs.set(sync.name, run);
+      run.then((result) => this.#runDependents(result, runs));
+    }
+    if (runs.size) Promise.all(runs.values()).then((results) => this.#reportPass(results, trigger, startedAt));
+    return runs;
+  }
+
+  #runDependents({ sync, destinations }: RunResult, sameBatch: Runs): void {
+    if (!destinations.some(({ outcome }) => outcome === "written")) return;
+    const names = namesOf(this.#parts.index().dependentsOf(sync)).filter((name) => !sameBatch.has(name));
+    this.run(names, "upstream");
+  }
+
+  #reportPass(results: RunResult[], trigger: Trigger, startedAt: number): void {
+    if (results.some(({ wasStopped }) => wasStopped)) return;
+    const { clock, emit } = this.#parts;
+    emit({ type: "pass", counts: countOutcomes(results), ms: Math.round(clock.monotonic() - startedAt), trigger });
+  }
+}
+
+export const namesOf = (syncs: PlannedSync[]): string[] => syncs.map(({ sync }) => sync.name);

@@ -1,0 +1,92 @@
+import type { Sync } from "../config/sync.ts";
+import { ActiveProblems } from "../events/active-problems.ts";
+import type { Emit } from "../events/event.ts";
+import { emitResult, problemsOf } from "../events/run-events.ts";
+import type { Engine, RunOptions } from "../sync/engine.ts";
+import type { RunResult } from "../sync/result.ts";
+import { ResultCache } from "../sync/schedule/result-cache.ts";
+import { Retry } from "./retry.ts";
+import { watchTargetsOf } from "./watches.ts";
+
+const MOST_EARLIER_VERSIONS = 16;
+
+/** What the records of one daemon share. */
+export interface RecordContext {
+  engine: Engine;
+  emit: Emit;
+  /** Asks for the sync to be run again, or for the pattern to be listed again. */
+  revisit(sync: Sync, trigger: "watch" | "retry"): void;
+  onWatchError(message: string): void;
+}
+
+/** All that the daemon keeps for one sync or pattern. Disposing of it leaves nothing behind. */
+export class SyncRecord {
+  readonly sync: Sync;
+  readonly cache = new ResultCache();
+  readonly #context: RecordContext;
+  readonly #problems = new ActiveProblems();
+  #retry?: Retry;
+  #endWatches?: (() => void)[];
+  /** The versions that its sources have lately shown, newest first. One that we repaired is no longer current. */
+  #sourceVersions: string[] = [];
+  #isDisposed = false;
+
+  constructor(sync: Sync, context: RecordContext) {
+    this.sync = sync;
+    this.#context = context;
+  }
+
+  /** Call it before each read, so that no change falls between the read and the watch. */
+  async watch(): Promise<void> {
+    if (this.#endWatches) return;
+    const { engine, revisit, onWatchError } = this.#context;
+    const targets = watchTargetsOf(this.sync);
+    // A store that cannot be opened is reported by the read, and watched from the first read that it allows.
+    const stores = await Promise.all(targets.map(({ store }) => engine.open(store))).catch(() => undefined);
+    if (!stores || this.#endWatches || this.#isDisposed) return;
+    const listener = { onChange: () => revisit(this.sync, "watch"), onError: onWatchError };
+    this.#endWatches = targets.flatMap(({ target }, index) => stores[index]?.watch?.(target, listener) ?? []);
+  }
+
+  /** Reports a run. A store's failure is retried, while a refusal needs a change. */
+  noteResult(result: RunResult, options: RunOptions): void {
+    const { engine, emit, revisit } = this.#context;
+    emitResult(result, options, emit);
+    for (const event of this.#problems.update(problemsOf(result, engine.clock.now()), engine.clock.now())) emit(event);
+    if (result.destinations.some(({ outcome }) => outcome === "failed")) {
+      this.#retry ??= new Retry(engine.clock, () => revisit(this.sync, "retry"));
+      this.#retry.schedule();
+    } else {
+      this.#cancelRetry();
+    }
+    if (result.sourceVersions.length) {
+      const versions = [...new Set([...result.sourceVersions, ...this.#sourceVersions])];
+      this.#sourceVersions = versions.slice(0, result.sourceVersions.length + MOST_EARLIER_VERSIONS);
+    }
+  }
+
+  clearProblems(): void {
+    const { engine, emit } = this.#context;
+    for (const event of this.#problems.update([], engine.clock.now())) emit(event);
+    this.#cancelRetry();
+  }
+
+  hasShown(version: string): boolean {
+    if (this.#sourceVersions.includes(version)) return true;
+    // Where versions count up, a later one includes it. With several sources it could be another's number.
+    const [source, another] = this.sync.from;
+    const countsUp = !another && source?.store.traits.sourceVersions === "ascending";
+    return countsUp && /^\d+$/.test(version) && Number(this.#sourceVersions[0]) > Number(version);
+  }
+
+  dispose(): void {
+    this.#isDisposed = true;
+    this.#cancelRetry();
+    for (const endWatch of this.#endWatches ?? []) endWatch();
+  }
+
+  #cancelRetry(): void {
+    this.#retry?.cancel();
+    this.#retry = undefined;
+  }
+}

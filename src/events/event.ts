@@ -1,0 +1,70 @@
+import type { WarningCode } from "../model/codes.ts";
+import { sha256 } from "../model/text.ts";
+import type { Change, Counts, Fault, Outcome, RunResult, Summary } from "../sync/result.ts";
+
+/** A write that was made or, in a dry run, would be. */
+export interface ChangeEvent {
+  type: "written" | "would_write";
+  sync: string;
+  outcome: Outcome & Change;
+  trigger: string;
+  forced: boolean;
+}
+
+interface ProblemBase {
+  sync?: string;
+  message: string;
+  /** Set where a process remembers its problems: true the first time that it tells of this one. */
+  isNew?: boolean;
+  /** When a problem that is told again began. */
+  since?: number;
+}
+
+/** Something that needs an operator. */
+export type Problem = ProblemBase &
+  (
+    | { type: Fault["outcome"]; code: Fault["code"]; secrets: string[] }
+    | { type: "warning"; code: WarningCode; webhook?: string; isAboutOneWrite?: boolean }
+    | { type: "expiring"; code: "expiring"; certificate: Summary; secrets: string[]; daysLeft: number }
+  );
+
+/** All that certcanon tells the outside. No event holds a key or a password. */
+export type Event =
+  | ChangeEvent
+  | Problem
+  | { type: "unchanged"; sync: string; secret: string; version?: string }
+  | { type: "cleared"; problem: Problem; since: number }
+  /** A run has ended, so every one of its `writes` is made. */
+  | { type: "finished"; result: RunResult; writes: ChangeEvent[] }
+  /** A pattern that could not be resolved now can. */
+  | { type: "resolved"; sync: string }
+  /** A pattern no longer matches this sync's source. */
+  | { type: "removed"; sync: string }
+  | { type: "pass"; counts: Counts; ms: number; trigger: string; dryRun?: boolean }
+  | { type: "started"; host: string; port: number; schedule: string }
+  | { type: "stopping"; signal: string }
+  | { type: "stopped"; signal: string; done: number; total: number };
+
+export type Emit = (event: Event) => void;
+
+/** Takes events: the log, the metrics, a notifier. `emit` must neither block nor throw. */
+export interface Sink {
+  emit: Emit;
+  /** Finishes what is still under way, within a bounded time, before the process ends. */
+  drain?(): Promise<void>;
+}
+
+export const firstSecretOf = (problem: Problem): string | undefined =>
+  problem.type === "warning" ? undefined : problem.secrets[0];
+
+/** The same for the same write or problem, in every process and on every pass. */
+export function eventId(event: ChangeEvent | Problem): string {
+  return sha256(JSON.stringify(identityOf(event))).slice(0, 32);
+}
+
+function identityOf(event: ChangeEvent | Problem): unknown[] {
+  if ("outcome" in event) return [event.outcome.secret, event.outcome.version];
+  const certificate = event.type === "expiring" ? event.certificate.sha256 : undefined;
+  // A warning that names no secret is told apart by its message.
+  return [event.sync, event.code, firstSecretOf(event) ?? event.message, certificate];
+}

@@ -1,0 +1,163 @@
+// How each event reads in the log.
+import { FINDINGS } from "../model/findings.ts";
+import { counted, isoTime, listed } from "../model/text.ts";
+import type { Change } from "../sync/result.ts";
+import { type ChangeEvent, type Event, firstSecretOf, type Problem } from "./event.ts";
+
+/** One log line. Its fields are a public contract: add to them, and change none. */
+export interface LogRecord {
+  level: "debug" | "info" | "warn" | "error";
+  event: LogEvent;
+  msg: string;
+  sync?: string;
+  secret?: string;
+  code?: Problem["code"];
+  [field: string]: unknown;
+}
+
+export const LOG_EVENTS = [
+  "written",
+  "would_write",
+  "unchanged",
+  "refused",
+  "failed",
+  "warning",
+  "cleared",
+  "removed",
+  "pass",
+  "started",
+  "stopping",
+  "stopped",
+] as const;
+
+type LogEvent = (typeof LOG_EVENTS)[number];
+
+/** Undefined for an event that is for other sinks. */
+export function toLogRecord(event: Event): LogRecord | undefined {
+  switch (event.type) {
+    case "written":
+    case "would_write":
+      return changeRecord(event);
+    case "refused":
+    case "failed":
+    case "warning":
+    case "expiring":
+      return problemRecord(event);
+    case "unchanged": {
+      const { sync, secret, version } = event;
+      return { level: "debug", event: "unchanged", msg: `${secret} is up to date.`, sync, secret, version };
+    }
+    case "cleared": {
+      const { sync, code } = event.problem;
+      const secret = firstSecretOf(event.problem);
+      const msg = `no longer applies${secret ? ` to ${secret}` : ""}.`;
+      return { level: "info", event: "cleared", msg, sync, code, secret, since: new Date(event.since).toISOString() };
+    }
+    case "removed": {
+      const msg =
+        "its source no longer matches the pattern. Its destinations stay as they are, and are no longer renewed.";
+      return { level: "warn", event: "removed", msg, sync: event.sync };
+    }
+    case "pass":
+      return passRecord(event);
+    case "started": {
+      const { host, port, schedule } = event;
+      return {
+        level: "info",
+        event: "started",
+        msg: `listening on ${host}:${port}; schedule ${schedule}.`,
+        host,
+        port,
+      };
+    }
+    case "stopping": {
+      const { signal } = event;
+      return { level: "info", event: "stopping", msg: `${signal}: finishing the writes in flight.`, signal };
+    }
+    case "stopped": {
+      const { signal, done, total } = event;
+      const msg = `stopped by ${signal} after ${done} of ${total} syncs. The next pass does the rest.`;
+      return { level: "error", event: "stopped", msg, signal };
+    }
+    case "finished":
+    case "resolved":
+      return undefined;
+  }
+}
+
+export function changeRecord({ type, sync, outcome, trigger, forced }: ChangeEvent): LogRecord {
+  const { secret, version, previousVersion, reason, findings, lifted } = outcome;
+  const { text, fields } = describeValue(outcome.about);
+  const action = type === "written" ? `${reason}, version ${version}` : `would be ${reason}`;
+  const sentences = [`${secret} ${action}: ${text}.`];
+  if (findings.length) sentences.push(`Fixed or noted: ${findings.map((code) => FINDINGS[code]).join(", ")}.`);
+  if (lifted.length) sentences.push(`Guards lifted: ${lifted.join(", ")}.`);
+  return {
+    level: "info",
+    event: type,
+    msg: sentences.join(" "),
+    sync,
+    secret,
+    version: type === "written" ? version : undefined,
+    previousVersion,
+    reason,
+    trigger,
+    forced,
+    lifted: lifted.length ? lifted : undefined,
+    findings,
+    ...fields,
+  };
+}
+
+function describeValue(about: Change["about"]): { text: string; fields: object } {
+  switch (about.kind) {
+    case "certificate": {
+      const { subject, sha256 } = about.leaf;
+      const notAfter = isoTime(about.leaf.notAfter);
+      const text = `${subject} (${sha256.slice(0, 8)}), valid to ${notAfter.slice(0, 10)}`;
+      return { text, fields: { subject, sha256, notAfter } };
+    }
+    case "csr":
+      return { text: about.subject, fields: { subject: about.subject } };
+    case "bundle": {
+      const { certificates, added, removed } = about;
+      const parts = [counted(certificates, "certificate")];
+      if (added.length) parts.push(`added ${listed(added)}`);
+      if (removed.length) parts.push(`removed ${listed(removed)}`);
+      return { text: parts.join("; "), fields: { certificates } };
+    }
+  }
+}
+
+export function problemRecord(problem: Problem): LogRecord {
+  const since = problem.since === undefined ? undefined : new Date(problem.since).toISOString();
+  const common = { msg: problem.message, sync: problem.sync, code: problem.code, secret: firstSecretOf(problem) };
+  switch (problem.type) {
+    case "warning":
+      return { level: "warn", event: "warning", ...common, webhook: problem.webhook, since };
+    case "expiring": {
+      const { subject, sha256, notAfter } = problem.certificate;
+      const fields = { subject, sha256, notAfter: isoTime(notAfter), daysLeft: problem.daysLeft };
+      return { level: "warn", event: "warning", ...common, ...fields, since };
+    }
+    case "refused":
+    case "failed": {
+      const secrets = problem.secrets.length ? problem.secrets : undefined;
+      return { level: "error", event: problem.type, ...common, secrets, since };
+    }
+  }
+}
+
+function passRecord({ counts, ms, trigger, dryRun }: Event & { type: "pass" }): LogRecord {
+  const { would_write: wouldWrite, ...fields } = counts;
+  const parts = [
+    dryRun ? `${wouldWrite} to write` : `${counts.written} written`,
+    `${counts.unchanged} unchanged`,
+    `${counts.refused} refused`,
+    `${counts.failed} failed`,
+  ];
+  if (counts.paused) parts.push(`${counts.paused} paused`);
+  const occasion = dryRun ? "dry run" : trigger;
+  const msg = `${parts.join(", ")} in ${ms} ms${occasion === "cli" ? "" : ` (${occasion})`}.`;
+  return { level: "info", event: "pass", msg, trigger, ms, ...fields, ...(dryRun && { dryRun, wouldWrite }) };
+}

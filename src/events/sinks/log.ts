@@ -1,0 +1,78 @@
+import { styleText } from "node:util";
+import pino from "pino";
+import { UsageError } from "../../model/errors.ts";
+import { escapeJson, printable } from "../../model/text.ts";
+import type { Io } from "../../system/io.ts";
+import type { Sink } from "../event.ts";
+import { type LogRecord, toLogRecord } from "../log-record.ts";
+
+export interface Log extends Sink {
+  /** Shows how far a long pass has come, on a terminal. */
+  progress(done: number, total: number): void;
+}
+
+interface Printer extends Pick<Log, "progress"> {
+  print(record: LogRecord): void;
+}
+
+const LEVELS = ["trace", "debug", "info", "warn", "error", "fatal", "silent"];
+const COLORS = { debug: "gray", info: "green", warn: "yellow", error: "red" } as const;
+const PROGRESS_AFTER_MS = 500;
+const PROGRESS_EVERY_MS = 100;
+const CLEAR_LINE = "\r\x1b[K";
+
+/** JSON lines, or readable text on a terminal. A daemon's text carries the time. */
+export function openLog(stdout: Io["stdout"], { timed = false } = {}): Log {
+  const level = process.env.LOG_LEVEL?.trim().toLowerCase().replace("warning", "warn") || "info";
+  if (!LEVELS.includes(level)) throw new UsageError("LOG_LEVEL must be debug, info, warn, error or silent.");
+  const { print, progress } = stdout.isTTY ? terminalPrinter(stdout, timed) : jsonPrinter(stdout);
+  return {
+    progress,
+    emit(event) {
+      const record = toLogRecord(event);
+      if (record && LEVELS.indexOf(record.level) >= LEVELS.indexOf(level)) print(record);
+    },
+  };
+}
+
+function jsonPrinter(stdout: Io["stdout"]): Printer {
+  const logger = pino(
+    {
+      level: "debug",
+      base: null,
+      timestamp: pino.stdTimeFunctions.isoTime,
+      formatters: { level: (level) => ({ level }) },
+      // `kubectl logs` hands each line to a terminal.
+      hooks: { streamWrite: escapeJson },
+    },
+    stdout,
+  );
+  return { print: ({ level, msg, ...fields }) => logger[level](fields, "%s", msg), progress() {} };
+}
+
+function terminalPrinter(stdout: Io["stdout"], timed: boolean): Printer {
+  const paint = (style: Parameters<typeof styleText>[0], text: string) =>
+    stdout.hasColors?.() ? styleText(style, text) : text;
+  let nextProgress = performance.now() + PROGRESS_AFTER_MS;
+  let showsProgress = false;
+  return {
+    print({ level, event, sync, code, msg }) {
+      const parts = [
+        timed ? paint("gray", new Date().toTimeString().slice(0, 8)) : "",
+        paint(event === "pass" ? "bold" : COLORS[level], event.padEnd(11)),
+        sync ? paint("bold", `${printable(sync)}:`) : "",
+        code ? paint(COLORS[level], `${code}:`) : "",
+        printable(msg),
+      ];
+      stdout.write(`${showsProgress ? CLEAR_LINE : ""}${parts.filter(Boolean).join(" ")}\n`);
+      showsProgress = false;
+    },
+    progress(done, total) {
+      if (done === total && showsProgress) stdout.write(CLEAR_LINE);
+      if (done === total || performance.now() < nextProgress) return;
+      nextProgress = performance.now() + PROGRESS_EVERY_MS;
+      showsProgress = true;
+      stdout.write(`${CLEAR_LINE}${done} of ${total} syncs…`);
+    },
+  };
+}

@@ -1,0 +1,150 @@
+import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
+import { printable } from "../../model/text.ts";
+import type { Store } from "../../stores/store.ts";
+import { isFault, type Outcome, type RunResult } from "../../sync/result.ts";
+import type { Event, Sink } from "../event.ts";
+
+interface SyncState {
+  destinations: Outcome[];
+  /** Absent where no success is expected: the sync is paused or gone. */
+  succeededAt?: number;
+}
+
+const OPERATIONS = ["read", "write", "list", "readDrop", "peek"] as const;
+
+export class Metrics implements Sink {
+  readonly registry = new Registry();
+  readonly #syncs = new Map<string, SyncState>();
+  readonly #outcomes = this.#counter("outcomes_total", "Destinations decided, by how they ended.", ["outcome", "code"]);
+  readonly #calls = this.#counter("store_calls_total", "Operations on a store.", ["store", "operation", "result"]);
+  readonly #webhooks = this.#counter("webhooks_total", "Webhook requests, by status.", ["webhook", "status"]);
+  readonly #warnings = this.#counter("warnings_total", "Warnings logged.", ["code"]);
+  readonly #latency = new Histogram({
+    name: "certcanon_store_call_duration_seconds",
+    help: "How long an operation on a store took, retries and waits included.",
+    labelNames: ["store", "operation"],
+    buckets: [0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30],
+    registers: [this.registry],
+  });
+  readonly #lastPass = new Gauge({
+    name: "certcanon_last_pass_timestamp_seconds",
+    help: "When a pass last ended.",
+    registers: [this.registry],
+  });
+
+  constructor() {
+    collectDefaultMetrics({ register: this.registry });
+    this.#gauge(
+      "sync_last_success_timestamp_seconds",
+      "When all of a sync's destinations were last in order; 0 for never.",
+      ["sync"],
+      ({ succeededAt }) => (succeededAt === undefined ? [] : [[succeededAt / 1000]]),
+    );
+    this.#gauge(
+      "destination_blocked",
+      "1 while a destination is refused or failed.",
+      ["sync", "secret", "outcome", "code"],
+      ({ destinations }) =>
+        destinations.flatMap((one) => (isFault(one) ? [[1, one.secret, one.outcome, one.code]] : [])),
+    );
+    for (const [name, end] of [
+      ["not_after", "notAfter"],
+      ["not_before", "notBefore"],
+    ] as const) {
+      this.#gauge(
+        `certificate_${name}_timestamp_seconds`,
+        `The ${end} of the stored certificate.`,
+        ["sync", "secret"],
+        ({ destinations }) =>
+          destinations.flatMap(({ secret, stored }) => (stored ? [[stored[end] / 1000, secret]] : [])),
+      );
+    }
+  }
+
+  emit(event: Event): void {
+    if (event.type === "finished") this.#recordRun(event.result);
+    if (event.type === "resolved") this.#syncs.delete(event.sync);
+    if (event.type === "removed") this.#retire(event.sync);
+    if (event.type === "pass") this.#lastPass.setToCurrentTime();
+    if (event.type === "warning" || event.type === "expiring") this.#warnings.inc({ code: event.code });
+  }
+
+  #recordRun({ sync, destinations }: RunResult): void {
+    for (const one of destinations) this.#outcomes.inc({ outcome: one.outcome, code: isFault(one) ? one.code : "" });
+    if (!destinations.some(isFault)) {
+      const isPaused = destinations.some(({ outcome }) => outcome === "paused");
+      this.#syncs.set(sync, { destinations, succeededAt: isPaused ? undefined : Date.now() });
+      return;
+    }
+    // A certificate goes on expiring while its store cannot be read.
+    const earlier = this.#syncs.get(sync);
+    const lastKnown = (one: Outcome) => earlier?.destinations.find(({ secret }) => secret === one.secret)?.stored;
+    this.#syncs.set(sync, {
+      destinations: destinations.map((one) => (one.version ? one : { ...one, stored: lastKnown(one) })),
+      succeededAt: earlier?.succeededAt ?? 0,
+    });
+  }
+
+  /** What a sync that is gone has published still expires, so those series stay. */
+  #retire(sync: string): void {
+    const published = this.#syncs.get(sync)?.destinations.filter(({ stored }) => stored) ?? [];
+    const destinations = published.map(({ secret, stored }): Outcome => ({ secret, stored, outcome: "paused" }));
+    if (destinations.length) this.#syncs.set(sync, { destinations });
+    else this.#syncs.delete(sync);
+  }
+
+  recordWebhook(webhook: string, status: number): void {
+    this.#webhooks.inc({ webhook, status });
+  }
+
+  /** The same store, with its operations counted and timed. */
+  measure(store: Store, name: string): Store {
+    const measured = { ...store };
+    for (const operation of OPERATIONS) {
+      const call = store[operation] as ((...args: unknown[]) => Promise<unknown>) | undefined;
+      if (!call) continue;
+      const labels = { store: name, operation: operation === "readDrop" ? "read" : operation };
+      const timed = async (...args: unknown[]) => {
+        const stop = this.#latency.startTimer(labels);
+        let result = "error";
+        try {
+          const value = await call.apply(store, args);
+          result = "ok";
+          return value;
+        } finally {
+          stop();
+          this.#calls.inc({ ...labels, result });
+        }
+      };
+      Object.assign(measured, { [operation]: timed });
+    }
+    return measured;
+  }
+
+  #counter(name: string, help: string, labelNames: string[]): Counter {
+    return new Counter({ name: `certcanon_${name}`, help, labelNames, registers: [this.registry] });
+  }
+
+  /** Filled at each scrape, so that a series ends with its cause. A sample is its value, then its labels after `sync`. */
+  #gauge(
+    name: string,
+    help: string,
+    labelNames: string[],
+    samplesOf: (state: SyncState) => [number, ...string[]][],
+  ): void {
+    const syncs = this.#syncs;
+    new Gauge({
+      name: `certcanon_${name}`,
+      help,
+      labelNames,
+      registers: [this.registry],
+      collect() {
+        this.reset();
+        for (const [sync, state] of syncs) {
+          for (const [value, ...labels] of samplesOf(state))
+            this.labels(...[sync, ...labels].map(printable)).set(value);
+        }
+      },
+    });
+  }
+}

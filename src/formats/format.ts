@@ -1,0 +1,61 @@
+import type { Bundle, CertificateSet, SigningRequest } from "../canon/canonical.ts";
+import type { Layout } from "../model/layout.ts";
+import type { Certificate, Material } from "../model/material.ts";
+
+/** Each format's file adds its names here, so that the compiler notices one that is missing from the table. */
+// biome-ignore lint/suspicious/noEmptyInterface: the formats' files fill it.
+export interface FormatNames {}
+
+export type FormatName = keyof FormatNames;
+
+export interface RenderOptions {
+  includeRoot?: boolean;
+  keyEncoding?: "pkcs8" | "traditional";
+  password?: string;
+  encryption?: "3des" | "aes256";
+}
+
+/** The parts of a certificate set that a value holds. */
+export interface Parts {
+  leaf: boolean;
+  chain: boolean;
+  key: boolean;
+}
+
+/** A stored value, as far as a format needs it to tell whether it is one of its own. */
+export interface StoredMaterial {
+  material: Material;
+  leaf?: Certificate;
+  hasKey: boolean;
+  /** The value is the sync's source too. */
+  isInPlace: boolean;
+  /** The sync writes the chain by itself somewhere. */
+  hasSeparateChain: boolean;
+}
+
+interface Rendering<Wanted> {
+  /** These bytes never change once released: a change would replace every user's certificates. */
+  render(wanted: Wanted, options: RenderOptions): Buffer;
+  /** False for material that somebody must have put there for another purpose. */
+  fits(stored: StoredMaterial): boolean;
+}
+
+export interface Packing {
+  container: Layout["container"];
+  /** It is stored as base64 wherever a store or a JSON field takes text alone. */
+  isBinary: boolean;
+  /** Readers take the first certificate and key that they meet, so their order is part of the meaning. */
+  isOrdered: boolean;
+  contentType: string;
+  /** The destination's options that only some formats take. */
+  options: ("password" | "encryption")[];
+}
+
+/** A format has one rendering for each kind of sync that it serves. */
+export interface FormatDefinition extends Packing {
+  /** What `normalize --out` calls it. */
+  fileName: string;
+  certificate?: Rendering<CertificateSet> & { parts: Parts; worksWithoutKey?: boolean };
+  bundle?: Rendering<Bundle>;
+  csr?: Rendering<SigningRequest>;
+}

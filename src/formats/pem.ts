@@ -1,0 +1,102 @@
+import { isSelfSigned } from "../canon/certificates.ts";
+import { armor } from "../decode/text/pem.ts";
+import type { FormatDefinition, Packing } from "./format.ts";
+import { certificatesPem, keyPem, leafAndChain, requireKey } from "./parts.ts";
+
+declare module "./format.ts" {
+  interface FormatNames {
+    certificate: true;
+    chain: true;
+    fullchain: true;
+    private_key: true;
+    combined: true;
+    bundle: true;
+    csr: true;
+  }
+}
+
+const PEM: Packing = {
+  container: "pem",
+  isBinary: false,
+  isOrdered: true,
+  contentType: "application/x-pem-file",
+  options: [],
+};
+
+export const certificate: FormatDefinition = {
+  ...PEM,
+  fileName: "certificate.pem",
+  certificate: {
+    parts: { leaf: true, chain: false, key: false },
+    render: ({ leaf }) => Buffer.from(certificatesPem([leaf])),
+    fits({ material, leaf, hasSeparateChain }) {
+      // Taking the issuers out of a stored value is safe only when the sync also writes them somewhere.
+      const hasIssuers = material.certificates.some(({ isCa, sha256 }) => isCa && sha256 !== leaf?.sha256);
+      return leaf !== undefined && (hasSeparateChain || !hasIssuers);
+    },
+  },
+};
+
+export const chain: FormatDefinition = {
+  ...PEM,
+  fileName: "chain.pem",
+  certificate: {
+    parts: { leaf: false, chain: true, key: false },
+    render: (set, { includeRoot }) => Buffer.from(certificatesPem(set.chain(includeRoot))),
+    fits({ material: { certificates }, hasKey }) {
+      const onlyCas = certificates.every((one) => one.isCa || (one.isVersion1 && isSelfSigned(one)));
+      const isTrustBundle = certificates.length > 1 && certificates.every(isSelfSigned);
+      return certificates.length > 0 && onlyCas && !isTrustBundle && !hasKey;
+    },
+  },
+};
+
+export const fullchain: FormatDefinition = {
+  ...PEM,
+  fileName: "fullchain.pem",
+  certificate: {
+    parts: { leaf: true, chain: true, key: false },
+    render: (set, options) => Buffer.from(certificatesPem(leafAndChain(set, options))),
+    fits: ({ leaf }) => leaf !== undefined,
+  },
+};
+
+export const privateKey: FormatDefinition = {
+  ...PEM,
+  fileName: "private_key.pem",
+  certificate: {
+    parts: { leaf: false, chain: false, key: true },
+    render: (set, options) => Buffer.from(keyPem(requireKey(set, "private_key"), options)),
+    fits: ({ material, hasKey }) => hasKey && !material.certificates.length,
+  },
+};
+
+export const combined: FormatDefinition = {
+  ...PEM,
+  fileName: "combined.pem",
+  certificate: {
+    parts: { leaf: true, chain: true, key: true },
+    render: (set, options) =>
+      Buffer.from(certificatesPem(leafAndChain(set, options)) + keyPem(requireKey(set, "combined"), options)),
+    // A stored value without a key may be public, and whoever can read it must not be handed the key.
+    fits: ({ leaf, hasKey, isInPlace }) => leaf !== undefined && (hasKey || isInPlace),
+  },
+};
+
+export const bundle: FormatDefinition = {
+  ...PEM,
+  fileName: "bundle.pem",
+  bundle: {
+    render: ({ certificates }) => Buffer.from(certificatesPem(certificates)),
+    fits: ({ material, hasKey }) => material.certificates.length > 0 && !hasKey,
+  },
+};
+
+export const csr: FormatDefinition = {
+  ...PEM,
+  fileName: "csr.pem",
+  csr: {
+    render: ({ request }) => Buffer.from(armor("CERTIFICATE REQUEST", request.der)),
+    fits: ({ material }) => material.requests.length > 0 && !material.certificates.length,
+  },
+};

@@ -1,0 +1,65 @@
+// Every format. The config's schema and the command line's choices are made from this table.
+import type { Canonical } from "../canon/canonical.ts";
+import type { Kind } from "../model/kinds.ts";
+import type { FormatDefinition, FormatName, Packing, Parts, RenderOptions, StoredMaterial } from "./format.ts";
+import { json } from "./json.ts";
+import * as pem from "./pem.ts";
+import { pfx } from "./pfx.ts";
+
+const TABLE: Record<FormatName, FormatDefinition> = {
+  json,
+  certificate: pem.certificate,
+  chain: pem.chain,
+  fullchain: pem.fullchain,
+  private_key: pem.privateKey,
+  combined: pem.combined,
+  pfx,
+  bundle: pem.bundle,
+  csr: pem.csr,
+};
+
+export const FORMAT_NAMES = Object.keys(TABLE) as FormatName[];
+
+/** What a destination gets when it names no format. */
+export const STORED_BY_DEFAULT: Record<Kind, FormatName> = { certificate: "json", bundle: "bundle", csr: "csr" };
+
+/** What `normalize` prints when it is given no format. None of them shows a key. */
+export const PRINTED_BY_DEFAULT: Record<Kind, FormatName> = { certificate: "fullchain", bundle: "bundle", csr: "csr" };
+
+/** A format, as one kind of sync uses it. */
+export interface Format extends Packing {
+  name: FormatName;
+  fileName: string;
+  /** All false for a bundle or a request. */
+  parts: Parts;
+  needsKey: boolean;
+  render(wanted: Canonical, options: RenderOptions): Buffer;
+  fits(stored: StoredMaterial): boolean;
+}
+
+export const formatNamesOf = (kind: Kind): FormatName[] => FORMAT_NAMES.filter((name) => TABLE[name][kind]);
+
+export const formatsTaking = (option: Packing["options"][number]): FormatName[] =>
+  FORMAT_NAMES.filter((name) => TABLE[name].options.includes(option));
+
+/** Undefined when the format does not serve this kind. */
+export function findFormat(name: FormatName, kind: Kind): Format | undefined {
+  const { certificate, bundle, csr, ...packing } = TABLE[name];
+  const rendering = { certificate, bundle, csr }[kind];
+  if (!rendering) return undefined;
+  const ofSet = kind === "certificate" ? certificate : undefined;
+  const parts = ofSet?.parts ?? { leaf: false, chain: false, key: false };
+  return {
+    ...packing,
+    name,
+    parts,
+    needsKey: parts.key && !ofSet?.worksWithoutKey,
+    fits: rendering.fits,
+    render(wanted, options) {
+      if (wanted.kind === "certificate" && certificate) return certificate.render(wanted, options);
+      if (wanted.kind === "bundle" && bundle) return bundle.render(wanted, options);
+      if (wanted.kind === "csr" && csr) return csr.render(wanted, options);
+      throw new RangeError(`format ${name} does not serve kind ${wanted.kind}`);
+    },
+  };
+}

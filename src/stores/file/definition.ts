@@ -1,0 +1,30 @@
+import * as z from "zod";
+import { LIMITS } from "../../model/limits.ts";
+import { defineStore } from "../definition.ts";
+import { text } from "../options.ts";
+import { USUAL_TRAITS } from "../traits.ts";
+
+export const file = defineStore({
+  title: "files",
+  options: z.strictObject({
+    type: z.literal("file"),
+    root: text.describe("The folder that holds the secrets, relative to the config file."),
+    create: z.boolean().default(true),
+    settleSeconds: z.number().min(0).max(3600).default(2).describe("How long a drop must be still before it is read."),
+    followOutside: z.boolean().default(false).describe("Follow symlinks that leave the root."),
+  }),
+  traits: {
+    ...USUAL_TRAITS,
+    holdsBinary: true,
+    hasFolders: true,
+    isLocal: true,
+    sourceVersions: "none",
+    maxBytes: LIMITS.fileBytes,
+    name: { pattern: /^[^./][^/]*(\/[^./][^/]*)*$/, rule: "a path under the root, no part of it starting with a dot" },
+  },
+  pathOptions: ["root"],
+  // A path, so that two stores whose roots lie one within the other are known to overlap.
+  backendId: ({ root }) => root.replace(/\/$/, ""),
+});
+
+export type FileOptions = z.infer<typeof file.options>;

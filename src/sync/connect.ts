@@ -1,0 +1,40 @@
+import type { Config } from "../config/config.ts";
+import { label, type SecretReference } from "../config/references.ts";
+import { StoreError } from "../model/errors.ts";
+import { StorePool } from "../stores/pool.ts";
+import type { StoreEntry } from "../stores/registry.ts";
+import type { Store, StoreContext } from "../stores/store.ts";
+import { type Clock, systemClock } from "../system/clock.ts";
+import type { Engine } from "./engine.ts";
+import { Reader } from "./read/reader.ts";
+import { ShutdownGate } from "./write/shutdown-gate.ts";
+import { WriteRate } from "./write/write-rate.ts";
+
+export interface ConnectOptions {
+  clock?: Clock;
+  isDaemon?: boolean;
+  /** Replaces the plain opening of a store, to measure or to simulate its calls. */
+  openStore?(entry: StoreEntry, context: StoreContext): Promise<Store>;
+}
+
+export interface Connection extends Engine {
+  stores: StorePool;
+  /** The current value of a token that the config refers to by this text. */
+  token(reference: string): Promise<string>;
+}
+
+/** Connects a config to its stores, each opened when it is first used, and to its lock. */
+export async function connect(config: Config, options: ConnectOptions = {}): Promise<Connection> {
+  const { clock = systemClock, isDaemon, openStore = (entry, context) => entry.open(context) } = options;
+  const stores = new StorePool((entry) => openStore(entry, { resolve: token, isDaemon }));
+
+  async function token(text: string): Promise<string> {
+    const reference = config.secrets.get(text) as SecretReference;
+    const value = (await new Reader(stores.open).secret(reference))?.trim();
+    if (!value) throw new StoreError(`${label(reference)} is empty or not set. Put the token there.`);
+    return value;
+  }
+
+  const lock = config.lock && (await import("../stores/locks/lease.ts")).leaseLock(config.lock);
+  return { stores, open: stores.open, token, lock, clock, gate: new ShutdownGate(), writeRate: new WriteRate(clock) };
+}

@@ -1,0 +1,33 @@
+// Which certificate stands for a destination in `status`, metrics and expiry warnings.
+import type { Canonical } from "../../canon/canonical.ts";
+import { buildChain } from "../../canon/chain.ts";
+import { type Destination, holdsPart } from "../../config/sync.ts";
+import type { Certificate } from "../../model/material.ts";
+import type { StoredValue } from "../destinations/driver.ts";
+import { type Summary, summarize } from "../result.ts";
+
+export function summarizeWanted(canonical: Canonical, destination: Destination, now: number): Summary | undefined {
+  if (canonical.kind === "csr") return undefined;
+  if (canonical.kind === "bundle") return nextToExpire(canonical.certificates, now);
+  const chain = holdsPart(destination, "chain") ? canonical.chain() : [];
+  return holdsPart(destination, "leaf") ? summarizeLeaf(canonical.leaf, chain) : nextToExpire(chain, now);
+}
+
+export function summarizeStored(stored: StoredValue[], now: number): Summary | undefined {
+  const leaf = stored.find((value) => value.leaf)?.leaf;
+  const certificates = stored.flatMap(({ material }) => material.certificates);
+  return leaf ? summarizeLeaf(leaf, buildChain(leaf, certificates)) : nextToExpire(certificates, now);
+}
+
+const byExpiry = (a: Certificate, b: Certificate): number => a.notAfter - b.notAfter;
+
+function summarizeLeaf(leaf: Certificate, chain: Certificate[]): Summary {
+  const [first] = chain.filter(({ notAfter }) => notAfter < leaf.notAfter).sort(byExpiry);
+  return first ? { ...summarize(leaf), earlierCa: summarize(first) } : summarize(leaf);
+}
+
+function nextToExpire(certificates: Certificate[], now: number): Summary | undefined {
+  const sorted = certificates.toSorted(byExpiry);
+  const next = sorted.find(({ notAfter }) => notAfter >= now) ?? sorted.at(-1);
+  return next && summarize(next);
+}

@@ -1,0 +1,46 @@
+import { canonicalize } from "../../canon/canonical.ts";
+import { label } from "../../config/references.ts";
+import type { Sync } from "../../config/sync.ts";
+import { decode } from "../../decode/decode.ts";
+import { Refusal } from "../../model/errors.ts";
+import type { Certificate, Material, SourceFile } from "../../model/material.ts";
+import type { SyncInputs } from "../read/inputs.ts";
+import { type Fault, isFault, toFault } from "../result.ts";
+import type { Wanted } from "./decision.ts";
+
+/** Reduces a sync's sources to what they mean. In a rollback, `earlier` stands in for their material. */
+export async function findWanted(
+  sync: Sync,
+  { sources, passwords, unreadPasswords }: SyncInputs,
+  now: number,
+  earlier?: Material,
+): Promise<Wanted | Fault> {
+  if (isFault(sources)) return sources;
+  try {
+    const material = earlier ?? (await decodeSources(sync, sources.files, passwords));
+    const trust = sync.trust.length ? await decodeTrust(sync, sources.trust, passwords) : undefined;
+    const { kind, select, dropExpired } = sync;
+    return { material, canonical: canonicalize(material, { kind, select, dropExpired, trust, now }) };
+  } catch (error) {
+    return withUnreadPasswords(toFault(error), unreadPasswords);
+  }
+}
+
+function decodeSources({ from, kind }: Sync, files: SourceFile[], passwords: string[]): Promise<Material> {
+  if (files.length) return decode(files, { passwords, deferLeaf: kind === "certificate" });
+  throw new Refusal("no_material", `${from.map(label).join(", ")} holds no file. Deliver the material there.`);
+}
+
+async function decodeTrust({ trust }: Sync, files: SourceFile[], passwords: string[]): Promise<Certificate[]> {
+  const { certificates } = await decode(files, { passwords });
+  if (certificates.length) return certificates;
+  throw new Refusal("untrusted", `${trust.map(label).join(", ")} holds no certificate to trust. Put the roots there.`);
+}
+
+/** A source that stays locked may only lack a password that could not be read. If a store failed, a retry may help. */
+function withUnreadPasswords(fault: Fault, unread: Fault[]): Fault {
+  const [first] = unread;
+  if (fault.code !== "bad_password" || !first) return fault;
+  const message = [fault, ...unread].map(({ message }) => message).join(" ");
+  return { ...(first.outcome === "failed" ? first : fault), message };
+}

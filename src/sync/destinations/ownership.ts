@@ -1,0 +1,64 @@
+// Tells a stored value that is ours to replace from one that somebody put there for another purpose.
+// Each reason completes "it holds …".
+import type { Destination, Sync } from "../../config/sync.ts";
+import { type Content, fieldsOf, JSON_KEYS } from "../../model/fields.ts";
+import type { Layout } from "../../model/layout.ts";
+import type { Material } from "../../model/material.ts";
+import { listed } from "../../model/text.ts";
+import type { StoredValue } from "./driver.ts";
+
+export function whyForeignFields({ slots, sharesSecret }: Destination, content?: Content): string | undefined {
+  const fields = fieldsOf(content);
+  if (!fields) return "something that is not a JSON object in UTF-8, so it has no fields";
+  const others = [...fields.keys()].filter((key) => !slots.some(({ field }) => field === key));
+  return others.length && !sharesSecret ? otherKeys(others) : undefined;
+}
+
+export function whyForeignValue(value: StoredValue, sync: Sync): string | undefined {
+  const { slot, material, refusal } = value;
+  const others = value.jsonKeys.filter((key) => !JSON_KEYS.includes(key));
+  if (others.length) return otherKeys(others);
+
+  const found = layoutForReaders(value);
+  const wanted: Layout = { container: slot.format.container, isBase64: slot.isBase64 };
+  // Damaged text is one of ours that was cut short. Of a damaged keystore nothing can be told.
+  const isRepairable = refusal === "malformed" && found.container !== "pkcs12" && found.container !== "jks";
+  if (refusal && !isRepairable) return `${describeLayout(found)} that cannot be opened`;
+  if (!refusal && !describeContents(material)) return "no certificate material";
+  if (found.container !== wanted.container || found.isBase64 !== wanted.isBase64) {
+    return `${describeLayout(found)} rather than ${describeLayout(wanted)}`;
+  }
+  if (refusal || slot.format.fits({ ...value, hasSeparateChain: hasSeparateChain(sync) })) return undefined;
+  return `${describeContents(material)} rather than format ${slot.format.name}`;
+}
+
+/** A PKCS#7 block is unpacked in place. Anywhere else, its readers expect the block as it is. */
+const layoutForReaders = ({ layout, hasPackedBlocks, isInPlace }: StoredValue): Layout =>
+  hasPackedBlocks && !isInPlace ? { container: "other", isBase64: false } : layout;
+
+const hasSeparateChain = ({ to }: Sync): boolean =>
+  to.some(({ slots }) => slots.some(({ format }) => format.parts.chain && !format.parts.leaf));
+
+const otherKeys = (keys: string[]): string => `other keys (${listed(keys)}), which \`fields\` would leave alone`;
+
+const LAYOUT_NAMES: Record<Layout["container"], { plain: string; base64: string }> = {
+  pem: { plain: "PEM", base64: "PEM in base64" },
+  json: { plain: "JSON", base64: "JSON with base64 values" },
+  pkcs12: { plain: "a binary PFX", base64: "a PFX in base64" },
+  jks: { plain: "a Java keystore", base64: "a Java keystore in base64" },
+  pkcs7: { plain: "binary PKCS#7", base64: "PKCS#7 in base64" },
+  der: { plain: "DER", base64: "DER in base64" },
+  other: { plain: "material in another encoding", base64: "material in another encoding" },
+};
+
+export const describeLayout = ({ container, isBase64 }: Layout): string =>
+  LAYOUT_NAMES[container][isBase64 ? "base64" : "plain"];
+
+function describeContents({ certificates, keys, requests }: Material): string {
+  const contents: string[] = [];
+  if (certificates.some(({ isCa }) => !isCa)) contents.push("a leaf");
+  if (certificates.some(({ isCa }) => isCa)) contents.push("CA certificates");
+  if (keys.length) contents.push("a private key");
+  if (requests.length) contents.push("a request");
+  return contents.join(" and ");
+}

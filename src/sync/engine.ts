@@ -1,0 +1,40 @@
+import type { Sync } from "../config/sync.ts";
+import type { GuardCode } from "../model/codes.ts";
+import type { Content } from "../model/fields.ts";
+import type { Material } from "../model/material.ts";
+import type { OpenStore } from "../stores/pool.ts";
+import type { Lock } from "../stores/store.ts";
+import type { Clock } from "../system/clock.ts";
+import type { Prefetch } from "./read/prefetch.ts";
+import type { Change, Outcome, RunResult } from "./result.ts";
+import type { ShutdownGate } from "./write/shutdown-gate.ts";
+import type { WriteRate } from "./write/write-rate.ts";
+
+/** What all the runs of a process share. */
+export interface Engine {
+  open: OpenStore;
+  clock: Clock;
+  gate: ShutdownGate;
+  writeRate: WriteRate;
+  lock?: Lock;
+}
+
+export interface RunOptions {
+  /** What asked for the run, for the log. */
+  trigger: string;
+  /** Somebody is waiting, so it goes before a pass's routine work. */
+  urgent?: boolean;
+  dryRun?: boolean;
+  force?: boolean;
+  prefetch?: Prefetch;
+  /** In a dry run, the values that earlier syncs would have written, under the keys that later ones read. */
+  assumed?: Map<string, Content | undefined>;
+  rollback?: { material: Material; allowed: GuardCode[] };
+}
+
+/** Whoever starts runs, and reports on them. */
+export interface RunListener {
+  /** Called as soon as a version is known to be current. */
+  onWritten(sync: Sync, outcome: Outcome & Change, options: RunOptions): void;
+  onFinished(result: RunResult, options: RunOptions): void;
+}

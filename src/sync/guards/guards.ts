@@ -1,0 +1,30 @@
+import { keepsBundle } from "./bundle.ts";
+import { keepsChain, leafHasItsIssuer } from "./chain.ts";
+import type { Guard, Proposal, Violation } from "./guard.ts";
+import { keepsKey, keepsPair, replacesOwnKey } from "./key.ts";
+import { leafIsReadable, leafIsValid, leafSucceedsStored } from "./leaf.ts";
+import { keepsExtras, keepsOtherSites, replacesOwnValue } from "./ownership.ts";
+import { storeTakesValue, writesRarely } from "./store.ts";
+
+/** A refusal names the first violation that is not lifted, so the more basic causes come first. */
+const GUARDS: Guard[] = [
+  leafIsReadable,
+  storeTakesValue,
+  replacesOwnValue,
+  keepsExtras,
+  keepsPair,
+  keepsOtherSites,
+  writesRarely,
+  leafIsValid,
+  leafHasItsIssuer,
+  replacesOwnKey,
+  keepsBundle,
+  leafSucceedsStored,
+  keepsChain,
+  keepsKey,
+];
+
+export function findViolations(scope: Guard["scope"], proposal: Proposal): Violation[] {
+  const guards = GUARDS.filter((guard) => guard.scope === scope);
+  return proposal.replacements.flatMap((replacement) => guards.flatMap((guard) => guard.check(proposal, replacement)));
+}

@@ -1,0 +1,64 @@
+import { compareAge, covers, named, namesOf } from "../../canon/certificates.ts";
+import { Refusal } from "../../model/errors.ts";
+import type { Certificate } from "../../model/material.ts";
+import { isoTime, listed } from "../../model/text.ts";
+import type { Guard, Violation } from "./guard.ts";
+
+/** OpenSSL's parse of the leaf is the costliest step of an idle pass, so it waits until the leaf might be written. */
+export const leafIsReadable: Guard = {
+  scope: "destination",
+  check({ canonical }) {
+    try {
+      if (canonical.kind === "certificate") canonical.leaf.x509();
+      return [];
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      return [{ code: error.code, message: error.message }];
+    }
+  },
+};
+
+export const leafIsValid: Guard = {
+  scope: "sync",
+  check({ canonical, now }) {
+    if (canonical.kind !== "certificate") return [];
+    const { leaf } = canonical;
+    if (now > leaf.notAfter) {
+      const message = `${named(leaf)} expired at ${isoTime(leaf.notAfter)}. Deliver a renewed one.`;
+      return [{ code: "expired", message }];
+    }
+    if (now < leaf.notBefore) {
+      const message = `${named(leaf)} is not valid before ${isoTime(leaf.notBefore)}. The first pass after that writes it.`;
+      return [{ code: "not_yet_valid", message }];
+    }
+    return [];
+  },
+};
+
+/** A renewal is for the same site as the stored leaf, and no older. */
+export const leafSucceedsStored: Guard = {
+  scope: "sync",
+  check({ canonical, now }, { secret, stored }) {
+    if (canonical.kind !== "certificate") return [];
+    const { leaf } = canonical;
+    const violations: Violation[] = [];
+    for (const { leaf: replaced } of stored) {
+      if (!replaced) continue;
+      if (!namesOf(replaced).some((name) => covers(leaf, name))) {
+        const message =
+          `${named(leaf)} covers ${listed(namesOf(leaf))}, but ${secret} serves ${listed(namesOf(replaced))}. ` +
+          "Check that the right certificate was delivered.";
+        violations.push({ code: "different_names", message });
+      }
+      if (compareAge(leaf, replaced) < 0 && replaced.notAfter >= now) {
+        const message =
+          `${named(leaf)}, valid ${lifeOf(leaf)}, is older than the certificate in ${secret}, valid ${lifeOf(replaced)}. ` +
+          "Put the current one back in the source.";
+        violations.push({ code: "older_than_stored", message });
+      }
+    }
+    return violations;
+  },
+};
+
+const lifeOf = ({ notBefore, notAfter }: Certificate): string => `${isoTime(notBefore)} to ${isoTime(notAfter)}`;

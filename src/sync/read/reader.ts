@@ -1,0 +1,117 @@
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
+import {
+  isStored,
+  label,
+  type Reference,
+  type SecretReference,
+  secretKey,
+  secretLabel,
+} from "../../config/references.ts";
+import { Refusal, StoreError } from "../../model/errors.ts";
+import { type Content, entriesOf, fieldsOf } from "../../model/fields.ts";
+import type { SourceFile } from "../../model/material.ts";
+import { listed } from "../../model/text.ts";
+import type { OpenStore } from "../../stores/pool.ts";
+import type { Absent, Drop, Present, Snapshot, Store } from "../../stores/store.ts";
+import type { Prefetch } from "./prefetch.ts";
+
+type Skip = (path: string) => boolean;
+
+/** Calls a reference's store, and puts the secret's name before whatever it complains of. */
+export async function callStore<T>(
+  open: OpenStore,
+  reference: Reference,
+  call: (store: Store) => Promise<T>,
+): Promise<T> {
+  try {
+    return await call(await open(reference.store));
+  } catch (error) {
+    if (error instanceof Refusal) throw new Refusal(error.code, `${secretLabel(reference)}: ${error.message}`);
+    throw error instanceof StoreError ? new StoreError(`${secretLabel(reference)}: ${error.message}`) : error;
+  }
+}
+
+/** Reads for one decision. Each secret is read once, so that all who ask for it see the same version. */
+export class Reader {
+  /** Something came from the prefetch, and so may be stale. */
+  usedPrefetch = false;
+  readonly #open: OpenStore;
+  readonly #prefetch?: Prefetch;
+  readonly #snapshots = new Map<string, Promise<Present | Absent>>();
+
+  constructor(open: OpenStore, prefetch?: Prefetch) {
+    this.#open = open;
+    this.#prefetch = prefetch;
+  }
+
+  snapshot(reference: Reference): Promise<Present | Absent> {
+    const key = secretKey(reference);
+    const snapshot = this.#snapshots.get(key) ?? this.#read(reference);
+    this.#snapshots.set(key, snapshot);
+    return snapshot;
+  }
+
+  /** A source's files, named so that an operator can find them. */
+  async drop(reference: Reference, skip: Skip): Promise<Drop> {
+    const drop = reference.store.traits.hasFolders
+      ? await this.#folderDrop(reference, skip)
+      : await this.#secretDrop(reference, skip);
+    if (drop) return drop;
+    const message = `${secretLabel(reference)} does not exist. Deliver it, or correct its name in the config.`;
+    throw new Refusal("source_missing", message);
+  }
+
+  /** A password or token, as it is stored; undefined when it is not there. */
+  async secret(reference: SecretReference): Promise<string | undefined> {
+    if (!isStored(reference)) return process.env[reference.env];
+    const snapshot = await this.snapshot(reference);
+    if (snapshot.state === "absent") return undefined;
+    const [file, another] = filesOf(secretLabel(reference), snapshot.content, reference.field);
+    if (another) throw new Refusal("source_missing", `${label(reference)} has several keys. Name one with #FIELD.`);
+    return file && legacyHookDecode(file.bytes);
+  }
+
+  async #secretDrop(reference: Reference, skip: Skip): Promise<Drop | undefined> {
+    const snapshot = await this.snapshot(reference);
+    if (snapshot.state === "absent") return undefined;
+    return {
+      version: snapshot.version,
+      files: filesOf(secretLabel(reference), snapshot.content, reference.field, skip),
+    };
+  }
+
+  async #folderDrop(reference: Reference, skip: Skip): Promise<Drop | undefined> {
+    const drop = await callStore(this.#open, reference, async (store) => store.readDrop?.(reference.name, skip));
+    if (!drop) return undefined;
+    const folder = secretLabel(reference);
+    const files = drop.files.flatMap(({ name, bytes }) =>
+      filesOf(name ? `${folder}/${name}` : folder, bytes, reference.field),
+    );
+    return { version: drop.version, files };
+  }
+
+  async #read(reference: Reference): Promise<Present | Absent> {
+    const snapshot = await callStore(this.#open, reference, async (store): Promise<Snapshot> => {
+      const prefetched = await this.#prefetch?.take(reference, store);
+      if (!prefetched) return store.read(reference.name);
+      this.usedPrefetch = true;
+      return prefetched;
+    });
+    if (snapshot.state !== "blocked") return snapshot;
+    throw new StoreError(`${secretLabel(reference)} ${snapshot.reason}`);
+  }
+}
+
+/** A secret as files: the one field that is asked for, each field of a map, or else its bytes. */
+export function filesOf(name: string, content: Content, field?: string, skip?: Skip): SourceFile[] {
+  if (field === undefined) {
+    return entriesOf(content)
+      .filter(([key]) => key === undefined || !skip?.(key))
+      .map(([key, bytes]) => ({ name: key === undefined ? name : `${name}#${key}`, bytes }));
+  }
+  const fields = fieldsOf(content);
+  const bytes = fields?.get(field)?.bytes;
+  if (bytes) return [{ name: `${name}#${field}`, bytes }];
+  const found = fields ? `Its keys are: ${listed([...fields.keys()], 8) || "none"}` : "It is not a JSON object";
+  throw new Refusal("source_missing", `${name} has no key "${field}". ${found}.`);
+}

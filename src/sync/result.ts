@@ -1,0 +1,95 @@
+import { label } from "../config/references.ts";
+import type { Sync } from "../config/sync.ts";
+import type { FailureCode, GuardCode, RefusalCode, WarningCode } from "../model/codes.ts";
+import { describeUnexpected, Refusal, StoreError } from "../model/errors.ts";
+import type { FindingCode } from "../model/findings.ts";
+import type { Certificate } from "../model/material.ts";
+
+/** Why a destination was not written. */
+export type Fault =
+  | { outcome: "refused"; code: RefusalCode; message: string }
+  | { outcome: "failed"; code: FailureCode; message: string };
+
+export const refused = (code: RefusalCode, message: string): Fault => ({ outcome: "refused", code, message });
+export const failed = (message: string): Fault => ({ outcome: "failed", code: "store_error", message });
+
+export const isFault = (value: unknown): value is Fault =>
+  typeof value === "object" && value !== null && "outcome" in value && "code" in value;
+
+export function toFault(error: unknown): Fault {
+  if (error instanceof Refusal) return refused(error.code, error.message);
+  if (error instanceof StoreError) return failed(error.message);
+  const message = `a bug in certcanon: ${describeUnexpected(error)}. Please report this line.`;
+  return { outcome: "failed", code: "internal_error", message };
+}
+
+/** As much of a certificate as is kept between passes. */
+export interface Summary extends Pick<Certificate, "subject" | "sha256" | "notBefore" | "notAfter"> {
+  /** The first of a leaf's chain to expire, if that is before the leaf does. */
+  earlierCa?: Summary;
+}
+
+export const summarize = ({ subject, sha256, notBefore, notAfter }: Summary): Summary => ({
+  subject,
+  sha256,
+  notBefore,
+  notAfter,
+});
+
+export interface Change {
+  outcome: "written" | "would_write";
+  reason: "created" | "rotated" | "reformatted";
+  previousVersion?: string;
+  findings: FindingCode[];
+  /** The guards that would have held it back. */
+  lifted: GuardCode[];
+  /** What the new value is. */
+  about:
+    | { kind: "certificate"; leaf: Summary }
+    | { kind: "csr"; subject: string }
+    | { kind: "bundle"; certificates: number; added: string[]; removed: string[] };
+}
+
+/** How a run ended for one destination. */
+export type Outcome = (Change | Fault | { outcome: "unchanged" } | { outcome: "paused" }) & {
+  secret: string;
+  /** The version that is current afterwards. */
+  version?: string;
+  /** The leaf that it then holds or, without one, the certificate that expires next. */
+  stored?: Summary;
+};
+
+export interface Warning {
+  code: WarningCode;
+  message: string;
+  /** It neither lasts nor clears. */
+  isAboutOneWrite?: boolean;
+}
+
+export interface RunResult {
+  sync: string;
+  destinations: Outcome[];
+  warnings: Warning[];
+  /** The versions that the sources showed. */
+  sourceVersions: string[];
+  /** The process began to shut down before this run could write. Its outcomes are not reported. */
+  wasStopped?: boolean;
+}
+
+/** The result of a sync that could not even start. */
+export const faultyResult = ({ name, to }: Sync, fault: Fault): RunResult => ({
+  sync: name,
+  destinations: to.map(({ secret }) => ({ ...fault, secret: label(secret) })),
+  warnings: [],
+  sourceVersions: [],
+});
+
+export type Counts = Record<Outcome["outcome"], number>;
+
+export function countOutcomes(results: RunResult[]): Counts {
+  const counts = { written: 0, would_write: 0, unchanged: 0, refused: 0, failed: 0, paused: 0 };
+  for (const { destinations } of results) {
+    for (const { outcome } of destinations) counts[outcome]++;
+  }
+  return counts;
+}

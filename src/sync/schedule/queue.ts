@@ -1,0 +1,115 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import PQueue from "p-queue";
+import type { PlannedSync } from "../../config/plan.ts";
+import { referencesOf } from "../../config/sync.ts";
+import { endsWithin } from "../../system/clock.ts";
+import type { Engine, RunListener, RunOptions } from "../engine.ts";
+import { faultyResult, type RunResult, toFault } from "../result.ts";
+import { Run } from "../run.ts";
+import type { ResultCache } from "./result-cache.ts";
+
+/** How long routine runs hold back for an urgent one. Past that it is waiting on a store, and not on us. */
+const URGENT_HEAD_START_MS = 80;
+
+export interface QueueOptions extends RunListener {
+  /** How many syncs on the same stores run at once. */
+  concurrency: number;
+  /** For a process that lives on: sets up a sync's watches, and gives the cache of its last result. */
+  beforeRun?(sync: string): Promise<ResultCache | undefined>;
+}
+
+interface Job {
+  planned: PlannedSync;
+  options: RunOptions;
+  result: Promise<RunResult>;
+  finish(result: RunResult): void;
+}
+
+/** Runs syncs with bounded concurrency. A sync never runs twice at once, and requests that wait become one run. */
+export class SyncQueue {
+  readonly #engine: Engine;
+  readonly #options: QueueOptions;
+  readonly #lanes = new Map<string, PQueue>();
+  readonly #waiting = new Map<string, Job>();
+  readonly #running = new Set<string>();
+  #lastRoutineStart: Promise<void> = Promise.resolve();
+  #urgentHeadStart?: Promise<unknown>;
+
+  constructor(engine: Engine, options: QueueOptions) {
+    this.#engine = engine;
+    this.#options = options;
+  }
+
+  /** Gives the result of a run that starts after this call. */
+  request(planned: PlannedSync, options: RunOptions): Promise<RunResult> {
+    const waiting = this.#waiting.get(planned.sync.name);
+    if (!waiting) {
+      const job = newJob(planned, options);
+      this.#waiting.set(planned.sync.name, job);
+      this.#enqueue(job);
+      return job.result;
+    }
+    const turnsUrgent = options.urgent && !waiting.options.urgent;
+    // The prefetch of the waiting run may be older than the cause of this request.
+    const losesPrefetch = waiting.options.prefetch && !options.prefetch;
+    waiting.planned = planned;
+    if (turnsUrgent || losesPrefetch) waiting.options = options;
+    if (turnsUrgent) this.#enqueue(waiting);
+    return waiting.result;
+  }
+
+  /** A job that turns urgent is enqueued a second time, and whichever entry comes up first runs it. */
+  #enqueue(job: Job): void {
+    const { name } = job.planned.sync;
+    if (this.#running.has(name)) return;
+    const start = async () => {
+      if (!job.options.urgent) await this.#routineTurn();
+      if (this.#waiting.get(name) !== job || this.#running.has(name)) return;
+      if (job.options.urgent) this.#urgentHeadStart = endsWithin(this.#engine.clock, URGENT_HEAD_START_MS, job.result);
+      await this.#runJob(job);
+    };
+    this.#laneOf(job.planned).add(start, { priority: job.options.urgent ? 1 : 0 });
+  }
+
+  /** Decoding blocks the event loop, so routine runs start one to a turn of it, and requests get in between. */
+  #routineTurn(): Promise<void> {
+    this.#lastRoutineStart = this.#lastRoutineStart.then(() => this.#urgentHeadStart).then(() => nextTurn());
+    return this.#lastRoutineStart;
+  }
+
+  async #runJob({ planned, options, finish }: Job): Promise<void> {
+    const { name } = planned.sync;
+    this.#waiting.delete(name);
+    this.#running.add(name);
+    const result = await this.#run(planned, options).catch((error) => faultyResult(planned.sync, toFault(error)));
+    this.#running.delete(name);
+    if (!result.wasStopped) this.#options.onFinished(result, options);
+    finish(result);
+    const next = this.#waiting.get(name);
+    if (next) this.#enqueue(next);
+  }
+
+  async #run(planned: PlannedSync, options: RunOptions): Promise<RunResult> {
+    const run = new Run(this.#engine, planned, options, this.#options);
+    const cache = await this.#options.beforeRun?.(planned.sync.name);
+    if (cache) return cache.resultOf(run, planned, options, this.#engine);
+    const reading = await run.read({ prefetch: options.prefetch });
+    return run.finish(await run.assess(reading));
+  }
+
+  /** Syncs on the same stores share a lane, so those stuck on a hung store use up no other store's places. */
+  #laneOf({ sync, turn }: PlannedSync): PQueue {
+    const key = turn ? `turn ${turn}` : [...new Set(referencesOf(sync).map(({ store }) => store.name))].sort().join();
+    const lane = this.#lanes.get(key) ?? new PQueue({ concurrency: turn ? 1 : this.#options.concurrency });
+    this.#lanes.set(key, lane);
+    return lane;
+  }
+}
+
+function newJob(planned: PlannedSync, options: RunOptions): Job {
+  let finish: Job["finish"] = () => {};
+  const result = new Promise<RunResult>((resolve) => {
+    finish = resolve;
+  });
+  return { planned, options, result, finish };
+}

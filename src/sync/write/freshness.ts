@@ -1,0 +1,61 @@
+// The one rule for when inputs are fresh enough to write on: they were read directly, under the locks that the writes
+// need; they agree with themselves; and no source has a newer version than the one that was read.
+import { label, type Reference, secretKey } from "../../config/references.ts";
+import type { Sync } from "../../config/sync.ts";
+import type { OpenStore } from "../../stores/pool.ts";
+import type { Write } from "../decide/decision.ts";
+import { contentOf } from "../destinations/driver.ts";
+import { type SyncInputs, sourceFilesOf } from "../read/inputs.ts";
+import { callStore, type Reader } from "../read/reader.ts";
+import { isFault } from "../result.ts";
+import { type HeldLocks, storeOf } from "./locks.ts";
+
+/** A sync's inputs, and how they were read. */
+export interface Reading {
+  inputs: SyncInputs;
+  reader: Reader;
+  /** The locks that were held meanwhile. */
+  locks?: HeldLocks;
+}
+
+/** The part of the rule that needs no call. `locks` are the ones held now. */
+export function mustReadAgain(reading: Reading, locks?: HeldLocks): boolean {
+  return reading.reader.usedPrefetch || reading.locks !== locks || !isConsistent(reading.inputs);
+}
+
+/** The whole rule. Throws when a store cannot tell. */
+export async function isFreshEnough(sync: Sync, reading: Reading, writes: Write[], open: OpenStore): Promise<boolean> {
+  const { locks } = reading;
+  if (mustReadAgain(reading, locks)) return false;
+  if (locks && !writes.every((write) => locks.stores.includes(storeOf(write)))) return false;
+  const checks = sourcesToConfirm(sync, writes).map((source) => isSuperseded(source, reading.reader, open));
+  return !(await Promise.all(checks)).includes(true);
+}
+
+/** A file that is repaired in place is read twice, the second time once it has settled. Both must show the same. */
+export function isConsistent(inputs: SyncInputs): boolean {
+  return inputs.destinations.every(({ destination: { secret }, state }) => {
+    if (!secret.store.traits.hasFolders || isFault(state)) return true;
+    const secretName = label(secret);
+    const asSource = sourceFilesOf(inputs).files.find(({ name }) => name === secretName);
+    const content = contentOf(state);
+    return !asSource || (Buffer.isBuffer(content) && asSource.bytes.equals(content));
+  });
+}
+
+/**
+ * A bundle or a key has no date to compare, so a stale source can pass every guard and take a destination back.
+ * A first write has nothing to take back, and a write in place is tied to the version of its source already.
+ */
+function sourcesToConfirm({ from }: Sync, writes: Write[]): Reference[] {
+  const replaced = writes.filter(({ version }) => version !== undefined).map(({ destination }) => destination.secret);
+  return from.filter((source) => replaced.some((secret) => secretKey(secret) !== secretKey(source)));
+}
+
+function isSuperseded(source: Reference, reader: Reader, open: OpenStore): Promise<boolean> {
+  return callStore(open, source, async (store) => {
+    if (!store.isSuperseded) return false;
+    const snapshot = await reader.snapshot(source);
+    return snapshot.state === "present" && store.isSuperseded(source.name, snapshot);
+  });
+}

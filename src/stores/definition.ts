@@ -9,6 +9,8 @@ export interface StoreDefinition<Schema extends z.ZodObject = z.ZodObject> {
   /** Its entry under `stores`, with a literal `type`. */
   options: Schema;
   traits: Traits;
+  /** The traits that some of its options change. */
+  traitsWith?(options: z.infer<Schema>): Partial<Traits>;
   /** The options that are paths. They start at the config's folder. */
   pathOptions?: string[];
   /** The options that are references to a token. */

@@ -62,14 +62,14 @@ export interface StoreEntry {
 /** Takes options that `storeOptions` has accepted. Relative paths start at `folder`. */
 export function storeEntry(name: string, given: Record<string, unknown>, folder: string): StoreEntry {
   const kind = STORE_KINDS.find(({ options }) => options.shape.type.value === given.type) as StoreKind;
-  const { title, traits, events, pathOptions = [], tokenOptions = [] } = kind;
+  const { title, events, pathOptions = [], tokenOptions = [] } = kind;
   const isGiven = (option: string) => given[option] !== undefined;
   const options = { ...given };
   for (const option of pathOptions.filter(isGiven)) options[option] = resolve(folder, String(given[option]));
   return {
     name,
     title,
-    traits,
+    traits: { ...kind.traits, ...kind.traitsWith?.(options) },
     backend: kind.backendId(options),
     settings: JSON.stringify(options),
     takesToken: tokenOptions.length > 0,

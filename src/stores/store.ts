@@ -1,3 +1,4 @@
+import type { WarningCode } from "../model/codes.ts";
 import type { Content } from "../model/fields.ts";
 import type { SourceFile } from "../model/material.ts";
 
@@ -10,11 +11,17 @@ export interface Present extends Readable {
   state: "present";
   version: string;
   content: Content;
+  /** Where a store keeps text and bytes apart: this value is kept as bytes. */
+  isBinary?: boolean;
+  /** Of a certificate service: the ARN or id by which others name the certificate. */
+  id?: string;
 }
 
 /** No such secret, or one that has no version yet. */
 export interface Absent extends Readable {
   state: "absent";
+  /** It is deleted, but the store still lists it. */
+  isDeleted?: boolean;
 }
 
 /** Disabled, deleted or being rotated: neither usable nor ours to replace. */
@@ -22,6 +29,8 @@ export interface Blocked {
   state: "blocked";
   /** Completes "the secret …", and says what to do. */
   reason: string;
+  /** It is deleted, but the store still lists it. */
+  isDeleted?: boolean;
 }
 
 export type Snapshot = Present | Absent | Blocked;
@@ -33,17 +42,38 @@ export interface WriteRequest {
   /** Others write this secret too: it is repaired in place, or only some of its fields are ours. */
   shared: boolean;
   contentType: string;
+  /** Where a store keeps text and bytes apart: keep this value as bytes. */
+  isBinary?: boolean;
   /** When the leaf in the value ends, for a store that keeps an expiry on each version. */
   expires?: number;
 }
 
+/** Something that went wrong beside a write that was made. */
+export interface StoreWarning {
+  code: WarningCode;
+  message: string;
+}
+
 export type WriteResult =
   /** Known to be current. `overtaken` lists foreign versions with other content that ours now hides. */
-  | { outcome: "written"; version: string; overtaken?: string[] }
+  | { outcome: "written"; version: string; overtaken?: string[]; id?: string; warnings?: StoreWarning[] }
   /** The secret is no longer at its base, and ours is not current. */
   | { outcome: "conflict" }
   /** The write may or may not have landed: only a read can tell. */
   | { outcome: "unknown" };
+
+/** One version of a secret, without its value. */
+export interface VersionInfo {
+  version: string;
+  writtenAt?: number;
+  isCurrent: boolean;
+  /** False once it is disabled, deleted or destroyed. */
+  isReadable: boolean;
+  /** `removeVersion` could still do something to it. */
+  isRemovable: boolean;
+  /** Labels or aliases that somebody else gave it, such as AWSPENDING. */
+  foreignLabels: string[];
+}
 
 export interface Drop {
   version?: string;
@@ -55,6 +85,8 @@ export interface WatchTarget {
   name: string;
   /** Marks a pattern: only names that come and go matter, down to this many `/` after `name`. */
   patternDepth?: number;
+  /** What matters is which namespaces are chosen, and `name` is empty. */
+  namespaces?: boolean;
   /** Takes a path within the folder, and tells whether its changes do not matter. */
   skip?(path: string): boolean;
 }
@@ -80,6 +112,22 @@ export interface Store {
   readDrop?(name: string, skip: (path: string) => boolean): Promise<Drop | undefined>;
   /** The readable versions before the current one, newest first. */
   history?(name: string): AsyncIterable<Present>;
+  /** Every version that the store still knows of, newest first. */
+  listVersions?(name: string): Promise<VersionInfo[]>;
+  /** Undefined when that version is gone or disabled. */
+  readVersion?(name: string, version: string): Promise<Present | undefined>;
+  /** Does to an earlier version what `traits.removal` says. It throws rather than touch the current one. */
+  removeVersion?(name: string, version: string): Promise<void>;
+  /** Where a store drops old versions by itself: keeps this one. Asking again changes nothing. */
+  retainVersion?(name: string, version: string): Promise<void>;
+  /** The mark that `writeHold` left. `current` is what `read` just gave. It needs no permission beyond a sync's. */
+  readHold?(name: string, current: Present): Promise<string | undefined>;
+  /** Marks a secret, or clears its mark. A mark is up to 63 of a-z, 0-9 and -, and outlasts the writes that follow. */
+  writeHold?(name: string, mark: string | undefined): Promise<void>;
+  /** With `traits.hasNamespaces`: the namespaces that the store's options choose. */
+  listNamespaces?(): Promise<string[]>;
+  /** With `traits.hasNamespaces`: each NAMESPACE/NAME of this NAME in a namespace that is not chosen. */
+  listUnchosen?(name: string): Promise<string[]>;
   /** Where a read can be stale: a second look, as sure as the store allows, for a version newer than this one. */
   isSuperseded?(name: string, snapshot: Present): Promise<boolean>;
   /** A cheap look at many secrets. It may be stale or leave names out, so no write rests on it. */

@@ -12,6 +12,16 @@ export interface Traits {
   holds: "bytes" | "fields";
   /** Binary formats are stored as they are, rather than as base64. */
   holdsBinary: boolean;
+  /** They can be, for a destination with `encoding: binary`. */
+  allowsBinary: boolean;
+  /** Its values are not secret, so it must never get a key. */
+  isPublic: boolean;
+  /** Names are NAMESPACE/NAME, and a destination may give * for the namespace. */
+  hasNamespaces: boolean;
+  /** The daemon watches destinations too, and so repairs one that is edited or deleted at once. */
+  watchesDestinations: boolean;
+  /** How far the store can go in getting rid of an earlier version; absent where it keeps none. */
+  removal?: "destroyed" | "disabled" | "unlabelled";
   /** A source can be a folder of files. */
   hasFolders: boolean;
   /** It is on this machine: a read costs no quota, and a name is a path that must stay within a root. */
@@ -33,6 +43,10 @@ export interface Traits {
 export const USUAL_TRAITS = {
   holds: "bytes",
   holdsBinary: false,
+  allowsBinary: false,
+  isPublic: false,
+  hasNamespaces: false,
+  watchesDestinations: false,
   hasFolders: false,
   isLocal: false,
   isSourceOnly: false,

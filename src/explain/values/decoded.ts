@@ -121,7 +121,7 @@ async function decodeValues(values: string[], passwords: string[]): Promise<Foun
     return isMaterial ? { ...NOTHING, refusal: outcome.code } : NOTHING;
   }
   const { certificates, keys, requests, findings } = outcome;
-  // Base64 within a script, say, is no form that decode/ reads. Its change must not pass for no change.
+  // decode/ does not read base64 that is joined to a word, for one. Its change must not pass for no change.
   const isEmpty = certificates.length + keys.length + requests.length === 0;
   if (isEmpty && hasSign()) return { ...NOTHING, refusal: "no_material" };
   return { certificates, keys, requests, findings: findings.map(({ code }) => code) };

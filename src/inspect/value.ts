@@ -1,10 +1,12 @@
-import { decode } from "../decode/decode.ts";
-import { MATERIAL_LABEL } from "../decode/text/pem.ts";
+import { type DecodeReport, decodeWithReport } from "../decode/decode.ts";
+import { hasKeyMarker, salvage } from "../decode/salvage.ts";
 import type { RefusalCode } from "../model/codes.ts";
 import { Refusal } from "../model/errors.ts";
 import { fieldsOf, fieldValue, isBlank, JSON_KEYS } from "../model/fields.ts";
 import type { Layout } from "../model/layout.ts";
 import type { Material, SourceFile } from "../model/material.ts";
+import { type KeystoreFacts, keystoreOf } from "./keystore.ts";
+import { jsonLayoutOf, layoutOf } from "./layout.ts";
 
 /** What a stored value is. It says nothing of whose it is. */
 export interface ValueFacts {
@@ -20,15 +22,15 @@ export interface ValueFacts {
   foreignBlocks: string[];
   /** Also when the key is locked or damaged. */
   hasKey: boolean;
-  /** The one of the given passwords that opened it; undefined when none was needed. */
+  /** The one of the given passwords that opened it; undefined when none was needed. Of several, the last given. */
   password?: string;
+  /** Present for PKCS#12, JKS and JCEKS. */
+  keystore?: KeystoreFacts;
   /** Why it could not be read whole. */
   refusal?: RefusalCode;
 }
 
 export const NO_MATERIAL: Material = { certificates: [], keys: [], requests: [], findings: [], skipped: [] };
-
-const WHOLE_BLOCK = /-----BEGIN [A-Z0-9 ]+-----[^-]*(?:-[^-]+)*-----END [A-Z0-9 ]+-----/g;
 
 /** Undefined for a value that is blank. The passwords are tried in their order. */
 export async function inspectValue(bytes: Buffer, passwords: string[]): Promise<ValueFacts | undefined> {
@@ -39,81 +41,41 @@ export async function inspectValue(bytes: Buffer, passwords: string[]): Promise<
   if (parts.every(isBlank)) return undefined;
 
   const files = parts.map((bytes) => ({ name: "the stored value", bytes }));
-  const { material, refusal, password } = await open(files, passwords);
-  const text = bytes.toString("latin1").replaceAll("\0", "").trim();
-  const jsonKeys = jsonKeysOf(bytes, text);
-  const isUnpacked = material.findings.some(({ code }) => code === "unpacked");
-  const layout = jsonKeys
-    ? { container: "json" as const, isBase64: !refusal && !text.includes("-----BEGIN") }
-    : layoutOf(bytes, text, isUnpacked);
+  const report = await decodeWithReport(files, { passwords });
+  const { material, otherLabels, refusal } = await readable(report, files);
+  const jsonKeys = fields ? [...fields.keys()] : keysOfDamagedJson(bytes);
+  const layout = jsonKeys ? jsonLayoutOf(report) : layoutOf(report);
+  const keystore = keystoreOf(report, material);
+  const hasUnreadKey = refusal !== undefined && (hasKeyMarker(bytes) || Boolean(keystore?.keyCount));
   return {
     material,
     layout,
-    hasPackedBlocks: layout.container === "pem" && isUnpacked,
+    hasPackedBlocks: layout.container === "pem" && report.forms.some((nested) => nested.at(-1) !== "pem"),
     jsonKeys: jsonKeys ?? [],
-    foreignBlocks: foreignBlocksOf(bytes),
-    hasKey: material.keys.length > 0 || (refusal !== undefined && bytes.includes("PRIVATE KEY-")),
-    password,
+    // A curve's parameters say nothing that its key does not.
+    foreignBlocks: otherLabels.filter((label) => label !== "EC PARAMETERS"),
+    hasKey: material.keys.length > 0 || hasUnreadKey,
+    password: refusal ? undefined : passwords.findLast((given) => given !== "" && report.passwordsUsed.includes(given)),
+    keystore,
     refusal,
   };
 }
 
-async function open(
-  files: SourceFile[],
-  passwords: string[],
-): Promise<Pick<ValueFacts, "material" | "refusal" | "password">> {
-  const attempt = (files: SourceFile[], passwords: string[]) =>
-    decode(files, { passwords }).catch((error) => (error instanceof Refusal ? error : Promise.reject(error)));
-
-  let result = await attempt(files, []);
-  let password: string | undefined;
-  for (const candidate of passwords) {
-    if (!(result instanceof Refusal && result.code === "bad_password")) break;
-    password = candidate;
-    result = await attempt(files, [candidate]);
-  }
-  if (result instanceof Refusal && result.code === "bad_password") result = await attempt(files, passwords);
-  if (!(result instanceof Refusal)) return { material: result, password };
-  if (result.code !== "malformed") return { material: NO_MATERIAL, refusal: result.code };
-
-  // The guards still protect whatever is whole in a damaged value.
-  const whole: SourceFile[] = [];
-  for (const { name, bytes } of files) {
-    for (const block of bytes.toString("latin1").match(WHOLE_BLOCK) ?? []) {
-      const file = { name, bytes: Buffer.from(block, "latin1") };
-      if (!((await attempt([file], [])) instanceof Refusal)) whole.push(file);
-    }
-  }
-  const salvaged = await attempt(whole, []);
-  return { material: salvaged instanceof Refusal ? NO_MATERIAL : salvaged, refusal: result.code };
+interface Readable extends Pick<ValueFacts, "material" | "refusal"> {
+  otherLabels: string[];
 }
 
-/** A curve's parameters say nothing that its key does not. */
-function foreignBlocksOf(bytes: Buffer): string[] {
-  const blocks = bytes.toString("latin1").matchAll(/^-----BEGIN ([A-Z0-9 ]{1,40})-----\s+[A-Za-z0-9+/]{40}/gm);
-  const labels = [...blocks].map(([, label]) => label as string);
-  return [...new Set(labels.filter((label) => !MATERIAL_LABEL.test(label) && label !== "EC PARAMETERS"))];
+/** The guards still protect whatever is whole in a damaged value. */
+async function readable({ outcome, otherLabels }: DecodeReport, files: SourceFile[]): Promise<Readable> {
+  if (!(outcome instanceof Refusal)) return { material: outcome, otherLabels };
+  if (outcome.code !== "malformed") return { material: NO_MATERIAL, otherLabels, refusal: outcome.code };
+  const whole = await salvage(files);
+  return { material: whole.material ?? NO_MATERIAL, otherLabels: whole.otherLabels, refusal: outcome.code };
 }
 
-function jsonKeysOf(bytes: Buffer, text: string): string[] | undefined {
-  const fields = fieldsOf(bytes);
-  if (fields) return [...fields.keys()];
-  if (!/^\{\s*"certificate"/.test(text)) return undefined;
+/** A value of format `json` is still known by its first key once it is cut short, or has had line breaks pasted in. */
+function keysOfDamagedJson(bytes: Buffer): string[] | undefined {
+  const text = bytes.toString("latin1").replaceAll("\0", "");
+  if (!/^\s*\{\s*"certificate"/.test(text)) return undefined;
   return [...text.matchAll(/[{,]\s*"([^"]{0,80})"\s*:/g)].map(([, key]) => key as string);
-}
-
-function layoutOf(bytes: Buffer, text: string, isUnpacked: boolean): Layout {
-  const head = bytes.subarray(0, 16);
-  const starts = [head, Buffer.from(head.toString("latin1"), "base64")];
-  if (starts.some((start) => /^30(80|82....|83......)020103/.test(start.toString("hex")))) {
-    return { container: "pkcs12", isBase64: text.startsWith("M") };
-  }
-  return { container: isPem(text, isUnpacked) ? "pem" : "other", isBase64: false };
-}
-
-function isPem(text: string, isUnpacked: boolean): boolean {
-  if (/^(\{|\[\s*["{]|"|PK\p{Cc})/u.test(text)) return false;
-  // A YAML document, whose blocks are indented or quoted, holds more than they.
-  if (isUnpacked) return /^\S{0,3}-----BEGIN /m.test(text);
-  return text.includes("-----BEGIN") || "-----BEGIN".startsWith(text);
 }

@@ -1,3 +1,5 @@
+import { stat } from "node:fs/promises";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { decode } from "../../src/decode/decode.ts";
 import { LIMITS, MIB } from "../../src/model/limits.ts";
@@ -92,4 +94,14 @@ test("a long key derivation lets other work run", async () => {
   await refusalOf(read(macOf(50_000)));
   isDone = true;
   expect(turns).toBeGreaterThan(10);
+});
+
+test("costly native derivations leave threads for file calls", async () => {
+  let finished = 0;
+  await refusalOf(read(pbkdf2(1)));
+  const derivations = Array.from({ length: 4 }, () => refusalOf(read(pbkdf2(1_000_000))).then(() => finished++));
+  await nextTurn();
+  await stat(import.meta.filename);
+  expect(finished).toBe(0);
+  await Promise.all(derivations);
 });

@@ -83,7 +83,9 @@ const GAP = "\n|\n";
 /** The blocks of material in a text. Refuses one that is cut or damaged, and passes over prose about PEM. */
 export function splitPem(text: string, context: DecodeContext): PemText {
   const markers = findMarkers(text, context);
-  const pem = context.inside("pem");
+  // Damaged text that never starts a block is not known to be PEM, and as a stored value it may be someone else's.
+  const startsBlock = text.includes("-----BEGIN") || "-----BEGIN".startsWith(text.trim());
+  const pem = startsBlock ? context.inside("pem") : context;
   const blocks: PemBlock[] = [];
   const otherText: string[] = [];
   /** Whether there was other text since the last block of material. An example in a README follows some. */

@@ -9,11 +9,16 @@ const credentials = { accessKeyId: "test", secretAccessKey: "test" };
 const client = aws && new aws.SecretsManagerClient({ endpoint, region: "us-east-1", credentials });
 let issuerKey;
 
-for (const name of readdirSync(`${folder}/drops`)) {
-  const [certificate, issuer, policy] = readFileSync(`${folder}/drops/${name}/site.crt`, "utf8").split(
-    /(?=-----BEGIN)/,
-  );
-  const key = readFileSync(`${folder}/drops/${name}/site.key`, "utf8");
+/** Gives the drop's PEM blocks: its certificates, and then its key. */
+function readDrop(entry) {
+  const path = `${folder}/drops/${entry.name}`;
+  const files = entry.isFile() ? [path] : [`${path}/site.crt`, `${path}/site.key`];
+  return files.flatMap((file) => readFileSync(file, "utf8").split(/(?=-----BEGIN)/));
+}
+
+for (const entry of readdirSync(`${folder}/drops`, { withFileTypes: true })) {
+  const { name } = entry;
+  const [certificate, issuer, policy, , key] = readDrop(entry);
   const leaf = new X509Certificate(certificate);
   issuerKey ??= new X509Certificate(issuer).publicKey;
   if (!leaf.verify(issuerKey) || !leaf.checkPrivateKey(createPrivateKey(key))) throw new Error(`${name} is broken`);

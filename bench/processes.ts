@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { on, once } from "node:events";
-import { resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 
@@ -23,6 +23,9 @@ export async function node(...args) {
   if (status !== 0) throw new Error(`${args.join(" ")} failed:\n${stdout.slice(-2000)}${stderr}`);
   return { ms: performance.now() - startedAt, mb: (stderr.match(/^peak (\d+)$/m)[1] * 1024) / 1e6, stdout };
 }
+
+/** Runs the bare loop over the drops beside a config. */
+export const bare = (config, ...args) => node("bench/bare.js", dirname(config), ...args);
 
 export async function idleSync(config, count) {
   const run = await node(MAIN, "sync", "-c", config);

@@ -1,0 +1,11 @@
+export const ms = (time) => `${time.toFixed(0)} ms`;
+export const times = (ratio) => `${ratio.toFixed(2)} times`;
+
+/** Prints a figure beside its target. A miss makes the benchmark exit 1. */
+export function report(work, figure, target, isMet) {
+  console.log(`${isMet ? "met   " : "MISSED"}  ${work}: ${figure} (target: ${target})`);
+  if (!isMet) process.exitCode = 1;
+}
+
+/** Prints a figure that has no target. */
+export const note = (text) => console.log(`        ${text}`);

@@ -23,6 +23,8 @@ export function buildDestination(
   if (fields && (raw.format || field)) complain([...at, "fields"], "cannot go with `format` or a #FIELD. Choose one.");
   if (fields && !Object.keys(fields).length) complain([...at, "fields"], "must not be empty.");
 
+  if (secret.store.traits.holds === "certificate") checkServiceOptions(raw, kind, field, at, complain);
+
   const slots: Slot[] = [];
   const wanted: [string | undefined, FormatName][] = fields ? Object.entries(fields) : [[field, format]];
   for (const [field, name] of wanted) {
@@ -49,10 +51,19 @@ export function buildDestination(
   };
 }
 
+/** A certificate service takes a whole set, in a form of its own. */
+function checkServiceOptions(raw: RawDestination, kind: Kind, field: string | undefined, at: Path, complain: Complain) {
+  if (kind !== "certificate") complain([...at, "secret"], "a certificate service takes kind certificate only.");
+  if (field !== undefined) complain([...at, "secret"], "a certificate service has no fields. Remove the #FIELD.");
+  for (const option of ["format", "fields", "password", "adopt"] as const) {
+    if (raw[option]) complain([...at, option], "does not apply to a certificate service, which takes the whole set.");
+  }
+}
+
 function buildSlot(field: string | undefined, name: FormatName, kind: Kind, traits: Traits): Slot | undefined {
   const format = findFormat(name, kind);
   if (!format) return undefined;
-  const isMap = traits.holds === "fields";
+  const isMap = traits.holds !== "bytes";
   // JSON has no place for raw bytes, even in a store that could hold them.
   const takesBinary = traits.holdsBinary && (isMap || field === undefined);
   // A map needs a key for every value. JSON brings its own, and any other format goes under its name.

@@ -27,6 +27,7 @@ export const REFUSAL_CODES = [
   "key_missing",
   "unstorable",
   "name_collision",
+  "consumer_would_reject",
   ...GUARD_CODES,
 ] as const;
 
@@ -41,6 +42,7 @@ export const WARNING_CODES = [
   "watch_failed",
   "webhook_rejected",
   "notify_failed",
+  "replica_failed",
 ] as const;
 
 export type GuardCode = (typeof GUARD_CODES)[number];

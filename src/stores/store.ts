@@ -15,6 +15,8 @@ export interface Present extends Readable {
   isBinary?: boolean;
   /** Of a certificate service: the ARN or id by which others name the certificate. */
   id?: string;
+  /** Of a file: every user of the machine can read it. */
+  isWorldReadable?: boolean;
 }
 
 /** No such secret, or one that has no version yet. */
@@ -35,6 +37,18 @@ export interface Blocked {
 
 export type Snapshot = Present | Absent | Blocked;
 
+/** Who can read a file. What is left out stays as it is. */
+export interface FileAccess {
+  mode?: number;
+  owner?: string | number;
+  group?: string | number;
+}
+
+export interface ListOptions {
+  /** A watch asked for this listing, so what the watch has seen is recent enough. */
+  mayBeStale?: boolean;
+}
+
 export interface WriteRequest {
   content: Content;
   /** The very object that `read` returned, so an adapter may keep more in it (an ARN, metadata). */
@@ -46,6 +60,7 @@ export interface WriteRequest {
   isBinary?: boolean;
   /** When the leaf in the value ends, for a store that keeps an expiry on each version. */
   expires?: number;
+  access?: FileAccess;
 }
 
 /** Something that went wrong beside a write that was made. */
@@ -107,7 +122,7 @@ export interface Store {
   read(name: string): Promise<Snapshot>;
   write(name: string, request: WriteRequest): Promise<WriteResult>;
   /** Every name that starts with `prefix`. A store with folders stops at the next `/`, and keeps it on a folder. */
-  list(prefix: string): Promise<string[]>;
+  list(prefix: string, options?: ListOptions): Promise<string[]>;
   /** Where a source can be a folder: all files under `name`, or the one file. `skip` gets paths within the folder. */
   readDrop?(name: string, skip: (path: string) => boolean): Promise<Drop | undefined>;
   /** The readable versions before the current one, newest first. */
@@ -125,7 +140,7 @@ export interface Store {
   /** Marks a secret, or clears its mark. A mark is up to 63 of a-z, 0-9 and -, and outlasts the writes that follow. */
   writeHold?(name: string, mark: string | undefined): Promise<void>;
   /** With `traits.hasNamespaces`: the namespaces that the store's options choose. */
-  listNamespaces?(): Promise<string[]>;
+  listNamespaces?(options?: ListOptions): Promise<string[]>;
   /** With `traits.hasNamespaces`: each NAMESPACE/NAME of this NAME in a namespace that is not chosen. */
   listUnchosen?(name: string): Promise<string[]>;
   /** Where a read can be stale: a second look, as sure as the store allows, for a version newer than this one. */
@@ -133,9 +148,13 @@ export interface Store {
   /** A cheap look at many secrets. It may be stale or leave names out, so no write rests on it. */
   peek?(names: string[]): Promise<Map<string, Snapshot>>;
   /** A token, far cheaper than a read, that changes whenever what lies at `name` may have. */
-  stamp?(name: string): Promise<string | undefined>;
+  stamp?(name: string, skip?: (path: string) => boolean): Promise<string | undefined>;
   /** Tells of every change after this call, and gives the function that ends the watch. */
   watch?(target: WatchTarget, listener: WatchListener): () => void;
+  /** With `traits.takesAccess`: puts a file's access right with no new version, and tells whether it was wrong. */
+  fixAccess?(name: string, access: FileAccess, options: { dryRun?: boolean }): Promise<boolean>;
+  /** For a store that stays open across a reload of the config: reads its credentials again. */
+  reload?(): Promise<void>;
   close?(): Promise<void>;
 }
 

@@ -8,12 +8,14 @@ export interface NameRule {
 
 /** What the core knows of a kind of store, without loading its SDK. */
 export interface Traits {
-  /** What a secret's value is: bytes, or a map of fields. */
-  holds: "bytes" | "fields";
+  /** What a secret's value is: bytes, a map of fields, or a certificate whose key is never given back. */
+  holds: "bytes" | "fields" | "certificate";
   /** Binary formats are stored as they are, rather than as base64. */
   holdsBinary: boolean;
   /** They can be, for a destination with `encoding: binary`. */
   allowsBinary: boolean;
+  /** A destination may say who can read it, with `mode`, `owner` and `group`. */
+  takesAccess: boolean;
   /** Its values are not secret, so it must never get a key. */
   isPublic: boolean;
   /** Names are NAMESPACE/NAME, and a destination may give * for the namespace. */
@@ -44,6 +46,7 @@ export const USUAL_TRAITS = {
   holds: "bytes",
   holdsBinary: false,
   allowsBinary: false,
+  takesAccess: false,
   isPublic: false,
   hasNamespaces: false,
   watchesDestinations: false,

@@ -26,8 +26,8 @@ export async function findWanted(
   }
 }
 
-function decodeSources({ from, kind }: Sync, files: SourceFile[], passwords: string[]): Promise<Material> {
-  if (files.length) return decode(files, { passwords, deferLeaf: kind === "certificate" });
+function decodeSources({ from }: Sync, files: SourceFile[], passwords: string[]): Promise<Material> {
+  if (files.length) return decode(files, { passwords });
   throw new Refusal("no_material", `${from.map(label).join(", ")} holds no file. Deliver the material there.`);
 }
 

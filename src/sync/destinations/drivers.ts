@@ -6,6 +6,7 @@ import { secretDriver } from "./secret-driver.ts";
 const DRIVERS: Record<Traits["holds"], DestinationDriver> = {
   bytes: secretDriver,
   fields: secretDriver,
+  certificate: secretDriver,
 };
 
 export const driverOf = ({ secret }: Destination): DestinationDriver => DRIVERS[secret.store.traits.holds];

@@ -20,7 +20,7 @@ export function readSlot(content: Content | undefined, { field }: Slot): Buffer 
 
 /** The secret's next content, given one value for each of the destination's slots. */
 export function fillSlots({ secret, slots, sharesSecret }: Destination, values: Buffer[], stored?: Content): Content {
-  const isMap = secret.store.traits.holds === "fields";
+  const isMap = secret.store.traits.holds !== "bytes";
   const fields = new Map<string, Field>(sharesSecret ? fieldsOf(stored) : undefined);
   for (const [index, { field }] of slots.entries()) {
     const bytes = values[index] as Buffer;

@@ -2,13 +2,12 @@ import { keepsBundle } from "./bundle.ts";
 import { keepsChain, leafHasItsIssuer } from "./chain.ts";
 import type { Guard, Proposal, Violation } from "./guard.ts";
 import { keepsKey, keepsPair, replacesOwnKey } from "./key.ts";
-import { leafIsReadable, leafIsValid, leafSucceedsStored } from "./leaf.ts";
+import { leafIsValid, leafSucceedsStored } from "./leaf.ts";
 import { keepsExtras, keepsOtherSites, replacesOwnValue } from "./ownership.ts";
 import { storeTakesValue, writesRarely } from "./store.ts";
 
 /** A refusal names the first violation that is not lifted, so the more basic causes come first. */
 const GUARDS: Guard[] = [
-  leafIsReadable,
   storeTakesValue,
   replacesOwnValue,
   keepsExtras,

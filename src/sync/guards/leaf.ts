@@ -1,22 +1,7 @@
 import { compareAge, covers, named, namesOf } from "../../canon/certificates.ts";
-import { Refusal } from "../../model/errors.ts";
 import type { Certificate } from "../../model/material.ts";
 import { isoTime, listed } from "../../model/text.ts";
 import type { Guard, Violation } from "./guard.ts";
-
-/** OpenSSL's parse of the leaf is the costliest step of an idle pass, so it waits until the leaf might be written. */
-export const leafIsReadable: Guard = {
-  scope: "destination",
-  check({ canonical }) {
-    try {
-      if (canonical.kind === "certificate") canonical.leaf.x509();
-      return [];
-    } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      return [{ code: error.code, message: error.message }];
-    }
-  },
-};
 
 export const leafIsValid: Guard = {
   scope: "sync",

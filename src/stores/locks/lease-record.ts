@@ -1,3 +1,4 @@
+import type { Clock } from "../../system/clock.ts";
 import type { KubernetesObject, resource } from "../kubernetes/api.ts";
 import { instead, isFailure } from "../transport/failure.ts";
 
@@ -16,21 +17,21 @@ export interface Lease extends KubernetesObject {
 export type Leases = Awaited<ReturnType<typeof resource<Lease>>>;
 
 /** The API takes exactly six fractional digits. */
-const microTime = (): string => new Date().toISOString().replace("Z", "000Z");
+const microTime = (time: number): string => new Date(time).toISOString().replace("Z", "000Z");
 
 /** One Lease object. Every change is a compare-and-swap on the record just read. */
-export function leaseRecord(leases: Leases, name: string, identity: string, seconds: number) {
+export function leaseRecord(leases: Leases, name: string, identity: string, seconds: number, clock: Clock) {
   const read = () => leases.get(name).catch(instead(undefined, "missing"));
   let seen = { version: "", at: 0 };
 
   /** Timed on our own clock from the last change we saw, since the holder's clock may be wrong. */
   function hasExpired({ metadata: { resourceVersion = "" }, spec }: Lease): boolean {
-    if (seen.version !== resourceVersion) seen = { version: resourceVersion, at: performance.now() };
-    return performance.now() - seen.at > (spec?.leaseDurationSeconds ?? seconds) * 1000;
+    if (seen.version !== resourceVersion) seen = { version: resourceVersion, at: clock.monotonic() };
+    return clock.monotonic() - seen.at > (spec?.leaseDurationSeconds ?? seconds) * 1000;
   }
 
   async function claim(lease: Lease | undefined): Promise<boolean> {
-    const now = microTime();
+    const now = microTime(clock.now());
     const spec = { ...lease?.spec, holderIdentity: identity, leaseDurationSeconds: Math.ceil(seconds), renewTime: now };
     if (lease?.spec?.holderIdentity !== identity) {
       spec.acquireTime = now;

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { hostname } from "node:os";
-import { setTimeout as sleep } from "node:timers/promises";
 import { Refusal, StoreError } from "../../model/errors.ts";
+import { type Clock, endsWithin, systemClock } from "../../system/clock.ts";
 import { resource } from "../kubernetes/api.ts";
 import type { Lock } from "../store.ts";
 import { type Lease, type Leases, leaseRecord } from "./lease-record.ts";
@@ -26,13 +26,15 @@ interface Term {
   markOver(): void;
 }
 
-/** One Lease for each store, named PREFIX-STORE. There is no fencing: a frozen holder can still finish a write. */
-export function leaseLock(options: {
+interface LeaseOptions {
   namespace?: string;
   prefix: string;
   endpoint?: string;
   leaseSeconds?: number;
-}): Lock {
+}
+
+/** One Lease for each store, named PREFIX-STORE. There is no fencing: a frozen holder can still finish a write. */
+export function leaseLock(options: LeaseOptions, clock: Clock = systemClock): Lock {
   const { prefix, leaseSeconds = 15 } = options;
   const identity = `${hostname()}_${randomBytes(6).toString("hex")}`;
   const gates = new Map<string, ReturnType<typeof gate>>();
@@ -40,13 +42,15 @@ export function leaseLock(options: {
 
   return {
     async hold(store, work) {
-      connection ??= resource<Lease>("leases", { ...options, timeoutSeconds: Math.max(leaseSeconds / 3, 1) });
+      const timeoutSeconds = Math.max(leaseSeconds / 3, 1);
+      connection ??= resource<Lease>("leases", { ...options, timeoutSeconds, sleep: (ms) => clock.sleep(ms) });
       const leases = await connection.catch((error: unknown) => {
         connection = undefined;
         throw error;
       });
       const name = dnsName(`${prefix}-${store}`);
-      const enter = gates.get(name) ?? gate(leaseRecord(leases, name, identity, leaseSeconds), name, leaseSeconds);
+      const enter =
+        gates.get(name) ?? gate(leaseRecord(leases, name, identity, leaseSeconds, clock), name, leaseSeconds, clock);
       gates.set(name, enter);
       return enter(work);
     },
@@ -59,7 +63,7 @@ function dnsName(text: string): string {
 }
 
 /** Lets this process's work through one Lease, in turns. */
-function gate(record: ReturnType<typeof leaseRecord>, name: string, seconds: number) {
+function gate(record: ReturnType<typeof leaseRecord>, name: string, seconds: number, clock: Clock) {
   const durationMs = seconds * 1000;
   const waitSeconds = Math.max(4 * seconds, LEAST_WAIT_SECONDS);
   const tooLong = () =>
@@ -69,18 +73,18 @@ function gate(record: ReturnType<typeof leaseRecord>, name: string, seconds: num
   let releasedAt = Number.NEGATIVE_INFINITY;
 
   async function acquire(term: Term, giveUpAt: number): Promise<() => Promise<void>> {
-    const freeFor = performance.now() - releasedAt;
-    const newTurn = freeFor >= YIELD_MS || performance.now() >= turnEndsAt;
-    if (newTurn && freeFor < YIELD_MS) await sleep(YIELD_MS - freeFor);
+    const freeFor = clock.monotonic() - releasedAt;
+    const newTurn = freeFor >= YIELD_MS || clock.monotonic() >= turnEndsAt;
+    if (newTurn && freeFor < YIELD_MS) await clock.sleep(YIELD_MS - freeFor);
     for (;;) {
-      const askedAt = performance.now();
+      const askedAt = clock.monotonic();
       if (await record.tryAcquire().catch(asLeaseError)) {
-        if (newTurn) turnEndsAt = performance.now() + TURN_MS;
+        if (newTurn) turnEndsAt = clock.monotonic() + TURN_MS;
         term.closesAt = turnEndsAt;
         return keepRenewed(term.lost, askedAt);
       }
       if (askedAt > giveUpAt) throw tooLong();
-      await sleep(POLL_MS * (0.5 + Math.random()));
+      await clock.sleep(POLL_MS * (0.5 + clock.random()));
     }
   }
 
@@ -93,31 +97,36 @@ function gate(record: ReturnType<typeof leaseRecord>, name: string, seconds: num
   function keepRenewed(lost: AbortController, claimedAt: number): () => Promise<void> {
     const giveUp = () => lost.abort(new StoreError(`Lease ${name} could not be renewed; check the API server`));
     // Rivals wait the whole duration, so giving up at two thirds leaves a margin.
-    const doubtAfter = (time: number) => setTimeout(giveUp, time + (durationMs * 2) / 3 - performance.now());
-    let doubt = doubtAfter(claimedAt);
-    const ended = new AbortController();
+    const doubtAfter = (time: number) => clock.after(time + (durationMs * 2) / 3 - clock.monotonic(), giveUp);
+    let cancelDoubt = doubtAfter(claimedAt);
+    let cancelRenewal = scheduleRenewal();
+    let renewing: Promise<void> | undefined;
 
-    const renewing = (async () => {
-      while (
-        (await sleep(durationMs / RENEWALS_PER_DURATION, true, ended).catch(() => false)) &&
-        !lost.signal.aborted
-      ) {
-        const askedAt = performance.now();
-        const outcome = await record.renew().catch(() => "unsure");
-        if (outcome === "lost") giveUp();
-        if (outcome !== "renewed") continue;
-        clearTimeout(doubt);
-        doubt = doubtAfter(askedAt);
+    function scheduleRenewal(): () => void {
+      return clock.after(durationMs / RENEWALS_PER_DURATION, () => {
+        if (!lost.signal.aborted) renewing = renew();
+      });
+    }
+
+    async function renew(): Promise<void> {
+      const askedAt = clock.monotonic();
+      const outcome = await record.renew().catch(() => "unsure");
+      if (outcome === "lost") giveUp();
+      if (outcome === "renewed") {
+        cancelDoubt();
+        cancelDoubt = doubtAfter(askedAt);
       }
-    })();
+      cancelRenewal = scheduleRenewal();
+    }
 
     return async () => {
-      ended.abort();
+      // A renewal that is under way sets both timers again, so they are cancelled after it.
       await renewing;
-      clearTimeout(doubt);
+      cancelRenewal();
+      cancelDoubt();
       // A Lease that is not released expires.
       await record.release().catch(() => {});
-      releasedAt = performance.now();
+      releasedAt = clock.monotonic();
     };
   }
 
@@ -141,9 +150,9 @@ function gate(record: ReturnType<typeof leaseRecord>, name: string, seconds: num
   }
 
   return async <T>(work: (lost: AbortSignal) => Promise<T>): Promise<T> => {
-    const giveUpAt = performance.now() + waitSeconds * 1000;
-    while (open && (performance.now() >= open.closesAt || open.lost.signal.aborted)) {
-      if (!(await settlesBy(open.over, giveUpAt))) throw tooLong();
+    const giveUpAt = clock.monotonic() + waitSeconds * 1000;
+    while (open && (clock.monotonic() >= open.closesAt || open.lost.signal.aborted)) {
+      if (!(await endsWithin(clock, giveUpAt - clock.monotonic(), open.over))) throw tooLong();
     }
     open ??= startTerm(giveUpAt);
     const term = open;
@@ -155,14 +164,4 @@ function gate(record: ReturnType<typeof leaseRecord>, name: string, seconds: num
       await leave(term);
     }
   };
-}
-
-function settlesBy(promise: Promise<void>, time: number): Promise<boolean> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, time - performance.now(), false);
-    promise.then(() => {
-      clearTimeout(timer);
-      resolve(true);
-    });
-  });
 }

@@ -1,4 +1,5 @@
 import type { AwsAccess } from "../options.ts";
+import { newAgents } from "../transport/agents.ts";
 import type { Operation } from "../transport/calls.ts";
 import { isLoopback } from "../transport/endpoint.ts";
 import { codeWord, denied, Failure, httpFailure, networkFailure, throttled } from "../transport/failure.ts";
@@ -10,7 +11,7 @@ export interface AwsError {
   $metadata?: { httpStatusCode?: number };
 }
 
-/** The client settings that Secrets Manager and S3 share. */
+/** The client settings that every AWS service shares. The client's `destroy` closes its connections. */
 export async function clientConfig({ region, endpoint, roleArn, externalId }: AwsAccess) {
   const { env } = process;
   // The notice is about later SDK releases, and would break the one-line log format.
@@ -27,14 +28,25 @@ export async function clientConfig({ region, endpoint, roleArn, externalId }: Aw
         },
       }
     : { region };
-  const config = { ...base, endpoint, maxAttempts: 1 };
+  // The providers for instance and container metadata make their own connections, so they never go through a proxy.
+  const { httpAgent, httpsAgent } = newAgents({ maxSockets: 50 });
+  const requestHandler = { httpAgent, httpsAgent };
+  const forCredentials = { requestHandler: { ...requestHandler, requestTimeout: 10_000, throwOnRequestTimeout: true } };
+  const config = {
+    ...base,
+    endpoint,
+    maxAttempts: 1,
+    requestHandler,
+    // The default chain hands this to its STS and SSO clients.
+    clientConfig: forCredentials,
+  };
   if (!roleArn) return config;
 
-  const { fromTemporaryCredentials } = await import("@aws-sdk/credential-providers");
+  const { fromNodeProviderChain, fromTemporaryCredentials } = await import("@aws-sdk/credential-providers");
   const assumeRole = fromTemporaryCredentials({
     params: { RoleArn: roleArn, ExternalId: externalId, RoleSessionName: "certcanon" },
-    masterCredentials: base.credentials,
-    clientConfig: { ...base, requestHandler: { requestTimeout: 10_000, throwOnRequestTimeout: true } },
+    masterCredentials: base.credentials ?? fromNodeProviderChain({ clientConfig: forCredentials }),
+    clientConfig: { ...base, ...forCredentials },
   });
   const credentials: typeof assumeRole = (caller) =>
     assumeRole(caller).catch((error: AwsError) => {

@@ -3,7 +3,8 @@ import { Refusal, StoreError } from "../../model/errors.ts";
 import type { Absent, Blocked, Present, Store, StoreContext, WriteResult } from "../store.ts";
 import { outcomeOf } from "../transport/calls.ts";
 import { instead, isFailure, mayNotCreate, raceUnchecked } from "../transport/failure.ts";
-import { DELETED, DISABLED, keyVault } from "./api.ts";
+import { DELETED, DISABLED } from "./access.ts";
+import { keyVault } from "./api.ts";
 import type { AzureOptions } from "./definition.ts";
 
 const MANAGED = "it belongs to a Key Vault certificate and is read-only; write to another name";
@@ -118,5 +119,7 @@ export async function open(options: AzureOptions, { sleep }: StoreContext): Prom
         if (secret) yield present(secret);
       }
     },
+
+    close: async () => api.close(),
   };
 }

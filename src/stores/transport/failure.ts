@@ -81,6 +81,10 @@ const TLS_REFUSED = /CERT|^UNABLE_TO_|^ERR_(TLS|SSL)_|^EPROTO$/;
 export function networkFailure(action: string, error: unknown): Failure {
   const { code, name } = (error ?? {}) as NodeJS.ErrnoException;
   const cause = codeWord(code ?? name);
+  if (cause.startsWith("PROXY_")) {
+    const cure = "check HTTPS_PROXY and HTTP_PROXY, or list the host in NO_PROXY";
+    return new Failure("unreachable", `the proxy gave no connection (${cause}); ${cure}`);
+  }
   if (NEVER_CONNECTED.test(cause)) {
     return new Failure("unreachable", `the store cannot be reached (${cause}); check its address and the network`);
   }

@@ -17,7 +17,7 @@ function readDrop(entry) {
 }
 
 for (const entry of readdirSync(`${folder}/drops`, { withFileTypes: true })) {
-  const { name } = entry;
+  const name = entry.name.replace(".pem", "");
   const [certificate, issuer, policy, , key] = readDrop(entry);
   const leaf = new X509Certificate(certificate);
   issuerKey ??= new X509Certificate(issuer).publicKey;

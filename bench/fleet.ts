@@ -34,23 +34,23 @@ export function makeDrops(folder, count, out = undefined) {
     put(folder, `drops/site${number}/site.crt`, pems(leaf, issuing, policy, root));
     put(folder, `drops/site${number}/site.key`, leaf.keyPem);
   }
-  return writeConfig(folder, out);
+  return writeConfig(folder, "drops:{name}", out);
 }
 
 /** The same, but each drop is one file, and its key is on P-256. */
 function makeP256Drops(folder, count) {
   for (let number = 0; number < count; number++) {
     const leaf = issue(`site${number}.example.test`, issuing, { key: newKey("p256") });
-    put(folder, `drops/site${number}`, pems(leaf, issuing, policy, root) + leaf.keyPem);
+    put(folder, `drops/site${number}.pem`, pems(leaf, issuing, policy, root) + leaf.keyPem);
   }
-  return writeConfig(folder);
+  return writeConfig(folder, "drops:{name}.pem");
 }
 
-function writeConfig(folder, out = { type: "file", root: "out" }) {
+function writeConfig(folder, source, out = { type: "file", root: "out" }) {
   const config = {
     server: { port: 0 },
     stores: { drops: { type: "file", root: "drops" }, out },
-    syncs: [{ name: "{name}", from: ["drops:{name}"], to: [{ secret: "out:{name}" }] }],
+    syncs: [{ name: "{name}", from: [source], to: [{ secret: "out:{name}" }] }],
     webhooks: { job: { type: "token", secret: "env:HOOK_TOKEN" } },
   };
   put(folder, "certcanon.yaml", JSON.stringify(config));

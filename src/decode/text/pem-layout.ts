@@ -1,12 +1,12 @@
 import type { DecodeContext } from "../context.ts";
-import { armor, FILLER, type PemBlock, unescaped } from "./pem.ts";
+import { FILLER, type PemBlock, unescaped } from "./pem.ts";
 
 /** More lines than a real block has; a longer text shows nothing new. */
 const MOST_LINES = 10_000;
 
 /** Notes each way in which the text around and within its blocks differs from canonical PEM. */
 export function noteLayout(text: string, blocks: PemBlock[], context: DecodeContext): void {
-  if (text === blocks.map(({ label, der }) => armor(label, der)).join("")) return;
+  if (isCanonical(text, blocks)) return;
   const piece = (start: number, end?: number) => unescaped(text.slice(start, end));
   const whole = piece(0);
   if (whole.includes("\r")) context.note("crlf", whole.includes("\r\n") ? undefined : "CR line ends");
@@ -22,6 +22,24 @@ export function noteLayout(text: string, blocks: PemBlock[], context: DecodeCont
   const endsLine = /[\r\n]/.test(tail);
   if (!endsLine) context.note("final_newline");
   noteGap(endsLine ? tail : `${tail}\n`, context);
+}
+
+/** The bodies are known to be base64, so it is enough that markers and line ends stand where `armor` puts them. */
+function isCanonical(text: string, blocks: PemBlock[]): boolean {
+  let at = 0;
+  for (const { label, der } of blocks) {
+    const begin = `-----BEGIN ${label}-----\n`;
+    const end = `-----END ${label}-----\n`;
+    if (!text.startsWith(begin, at)) return false;
+    at += begin.length;
+    for (let left = 4 * Math.ceil(der.length / 3); left > 0; left -= 64) {
+      at += Math.min(left, 64) + 1;
+      if (text[at - 1] !== "\n") return false;
+    }
+    if (!text.startsWith(end, at)) return false;
+    at += end.length;
+  }
+  return at === text.length;
 }
 
 const linesOf = (text: string): string[] => text.replaceAll("\ufeff", "").split(/\r{0,2}\n|\r/, MOST_LINES);

@@ -1,5 +1,5 @@
 import { domainToASCII } from "node:url";
-import { verifyCertificate } from "../decode/x509/certificate.ts";
+import { hasUsableKey, verifyCertificate } from "../decode/x509/certificate.ts";
 import type { Certificate } from "../model/material.ts";
 
 // Many drops share a few CAs, and decoding gives every copy of a CA the same `x509`. With results kept under that,
@@ -27,6 +27,12 @@ function verify(child: Certificate, issuer: Certificate): boolean {
     // A key of an algorithm that OpenSSL lacks verifies nothing.
     return false;
   }
+}
+
+/** Says why nothing can be verified under this issuer, if the running Node lacks its algorithm. */
+export function whyUnverifiable(issuer: Certificate): string | undefined {
+  if (hasUsableKey(issuer)) return undefined;
+  return `the issuer ${named(issuer)} has a key (${issuer.keyAlgorithm}) that this version of Node cannot verify with`;
 }
 
 export const isIssuedBy = (child: Certificate, issuer: Certificate): boolean =>

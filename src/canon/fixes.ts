@@ -2,7 +2,7 @@ import type { Finding } from "../model/findings.ts";
 import type { Certificate, Material } from "../model/material.ts";
 import { listed } from "../model/text.ts";
 import type { Canonical, CertificateSet } from "./canonical.ts";
-import { distinct, isIssuedBy, isSelfSigned, isSignedBy, named } from "./certificates.ts";
+import { distinct, isIssuedBy, isSelfSigned, isSignedBy, named, whyUnverifiable } from "./certificates.ts";
 
 /** Everything that is fixed or left out between a source and its canonical form. */
 export function listFixes(material: Material, canonical: Canonical, includeRoot = false): Finding[] {
@@ -88,6 +88,8 @@ export function whyNoIssuer(leaf: Certificate, { certificates }: Material): stri
 
   const signer = sameName.find((issuer) => isSignedBy(leaf, issuer));
   if (!signer) {
+    const unverifiable = sameName.map(whyUnverifiable).find(Boolean);
+    if (unverifiable) return `${unverifiable}. Run certcanon on Node 24 or later`;
     return `the leaf's signature does not verify under ${named(first)}, so one is damaged or that is another CA of the name`;
   }
   if (signer.isPrecertificate) return `the issuer ${named(signer)} is a precertificate`;

@@ -1,6 +1,6 @@
 import { Refusal } from "../model/errors.ts";
 import type { Certificate } from "../model/material.ts";
-import { isSelfSigned, isSignedBy } from "./certificates.ts";
+import { isSelfSigned, isSignedBy, whyUnverifiable } from "./certificates.ts";
 
 /** Failed signature checks that are allowed beyond one for each CA certificate. Only a pool built to be slow needs more. */
 const SPARE_SIGNATURE_CHECKS = 500;
@@ -49,6 +49,9 @@ export class IssuerIndex {
 
   #verifies(child: Certificate, issuer: Certificate): boolean {
     if (isSignedBy(child, issuer)) return true;
+    // A root is left out of a chain anyway, but without an intermediate the output would depend on the Node version.
+    const unverifiable = issuer.subjectId !== issuer.issuerId && whyUnverifiable(issuer);
+    if (unverifiable) throw new Refusal("unsupported", `${unverifiable}. Run certcanon on Node 24 or later.`);
     if (this.#failuresLeft === 0) {
       throw new Refusal(
         "too_large",

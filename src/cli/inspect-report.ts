@@ -31,6 +31,7 @@ export function report(material: Material, now: number) {
       subject: certificate.subject,
       issuer: certificate.issuer,
       issuerSha256: issuerOf(certificate)?.sha256,
+      issuerUrls: certificate.issuerUrls,
       serial: certificate.serial,
       names: certificate.names,
       notBefore: isoTime(certificate.notBefore),

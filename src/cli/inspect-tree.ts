@@ -22,12 +22,16 @@ export function drawReport(report: Report, now: number): string {
       ...[
         `${keyAlgorithm}, signature ${signatureValid ? "valid" : "NOT valid"}`,
         `in ${place}`,
+        keyHash(spkiSha256),
         ...keyLines(spkiSha256),
       ].map((line) => `  ${line}`),
     ]),
     report.keys
       .filter(({ spkiSha256 }) => !used.has(spkiSha256))
-      .map(({ keyAlgorithm, spkiSha256 }) => `${keyAlgorithm} ${keyLines(spkiSha256)} belongs to no certificate here`),
+      .flatMap(({ keyAlgorithm, spkiSha256 }) => [
+        `${keyAlgorithm} ${keyLines(spkiSha256)} belongs to no certificate here`,
+        `  ${keyHash(spkiSha256)}`,
+      ]),
     findings.length > 0 ? ["Findings", ...findings.map(({ code, message }) => `  ${code}: ${message}`)] : [],
     [verdict(report)],
   ];
@@ -46,13 +50,24 @@ function verdict({ kind, certificates, keys, findings, refused }: Report): strin
 }
 
 function details(certificate: ReportedCertificate, now: number): string[] {
-  const { names, isCa, selfSigned, issuerSha256, notBefore, notAfter } = certificate;
+  const { names, isCa, notBefore, notAfter } = certificate;
   return [
     ...(isCa || names.length === 0 ? [] : [`names ${listed(names, MOST_NAMES)}`]),
     `${notBefore.slice(0, 10)} to ${notAfter.slice(0, 10)}, ${validity(certificate, now)}`,
     `${certificate.keyAlgorithm}, SHA-256 ${certificate.sha256.slice(0, 16)}…, in ${certificate.place}`,
-    ...(selfSigned || issuerSha256 ? [] : [`issued by ${certificate.issuer}, which is not here`]),
+    keyHash(certificate.spkiSha256),
+    ...missingIssuer(certificate),
   ];
+}
+
+/** It is printed whole, since operators copy it into `denyKeys`. */
+const keyHash = (spkiSha256: string): string => `SPKI SHA-256 ${spkiSha256}`;
+
+function missingIssuer({ selfSigned, issuerSha256, issuer, issuerUrls }: ReportedCertificate): string[] {
+  if (selfSigned || issuerSha256) return [];
+  const lines = [`issued by ${issuer}, which is not here`];
+  if (issuerUrls.length > 0) lines.push(`its issuer's address (AIA) is ${listed(issuerUrls)}`);
+  return lines;
 }
 
 function validity({ notBefore, notAfter }: ReportedCertificate, now: number): string {

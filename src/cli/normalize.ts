@@ -2,6 +2,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type Canonical, type CanonOptions, canonicalize } from "../canon/canonical.ts";
 import { listFixes } from "../canon/fixes.ts";
+import type { KeyType } from "../canon/leaf.ts";
 import { decode } from "../decode/decode.ts";
 import type { FormatName, RenderOptions } from "../formats/format.ts";
 import { render } from "../formats/render.ts";
@@ -13,12 +14,13 @@ import { printable } from "../model/text.ts";
 import type { Io } from "../system/io.ts";
 import { readPaths, readVariable } from "./paths.ts";
 
-interface Options extends Omit<RenderOptions, "password"> {
+interface Options extends Omit<RenderOptions, "password" | "keyPassword"> {
   kind?: Kind;
   format?: FormatName;
   passwordEnv: string[];
   pfxPasswordEnv?: string;
   select?: string;
+  keyType?: KeyType;
   out?: string;
   check?: boolean;
 }
@@ -39,7 +41,7 @@ export async function normalize(paths: string[], options: Options, io: Io): Prom
   const job: Job = {
     formats: (format ? [format] : FORMAT_NAMES).flatMap((name) => findFormat(name, kind) ?? []),
     passwords: options.passwordEnv.map(readVariable),
-    canon: { kind, select: options.select, now: Date.now() },
+    canon: { kind, select: options.select, keyType: options.keyType, now: Date.now() },
     rendering: { ...options, password: options.pfxPasswordEnv && readVariable(options.pfxPasswordEnv) },
   };
   const files = await readPaths(paths, io);
@@ -48,6 +50,10 @@ export async function normalize(paths: string[], options: Options, io: Io): Prom
   const material = await decode(files, job);
   const canonical = canonicalize(material, job.canon);
   report(listFixes(material, canonical, options.includeRoot), io);
+  if (canonical.kind === "certificate" && canonical.hasMixedKeyTypes) {
+    const message = `there are RSA and EC certificates, and the newest has ${canonical.leaf.keyAlgorithm}. Choose with --key-type.`;
+    report([{ code: "mixed_key_types", message }], io);
+  }
   if (options.out) writeParts(options.out, canonical, job);
   else io.stdout.write(render(canonical, format ?? PRINTED_BY_DEFAULT[kind], job.rendering));
   return 0;

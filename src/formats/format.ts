@@ -11,7 +11,12 @@ export type FormatName = keyof FormatNames;
 export interface RenderOptions {
   includeRoot?: boolean;
   keyEncoding?: "pkcs8" | "traditional";
+  /** Of a keystore. */
   password?: string;
+  /** Makes a PEM key encrypted PKCS#8, whatever `keyEncoding` says. An empty one is none. */
+  keyPassword?: string;
+  /** The name of the key's entry in a keystore. */
+  alias?: string;
   encryption?: "3des" | "aes256";
 }
 
@@ -48,7 +53,7 @@ export interface Packing {
   isOrdered: boolean;
   contentType: string;
   /** The destination's options that only some formats take. */
-  options: ("password" | "encryption")[];
+  options: ("password" | "encryption" | "alias")[];
 }
 
 /** A format has one rendering for each kind of sync that it serves. */

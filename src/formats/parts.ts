@@ -4,6 +4,7 @@ import { named } from "../canon/certificates.ts";
 import { armor } from "../decode/text/pem.ts";
 import { Refusal } from "../model/errors.ts";
 import type { CanonicalKey, Certificate } from "../model/material.ts";
+import { drawFromKey, encryptAes, encryptedKeyInfo } from "./encryption.ts";
 import type { FormatName, RenderOptions } from "./format.ts";
 
 export const certificatesPem = (certificates: Certificate[]): string =>
@@ -14,7 +15,11 @@ export const leafAndChain = (set: CertificateSet, { includeRoot }: RenderOptions
   ...set.chain(includeRoot),
 ];
 
-export function keyPem({ pkcs8, traditional }: CanonicalKey, { keyEncoding }: RenderOptions): string {
+export function keyPem({ pkcs8, traditional }: CanonicalKey, { keyEncoding, keyPassword }: RenderOptions): string {
+  if (keyPassword) {
+    const encrypted = encryptAes(pkcs8, keyPassword, drawFromKey(pkcs8, "key 1 aes256"));
+    return armor("ENCRYPTED PRIVATE KEY", encryptedKeyInfo(encrypted));
+  }
   if (keyEncoding === "traditional" && traditional) return armor(traditional.label, traditional.der);
   return armor("PRIVATE KEY", pkcs8);
 }

@@ -13,7 +13,7 @@ export const pfx: FormatDefinition = {
   isBinary: true,
   isOrdered: false,
   contentType: "application/x-pkcs12",
-  options: ["password", "encryption"],
+  options: ["password", "encryption", "alias"],
   fileName: "certificate.pfx",
   certificate: {
     parts: { leaf: true, chain: true, key: true },
@@ -23,6 +23,7 @@ export const pfx: FormatDefinition = {
         pkcs8: requireKey(set, "pfx").pkcs8,
         password: options.password ?? "",
         encryption: options.encryption ?? "3des",
+        alias: options.alias,
       }),
     fits: ({ leaf }) => leaf !== undefined,
   },

@@ -1,55 +1,59 @@
 // Canonical form version 1 freezes every byte written here: see docs/pfx.md.
-import { createCipheriv, createHmac, hash, hkdfSync, pbkdf2Sync } from "node:crypto";
+import { createHmac, hash } from "node:crypto";
 import { TAG } from "../decode/asn1/der.ts";
 import { element, integer, NULL, octetString, oid, sequence } from "../decode/asn1/der-writer.ts";
 import { OID } from "../decode/asn1/oids.ts";
 import { SHA1, SHA256 } from "../decode/encryption/digests.ts";
 import { bmpString, deriveNow, pkcs12Kdf } from "../decode/encryption/kdf.ts";
+import { type Draw, drawFrom, encryptAes, encryptedKeyInfo, encryptTripleDes, ROUNDS } from "./encryption.ts";
 
-export interface PfxContent {
-  /** DER, leaf first. */
-  certificates: Buffer[];
-  pkcs8: Buffer;
+interface Protection {
   password: string;
   encryption: "3des" | "aes256";
 }
 
-/** Gives the bytes that another writer would draw at random. */
-type Draw = (name: "salt" | "iv", size: number) => Buffer;
-
-interface Encrypted {
-  algorithm: Buffer;
-  ciphertext: Buffer;
+export interface PfxContent extends Protection {
+  /** DER, leaf first. */
+  certificates: Buffer[];
+  pkcs8: Buffer;
+  alias?: string;
 }
-
-const ROUNDS = 2048;
 
 const PROFILES = {
   "3des": { encrypt: encryptTripleDes, macDigest: SHA1, macOid: OID.sha1, macSaltSize: 8 },
   aes256: { encrypt: encryptAes, macDigest: SHA256, macOid: OID.sha256, macSaltSize: 16 },
 };
 
+const FRIENDLY_NAME = "1.2.840.113549.1.9.20";
+const IMPLICIT_0 = 0x80;
+const BMP_STRING = 0x1e;
+
 /** A PKCS#12 file that depends on nothing but its arguments. */
 export function writePfx(content: PfxContent): Buffer {
-  const { certificates, pkcs8, password, encryption } = content;
-  const { encrypt } = PROFILES[encryption];
+  const { certificates, pkcs8, password, encryption, alias } = content;
   const [leaf, ...chain] = certificates;
   if (!leaf) throw new RangeError("a PFX needs a certificate");
+  // Keyed by the private key, so nobody can foresee a salt.
+  const draw = (part: string) => drawFrom(pkcs8, hashOfAll(certificates), `pfx 1 ${encryption} ${part}`);
 
   // Windows and Java pair the key with its certificate by this attribute.
-  const keyId = set(sequence(oid(OID.localKeyId), set(octetString(hash("sha1", leaf, "buffer")))));
-  const bags = sequence(certificateBag(leaf, keyId), ...chain.map((issuer) => certificateBag(issuer)));
-  const sealed = encrypt(bags, password, drawFor("certificates", content));
-  const sealedContent = sequence(oid(OID.data), sealed.algorithm, element(IMPLICIT_0, sealed.ciphertext));
-  const key = encrypt(pkcs8, password, drawFor("key", content));
-  const keyBag = typed(OID.shroudedKeyBag, sequence(key.algorithm, octetString(key.ciphertext)), keyId);
+  const keyId = attribute(OID.localKeyId, octetString(hash("sha1", leaf, "buffer")));
+  const attributes = alias === undefined ? setOf(keyId) : setOf(keyId, friendlyName(alias));
+  const bags = sequence(certificateBag(leaf, attributes), ...chain.map((issuer) => certificateBag(issuer)));
+  const key = encryptedKeyInfo(PROFILES[encryption].encrypt(pkcs8, password, draw("key")));
+  const keyBag = typed(OID.shroudedKeyBag, key, attributes);
 
-  const safes = sequence(typed(OID.encryptedData, sequence(integer(0), sealedContent)), data(sequence(keyBag)));
-  return sequence(integer(3), data(safes), macData(safes, content));
+  const safes = sequence(encryptedSafe(bags, content, draw("certificates")), data(sequence(keyBag)));
+  return sequence(integer(3), data(safes), macData(safes, content, draw("mac")));
 }
 
-const IMPLICIT_0 = 0x80;
-const set = (member: Buffer) => element(TAG.set, member);
+const hashOfAll = (certificates: Buffer[]) => hash("sha256", Buffer.concat(certificates), "buffer");
+
+/** DER sorts the members of a set by their bytes. */
+const setOf = (...members: Buffer[]) => element(TAG.set, ...members.sort(Buffer.compare));
+const attribute = (type: string, value: Buffer) => sequence(oid(type), setOf(value));
+const friendlyName = (alias: string) =>
+  attribute(FRIENDLY_NAME, element(BMP_STRING, Buffer.from(alias, "utf16le").swap16()));
 const data = (bytes: Buffer) => typed(OID.data, octetString(bytes));
 
 /** The shape that ContentInfo, SafeBag and CertBag share. */
@@ -59,38 +63,16 @@ const typed = (type: string, value: Buffer, ...attributes: Buffer[]) =>
 const certificateBag = (der: Buffer, ...attributes: Buffer[]) =>
   typed(OID.certificateBag, typed(OID.x509Certificate, octetString(der)), ...attributes);
 
-/** Keyed by the private key, so nobody can foresee a salt; without the password, so a salt is no way to test one. */
-function drawFor(part: "certificates" | "key" | "mac", { certificates, pkcs8, encryption }: PfxContent): Draw {
-  const salt = hash("sha256", Buffer.concat(certificates), "buffer");
-  return (name, size) =>
-    Buffer.from(hkdfSync("sha256", pkcs8, salt, `certcanon pfx 1 ${encryption} ${part} ${name}`, size));
+function encryptedSafe(bags: Buffer, { password, encryption }: Protection, draw: Draw): Buffer {
+  const { algorithm, ciphertext } = PROFILES[encryption].encrypt(bags, password, draw);
+  const content = sequence(oid(OID.data), algorithm, element(IMPLICIT_0, ciphertext));
+  return typed(OID.encryptedData, sequence(integer(0), content));
 }
 
-function encryptTripleDes(plaintext: Buffer, password: string, draw: Draw): Encrypted {
-  const secret = { digest: SHA1, password: bmpString(password), salt: draw("salt", 8), rounds: ROUNDS };
-  const key = deriveNow(pkcs12Kdf(secret, "key", 24));
-  const cipher = createCipheriv("des-ede3-cbc", key, deriveNow(pkcs12Kdf(secret, "iv", 8)));
-  return {
-    algorithm: sequence(oid(OID.pbeSha1TripleDes), sequence(octetString(secret.salt), integer(ROUNDS))),
-    ciphertext: Buffer.concat([cipher.update(plaintext), cipher.final()]),
-  };
-}
-
-function encryptAes(plaintext: Buffer, password: string, draw: Draw): Encrypted {
-  const [salt, iv] = [draw("salt", 16), draw("iv", 16)];
-  const cipher = createCipheriv("aes-256-cbc", pbkdf2Sync(password, salt, ROUNDS, 32, "sha256"), iv);
-  const derivation = sequence(octetString(salt), integer(ROUNDS), sequence(oid(OID.hmacSha256), NULL));
-  const parameters = sequence(sequence(oid(OID.pbkdf2), derivation), sequence(oid(OID.aes256Cbc), octetString(iv)));
-  return {
-    algorithm: sequence(oid(OID.pbes2), parameters),
-    ciphertext: Buffer.concat([cipher.update(plaintext), cipher.final()]),
-  };
-}
-
-function macData(safes: Buffer, content: PfxContent): Buffer {
-  const { macDigest: digest, macOid, macSaltSize } = PROFILES[content.encryption];
-  const salt = drawFor("mac", content)("salt", macSaltSize);
-  const secret = { digest, password: bmpString(content.password), salt, rounds: ROUNDS };
+function macData(safes: Buffer, { password, encryption }: Protection, draw: Draw): Buffer {
+  const { macDigest: digest, macOid, macSaltSize } = PROFILES[encryption];
+  const salt = draw("salt", macSaltSize);
+  const secret = { digest, password: bmpString(password), salt, rounds: ROUNDS };
   const key = deriveNow(pkcs12Kdf(secret, "mac", digest.size));
   const mac = createHmac(digest.name, key).update(safes).digest();
   return sequence(sequence(sequence(oid(macOid), NULL), octetString(mac)), octetString(salt), integer(ROUNDS));

@@ -1,3 +1,4 @@
+import { createPublicKey, hash } from "node:crypto";
 import { expect, test } from "vitest";
 import { fixture } from "../decode/support.ts";
 import { certcanon, scratch } from "../support/cli.ts";
@@ -29,7 +30,7 @@ test("draws the chain, says which key belongs where, and what would be fixed", a
     "   └─ CN=www.example.test  [leaf]",
   ]);
   expect(stdout).toMatch(
-    /EXPIRED[\s\S]*\[leaf\]\n.*names www.example.test\n.*354 days left\n.*\n +private key in site.key/,
+    /EXPIRED[\s\S]*\[leaf\]\n.*names www.example.test\n.*354 days left\n.*\n.*\n +private key in site.key/,
   );
   expect(stdout).toContain("Ed25519 private key in spare.key, block 1 belongs to no certificate here");
   expect(stdout).toContain("crlf: all.pem: CRLF line ends");
@@ -38,12 +39,13 @@ test("draws the chain, says which key belongs where, and what would be fixed", a
 
 test("--json lists everything found", async () => {
   const { certificates, keys, requests, findings, refused } = await reportOf(MESSY);
-  expect(certificates.map(({ sha256, issuerSha256, role }) => [sha256, issuerSha256, role])).toEqual([
-    [root.sha256, undefined, "dropped"],
-    [issuing.sha256, root.sha256, "chain"],
-    [lastYear.sha256, issuing.sha256, "dropped"],
-    [site.sha256, issuing.sha256, "leaf"],
+  expect(certificates).toMatchObject([
+    { sha256: root.sha256, role: "dropped" },
+    { sha256: issuing.sha256, issuerSha256: root.sha256, role: "chain" },
+    { sha256: lastYear.sha256, issuerSha256: issuing.sha256, role: "dropped" },
+    { sha256: site.sha256, issuerSha256: issuing.sha256, role: "leaf" },
   ]);
+  expect(certificates[0]).not.toHaveProperty("issuerSha256");
   expect(keys.map(({ spkiSha256 }) => spkiSha256)).toEqual([certificates[3].spkiSha256, expect.any(String)]);
   expect(requests).toMatchObject([{ subject: "CN=www.example.test", signatureValid: true }]);
   expect(findings.map(({ code }) => code)).toEqual(
@@ -55,9 +57,12 @@ test("--json lists everything found", async () => {
 test.each([[[]], [["--json"]]])("never prints a key or a password, given %j", async (args) => {
   const files = { "site.pfx": fixture("pkcs12/aes.p12"), "site.key": fixture("rsa.key") };
   const { status, stdout, stderr } = await inspect(files, [...args, "--password-env", "PFX"], { PFX: "secret" });
-  expect([status, stderr]).toEqual([0, ""]);
+  expect(status).toBe(0);
+  expect(stderr).toBe("");
   // Apart from hashes, nothing printed is long enough to be a key in any encoding.
-  expect(stdout.replace(/"[0-9a-f]{1,64}"/g, "")).not.toMatch(/[\w+/]{24}|secret|PRIVATE KEY|Buffer/);
+  expect(stdout.replace(/"[0-9a-f]{1,64}"|SPKI SHA-256 [0-9a-f]{64}$/gm, "")).not.toMatch(
+    /[\w+/]{24}|secret|PRIVATE KEY|Buffer/,
+  );
 });
 
 test.each([
@@ -66,7 +71,8 @@ test.each([
   ["a DSA key", { a: fixture("unpublishable/dsa.pem") }, "unsupported"],
 ])("shows a drop with %s, and why it would be refused", async (_, files, code) => {
   const { status, stdout } = await inspect(files);
-  expect([status, stdout]).toEqual([0, expect.stringContaining(`would be refused: ${code}`)]);
+  expect(status).toBe(0);
+  expect(stdout).toContain(`would be refused: ${code}`);
   expect((await reportOf(files)).findings.at(-1).code).toBe(code);
 });
 
@@ -91,4 +97,21 @@ test("exits 1 on a locked file, and on a drop without material", async () => {
     status: 1,
     stdout: expect.stringContaining("no_material"),
   });
+});
+
+test("prints the whole hash of each public key, as `denyKeys` takes it", async () => {
+  const { stdout } = await inspect(MESSY);
+  for (const key of [root.key, site.key, MESSY["spare.key"]]) {
+    const spki = createPublicKey(key).export({ type: "spki", format: "der" });
+    expect(stdout).toContain(`SPKI SHA-256 ${hash("sha256", spki)}\n`);
+  }
+});
+
+test("says where a missing issuer can be had", async () => {
+  const issuerUrl = "http://ca.example.test/root.cer";
+  const intermediate = authority("Intermediate", root, { issuerUrl });
+  const files = { chain: pems(issue("www.example.test", intermediate), intermediate) };
+  expect((await inspect(files)).stdout).toContain(`its issuer's address (AIA) is ${issuerUrl}\n`);
+  expect((await reportOf(files)).certificates[1].issuerUrls).toEqual([issuerUrl]);
+  expect((await inspect({ ...files, root: root.pem })).stdout).not.toContain(issuerUrl);
 });

@@ -103,3 +103,12 @@ describe("--check", () => {
     expect((await normalize({ file }, "--check", ...args)).status).toBe(status);
   });
 });
+
+test("a CA whose algorithm this Node lacks is not called damaged", async () => {
+  const files = ["other/ml-dsa-root.crt", "other/ml-dsa-leaf.crt", "ec.key"].map(
+    (name) => `test/fixtures/forms/${name}`,
+  );
+  const { status, stderr } = await inProcess("normalize", ...files);
+  expect(status).toBe(0);
+  expect(stderr).not.toMatch(/damaged/);
+});

@@ -15,8 +15,6 @@ const BYTES_A_TURN = 65_536;
 
 export interface DecodeOptions {
   passwords?: string[];
-  /** Has no effect: every certificate is checked by OpenSSL as it is read. */
-  deferLeaf?: boolean;
 }
 
 /** What decoding learned of some files, as far as it got. */

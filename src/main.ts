@@ -1,10 +1,11 @@
 #!/usr/bin/env node
+import { setTimeout as sleep } from "node:timers/promises";
 import { main, reportError } from "./cli/program.ts";
 
 // Node would print the error whole, and an SDK's can hold the request that it failed on.
 process.on("uncaughtException", (error) => process.exit(reportError(error, process)));
 
 const status = await main(process.argv, process);
-// SDKs keep sockets and timers alive, so the process is ended as soon as its output has drained.
-for (const stream of [process.stdout, process.stderr]) await new Promise((drained) => stream.write("", drained));
+// SDKs keep sockets and timers alive, so the process is ended here. Its last words get a moment to go out.
+await Promise.race([new Promise((flushed) => process.stderr.write("", flushed)), sleep(1000)]);
 process.exit(status);

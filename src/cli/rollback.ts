@@ -17,7 +17,7 @@ interface Options {
 
 export async function rollback({ only, dryRun, config: file }: Options, io: Io): Promise<number> {
   if (only.includes("{name}")) throw new UsageError("--only takes the name of a single sync, not of a pattern.");
-  const log = openLog(io.stdout);
+  const log = openLog(io);
   const config = await loadConfig(file);
   const connection = await connect(config);
   let selected = await selectSyncs(config, connection.open, [only]);

@@ -10,7 +10,7 @@ export function run({ shard, config: file }: { config: string; shard?: Shard }, 
   // By default V8 lets garbage grow to several times the live heap, which on a memory graph looks like a leak.
   setFlagsFromString("--heap-growing-percent=30");
   return withStopSignal(async (stop) => {
-    const log = openLog(io.stdout, { timed: true });
+    const log = openLog(io, { timed: true });
     await runDaemon({ config: await loadConfig(file), log, shard }, stop);
     return 0;
   });

@@ -20,7 +20,7 @@ export async function sync({ only, dryRun, check, force, shard, ...options }: Op
   if (force && (!only || only.some((name) => name.includes("{name}")))) {
     throw new UsageError("--force lifts every guard, so it needs --only with the name of a single sync.");
   }
-  const log = openLog(io.stdout);
+  const log = openLog(io);
   const config = await loadConfig(options.config);
   const connection = await connect(config);
   const { syncs, unresolved } = await selectSyncs(config, connection.open, only);

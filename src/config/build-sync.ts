@@ -30,6 +30,7 @@ export function buildSync(raw: RawSync, at: Path, references: ReferenceReader, c
 
   if (!raw.from.length) complain(["from"], "must not be empty.");
   if (raw.kind !== "certificate" && raw.select) complain(["select"], "applies to kind certificate only.");
+  if (raw.kind !== "certificate" && raw.keyType) complain(["keyType"], "applies to kind certificate only.");
   if (raw.kind !== "certificate" && raw.trust.length) complain(["trust"], "applies to kind certificate only.");
   if (raw.kind !== "bundle" && raw.dropExpired) complain(["dropExpired"], "applies to kind bundle only.");
   checkPlaceholders(raw, sync, complain);

@@ -30,6 +30,7 @@ const sync = z.strictObject({
   passwords: oneOrMore("References to the passwords of keys and keystores.").default([]),
   exclude: oneOrMore("Globs of files in a source, and of {name} matches, to leave out.").default([]),
   select: text.optional().describe("The host name whose certificate is wanted."),
+  keyType: z.enum(["rsa", "ec"]).optional().describe("Which leaf is wanted, where the source has one of each type."),
   trust: oneOrMore("References to roots, one of which the chain must reach.").default([]),
   dropExpired: flag("Drop a bundle's certificates a day after they expire."),
   maxRemoved: z.int().min(0).default(1).describe("How many unexpired certificates one write may take from a bundle."),

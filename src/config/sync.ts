@@ -1,3 +1,4 @@
+import type { KeyType } from "../canon/leaf.ts";
 import type { Parts } from "../formats/format.ts";
 import type { Format } from "../formats/table.ts";
 import type { GuardCode } from "../model/codes.ts";
@@ -40,6 +41,7 @@ export interface Sync {
   /** Takes a pattern's match or a path within a source. */
   isExcluded(path: string): boolean;
   select?: string;
+  keyType?: KeyType;
   trust: Reference[];
   dropExpired: boolean;
   maxRemoved: number;
@@ -74,3 +76,7 @@ export function isInPlace(sync: Sync, secret: Reference, field?: string): boolea
   const key = secretKey(secret);
   return sync.from.some((source) => secretKey(source) === key && (!source.field || !field || source.field === field));
 }
+
+/** What to leave out of one of a sync's references. `exclude` applies to its sources alone. */
+export const skipIn = (sync: Sync, reference: Reference): Sync["isExcluded"] | undefined =>
+  sync.from.includes(reference) ? sync.isExcluded : undefined;

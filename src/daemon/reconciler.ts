@@ -74,6 +74,10 @@ export class Reconciler {
     return this.#index;
   }
 
+  get patterns(): Sync[] {
+    return [...this.#patterns.keys()];
+  }
+
   get unresolved(): RunResult[] {
     return this.#catalog.unresolved;
   }
@@ -87,11 +91,22 @@ export class Reconciler {
   }
 
   /** Lists patterns again, waiting only briefly for a slow store. */
-  async relist(trigger: Trigger, patterns: Sync[] = [...this.#patterns.keys()]): Promise<void> {
+  async relist(trigger: Trigger, patterns = this.patterns): Promise<void> {
     if (!patterns.length) return;
     const listings = patterns.map((pattern) => this.#list(pattern));
     if (await endsWithin(this.#parts.engine.clock, LISTING_GRACE_MS, Promise.all(listings))) return;
     for (const listing of listings) listing.then(() => this.#runNewcomers(trigger));
+  }
+
+  /** Lists patterns again, and waits for every store unless `isEnough` says sooner that the caller has what it needs. */
+  relistFully(patterns: Sync[], isEnough: () => boolean): Promise<void> {
+    return new Promise((resolve) => {
+      const listings = patterns.map(async (pattern) => {
+        await this.#list(pattern);
+        if (isEnough()) resolve();
+      });
+      Promise.all(listings).then(() => resolve());
+    });
   }
 
   /** Takes an event's word that a secret exists, since a store's listing can trail by minutes. */

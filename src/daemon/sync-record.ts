@@ -29,6 +29,7 @@ export class SyncRecord {
   #endWatches?: (() => void)[];
   /** The versions that its sources have lately shown, newest first. One that we repaired is no longer current. */
   #sourceVersions: string[] = [];
+  #hasSource = false;
   #isDisposed = false;
 
   constructor(sync: Sync, context: RecordContext) {
@@ -51,7 +52,9 @@ export class SyncRecord {
   /** Reports a run. A store's failure is retried, while a refusal needs a change. */
   noteResult(result: RunResult, options: RunOptions): void {
     const { engine, emit, revisit } = this.#context;
-    emitResult(result, options, emit);
+    if (result.isDeletedMatch && this.#hasSource) emit({ type: "removed", sync: result.sync });
+    this.#hasSource = !result.isDeletedMatch;
+    if (this.#hasSource) emitResult(result, options, emit);
     for (const event of this.#problems.update(problemsOf(result, engine.clock.now()), engine.clock.now())) emit(event);
     if (result.destinations.some(({ outcome }) => outcome === "failed")) {
       this.#retry ??= new Retry(engine.clock, () => revisit(this.sync, "retry"));

@@ -9,6 +9,7 @@ export interface ChangeEvent {
   outcome: Outcome & Change;
   trigger: string;
   forced: boolean;
+  isRollback: boolean;
 }
 
 interface ProblemBase {

@@ -85,7 +85,7 @@ export function toLogRecord(event: Event): LogRecord | undefined {
   }
 }
 
-export function changeRecord({ type, sync, outcome, trigger, forced }: ChangeEvent): LogRecord {
+export function changeRecord({ type, sync, outcome, trigger, forced, isRollback }: ChangeEvent): LogRecord {
   const { secret, version, previousVersion, reason, findings, lifted } = outcome;
   const { text, fields } = describeValue(outcome.about);
   const action = type === "written" ? `${reason}, version ${version}` : `would be ${reason}`;
@@ -103,6 +103,7 @@ export function changeRecord({ type, sync, outcome, trigger, forced }: ChangeEve
     reason,
     trigger,
     forced,
+    rollback: isRollback || undefined,
     lifted: lifted.length ? lifted : undefined,
     findings,
     ...fields,
@@ -115,16 +116,16 @@ function describeValue(about: Change["about"]): { text: string; fields: object }
       const { subject, sha256 } = about.leaf;
       const notAfter = isoTime(about.leaf.notAfter);
       const text = `${subject} (${sha256.slice(0, 8)}), valid to ${notAfter.slice(0, 10)}`;
-      return { text, fields: { subject, sha256, notAfter } };
+      return { text, fields: { subject, sha256, notAfter, changes: about.changes } };
     }
     case "csr":
       return { text: about.subject, fields: { subject: about.subject } };
     case "bundle": {
-      const { certificates, added, removed } = about;
+      const { certificates, changes } = about;
       const parts = [counted(certificates, "certificate")];
-      if (added.length) parts.push(`added ${listed(added)}`);
-      if (removed.length) parts.push(`removed ${listed(removed)}`);
-      return { text: parts.join("; "), fields: { certificates } };
+      if (changes?.added.length) parts.push(`added ${listed(changes.added)}`);
+      if (changes?.removed.length) parts.push(`removed ${listed(changes.removed)}`);
+      return { text: parts.join("; "), fields: { certificates, changes } };
     }
   }
 }

@@ -7,8 +7,9 @@ import type { ChangeEvent, Emit, Problem } from "./event.ts";
 
 const EXPIRY_WARNING_MS = 30 * DAY;
 
-export function changeEvent(sync: string, outcome: Outcome & Change, { trigger, force }: RunOptions): ChangeEvent {
-  return { type: outcome.outcome, sync, outcome, trigger, forced: Boolean(force) };
+export function changeEvent(sync: string, outcome: Outcome & Change, options: RunOptions): ChangeEvent {
+  const { trigger, force, rollback } = options;
+  return { type: outcome.outcome, sync, outcome, trigger, forced: Boolean(force), isRollback: Boolean(rollback) };
 }
 
 /** Tells of all but its problems. Each write was told when it was made, and is only summed up here. */
@@ -38,6 +39,9 @@ function faultsOf({ sync, destinations }: RunResult): Problem[] {
   });
 }
 
+/** A destination's own certificate, and the CAs in it that end sooner. */
+export const certificatesIn = (stored?: Summary): Summary[] => (stored ? [stored, ...(stored.earlierCas ?? [])] : []);
+
 export const daysLeft = ({ notAfter }: Summary, now: number): number => Math.floor((notAfter - now) / DAY);
 
 /** In its last 30 days or, for a short-lived certificate, the last fifth of its life. */
@@ -47,8 +51,8 @@ export const isExpiring = ({ notBefore, notAfter }: Summary, now: number): boole
 function expiriesOf({ sync, destinations }: RunResult, now: number): Problem[] {
   const expiring: { certificate: Summary; secret: string }[] = [];
   for (const { secret, stored } of destinations) {
-    for (const certificate of [stored, stored?.earlierCa]) {
-      if (certificate && isExpiring(certificate, now)) expiring.push({ certificate, secret });
+    for (const certificate of certificatesIn(stored)) {
+      if (isExpiring(certificate, now)) expiring.push({ certificate, secret });
     }
   }
   return [...groupBy(expiring, ({ certificate }) => [certificate.sha256]).values()].map((holders) => {

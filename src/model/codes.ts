@@ -43,6 +43,12 @@ export const WARNING_CODES = [
   "webhook_rejected",
   "notify_failed",
   "replica_failed",
+  "log_dropped",
+  "chain_missing",
+  "mixed_key_types",
+  "superseded_issuer",
+  "newly_read",
+  "alias_changed",
 ] as const;
 
 export type GuardCode = (typeof GUARD_CODES)[number];

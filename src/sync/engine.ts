@@ -1,10 +1,10 @@
 import type { Sync } from "../config/sync.ts";
 import type { GuardCode } from "../model/codes.ts";
-import type { Content } from "../model/fields.ts";
 import type { Material } from "../model/material.ts";
 import type { OpenStore } from "../stores/pool.ts";
 import type { Lock } from "../stores/store.ts";
 import type { Clock } from "../system/clock.ts";
+import type { PendingWrites } from "./read/pending-writes.ts";
 import type { Prefetch } from "./read/prefetch.ts";
 import type { Change, Outcome, RunResult } from "./result.ts";
 import type { ShutdownGate } from "./write/shutdown-gate.ts";
@@ -27,8 +27,8 @@ export interface RunOptions {
   dryRun?: boolean;
   force?: boolean;
   prefetch?: Prefetch;
-  /** In a dry run, the values that earlier syncs would have written, under the keys that later ones read. */
-  assumed?: Map<string, Content | undefined>;
+  /** In a dry run, what the earlier syncs of its pass would have written. */
+  pending?: PendingWrites;
   rollback?: { material: Material; allowed: GuardCode[] };
 }
 

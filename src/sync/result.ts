@@ -25,8 +25,8 @@ export function toFault(error: unknown): Fault {
 
 /** As much of a certificate as is kept between passes. */
 export interface Summary extends Pick<Certificate, "subject" | "sha256" | "notBefore" | "notAfter"> {
-  /** The first of a leaf's chain to expire, if that is before the leaf does. */
-  earlierCa?: Summary;
+  /** The CAs that end sooner: the first of a leaf's chain to do so, or those of a bundle that have expired. */
+  earlierCas?: Summary[];
 }
 
 export const summarize = ({ subject, sha256, notBefore, notAfter }: Summary): Summary => ({
@@ -36,6 +36,28 @@ export const summarize = ({ subject, sha256, notBefore, notAfter }: Summary): Su
   notAfter,
 });
 
+interface FromTo<Value> {
+  from: Value;
+  to: Value;
+}
+
+/** How a certificate set differs from the one before it. The log shows it as it is. */
+export interface SetChanges {
+  sha256?: FromTo<string>;
+  issuer?: FromTo<string>;
+  root?: FromTo<string>;
+  keyType?: FromTo<string>;
+  names?: FromTo<string[]>;
+  notAfter?: FromTo<string>;
+  key?: "same" | "new";
+}
+
+/** The subjects that a bundle gained and lost. */
+export interface BundleChanges {
+  added: string[];
+  removed: string[];
+}
+
 export interface Change {
   outcome: "written" | "would_write";
   reason: "created" | "rotated" | "reformatted";
@@ -43,11 +65,11 @@ export interface Change {
   findings: FindingCode[];
   /** The guards that would have held it back. */
   lifted: GuardCode[];
-  /** What the new value is. */
+  /** What the new value is, and how it differs from the one that it replaces. */
   about:
-    | { kind: "certificate"; leaf: Summary }
+    | { kind: "certificate"; leaf: Summary; changes?: SetChanges }
     | { kind: "csr"; subject: string }
-    | { kind: "bundle"; certificates: number; added: string[]; removed: string[] };
+    | { kind: "bundle"; certificates: number; changes?: BundleChanges };
 }
 
 /** How a run ended for one destination. */
@@ -74,6 +96,8 @@ export interface RunResult {
   sourceVersions: string[];
   /** The process began to shut down before this run could write. Its outcomes are not reported. */
   wasStopped?: boolean;
+  /** It is a pattern's match whose source turned out to be deleted, and so no match. It has no outcomes. */
+  isDeletedMatch?: boolean;
 }
 
 /** The result of a sync that could not even start. */

@@ -1,5 +1,5 @@
 import type { PlannedSync } from "../config/plan.ts";
-import { label, secretKey } from "../config/references.ts";
+import { label } from "../config/references.ts";
 import { GUARD_CODES } from "../model/codes.ts";
 import { decide } from "./decide/decide.ts";
 import type { Decision, Wanted, Write } from "./decide/decision.ts";
@@ -56,9 +56,9 @@ export class Run {
   }
 
   async read(how: { prefetch?: Prefetch; locks?: HeldLocks } = {}): Promise<Reading> {
-    const { assumed, rollback } = this.#options;
-    const reader = new Reader(this.#engine.open, how.prefetch);
-    const options = { faults: this.#progress.faults, assumed, skipSources: Boolean(rollback) };
+    const { pending, rollback } = this.#options;
+    const reader = new Reader(this.#engine.open, { prefetch: how.prefetch, pending });
+    const options = { faults: this.#progress.faults, skipSources: Boolean(rollback) };
     return { inputs: await readInputs(this.#planned, reader, options), reader, locks: how.locks };
   }
 
@@ -72,6 +72,7 @@ export class Run {
       sync,
       wanted,
       now,
+      force: force || Boolean(rollback),
       destinations: inputs.destinations,
       passwords: inputs.passwords,
       allowed: force ? GUARD_CODES : [...sync.allow, ...(rollback?.allowed ?? [])],
@@ -92,6 +93,10 @@ export class Run {
 
   /** Does whatever the first assessment calls for. */
   async finish(first: Assessment): Promise<RunResult> {
+    const { name, pattern, from } = this.#planned.sync;
+    if (pattern && from[0] && first.reader.foundDeleted(from[0])) {
+      return { sync: name, destinations: [], warnings: [], sourceVersions: [], isDeletedMatch: true };
+    }
     if (this.isDone(first)) return this.#result(first);
     if (this.#mode === "dry") return this.#result(mustReadAgain(first) ? await this.#assessAgain() : first);
     try {
@@ -174,16 +179,16 @@ export class Run {
     const sending = callStore(this.#engine.open, secret, (store) => store.write(secret.name, request));
     const result = await sending.catch(toFault);
     this.#progress.noteWrite(write, result);
-    return result.outcome === "written";
+    if (result.outcome !== "written") return false;
+    for (const { code, message } of result.warnings ?? []) {
+      this.#warnings.set(message, { code, message: `${label(secret)}: ${message}`, isAboutOneWrite: true });
+    }
+    return true;
   }
 
   #result({ decisions }: Assessment): RunResult {
-    const { assumed } = this.#options;
-    if (this.#mode === "dry") {
-      for (const { destination, request } of this.#progress.pending(decisions)) {
-        const key = secretKey(destination.secret);
-        if (assumed?.has(key)) assumed.set(key, request.content);
-      }
+    for (const { destination, request } of this.#progress.pending(decisions)) {
+      if (this.#mode === "dry") this.#options.pending?.add(destination.secret, request.content);
     }
     return {
       sync: this.#planned.sync.name,

@@ -1,5 +1,4 @@
 // What secrets that are in use hold besides our value, and deliveries that look right and are not.
-import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { armor, authority, issue, pems, tlv } from "../support/pki.ts";
 import { combined, issuing, project, root, site } from "../support/project.ts";
@@ -83,9 +82,9 @@ test("a bundle's line names what it gains and loses", async () => {
 });
 
 test("an archive that stays shut beside the old files is warned of", async () => {
-  const shop = project().drop({ "site.pem": combined(old), "renewal.tgz": gzipSync(combined(renewed)) });
+  const shop = project().drop({ "site.pem": combined(old), "renewal.7z": Buffer.from("377abcaf271c0004", "hex") });
   const { events } = await shop.sync();
-  expect(events("warning")).toMatchObject([{ code: "archive_skipped", msg: expect.stringContaining("renewal.tgz") }]);
+  expect(events("warning")).toMatchObject([{ code: "archive_skipped", msg: expect.stringContaining("renewal.7z") }]);
 });
 
 test("a self-signed successor is called that", async () => {

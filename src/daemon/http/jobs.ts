@@ -29,10 +29,17 @@ export async function answerJob(json: unknown, { wait, reconciler, isAllowed }: 
     reconciler.syncs.all.filter(
       ({ sync }) => (name === undefined || sync.name === name || sync.pattern === name) && isAllowed(sync.name),
     );
-  // The job may have just created what a pattern will match.
-  if (name === undefined || !findSyncs().length) await reconciler.relist("webhook");
+  // The job may have just created what a pattern will match. Only a sync that is known by name needs no listing.
+  const isKnown = () => name !== undefined && reconciler.syncs.named([name]).length > 0;
+  const namedPatterns = reconciler.patterns.filter((pattern) => pattern.name === name);
+  const patterns = namedPatterns.length ? namedPatterns : reconciler.patterns;
+  if (!isKnown()) await (wait ? reconciler.relistFully(patterns, isKnown) : reconciler.relist("webhook", patterns));
   const syncs = findSyncs();
-  if (!syncs.length) return errorReply(404, "there is no such sync");
+  const unresolved = reconciler.unresolved.filter(({ sync }) => (name ?? sync) === sync && isAllowed(sync));
+  if (!syncs.length) {
+    const hasFailed = unresolved.some(({ destinations }) => destinations[0]?.outcome === "failed");
+    return wait && hasFailed ? replyWith(unresolved) : errorReply(404, "there is no such sync");
+  }
   if (sourceVersion !== undefined && !syncs.some(hasVersionedSource)) {
     return errorReply(400, "files have no `sourceVersion`: a run reads what is there, once it has settled");
   }
@@ -42,7 +49,6 @@ export async function answerJob(json: unknown, { wait, reconciler, isAllowed }: 
   const { results, isShown } = await run;
   if (results.some(({ wasStopped }) => wasStopped)) return errorReply(503, "shutting down");
   if (!isShown) return errorReply(504, "no source showed `sourceVersion` in time");
-  const unresolved = name === undefined ? reconciler.unresolved.filter(({ sync }) => isAllowed(sync)) : [];
   return replyWith([...results, ...unresolved]);
 }
 

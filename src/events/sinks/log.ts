@@ -1,10 +1,11 @@
 import { styleText } from "node:util";
 import pino from "pino";
 import { UsageError } from "../../model/errors.ts";
-import { escapeJson, printable } from "../../model/text.ts";
+import { counted, escapeJson, printable } from "../../model/text.ts";
 import type { Io } from "../../system/io.ts";
 import type { Sink } from "../event.ts";
 import { type LogRecord, toLogRecord } from "../log-record.ts";
+import { LogOutput } from "./log-output.ts";
 
 export interface Log extends Sink {
   /** Shows how far a long pass has come, on a terminal. */
@@ -22,12 +23,20 @@ const PROGRESS_EVERY_MS = 100;
 const CLEAR_LINE = "\r\x1b[K";
 
 /** JSON lines, or readable text on a terminal. A daemon's text carries the time. */
-export function openLog(stdout: Io["stdout"], { timed = false } = {}): Log {
+export function openLog({ stdout, stderr }: Io, { timed = false } = {}): Log {
   const level = process.env.LOG_LEVEL?.trim().toLowerCase().replace("warning", "warn") || "info";
   if (!LEVELS.includes(level)) throw new UsageError("LOG_LEVEL must be debug, info, warn, error or silent.");
-  const { print, progress } = stdout.isTTY ? terminalPrinter(stdout, timed) : jsonPrinter(stdout);
+  const output = new LogOutput(stdout, (dropped) => {
+    print({ level: "warn", event: "warning", code: "log_dropped", msg: describeDropped(dropped), dropped });
+  });
+  const hasColors = Boolean(stdout.hasColors?.());
+  const { print, progress } = stdout.isTTY ? terminalPrinter(output, { timed, hasColors }) : jsonPrinter(output);
   return {
     progress,
+    async drain() {
+      const dropped = await output.drain();
+      if (dropped) stderr.write(`log_dropped: ${describeDropped(dropped)}\n`);
+    },
     emit(event) {
       const record = toLogRecord(event);
       if (record && LEVELS.indexOf(record.level) >= LEVELS.indexOf(level)) print(record);
@@ -35,7 +44,10 @@ export function openLog(stdout: Io["stdout"], { timed = false } = {}): Log {
   };
 }
 
-function jsonPrinter(stdout: Io["stdout"]): Printer {
+const describeDropped = (count: number): string =>
+  `standard output was full or not being read, and lost ${counted(count, "log line")}. The work itself went on.`;
+
+function jsonPrinter(output: LogOutput): Printer {
   const logger = pino(
     {
       level: "debug",
@@ -45,14 +57,13 @@ function jsonPrinter(stdout: Io["stdout"]): Printer {
       // `kubectl logs` hands each line to a terminal.
       hooks: { streamWrite: escapeJson },
     },
-    stdout,
+    output,
   );
   return { print: ({ level, msg, ...fields }) => logger[level](fields, "%s", msg), progress() {} };
 }
 
-function terminalPrinter(stdout: Io["stdout"], timed: boolean): Printer {
-  const paint = (style: Parameters<typeof styleText>[0], text: string) =>
-    stdout.hasColors?.() ? styleText(style, text) : text;
+function terminalPrinter(output: LogOutput, { timed, hasColors }: { timed: boolean; hasColors: boolean }): Printer {
+  const paint = (style: Parameters<typeof styleText>[0], text: string) => (hasColors ? styleText(style, text) : text);
   let nextProgress = performance.now() + PROGRESS_AFTER_MS;
   let showsProgress = false;
   return {
@@ -64,15 +75,15 @@ function terminalPrinter(stdout: Io["stdout"], timed: boolean): Printer {
         code ? paint(COLORS[level], `${code}:`) : "",
         printable(msg),
       ];
-      stdout.write(`${showsProgress ? CLEAR_LINE : ""}${parts.filter(Boolean).join(" ")}\n`);
+      output.write(`${showsProgress ? CLEAR_LINE : ""}${parts.filter(Boolean).join(" ")}\n`);
       showsProgress = false;
     },
     progress(done, total) {
-      if (done === total && showsProgress) stdout.write(CLEAR_LINE);
+      if (done === total && showsProgress) output.write(CLEAR_LINE);
       if (done === total || performance.now() < nextProgress) return;
       nextProgress = performance.now() + PROGRESS_EVERY_MS;
       showsProgress = true;
-      stdout.write(`${CLEAR_LINE}${done} of ${total} syncs…`);
+      output.write(`${CLEAR_LINE}${done} of ${total} syncs…`);
     },
   };
 }

@@ -1,3 +1,4 @@
+import type { Canonical } from "../../canon/canonical.ts";
 import { label } from "../../config/references.ts";
 import { type Destination, isPartOfSet, type Sync } from "../../config/sync.ts";
 import { GUARD_CODES, type GuardCode } from "../../model/codes.ts";
@@ -9,6 +10,7 @@ import type { DestinationInput } from "../read/inputs.ts";
 import { type Fault, isFault, refused, toFault, type Warning } from "../result.ts";
 import { describeChange } from "./change.ts";
 import { type Decision, type Found, isWrite, refuse, type Wanted, type Write } from "./decision.ts";
+import { type EarlierResult, earlierResults } from "./earlier-release.ts";
 import { summarizeStored, summarizeWanted } from "./summary.ts";
 import { sourceWarnings, writeWarnings } from "./warnings.ts";
 
@@ -17,6 +19,8 @@ export interface Situation {
   destinations: DestinationInput[];
   wanted: Wanted | Fault;
   passwords: string[];
+  /** Also replaces what is kept only so that an upgrade writes nothing. */
+  force?: boolean;
   /** The guards that are lifted. */
   allowed: readonly GuardCode[];
   /** How often this process wrote a destination within the hour. */
@@ -27,25 +31,43 @@ export interface Situation {
 /** Decides each destination of a sync. It does no I/O, so real and dry runs cannot differ. */
 export async function decide(situation: Situation): Promise<{ decisions: Decision[]; warnings: Warning[] }> {
   const { wanted } = situation;
-  const alone = await Promise.all(situation.destinations.map((input) => decideAlone(situation, input)));
+  const alone = await decideEach(situation);
   if (isFault(wanted)) return { decisions: alone, warnings: [] };
   const warnings = sourceWarnings(wanted);
+  for (const decision of alone) {
+    if (decision.action === "keep") warnings.push(...(decision.warnings ?? []));
+  }
   if (!alone.some(isWrite)) return { decisions: alone, warnings };
 
   const proposal = propose(situation, wanted, alone.filter(tellsOfTheSync));
   const violations = findViolations("sync", proposal);
   const guarded = alone.map((decision) => (isWrite(decision) ? enforce(decision, violations, situation) : decision));
   const decisions = keepPartsTogether(guarded);
-  if (decisions.some(isWrite)) warnings.push(...writeWarnings(proposal));
+  if (decisions.some(isWrite)) warnings.push(...writeWarnings(propose(situation, wanted, decisions.filter(isWrite))));
   return { decisions, warnings };
 }
 
-async function decideAlone(situation: Situation, { destination, state }: DestinationInput): Promise<Decision> {
+/** What an earlier release stored stays until something else changes, and a split set changes as one thing. */
+async function decideEach(situation: Situation): Promise<Decision[]> {
+  const { destinations, force } = situation;
+  const decisions = await Promise.all(destinations.map((input) => decideAlone(situation, input, !force)));
+  if (!decisions.some((decision) => isWrite(decision) && isPartOfSet(decision.destination))) return decisions;
+  return Promise.all(
+    destinations.map((input, index) => {
+      const decision = decisions[index] as Decision;
+      const isKeptPart = decision.action === "keep" && decision.warnings && isPartOfSet(input.destination);
+      return isKeptPart ? decideAlone(situation, input, false) : decision;
+    }),
+  );
+}
+
+async function decideAlone(situation: Situation, input: DestinationInput, mayKeepEarlier: boolean): Promise<Decision> {
+  const { destination, state } = input;
   const { wanted, now } = situation;
   if (isFault(state)) return refuse({ destination, stored: [] }, state);
   if (isFault(wanted)) return refuse(await inspect(situation, state), wanted);
 
-  const payload = prepare(state, wanted);
+  const payload = prepare(state, wanted.canonical);
   if (isFault(payload)) return refuse(await inspect(situation, state), payload);
   const summaryOnceWritten = summarizeWanted(wanted.canonical, destination, now);
   if (payload.isHeldIn(contentOf(state))) {
@@ -54,6 +76,14 @@ async function decideAlone(situation: Situation, { destination, state }: Destina
 
   const found = await inspect(situation, state);
   if (payload.isEquivalentTo(found.stored)) return { ...found, action: "keep" };
+  const earlier = mayKeepEarlier && found.stored.length ? findEarlierResult(state, found, wanted) : undefined;
+  if (earlier) {
+    const warnings = earlier.warnings.map(({ code, message }) => ({
+      code,
+      message: `${label(destination.secret)} stays as it is: ${message} ${howToForce(situation.sync)}`,
+    }));
+    return { ...found, action: "keep", warnings };
+  }
   const change = describeChange(wanted, found);
   const write: Write = { ...found, action: "write", payload, request: payload.toRequest(), change, summaryOnceWritten };
   return enforce(write, findViolations("destination", propose(situation, wanted, [write])), situation);
@@ -61,13 +91,20 @@ async function decideAlone(situation: Situation, { destination, state }: Destina
 
 const versionOf = ({ snapshot }: DestinationState) => (snapshot.state === "present" ? snapshot.version : undefined);
 
-function prepare(state: DestinationState, { canonical }: Wanted): Payload | Fault {
+function prepare(state: DestinationState, canonical: Canonical): Payload | Fault {
   try {
     return driverOf(state.destination).prepare(state, canonical);
   } catch (error) {
     const fault = toFault(error);
     return { ...fault, message: `${label(state.destination.secret)}: ${fault.message}` };
   }
+}
+
+function findEarlierResult(state: DestinationState, { stored }: Found, wanted: Wanted): EarlierResult | undefined {
+  return earlierResults(wanted).find(({ canonical }) => {
+    const payload = prepare(state, canonical);
+    return !isFault(payload) && (payload.isHeldIn(contentOf(state)) || payload.isEquivalentTo(stored));
+  });
 }
 
 async function inspect({ wanted, passwords, now }: Situation, state: DestinationState): Promise<Found> {

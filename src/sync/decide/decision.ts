@@ -3,7 +3,7 @@ import type { Destination } from "../../config/sync.ts";
 import type { Material } from "../../model/material.ts";
 import type { WriteRequest } from "../../stores/store.ts";
 import type { Payload, StoredValue } from "../destinations/driver.ts";
-import type { Change, Fault, Summary } from "../result.ts";
+import type { Change, Fault, Summary, Warning } from "../result.ts";
 
 /** What a sync's sources hold, and what that means. */
 export interface Wanted {
@@ -22,6 +22,8 @@ export interface Found {
 
 export interface Keep extends Found {
   action: "keep";
+  /** Why it stays, where that needs an operator. */
+  warnings?: Warning[];
 }
 
 export interface Refuse extends Found {

@@ -6,6 +6,8 @@ import type { Certificate } from "../../model/material.ts";
 import type { StoredValue } from "../destinations/driver.ts";
 import { type Summary, summarize } from "../result.ts";
 
+const MOST_EXPIRED_NAMED = 10;
+
 export function summarizeWanted(canonical: Canonical, destination: Destination, now: number): Summary | undefined {
   if (canonical.kind === "csr") return undefined;
   if (canonical.kind === "bundle") return nextToExpire(canonical.certificates, now);
@@ -23,11 +25,12 @@ const byExpiry = (a: Certificate, b: Certificate): number => a.notAfter - b.notA
 
 function summarizeLeaf(leaf: Certificate, chain: Certificate[]): Summary {
   const [first] = chain.filter(({ notAfter }) => notAfter < leaf.notAfter).sort(byExpiry);
-  return first ? { ...summarize(leaf), earlierCa: summarize(first) } : summarize(leaf);
+  return first ? { ...summarize(leaf), earlierCas: [summarize(first)] } : summarize(leaf);
 }
 
 function nextToExpire(certificates: Certificate[], now: number): Summary | undefined {
   const sorted = certificates.toSorted(byExpiry);
   const next = sorted.find(({ notAfter }) => notAfter >= now) ?? sorted.at(-1);
-  return next && summarize(next);
+  const expired = sorted.filter((one) => one.notAfter < now && one !== next).slice(-MOST_EXPIRED_NAMED);
+  return next && { ...summarize(next), earlierCas: expired.map(summarize) };
 }

@@ -19,8 +19,8 @@ export async function findWanted(
   try {
     const material = earlier ?? (await decodeSources(sync, sources.files, passwords));
     const trust = sync.trust.length ? await decodeTrust(sync, sources.trust, passwords) : undefined;
-    const { kind, select, dropExpired } = sync;
-    return { material, canonical: canonicalize(material, { kind, select, dropExpired, trust, now }) };
+    const { kind, select, keyType, dropExpired } = sync;
+    return { material, canonical: canonicalize(material, { kind, select, keyType, dropExpired, trust, now }) };
   } catch (error) {
     return withUnreadPasswords(toFault(error), unreadPasswords);
   }

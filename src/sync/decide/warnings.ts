@@ -1,4 +1,6 @@
-import { covers, named, namesOf } from "../../canon/certificates.ts";
+import { covers, isSelfSigned, named, namesOf } from "../../canon/certificates.ts";
+import { cameWithoutIssuer } from "../../canon/fixes.ts";
+import { holdsPart } from "../../config/sync.ts";
 import { listed } from "../../model/text.ts";
 import { type Proposal, storedLeaves } from "../guards/guard.ts";
 import type { Warning } from "../result.ts";
@@ -13,6 +15,12 @@ export function sourceWarnings({ canonical, material }: Wanted): Warning[] {
     for (const { message } of canonical.passedOver.slice(0, MOST_IGNORED_LEAVES_NAMED)) {
       warnings.push({ code: "newer_leaf_ignored", message });
     }
+    if (canonical.hasMixedKeyTypes) {
+      const message =
+        "the source has both an RSA and an EC certificate, so the newer one is written and they can take turns. " +
+        "Choose with `keyType`, or give each a sync of its own.";
+      warnings.push({ code: "mixed_key_types", message });
+    }
   }
   // A renewal may be in the archive, beside the old files.
   const archive = material.findings.find(({ code }) => code === "archive_skipped");
@@ -20,13 +28,40 @@ export function sourceWarnings({ canonical, material }: Wanted): Warning[] {
   return warnings;
 }
 
-/** What is doubtful about a write that no guard holds back. */
-export function writeWarnings(proposal: Proposal): Warning[] {
+const WRITE_CHECKS = [namesDropped, chainMissing, aliasChanged];
+
+/** What is doubtful about writes that no guard holds back. */
+export const writeWarnings = (proposal: Proposal): Warning[] =>
+  WRITE_CHECKS.flatMap((check) => check(proposal)).map((warning) => ({ ...warning, isAboutOneWrite: true }));
+
+function namesDropped(proposal: Proposal): Warning[] {
   const { canonical } = proposal;
   if (canonical.kind !== "certificate") return [];
   const storedNames = new Set(storedLeaves(proposal).flatMap(namesOf));
   const dropped = [...storedNames].filter((name) => !covers(canonical.leaf, name));
   if (!dropped.length) return [];
   const message = `${named(canonical.leaf)} no longer covers ${listed(dropped, 10)}. Reissue it if those are still served.`;
-  return [{ code: "names_dropped", message, isAboutOneWrite: true }];
+  return [{ code: "names_dropped", message }];
+}
+
+function chainMissing({ canonical, material, replacements }: Proposal): Warning[] {
+  if (canonical.kind !== "certificate" || isSelfSigned(canonical.leaf)) return [];
+  const writesChain = replacements.some(({ destination }) => holdsPart(destination, "chain"));
+  if (!writesChain || !cameWithoutIssuer(canonical, material)) return [];
+  const { leaf } = canonical;
+  const address = leaf.issuerUrls.length ? ` It is published at ${listed(leaf.issuerUrls)}.` : "";
+  const message =
+    `${named(leaf)} is written with an empty chain, which many clients reject. ` +
+    `Add its issuer "${leaf.issuer}" to the source.${address}`;
+  return [{ code: "chain_missing", message }];
+}
+
+/** A Java service may ask its keystore for the key by its alias. */
+function aliasChanged({ replacements }: Proposal): Warning[] {
+  return replacements.flatMap(({ secret, stored }): Warning[] => {
+    const [alias] = stored.flatMap(({ keystore }) => keystore?.keyAliases ?? []);
+    if (alias === undefined) return [];
+    const message = `the key in ${secret} loses its alias "${alias}". Check that nothing asks for the key by that name.`;
+    return [{ code: "alias_changed", message }];
+  });
 }

@@ -63,9 +63,13 @@ function opensWith(password: string | undefined, facts: ValueFacts, { format }: 
   return (facts.password ?? "") === (expected ?? "");
 }
 
-function leafOf(material: Material, { select }: Sync, { leafIsCa, now }: InspectOptions): Certificate | undefined {
+function leafOf(
+  material: Material,
+  { select, keyType }: Sync,
+  { leafIsCa, now }: InspectOptions,
+): Certificate | undefined {
   try {
-    return pickLeaf(material, { select, now }).leaf;
+    return pickLeaf(material, { select, keyType, now }).leaf;
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     // A stored value with the wrong key or several sites still has a leaf that readers take: its first.

@@ -3,7 +3,7 @@ import { keepsChain, leafHasItsIssuer } from "./chain.ts";
 import type { Guard, Proposal, Violation } from "./guard.ts";
 import { keepsKey, keepsPair, replacesOwnKey } from "./key.ts";
 import { leafIsValid, leafSucceedsStored } from "./leaf.ts";
-import { keepsExtras, keepsOtherSites, replacesOwnValue } from "./ownership.ts";
+import { keepsExtras, keepsKeystoreEntries, keepsOtherSites, replacesOwnValue } from "./ownership.ts";
 import { storeTakesValue, writesRarely } from "./store.ts";
 
 /** A refusal names the first violation that is not lifted, so the more basic causes come first. */
@@ -11,6 +11,7 @@ const GUARDS: Guard[] = [
   storeTakesValue,
   replacesOwnValue,
   keepsExtras,
+  keepsKeystoreEntries,
   keepsPair,
   keepsOtherSites,
   writesRarely,

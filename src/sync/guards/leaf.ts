@@ -23,7 +23,7 @@ export const leafIsValid: Guard = {
 /** A renewal is for the same site as the stored leaf, and no older. */
 export const leafSucceedsStored: Guard = {
   scope: "sync",
-  check({ canonical, now }, { secret, stored }) {
+  check({ sync, canonical, now }, { secret, stored }) {
     if (canonical.kind !== "certificate") return [];
     const { leaf } = canonical;
     const violations: Violation[] = [];
@@ -35,7 +35,9 @@ export const leafSucceedsStored: Guard = {
           "Check that the right certificate was delivered.";
         violations.push({ code: "different_names", message });
       }
-      if (compareAge(leaf, replaced) < 0 && replaced.notAfter >= now) {
+      // A stored leaf of another type than `keyType` asks for is no later issue of this one.
+      const isOtherType = sync.keyType !== undefined && replaced.keyType !== sync.keyType;
+      if (compareAge(leaf, replaced) < 0 && replaced.notAfter >= now && !isOtherType) {
         const message =
           `${named(leaf)}, valid ${lifeOf(leaf)}, is older than the certificate in ${secret}, valid ${lifeOf(replaced)}. ` +
           "Put the current one back in the source.";

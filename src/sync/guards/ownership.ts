@@ -5,7 +5,7 @@ import { leafCandidates } from "../../canon/leaf.ts";
 import { label } from "../../config/references.ts";
 import type { Destination } from "../../config/sync.ts";
 import type { Certificate } from "../../model/material.ts";
-import { listed } from "../../model/text.ts";
+import { counted, listed } from "../../model/text.ts";
 import type { StoredValue } from "../destinations/driver.ts";
 import type { Guard, Violation } from "./guard.ts";
 
@@ -75,3 +75,23 @@ function holdsCertificateOrKey({ material }: StoredValue, other: Certificate, ke
   const hasOwnKey = other.spkiSha256 !== keptLeaf.spkiSha256;
   return hasOwnKey && material.keys.some(({ spkiSha256 }) => spkiSha256 === other.spkiSha256);
 }
+
+/** A Java service may keep its trusted CAs, other keys and secret keys in the same keystore as its own key. */
+export const keepsKeystoreEntries: Guard = {
+  scope: "destination",
+  check: ({ canonical }, { destination, stored }) =>
+    stored.flatMap((value): Violation[] => {
+      if (!value.keystore) return [];
+      const { keyCount, trusted, otherCount } = value.keystore;
+      const entries: string[] = [];
+      if (keyCount > 1) entries.push(counted(keyCount, "private key"));
+      // A bundle's certificates are such entries, and `keepsBundle` looks after those.
+      if (trusted.length && canonical.kind !== "bundle") entries.push(counted(trusted.length, "trusted certificate"));
+      if (otherCount) entries.push(`${counted(otherCount, "secret key")} or the like`);
+      if (!entries.length) return [];
+      const message =
+        `${placeOf(destination, value)} is a keystore with ${entries.join(" and ")}, and a write would keep none of its ` +
+        "other entries. Move those to a keystore of their own, or write to another secret.";
+      return [{ code: "foreign_content", message }];
+    }),
+};

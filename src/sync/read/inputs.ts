@@ -1,13 +1,11 @@
 import type { PlannedSync } from "../../config/plan.ts";
-import { label, type Reference, secretKey, secretLabel } from "../../config/references.ts";
+import { label } from "../../config/references.ts";
 import type { Destination, Sync } from "../../config/sync.ts";
-import type { Content } from "../../model/fields.ts";
 import type { SourceFile } from "../../model/material.ts";
-import type { Drop } from "../../stores/store.ts";
 import type { DestinationState } from "../destinations/driver.ts";
 import { whyUnnameable } from "../destinations/store-limits.ts";
 import { type Fault, isFault, refused, toFault } from "../result.ts";
-import { filesOf, type Reader } from "./reader.ts";
+import type { Reader } from "./reader.ts";
 
 export interface DestinationInput {
   destination: Destination;
@@ -32,8 +30,6 @@ export interface SyncInputs {
 export interface ReadOptions {
   /** Destinations that already failed in this run, and are not asked again. */
   faults?: ReadonlyMap<Destination, Fault>;
-  /** In a dry run, what earlier syncs would have written. */
-  assumed?: ReadonlyMap<string, Content | undefined>;
   skipSources?: boolean;
 }
 
@@ -49,7 +45,7 @@ export async function readInputs(planned: PlannedSync, reader: Reader, options: 
     }),
   );
   const [sources, ...passwords] = await Promise.all([
-    readSources(options.skipSources ? { ...sync, from: [] } : sync, reader, options).catch(toFault),
+    readSources(options.skipSources ? { ...sync, from: [] } : sync, reader).catch(toFault),
     ...sync.passwords.map(async (reference) => {
       const password = await reader.secret(reference).catch(toFault);
       return password ?? refused("bad_password", `${label(reference)} is not set.`);
@@ -90,15 +86,10 @@ async function readDestination(
   return { sync, destination, snapshot, password: text.replace(/\r?\n$/, "") };
 }
 
-async function readSources(sync: Sync, reader: Reader, { assumed }: ReadOptions): Promise<SourceFiles> {
-  async function read(reference: Reference, skip: (path: string) => boolean): Promise<Drop> {
-    const content = assumed?.get(secretKey(reference));
-    if (!content) return reader.drop(reference, skip);
-    return { files: filesOf(secretLabel(reference), content, reference.field, skip) };
-  }
+async function readSources(sync: Sync, reader: Reader): Promise<SourceFiles> {
   const [drops, roots] = await Promise.all([
-    Promise.all(sync.from.map((reference) => read(reference, sync.isExcluded))),
-    Promise.all(sync.trust.map((reference) => read(reference, () => false))),
+    Promise.all(sync.from.map((reference) => reader.drop(reference, sync.isExcluded))),
+    Promise.all(sync.trust.map((reference) => reader.drop(reference, () => false))),
   ]);
   return {
     files: drops.flatMap(({ files }) => files),

@@ -13,6 +13,7 @@ import type { SourceFile } from "../../model/material.ts";
 import { listed } from "../../model/text.ts";
 import type { OpenStore } from "../../stores/pool.ts";
 import type { Absent, Drop, Present, Snapshot, Store } from "../../stores/store.ts";
+import type { PendingWrites } from "./pending-writes.ts";
 import type { Prefetch } from "./prefetch.ts";
 
 type Skip = (path: string) => boolean;
@@ -37,11 +38,14 @@ export class Reader {
   usedPrefetch = false;
   readonly #open: OpenStore;
   readonly #prefetch?: Prefetch;
+  readonly #pending?: PendingWrites;
+  readonly #deleted = new Set<string>();
   readonly #snapshots = new Map<string, Promise<Present | Absent>>();
 
-  constructor(open: OpenStore, prefetch?: Prefetch) {
+  constructor(open: OpenStore, { prefetch, pending }: { prefetch?: Prefetch; pending?: PendingWrites } = {}) {
     this.#open = open;
     this.#prefetch = prefetch;
+    this.#pending = pending;
   }
 
   snapshot(reference: Reference): Promise<Present | Absent> {
@@ -51,8 +55,15 @@ export class Reader {
     return snapshot;
   }
 
+  /** Whether a secret that was read is one that its store lists although it is deleted. */
+  foundDeleted(reference: Reference): boolean {
+    return this.#deleted.has(secretKey(reference));
+  }
+
   /** A source's files, named so that an operator can find them. */
   async drop(reference: Reference, skip: Skip): Promise<Drop> {
+    const pending = this.#pending?.contentOf(reference);
+    if (pending) return { files: filesOf(secretLabel(reference), pending, reference.field, skip) };
     const drop = reference.store.traits.hasFolders
       ? await this.#folderDrop(reference, skip)
       : await this.#secretDrop(reference, skip);
@@ -64,9 +75,9 @@ export class Reader {
   /** A password or token, as it is stored; undefined when it is not there. */
   async secret(reference: SecretReference): Promise<string | undefined> {
     if (!isStored(reference)) return process.env[reference.env];
-    const snapshot = await this.snapshot(reference);
-    if (snapshot.state === "absent") return undefined;
-    const [file, another] = filesOf(secretLabel(reference), snapshot.content, reference.field);
+    const content = this.#pending?.contentOf(reference) ?? contentIn(await this.snapshot(reference));
+    if (!content) return undefined;
+    const [file, another] = filesOf(secretLabel(reference), content, reference.field);
     if (another) throw new Refusal("source_missing", `${label(reference)} has several keys. Name one with #FIELD.`);
     return file && legacyHookDecode(file.bytes);
   }
@@ -82,12 +93,14 @@ export class Reader {
 
   async #folderDrop(reference: Reference, skip: Skip): Promise<Drop | undefined> {
     const drop = await callStore(this.#open, reference, async (store) => store.readDrop?.(reference.name, skip));
-    if (!drop) return undefined;
+    const pending = this.#pending?.filesIn(reference).filter(({ name }) => !skip(name)) ?? [];
+    if (!drop && !pending.length) return undefined;
+    const unchanged = drop?.files.filter(({ name }) => !pending.some((file) => file.name === name)) ?? [];
     const folder = secretLabel(reference);
-    const files = drop.files.flatMap(({ name, bytes }) =>
+    const files = [...unchanged, ...pending].flatMap(({ name, bytes }) =>
       filesOf(name ? `${folder}/${name}` : folder, bytes, reference.field),
     );
-    return { version: drop.version, files };
+    return { version: drop?.version, files };
   }
 
   async #read(reference: Reference): Promise<Present | Absent> {
@@ -97,10 +110,14 @@ export class Reader {
       this.usedPrefetch = true;
       return prefetched;
     });
+    if (snapshot.state !== "present" && snapshot.isDeleted) this.#deleted.add(secretKey(reference));
     if (snapshot.state !== "blocked") return snapshot;
     throw new StoreError(`${secretLabel(reference)} ${snapshot.reason}`);
   }
 }
+
+export const contentIn = (snapshot: Snapshot): Content | undefined =>
+  snapshot.state === "present" ? snapshot.content : undefined;
 
 /** A secret as files: the one field that is asked for, each field of a map, or else its bytes. */
 export function filesOf(name: string, content: Content, field?: string, skip?: Skip): SourceFile[] {

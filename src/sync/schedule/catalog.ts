@@ -14,7 +14,10 @@ interface Pattern {
   fault?: Fault;
   /** A listing has ended, well or not. */
   wasListed: boolean;
-  listing?: Promise<void>;
+  /** The listing that began or was asked for last. */
+  latest?: Promise<void>;
+  /** It has not begun yet, so whoever asks now can share it. */
+  isLatestWaiting?: boolean;
 }
 
 /** The config's syncs, with each pattern resolved against what its store held when it was last listed. */
@@ -33,12 +36,12 @@ export class SyncCatalog {
     }
   }
 
-  /** Lists a pattern's store again. A failure is kept for `unresolved`. It does nothing for a plain sync. */
+  /** Waits for a listing of a pattern's store that begins after this call. A failure is kept for `unresolved`. */
   async list(sync: Sync): Promise<void> {
     const pattern = this.#patterns.get(sync);
     if (!pattern) return;
-    pattern.listing ??= this.#list(pattern);
-    await pattern.listing;
+    if (!pattern.isLatestWaiting) pattern.latest = this.#listAfter(pattern.latest, pattern);
+    await pattern.latest;
   }
 
   /** Adds a secret to the matches of the patterns that fit it. */
@@ -63,7 +66,10 @@ export class SyncCatalog {
     });
   }
 
-  async #list(pattern: Pattern): Promise<void> {
+  async #listAfter(earlier: Promise<void> | undefined, pattern: Pattern): Promise<void> {
+    pattern.isLatestWaiting = true;
+    await earlier;
+    pattern.isLatestWaiting = false;
     const { source } = pattern;
     try {
       const matches = await callStore(this.#open, source, (store) =>
@@ -76,7 +82,6 @@ export class SyncCatalog {
     }
     if (!pattern.wasListed) this.#plan = undefined;
     pattern.wasListed = true;
-    pattern.listing = undefined;
   }
 
   #setMatches(pattern: Pattern, matches: Set<string>): void {

@@ -1,7 +1,6 @@
 import type { PlannedSync } from "../../config/plan.ts";
-import { secretKey } from "../../config/references.ts";
-import { inputsOf } from "../../config/sync.ts";
 import type { RunOptions } from "../engine.ts";
+import { PendingWrites } from "../read/pending-writes.ts";
 import { Prefetch } from "../read/prefetch.ts";
 import type { RunResult } from "../result.ts";
 import type { SyncQueue } from "./queue.ts";
@@ -17,11 +16,7 @@ export function startRuns(
   syncs: PlannedSync[],
   given: RunOptions,
 ): Map<PlannedSync, Promise<RunResult>> {
-  const options = { ...given };
-  if (options.dryRun) {
-    const inputs = syncs.flatMap(({ sync, after }) => (after.length ? inputsOf(sync) : []));
-    options.assumed = new Map(inputs.map((input) => [secretKey(input), undefined]));
-  }
+  const options = given.dryRun ? { ...given, pending: new PendingWrites(syncs) } : given;
   const runs = new Map<PlannedSync, Promise<RunResult>>();
   for (const planned of syncs) {
     const earlier = planned.after.flatMap((other) => runs.get(other) ?? []);

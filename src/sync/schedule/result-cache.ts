@@ -1,6 +1,6 @@
 import { createHash, randomBytes } from "node:crypto";
 import type { PlannedSync } from "../../config/plan.ts";
-import { referencesOf, type Sync } from "../../config/sync.ts";
+import { referencesOf, type Sync, skipIn } from "../../config/sync.ts";
 import { entriesOf } from "../../model/fields.ts";
 import { DAY, sha256 } from "../../model/text.ts";
 import type { OpenStore } from "../../stores/pool.ts";
@@ -69,7 +69,9 @@ async function readStamps(sync: Sync, open: OpenStore): Promise<string | undefin
   // A store that cannot be opened is reported by the read that follows.
   const stores = await Promise.all(references.map(({ store }) => open(store))).catch(() => []);
   if (!stores.length || !stores.every((store) => store.stamp)) return undefined;
-  const stamps = await Promise.all(references.map(({ name }, index) => stores[index]?.stamp?.(name)));
+  const stamps = await Promise.all(
+    references.map((reference, index) => stores[index]?.stamp?.(reference.name, skipIn(sync, reference))),
+  );
   return stamps.includes(undefined) ? undefined : sha256(stamps.join("\n"));
 }
 

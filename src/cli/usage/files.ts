@@ -1,0 +1,57 @@
+// The commands that work on files, and need no config.
+import { Option } from "commander";
+import { FORMAT_NAMES } from "../../formats/table.ts";
+import { KINDS } from "../../model/kinds.ts";
+import type { Io } from "../../system/io.ts";
+import { type Commands, passwordOption } from "./shared.ts";
+
+export function addFileCommands(commands: Commands, io: Io): void {
+  commands
+    .add(
+      "normalize",
+      "print files' material in canonical form, offline and without guards",
+      "certcanon normalize order.zip site.key",
+      "certcanon normalize --format json --password-env PFX_PASSWORD site.pfx",
+      "certcanon normalize --out clean drop/",
+      "certcanon normalize --kind bundle --check ca.pem",
+    )
+    .argument("<path...>", "files or folders, pooled; - is standard input")
+    .addOption(new Option("--kind <kind>", "what the material is; by default, that of the format").choices(KINDS))
+    .addOption(
+      new Option("--format <format>", "what to print; by default fullchain, bundle or csr").choices(FORMAT_NAMES),
+    )
+    .addOption(passwordOption())
+    .option("--select <host>", "the host name whose certificate is wanted")
+    .option("--include-root", "end the chain with its root")
+    .addOption(
+      new Option("--key-encoding <encoding>", "traditional is PKCS#1 or SEC1").choices(["pkcs8", "traditional"]),
+    )
+    .addOption(new Option("--encryption <cipher>", "of a PFX that is written").choices(["3des", "aes256"]))
+    .option("--pfx-password-env <variable>", "a variable that holds the password of a PFX that is written")
+    .option("--out <folder>", "write every part to this folder")
+    .addOption(new Option("--check", "exit 1 if a file is not canonical").conflicts("out"))
+    .action(async (paths, options) => commands.print((await import("../normalize.ts")).normalize(paths, options, io)));
+
+  commands
+    .add(
+      "inspect",
+      "draw what files hold as a chain tree, with what would be fixed",
+      "certcanon inspect drop/",
+      "certcanon inspect --json --password-env PFX_PASSWORD site.pfx",
+    )
+    .argument("<path...>", "files or folders, pooled; - is standard input")
+    .addOption(passwordOption())
+    .option("--json", "print JSON")
+    .action(async (paths, options) => commands.print((await import("../inspect.ts")).inspect(paths, options, io)));
+
+  commands
+    .add(
+      "explain",
+      "say why a Terraform plan changes a certificate",
+      "terraform show -json tfplan > plan.json && certcanon explain plan.json",
+      "terraform show -json tfplan | certcanon explain --json -",
+    )
+    .argument("<plan>", "the output of `terraform show -json`; - is standard input")
+    .option("--json", "print JSON")
+    .action(async (plan, options) => commands.print((await import("../explain.ts")).explain(plan, options, io)));
+}

@@ -1,0 +1,66 @@
+// The commands that work on a config's syncs.
+import { InvalidArgumentError, Option } from "commander";
+import type { Shard } from "../../config/plan.ts";
+import type { Io } from "../../system/io.ts";
+import { type Commands, collect, configOption, wholeNumberFrom } from "./shared.ts";
+
+function parseShard(text: string): Shard {
+  const [, index, count] = text.match(/^(\d+)\/(\d+)$/)?.map(Number) ?? [];
+  if (index !== undefined && count && index < count) return { index, count };
+  throw new InvalidArgumentError("Give I/N with I counted from 0, such as 0/4 to 3/4.");
+}
+
+const shardOption = () => new Option("--shard <i/n>", "take only share I of N, counted from 0").argParser(parseShard);
+
+export function addSyncCommands(commands: Commands, io: Io): void {
+  commands
+    .add(
+      "sync",
+      "run one pass over the config's syncs",
+      "certcanon sync -c certcanon.yaml",
+      "certcanon sync -c certcanon.yaml --check",
+      "certcanon sync -c certcanon.yaml --only shop --force",
+    )
+    .addOption(configOption())
+    .option("--only <name>", "run only this sync, or this pattern's; may be repeated", collect)
+    .option("--dry-run", "say what would be written, and write nothing")
+    .option("--check", "a dry run that exits 1 if it would write")
+    .option("--force", "lift all guards; needs --only")
+    .addOption(shardOption())
+    .action(async (options) => commands.log((await import("../sync.ts")).sync(options, io)));
+
+  commands
+    .add("run", "run as a daemon: watch drops, keep the schedule and take webhooks", "certcanon run -c certcanon.yaml")
+    .addOption(configOption())
+    .addOption(shardOption())
+    .action(async (options) => commands.log((await import("../run.ts")).run(options, io)));
+
+  commands
+    .add(
+      "status",
+      "show what each destination holds, and whether it is in sync",
+      "certcanon status -c certcanon.yaml",
+      "certcanon status -c certcanon.yaml --json --expiring-within 14",
+    )
+    .addOption(configOption())
+    .option("--only <name>", "show only this sync, or this pattern's; may be repeated", collect)
+    .option("--expiring-within <days>", "exit 1 if a stored certificate ends that soon", wholeNumberFrom(0))
+    .option("--json", "print JSON")
+    .action(async (options) => commands.print((await import("../status.ts")).status(options, io)));
+
+  commands
+    .add(
+      "rollback",
+      "take a paused sync back to what its destinations held before",
+      "certcanon rollback -c certcanon.yaml --only shop --dry-run",
+    )
+    .addOption(configOption())
+    .requiredOption("--only <name>", "the sync, which must be paused")
+    .option("--dry-run", "say what would be written, and write nothing")
+    .action(async (options) => commands.log((await import("../rollback.ts")).rollback(options, io)));
+
+  commands
+    .add("validate", "check the config, offline", "certcanon validate -c certcanon.yaml")
+    .addOption(configOption())
+    .action(async (options) => commands.print((await import("../validate.ts")).validate(options, io)));
+}

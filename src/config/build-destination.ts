@@ -37,7 +37,7 @@ export function buildDestination(
     const choices = formatNamesOf(kind).join(", ");
     complain([...at, ...path], `is no format of kind ${kind}. Set \`kind\`, or choose from: ${choices}.`);
   }
-  for (const option of ["password", "encryption"] as const) {
+  for (const option of ["password", "encryption", "alias"] as const) {
     if (!raw[option] || slots.some(({ format }) => format.options.includes(option))) continue;
     const formats = formatsTaking(option).join(", ");
     complain([...at, option], `applies to format ${formats} only. For a locked source, use the sync's \`passwords\`.`);

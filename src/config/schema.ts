@@ -18,6 +18,7 @@ const destination = z.strictObject({
   keyEncoding: z.enum(["pkcs8", "traditional"]).default("pkcs8").describe("traditional is PKCS#1 or SEC1."),
   password: secret.optional(),
   encryption: z.enum(["3des", "aes256"]).optional().describe("The cipher of a PFX; 3des by default."),
+  alias: text.optional().describe("The name of the key's entry in a PFX or JKS."),
   adopt: flag("Keep a stored value that means the same, even if it is not canonical."),
   allowRaces: flag("Share this secret with other writers on a store without compare-and-swap."),
 });

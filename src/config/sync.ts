@@ -22,6 +22,7 @@ export interface Destination {
   keyEncoding: "pkcs8" | "traditional";
   password?: SecretReference;
   encryption?: "3des" | "aes256";
+  alias?: string;
   adopt: boolean;
   allowRaces: boolean;
   /** A pattern's match had to be respelled for this store. */

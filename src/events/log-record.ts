@@ -86,10 +86,11 @@ export function toLogRecord(event: Event): LogRecord | undefined {
 }
 
 export function changeRecord({ type, sync, outcome, trigger, forced, isRollback }: ChangeEvent): LogRecord {
-  const { secret, version, previousVersion, reason, findings, lifted } = outcome;
+  const { secret, version, id, previousVersion, reason, findings, lifted } = outcome;
   const { text, fields } = describeValue(outcome.about);
   const action = type === "written" ? `${reason}, version ${version}` : `would be ${reason}`;
   const sentences = [`${secret} ${action}: ${text}.`];
+  if (id) sentences.push(`Its id is ${id}.`);
   if (findings.length) sentences.push(`Fixed or noted: ${findings.map((code) => FINDINGS[code]).join(", ")}.`);
   if (lifted.length) sentences.push(`Guards lifted: ${lifted.join(", ")}.`);
   return {
@@ -99,6 +100,7 @@ export function changeRecord({ type, sync, outcome, trigger, forced, isRollback 
     sync,
     secret,
     version: type === "written" ? version : undefined,
+    id,
     previousVersion,
     reason,
     trigger,

@@ -43,6 +43,8 @@ export const WARNING_CODES = [
   "webhook_rejected",
   "notify_failed",
   "replica_failed",
+  "import_unlisted",
+  "import_duplicated",
   "log_dropped",
   "chain_missing",
   "mixed_key_types",

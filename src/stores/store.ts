@@ -165,6 +165,8 @@ export interface StoreContext {
   resolve(reference: string): Promise<string>;
   /** Replaces the waits of backoff and quota pacing, for tests and simulations. */
   sleep?: Sleep;
+  /** Replaces the time of day, likewise. */
+  now?(): number;
   /** The process serves requests and lives on, so no call may block it, and credentials are kept fresh. */
   isDaemon?: boolean;
 }

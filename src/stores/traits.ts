@@ -6,10 +6,23 @@ export interface NameRule {
   rule: string;
 }
 
+/** What a certificate service refuses to import. */
+export interface ImportLimits {
+  /** The keys that it takes, spelled as `keyAlgorithm` is. */
+  keys: string[];
+  /** A renewal must have the type and size of key that the stored certificate has. */
+  keepsKeyAlgorithm?: boolean;
+  needsVersion3?: boolean;
+  /** Of the leaf as PEM. */
+  maxLeafBytes?: number;
+}
+
 /** What the core knows of a kind of store, without loading its SDK. */
 export interface Traits {
   /** What a secret's value is: bytes, a map of fields, or a certificate whose key is never given back. */
   holds: "bytes" | "fields" | "certificate";
+  /** Where it holds certificates. */
+  importLimits?: ImportLimits;
   /** Binary formats are stored as they are, rather than as base64. */
   holdsBinary: boolean;
   /** They can be, for a destination with `encoding: binary`. */

@@ -26,7 +26,9 @@ export interface Connection extends Engine {
 /** Connects a config to its stores, each opened when it is first used, and to its lock. */
 export async function connect(config: Config, options: ConnectOptions = {}): Promise<Connection> {
   const { clock = systemClock, isDaemon, openStore = (entry, context) => entry.open(context) } = options;
-  const stores = new StorePool((entry) => openStore(entry, { resolve: token, isDaemon }));
+  const stores = new StorePool((entry) =>
+    openStore(entry, { resolve: token, isDaemon, sleep: (ms) => clock.sleep(ms), now: () => clock.now() }),
+  );
 
   async function token(text: string): Promise<string> {
     const reference = config.secrets.get(text) as SecretReference;
@@ -35,6 +37,6 @@ export async function connect(config: Config, options: ConnectOptions = {}): Pro
     return value;
   }
 
-  const lock = config.lock && (await import("../stores/locks/lease.ts")).leaseLock(config.lock);
+  const lock = config.lock && (await import("../stores/locks/lease.ts")).leaseLock(config.lock, clock);
   return { stores, open: stores.open, token, lock, clock, gate: new ShutdownGate(), writeRate: new WriteRate(clock) };
 }

@@ -77,6 +77,8 @@ export type Outcome = (Change | Fault | { outcome: "unchanged" } | { outcome: "p
   secret: string;
   /** The version that is current afterwards. */
   version?: string;
+  /** Of a write to a certificate service: the certificate's ARN or id. */
+  id?: string;
   /** The leaf that it then holds or, without one, the certificate that expires next. */
   stored?: Summary;
 };

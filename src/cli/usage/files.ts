@@ -3,7 +3,10 @@ import { Option } from "commander";
 import { FORMAT_NAMES } from "../../formats/table.ts";
 import { KINDS } from "../../model/kinds.ts";
 import type { Io } from "../../system/io.ts";
-import { type Commands, passwordOption } from "./shared.ts";
+import { type Commands, collect, passwordOption } from "./shared.ts";
+
+const forOption = () =>
+  new Option("--for <consumer>", "exit 1 if this consumer would reject it; may be repeated").argParser(collect);
 
 export function addFileCommands(commands: Commands, io: Io): void {
   commands
@@ -22,13 +25,17 @@ export function addFileCommands(commands: Commands, io: Io): void {
     )
     .addOption(passwordOption())
     .option("--select <host>", "the host name whose certificate is wanted")
+    .addOption(new Option("--key-type <type>", "choose among leaves by their key").choices(["rsa", "ec"]))
+    .addOption(forOption())
     .option("--include-root", "end the chain with its root")
     .addOption(
       new Option("--key-encoding <encoding>", "traditional is PKCS#1 or SEC1").choices(["pkcs8", "traditional"]),
     )
     .addOption(new Option("--encryption <cipher>", "of a PFX that is written").choices(["3des", "aes256"]))
-    .option("--pfx-password-env <variable>", "a variable that holds the password of a PFX that is written")
-    .option("--out <folder>", "write every part to this folder")
+    .option("--pfx-password-env <variable>", "a variable that holds the password of a keystore that is written")
+    .option("--key-password-env <variable>", "a variable that holds the password of a PEM key that is written")
+    .option("--alias <name>", "the name of the key's entry in a PFX or JKS")
+    .option("--out <folder>", "write the JSON, PEM and PFX forms, or --format alone, to this folder")
     .addOption(new Option("--check", "exit 1 if a file is not canonical").conflicts("out"))
     .action(async (paths, options) => commands.print((await import("../normalize.ts")).normalize(paths, options, io)));
 
@@ -41,6 +48,7 @@ export function addFileCommands(commands: Commands, io: Io): void {
     )
     .argument("<path...>", "files or folders, pooled; - is standard input")
     .addOption(passwordOption())
+    .addOption(forOption())
     .option("--json", "print JSON")
     .action(async (paths, options) => commands.print((await import("../inspect.ts")).inspect(paths, options, io)));
 

@@ -58,10 +58,11 @@ function chainMissing({ canonical, material, replacements }: Proposal): Warning[
 
 /** A Java service may ask its keystore for the key by its alias. */
 function aliasChanged({ replacements }: Proposal): Warning[] {
-  return replacements.flatMap(({ secret, stored }): Warning[] => {
+  return replacements.flatMap(({ destination, secret, stored }): Warning[] => {
     const [alias] = stored.flatMap(({ keystore }) => keystore?.keyAliases ?? []);
-    if (alias === undefined) return [];
-    const message = `the key in ${secret} loses its alias "${alias}". Check that nothing asks for the key by that name.`;
+    // Java compares aliases without regard to case.
+    if (alias === undefined || alias.toLowerCase() === destination.alias?.toLowerCase()) return [];
+    const message = `the key in ${secret} loses its alias "${alias}". If something asks for the key by that name, set \`alias\`.`;
     return [{ code: "alias_changed", message }];
   });
 }

@@ -24,6 +24,8 @@ export interface StoredValue extends ValueFacts {
   foreign?: string;
   /** Another writer's field with the other half of this value's pair, and the public keys that it has. */
   partner?: { field: string; keys: string[] };
+  /** Where the store does not give the chain back: the start of each issuer's hash, as recorded at the import. */
+  recordedChain?: string[];
   /** Whoever reads it with the destination's password, or with none, can open it. */
   opensAsConfigured: boolean;
 }

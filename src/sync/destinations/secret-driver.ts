@@ -33,8 +33,8 @@ function renderSlot(
   wanted: Canonical,
   { destination, password }: DestinationState,
 ): Buffer {
-  const { includeRoot, keyEncoding, encryption } = destination;
-  const bytes = format.render(wanted, { includeRoot, keyEncoding, encryption, password });
+  const { includeRoot, keyEncoding, encryption, alias } = destination;
+  const bytes = format.render(wanted, { includeRoot, keyEncoding, encryption, alias, password });
   return isBase64 ? Buffer.from(bytes.toString("base64")) : bytes;
 }
 

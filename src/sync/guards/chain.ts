@@ -39,7 +39,8 @@ function compareChains(proposal: Proposal, set: CertificateSet, value: StoredVal
   // A chain that is stored by itself belongs to the leaf in another part of the set.
   const replacedLeaf = value.leaf ?? storedLeaves(proposal)[0] ?? leaf;
   const storedChain = buildChain(replacedLeaf, certificates);
-  const hasStoredChain = value.leaf ? storedChain.length > 0 : !certificates.every(isSelfSigned);
+  const storedHashes = value.recordedChain ?? storedChain.map(({ sha256 }) => sha256);
+  const hasStoredChain = value.leaf ? storedHashes.length > 0 : !certificates.every(isSelfSigned);
   if (hasStoredChain && (isSelfSigned(leaf) || cameWithoutIssuer(set, material))) {
     const why = isSelfSigned(leaf)
       ? "it is self-signed. Deliver the CA's certificate for this site."
@@ -51,16 +52,17 @@ function compareChains(proposal: Proposal, set: CertificateSet, value: StoredVal
   const chain = set.chain();
   const expired = chain.find(({ notAfter }) => notAfter < now);
   const isStoredValid = [replacedLeaf, ...storedChain].every(({ notAfter }) => notAfter >= now);
-  if (expired && storedChain.length && isStoredValid) {
+  if (expired && storedHashes.length && isStoredValid) {
     const message =
       `${named(expired)} in the new chain expired at ${isoTime(expired.notAfter)}, while the chain in ${secret} is valid. ` +
       "Deliver the CA's current intermediates.";
     violations.push({ code: "expired", message });
   }
-  const missing = storedChain[chain.length];
-  const isStartOfStored = chain.every((issuer, index) => issuer.sha256 === storedChain[index]?.sha256);
-  if (missing && replacedLeaf.sha256 === leaf.sha256 && isStartOfStored) {
-    const message = `the chain in ${secret} goes on to "${missing.subject}", but that of ${named(leaf)} does not. ${ADD_INTERMEDIATES}`;
+  const isStartOfStored = chain.every((issuer, index) => issuer.sha256.startsWith(storedHashes[index] ?? "-"));
+  if (storedHashes.length > chain.length && replacedLeaf.sha256 === leaf.sha256 && isStartOfStored) {
+    const missing = storedChain[chain.length];
+    const next = missing ? `"${missing.subject}"` : "another issuer";
+    const message = `the chain in ${secret} goes on to ${next}, but that of ${named(leaf)} does not. ${ADD_INTERMEDIATES}`;
     violations.push({ code: "chain_incomplete", message });
   }
   return violations;

@@ -37,7 +37,7 @@ export class WriteProgress {
     unconfirmed.reads++;
     const { snapshot } = state;
     if (snapshot.state === "present" && unconfirmed.write.payload.isHeldIn(snapshot.content)) {
-      this.noteWrite(unconfirmed.write, { outcome: "written", version: snapshot.version });
+      this.noteWrite(unconfirmed.write, { outcome: "written", version: snapshot.version, id: snapshot.id });
     }
   }
 
@@ -55,10 +55,17 @@ export class WriteProgress {
     }
   }
 
-  #noteWritten(write: Write, { version, overtaken = [] }: WriteResult & { outcome: "written" }): void {
+  #noteWritten(write: Write, { version, id, overtaken = [] }: WriteResult & { outcome: "written" }): void {
     const { destination, change, summaryOnceWritten } = write;
     const secret = label(destination.secret);
-    const outcome: Outcome & Change = { ...change, outcome: "written", secret, version, stored: summaryOnceWritten };
+    const outcome: Outcome & Change = {
+      ...change,
+      outcome: "written",
+      secret,
+      version,
+      id,
+      stored: summaryOnceWritten,
+    };
     if (overtaken.length) {
       const race = `our version ${version} overtook version ${listed(overtaken)}`;
       this.#races.set(destination, [...(this.#races.get(destination) ?? []), race]);

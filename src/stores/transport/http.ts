@@ -22,10 +22,17 @@ const MAX_REPLY_BYTES = 64 * MIB;
  * headers say otherwise. Unlike `fetch`, this takes a private CA and a client certificate, and follows no redirect.
  */
 export async function send(url: string, options: SendOptions, body?: string): Promise<Reply> {
-  const { maxBytes = MAX_REPLY_BYTES, agent = agentFor(url), signal } = options;
+  const response = await sendForStream(url, options, body);
+  const bytes = await readBody(response, options.maxBytes ?? MAX_REPLY_BYTES);
+  return { status: response.statusCode ?? 0, headers: response.headers, bytes, text: new TextDecoder().decode(bytes) };
+}
+
+/** As `send`, but the caller reads the reply, which may have any length. */
+export async function sendForStream(url: string, options: RequestOptions, body?: string): Promise<IncomingMessage> {
+  const { agent = agentFor(url), signal } = options;
   const request = new URL(url).protocol === "https:" ? tlsRequest : plainRequest;
   const headers = { ...(body !== undefined && { "content-type": "application/json" }), ...options.headers };
-  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+  return new Promise((resolve, reject) => {
     const sent = request(url, { ...options, agent, headers }, resolve).on("error", reject);
     // A request that still waits for its tunnel has no socket, and would report the abort only once it has one.
     const abort = () => reject(Object.assign(new Error("aborted"), { name: "AbortError", code: "ABORT_ERR" }));
@@ -33,8 +40,6 @@ export async function send(url: string, options: SendOptions, body?: string): Pr
     sent.on("close", () => signal?.removeEventListener("abort", abort));
     sent.end(body);
   });
-  const bytes = await readBody(response, maxBytes);
-  return { status: response.statusCode ?? 0, headers: response.headers, bytes, text: new TextDecoder().decode(bytes) };
 }
 
 async function readBody(response: IncomingMessage, maxBytes: number): Promise<Buffer> {

@@ -1,14 +1,15 @@
 // What the simulation delivers, and what it must become. None of it is computed by the product.
-import { authority, bundleFormat, crlf, issue, jsonFormat, pems } from "../support/pki.ts";
+import { createSecureContext } from "node:tls";
+import { authority, bundleFormat, crlf, issue, jsonFormat, newKey, pems, request } from "../support/pki.ts";
 
 export const PASSWORD = "the-vendor-export-password";
 
 const root = authority("Simulation Root");
-const issuers = ["One", "Two"].map((name) => authority(`Issuing CA ${name}`, root));
+const issuers = ["One", "Two", "Three"].map((name) => authority(`Issuing CA ${name}`, root));
 
 /** A site's certificates, oldest first, each with its value in every format. The issuer changes now and then. */
 export const RENEWALS = Array.from({ length: 6 }, (_, index) => {
-  const issuer = issuers[(index >> 1) % 2];
+  const issuer = issuers[index >> 1];
   const leaf = issue("shop.example.test", issuer, { days: [index - 50, 300] });
   const lockedKeyPem = leaf.key.export({ type: "pkcs8", format: "pem", cipher: "aes-256-cbc", passphrase: PASSWORD });
   const formats = {
@@ -20,6 +21,33 @@ export const RENEWALS = Array.from({ length: 6 }, (_, index) => {
     private_key: leaf.keyPem,
   };
   return { ...leaf, issuer, formats, keyPems: [leaf.keyPem, leaf.traditionalKeyPem, lockedKeyPem] };
+});
+
+const openedPfx = new Map();
+
+/** The renewals that a value in this format is part of, by their places in `RENEWALS`. None if it is not canonical. */
+export function renewalsIn(format, text) {
+  if (format !== "pfx") return RENEWALS.flatMap(({ formats }, index) => (formats[format] === text ? index : []));
+  if (!openedPfx.has(text)) openedPfx.set(text, renewalsInPfx(text));
+  return openedPfx.get(text);
+}
+
+/** OpenSSL opens it, and checks that its key is the leaf's. */
+function renewalsInPfx(text) {
+  try {
+    const pfx = Buffer.from(text, text.startsWith("MII") ? "base64" : "latin1");
+    const { context } = createSecureContext({ pfx, passphrase: PASSWORD });
+    const isHeld = ({ der, issuer }) => der.equals(context.getCertificate()) && issuer.der.equals(context.getIssuer());
+    return RENEWALS.flatMap((renewal, index) => (isHeld(renewal) ? index : []));
+  } catch {
+    return [];
+  }
+}
+
+/** A site's requests, oldest first. Each is signed three times, and ECDSA gives other bytes every time. */
+export const REQUESTS = Array.from({ length: 5 }, () => {
+  const key = newKey();
+  return Array.from({ length: 3 }, () => request("shop.example.test", key).pem);
 });
 
 /** One of the many ways in which a vendor exports the same thing. */

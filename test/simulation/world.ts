@@ -1,73 +1,80 @@
-// The stores that schedules run against, kept from one schedule to the next because clients are slow to start.
-import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+// The stores that schedules run against, and the outsiders' way into each.
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { Metrics } from "../../src/events/sinks/metrics.ts";
-import { writeFiles } from "../support/cli.ts";
+import { dirname, join } from "node:path";
 import { fakeAws } from "../support/fakes/aws.ts";
 import { fakeAzure } from "../support/fakes/azure.ts";
 import { fakeGcp } from "../support/fakes/gcp.ts";
+import { fakeKubernetes } from "../support/fakes/kubernetes.ts";
+import { fakeVault } from "../support/fakes/vault.ts";
 
-/** A call waits for its turn in the schedule, however slow the machine is. */
-const NO_DEADLINE = { timeoutSeconds: 600 };
+export const HOSTS = ["A", "B"];
+export const STORES = ["aws", "gcp", "azure", "vault", "kubernetes", "file"];
+export const TIMEOUT_SECONDS = 15;
 
-/** Each replica has a `host` with servers of its own, which tells whose call it is. All servers share their secrets. */
+export const holdsFields = (store) => store === "vault" || store === "kubernetes";
+export const lacksSwap = (store) => store === "gcp" || store === "azure";
+export const canBeStale = (store) => store === "aws" || lacksSwap(store);
+export const isOnDisk = (store) => store === "file" || store === "drops";
+export const isWatched = (store) => isOnDisk(store) || store === "kubernetes";
+export const labelOf = ({ store, name }) => `${store}:${name}`;
+
+/** The replicas share every store but `drops`, a folder of which each host has its own copy. */
 export async function startWorld() {
   const root = mkdtempSync(join(tmpdir(), "certcanon-simulation-"));
-  const file = fileStore(root);
-  const hosts = [await startHost("A", file), await startHost("B", file)];
-  const [{ servers }, second] = hosts;
-  for (const [type, server] of Object.entries(second.servers)) server.secrets = servers[type].secrets;
-  second.servers.azure.now = servers.azure.now;
-  const all = hosts.flatMap((host) => Object.values(host.servers));
-  return {
-    hosts,
-    stores: { ...servers, file },
-    reset() {
-      for (const server of all) server.reset();
-      for (const entry of readdirSync(root)) rmSync(join(root, entry), { recursive: true });
-    },
-    async stop() {
-      for (const host of hosts) await host.disconnect();
-      for (const server of all) await server.stop();
-      rmSync(root, { recursive: true, force: true });
-    },
+  process.once("exit", () => rmSync(root, { recursive: true, force: true }));
+  const servers = {
+    aws: await fakeAws(),
+    gcp: await fakeGcp(),
+    azure: await fakeAzure({ tls: false }),
+    vault: await fakeVault(),
+    kubernetes: await fakeKubernetes(),
   };
-}
+  for (const { env } of Object.values(servers)) Object.assign(process.env, env);
+  const file = folderStore(join(root, "shared"));
+  const drops = Object.fromEntries(HOSTS.map((host) => [host, folderStore(join(root, host))]));
+  const stores = { ...servers, file };
 
-async function startHost(name, file) {
-  const servers = { aws: await fakeAws(), gcp: await fakeGcp(), azure: await fakeAzure() };
-  const remote = Object.entries(servers).map(([type, { config }]) => [type, { ...config, ...NO_DEADLINE }]);
-  const adapters = new Map();
-  const metrics = new Metrics();
-  for (const metric of metrics.registry.getMetricsAsArray()) {
-    if (!metric.name.startsWith("certcanon_")) metrics.registry.removeSingleMetric(metric.name);
-  }
   return {
-    name,
     servers,
-    adapters,
-    metrics,
-    storeOptions: { ...Object.fromEntries(remote), file: file.config },
-    /** Forgets all that the adapters have learnt, as the end of a process does. */
-    async disconnect(types = [...adapters.keys()]) {
-      for (const type of types) {
-        await (await adapters.get(type))?.close?.();
-        adapters.delete(type);
-      }
+    storesOf: (host) => ({ ...stores, drops: drops[host] }),
+
+    /** A secret's value is text, with one character for each byte. A secret of fields is their JSON. */
+    stateOf({ store, name }) {
+      const version = stores[store].currentVersion(name);
+      if (!holdsFields(store)) return { version, value: stores[store].current(name) };
+      const fields = stores[store].fields(name);
+      const texts = Object.entries(fields ?? {}).map(([field, value]) => [field, value.toString("latin1")]);
+      return { version, value: fields && JSON.stringify(Object.fromEntries(texts)) };
+    },
+
+    /** Takes a value as `stateOf` gives it. */
+    put({ store, name }, value) {
+      if (!holdsFields(store)) return stores[store].put(name, value);
+      const fields = Object.entries(JSON.parse(value));
+      const bytes = fields.map(([field, text]) => [field, Buffer.from(text, "latin1")]);
+      return stores[store].put(name, Object.fromEntries(store === "kubernetes" ? bytes : fields));
+    },
+
+    reset() {
+      for (const store of [...Object.values(stores), ...Object.values(drops)]) store.reset();
     },
   };
 }
 
-/** The file store, with the test servers' way in for outsiders. */
-function fileStore(root) {
-  const current = (name) => (existsSync(join(root, name)) ? readFileSync(join(root, name), "utf8") : undefined);
-  const archive = (name) => join(root, ".versions", name);
-  const numbers = (name) => (existsSync(archive(name)) ? readdirSync(archive(name)) : []);
+function folderStore(root) {
+  const entries = (path) => (existsSync(join(root, path)) ? readdirSync(join(root, path)) : []);
+  mkdirSync(root);
   return {
     config: { type: "file", root, settleSeconds: 0 },
-    put: (name, text) => writeFiles(root, { [name]: text }),
-    current,
-    currentVersion: (name) => `${Math.max(0, ...numbers(name).map(Number))}`,
+    put(name, text) {
+      mkdirSync(dirname(join(root, name)), { recursive: true });
+      writeFileSync(join(root, name), text, "latin1");
+    },
+    current: (name) => (existsSync(join(root, name)) ? readFileSync(join(root, name), "latin1") : undefined),
+    currentVersion: (name) => `${Math.max(0, ...entries(`.versions/${name}`).map(Number).filter(Number.isInteger))}`,
+    reset() {
+      for (const entry of entries("")) rmSync(join(root, entry), { recursive: true });
+    },
   };
 }

@@ -1,0 +1,57 @@
+// Questions about a schedule's history that several invariants ask.
+import { partsOf } from "./scenarios/destinations.ts";
+import { labelOf, lacksSwap } from "./world.ts";
+
+/** Every value that certcanon made current, with its `parts` and the state that it `replaced`. */
+export function publicationsOf({ held }) {
+  const publications = [];
+  for (const [destination, states] of held) {
+    const withParts = states.map((state) => ({ ...state, parts: partsOf(destination, state.value) }));
+    for (const [index, state] of withParts.entries()) {
+      if (state.by) publications.push({ ...state, destination, replaced: withParts[index - 1] });
+    }
+  }
+  return publications;
+}
+
+export const at = ({ step, destination }) => `step ${step}, ${labelOf(destination)}`;
+
+export const stateAt = ({ held }, destination, step) => held.get(destination).findLast((state) => state.step <= step);
+
+/** The calls about a secret that a replica had made before this step. */
+export const callsBefore = ({ steps }, { by, step }, { name }) =>
+  steps.slice(0, step - 1).filter((call) => call.by === by && call.name === name);
+
+/** The result of the run that was under way at this step; undefined if its process died first. */
+export const resultAfter = ({ results }, { by, step }) =>
+  results.find((result) => result.by === by && result.step >= step);
+
+export const outcomeAfter = (history, moment, destination) =>
+  resultAfter(history, moment)?.destinations.find(({ secret }) => secret === labelOf(destination));
+
+/** Without a compare-and-swap, nothing can stop a write once the last look that cannot be stale is over. */
+export function wasRaced(history, publication) {
+  const { destination, replaced, isLate } = publication;
+  const lastLook = callsBefore(history, publication, destination).findLast(({ operation }) =>
+    ["AccessSecretVersion", "ListSecretVersions"].includes(operation),
+  );
+  return lacksSwap(destination.store) && (isLate || replaced.step > lastLook?.step);
+}
+
+/** The schedule, step by step, with what was logged at each. */
+export function traceOf(history) {
+  const { scenario, steps, lines, replies } = history;
+  const publications = publicationsOf(history);
+  const rows = [JSON.stringify(scenario.config)];
+  for (const { step, time, by, label, fault, isLate } of steps) {
+    const notes = [fault, isLate && "late"].filter(Boolean).map((note) => ` (${note})`);
+    rows.push(`${step}. ${(time / 1000).toFixed(2)} s ${by ? `${by.host}: ` : ""}${label}${notes.join("")}`);
+    const isNow = (entry) => entry.step === step;
+    for (const { destination, parts } of publications.filter(isNow)) {
+      rows.push(`     ${labelOf(destination)} now holds ${parts.map(scenario.describe).join(" and ")}`);
+    }
+    for (const { event, code, msg } of lines.filter(isNow)) rows.push(`     ${code ?? event}: ${msg}`);
+    for (const { status } of replies.filter(isNow)) rows.push(`     the webhook answers ${status}`);
+  }
+  return rows.join("\n");
+}

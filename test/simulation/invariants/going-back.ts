@@ -1,0 +1,64 @@
+// When a destination may get older material than it held.
+import { at, callsBefore, outcomeAfter, publicationsOf, wasRaced } from "../history.ts";
+import { isSplitPart } from "../scenarios/destinations.ts";
+import { dropsNeighbour } from "./values.ts";
+
+/** These have no date by which to tell the older from the newer. */
+const UNDATED = ["bundle", "csr"];
+
+export const goesBack = ({ scenario }, { parts, replaced }) =>
+  parts.some((part, index) => scenario.goesBack(part, replaced.parts[index]));
+
+const isUndated = ({ parts }) => parts.every(({ format }) => UNDATED.includes(format));
+
+/** On AWS even the second look at a source can be stale. */
+function readStaleSource(history, publication) {
+  const { source } = history.scenario;
+  const reads = callsBefore(history, publication, source).filter(({ operation }) => operation === "GetSecretValue");
+  return reads.at(-1)?.fault === "stale";
+}
+
+/** Its host's drop lacked a delivery when the replica last read it. */
+function readLaggingDrop(history, publication) {
+  const { scenario, changes } = history;
+  const lastRead = callsBefore(history, publication, scenario.source).at(-1);
+  const countFor = (isCounted) => changes.filter(isCounted).length;
+  const seen = countFor(({ by, step }) => by.host === publication.by.host && step < lastRead.step);
+  const seenElsewhere = countFor(({ by, step }) => by.host !== publication.by.host && step < publication.step);
+  return scenario.source.store === "drops" && seen < seenElsewhere;
+}
+
+/** The ways that no protocol can close, given what the stores offer. The long run counts each. */
+const WAYS = {
+  "a write to GCP or Azure landed after it was given up": (history, one) => one.isLate && wasRaced(history, one),
+  "a race on GCP or Azure": wasRaced,
+  "a bundle or request from a drop that lags": (history, one) => isUndated(one) && readLaggingDrop(history, one),
+  "a bundle or request from two stale reads of AWS": (history, one) =>
+    isUndated(one) && !one.destination.inPlace && readStaleSource(history, one),
+};
+
+/** Undefined for a way that is not allowed. */
+export const wayOf = (history, publication) => Object.keys(WAYS).find((way) => WAYS[way](history, publication));
+
+export const setbacksOf = (history) => publicationsOf(history).filter((one) => goesBack(history, one));
+
+export const GOING_BACK = {
+  "no appended CA is lost where the store can prevent it": (history) =>
+    setbacksOf(history)
+      .filter((one) => one.destination.inPlace && !wasRaced(history, one))
+      .map(at),
+
+  "a hidden CA or field is reported": (history) =>
+    publicationsOf(history)
+      .filter((one) => !one.isLate && (dropsNeighbour(one) || (one.destination.inPlace && goesBack(history, one))))
+      .filter((one) => {
+        const outcome = outcomeAfter(history, one, one.destination);
+        return outcome && !/overtook|may have hidden/.test(outcome.message);
+      })
+      .map(at),
+
+  "no whole value goes back": (history) =>
+    setbacksOf(history)
+      .filter((one) => !one.destination.inPlace && !isSplitPart(one.destination) && !wayOf(history, one))
+      .map(at),
+};

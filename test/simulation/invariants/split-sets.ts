@@ -1,0 +1,76 @@
+// A chain, a certificate and a key in separate secrets are one thing.
+import { at, outcomeAfter, publicationsOf, resultAfter, stateAt } from "../history.ts";
+import { RENEWALS, renewalsIn } from "../material.ts";
+import { formatsOf, isSplitPart, partsOf } from "../scenarios/destinations.ts";
+import { setbacksOf, wayOf } from "./going-back.ts";
+
+const splitPartsOf = ({ scenario }) => scenario.destinations.filter(isSplitPart);
+
+/** For each value that these destinations hold at this step, the renewals that it is part of. */
+function agesAt(history, destinations, step) {
+  const parts = destinations.flatMap((one) => partsOf(one, stateAt(history, one, step).value));
+  return parts.filter(({ text }) => text !== undefined).map(({ format, text }) => renewalsIn(format, text));
+}
+
+function matchAt(history, step) {
+  const ages = agesAt(history, splitPartsOf(history), step);
+  return RENEWALS.some((_renewal, age) => ages.every((candidates) => candidates.includes(age)));
+}
+
+/**
+ * A renewal's chain is written first. Until its certificate follows, a replica with the older material cannot tell
+ * that from a set that a crash left apart, and rightly makes the parts match again.
+ */
+export const restoresMatch = (history, { step }) => matchAt(history, step);
+
+/** A refusal by itself says that the last good version was kept, so it has to say more. */
+const hasFailed = (result) =>
+  result.destinations.some(({ outcome, message }) => outcome === "failed" || /no longer match/.test(message));
+const hasSucceeded = (result) => result.destinations.every(({ code }) => !code);
+
+/** Whether a run failed, a process died or a write landed late between two steps. */
+function wasDisturbed({ steps, results }, from, to) {
+  const isBetween = ({ step }) => step >= from && step <= to;
+  if (steps.filter(isBetween).some(({ fault, isLate, write }) => fault === "crash" || (isLate && write))) return true;
+  return results.filter(isBetween).some(hasFailed);
+}
+
+export const SPLIT_SETS = {
+  "once all runs have ended without a failure, the parts of a split set match": (history) => {
+    if (!splitPartsOf(history).length) return [];
+    let apartSince = 0;
+    for (const { step, write, isAtRest } of history.steps) {
+      if (write) apartSince = matchAt(history, step) ? 0 : apartSince || step;
+      if (isAtRest && apartSince && !wasDisturbed(history, apartSince, step)) {
+        return [`step ${step}, apart since step ${apartSince}`];
+      }
+    }
+    return [];
+  },
+
+  "no part of a split set goes back in a run that reports success": (history) =>
+    setbacksOf(history)
+      .filter((one) => isSplitPart(one.destination) && !one.isLate && !wayOf(history, one))
+      .filter((one) => !restoresMatch(history, one))
+      .filter((one) => {
+        const result = resultAfter(history, one);
+        return result && hasSucceeded(result);
+      })
+      .map(at),
+
+  "a run that leaves a key behind its certificate says so": (history) => {
+    const key = splitPartsOf(history).find((one) => formatsOf(one).includes("private_key"));
+    const holdsLeaf = (one) => formatsOf(one).some((format) => format === "fullchain" || format === "certificate");
+    if (!key) return [];
+    return publicationsOf(history)
+      .filter(({ destination, isLate }) => holdsLeaf(destination) && !isLate)
+      .filter((one) => {
+        const result = resultAfter(history, one);
+        if (!result || outcomeAfter(history, one, key).outcome !== "failed") return false;
+        const [[keyAge] = [-1]] = agesAt(history, [key], result.step);
+        const [[leafAge]] = agesAt(history, [one.destination], one.step);
+        return keyAge < leafAge && !result.destinations.some(({ message }) => /no longer match/.test(message));
+      })
+      .map(at);
+  },
+};

@@ -1,0 +1,45 @@
+// What the daemon does without being asked for a pass, and what a webhook's answer promises.
+import { partsOf } from "../scenarios/destinations.ts";
+import { canBeStale, isWatched, labelOf } from "../world.ts";
+
+/** The processes that were alive when the faults ended. */
+function survivorsOf({ steps }) {
+  const lastOnHost = new Map(steps.filter(({ by, isLate }) => by && !isLate).map(({ by }) => [by.host, by]));
+  return [...lastOnHost.values()];
+}
+
+export const TRIGGERS = {
+  "a run that failed is retried until it succeeds": (history) =>
+    survivorsOf(history)
+      .map((replica) => history.results.findLast(({ by, step }) => by === replica && step <= history.calmFrom))
+      .filter((result) => result?.destinations.some(({ outcome }) => outcome === "failed"))
+      .map(({ step }) => `step ${step}`),
+
+  "each replica reads a watched source after its last change": (history) => {
+    const { source } = history.scenario;
+    if (!isWatched(source.store)) return [];
+    const calls = history.steps.slice(0, history.calmFrom).filter(({ name, write }) => name === source.name && !write);
+    return survivorsOf(history)
+      .flatMap((replica) => history.changes.findLast(({ by }) => by === replica) ?? [])
+      .filter((change) => !calls.some(({ by, step }) => by === change.by && step > change.step))
+      .map(({ step }) => `step ${step}`);
+  },
+
+  // Where a read can be stale, only a `sourceVersion` tells the daemon what was delivered.
+  "a webhook's 200 means that what was delivered before it has been stored": ({ replies, scenario, held }) =>
+    replies
+      .filter(({ status, json }) => status === 200 && (json.sourceVersion || !canBeStale(scenario.source.store)))
+      .flatMap(({ step, delivered }) => {
+        const hasIt = (one, { value }) => partsOf(one, value).every((part) => scenario.includes(part, delivered));
+        const lacking = scenario.destinations.filter(
+          (one) => !held.get(one).some((state) => state.step <= step && hasIt(one, state)),
+        );
+        return lacking.map((one) => `step ${step}, ${labelOf(one)}`);
+      }),
+
+  "every webhook is answered, unless its process dies": (history) =>
+    history.steps
+      .filter(({ isWebhook, by }) => isWebhook && survivorsOf(history).includes(by))
+      .filter(({ step }) => !history.replies.some(({ askedAt }) => askedAt === step))
+      .map(({ step }) => `step ${step}`),
+};

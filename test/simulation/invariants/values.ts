@@ -1,0 +1,42 @@
+// What destinations hold.
+import { at, publicationsOf, wasRaced } from "../history.ts";
+import { partsOf } from "../scenarios/destinations.ts";
+import { labelOf } from "../world.ts";
+
+const isSameText = (part, other) => part.text === other.text;
+
+export const VALUES = {
+  "every published value is whole, canonical and matches its key": (history) =>
+    publicationsOf(history)
+      .filter(({ parts }) => !parts.every(history.scenario.isCanonical))
+      .map(at),
+
+  "one pass without faults stores the newest good material": ({ scenario, settled }) => {
+    const isNewest = (part) => scenario.isCanonical(part) && scenario.includes(part, scenario.source.markFor());
+    return scenario.destinations.filter((one) => !partsOf(one, settled.get(one)).every(isNewest)).map(labelOf);
+  },
+
+  "a further pass writes nothing": ({ steps, idleFrom }) =>
+    steps
+      .slice(idleFrom)
+      .filter(({ write }) => write)
+      .map(({ step, label }) => `step ${step}, ${label}`),
+
+  "no value is published twice in a row": (history) => {
+    const { isSame = isSameText } = history.scenario;
+    return publicationsOf(history)
+      .filter(({ parts, replaced }) => parts.every((part, index) => isSame(part, replaced.parts[index])))
+      .filter((one) => !wasRaced(history, one))
+      .map(at);
+  },
+
+  "a neighbour's field stays": (history) =>
+    publicationsOf(history)
+      .filter((one) => dropsNeighbour(one) && !wasRaced(history, one))
+      .map(at),
+};
+
+export function dropsNeighbour({ destination, value, replaced }) {
+  if (!destination.fields || !replaced.value) return false;
+  return JSON.parse(value).neighbour !== JSON.parse(replaced.value).neighbour;
+}

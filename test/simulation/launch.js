@@ -1,0 +1,39 @@
+// Bundles the simulation, and runs its jobs in processes of their own, since it replaces timers and the network.
+import { execFile } from "node:child_process";
+import { mkdtempSync, rmSync, symlinkSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { build } from "esbuild";
+
+const here = (path) => fileURLToPath(new URL(path, import.meta.url));
+
+/** The cloud SDKs would cost several times as much as all the rest. The stores' own tests run them. */
+const STAND_INS = {
+  "@aws-sdk/client-secrets-manager": here("runtime/aws-sdk.ts"),
+  "@azure/keyvault-secrets": here("runtime/azure-sdk.ts"),
+  "@google-cloud/secret-manager": here("runtime/gcp-sdk.ts"),
+};
+
+/** Gives `run(job, options)`, for the jobs of main.ts, and `close()`. */
+export async function buildSimulation() {
+  const folder = mkdtempSync(join(tmpdir(), "certcanon-simulate-"));
+  const outfile = join(folder, "main.mjs");
+  symlinkSync(here("../../node_modules"), join(folder, "node_modules"));
+  const settings = { bundle: true, format: "esm", platform: "node", packages: "external", logLevel: "error" };
+  await build({ ...settings, entryPoints: [here("main.ts")], alias: STAND_INS, outfile });
+
+  // It gets none of the caller's credentials or proxies, and whatever it leaves behind is in the folder.
+  const env = { TMPDIR: folder, METADATA_SERVER_DETECTION: "none" };
+  return {
+    async run(job, options = {}) {
+      const command = [...process.execArgv.filter(isForProfiling), outfile, JSON.stringify({ job, ...options })];
+      const { stdout } = await promisify(execFile)(process.execPath, command, { env, maxBuffer: Infinity });
+      return JSON.parse(stdout);
+    },
+    close: () => rmSync(folder, { recursive: true, force: true }),
+  };
+}
+
+const isForProfiling = (option) => option.startsWith("--cpu-prof");

@@ -1,0 +1,141 @@
+// Flaws that are put into the product on purpose. A simulation that passes proves little unless it fails on these.
+import { createHash, randomUUID } from "node:crypto";
+import { StoreError } from "../../src/model/errors.ts";
+import { SecretsManager } from "./runtime/aws-sdk.ts";
+import { formatsOf, isSplitPart } from "./scenarios/destinations.ts";
+import { canBeStale, isWatched, lacksSwap } from "./world.ts";
+
+/** Replaces every store's write by `write(store, name, request)`. */
+const withWrite = (write) => (store) => ({ ...store, write: (name, request) => write(store, name, request) });
+
+/** On AWS, replaces a version with a plain put under `tokenOf(value)`. */
+const plainPut = (tokenOf) => (store, type, world) => ({
+  ...store,
+  write(name, request) {
+    if (type !== "aws" || request.base.state === "absent") return store.write(name, request);
+    const put = { SecretId: name, SecretString: `${request.content}`, ClientRequestToken: tokenOf(request.content) };
+    return SecretsManager(world.servers.aws.config)
+      .putSecretValue(put)
+      .then(
+        ({ VersionId }) => ({ outcome: "written", version: VersionId }),
+        () => ({ outcome: "unknown" }),
+      );
+  },
+});
+
+/** Writes over whatever is there now, and not over what the run had read. */
+const blindWrite = withWrite(async (store, name, request) =>
+  store.write(name, { ...request, base: await store.read(name) }),
+);
+
+const writesTo =
+  (isChosen) =>
+  ({ destinations }) =>
+    destinations.some(isChosen);
+const hasLease = ({ config }) => Boolean(config.lock);
+
+/**
+ * Each flaw `breaks` an invariant in some schedule whose scenario `suits` it. It changes the product through
+ * `store(store, name, world)` and `clock(clock)`, which give the one to use, or through `connection(connection)`.
+ */
+export const FLAWS = {
+  "a token that is the hash of the value": {
+    store: plainPut((value) => createHash("sha256").update(value).digest("hex")),
+    suits: writesTo(({ store }) => store === "aws"),
+    breaks: "one pass without faults stores the newest good material",
+  },
+  "a blind put in place": {
+    store: plainPut(() => randomUUID()),
+    suits: writesTo(({ store, inPlace }) => store === "aws" && inPlace),
+    breaks: "no appended CA is lost where the store can prevent it",
+  },
+  "a blind put by two replicas": {
+    store: plainPut(() => randomUUID()),
+    suits: writesTo(({ store }) => store === "aws"),
+    breaks: "no value is published twice in a row",
+  },
+  "no check-and-set on Vault": {
+    store: blindWrite,
+    suits: writesTo(({ store, inPlace }) => store === "vault" && inPlace),
+    breaks: "no appended CA is lost where the store can prevent it",
+  },
+  "no resourceVersion on Kubernetes": {
+    store: blindWrite,
+    suits: writesTo(({ store, isShared, inPlace }) => store === "kubernetes" && isShared && !inPlace),
+    breaks: "a neighbour's field stays",
+  },
+  "silence about an overtaken version": {
+    store: withWrite(async (store, name, request) => ({ ...(await store.write(name, request)), overtaken: [] })),
+    suits: writesTo(({ store, inPlace }) => inPlace && lacksSwap(store)),
+    breaks: "a hidden CA or field is reported",
+  },
+  "trust in one read of the source": {
+    store: (store) => ({ ...store, isSuperseded: undefined }),
+    suits: ({ source, destinations: [first] }) => lacksSwap(source.store) && first.name === "copy",
+    breaks: "no whole value goes back",
+  },
+  "a PFX that lacks its last bytes": {
+    store: withWrite((store, name, request) =>
+      store.write(name, { ...request, content: request.content.slice(0, -4) }),
+    ),
+    suits: writesTo(({ format }) => format === "pfx"),
+    breaks: "every published value is whole, canonical and matches its key",
+  },
+  "a stored request that is never taken for canonical": {
+    store: (store) => ({ ...store, read: async (name) => withBlankLine(await store.read(name), name) }),
+    suits: writesTo(({ format }) => format === "csr"),
+    breaks: "no value is published twice in a row",
+  },
+  "a key that is called written though it was not": {
+    store: withWrite((store, name, request) =>
+      `${request.content}`.startsWith("-----BEGIN PRIVATE KEY") && request.base.version
+        ? { outcome: "written", version: request.base.version }
+        : store.write(name, request),
+    ),
+    suits: writesTo((one) => isSplitPart(one) && formatsOf(one).includes("private_key")),
+    breaks: "once all runs have ended without a failure, the parts of a split set match",
+  },
+  "a lock that lets everyone in": {
+    connection(connection) {
+      connection.lock = { hold: (_store, work) => work(new AbortController().signal) };
+    },
+    suits: hasLease,
+    breaks: "a replica writes only between claiming a store's Lease and releasing it",
+  },
+  "a Lease that is timed on a clock which runs fast": {
+    clock: (clock) => ({ ...clock, monotonic: () => 20 * clock.monotonic() }),
+    suits: hasLease,
+    breaks: "a Lease is taken from its holder only once it has run out",
+  },
+  "timers of a second or more that never fire": {
+    clock: (clock) => ({ ...clock, after: (ms, action) => clock.after(ms, ms < 1000 ? action : () => {}) }),
+    suits: (scenario) => !hasLease(scenario),
+    breaks: "a run that failed is retried until it succeeds",
+  },
+  "a watch that tells nobody": {
+    store: (store) => ({ ...store, watch: undefined }),
+    suits: ({ source }) => isWatched(source.store),
+    breaks: "each replica reads a watched source after its last change",
+  },
+  "a stale source that passes for its current version": {
+    store: (store, type, world) => ({
+      ...store,
+      async read(name) {
+        const snapshot = await store.read(name);
+        return name.startsWith("in-") ? { ...snapshot, version: world.servers[type].currentVersion(name) } : snapshot;
+      },
+    }),
+    suits: ({ source }) => canBeStale(source.store) && source.name.startsWith("in-"),
+    breaks: "a webhook's 200 means that what was delivered before it has been stored",
+  },
+  "an error that quotes the value": {
+    store: withWrite((_store, _name, { content }) => Promise.reject(new StoreError(`cannot take ${content}`))),
+    suits: writesTo(({ format }) => format === "combined"),
+    breaks: "no key or password is in a log line, metric or reply",
+  },
+};
+
+function withBlankLine(snapshot, name) {
+  if (name !== "request" || snapshot.state !== "present") return snapshot;
+  return { ...snapshot, content: Buffer.concat([snapshot.content, Buffer.from("\n")]) };
+}

@@ -1,0 +1,38 @@
+// A job appends CAs to a bundle that is repaired in place, copied to a second secret, or both.
+import { AUTHORITIES, authoritiesIn, canonicalBundle } from "../material.ts";
+import { holdsFields, lacksSwap, STORES } from "../world.ts";
+import { destinationOf } from "./destinations.ts";
+import { Source } from "./source.ts";
+
+const holdsAll = (text, other) => authoritiesIn(other).every(({ pem }) => text?.includes(pem.trimEnd()));
+
+/** A delivery's mark is its text. */
+export function appends(random, world) {
+  const source = new Source(world, random.pick([...STORES, "aws", "drops"]), "bundle");
+  const layout = holdsFields(source.store) ? { value: "bundle" } : "bundle";
+  const inPlace = destinationOf(source.store, source.name, layout, { inPlace: true });
+  const copy = destinationOf(random.pick(STORES), "copy", "bundle");
+  // Where a repair can hide CAs, `would_shrink` would rightly hold a copy back until someone restores them.
+  const choices = [[inPlace], [inPlace], [copy], lacksSwap(source.store) ? [copy] : [inPlace, copy]];
+  const destinations = source.store === "drops" ? [copy] : random.pick(choices);
+
+  const waiting = random.shuffled(AUTHORITIES);
+  function append(count) {
+    const added = waiting.splice(0, count).map(({ pem }) => pem.trimEnd());
+    const text = [source.current() ?? "", ...added].join("\n\n");
+    source.deliver(text, text);
+  }
+  append(2);
+  const sync = { name: "shop", kind: "bundle", from: [source.reference], to: destinations.map(({ entry }) => entry) };
+  return {
+    config: { syncs: [sync] },
+    source,
+    destinations,
+    events: Array.from({ length: random.between(1, 4) }, () => ({ label: "an append", act: () => append(1) })),
+    isCanonical: ({ text }) => Boolean(text) && text === canonicalBundle(text),
+    goesBack: (part, before) => !holdsAll(part.text, before.text),
+    // A CA that a repair has hidden is no longer in the source. The invariants on going back judge that.
+    includes: ({ text }, mark) => holdsAll(text, mark) || !holdsAll(source.current(), mark),
+    describe: ({ text }) => `${authoritiesIn(text).length} CAs`,
+  };
+}

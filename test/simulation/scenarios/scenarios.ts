@@ -1,0 +1,40 @@
+// Every kind of scenario. A scenario is a config, the state that it starts from, and what outsiders do meanwhile.
+import { appends } from "./appends.ts";
+import { renewals } from "./renewals.ts";
+import { requests } from "./requests.ts";
+
+/**
+ * `build(random, world)` fills the stores, and gives:
+ *
+ *   config        the keys of a config file, without `stores`
+ *   source        a `Source`
+ *   destinations  as `destinationOf` makes them
+ *   events        what outsiders do, in order, each `{ label, act }`
+ *   isCanonical(part)        whether a part (see `partsOf`) holds delivered material in its canonical form
+ *   goesBack(part, before)   whether it lacks something newer that the part before it had
+ *   includes(part, mark)     whether it is as new as the delivery with this mark
+ *   describe(part)           a few words on it, for the trace
+ *   isSame(part, other)      optional: whether two parts mean the same, where their bytes may differ
+ */
+const SCENARIOS = [
+  { build: renewals, weight: 6 },
+  { build: appends, weight: 3 },
+  { build: requests, weight: 1 },
+];
+
+const LEASE_RATE = 0.2;
+
+export function scenarioOf(random, world) {
+  const scenario = random.weighted(SCENARIOS).build(random, world);
+  if (random.chance(LEASE_RATE)) {
+    const { endpoint } = world.servers.kubernetes.config;
+    scenario.config.lock = { type: "kubernetes", endpoint, leaseSeconds: 3 };
+  }
+  return withStores(scenario);
+}
+
+/** Adds `stores`: the names of those that its config refers to. */
+export function withStores(scenario) {
+  const stores = JSON.stringify(scenario.config.syncs).match(/(?<=")[a-z]+(?=:)/g);
+  return { ...scenario, stores: [...new Set(stores)] };
+}

@@ -1,0 +1,118 @@
+// The state of one schedule, and the things that can be done in it. Each is one step of its history.
+import { Replica } from "./replica.ts";
+import { timeline, untilIdle } from "./runtime/time.ts";
+import { HOSTS, labelOf } from "./world.ts";
+
+/** A schedule that goes on for longer is a product that never comes to rest. */
+const MOST_STEPS = 5000;
+
+export class Simulation {
+  replicas = [];
+  /** Writes that were given up for lost, and can still land. */
+  lateCalls = [];
+
+  constructor({ world, scenario, random, flaw = {} }) {
+    Object.assign(this, { world, scenario, random, flaw });
+    timeline.reset();
+    for (const [store, server] of Object.entries(world.servers)) {
+      server.before = (call) => timeline.actor.awaitTurn(store, call);
+    }
+    /** Every entry of its lists has its `step`, counted from 1, and is `by` a replica or else by an outsider. */
+    this.history = {
+      scenario,
+      steps: [],
+      lines: [],
+      results: [],
+      replies: [],
+      /** Each change of a source as one host sees it. */
+      changes: [],
+      /** Each state of a Lease. */
+      leases: [],
+      /** For each destination, every `{ value, version }` that it has held. */
+      held: new Map(scenario.destinations.map((one) => [one, [{ ...world.stateOf(one), step: 0 }]])),
+    };
+  }
+
+  get waiting() {
+    return this.replicas.flatMap(({ waiting }) => waiting);
+  }
+
+  /** Only one thing happens in a step, so whatever a destination then holds is that step's doing. */
+  async step(details, act) {
+    const step = { ...details, step: this.history.steps.length + 1, time: timeline.elapsed };
+    if (this.history.steps.push(step) > MOST_STEPS) throw new Error(`still busy after ${MOST_STEPS} steps`);
+    timeline.actor = step.by;
+    const acting = act();
+    await untilIdle();
+    await acting;
+    if (step.write) this.#noteStates(step);
+    step.isAtRest = !this.lateCalls.length && this.replicas.every(({ isAtRest }) => isAtRest);
+  }
+
+  /** Starts a process, which begins with a pass. One that ran on the host before is gone, with its calls and timers. */
+  start(host, details = { label: "starts" }) {
+    const index = HOSTS.indexOf(host);
+    const earlier = this.replicas[index];
+    timeline.cancel(({ by }) => by === earlier);
+    const replica = new Replica(host, this);
+    this.replicas[index] = replica;
+    return this.step({ ...details, by: replica }, () => replica.start());
+  }
+
+  answer(call, fault = undefined) {
+    const { label, by, store, name, operation, write, isForLease, deadline } = call;
+    if (fault === "late") this.lateCalls.push(call);
+    const isLate = timeline.elapsed >= deadline;
+    return this.step({ label, by, store, name, operation, write, isForLease, fault, isLate }, () =>
+      call.release(fault),
+    );
+  }
+
+  landLateCall() {
+    const { label, by, land } = this.lateCalls.shift();
+    return this.step({ label: `${label} lands`, by, write: true, isLate: true }, land);
+  }
+
+  /** Lets time go by, and fires the timers that fall due. */
+  async wait(ms) {
+    const end = timeline.elapsed + ms;
+    while (timeline.timers[0]?.due <= end) await this.fireTimer();
+    timeline.elapsed = end;
+  }
+
+  fireTimer() {
+    const { due, by, action } = timeline.timers.shift();
+    timeline.elapsed = due;
+    return this.step({ label: "timer", by, isTimer: true }, action);
+  }
+
+  /** Something that is not certcanon changes a store. */
+  outsider({ label, act }) {
+    return this.step({ label, write: true }, () => {
+      act();
+      for (const { secret, host } of this.scenario.source.takeChanges()) this.#noteChange(secret, host);
+    });
+  }
+
+  #noteChange(secret, host) {
+    const replica = this.replicas[HOSTS.indexOf(host)];
+    replica?.note("changes", secret);
+    for (const watch of replica?.watches ?? []) {
+      if (labelOf({ store: watch.store, name: watch.target.name }) === labelOf(secret)) watch.hasEvent = true;
+    }
+  }
+
+  #noteStates(step) {
+    const { held, leases } = this.history;
+    for (const [destination, states] of held) {
+      const before = states.at(-1);
+      const now = this.world.stateOf(destination);
+      if (now.value !== before.value || now.version !== before.version) states.push({ ...step, ...now });
+    }
+    for (const [lease, states] of this.world.servers.kubernetes.leases) {
+      const record = states.at(-1);
+      if (leases.some((known) => known.record === record)) continue;
+      leases.push({ ...step, lease, record, holder: record.spec.holderIdentity ? step.by : undefined });
+    }
+  }
+}

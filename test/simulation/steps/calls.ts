@@ -1,0 +1,60 @@
+// A store answers a call, truly or with a fault.
+import { canBeStale, isOnDisk } from "../world.ts";
+
+const READ_FAULTS = ["stale", "stale", "stale", "stale", "throttle", "down", "deny"];
+const WRITE_FAULTS = ["lose", "lose", "lose", "late", "throttle", "down", "deny"];
+/** Adapters take a denial of these for a narrower role rather than for a fault, and go on without them. */
+const OPTIONAL_CALLS = ["BatchGetSecretValue", "ListSecretVersions"];
+const MOST_LATENCY_MS = 40;
+
+export function answers(simulation) {
+  const { random, replicas } = simulation;
+  const faultFor = faults(random);
+  // An uneven pace lets one replica sleep through a whole pass of the other.
+  const switchRate = random.pick([0.5, 0.1, 0.1]);
+  let favoured = 0;
+  return {
+    weight: () => (simulation.waiting.length ? 1 : 0),
+    async take() {
+      await simulation.wait(random.between(0, MOST_LATENCY_MS));
+      if (random.chance(switchRate)) favoured = 1 - favoured;
+      const { waiting } = replicas[favoured];
+      const call = random.pick(waiting.length ? waiting : simulation.waiting);
+      await simulation.answer(call, faultFor(call));
+    },
+  };
+}
+
+/** Gives the function that chooses a call's fault. Now and then a fault lasts for several calls to its store. */
+function faults(random) {
+  const rate = random.pick([0, 0, 0.05, 0.15, 0.3]);
+  const spells = new Map();
+  return (call) => {
+    const { store, write } = call;
+    if (!spells.get(store)?.calls && random.chance(write ? 1.5 * rate : rate)) {
+      const fault = random.pick(write ? WRITE_FAULTS : READ_FAULTS);
+      spells.set(store, { fault, writesOnly: write, calls: random.chance(0.15) ? random.between(2, 8) : 1 });
+    }
+    const spell = spells.get(store);
+    if (!spell?.calls || (spell.writesOnly && !write)) return undefined;
+    spell.calls--;
+    return canMeet(call, spell.fault) ? spell.fault : undefined;
+  };
+}
+
+function canMeet({ store, write, operation }, fault) {
+  if (isOnDisk(store)) return fault === "deny";
+  if (fault === "stale") return canBeStale(store) && !write;
+  return fault !== "deny" || !OPTIONAL_CALLS.includes(operation);
+}
+
+/** A write whose connection was cut reaches the store after all. */
+export function lateWrites(simulation) {
+  return {
+    weight: () => (simulation.lateCalls.length ? 0.1 : 0),
+    take: () => simulation.landLateCall(),
+    async finish() {
+      while (simulation.lateCalls.length) await simulation.landLateCall();
+    },
+  };
+}

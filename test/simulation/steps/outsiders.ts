@@ -1,0 +1,30 @@
+// What others do to the stores.
+
+/** The scenario's next event. It is likeliest when it can come between a replica's read and its write. */
+export function deliveries(simulation) {
+  const events = [...simulation.scenario.events];
+  return {
+    isOwed: () => events.length > 0,
+    weight() {
+      const { waiting } = simulation;
+      if (!events.length) return 0;
+      if (!waiting.length) return 0.5;
+      return waiting.some(({ write }) => write) ? 0.2 : 0.05;
+    },
+    take: () => simulation.outsider(events.shift()),
+  };
+}
+
+/** A delivery reaches a host whose copy of the source lags. In some schedules none does until the faults are over. */
+export function catchUps(simulation) {
+  const { source } = simulation.scenario;
+  const weight = simulation.random.pick([0, 0, 0.03]);
+  const take = () => simulation.outsider({ label: "a delivery reaches the lagging drop", act: source.catchUp });
+  return {
+    weight: () => (source.isBehind() ? weight : 0),
+    take,
+    async finish() {
+      while (source.isBehind()) await take();
+    },
+  };
+}

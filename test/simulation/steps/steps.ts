@@ -1,0 +1,27 @@
+// Every kind of step that a schedule can take while there are faults.
+import { answers, lateWrites } from "./calls.ts";
+import { crashes } from "./crashes.ts";
+import { catchUps, deliveries } from "./outsiders.ts";
+import { stalls, timers } from "./timers.ts";
+import { passes, watchEvents, webhooks } from "./triggers.ts";
+
+/**
+ * Each is called once for a simulation, and gives:
+ *
+ *   weight()  how likely it is next, where answering a call weighs 1; 0 when it cannot be taken
+ *   take()    takes one step
+ *   isOwed()  optional: the time of faults goes on while this holds
+ *   finish()  optional: does what is left when the faults are over. These run in the order of this list.
+ */
+export const STEPS = [
+  answers,
+  lateWrites,
+  crashes,
+  timers,
+  stalls,
+  deliveries,
+  catchUps,
+  passes,
+  webhooks,
+  watchEvents,
+];

@@ -1,0 +1,114 @@
+// Vault's KV version 2 engine, mounted at `secret`, with its check-and-set, its errors and one token.
+import { createServer } from "node:http";
+import { Control, listen, Rejection, replyOf } from "./control.ts";
+
+const TOKEN = "hvs.token-of-the-test-server";
+/** The limit of integrated storage on one entry. */
+const MOST_BYTES = 1024 * 1024;
+const KEPT_VERSIONS = 10;
+const ROUTES = [
+  ["ReadSecret", "GET", /^\/v1\/secret\/data\/(.+)$/],
+  ["WriteSecret", "POST", /^\/v1\/secret\/data\/(.+)$/],
+  ["ReadMetadata", "GET", /^\/v1\/secret\/metadata\/(.*)$/],
+  ["ReadMount", "GET", /^\/v1\/sys\/internal\/ui\/mounts\/secret$/],
+  ["LookUpToken", "GET", /^\/v1\/auth\/token\/lookup-self$/],
+];
+
+function reject(status, ...errors) {
+  throw new Rejection({ status, body: { errors } });
+}
+
+/**
+ * A secret is `{ versions, customMetadata }`, and a version `{ data, created, deleted }`. `put` takes an object of
+ * fields, or text for the field `value`. It is one node, so no read is stale.
+ */
+export async function fakeVault() {
+  const fake = new Control();
+  const { port, stop } = await listen(createServer(), (request, body) => {
+    const { pathname, searchParams } = new URL(request.url, "http://vault");
+    const route = ROUTES.find(([, method, path]) => method === request.method && path.test(pathname));
+    const path = route && pathname.match(route[2])[1];
+    const operation = searchParams.get("list") === "true" ? "ListSecrets" : route?.[0];
+    const call = { operation, name: path && decodeURIComponent(path), write: request.method !== "GET" };
+    return fake.handle(call, () => replyOf(() => answer(fake.secrets, { ...call, searchParams, body }, request)));
+  });
+  const versionsOf = (name) => fake.secrets.get(name)?.versions ?? [];
+  return Object.assign(fake, {
+    config: { type: "vault", url: `http://127.0.0.1:${port}`, token: "env:TEST_VAULT_TOKEN" },
+    env: { TEST_VAULT_TOKEN: TOKEN },
+    stop,
+    put: (name, value) => `${addVersion(fake.secrets, name, typeof value === "string" ? { value } : value)}`,
+    /** Deletes the newest version, softly. */
+    block(name) {
+      versionsOf(name).at(-1).deleted = new Date().toISOString();
+    },
+    fields: (name) => versionsOf(name).at(-1)?.data,
+    current: (name) => versionsOf(name).at(-1)?.data.value,
+    currentVersion: (name) => (versionsOf(name).length ? `${versionsOf(name).length}` : undefined),
+    versions: (name) => versionsOf(name).map(({ data }) => data.value),
+  });
+}
+
+function answer(secrets, call, { url, headers }) {
+  if (call.fault === "throttle") reject(429, `request path "${url}": rate limit quota exceeded`);
+  if (call.fault === "deny" || headers["x-vault-token"] !== TOKEN) reject(403, "permission denied");
+  if (!call.operation) reject(404, `no handler for route "${url}". route entry not found.`);
+  return { body: { data: OPERATIONS[call.operation](secrets, call) } };
+}
+
+function addVersion(secrets, name, data) {
+  if (!secrets.has(name)) secrets.set(name, { versions: [], customMetadata: null });
+  return secrets.get(name).versions.push({ data, created: new Date().toISOString(), deleted: "" });
+}
+
+const describe = ({ created, deleted }) => ({ created_time: created, deletion_time: deleted, destroyed: false });
+
+function metadataOf({ versions, customMetadata }, version) {
+  return { ...describe(versions[version - 1]), custom_metadata: customMetadata, version };
+}
+
+const OPERATIONS = {
+  ReadSecret(secrets, { name, searchParams }) {
+    const secret = secrets.get(name) ?? reject(404);
+    const newest = secret.versions.length;
+    const number = Number(searchParams.get("version")) || newest;
+    if (number > newest || number <= newest - KEPT_VERSIONS) reject(404);
+    const { data, deleted } = secret.versions[number - 1];
+    const metadata = metadataOf(secret, number);
+    if (deleted) throw new Rejection({ status: 404, body: { data: { data: null, metadata } } });
+    return { data, metadata };
+  },
+
+  WriteSecret(secrets, { name, body }) {
+    if (body.length > MOST_BYTES) reject(500, "put failed due to value being too large");
+    const { data, options } = JSON.parse(body);
+    if (!data) reject(400, "no data provided");
+    if (options?.cas !== undefined && options.cas !== (secrets.get(name)?.versions.length ?? 0)) {
+      reject(400, "check-and-set parameter did not match the current version");
+    }
+    const number = addVersion(secrets, name, data);
+    return metadataOf(secrets.get(name), number);
+  },
+
+  ReadMetadata(secrets, { name }) {
+    const { versions, customMetadata } = secrets.get(name) ?? reject(404);
+    const kept = versions.map((version, index) => [index + 1, describe(version)]).slice(-KEPT_VERSIONS);
+    return {
+      current_version: versions.length,
+      custom_metadata: customMetadata,
+      delete_version_after: "0s",
+      versions: Object.fromEntries(kept),
+    };
+  },
+
+  /** Gives one level, with a `/` after each folder. A deleted secret stays listed. */
+  ListSecrets(secrets, { name: folder = "" }) {
+    const within = [...secrets.keys()].filter((name) => name.startsWith(folder));
+    const keys = new Set(within.map((name) => name.slice(folder.length).replace(/\/.*/, "/")));
+    if (!keys.size) reject(404);
+    return { keys: [...keys].sort() };
+  },
+
+  ReadMount: () => ({ path: "secret/", type: "kv", options: { version: "2" } }),
+  LookUpToken: () => ({ ttl: 0, creation_ttl: 0, expire_time: null, renewable: false }),
+};

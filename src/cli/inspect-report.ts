@@ -2,6 +2,9 @@ import { type Canonical, canonicalize } from "../canon/canonical.ts";
 import { distinct, isSelfSigned, isSignedBy } from "../canon/certificates.ts";
 import { listFixes } from "../canon/fixes.ts";
 import { leafCandidates } from "../canon/leaf.ts";
+import { whyRejected } from "../consumers/check.ts";
+import { type ConsumerName, PROFILES } from "../consumers/profiles.ts";
+import { findFormat } from "../formats/table.ts";
 import type { RefusalCode } from "../model/codes.ts";
 import { Refusal } from "../model/errors.ts";
 import type { FindingCode } from "../model/findings.ts";
@@ -16,8 +19,9 @@ export type ReportedCertificate = Report["certificates"][number];
 const MOST_ISSUERS_TRIED = 8;
 
 /** What a drop holds and what would become of it. It is built field by field, so that no key can slip in. */
-export function report(material: Material, now: number) {
-  const kind = likelyKind(material);
+export function report(material: Material, now: number, consumers: ConsumerName[] = []) {
+  const [first] = consumers;
+  const kind = first ? PROFILES[first].kind : likelyKind(material);
   const { canonical, findings } = outcome(material, kind, now);
   const certificates = distinct(material.certificates);
   const path = canonical?.kind === "certificate" ? [canonical.leaf, ...canonical.chain()] : [];
@@ -61,7 +65,26 @@ export function report(material: Material, now: number) {
     })),
     findings,
     refused: canonical === undefined,
+    consumers: consumers.map((consumer) => {
+      const refusal = refusalFor(consumer, material, now);
+      return { consumer, accepted: refusal === undefined, code: refusal?.code, message: refusal?.message };
+    }),
   };
+}
+
+/** What a destination that names this consumer, and sets nothing else, would be refused with. */
+function refusalFor(consumer: ConsumerName, material: Material, now: number): Refusal | undefined {
+  const { kind, defaults } = PROFILES[consumer];
+  const format = findFormat(defaults.format, kind);
+  try {
+    const canonical = canonicalize(material, { kind, now });
+    const delivery = { canonical, material, formats: format ? [format] : [], options: defaults, encryptsKey: false };
+    const [message] = whyRejected([consumer], delivery);
+    return message === undefined ? undefined : new Refusal("consumer_would_reject", message);
+  } catch (error) {
+    if (error instanceof Refusal) return error;
+    throw error;
+  }
 }
 
 /** The `kind` of sync that this drop seems meant for. */

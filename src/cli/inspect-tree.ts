@@ -33,7 +33,7 @@ export function drawReport(report: Report, now: number): string {
         `  ${keyHash(spkiSha256)}`,
       ]),
     findings.length > 0 ? ["Findings", ...findings.map(({ code, message }) => `  ${code}: ${message}`)] : [],
-    [verdict(report)],
+    [verdict(report), ...report.consumers.map(consumerVerdict)],
   ];
   return sections
     .filter((lines) => lines.length > 0)
@@ -47,6 +47,12 @@ function verdict({ kind, certificates, keys, findings, refused }: Report): strin
   if (kind === "bundle") return `As kind bundle this gives ${counted(certificates.length, "certificate")}.`;
   const issuers = counted(certificates.filter(({ role }) => role === "chain").length, "issuer");
   return `As kind certificate this gives the leaf, ${issuers} and ${keys.length > 0 ? "its" : "no"} key.`;
+}
+
+function consumerVerdict({ consumer, accepted, code, message }: Report["consumers"][number]): string {
+  return accepted
+    ? `For ${consumer} it is within every limit.`
+    : `For ${consumer} it would be refused. ${code}: ${message}`;
 }
 
 function details(certificate: ReportedCertificate, now: number): string[] {

@@ -8,6 +8,12 @@ export interface FormatNames {}
 
 export type FormatName = keyof FormatNames;
 
+/** Java encodes an alias in its own kind of UTF-8, which is the usual one for these characters. */
+export const ALIAS = {
+  pattern: /^[^\p{Cc}\p{Cs}\u{10000}-\u{10ffff}]{1,200}$/u,
+  rule: "1 to 200 characters, with no control character or emoji",
+};
+
 export interface RenderOptions {
   includeRoot?: boolean;
   keyEncoding?: "pkcs8" | "traditional";
@@ -25,6 +31,8 @@ export interface Parts {
   leaf: boolean;
   chain: boolean;
   key: boolean;
+  /** The root by itself, rather than as the end of a chain. */
+  root?: boolean;
 }
 
 /** A stored value, as far as a format needs it to tell whether it is one of its own. */

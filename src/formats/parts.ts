@@ -5,7 +5,7 @@ import { armor } from "../decode/text/pem.ts";
 import { Refusal } from "../model/errors.ts";
 import type { CanonicalKey, Certificate } from "../model/material.ts";
 import { drawFromKey, encryptAes, encryptedKeyInfo } from "./encryption.ts";
-import type { FormatName, RenderOptions } from "./format.ts";
+import type { FormatName, RenderOptions, StoredMaterial } from "./format.ts";
 
 export const certificatesPem = (certificates: Certificate[]): string =>
   certificates.map(({ der }) => armor("CERTIFICATE", der)).join("");
@@ -14,6 +14,9 @@ export const leafAndChain = (set: CertificateSet, { includeRoot }: RenderOptions
   set.leaf,
   ...set.chain(includeRoot),
 ];
+
+export const fitsBundle = ({ material, hasKey }: StoredMaterial): boolean =>
+  material.certificates.length > 0 && !hasKey;
 
 export function keyPem({ pkcs8, traditional }: CanonicalKey, { keyEncoding, keyPassword }: RenderOptions): string {
   if (keyPassword) {

@@ -1,7 +1,7 @@
-import { isSelfSigned } from "../canon/certificates.ts";
+import { distinct, isSelfSigned } from "../canon/certificates.ts";
 import { armor } from "../decode/text/pem.ts";
 import type { FormatDefinition, Packing } from "./format.ts";
-import { certificatesPem, keyPem, leafAndChain, requireKey } from "./parts.ts";
+import { certificatesPem, fitsBundle, keyPem, leafAndChain, requireKey } from "./parts.ts";
 
 declare module "./format.ts" {
   interface FormatNames {
@@ -10,6 +10,7 @@ declare module "./format.ts" {
     fullchain: true;
     private_key: true;
     combined: true;
+    root: true;
     bundle: true;
     csr: true;
   }
@@ -83,12 +84,28 @@ export const combined: FormatDefinition = {
   },
 };
 
+export const root: FormatDefinition = {
+  ...PEM,
+  fileName: "root.pem",
+  certificate: {
+    parts: { leaf: false, chain: false, key: false, root: true },
+    render(set) {
+      // Where there is no root, asking for the whole chain gives the refusal that names the missing issuer.
+      const root = set.root ? [set.root] : set.chain(true).slice(-1);
+      return Buffer.from(certificatesPem(root));
+    },
+    // Several roots are somebody's trust bundle.
+    fits: ({ material: { certificates }, hasKey }) =>
+      distinct(certificates).length === 1 && certificates.every(isSelfSigned) && !hasKey,
+  },
+};
+
 export const bundle: FormatDefinition = {
   ...PEM,
   fileName: "bundle.pem",
   bundle: {
     render: ({ certificates }) => Buffer.from(certificatesPem(certificates)),
-    fits: ({ material, hasKey }) => material.certificates.length > 0 && !hasKey,
+    fits: fitsBundle,
   },
 };
 

@@ -5,6 +5,7 @@ import { element, integer, NULL, octetString, oid, sequence } from "../decode/as
 import { OID } from "../decode/asn1/oids.ts";
 import { SHA1, SHA256 } from "../decode/encryption/digests.ts";
 import { bmpString, deriveNow, pkcs12Kdf } from "../decode/encryption/kdf.ts";
+import type { Certificate } from "../model/material.ts";
 import { type Draw, drawFrom, encryptAes, encryptedKeyInfo, encryptTripleDes, ROUNDS } from "./encryption.ts";
 
 interface Protection {
@@ -25,6 +26,8 @@ const PROFILES = {
 };
 
 const FRIENDLY_NAME = "1.2.840.113549.1.9.20";
+const JAVA_TRUSTED_USAGE = "2.16.840.1.113894.746875.1.1";
+const ANY_USAGE = "2.5.29.37.0";
 const IMPLICIT_0 = 0x80;
 const BMP_STRING = 0x1e;
 
@@ -45,6 +48,20 @@ export function writePfx(content: PfxContent): Buffer {
 
   const safes = sequence(encryptedSafe(bags, content, draw("certificates")), data(sequence(keyBag)));
   return sequence(integer(3), data(safes), macData(safes, content, draw("mac")));
+}
+
+/**
+ * The certificates are not encrypted: Java skips what is, in silence, when it is given no password. Without a password
+ * there is no MAC either, so that the file opens with whichever password a reader insists on.
+ */
+export function writeTruststore(certificates: Certificate[], protection: Protection): Buffer {
+  const trusted = attribute(JAVA_TRUSTED_USAGE, oid(ANY_USAGE));
+  const bags = certificates.map(({ der, sha256 }) => certificateBag(der, setOf(friendlyName(sha256), trusted)));
+  const safes = sequence(data(sequence(Buffer.concat(bags))));
+  if (!protection.password) return sequence(integer(3), data(safes));
+  const digest = hashOfAll(certificates.map(({ der }) => der));
+  const draw = drawFrom(digest, Buffer.alloc(0), `truststore 1 ${protection.encryption} mac`);
+  return sequence(integer(3), data(safes), macData(safes, protection, draw));
 }
 
 const hashOfAll = (certificates: Buffer[]) => hash("sha256", Buffer.concat(certificates), "buffer");

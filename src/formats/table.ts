@@ -1,10 +1,13 @@
 // Every format. The config's schema and the command line's choices are made from this table.
 import type { Canonical } from "../canon/canonical.ts";
 import type { Kind } from "../model/kinds.ts";
+import { der, pkcs7 } from "./der.ts";
 import type { FormatDefinition, FormatName, Packing, Parts, RenderOptions, StoredMaterial } from "./format.ts";
+import { jks } from "./jks.ts";
 import { json } from "./json.ts";
 import * as pem from "./pem.ts";
 import { pfx } from "./pfx.ts";
+import { truststore } from "./truststore.ts";
 
 const TABLE: Record<FormatName, FormatDefinition> = {
   json,
@@ -14,7 +17,12 @@ const TABLE: Record<FormatName, FormatDefinition> = {
   private_key: pem.privateKey,
   combined: pem.combined,
   pfx,
+  jks,
+  der,
+  pkcs7,
+  root: pem.root,
   bundle: pem.bundle,
+  truststore,
   csr: pem.csr,
 };
 
@@ -25,6 +33,13 @@ export const STORED_BY_DEFAULT: Record<Kind, FormatName> = { certificate: "json"
 
 /** What `normalize` prints when it is given no format. None of them shows a key. */
 export const PRINTED_BY_DEFAULT: Record<Kind, FormatName> = { certificate: "fullchain", bundle: "bundle", csr: "csr" };
+
+/** What `normalize` writes to a folder, and takes for canonical, when it is given no format. */
+export const SAVED_BY_DEFAULT: Record<Kind, FormatName[]> = {
+  certificate: ["json", "certificate", "chain", "fullchain", "private_key", "combined", "pfx"],
+  bundle: ["bundle"],
+  csr: ["csr"],
+};
 
 /** A format, as one kind of sync uses it. */
 export interface Format extends Packing {
@@ -53,6 +68,8 @@ export function findFormat(name: FormatName, kind: Kind): Format | undefined {
     ...packing,
     name,
     parts,
+    // Only a key's entry is named by the user.
+    options: packing.options.filter((option) => option !== "alias" || parts.key),
     needsKey: parts.key && !ofSet?.worksWithoutKey,
     fits: rendering.fits,
     render(wanted, options) {

@@ -1,0 +1,27 @@
+import { withDefaults } from "../consumers/defaults.ts";
+import type { ConsumerName, Defaults } from "../consumers/profiles.ts";
+import type { Kind } from "../model/kinds.ts";
+import type { Traits } from "../stores/traits.ts";
+import type { Complain, Path } from "./problems.ts";
+
+interface Settings extends Defaults {
+  for?: ConsumerName | ConsumerName[];
+  fields?: object;
+}
+
+export const consumersOf = (destination: Settings): ConsumerName[] => [...new Set([destination.for ?? []].flat())];
+
+/** A destination's settings, with the defaults of the consumers in its `for` wherever it sets nothing itself. */
+export function withConsumerDefaults<Raw extends Settings>(
+  raw: Raw,
+  kind: Kind,
+  traits: Traits,
+  at: Path,
+  complain: Complain,
+): Raw {
+  // `fields` name their own formats, and a certificate service takes none.
+  const takesFormat = !raw.fields && traits.holds !== "certificate";
+  const options: (keyof Defaults)[] = takesFormat ? ["format", "includeRoot"] : ["includeRoot"];
+  const audience = { consumers: consumersOf(raw), kind };
+  return withDefaults(raw, options, audience, (message) => complain([...at, "for"], message));
+}

@@ -1,0 +1,52 @@
+import type { Canonical } from "../canon/canonical.ts";
+import { cameWithoutIssuer } from "../canon/fixes.ts";
+import type { RenderOptions } from "../formats/format.ts";
+import type { Format } from "../formats/table.ts";
+import type { Material } from "../model/material.ts";
+import type { Offer } from "./limits.ts";
+import { type ConsumerName, PROFILES } from "./profiles.ts";
+
+/** Material, and the way in which it is to be written. */
+export interface Delivery {
+  canonical: Canonical;
+  material: Material;
+  formats: Format[];
+  /** No limit depends on a keystore's password, so that may be left out. */
+  options: RenderOptions;
+  encryptsKey: boolean;
+}
+
+/** The first limit of the consumer that the offer breaks: `reason` names it, as a sentence without its full stop. */
+export function findBreach(consumer: ConsumerName, offer: Offer): { reason: string; cure: string } | undefined {
+  const { title, limits } = PROFILES[consumer];
+  for (const { rule } of limits) {
+    const fault = rule.whyBroken(offer);
+    if (fault) return { reason: `${title} (${consumer}) takes ${rule.takes}, but ${fault}`, cure: rule.cure };
+  }
+  return undefined;
+}
+
+/** One message for each of the consumers that would reject the delivery. */
+export function whyRejected(consumers: ConsumerName[], delivery: Delivery): string[] {
+  const offer = consumers.length > 0 && offerOf(delivery);
+  if (!offer) return [];
+  const breaches = consumers.flatMap((consumer) => findBreach(consumer, offer) ?? []);
+  return breaches.map(({ reason, cure }) => `${reason}. ${cure}.`);
+}
+
+/** A value with one part of a set is judged by the whole set, since its consumer gets the rest from elsewhere. */
+function offerOf({ canonical, material, formats, options, encryptsKey }: Delivery): Offer | undefined {
+  if (canonical.kind === "csr") return undefined;
+  if (canonical.kind === "bundle") {
+    const [first, ...others] = canonical.certificates;
+    return first && { certificates: [first, ...others], lacksIssuer: false, hasEncryptedKey: false };
+  }
+  const includeRoot = options.includeRoot && formats.some(({ parts }) => parts.chain);
+  const pfx = formats.find(({ container }) => container === "pkcs12");
+  return {
+    certificates: [canonical.leaf, ...canonical.chain(includeRoot)],
+    lacksIssuer: cameWithoutIssuer(canonical, material),
+    hasEncryptedKey: encryptsKey && canonical.key !== undefined,
+    pfx: pfx && { size: pfx.render(canonical, options).length, encryption: options.encryption },
+  };
+}

@@ -1,0 +1,36 @@
+import type { FormatDefinition } from "./format.ts";
+import { keyEntry, trustedEntry, writeJks } from "./jks-writer.ts";
+import { fitsBundle, requireKey } from "./parts.ts";
+
+declare module "./format.ts" {
+  interface FormatNames {
+    jks: true;
+  }
+}
+
+const DEFAULT_ALIAS = "certificate";
+
+export const jks: FormatDefinition = {
+  container: "jks",
+  isBinary: true,
+  isOrdered: false,
+  contentType: "application/x-java-keystore",
+  options: ["password", "alias"],
+  fileName: "keystore.jks",
+  certificate: {
+    parts: { leaf: true, chain: true, key: true },
+    render(set, { alias = DEFAULT_ALIAS, password = "", includeRoot }) {
+      const { pkcs8 } = requireKey(set, "jks");
+      return writeJks([keyEntry(alias, pkcs8, password, set.leaf, set.chain(includeRoot))], password);
+    },
+    // A keystore without a key is a truststore, and whoever can read it must not be handed one.
+    fits: ({ leaf, hasKey }) => leaf !== undefined && hasKey,
+  },
+  bundle: {
+    render({ certificates }, { password = "" }) {
+      const entries = certificates.map((certificate) => trustedEntry(certificate.sha256, certificate));
+      return writeJks(entries, password);
+    },
+    fits: fitsBundle,
+  },
+};

@@ -60,6 +60,8 @@ export interface Packing {
   /** Readers take the first certificate and key that they meet, so their order is part of the meaning. */
   isOrdered: boolean;
   contentType: string;
+  /** The name that the key's entry has without `alias`, if it has one. */
+  defaultAlias?: string;
   /** The destination's options that only some formats take. */
   options: ("password" | "encryption" | "alias")[];
 }

@@ -22,8 +22,14 @@ const digestWith = (password: string, ...parts: Buffer[]) =>
 
 export function writeJks(entries: Buffer[], password: string): Buffer {
   const body = Buffer.concat([uint32(MAGIC), uint32(VERSION), uint32(entries.length), ...entries]);
-  return Buffer.concat([body, digestWith(password, Buffer.from(DIGEST_TEXT), body)]);
+  return Buffer.concat([body, storeDigest(password, body)]);
 }
+
+/** Whether Java loads the keystore with this password. Its keys may have passwords of their own. */
+export const isStorePassword = (keystore: Buffer, password: string): boolean =>
+  storeDigest(password, keystore.subarray(0, -SHA1_SIZE)).equals(keystore.subarray(-SHA1_SIZE));
+
+const storeDigest = (password: string, body: Buffer) => digestWith(password, Buffer.from(DIGEST_TEXT), body);
 
 export const trustedEntry = (alias: string, trusted: Certificate): Buffer =>
   Buffer.concat([entryHeader(ENTRY.certificate, alias, trusted), certificate(trusted)]);

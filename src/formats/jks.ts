@@ -16,6 +16,7 @@ export const jks: FormatDefinition = {
   isOrdered: false,
   contentType: "application/x-java-keystore",
   options: ["password", "alias"],
+  defaultAlias: DEFAULT_ALIAS,
   fileName: "keystore.jks",
   certificate: {
     parts: { leaf: true, chain: true, key: true },

@@ -2,6 +2,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { fakeGcp } from "../support/fakes/gcp.ts";
 import { pems } from "../support/pki.ts";
 import { startGoogleApi } from "./terraform/google.ts";
+import { filesWithKey } from "./terraform/key-search.ts";
 import { asDrop, issuing, leaf, messyExport, policy, renewal, tidyExport } from "./terraform/site.ts";
 import { syncer, workspace } from "./terraform/workspace.ts";
 
@@ -22,10 +23,7 @@ const PROJECT = {
 async function applied(files = {}) {
   const gcp = await fakeGcp();
   onTestFinished(gcp.stop);
-  const api = await startGoogleApi((name) => ({
-    number: gcp.versions(name).length,
-    bytes: Buffer.from(gcp.current(name)),
-  }));
+  const api = await startGoogleApi(gcp.versions);
   const space = await workspace("examples/google-regional", {
     files: { ...api.files, ...asDrop(tidyExport(leaf)), ...files },
   });
@@ -55,6 +53,15 @@ test("a regional certificate is replaced once for a rotation, and for a re-expor
   await space.applySaved();
   expect(served()).toEqual([pems(renewal, issuing, policy)]);
   expect(await space.plan()).toBe(0);
+
+  // This reader keeps the key, which shows that the search in the keyless tests can find one.
+  expect(await filesWithKey(space, leaf, renewal)).toEqual([
+    "saved.plan/tfplan",
+    "saved.plan/tfstate",
+    "saved.plan/tfstate-prev",
+    "terraform.tfstate",
+    "terraform.tfstate.backup",
+  ]);
 });
 
 test("a pending change elsewhere leaves the certificate alone, and the reader will not be deferred", async () => {

@@ -8,11 +8,12 @@ import { onTestFinished } from "vitest";
  */
 export async function serveRoutes(server, routes) {
   server.on("request", async (request, response) => {
-    const path = request.url.split("?")[0];
+    const [path, search] = request.url.split("?");
+    const query = new URLSearchParams(search);
     const line = `${request.method} ${path}`;
     const body = await text(request);
     const [pattern, handler] = routes.find(([each]) => each.test(line)) ?? [];
-    const answer = await handler?.({ path, ...line.match(pattern).groups, json: () => JSON.parse(body) });
+    const answer = await handler?.({ path, query, ...line.match(pattern).groups, json: () => JSON.parse(body) });
     response.writeHead(answer ? 200 : 404, { "content-type": "application/json" });
     response.end(JSON.stringify(answer ?? { error: { code: 404, message: `not found: ${line}` } }));
   });

@@ -25,11 +25,17 @@ variable "token" {
 variable "sources" {
   description = "Names of the secrets whose new versions start a pass. * is a wildcard."
   type        = set(string)
+  default     = []
 }
 
-resource "aws_cloudwatch_event_rule" "this" {
-  name = var.name
-  event_pattern = jsonencode({
+variable "source_buckets" {
+  description = "Names of the S3 buckets, in this region, whose changes start a pass. Each must have EventBridge notifications turned on."
+  type        = set(string)
+  default     = []
+}
+
+locals {
+  secret_events = {
     source      = ["aws.secretsmanager"]
     detail-type = ["Secret Label Updated"]
     detail = {
@@ -37,7 +43,30 @@ resource "aws_cloudwatch_event_rule" "this" {
       # Other labels move too, certcanon's own among them.
       labelUpdated = ["AWSCURRENT"]
     }
-  })
+  }
+  bucket_events = {
+    source      = ["aws.s3"]
+    detail-type = ["Object Created", "Object Deleted"]
+    detail      = { bucket = { name = var.source_buckets } }
+  }
+
+  # EventBridge refuses an empty list of names.
+  patterns = concat(
+    length(var.sources) > 0 ? [local.secret_events] : [],
+    length(var.source_buckets) > 0 ? [local.bucket_events] : [],
+  )
+}
+
+resource "aws_cloudwatch_event_rule" "this" {
+  name          = var.name
+  event_pattern = length(local.patterns) == 1 ? jsonencode(local.patterns[0]) : jsonencode({ "$or" = local.patterns })
+
+  lifecycle {
+    precondition {
+      condition     = length(local.patterns) > 0
+      error_message = "Give sources, source_buckets or both."
+    }
+  }
 }
 
 resource "aws_cloudwatch_event_connection" "this" {

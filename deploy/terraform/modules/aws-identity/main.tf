@@ -5,53 +5,6 @@ terraform {
   }
 }
 
-variable "name" {
-  description = "The name of the role."
-  type        = string
-  default     = "certcanon"
-}
-
-variable "sources" {
-  description = "Names of the secrets that certcanon only reads, passwords included. * is a wildcard."
-  type        = set(string)
-  default     = []
-}
-
-variable "destinations" {
-  description = "Names of the secrets that certcanon writes. * is a wildcard."
-  type        = set(string)
-}
-
-variable "create_secrets" {
-  description = "Whether it may create a missing destination. If not, set create: false on the store."
-  type        = bool
-  default     = true
-}
-
-variable "list_secrets" {
-  description = "Whether it may list the names of all secrets, which a {name} pattern in a source needs."
-  type        = bool
-  default     = false
-}
-
-variable "source_buckets" {
-  description = "Names of the S3 buckets that it reads drops from."
-  type        = set(string)
-  default     = []
-}
-
-variable "kms_key_arns" {
-  description = "Your own KMS keys, if they encrypt any of these secrets."
-  type        = set(string)
-  default     = []
-}
-
-variable "assume_role_policy" {
-  description = "Who may take the role, as a JSON policy. By default, EKS Pod Identity."
-  type        = string
-  default     = null
-}
-
 data "aws_caller_identity" "current" {}
 data "aws_partition" "current" {}
 data "aws_region" "current" {}
@@ -98,6 +51,19 @@ locals {
       Action    = ["kms:Decrypt", "kms:GenerateDataKey"]
       Resource  = var.kms_key_arns
       Condition = { StringEquals = { "kms:ViaService" = "secretsmanager.${local.region}.amazonaws.com" } }
+    },
+    {
+      # A bucket may be in any region.
+      Sid       = "DecryptDrops"
+      Action    = ["kms:Decrypt"]
+      Resource  = var.bucket_kms_key_arns
+      Condition = { StringLike = { "kms:ViaService" = distinct(["s3.*.amazonaws.com", "s3.*.${data.aws_partition.current.dns_suffix}"]) } }
+    },
+    {
+      # A session from EKS Pod Identity passes its tags on, which needs TagSession.
+      Sid      = "AssumeRoles"
+      Action   = ["sts:AssumeRole", "sts:TagSession"]
+      Resource = var.assume_role_arns
     },
   ]
 }

@@ -5,50 +5,6 @@ terraform {
   }
 }
 
-variable "name" {
-  description = "The name of the managed identity."
-  type        = string
-  default     = "certcanon"
-}
-
-variable "resource_group_name" {
-  description = "The resource group for the identity."
-  type        = string
-}
-
-variable "location" {
-  description = "The region for the identity."
-  type        = string
-}
-
-variable "key_vault_id" {
-  description = "The resource id of a vault that uses Azure RBAC."
-  type        = string
-}
-
-variable "sources" {
-  description = "Names of the existing secrets that certcanon only reads, passwords included."
-  type        = set(string)
-  default     = []
-}
-
-variable "destinations" {
-  description = "Names of the existing secrets that certcanon writes. Null allows the whole vault, so that it can create them."
-  type        = set(string)
-}
-
-variable "list_secrets" {
-  description = "Whether it may list the names of all secrets, which a {name} pattern in a source needs."
-  type        = bool
-  default     = false
-}
-
-variable "workload_identity" {
-  description = "The AKS cluster's OIDC issuer, and the service account that may act as this identity."
-  type        = object({ issuer = string, namespace = string, service_account = string })
-  default     = null
-}
-
 resource "azurerm_user_assigned_identity" "this" {
   name                = var.name
   resource_group_name = var.resource_group_name
@@ -94,7 +50,7 @@ resource "azurerm_federated_identity_credential" "this" {
   count                     = var.workload_identity == null ? 0 : 1
   name                      = var.name
   user_assigned_identity_id = azurerm_user_assigned_identity.this.id
-  audience                  = ["api://AzureADTokenExchange"]
+  audience                  = [var.workload_identity.audience]
   issuer                    = var.workload_identity.issuer
   subject                   = "system:serviceaccount:${var.workload_identity.namespace}:${var.workload_identity.service_account}"
 }

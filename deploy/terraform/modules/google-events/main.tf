@@ -21,6 +21,12 @@ variable "url" {
   type        = string
 }
 
+variable "service_agent_domain" {
+  description = "How the addresses of Google's service agents end. A sovereign cloud has its own, such as s3ns-system.iam.gserviceaccount.com."
+  type        = string
+  default     = "iam.gserviceaccount.com"
+}
+
 data "google_project" "this" {
   project_id = var.project
 }
@@ -35,7 +41,7 @@ resource "google_pubsub_topic_iam_member" "secret_manager" {
   project = var.project
   topic   = google_pubsub_topic.this.name
   role    = "roles/pubsub.publisher"
-  member  = "serviceAccount:service-${data.google_project.this.number}@gcp-sa-secretmanager.iam.gserviceaccount.com"
+  member  = "serviceAccount:service-${data.google_project.this.number}@gcp-sa-secretmanager.${var.service_agent_domain}"
 }
 
 # It holds no role: it is only the name that the webhook checks.
@@ -47,7 +53,7 @@ resource "google_service_account" "push" {
 resource "google_service_account_iam_member" "pubsub" {
   service_account_id = google_service_account.push.name
   role               = "roles/iam.serviceAccountTokenCreator"
-  member             = "serviceAccount:service-${data.google_project.this.number}@gcp-sa-pubsub.iam.gserviceaccount.com"
+  member             = "serviceAccount:service-${data.google_project.this.number}@gcp-sa-pubsub.${var.service_agent_domain}"
 }
 
 resource "google_pubsub_subscription" "this" {

@@ -5,38 +5,16 @@ terraform {
   }
 }
 
-variable "project" {
-  description = "The project that holds the secrets."
-  type        = string
-}
+locals {
+  full_name = "^projects/(?P<project>[^/]+)(?:/locations/(?P<location>[^/]+))?/secrets/(?P<id>[^/]+)$"
+  secrets = {
+    for name in setunion(var.sources, var.destinations) :
+    name => try(regex(local.full_name, name), { project = var.project, location = var.location, id = name })
+  }
 
-variable "name" {
-  description = "The id of the service account."
-  type        = string
-  default     = "certcanon"
-}
-
-variable "sources" {
-  description = "Names of the existing secrets that certcanon only reads, passwords included."
-  type        = set(string)
-  default     = []
-}
-
-variable "destinations" {
-  description = "Names of the existing secrets that certcanon writes. It may create none: set create: false on the store."
-  type        = set(string)
-}
-
-variable "list_secrets" {
-  description = "Whether it may list the names of all secrets, which a {name} pattern in a source needs."
-  type        = bool
-  default     = false
-}
-
-variable "kubernetes_service_accounts" {
-  description = "The GKE service accounts that may act as it, each as NAMESPACE/NAME."
-  type        = set(string)
-  default     = []
+  # Global and regional secrets take different resources.
+  global   = { for name, secret in local.secrets : name => secret if secret.location == null }
+  regional = { for name, secret in local.secrets : name => secret if secret.location != null }
 }
 
 resource "google_service_account" "this" {
@@ -45,17 +23,35 @@ resource "google_service_account" "this" {
 }
 
 resource "google_secret_manager_secret_iam_member" "read" {
-  for_each  = setunion(var.sources, var.destinations)
-  project   = var.project
-  secret_id = each.key
+  for_each  = local.global
+  project   = each.value.project
+  secret_id = each.value.id
   role      = "roles/secretmanager.secretAccessor"
   member    = google_service_account.this.member
 }
 
 resource "google_secret_manager_secret_iam_member" "write" {
-  for_each  = var.destinations
-  project   = var.project
-  secret_id = each.key
+  for_each  = { for name, secret in local.global : name => secret if contains(var.destinations, name) }
+  project   = each.value.project
+  secret_id = each.value.id
+  role      = "roles/secretmanager.secretVersionAdder"
+  member    = google_service_account.this.member
+}
+
+resource "google_secret_manager_regional_secret_iam_member" "read" {
+  for_each  = local.regional
+  project   = each.value.project
+  location  = each.value.location
+  secret_id = each.value.id
+  role      = "roles/secretmanager.secretAccessor"
+  member    = google_service_account.this.member
+}
+
+resource "google_secret_manager_regional_secret_iam_member" "write" {
+  for_each  = { for name, secret in local.regional : name => secret if contains(var.destinations, name) }
+  project   = each.value.project
+  location  = each.value.location
+  secret_id = each.value.id
   role      = "roles/secretmanager.secretVersionAdder"
   member    = google_service_account.this.member
 }
@@ -68,11 +64,18 @@ resource "google_project_iam_member" "list" {
   member  = google_service_account.this.member
 }
 
+resource "google_project_iam_member" "list_elsewhere" {
+  for_each = var.list_projects
+  project  = each.key
+  role     = "roles/secretmanager.viewer"
+  member   = google_service_account.this.member
+}
+
 resource "google_service_account_iam_member" "workload_identity" {
   for_each           = var.kubernetes_service_accounts
   service_account_id = google_service_account.this.name
   role               = "roles/iam.workloadIdentityUser"
-  member             = "serviceAccount:${var.project}.svc.id.goog[${each.key}]"
+  member             = "serviceAccount:${coalesce(var.workload_pool, "${var.project}.svc.id.goog")}[${each.key}]"
 }
 
 output "email" {

@@ -1,0 +1,59 @@
+variable "name" {
+  description = "The name of the role."
+  type        = string
+  default     = "certcanon"
+}
+
+variable "sources" {
+  description = "Names of the secrets that certcanon only reads, passwords included. * is a wildcard."
+  type        = set(string)
+  default     = []
+}
+
+variable "destinations" {
+  description = "Names of the secrets that certcanon writes. * is a wildcard."
+  type        = set(string)
+  default     = []
+}
+
+variable "create_secrets" {
+  description = "Whether it may create a missing destination. If not, set create: false on the store."
+  type        = bool
+  default     = true
+}
+
+variable "list_secrets" {
+  description = "Whether it may list the names of all secrets, which a pattern in a source needs."
+  type        = bool
+  default     = false
+}
+
+variable "source_buckets" {
+  description = "Names of the S3 buckets that it reads drops from."
+  type        = set(string)
+  default     = []
+}
+
+variable "kms_key_arns" {
+  description = "Your own KMS keys, if they encrypt any of these secrets."
+  type        = set(string)
+  default     = []
+}
+
+variable "bucket_kms_key_arns" {
+  description = "Your own KMS keys, if they encrypt the objects in source_buckets."
+  type        = set(string)
+  default     = []
+}
+
+variable "assume_role_arns" {
+  description = "The roles that its stores name as roleArn. Each must trust this role."
+  type        = set(string)
+  default     = []
+}
+
+variable "assume_role_policy" {
+  description = "Who may take the role, as a JSON policy. By default, EKS Pod Identity."
+  type        = string
+  default     = null
+}

@@ -1,0 +1,48 @@
+variable "name" {
+  description = "The name of the managed identity."
+  type        = string
+  default     = "certcanon"
+}
+
+variable "resource_group_name" {
+  description = "The resource group for the identity."
+  type        = string
+}
+
+variable "location" {
+  description = "The region for the identity."
+  type        = string
+}
+
+variable "key_vault_id" {
+  description = "The resource id of a vault that uses Azure RBAC."
+  type        = string
+}
+
+variable "sources" {
+  description = "Names of the existing secrets that certcanon only reads, passwords included."
+  type        = set(string)
+  default     = []
+}
+
+variable "destinations" {
+  description = "Names of the existing secrets that certcanon writes. Null allows the whole vault, so that it can create them."
+  type        = set(string)
+}
+
+variable "list_secrets" {
+  description = "Whether it may list the names of all secrets, which a pattern in a source needs."
+  type        = bool
+  default     = false
+}
+
+variable "workload_identity" {
+  description = "The AKS cluster's OIDC issuer, and the service account that may act as this identity. A national cloud may have another audience."
+  type = object({
+    issuer          = string
+    namespace       = string
+    service_account = string
+    audience        = optional(string, "api://AzureADTokenExchange")
+  })
+  default = null
+}

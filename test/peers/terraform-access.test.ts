@@ -1,0 +1,150 @@
+// The identity and event modules. No server here enforces a policy, so these tests read what is granted.
+import { expect, test } from "vitest";
+import { startAws } from "./terraform/aws.ts";
+import { startGoogleApi } from "./terraform/google.ts";
+import { workspace } from "./terraform/workspace.ts";
+
+const configured = (api, main) => workspace("access", { ...api, files: { ...api.files, "main.tf": main } });
+
+/** Plans, and gives the function that lists the planned values of a module's resources whose type matches. */
+async function planned(api, main) {
+  const space = await configured(api, main);
+  await space.plan();
+  const { resource_changes } = JSON.parse(await space.terraform("show", "-json", "saved.plan"));
+  return (module, type) =>
+    resource_changes
+      .filter((each) => each.module_address === `module.${module}` && type.test(each.type))
+      .map(({ change }) => change.after);
+}
+
+test("an AWS role gets only what its inputs ask for, in the provider's partition, and events carry the token", async () => {
+  const main = `provider "aws" { region = "cn-north-1" }
+    module "plain" {
+      source       = "../modules/aws-identity"
+      sources      = ["drops/shop"]
+      destinations = ["tls/*"]
+    }
+    module "full" {
+      source              = "../modules/aws-identity"
+      name                = "full"
+      destinations        = ["tls/*"]
+      source_buckets      = ["drops"]
+      bucket_kms_key_arns = ["arn:aws-cn:kms:cn-north-1:123456789012:key/drops"]
+      assume_role_arns    = ["arn:aws-cn:iam::111122223333:role/certcanon"]
+    }
+    module "secret_events" {
+      source  = "../modules/aws-events"
+      url     = "https://certcanon.example.test/hooks/aws"
+      token   = "test-token"
+      sources = ["drops/shop"]
+    }
+    module "all_events" {
+      source         = "../modules/aws-events"
+      name           = "all-events"
+      url            = "https://certcanon.example.test/hooks/aws"
+      token          = "test-token"
+      sources        = ["drops/shop"]
+      source_buckets = ["drops"]
+    }`;
+  const space = await configured(await startAws(), main);
+  await space.apply();
+
+  const statementsOf = (module) => JSON.parse(space.state("aws_iam_role_policy", `module.${module}`).policy).Statement;
+  /** Each action of a module's role, with the resources that it is allowed on. */
+  function grantsOf(module) {
+    const grants = {};
+    for (const { Action, Resource } of statementsOf(module)) {
+      for (const action of Action) grants[action] = [...(grants[action] ?? []), ...Resource].sort();
+    }
+    return grants;
+  }
+  const secret = (name) => `arn:aws-cn:secretsmanager:cn-north-1:123456789012:secret:${name}-??????`;
+  expect(grantsOf("plain")).toEqual({
+    "secretsmanager:GetSecretValue": [secret("drops/shop"), secret("tls/*")],
+    "secretsmanager:DescribeSecret": [secret("drops/shop"), secret("tls/*")],
+    "secretsmanager:PutSecretValue": [secret("tls/*")],
+    "secretsmanager:UpdateSecretVersionStage": [secret("tls/*")],
+    "secretsmanager:ListSecretVersionIds": [secret("tls/*")],
+    "secretsmanager:CreateSecret": [secret("tls/*")],
+    "secretsmanager:TagResource": [secret("tls/*")],
+    "secretsmanager:BatchGetSecretValue": ["*"],
+  });
+  expect(grantsOf("full")).toMatchObject({
+    "s3:GetObject": ["arn:aws-cn:s3:::drops", "arn:aws-cn:s3:::drops/*"],
+    "kms:Decrypt": ["arn:aws-cn:kms:cn-north-1:123456789012:key/drops"],
+    "sts:AssumeRole": ["arn:aws-cn:iam::111122223333:role/certcanon"],
+  });
+  const conditionOf = (sid) => statementsOf("full").find(({ Sid }) => Sid === sid).Condition;
+  expect(conditionOf("DecryptDrops").StringLike["kms:ViaService"]).toContain("s3.*.amazonaws.com.cn");
+
+  const patternOf = (module) => JSON.parse(space.state("aws_cloudwatch_event_rule", `module.${module}`).event_pattern);
+  const secretEvents = {
+    source: ["aws.secretsmanager"],
+    "detail-type": ["Secret Label Updated"],
+    detail: { name: [{ wildcard: "drops/shop" }], labelUpdated: ["AWSCURRENT"] },
+  };
+  const bucketEvents = {
+    source: ["aws.s3"],
+    "detail-type": ["Object Created", "Object Deleted"],
+    detail: { bucket: { name: ["drops"] } },
+  };
+  expect(patternOf("secret_events")).toEqual(secretEvents);
+  expect(patternOf("all_events")).toEqual({ $or: [secretEvents, bucketEvents] });
+
+  const [{ api_key }] = space.state("aws_cloudwatch_event_connection").auth_parameters;
+  expect(api_key).toEqual([{ key: "Authorization", value: "Bearer test-token" }]);
+  expect(space.state("aws_cloudwatch_event_target").arn).toBe(space.state("aws_cloudwatch_event_api_destination").arn);
+});
+
+test("a Google account gets roles on each secret, in its own project and region", async () => {
+  const main = `provider "google" { project = "demo" }
+    module "plain" {
+      source                      = "../modules/google-identity"
+      project                     = "demo"
+      sources                     = ["drop"]
+      destinations                = ["shop"]
+      kubernetes_service_accounts = ["tls/certcanon"]
+    }
+    module "spread" {
+      source                      = "../modules/google-identity"
+      project                     = "demo"
+      location                    = "europe-west4"
+      sources                     = ["projects/ca/secrets/drop"]
+      destinations                = ["shop", "projects/web/locations/us-east1/secrets/blog"]
+      list_projects               = ["ca"]
+      kubernetes_service_accounts = ["tls/certcanon"]
+      workload_pool               = "cluster.s3ns.svc.id.goog"
+    }
+    module "events" {
+      source               = "../modules/google-events"
+      project              = "demo"
+      url                  = "https://certcanon.example.test/hooks/gcp"
+      service_agent_domain = "s3ns-system.iam.gserviceaccount.com"
+    }`;
+  const resources = await planned(await startGoogleApi(() => []), main);
+  const grantsOf = (module) =>
+    resources(module, /(secret|project)_iam_member/)
+      .map(({ project, location, secret_id, role }) => [project, location, secret_id, role].filter(Boolean).join(" "))
+      .sort();
+  const membersOf = (module, type) => resources(module, type).map(({ member }) => member);
+
+  expect(grantsOf("plain")).toEqual([
+    "demo drop roles/secretmanager.secretAccessor",
+    "demo shop roles/secretmanager.secretAccessor",
+    "demo shop roles/secretmanager.secretVersionAdder",
+  ]);
+  expect(grantsOf("spread")).toEqual([
+    "ca drop roles/secretmanager.secretAccessor",
+    "ca roles/secretmanager.viewer",
+    "demo europe-west4 shop roles/secretmanager.secretAccessor",
+    "demo europe-west4 shop roles/secretmanager.secretVersionAdder",
+    "web us-east1 blog roles/secretmanager.secretAccessor",
+    "web us-east1 blog roles/secretmanager.secretVersionAdder",
+  ]);
+  expect(membersOf("plain", /account_iam/)).toEqual(["serviceAccount:demo.svc.id.goog[tls/certcanon]"]);
+  expect(membersOf("spread", /account_iam/)).toEqual(["serviceAccount:cluster.s3ns.svc.id.goog[tls/certcanon]"]);
+  expect(membersOf("events", /iam_member/)).toEqual([
+    "serviceAccount:service-123@gcp-sa-secretmanager.s3ns-system.iam.gserviceaccount.com",
+    "serviceAccount:service-123@gcp-sa-pubsub.s3ns-system.iam.gserviceaccount.com",
+  ]);
+});

@@ -41,9 +41,11 @@ test("a gateway is updated once for a rotation, and for a re-exported keystore o
   const vault = await fakeAzure();
   onTestFinished(vault.stop);
   vault.put("shop-pfx-password", PFX_PASSWORD);
-  const api = await startAzureApi((name) => {
-    const { id, value } = vault.secrets.get(name).versions.at(-1);
-    return { version: id, value };
+  const api = await startAzureApi({
+    secret(name) {
+      const { id, value } = vault.secrets.get(name).versions.at(-1);
+      return { version: id, value };
+    },
   });
   const space = await workspace("examples/azure-application-gateway", api);
   const sync = syncer(space, { azure: vault.config }, { ...vault.env, KEYSTORE_PASSWORD: "changeit" });

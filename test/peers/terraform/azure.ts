@@ -8,7 +8,19 @@ import { serveRoutes } from "./mock-server.ts";
 const ZERO = "00000000-0000-0000-0000-000000000000";
 const GROUP = `/subscriptions/${ZERO}/resourceGroups/web/providers`;
 
-/** The HTTPS calls of the azurerm provider: login, a vault answered by `latest(name)` as { version, value }, and gateways. */
+/** The start of a configuration that reads the mock's vault. */
+export const VAULT = `provider "azurerm" {
+    features {}
+  }
+  data "azurerm_key_vault" "acme" {
+    name                = "acme"
+    resource_group_name = "web"
+  }`;
+
+/**
+ * The HTTPS calls of the azurerm provider: login, gateways and a vault.
+ * `latest.secret(name)` gives { version, value }, and `latest.certificate(name)` gives { version, der }.
+ */
 export async function startAzureApi(latest) {
   const { key, cert, caFile } = await loopbackCertificate();
   /** Each gateway as it was sent, secrets included. */
@@ -29,9 +41,20 @@ export async function startAzureApi(latest) {
     properties: { vaultUri: `${url}/`, tenantId: ZERO, sku: { family: "A", name: "standard" } },
   });
 
-  async function secret({ name }) {
-    const { version, value } = await latest(name);
+  function secret({ name }) {
+    if (!latest.secret) return undefined;
+    const { version, value } = latest.secret(name);
     return { id: `${url}/secrets/${name}/${version}`, value, attributes: { enabled: true } };
+  }
+
+  function certificate({ name }) {
+    const { version, der } = latest.certificate(name);
+    return {
+      id: `${url}/certificates/${name}/${version}`,
+      sid: `${url}/secrets/${name}/${version}`,
+      cer: der.toString("base64"),
+      attributes: { enabled: true, nbf: 0, exp: 2 ** 32 },
+    };
   }
 
   function update({ path, json }) {
@@ -44,6 +67,7 @@ export async function startAzureApi(latest) {
     [/^POST .*\/oauth2\/v2.0\/token$/, token],
     [/^GET .*\/Microsoft.KeyVault\/vaults\/(?<name>[^/]+)$/, vault],
     [/^GET \/secrets\/(?<name>[^/]+)\/$/, secret],
+    [/^GET \/certificates\/(?<name>[^/]+)\/$/, certificate],
     [/^PUT .*\/applicationGateways\//, update],
     [/^GET .*\/applicationGateways\//, ({ path }) => updates.at(-1) && readBack(updates.at(-1), path)],
   ]);

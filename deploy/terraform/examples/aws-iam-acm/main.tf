@@ -1,3 +1,4 @@
+# This keeps the key in the state and in every saved plan. For ACM, ../aws-alb does not; IAM has no other way.
 terraform {
   required_version = ">= 1.7"
   required_providers {

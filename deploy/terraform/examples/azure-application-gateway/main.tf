@@ -1,3 +1,4 @@
+# The certificate by-data keeps the key in the state and in every saved plan. ../azure-gateway-by-id does not.
 terraform {
   required_version = ">= 1.7"
   required_providers {
@@ -51,7 +52,7 @@ resource "azurerm_application_gateway" "shop" {
   resource_group_name = "web"
   location            = "westeurope"
 
-  # Preferred. With no version in the id the gateway fetches each rotation itself, and no key is in the state.
+  # With no version in the id, the gateway fetches each rotation itself.
   ssl_certificate {
     name                = "by-vault-id"
     key_vault_secret_id = "${data.azurerm_key_vault.acme.vault_uri}secrets/shop-gateway"

@@ -1,3 +1,4 @@
+# This keeps the key in the state and in every saved plan. ../google-write-only does not.
 terraform {
   required_version = ">= 1.7"
   required_providers {

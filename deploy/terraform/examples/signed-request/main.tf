@@ -1,3 +1,4 @@
+# The CA's key is made here, so it is in the state. The key of the request never reaches Terraform.
 terraform {
   required_version = ">= 1.7"
   required_providers {

@@ -1,3 +1,5 @@
+# Reads a secret at plan time. The whole secret, key included, is then in the state and in every saved plan.
+# ../aws-certificate and ../aws-keyless-reader keep it out.
 terraform {
   required_version = ">= 1.7"
   required_providers {
@@ -11,9 +13,21 @@ variable "secret" {
 }
 
 variable "format" {
-  description = "The format that certcanon writes there. Only json has parts; the others give value and suffix."
+  description = "The format that certcanon writes to secret."
   type        = string
   default     = "json"
+}
+
+variable "encoding" {
+  description = "base64, if that destination has this encoding."
+  type        = string
+  default     = null
+}
+
+variable "fields" {
+  description = "In place of format: that destination's fields, as in certcanon's config."
+  type        = any
+  default     = null
 }
 
 # No depends_on, precondition or postcondition here: each can put this read off until apply.
@@ -29,5 +43,13 @@ resource "terraform_data" "read_at_plan_time" {
 
 locals {
   value = data.aws_secretsmanager_secret_version.this.secret_string
-  parts = var.format == "json" ? try(jsondecode(local.value), {}) : {}
+}
+
+module "parts" {
+  source   = "../internal/parts"
+  name     = var.secret
+  value    = local.value
+  format   = var.format
+  encoding = var.encoding
+  fields   = var.fields
 }

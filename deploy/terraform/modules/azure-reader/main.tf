@@ -1,3 +1,5 @@
+# Reads a secret at plan time. The whole secret, key included, is then in the state and in every saved plan.
+# ../azure-certificate and ../azure-keyless-reader keep it out.
 terraform {
   required_version = ">= 1.7"
   required_providers {
@@ -16,9 +18,21 @@ variable "key_vault_id" {
 }
 
 variable "format" {
-  description = "The format that certcanon writes there. Only json has parts; the others give value and suffix."
+  description = "The format that certcanon writes to secret."
   type        = string
   default     = "json"
+}
+
+variable "encoding" {
+  description = "base64, if that destination has this encoding."
+  type        = string
+  default     = null
+}
+
+variable "fields" {
+  description = "In place of format: that destination's fields, as in certcanon's config."
+  type        = any
+  default     = null
 }
 
 # No depends_on, precondition or postcondition here: each can put this read off until apply.
@@ -35,5 +49,13 @@ resource "terraform_data" "read_at_plan_time" {
 
 locals {
   value = data.azurerm_key_vault_secret.this.value
-  parts = var.format == "json" ? try(jsondecode(local.value), {}) : {}
+}
+
+module "parts" {
+  source   = "../internal/parts"
+  name     = var.secret
+  value    = local.value
+  format   = var.format
+  encoding = var.encoding
+  fields   = var.fields
 }

@@ -1,26 +1,21 @@
 output "certificate" {
   description = "The leaf alone."
-  value       = try(nonsensitive(local.parts.certificate), null)
-
-  precondition {
-    condition     = var.format != "json" || can(local.parts.certificate)
-    error_message = "The secret ${var.secret} is not in certcanon's json format. Run certcanon sync, or set format."
-  }
+  value       = module.parts.certificate
 }
 
 output "chain" {
   description = "The leaf's issuers, nearest first. Empty if it has none."
-  value       = try(nonsensitive(local.parts.chain), null)
+  value       = module.parts.chain
 }
 
 output "fullchain" {
   description = "The leaf, then its issuers."
-  value       = try(nonsensitive("${local.parts.certificate}${local.parts.chain}"), null)
+  value       = module.parts.fullchain
 }
 
 output "private_key" {
   description = "The leaf's key. Null if the secret has none."
-  value       = try(local.parts.private_key, null)
+  value       = module.parts.private_key
   sensitive   = true
 }
 
@@ -30,7 +25,13 @@ output "value" {
   sensitive   = true
 }
 
+output "fields" {
+  description = "The text at each key of the input fields, with base64 undone where the field has that encoding."
+  value       = module.parts.fields
+  sensitive   = true
+}
+
 output "suffix" {
-  description = "Twelve hex digits that change exactly when the value does: a name for create_before_destroy."
-  value       = nonsensitive(substr(sha256(local.value), 0, 12))
+  description = "Twelve hex digits that change exactly when the value, or one of fields, does: a name for create_before_destroy."
+  value       = module.parts.suffix
 }

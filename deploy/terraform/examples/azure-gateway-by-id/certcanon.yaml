@@ -1,0 +1,8 @@
+stores:
+  drops: { type: file, root: drops }
+  certificates: { type: azure-certificates, url: "https://acme.vault.azure.net" }
+syncs:
+  - name: shop
+    from: [drops:shop]
+    to:
+      - { secret: certificates:shop, includeRoot: true }

@@ -1,0 +1,8 @@
+stores:
+  drops: { type: file, root: drops }
+  certificates: { type: gcp-certificates, project: demo, location: global }
+syncs:
+  - name: shop
+    from: [drops:shop]
+    to:
+      - { secret: certificates:shop }

@@ -139,10 +139,10 @@ describe("the Lease lock", () => {
     const prefix = freshName();
     const outcome = await replica(prefix, 4).hold("gcp", async (lost) => {
       const rival = replica(prefix, 4).hold("gcp", async () => "entered");
-      return [await rival.catch((error) => error), lost.aborted];
+      return { error: await rival.catch((error) => error), wasLost: lost.aborted };
     });
-    expect(outcome).toEqual([expect.any(StoreError), false]);
-    expect(outcome[0].message).toContain("stayed taken");
+    expect(outcome).toEqual({ error: expect.any(StoreError), wasLost: false });
+    expect(outcome.error.message).toContain("stayed taken");
   });
 
   test("the work is told when renewals fail, and a lost reply does not lock us out", async () => {

@@ -1,139 +1,178 @@
-import type { RequestOptions } from "node:https";
-import { Refusal, StoreError } from "../../model/errors.ts";
-import { listed, printable } from "../../model/text.ts";
+// The calls to the API server. They are ours rather than the official client's for two reasons. Its typed models drop
+// the fields that they do not know, so an update through them would erase those. Its list-and-watch keeps every object
+// whole, keys included, cannot ask for metadata alone, and has no deadline that would end a silent connection.
+import type { IncomingMessage } from "node:http";
+import { text } from "node:stream/consumers";
 import type { Sleep } from "../store.ts";
 import { caller, type Operation } from "../transport/calls.ts";
-import { isLoopback } from "../transport/endpoint.ts";
-import { codeWord, denied, Failure, httpFailure, networkFailure, throttled } from "../transport/failure.ts";
-import { joinUrl, looseJson, type Reply, send } from "../transport/http.ts";
+import { Failure, networkFailure } from "../transport/failure.ts";
+import { joinUrl, looseJson, send, sendForStream } from "../transport/http.ts";
+import { type Cluster, findCluster } from "./cluster.ts";
+import { failureOf, type Status } from "./failures.ts";
+import type { Labels } from "./selector.ts";
 
-interface Cluster {
-  server: string;
-  namespace: string | undefined;
-  /** The credentials and TLS settings of one request. */
-  access(): Promise<RequestOptions>;
+export interface Metadata {
+  name: string;
+  namespace?: string;
+  resourceVersion?: string;
+  deletionTimestamp?: string;
+  labels?: Labels;
+  annotations?: Record<string, string>;
 }
 
 export interface KubernetesObject {
-  metadata: { name: string; resourceVersion?: string; deletionTimestamp?: string; labels?: Record<string, string> };
+  metadata: Metadata;
 }
 
-const GROUPS = { secrets: "api/v1", leases: "apis/coordination.k8s.io/v1" };
+export interface Page<Item> {
+  items: Item[] | null;
+  metadata?: { continue?: string; resourceVersion?: string };
+}
+
+export interface WatchEvent {
+  type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
+  object: KubernetesObject;
+}
+
+export interface Query {
+  labelSelector?: string;
+  fieldSelector?: string;
+  limit?: string;
+}
+
+export type Kind = keyof typeof GROUPS;
+
+const GROUPS = { secrets: "api/v1", configmaps: "api/v1", namespaces: "api/v1", leases: "apis/coordination.k8s.io/v1" };
 const METHODS = { get: "GET", list: "GET", create: "POST", update: "PUT" };
-/** Keeps the values of a whole namespace out of a list. */
-const METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const PAGE_SIZE = "500";
+const WHOLE = "application/json";
+/** These keep values out of a list and a watch. */
+const METADATA_LIST = `application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,${WHOLE}`;
+const METADATA_EVENTS = `application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,${WHOLE}`;
+/** The server sends a bookmark two seconds before it ends a watch, so a watch has to last longer than that. */
+const SHORTEST_WATCH_SECONDS = 3;
 
-/**
- * One kind of object in one namespace. The client library supplies the credentials only: its typed models drop the
- * fields that they do not know, so an update through them would erase those.
- */
-export async function resource<Item extends KubernetesObject>(
-  kind: keyof typeof GROUPS,
-  options: { namespace?: string; endpoint?: string; timeoutSeconds: number; sleep?: Sleep },
+export type Collection<Item extends KubernetesObject = KubernetesObject> = ReturnType<typeof collection<Item>>;
+
+/** The way to one cluster. Its calls share what they learn of an outage. */
+export function connection(cluster: () => Cluster, policy: { timeoutSeconds: number; sleep?: Sleep }) {
+  const call = caller({ ...policy, explain: (error, { name }) => networkFailure(name, error) });
+  return { cluster, call, timeoutSeconds: policy.timeoutSeconds };
+}
+
+export type Connection = ReturnType<typeof connection>;
+
+/** One kind of object in one namespace, or with no namespace in the whole cluster. */
+export function collection<Item extends KubernetesObject>(
+  { cluster, call, timeoutSeconds }: Connection,
+  kind: Kind,
+  namespace?: string,
 ) {
-  const cluster = await findCluster(options.endpoint);
-  const namespace = options.namespace ?? cluster.namespace ?? "default";
-  const collection = joinUrl(cluster.server, `${GROUPS[kind]}/namespaces/${encodeURIComponent(namespace)}/${kind}`);
-  const call = caller({ ...options, explain: (error, { name }) => networkFailure(name, error) });
+  const path = namespace ? `namespaces/${encodeURIComponent(namespace)}/${kind}` : kind;
+  const urlOf = (suffix: string) => joinUrl(cluster().server, `${GROUPS[kind]}/${path}${suffix}`);
+  const where = namespace ? `in namespace ${namespace}` : "with a ClusterRole";
+  const operationOf = (verb: string): Operation => ({
+    name: `${verb} ${kind}`,
+    permission: `the verb "${verb}" on ${kind} ${where}`,
+    writes: verb === "create" || verb === "update",
+  });
 
-  function request<Result>(verb: keyof typeof METHODS, suffix: string, item?: Item): Promise<Result> {
-    const permission = `the verb "${verb}" on ${kind} in namespace ${namespace}`;
-    const operation = { name: `${verb} ${kind}`, permission, writes: item !== undefined };
+  async function settingsFor(accept: string, signal: AbortSignal) {
+    const access = await cluster().access();
+    return { ...access, headers: { ...access.headers, accept }, signal };
+  }
+
+  function request<Result>(verb: keyof typeof METHODS, suffix: string, accept = WHOLE, item?: Item): Promise<Result> {
+    const operation = operationOf(verb);
     return call(operation, async (signal) => {
-      const access = await cluster.access();
-      const headers = { ...access.headers, accept: verb === "list" ? METADATA_ONLY : "application/json" };
-      const settings = { ...access, method: METHODS[verb], headers, signal };
-      const reply = await send(collection + suffix, settings, item && JSON.stringify(item));
-      if (reply.status >= 300) throw failureOf(reply, operation, namespace);
+      const settings = { ...(await settingsFor(accept, signal)), method: METHODS[verb] };
+      const reply = await send(urlOf(suffix), settings, item && JSON.stringify(item));
+      if (reply.status >= 300) throw failureOf({ ...looseJson(reply.text), code: reply.status }, operation, namespace);
       return JSON.parse(reply.text);
     });
   }
 
+  const listPage = <Listed>(query: Query, token: string | undefined, accept: string) =>
+    request<Page<Listed>>("list", queryString({ limit: PAGE_SIZE, ...query, continue: token }), accept);
+
+  /** Every object's metadata, a page at a time. It fails as a conflict if the token of the next page has expired. */
+  async function* metadataPages(query: Query): AsyncGenerator<Page<KubernetesObject>> {
+    let token: string | undefined;
+    do {
+      const page = await listPage<KubernetesObject>(query, token, METADATA_LIST);
+      yield page;
+      token = page.metadata?.continue;
+    } while (token);
+  }
+
+  /**
+   * The changes to metadata after `resourceVersion`. The server is asked to end the watch after a while, which shows
+   * that the connection still works: one that outlasts its time has gone silent.
+   */
+  async function* watch(query: Query, resourceVersion: string, stop: AbortSignal): AsyncGenerator<WatchEvent> {
+    const operation = operationOf("watch");
+    const seconds = Math.max(Math.ceil(2 * timeoutSeconds), SHORTEST_WATCH_SECONDS);
+    const watching = { watch: "true", allowWatchBookmarks: "true", timeoutSeconds: `${seconds}`, resourceVersion };
+    const response = await call(operation, async (signal) => {
+      const url = urlOf(queryString({ ...query, ...watching }));
+      const opened = await sendForStream(url, await settingsFor(METADATA_EVENTS, signal));
+      if (opened.statusCode === 200) return opened;
+      throw failureOf({ ...looseJson(await text(opened)), code: opened.statusCode ?? 0 }, operation, namespace);
+    });
+
+    const hangUp = () => response.destroy();
+    const silence = new Failure("timeout", `${operation.name} went silent; check the network`);
+    const deadline = setTimeout(() => response.destroy(silence), (seconds + timeoutSeconds) * 1000);
+    stop.addEventListener("abort", hangUp);
+    try {
+      if (stop.aborted) return;
+      for await (const line of linesOf(response)) {
+        const event: WatchEvent | { type: "ERROR"; object: Status } = JSON.parse(line);
+        if (event.type === "ERROR") throw failureOf(event.object, operation, namespace);
+        yield event;
+      }
+    } catch (error) {
+      throw error instanceof Failure ? error : networkFailure(operation.name, error);
+    } finally {
+      clearTimeout(deadline);
+      stop.removeEventListener("abort", hangUp);
+      hangUp();
+    }
+  }
+
   return {
     get: (name: string) => request<Item>("get", `/${encodeURIComponent(name)}`),
-    create: (item: Item) => request<Item>("create", "", item),
+    create: (item: Item) => request<Item>("create", "", WHOLE, item),
     /** Fails as a conflict unless the item's `resourceVersion` is still the stored one. */
-    update: (item: Item) => request<Item>("update", `/${encodeURIComponent(item.metadata.name)}`, item),
-    listPage: (query: Record<string, string>) =>
-      request<{ items: KubernetesObject[] | null; metadata?: { continue?: string } }>(
-        "list",
-        `?${new URLSearchParams(query)}`,
-      ),
+    update: (item: Item) => request<Item>("update", `/${encodeURIComponent(item.metadata.name)}`, WHOLE, item),
+    /** One page of whole objects: the first, or the one that `token` stands for. */
+    page: (query: Query, token: string) => listPage<Item>(query, token, WHOLE),
+    metadataPages,
+    watch,
   };
 }
 
-async function findCluster(endpoint: string | undefined): Promise<Cluster> {
-  const local = endpoint !== undefined && isLoopback(endpoint);
-  const anonymous = local ? { server: endpoint, namespace: undefined, access: async () => ({}) } : undefined;
-  // As `kubectl proxy` serves it.
-  if (anonymous?.server.startsWith("http:")) return anonymous;
-
-  const { KubeConfig } = await import("@kubernetes/client-node");
-  const config = new KubeConfig();
-  try {
-    config.loadFromDefault();
-  } catch {
-    if (anonymous) return anonymous;
-    throw new StoreError("the kubeconfig cannot be read; check KUBECONFIG and ~/.kube/config");
-  }
-  const cluster = config.getCurrentCluster();
-  // Having found no config at all, the library makes up this context, which points at localhost:8080.
-  if (!cluster || config.getCurrentContext() === "loaded-context") {
-    if (anonymous) return anonymous;
-    throw new StoreError("no cluster is configured; run in a pod with a service account token, or set KUBECONFIG");
-  }
-  const server = endpoint ?? cluster.server;
-  const plain = server.startsWith("http:");
-  if (plain && !isLoopback(server) && !cluster.skipTLSVerify) {
-    throw new StoreError("the cluster's address is plain HTTP, which would expose secrets; use https");
-  }
-  Object.assign(cluster, { server, skipTLSVerify: cluster.skipTLSVerify || plain });
-
-  async function access(): Promise<RequestOptions> {
-    const settings: RequestOptions = {};
-    await config.applyToHTTPSOptions(settings).catch((error: NodeJS.ErrnoException) => {
-      const cause = codeWord(error?.code);
-      throw new Failure(
-        "rejected",
-        `the cluster's credentials cannot be loaded (${cause}); check the kubeconfig's user`,
-      );
-    });
-    // The library makes an agent for each call, and with it a TLS handshake. Node's own keeps connections.
-    return cluster?.proxyUrl ? settings : { ...settings, agent: undefined };
-  }
-  return { server, namespace: config.getContextObject(config.getCurrentContext())?.namespace?.trim(), access };
+/** One kind of object in one namespace of the cluster that the environment names. */
+export async function resource<Item extends KubernetesObject>(
+  kind: Kind,
+  options: { namespace?: string; endpoint?: string; timeoutSeconds: number; sleep?: Sleep },
+) {
+  const cluster = await findCluster(options.endpoint);
+  const link = connection(() => cluster, options);
+  return collection<Item>(link, kind, options.namespace ?? cluster.namespace);
 }
 
-interface Status {
-  message: string;
-  reason: string;
-  details: { causes?: { field?: string; reason?: string }[] };
+function queryString(parameters: Record<string, string | undefined>): string {
+  const given = Object.entries(parameters).filter((entry): entry is [string, string] => Boolean(entry[1]));
+  return `?${new URLSearchParams(given)}`;
 }
 
-function failureOf(reply: Reply, { name: action, permission }: Operation, namespace: string): Error {
-  const { message = "", reason, details } = looseJson<Status>(reply.text);
-  switch (reply.status) {
-    case 401:
-      return new Failure("rejected", "the cluster did not accept the credentials; renew the token or kubeconfig");
-    case 403:
-      if (/exceeded quota|being terminated|admission|ValidatingAdmissionPolicy/.test(message)) {
-        const cure = `check the quotas, admission policies and state of namespace ${namespace}`;
-        return new Failure("rejected", `${action} was forbidden, though not by RBAC; ${cure}`);
-      }
-      return denied(action, permission);
-    case 404:
-      return new Failure("missing", `${action} found nothing there; check that namespace ${namespace} exists`);
-    case 409:
-    case 410:
-      return new Failure("conflict", `${action} was overtaken by another change`);
-    case 413:
-    case 422: {
-      const fields = listed(details?.causes?.map(({ field }) => printable(field ?? "")) ?? ["its size"]);
-      return new Refusal("unstorable", `Kubernetes does not accept ${fields}; check the keys, the size and the type`);
-    }
-    case 429:
-      return throttled(action, reply.headers["retry-after"]);
-    default:
-      return httpFailure(action, reply.status, reason);
+/** Unlike `readline`, this fails when the connection breaks, and never gives half a line. */
+async function* linesOf(response: IncomingMessage): AsyncGenerator<string> {
+  let rest = "";
+  for await (const chunk of response.setEncoding("utf8")) {
+    const lines = (rest + chunk).split("\n");
+    rest = lines.pop() ?? "";
+    yield* lines.filter(Boolean);
   }
 }

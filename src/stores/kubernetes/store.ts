@@ -1,79 +1,102 @@
-import { Refusal } from "../../model/errors.ts";
+import { Refusal, StoreError } from "../../model/errors.ts";
 import type { Fields } from "../../model/fields.ts";
-import type { Present, Store, StoreContext, WriteResult } from "../store.ts";
-import { checkedName } from "../traits.ts";
+import type { Snapshot, Store, StoreContext, WriteRequest, WriteResult } from "../store.ts";
 import { outcomeOf } from "../transport/calls.ts";
 import { instead, mayNotCreate } from "../transport/failure.ts";
-import { type KubernetesObject, resource } from "./api.ts";
-import { type KubernetesOptions, kubernetes } from "./definition.ts";
+import { connection } from "./api.ts";
+import { findCluster } from "./cluster.ts";
+import { hasNamespaces, isListed, type KubernetesOptions } from "./definition.ts";
+import { Layout } from "./layout.ts";
+import { listNames, listNamespaces, listUnchosen } from "./listing.ts";
+import { type KubernetesPresent, type Stored, snapshotOf } from "./objects.ts";
+import { Peeker } from "./peek.ts";
+import { Watches } from "./watches.ts";
 
-interface Secret extends KubernetesObject {
-  apiVersion: "v1";
-  kind: "Secret";
-  type?: string;
-  immutable?: boolean;
-  data?: Record<string, string | null>;
+const HOLD_ANNOTATION = "certcanon/hold";
+const HOLD_ATTEMPTS = 5;
+
+export async function open(options: KubernetesOptions, { sleep }: StoreContext): Promise<Store> {
+  let cluster = await findCluster(options.endpoint);
+  const policy = { timeoutSeconds: options.timeoutSeconds, sleep };
+  const connect = () => connection(() => cluster, policy);
+  const layout = new Layout(options, connect());
+
+  const direct: Store = {
+    read: (name) => read(layout, name),
+    write: (name, request) => write(layout, name, request),
+    list: (prefix) => listNames(layout, prefix),
+    readHold: async (_, current) => (current as KubernetesPresent).object.metadata.annotations?.[HOLD_ANNOTATION],
+    writeHold: (name, mark) => writeHold(layout, name, mark),
+  };
+  if (!isListed(options)) return direct;
+
+  // Each has a connection of its own, so that its timeouts are not taken for an outage that fails direct reads.
+  const peeker = new Peeker(new Layout(options, connect()));
+  const watches = new Watches(new Layout(options, connect()));
+  const listed: Store = {
+    ...direct,
+    read: (name) => watches.started(name).then(() => direct.read(name)),
+    async list(prefix, { mayBeStale } = {}) {
+      await watches.started(prefix);
+      return (mayBeStale ? watches.names(prefix) : undefined) ?? direct.list(prefix);
+    },
+    peek: (names) => watches.started("").then(() => peeker.peek(names)),
+    watch(target, listener) {
+      peeker.forget();
+      return watches.add(target, listener);
+    },
+    async reload() {
+      const before = cluster;
+      cluster = await findCluster(options.endpoint);
+      peeker.forget();
+      if (cluster.server !== before.server || cluster.namespace !== before.namespace) watches.restart();
+    },
+    close: async () => watches.close(),
+  };
+  if (!hasNamespaces(options)) return listed;
+  return {
+    ...listed,
+    listNamespaces: () => watches.started("").then(() => listNamespaces(layout)),
+    listUnchosen: (name) => listUnchosen(layout, name),
+  };
 }
 
-interface KubernetesPresent extends Present {
-  secret: Secret;
+async function read(layout: Layout, name: string): Promise<Snapshot> {
+  const { objects, objectName } = layout.locate(name);
+  const object = await objects.get(objectName).catch(instead(undefined, "missing"));
+  return object ? snapshotOf(layout.kind, object) : { state: "absent" };
 }
 
-const written = ({ metadata }: Secret): WriteResult => ({
+async function write(layout: Layout, name: string, { content, base }: WriteRequest): Promise<WriteResult> {
+  if (base.unwritable) throw new Refusal("unstorable", base.unwritable);
+  const { objects, objectName } = layout.locate(name);
+  const { kind, options } = layout;
+  if (base.state === "present") {
+    const { object } = base as KubernetesPresent;
+    const update = objects.update({ ...object, ...kind.valuesOf(content as Fields, object) });
+    return outcomeOf(update.then(written, instead({ outcome: "conflict" }, "missing")));
+  }
+  if (!options.create) throw mayNotCreate();
+  const metadata = { name: objectName, labels: options.create === true ? undefined : options.create.tags };
+  const object = { apiVersion: "v1", kind: kind.title, metadata, ...kind.valuesOf(content as Fields) };
+  return outcomeOf(objects.create(object).then(written));
+}
+
+const written = ({ metadata }: Stored): WriteResult => ({
   outcome: "written",
   version: metadata.resourceVersion ?? "",
 });
 
-export async function open(options: KubernetesOptions, { sleep }: StoreContext): Promise<Store> {
-  const secrets = await resource<Secret>("secrets", { ...options, sleep });
-
-  function create(name: string, data: Record<string, string>): Promise<WriteResult> {
-    if (!options.create) throw mayNotCreate();
-    const metadata = { name, labels: options.create === true ? undefined : options.create.tags };
-    const type = "tls.crt" in data && "tls.key" in data ? "kubernetes.io/tls" : "Opaque";
-    return secrets.create({ apiVersion: "v1", kind: "Secret", metadata, type, data }).then(written);
+/** It updates rather than patches, since a sync's Role has no `patch`. */
+async function writeHold(layout: Layout, name: string, mark: string | undefined): Promise<void> {
+  const { objects, objectName } = layout.locate(name);
+  for (let attempt = 0; attempt < HOLD_ATTEMPTS; attempt++) {
+    const object = await objects.get(objectName);
+    const { [HOLD_ANNOTATION]: current, ...annotations } = object.metadata.annotations ?? {};
+    if (current === mark) return;
+    if (mark !== undefined) annotations[HOLD_ANNOTATION] = mark;
+    const update = objects.update({ ...object, metadata: { ...object.metadata, annotations } });
+    if ((await outcomeOf(update.then(written))).outcome === "written") return;
   }
-
-  function update(secret: Secret, data: Record<string, string>): Promise<WriteResult> {
-    return secrets.update({ ...secret, data }).then(written, instead({ outcome: "conflict" }, "missing"));
-  }
-
-  async function listAll(): Promise<string[]> {
-    const names: string[] = [];
-    const query = { limit: "500", ...(options.selector && { labelSelector: options.selector }) };
-    let next: string | undefined;
-    do {
-      const { items, metadata } = await secrets.listPage({ ...query, ...(next && { continue: next }) });
-      names.push(...(items ?? []).map((item) => item.metadata.name));
-      next = metadata?.continue;
-    } while (next);
-    return names;
-  }
-
-  return {
-    async read(name) {
-      const secret = await secrets.get(checkedName(kubernetes, name)).catch(instead(undefined, "missing"));
-      if (!secret) return { state: "absent" };
-      if (secret.metadata.deletionTimestamp) {
-        return { state: "blocked", reason: "is being deleted; wait, or clear the finalizers that hold it" };
-      }
-      const entries = Object.entries(secret.data ?? {});
-      const content = new Map(entries.map(([key, value]) => [key, { bytes: Buffer.from(value ?? "", "base64") }]));
-      const unwritable = secret.immutable ? "the Secret is immutable; delete it, or write to another" : undefined;
-      return { state: "present", version: secret.metadata.resourceVersion ?? "", content, unwritable, secret };
-    },
-
-    async write(name, { content, base }) {
-      if (base.unwritable) throw new Refusal("unstorable", base.unwritable);
-      const entries = [...(content as Fields)].map(([key, { bytes }]) => [key, bytes.toString("base64")]);
-      const data = Object.fromEntries(entries);
-      return outcomeOf(base.state === "absent" ? create(name, data) : update((base as KubernetesPresent).secret, data));
-    },
-
-    async list(prefix) {
-      // The token of the next page can expire, and then the list starts over.
-      const names = (await listAll().catch(instead(undefined, "conflict"))) ?? (await listAll());
-      return names.filter((name) => name.startsWith(prefix));
-    },
-  };
+  throw new StoreError(`the hold could not be changed, since the ${layout.kind.title} kept changing; try again`);
 }

@@ -1,7 +1,8 @@
 import { generateKeyPairSync } from "node:crypto";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { send } from "../../../src/stores/transport/http.ts";
 import { writeFiles } from "../../support/cli.ts";
 import { freePort, peer, serve } from "./programs.ts";
 
@@ -22,7 +23,7 @@ export async function startVault() {
   return { url: `http://${address}`, token: "root", stop: await serve("vault", args, mounted) };
 }
 
-/** An API server with RBAC and no controllers. `kubeconfig(name, token, namespace)` writes one and gives its path. */
+/** An API server with RBAC and no controllers. `kubeconfig(…)` writes one and gives its path. */
 export async function startKubernetes() {
   const folder = mkdtempSync(join(tmpdir(), "certcanon-kube-"));
   const [client, peers, port] = [await freePort(), await freePort(), await freePort()];
@@ -38,12 +39,12 @@ export async function startKubernetes() {
     "tokens.csv": "admin-token,admin,1,system:masters\n",
   });
 
-  function kubeconfig(name, token, namespace = "default") {
+  function kubeconfig(name, token, namespace = "default", server = url) {
     const config = {
       apiVersion: "v1",
       kind: "Config",
       "current-context": name,
-      clusters: [{ name, cluster: { server: url, "certificate-authority": caFile } }],
+      clusters: [{ name, cluster: { server, "certificate-authority": caFile } }],
       users: [{ name, user: { token } }],
       contexts: [{ name, context: { cluster: name, user: name, namespace } }],
     };
@@ -78,12 +79,34 @@ export async function startKubernetes() {
   ];
   const ready = async () => (await kubectl(["get", "namespace", "default"])).status === 0;
   const stopEtcd = await serve("etcd", etcdArgs, answers(`${etcd}/health`), { cwd: folder });
-  const stopApi = await serve("kube-apiserver", apiArgs, ready, { cwd: folder });
+  const startApi = () => serve("kube-apiserver", apiArgs, ready, { cwd: folder });
+  let stopApi = await startApi();
+
+  /** Kills the API server and starts another on the same etcd. It knows no history from before its start. */
+  async function restart() {
+    await stopApi();
+    stopApi = await startApi();
+  }
+
+  async function compact() {
+    const etcdctl = (...args) => peer("etcdctl", [`--endpoints=${etcd}`, ...args]);
+    const { header } = JSON.parse((await etcdctl("get", "none", "--write-out=json")).stdout);
+    const { status, stderr } = await etcdctl("compact", `${header.revision}`);
+    if (status !== 0) throw new Error(stderr);
+  }
+
+  /** One call as the administrator, far quicker than kubectl. A PATCH is a merge patch. */
+  async function call(method, path, value = undefined) {
+    const type = method === "PATCH" ? "application/merge-patch+json" : "application/json";
+    const headers = { authorization: "Bearer admin-token", "content-type": type };
+    const reply = await send(url + path, { method, headers, ca: readFileSync(caFile) }, JSON.stringify(value));
+    return { status: reply.status, json: JSON.parse(reply.text) };
+  }
 
   async function stop() {
     await stopApi();
     await stopEtcd();
     rmSync(folder, { recursive: true, force: true });
   }
-  return { url, caFile, admin, kubeconfig, kubectl, stop };
+  return { url, caFile, admin, kubeconfig, kubectl, call, restart, compact, stop };
 }

@@ -1,11 +1,14 @@
 // Every kind of store. The config's schema is made from this list.
 import { resolve } from "node:path";
 import * as z from "zod";
+import { acm } from "./acm/definition.ts";
 import { aws } from "./aws/definition.ts";
 import { azure } from "./azure/definition.ts";
+import { azureCertificates } from "./azure-certificates/definition.ts";
 import type { StoreDefinition } from "./definition.ts";
 import { file } from "./file/definition.ts";
 import { gcp } from "./gcp/definition.ts";
+import { gcpCertificates } from "./gcp-certificates/definition.ts";
 import { kubernetes } from "./kubernetes/definition.ts";
 import { s3 } from "./s3/definition.ts";
 import type { SecretEvent } from "./secret-event.ts";
@@ -22,6 +25,9 @@ export const STORE_KINDS = [
   register(azure, () => import("./azure/store.ts")),
   register(vault, () => import("./vault/store.ts")),
   register(kubernetes, () => import("./kubernetes/store.ts")),
+  register(acm, () => import("./acm/store.ts")),
+  register(azureCertificates, () => import("./azure-certificates/store.ts")),
+  register(gcpCertificates, () => import("./gcp-certificates/store.ts")),
 ];
 
 interface Adapter<Options> {

@@ -1,0 +1,34 @@
+import * as z from "zod";
+import { MIB } from "../../model/limits.ts";
+import { defineStore } from "../definition.ts";
+import { awsAccess, creating, tags } from "../options.ts";
+import { USUAL_TRAITS } from "../traits.ts";
+
+export const acm = defineStore({
+  title: "acm",
+  options: z.strictObject({
+    type: z.literal("acm"),
+    ...awsAccess,
+    create: creating({ tags: tags.optional() }),
+  }),
+  traits: {
+    ...USUAL_TRAITS,
+    holds: "certificate",
+    hasCompareAndSwap: false,
+    maxBytes: 2 * MIB,
+    importLimits: {
+      keys: ["RSA 1024", "RSA 2048", "RSA 3072", "RSA 4096", "EC P-256", "EC P-384", "EC P-521"],
+      keepsKeyAlgorithm: true,
+      needsVersion3: true,
+      maxLeafBytes: 32_768,
+    },
+    name: {
+      pattern: /^(arn:[\w-]+:acm:[\w-]+:\d+:certificate\/[\w-]+|(?!arn:|aws:)[\w.:/=+@-]{1,256})$/,
+      rule: "a certificate's ARN, or up to 256 letters, digits and _.:/=+@-",
+    },
+    respell: (match) => match.replace(/[^\w./=+@-]/gu, "-"),
+  },
+  backendId: ({ type, region, roleArn, endpoint }) => JSON.stringify([type, region, roleArn, endpoint]),
+});
+
+export type AcmOptions = z.infer<typeof acm.options>;

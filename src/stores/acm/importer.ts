@@ -1,0 +1,138 @@
+import { X509Certificate } from "node:crypto";
+import { setTimeout as realSleep } from "node:timers/promises";
+import PQueue from "p-queue";
+import { Refusal, StoreError } from "../../model/errors.ts";
+import { areSame, certificatesIn, type PemSet, toFields } from "../certificates/content.ts";
+import { unlessStoreError } from "../certificates/errors.ts";
+import type { Tags } from "../certificates/tags.ts";
+import type { Sleep, StoreContext, StoreWarning, WriteResult } from "../store.ts";
+import { outcomeOf } from "../transport/calls.ts";
+import { instead, isFailure } from "../transport/failure.ts";
+import type { Api } from "./api.ts";
+import { type Entry, type Inventory, NAME_TAG } from "./inventory.ts";
+import { type AcmPresent, versionOf } from "./snapshot.ts";
+
+/** The pause before each look for a first import in ACM's list. */
+const LISTING_PAUSES_MS = [0, 1000, 2000, 4000, 6000, 8000];
+const MINUTES_BETWEEN_FIRST_IMPORTS = 5;
+
+const UNLISTED: StoreWarning = {
+  code: "import_unlisted",
+  message: "ACM does not list the new certificate yet. Another process that syncs it now would import a copy.",
+};
+
+/** Says what is wrong with a name that several certificates have, and what to do. */
+export function describeCopies(copies: Entry[]): string {
+  const arns = copies.map(({ summary }) => summary.CertificateArn).sort();
+  return `${arns.join(" and ")} have the same tag ${NAME_TAG}. Keep the one in use, and delete or untag the rest.`;
+}
+
+/**
+ * An import takes no token against repeats, and the list that would show an earlier one can be stale. So a first import
+ * is sent once, and is waited for until the list has it: this process may end, and the next knows only the list.
+ */
+export class Importer {
+  readonly #api: Api;
+  readonly #inventory: Inventory;
+  readonly #sleep: Sleep;
+  readonly #now: () => number;
+  /** ACM takes one import a second. Imports queue here, so that each looks at ACM only when its turn has come. */
+  readonly #turns = new PQueue({ concurrency: 1 });
+  /** When each first import was sent that no listing has shown yet. */
+  readonly #unlisted = new Map<string, number>();
+
+  constructor(api: Api, inventory: Inventory, { sleep = realSleep, now = Date.now }: StoreContext) {
+    this.#api = api;
+    this.#inventory = inventory;
+    this.#sleep = sleep;
+    this.#now = now;
+  }
+
+  async importFirst(name: string, set: PemSet, otherTags: Tags = {}): Promise<WriteResult> {
+    this.#checkDates(set);
+    const tags = { ...otherTags, [NAME_TAG]: name };
+    const result = await this.#turns.add(() => this.#sendFirst(name, set, tags));
+    if (result.outcome === "conflict") return result;
+
+    const copies = await this.#awaitListing(name);
+    if (result.outcome === "unknown") {
+      if (copies.length) return result;
+      throw unconfirmed();
+    }
+    const ours = copies.find(({ summary }) => summary.CertificateArn === result.id);
+    const warnings = copies.length ? [] : [UNLISTED];
+    if (copies.length > 1) warnings.push({ code: "import_duplicated", message: describeCopies(copies) });
+    const version = versionOf(set.certificate, ours?.summary.ImportedAt ?? new Date(this.#now()));
+    return { ...result, version, warnings };
+  }
+
+  async reimport(base: AcmPresent, set: PemSet): Promise<WriteResult> {
+    this.#checkDates(set);
+    const result = await this.#turns.add(() => this.#sendAgain(base, set));
+    const entry = this.#inventory.get(base.id);
+    if (entry) entry.snapshot = undefined;
+    if (result.outcome !== "written") return result;
+
+    await this.#restoreTags(base).catch(unlessStoreError);
+    const summary = await this.#api.describe(base.id).catch(unlessStoreError);
+    return { ...result, version: versionOf(set.certificate, summary?.ImportedAt ?? new Date(this.#now())) };
+  }
+
+  /** `allow` and `--force` lift our own guards on a leaf's dates, but not ACM's. */
+  #checkDates({ certificate }: PemSet): void {
+    const { validFrom, validTo } = new X509Certificate(certificate);
+    if (Date.parse(validFrom) <= this.#now() && this.#now() <= Date.parse(validTo)) return;
+    throw new Refusal(
+      "consumer_would_reject",
+      "ACM imports a certificate only while it is valid. Deliver a valid one.",
+    );
+  }
+
+  async #sendFirst(name: string, set: PemSet, tags: Tags): Promise<WriteResult> {
+    if ((await this.#inventory.find(name)).length) return { outcome: "conflict" };
+    const earlier = this.#unlisted.get(name) ?? -Infinity;
+    if (this.#now() - earlier < MINUTES_BETWEEN_FIRST_IMPORTS * 60_000) throw unconfirmed();
+
+    const id = await this.#api.importNew(set, tags).catch(instead(undefined, "interrupted", "timeout"));
+    this.#unlisted.set(name, this.#now());
+    if (id === undefined) return { outcome: "unknown" };
+    this.#inventory.note({ CertificateArn: id }).tags = tags;
+    return { outcome: "written", version: "", id };
+  }
+
+  /** The certificates of this name once the list has any, or none if it never does. */
+  async #awaitListing(name: string): Promise<Entry[]> {
+    for (const pause of LISTING_PAUSES_MS) {
+      await this.#sleep(pause);
+      const copies = (await this.#inventory.find(name).catch(unlessStoreError)) ?? [];
+      if (!copies.some(({ isListed }) => isListed)) continue;
+      this.#unlisted.delete(name);
+      return copies;
+    }
+    return [];
+  }
+
+  async #sendAgain({ id, content }: AcmPresent, set: PemSet): Promise<WriteResult> {
+    try {
+      const current = toFields(await this.#api.get(id));
+      if (!areSame(certificatesIn(current), certificatesIn(content))) return { outcome: "conflict" };
+      return await outcomeOf(this.#api.reimport(id, set).then(() => ({ outcome: "written", version: "", id })));
+    } catch (error) {
+      if (isFailure(error, "missing")) return { outcome: "conflict" };
+      throw error;
+    }
+  }
+
+  /** ACM keeps tags across an import, but emulators erase them, and the next pass would then import a copy. */
+  async #restoreTags({ id, tags }: AcmPresent): Promise<void> {
+    const isErased = NAME_TAG in tags && Object.keys(await this.#api.tags(id)).length === 0;
+    if (isErased) await this.#api.addTags(id, tags);
+  }
+}
+
+function unconfirmed(): StoreError {
+  return new StoreError(
+    "a first import was sent, but ACM does not list it; so as to make no copy, " +
+      `this process sends no other for ${MINUTES_BETWEEN_FIRST_IMPORTS} minutes`,
+  );
+}

@@ -1,0 +1,94 @@
+import { Refusal, StoreError } from "../../model/errors.ts";
+import { pemSetIn } from "../certificates/content.ts";
+import { unlessStoreError } from "../certificates/errors.ts";
+import { tagsOfNew } from "../certificates/tags.ts";
+import type { Snapshot, Store, StoreContext } from "../store.ts";
+import { checkedName } from "../traits.ts";
+import { instead, mayNotCreate } from "../transport/failure.ts";
+import { certificateManager } from "./api.ts";
+import { type AcmOptions, acm } from "./definition.ts";
+import { describeCopies, Importer } from "./importer.ts";
+import { type Entry, Inventory } from "./inventory.ts";
+import { type AcmPresent, readEntry } from "./snapshot.ts";
+
+const HOLD_TAG = "certcanon:hold";
+const NO_SUCH_ARN = "does not exist; check the ARN, the account and the store's region";
+const READS_AT_ONCE = 4;
+
+const isArn = (name: string): boolean => name.startsWith("arn:");
+
+/** A name is an ARN, or the value of the tag `certcanon:name`. */
+export async function open(options: AcmOptions, context: StoreContext): Promise<Store> {
+  const api = await certificateManager(options, context.sleep);
+  const inventory = new Inventory(api, context.now ?? Date.now);
+  const importer = new Importer(api, inventory, context);
+
+  async function locate(name: string): Promise<Entry | undefined> {
+    if (isArn(checkedName(acm, name))) {
+      const summary = await api.describe(name).catch(instead(undefined, "missing"));
+      const entry = summary && inventory.note(summary);
+      if (entry) await inventory.readTags([entry]);
+      return entry;
+    }
+    const copies = await inventory.find(name);
+    if (copies.length > 1) throw new Refusal("name_collision", describeCopies(copies));
+    return copies[0];
+  }
+
+  /** Puts in what the last listing is sure of. Of the rest, the direct read that follows tells. */
+  async function peekInto(found: Map<string, Snapshot>, names: string[]): Promise<void> {
+    await inventory.list();
+    const byName = names.every(isArn) ? undefined : await inventory.byName();
+
+    async function peekOne(name: string): Promise<void> {
+      const [entry, copy] = isArn(name) ? [inventory.get(name)] : (byName?.get(name) ?? []);
+      if (!entry?.isListed || copy) return;
+      if (!inventory.hasCurrentTags(entry)) await inventory.readTags([entry]);
+      const snapshot = entry.snapshot ?? (await readEntry(api, entry).catch(instead(undefined, "missing", "denied")));
+      if (snapshot) found.set(name, snapshot);
+    }
+    for (let start = 0; start < names.length; start += READS_AT_ONCE) {
+      await Promise.all(names.slice(start, start + READS_AT_ONCE).map(peekOne));
+    }
+  }
+
+  return {
+    async read(name) {
+      const entry = await locate(name);
+      if (entry) return readEntry(api, entry);
+      return isArn(name) ? { state: "blocked", reason: NO_SUCH_ARN } : { state: "absent" };
+    },
+
+    async peek(names) {
+      const found = new Map<string, Snapshot>();
+      await peekInto(found, names).catch(unlessStoreError);
+      return found;
+    },
+
+    async write(name, { content, base }) {
+      if (base.state === "present") return importer.reimport(base as AcmPresent, pemSetIn(content));
+      if (!options.create) throw mayNotCreate();
+      return importer.importFirst(checkedName(acm, name), pemSetIn(content), tagsOfNew(options.create));
+    },
+
+    async list(prefix) {
+      await inventory.list();
+      return (await inventory.names()).filter((name) => name.startsWith(prefix));
+    },
+
+    readHold: async (_name, current) => (current as AcmPresent).tags[HOLD_TAG],
+
+    async writeHold(name, mark) {
+      const entry = await locate(name);
+      if (!entry) throw new StoreError("there is no such certificate to mark; check its name");
+      const arn = entry.summary.CertificateArn;
+      entry.tagsReadAt = undefined;
+      if (mark !== undefined) await api.addTags(arn, { [HOLD_TAG]: mark });
+      else if (entry.tags?.[HOLD_TAG] !== undefined) await api.removeTag(arn, HOLD_TAG);
+    },
+
+    /** Opening the store again would forget every certificate's tags, and the first imports that are not listed yet. */
+    reload: api.reconnect,
+    close: async () => api.close(),
+  };
+}

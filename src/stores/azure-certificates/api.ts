@@ -1,0 +1,62 @@
+import { CertificateClient, type KeyVaultCertificateWithPolicy } from "@azure/keyvault-certificates";
+import { collect, explainAzure, keyVaultAccess } from "../azure/access.ts";
+import type { PemSet } from "../certificates/content.ts";
+import type { Tags } from "../certificates/tags.ts";
+import type { Sleep } from "../store.ts";
+import { checkedName } from "../traits.ts";
+import { caller, type Operation } from "../transport/calls.ts";
+import { Failure } from "../transport/failure.ts";
+import { type AzureCertificatesOptions, azureCertificates } from "./definition.ts";
+import { importBody } from "./import-body.ts";
+
+const permission = (action: string) =>
+  `Microsoft.KeyVault/vaults/certificates/${action} (Key Vault Certificates Officer)`;
+const OTHER_CALLS = { calls: 4000, seconds: 11 };
+const GET: Operation = { name: "Get Certificate", permission: permission("read"), quota: OTHER_CALLS };
+const GET_DELETED: Operation = { ...GET, name: "Get Deleted Certificate" };
+const LIST: Operation = { ...GET, name: "listing" };
+const UPDATE: Operation = { name: "Update Certificate", permission: permission("update/action"), quota: OTHER_CALLS };
+const IMPORT: Operation = {
+  name: "Import Certificate",
+  permission: permission("import/action"),
+  // The limit is for ten seconds. The eleventh is for calls that arrive late.
+  quota: { calls: 300, seconds: 11 },
+  writes: true,
+};
+
+/** The Key Vault calls that we make. None reads the secret with the key, and an import always follows a read. */
+export async function keyVaultCertificates(options: AzureCertificatesOptions, sleep?: Sleep) {
+  const call = caller({ timeoutSeconds: options.timeoutSeconds, explain, sleep });
+  const { vaultUrl, credential, clientOptions, close } = await keyVaultAccess(options, call, LIST);
+  const client = new CertificateClient(vaultUrl, credential, clientOptions);
+
+  const named = (name: string) => checkedName(azureCertificates, name);
+  return {
+    get: (name: string) => call(GET, (abortSignal) => client.getCertificate(named(name), { abortSignal })),
+    getDeleted: (name: string) =>
+      call(GET_DELETED, (abortSignal) => client.getDeletedCertificate(named(name), { abortSignal })),
+
+    /** Adds a version with the policy of the one that it replaces. */
+    import(name: string, set: PemSet, tags: Tags, replaced?: KeyVaultCertificateWithPolicy) {
+      const { file, options } = importBody(set, replaced?.policy);
+      const settings = { ...options, tags, preserveCertificateOrder: replaced?.properties.preserveCertificateOrder };
+      return call(IMPORT, (abortSignal) => client.importCertificate(named(name), file, { ...settings, abortSignal }));
+    },
+
+    setTags: (name: string, version: string, tags: Tags) =>
+      call(UPDATE, (abortSignal) => client.updateCertificateProperties(named(name), version, { tags, abortSignal })),
+    list: () => collect(client.listPropertiesOfCertificates(), LIST),
+    close,
+  };
+}
+
+function explain(error: unknown, operation: Operation): Failure {
+  const isBadRequest = (error as { statusCode?: number }).statusCode === 400;
+  if (isBadRequest && operation === IMPORT) {
+    return new Failure("rejected", "Key Vault refused the import (HTTP 400); check the certificate's policy and tags");
+  }
+  if (isBadRequest && operation === UPDATE) {
+    return new Failure("rejected", "Key Vault refused the tags (HTTP 400); a certificate has room for 15");
+  }
+  return explainAzure(error, operation);
+}

@@ -1,0 +1,107 @@
+import type { CertificateSet } from "../../canon/canonical.ts";
+import { isSelfSigned, named } from "../../canon/certificates.ts";
+import { buildChain } from "../../canon/chain.ts";
+import type { Slot } from "../../config/sync.ts";
+import { DecodeContext, SourceState } from "../../decode/context.ts";
+import { readCertificate } from "../../decode/x509/certificate.ts";
+import { certificatesPem, keyPem } from "../../formats/parts.ts";
+import { inspectValue } from "../../inspect/value.ts";
+import { Refusal } from "../../model/errors.ts";
+import { type Content, stringifyFields } from "../../model/fields.ts";
+import type { Certificate } from "../../model/material.ts";
+import { CHAIN_RECORD, chainRecordOf, recordedIssuers } from "../../stores/certificates/chain-record.ts";
+import { areSame, certificatesIn, textField, toFields } from "../../stores/certificates/content.ts";
+import { contentOf, type DestinationDriver, type DestinationState } from "./driver.ts";
+
+/** For a service that takes a whole set, never gives the key back, and may alter the chain or keep it to itself. */
+export const certificateDriver: DestinationDriver = {
+  async inspect(state) {
+    const content = contentOf(state);
+    const fields = toFields({ certificate: textField(content, "certificate"), chain: textField(content, "chain") });
+    const facts = await inspectValue(Buffer.from(stringifyFields(fields)), []);
+    if (!facts) return [];
+    const [slot] = state.destination.slots as [Slot];
+    const [leaf] = facts.material.certificates;
+    const recordedChain = leaf && recordedIssuers(textField(content, CHAIN_RECORD) ?? "", leaf.der);
+    return [{ ...facts, slot, leaf, recordedChain, hasKey: true, isInPlace: false, opensAsConfigured: true }];
+  },
+
+  prepare(state, wanted) {
+    const { leaf, key, chain: chainOf } = wanted as CertificateSet;
+    if (!key?.canonical) {
+      const message = `an import needs the private key of ${named(leaf)}, and the source has none. Add the key to the source.`;
+      throw new Refusal("key_missing", message);
+    }
+    const chain = chainOf(state.destination.includeRoot);
+    const isHeldIn = (content: Content | undefined) => holds(content, leaf, chain);
+    const reason = isHeldIn(contentOf(state)) ? undefined : whyRejected(state, leaf);
+    if (reason) throw new Refusal("consumer_would_reject", reason);
+
+    const privateKey = key.canonical;
+    return {
+      isHeldIn,
+      isEquivalentTo: () => false,
+      toRequest: () => ({
+        content: toFields({
+          certificate: certificatesPem([leaf]),
+          chain: certificatesPem(chain),
+          private_key: keyPem(privateKey, {}),
+        }),
+        base: state.snapshot,
+        shared: false,
+        contentType: "application/json",
+      }),
+    };
+  },
+};
+
+const dersOf = (certificates: Certificate[]): Buffer[] => certificates.map(({ der }) => der);
+const withoutRoots = (certificates: Certificate[]) => certificates.filter((one) => !isSelfSigned(one));
+
+const parse = (der: Buffer): Certificate =>
+  readCertificate(der, new DecodeContext(new SourceState(), "the stored certificate"));
+
+function holds(content: Content | undefined, leaf: Certificate, chain: Certificate[]): boolean {
+  const [storedLeaf, ...storedChain] = certificatesIn(content);
+  if (!storedLeaf?.equals(leaf.der)) return false;
+  if (textField(content, "chain") === undefined) return fitsRecord(textField(content, CHAIN_RECORD), leaf, chain);
+  if (areSame(storedChain, dersOf(chain))) return true;
+  // A service may add or drop the root, or reorder the chain. Another import would only have it do so again.
+  const path = buildChain(leaf, withoutRoots(storedChain.map(parse)));
+  return areSame(dersOf(path), dersOf(withoutRoots(chain)));
+}
+
+function fitsRecord(record: string | undefined, leaf: Certificate, chain: Certificate[]): boolean {
+  // There is no room for a record, so an import could not be told from none.
+  if (record === undefined) return true;
+  // The chain is unknown. One import makes it known, unless that could only take a chain away.
+  if (!recordedIssuers(record, leaf.der)) return chain.length === 0;
+  return record === chainRecordOf(dersOf([leaf, ...chain]));
+}
+
+/** Why the service would refuse this leaf, if it would, and what to do. */
+function whyRejected(state: DestinationState, leaf: Certificate): string | undefined {
+  if (state.snapshot.unwritable) return state.snapshot.unwritable;
+  const limits = state.destination.secret.store.traits.importLimits;
+  if (!limits) return undefined;
+  const { keys, keepsKeyAlgorithm, needsVersion3, maxLeafBytes = Infinity } = limits;
+  const itsKey = `the key of ${named(leaf)} is ${leaf.keyAlgorithm}`;
+  if (!keys.includes(leaf.keyAlgorithm)) {
+    return `${itsKey}, and the service takes only ${keys.join(", ")}. Have it reissued for such a key.`;
+  }
+  const [storedLeaf] = certificatesIn(contentOf(state));
+  const storedKey = keepsKeyAlgorithm && storedLeaf && parse(storedLeaf).keyAlgorithm;
+  if (storedKey && storedKey !== leaf.keyAlgorithm) {
+    return (
+      `${itsKey}, and the service lets no renewal change the stored key type and size, ${storedKey}. ` +
+      "Have it reissued for such a key, or import it under a new name and move its users there."
+    );
+  }
+  if (needsVersion3 && leaf.isVersion1) {
+    return `${named(leaf)} is of X.509 version 1, and the service takes only version 3. Have it reissued.`;
+  }
+  if (certificatesPem([leaf]).length > maxLeafBytes) {
+    return `${named(leaf)} is over the service's limit of ${maxLeafBytes} bytes. Have it reissued for fewer names.`;
+  }
+  return undefined;
+}

@@ -3,6 +3,7 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
 const BUNDLED = ["@exodus/bytes", "commander", "leven", "p-queue", "pino", "yaml", "zod"];
+const TARGET = { bundle: true, format: "esm", platform: "node", target: "node20.19" };
 const [outdir = "dist"] = process.argv.slice(2);
 const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 
@@ -10,16 +11,16 @@ rmSync(outdir, { recursive: true, force: true });
 const { metafile } = await build({
   entryPoints: ["src/main.ts"],
   outdir,
-  bundle: true,
+  ...TARGET,
   splitting: true,
-  format: "esm",
-  platform: "node",
-  target: "node20.19",
   external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
   // The CommonJS libraries among them require Node's own modules.
   banner: { js: 'const require = process.getBuiltinModule("module").createRequire(import.meta.url);' },
   metafile: true,
 });
+
+// The program of a file store's thread. It is a bundle of its own, so that each thread loads no more than it needs.
+await build({ ...TARGET, entryPoints: ["src/stores/file/thread/worker.ts"], outfile: `${outdir}/file-worker.js` });
 
 const packages = Object.keys(metafile.inputs).flatMap(
   (path) => path.match(/^.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? [],

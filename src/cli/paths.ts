@@ -2,7 +2,8 @@ import { createReadStream, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describeFileError, errorCode, Refusal, UsageError } from "../model/errors.ts";
 import type { SourceFile } from "../model/material.ts";
-import { checkLimits, listFiles } from "../stores/file/listing.ts";
+import { checkLimits } from "../stores/file/disk.ts";
+import { listFiles } from "../stores/file/listing.ts";
 import type { Io } from "../system/io.ts";
 
 /** Reads the files and folders of a command line as one source. */

@@ -1,7 +1,8 @@
 import { mkdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { hangReads } from "../stores/file-tools.ts";
 import { scratch, writeFiles } from "../support/cli.ts";
 import { ca, eventually, renewals, SHOP, startDaemon } from "../support/daemon.ts";
 
@@ -113,6 +114,46 @@ test("a drop that is copied slowly makes one version, even when a webhook comes 
   }
   expect((await reply).status).toBe(200);
   await daemon.logged("pass", { trigger: "watch" });
-  expect([daemon.stored("shop"), daemon.versions("shop")]).toEqual([first.json, 1]);
+  expect(daemon.stored("shop")).toBe(first.json);
+  expect(daemon.versions("shop")).toBe(1);
   expect(daemon.events("refused").map(({ code }) => code)).toEqual(["source_missing"]);
+});
+
+test("an excluded file that never rests does not keep a renewal from being written", async () => {
+  const stores = { drops: { type: "file", root: "drops", settleSeconds: 1 } };
+  const config = { stores, syncs: [{ ...SHOP, exclude: ["*.log"] }] };
+  const daemon = await startDaemon(config, { files: { "drops/shop/site.pem": first.drop } });
+  const churn = setInterval(() => {
+    daemon.write({ "drops/shop/new.log": "line" });
+    renameSync(join(daemon.folder, "drops/shop/new.log"), join(daemon.folder, "drops/shop/job.log"));
+  }, 20);
+  onTestFinished(() => clearInterval(churn));
+  daemon.write({ "drops/shop/site.pem": second.drop });
+  await daemon.logged("written", { trigger: "watch" });
+  expect(daemon.stored("shop")).toBe(second.json);
+});
+
+test("a link whose target is deleted and made again is still followed", async () => {
+  const folder = scratch({ "drops/archive/shop.pem": first.drop });
+  mkdirSync(join(folder, "drops/shop"));
+  symlinkSync("../archive/shop.pem", join(folder, "drops/shop/site.pem"));
+  const daemon = await startDaemon({}, { folder });
+  rmSync(join(folder, "drops/archive/shop.pem"));
+  await daemon.logged("refused", { code: "source_missing" });
+  daemon.write({ "drops/archive/shop.pem": second.drop });
+  await daemon.logged("written", { trigger: "watch" });
+  expect(daemon.stored("shop")).toBe(second.json);
+});
+
+test("a root that hangs holds up neither the server nor another root's sync", async () => {
+  const stores = { hung: { type: "file", root: "hung", timeoutSeconds: 600 } };
+  const stuck = [1, 2, 3, 4, 5].map((number) => ({ ...SHOP, name: `${number}`, to: [{ secret: `hung:${number}` }] }));
+  const folder = scratch({ "drops/shop/site.pem": first.drop });
+  for (const { name } of stuck) hangReads(join(folder, "hung"), name);
+  const daemon = await startDaemon({ stores, syncs: [...stuck, SHOP] }, { folder, ready: false });
+  await holds(daemon, "shop", first);
+  daemon.write({ "drops/shop/site.pem": second.drop });
+  await holds(daemon, "shop", second);
+  expect((await fetch(`${daemon.url}/healthz`)).status).toBe(200);
+  expect(daemon.events("pass", { trigger: "start" })).toEqual([]);
 });

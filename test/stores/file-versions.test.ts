@@ -1,38 +1,26 @@
-import { chmodSync, readdirSync, readFileSync, statSync, symlinkSync, utimesSync } from "node:fs";
+import { chmodSync, readdirSync, rmSync, symlinkSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
-import { open as fileStore } from "../../src/stores/file/store.ts";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { certcanon, scratch, writeFiles } from "../support/cli.ts";
 import { jsonFormat } from "../support/pki.ts";
 import { combined, issuing, project, site } from "../support/project.ts";
-
-function folder(files = {}, options = {}) {
-  const root = scratch(files);
-  const store = fileStore({ type: "file", root, create: true, settleSeconds: 0, followOutside: false, ...options });
-  const text = (path) => readFileSync(join(root, path), "utf8");
-  return {
-    root,
-    store,
-    text,
-    mode: (path) => statSync(join(root, path)).mode & 0o777,
-    write: async (value, name = "a", base = undefined) =>
-      store.write(name, { content: Buffer.from(value), base: base ?? (await store.read(name)) }),
-    versions: () => readdirSync(join(root, ".versions/a")).map((entry) => `${entry}=${text(`.versions/a/${entry}`)}`),
-  };
-}
+import { filesIn } from "./file-tools.ts";
 
 test("a new file and its versions are private, and an existing one keeps its mode", async () => {
-  const { root, write, mode } = folder();
-  await write("A", "tls/a");
-  expect(["tls/a", ".versions", ".versions/tls/a/1"].map(mode)).toEqual([0o600, 0o700, 0o600]);
+  const { root, write, mode } = await filesIn();
+  await write("A", { name: "tls/a" });
+  expect(mode("tls/a")).toBe(0o600);
+  expect(mode(".versions")).toBe(0o700);
+  expect(mode(".versions/tls/a/1")).toBe(0o600);
   chmodSync(join(root, "tls/a"), 0o644);
-  await write("B", "tls/a");
-  expect(["tls/a", ".versions/tls/a/2"].map(mode)).toEqual([0o644, 0o600]);
+  await write("B", { name: "tls/a" });
+  expect(mode("tls/a")).toBe(0o644);
+  expect(mode(".versions/tls/a/2")).toBe(0o600);
   expect(readdirSync(join(root, "tls"))).toEqual(["a"]);
 });
 
 test("all that a file held is kept, other writers' values too", async () => {
-  const { root, store, write, versions } = folder({ a: "theirs" });
+  const { root, store, write, versions } = await filesIn({ a: "theirs" });
   for (const value of ["A", "B", "A"]) await write(value);
   writeFiles(root, { a: "edited" });
   expect((await store.read("a")).version).toBe("5");
@@ -44,41 +32,44 @@ test("all that a file held is kept, other writers' values too", async () => {
 });
 
 test("a write on a base that has changed is a conflict", async () => {
-  const { root, store, write, text } = folder();
+  const { root, store, write, text } = await filesIn();
   const absent = await store.read("a");
   writeFiles(root, { a: "first" });
   const first = await store.read("a");
   writeFiles(root, { a: "second" });
-  for (const base of [absent, first]) expect(await write("ours", "a", base)).toEqual({ outcome: "conflict" });
+  for (const base of [absent, first]) expect(await write("ours", { base })).toEqual({ outcome: "conflict" });
   expect(text("a")).toBe("second");
 });
 
 test("a write that died before publishing is finished as the same version, and its leftovers go", async () => {
   const leftovers = { ".certcanon-dead": "B", ".versions/a/.certcanon-dead": "" };
-  const { root, store, write, versions } = folder({ a: "A", ".versions/a/1": "A", ".versions/a/2": "B", ...leftovers });
+  const { root, store, write, versions } = await filesIn({
+    a: "A",
+    ".versions/a/1": "A",
+    ".versions/a/2": "B",
+    ...leftovers,
+  });
   utimesSync(join(root, ".versions/a/.certcanon-dead"), 1000, 1000);
   expect((await store.read("a")).version).toBe("1");
   expect(await write("B")).toEqual({ outcome: "written", version: "2" });
-  expect([versions(), readdirSync(root)]).toEqual([
-    ["1=A", "2=B"],
-    [".versions", "a"],
-  ]);
+  expect(versions()).toEqual(["1=A", "2=B"]);
+  expect(readdirSync(root)).toEqual([".versions", "a"]);
 });
 
 test("nothing is written to a symlink, or through one that leaves the root", async () => {
-  const { root, write } = folder({ real: "A" });
+  const { root, write } = await filesIn({ real: "A" });
   const outside = scratch();
   symlinkSync("real", join(root, "a"));
   symlinkSync("gone", join(root, "dangling"));
   symlinkSync(outside, join(root, "out"));
   for (const name of ["a", "dangling", "out/deep/a"])
-    await expect(write("B", name)).rejects.toMatchObject({ code: "unstorable" });
+    await expect(write("B", { name })).rejects.toMatchObject({ code: "unstorable" });
   expect(readdirSync(outside)).toEqual([]);
 });
 
 test("`create: false` writes only into a file that exists", async () => {
-  const { write, text } = folder({ a: "" }, { create: false });
-  await expect(write("B", "b")).rejects.toThrow("create: false");
+  const { write, text } = await filesIn({ a: "" }, { create: false });
+  await expect(write("B", { name: "b" })).rejects.toThrow("create: false");
   await write("A");
   expect(text("a")).toBe("A");
 });
@@ -94,4 +85,149 @@ test("racing processes make one version of each secret", async () => {
   expect(passes.map(({ status }) => status)).toEqual([0, 0, 0]);
   const paths = names.flatMap((name) => [name, `.versions/${name}/1`]);
   expect(fleet.contents()).toEqual(Object.fromEntries(paths.map((path) => [path, jsonFormat(leaf, issuing)])));
+});
+
+const listed = async (store) => (await store.listVersions("a")).map(({ version }) => version);
+const LONG_AGO = 1000;
+
+test("versions are listed newest first, with the time at which each was written", async () => {
+  const { root, store, write } = await filesIn({ a: "theirs" });
+  utimesSync(join(root, "a"), LONG_AGO, LONG_AGO);
+  await write("A");
+  writeFiles(root, { a: "edited" });
+  expect(await store.listVersions("a")).toMatchObject([
+    { version: "3", isCurrent: true, isReadable: true, isRemovable: false, writtenAt: expect.any(Number) },
+    { version: "2", isCurrent: false, isReadable: true, isRemovable: true },
+    { version: "1", isCurrent: false, writtenAt: LONG_AGO * 1000 },
+  ]);
+  expect(`${(await store.readVersion("a", "1")).content}`).toBe("theirs");
+  expect(`${(await store.readVersion("a", "3")).content}`).toBe("edited");
+  for (const version of ["4", "../../a"]) expect(await store.readVersion("a", version)).toBeUndefined();
+  expect(await store.listVersions("b")).toEqual([]);
+});
+
+test("another writer's value that is retained outlasts that writer's next one", async () => {
+  const { root, store, versions } = await filesIn({ a: "first" });
+  await store.retainVersion("a", "1");
+  await store.retainVersion("a", "1");
+  writeFiles(root, { a: "second" });
+  await store.retainVersion("a", "7");
+  expect(versions()).toEqual(["1=first"]);
+  expect((await store.read("a")).version).toBe("2");
+  expect(`${(await store.readVersion("a", "1")).content}`).toBe("first");
+});
+
+describe("removing a version", () => {
+  test("destroys it, and never the current one", async () => {
+    const { store, write, versions } = await filesIn();
+    for (const value of ["A", "B", "C"]) await write(value);
+    for (const version of ["1", "2", "2", "../../a"]) await store.removeVersion("a", version);
+    await expect(store.removeVersion("a", "3")).rejects.toThrow("current");
+    expect(versions()).toEqual(["3=C"]);
+    expect(await store.readVersion("a", "2")).toBeUndefined();
+    expect(await write("D")).toEqual({ outcome: "written", version: "4" });
+  });
+
+  test.each([
+    ["another writer replaced the file", (root) => writeFiles(root, { a: "theirs" }), ["3"], "4"],
+    ["the file was deleted", (root) => rmSync(join(root, "a")), [], "3"],
+  ])("lets no number be used again after %s", async (_, change, left, next) => {
+    const { root, store, write, versions } = await filesIn();
+    for (const value of ["A", "B"]) await write(value);
+    change(root);
+    for (const version of ["2", "1"]) await store.removeVersion("a", version);
+    expect(versions()).toEqual(["2="]);
+    expect(await listed(store)).toEqual(left);
+    expect(await store.readVersion("a", "2")).toBeUndefined();
+    expect(await write("C")).toEqual({ outcome: "written", version: next });
+  });
+
+  test("spares one that a write is about to publish, unless that write is long dead", async () => {
+    const { root, store, versions } = await filesIn({ a: "A", ".versions/a/1": "A", ".versions/a/2": "B" });
+    expect((await store.listVersions("a"))[0]).toMatchObject({ version: "2", isRemovable: false });
+    await expect(store.removeVersion("a", "2")).rejects.toThrow("about to become");
+    utimesSync(join(root, ".versions/a/2"), LONG_AGO, LONG_AGO);
+    await store.removeVersion("a", "2");
+    expect(versions()).toEqual(["1=A", "2="]);
+    expect((await store.read("a")).version).toBe("1");
+  });
+
+  const LEFTOVERS = { ".certcanon-x": "key", ".versions/a/.certcanon-x": "", ".versions/a/.certcanon-y": "key" };
+
+  test("takes the keys in temporary files along", async () => {
+    const { root, store, write, versions } = await filesIn(LEFTOVERS);
+    for (const value of ["A", "B"]) await write(value);
+    await store.removeVersion("a", "1");
+    expect(versions()).toEqual([".certcanon-x=", "2=B"]);
+    expect(readdirSync(root)).toEqual([".versions", "a"]);
+  });
+
+  test("finds those of a dead write where there is no earlier version", async () => {
+    const { root, store, versions } = await filesIn({ a: "A", ".versions/a/1": "A", ...LEFTOVERS });
+    for (const path of Object.keys(LEFTOVERS)) utimesSync(join(root, path), LONG_AGO, LONG_AGO);
+    expect(await listed(store)).toEqual(["1", "unfinished"]);
+    await store.removeVersion("a", "unfinished");
+    expect(versions()).toEqual(["1=A"]);
+    expect(readdirSync(root)).toEqual([".versions", "a"]);
+  });
+
+  test("never costs a racing rotation its value or its version", async () => {
+    const { store, write, text } = await filesIn();
+    await write("value 0");
+    for (let turns = 1; turns <= 12; turns++) {
+      const { version: earlier } = await store.read("a");
+      const rotation = write(`value ${turns}`);
+      for (let turn = 0; turn < turns; turn++) await new Promise(setImmediate);
+      await store.removeVersion("a", `${earlier - 1}`);
+      let result = await rotation;
+      if (result.outcome === "conflict") result = await write(`value ${turns}`);
+      expect(result).toEqual({ outcome: "written", version: `${turns + 1}` });
+      expect(text("a")).toBe(`value ${turns}`);
+      expect(text(`.versions/a/${result.version}`)).toBe(`value ${turns}`);
+    }
+  });
+
+  test("removes nothing through a link that leaves the root", async () => {
+    const { root, store } = await filesIn({ a: "A", ".versions/b/1": "" });
+    const outside = scratch({ 1: "not ours" });
+    symlinkSync(outside, join(root, ".versions/a"));
+    await expect(store.removeVersion("a", "1")).rejects.toThrow("outside the store's root");
+    expect(readdirSync(outside)).toEqual(["1"]);
+  });
+});
+
+describe("a hold", () => {
+  test("outlasts writes and removals, and is no version", async () => {
+    const { store, write, text } = await filesIn();
+    await write("A");
+    expect(await store.readHold("a")).toBeUndefined();
+    await store.writeHold("a", "mark-1");
+    await write("B");
+    await store.removeVersion("a", "1");
+    expect(await store.readHold("a")).toBe("mark-1");
+    expect(text(".versions/a/.hold")).toBe('{"layout":1,"mark":"mark-1"}\n');
+    expect(await listed(store)).toEqual(["2"]);
+    await store.writeHold("a", undefined);
+    expect(await store.readHold("a")).toBeUndefined();
+  });
+
+  test("changes the file's stamp", async () => {
+    const { store } = await filesIn({ a: "A" });
+    vi.setSystemTime(Date.now() + 3_600_000);
+    onTestFinished(() => vi.useRealTimers());
+    const stamps = new Set();
+    for (const mark of [undefined, "one", "two"]) {
+      await store.writeHold("a", mark);
+      stamps.add(await store.stamp("a"));
+    }
+    expect(stamps.size).toBe(3);
+  });
+
+  test.each(["", "null", '{"layout":2,"mark":"m"}'])(
+    "that reads %j is an error, and not taken for none",
+    async (text) => {
+      const { store } = await filesIn({ a: "A", ".versions/a/.hold": text });
+      await expect(store.readHold("a")).rejects.toThrow("remove that file to lift the hold");
+    },
+  );
 });

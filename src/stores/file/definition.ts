@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { LIMITS } from "../../model/limits.ts";
 import { defineStore } from "../definition.ts";
-import { text } from "../options.ts";
+import { text, timeoutSeconds } from "../options.ts";
 import { USUAL_TRAITS } from "../traits.ts";
 
 export const file = defineStore({
@@ -12,12 +12,15 @@ export const file = defineStore({
     create: z.boolean().default(true),
     settleSeconds: z.number().min(0).max(3600).default(2).describe("How long a drop must be still before it is read."),
     followOutside: z.boolean().default(false).describe("Follow symlinks that leave the root."),
+    timeoutSeconds: timeoutSeconds.describe("How long the daemon waits for the file system to answer."),
   }),
   traits: {
     ...USUAL_TRAITS,
     holdsBinary: true,
     hasFolders: true,
     isLocal: true,
+    takesAccess: true,
+    removal: "destroyed",
     sourceVersions: "none",
     maxBytes: LIMITS.fileBytes,
     name: { pattern: /^[^./][^/]*(\/[^./][^/]*)*$/, rule: "a path under the root, no part of it starting with a dot" },

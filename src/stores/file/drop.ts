@@ -1,46 +1,73 @@
-import { readFileSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
-import { errorCode, Refusal, StoreError } from "../../model/errors.ts";
-import type { Drop } from "../store.ts";
-import { fingerprint, type Listing } from "./listing.ts";
+import { realpathSync } from "node:fs";
+import { errorCode, Refusal } from "../../model/errors.ts";
+import type { SourceFile } from "../../model/material.ts";
+import { readWhole, unlessMissing } from "./disk.ts";
+import { fingerprint, isPlainlyUnchanged, type Listing, listFiles, type Skip } from "./listing.ts";
+import type { Root } from "./root.ts";
 
-/** How long past its settle time a drop may keep changing before that is reported. */
-const PATIENCE_MS = 60_000;
-const RELIST_MS = 25;
-const MOST_VANISHINGS = 4;
-
-/**
- * Reads a drop once it has been still for `settleMs`, with the same listing before and after.
- * A listing holds each link's target, so files never come from both sides of a Kubernetes `..data` swap.
- */
-export async function readSettled(list: () => Listing | undefined, settleMs: number): Promise<Drop | undefined> {
-  const deadline = Date.now() + settleMs + PATIENCE_MS;
-  for (let vanishings = 0; Date.now() < deadline; ) {
-    let wait = 0;
-    try {
-      const before = list();
-      if (!before) return undefined;
-      wait = timeUntilSettled(before, settleMs);
-      if (wait <= 0) {
-        const files = before.files.map(({ name, path }) => ({ name, bytes: readFileSync(path) }));
-        const after = list();
-        if (after && fingerprint(after) === fingerprint(before)) return { files };
-      }
-    } catch (error) {
-      if (errorCode(error) !== "ENOENT") throw error;
-      if (++vanishings === MOST_VANISHINGS) {
-        const { path } = error as NodeJS.ErrnoException;
-        throw new Refusal("source_missing", `${path} is a symlink to nothing. Restore its target, or remove it.`);
-      }
-    }
-    await sleep(Math.max(wait, RELIST_MS));
-  }
-  throw new StoreError("its files keep changing. `exclude` those that are no material, or lower `settleSeconds`.");
+export interface Settling {
+  /** How long the drop must have been still. */
+  settleMs: number;
+  /** A fingerprint that the caller has seen for that long. */
+  settledFingerprint?: string;
 }
 
-function timeUntilSettled({ stats }: Listing, settleMs: number): number {
+/** The result of one attempt to read a drop. */
+export type DropAttempt =
+  | { state: "read"; files: SourceFile[] }
+  | { state: "absent" }
+  /** By its times, it will have been still for long enough in `waitMs`. */
+  | { state: "unsettled"; fingerprint: string; waitMs: number }
+  /** A file was listed and then not found: it was just removed, or it is a link to nothing. */
+  | { state: "incomplete"; path?: string };
+
+export function listDrop(root: Root, name: string, skip?: Skip): Listing | undefined {
+  function checkTarget(target: string, inner = ""): void {
+    if (root.allows(target)) return;
+    const cure = "Move the root up, or set `followOutside: true` on the store.";
+    throw new Refusal("source_missing", `${inner || "it"} links to ${target}, outside the store's root. ${cure}`);
+  }
+
+  const path = root.pathOf(name);
+  if (!name.includes("/")) return listFiles(path, { skip, checkTarget });
+  // Any of the folders on the way could be a link.
+  const target = unlessMissing(() => realpathSync.native(path));
+  if (!target) return undefined;
+  checkTarget(target);
+  const listing = listFiles(target, { skip, checkTarget });
+  return listing && { ...listing, hasLinks: listing.hasLinks || target !== path };
+}
+
+/**
+ * Reads a drop if it has settled, and if its files are the same afterwards as before.
+ * Links are then followed anew, so files never come from both sides of a Kubernetes `..data` swap.
+ */
+export function attemptDrop(list: () => Listing | undefined, { settleMs, settledFingerprint }: Settling): DropAttempt {
+  try {
+    const before = list();
+    if (!before) return { state: "absent" };
+    const waitMs = timeUntilSettled(before, settleMs);
+    if (waitMs > 0 && fingerprint(before) !== settledFingerprint) {
+      return { state: "unsettled", fingerprint: fingerprint(before), waitMs };
+    }
+    const files = before.files.map(({ name, path, stats }) => ({ name, bytes: readWhole(path, stats.size) }));
+    if (isPlainlyUnchanged(before)) return { state: "read", files };
+    const after = list();
+    if (after && fingerprint(after) === fingerprint(before)) return { state: "read", files };
+    return { state: "unsettled", fingerprint: fingerprint(before), waitMs: 0 };
+  } catch (error) {
+    if (errorCode(error) !== "ENOENT") throw error;
+    return { state: "incomplete", path: (error as NodeJS.ErrnoException).path };
+  }
+}
+
+/** A folder's time counts too: it shows a removal, and the arrival of a copy that kept its old date. */
+function timeUntilSettled({ files, folders }: Listing, settleMs: number): number {
   // A file written just now can be a fraction of a millisecond ahead of Date.now().
   const now = Date.now() + 1;
-  const newest = stats.reduce((time, { mtimeMs }) => (mtimeMs > now ? time : Math.max(time, mtimeMs)), 0);
+  let newest = 0;
+  for (const { stats } of files.concat(folders)) {
+    if (stats.mtimeMs <= now) newest = Math.max(newest, stats.mtimeMs);
+  }
   return newest + settleMs - now;
 }

@@ -1,76 +1,87 @@
-// Reads are synchronous: for small local files, a trip through the thread pool costs several times the read itself.
 import { lstatSync, readdirSync, realpathSync, type Stats, statSync } from "node:fs";
-import { errorCode, Refusal } from "../../model/errors.ts";
-import { LIMITS, MIB } from "../../model/limits.ts";
+import { checkLimits, statOrNothing } from "./disk.ts";
+
+/** Some file systems keep whole seconds, so a younger file could change again and keep its times. */
+const TIMESTAMP_GRAIN_MS = 2000;
+
+/** Takes a path within a folder, and tells whether it is no part of the source. */
+export type Skip = (path: string) => boolean;
+
+export interface Entry {
+  /** The path within the folder. It is empty for the folder itself, and when the source is one file. */
+  name: string;
+  /** Of a symlink, its target. */
+  path: string;
+  stats: Stats;
+}
 
 export interface Listing {
-  /** `name` is the path within the folder, and empty when the source is one file. */
-  files: { name: string; path: string }[];
-  /** Of every file and folder. */
-  stats: Stats[];
+  files: Entry[];
+  folders: Entry[];
+  hasLinks: boolean;
 }
 
 export interface ListingOptions {
-  skip?: (name: string) => boolean;
+  skip?: Skip;
   /** Throws for a symlink's target that must not be read. */
   checkTarget?: (target: string, name: string) => void;
 }
 
-/** The result of a call on a path; undefined when nothing is there, whatever part of the path is missing. */
-export function unlessMissing<T>(call: () => T): T | undefined {
-  try {
-    return call();
-  } catch (error) {
-    if (errorCode(error) === "ENOENT" || errorCode(error) === "ENOTDIR") return undefined;
-    throw error;
-  }
-}
-
-export const statOrNothing = (path: string, stat = statSync): Stats | undefined =>
-  unlessMissing(() => stat(path, { throwIfNoEntry: false }));
-
-/** The file at `path`, or all files under that folder, within the limits of a source. */
-export function listFiles(path: string, { skip, checkTarget }: ListingOptions = {}): Listing | undefined {
-  const listing: Listing = { files: [], stats: [] };
-  const folders = new Set<string>();
+/** The file at `top`, or all files under that folder, within the limits of a source. */
+export function listFiles(top: string, { skip, checkTarget }: ListingOptions = {}): Listing | undefined {
+  const listing: Listing = { files: [], folders: [], hasLinks: false };
+  let foldersSeen: Set<string> | undefined;
   let bytes = 0;
 
-  function add(path: string, name: string, stats: Stats): void {
-    if (stats.isFile()) {
-      listing.stats.push(stats);
-      listing.files.push({ name, path });
+  function add(name: string, path: string, stats: Stats): void {
+    if (stats.isSymbolicLink()) {
+      const target = realpathSync.native(path);
+      checkTarget?.(target, name);
+      listing.hasLinks = true;
+      add(name, target, statSync(target));
+    } else if (stats.isFile()) {
+      listing.files.push({ name, path, stats });
       bytes += stats.size;
       checkLimits(name, stats.size, bytes, listing.files.length);
+    } else if (stats.isDirectory()) {
+      addFolder(name, path, stats);
     }
+  }
+
+  function addFolder(name: string, path: string, stats: Stats): void {
     // A folder that two links reach is read once, which also ends a loop.
-    if (!stats.isDirectory() || folders.has(`${stats.dev}:${stats.ino}`)) return;
-    folders.add(`${stats.dev}:${stats.ino}`);
-    listing.stats.push(stats);
+    const id = `${stats.dev}:${stats.ino}`;
+    foldersSeen ??= new Set();
+    if (foldersSeen.has(id)) return;
+    foldersSeen.add(id);
+    listing.folders.push({ name, path, stats });
     for (const entry of readdirSync(path).sort()) {
-      const inner = name ? `${name}/${entry}` : entry;
-      if (!entry.startsWith(".") && !skip?.(inner)) follow(`${path}/${entry}`, inner);
+      const innerName = name ? `${name}/${entry}` : entry;
+      if (entry.startsWith(".") || skip?.(innerName)) continue;
+      const innerPath = `${path}/${entry}`;
+      add(innerName, innerPath, lstatSync(innerPath));
     }
   }
 
-  function follow(path: string, name: string): void {
-    const stats = lstatSync(path);
-    const target = stats.isSymbolicLink() ? realpathSync.native(path) : path;
-    if (target !== path) checkTarget?.(target, name);
-    add(target, name, target === path ? stats : statSync(target));
-  }
-
-  const stats = statOrNothing(path);
-  if (stats) add(path, "", stats);
-  return stats && listing;
+  const stats = statOrNothing(top, lstatSync);
+  if (!stats || (stats.isSymbolicLink() && !statOrNothing(top))) return undefined;
+  add("", top, stats);
+  return listing;
 }
 
-export const fingerprint = ({ stats }: Listing): string =>
-  stats.map(({ ino, size, mtimeMs, ctimeMs }) => `${ino},${size},${mtimeMs},${ctimeMs}`).join(";");
+/** Changes whenever a listed file does. It leaves out the folders' times, which skipped files change too. */
+export const fingerprint = ({ files }: Listing): string =>
+  files.map(({ name, stats }) => `${name},${stats.ino},${stats.size},${stats.mtimeMs},${stats.ctimeMs}`).join("\0");
 
-export function checkLimits(name: string, size: number, total = size, count = 1): void {
-  const excess =
-    (size > LIMITS.fileBytes && `${name || "the file"} is over ${LIMITS.fileBytes / MIB} MiB`) ||
-    (total > LIMITS.sourceBytes && `the folder holds over ${LIMITS.sourceBytes / MIB} MiB`) ||
-    (count > LIMITS.files && `the folder holds over ${LIMITS.files} files`);
-  if (excess) throw new Refusal("too_large", `${excess}. Remove or \`exclude\` what is not certificate material.`);
+/** Whether its times are too recent to show a further change. */
+export const isFresh = ({ stats }: Entry): boolean => stats.ctimeMs > Date.now() - TIMESTAMP_GRAIN_MS;
+
+/** A quick look that reads no folder. False means only that it takes a new listing to tell. */
+export function isPlainlyUnchanged({ files, folders, hasLinks }: Listing): boolean {
+  return !hasLinks && !folders.some(isFresh) && files.every(hasSameStats) && folders.every(hasSameStats);
+}
+
+function hasSameStats({ path, stats }: Entry): boolean {
+  const { ino, size, mtimeMs, ctimeMs } = lstatSync(path);
+  return ino === stats.ino && size === stats.size && mtimeMs === stats.mtimeMs && ctimeMs === stats.ctimeMs;
 }

@@ -1,131 +1,87 @@
-import { existsSync, lstatSync, readdirSync, readFileSync, realpathSync } from "node:fs";
-import { mkdir } from "node:fs/promises";
-import { dirname } from "node:path";
+import { fsync } from "node:fs";
+import { setTimeout } from "node:timers/promises";
+import { promisify } from "node:util";
 import { describeFileError, errorCode, Refusal, StoreError } from "../../model/errors.ts";
-import type { Snapshot, Store } from "../store.ts";
+import type { Store, StoreContext } from "../store.ts";
+import { instead } from "../transport/failure.ts";
 import type { FileOptions } from "./definition.ts";
-import { readSettled } from "./drop.ts";
-import { checkLimits, fingerprint, listFiles, statOrNothing, unlessMissing } from "./listing.ts";
-import { VersionedFile } from "./versions.ts";
-import { DropWatch } from "./watch.ts";
+import { localRunner } from "./local-runner.ts";
+import type { Runner } from "./operations.ts";
+import { readSettled } from "./settle.ts";
 
-/** Some file systems keep whole seconds, so a younger file could change again and keep its times. */
-const TIMESTAMP_GRAIN_MS = 2000;
+export async function open(options: FileOptions, { isDaemon }: StoreContext): Promise<Store> {
+  const runner = await startRunner(options, isDaemon);
+  const closing = new AbortController();
 
-export function open({ root, create, settleSeconds, followOutside }: FileOptions): Store {
-  let dropWatch: DropWatch | undefined;
-  const pathOf = (name: string) => (name ? `${root}/${name}` : root);
-
-  function isReachable(target: string): boolean {
-    const isUnder = (folder: string) => `${target}/`.startsWith(folder.replace(/\/?$/, "/"));
-    return followOutside || isUnder(root) || isUnder(realpathSync.native(root));
-  }
-
-  function checkTarget(target: string, name = ""): void {
-    if (isReachable(target)) return;
-    const cure = "Move the root up, or set `followOutside: true` on the store.";
-    throw new Refusal("source_missing", `${name || "it"} links to ${target}, outside the store's root. ${cure}`);
-  }
-
-  function read(name: string): Snapshot {
-    const path = pathOf(name);
-    const stats = statOrNothing(path, lstatSync);
-    const target = stats?.isSymbolicLink() ? statOrNothing(path) : stats;
-    const unwritable = stats?.isSymbolicLink() ? "it is a symlink. Name the file that it points to." : undefined;
-    if (!target) return { state: "absent", unwritable };
-    if (!target.isFile()) return { state: "blocked", reason: "is a folder or a device. Name a file." };
-    if (!isReachable(realpathSync.native(path))) {
-      throw new Refusal("unstorable", "it links outside the store's root. Set `followOutside: true` to allow that.");
-    }
-    checkLimits("", target.size);
-    const content = readFileSync(path);
-    return { state: "present", content, version: `${new VersionedFile(root, name).numberOf(content)}`, unwritable };
-  }
-
-  async function makeFolderFor(path: string): Promise<void> {
-    await mkdir(root, { recursive: true });
-    let existing = dirname(path);
-    while (!statOrNothing(existing)) existing = dirname(existing);
-    if (!isReachable(realpathSync.native(existing))) {
-      throw new Refusal("unstorable", "its folder links outside the store's root. Set `followOutside: true`.");
-    }
-    await mkdir(dirname(path), { recursive: true });
-  }
+  const sleep = (ms: number) =>
+    setTimeout(ms, undefined, { signal: closing.signal }).catch(() => {
+      throw new StoreError("the store was closed before its files had settled.");
+    });
+  const listVersions = (name: string) => runner.run("listVersions", name).catch(cannot("read"));
+  const readVersion = (name: string, version: string) => runner.run("readVersion", name, version).catch(cannot("read"));
 
   return {
-    read: (name) => worded("read", () => read(name)),
-
-    write: (name, { content, base }) =>
-      worded("write", async () => {
-        if (statOrNothing(pathOf(name), lstatSync)?.isSymbolicLink())
-          throw new Refusal("unstorable", "it is a symlink.");
-        if (base.state === "absent" && !create) {
-          throw new StoreError("the file does not exist and the store has `create: false`. Create it, empty.");
-        }
-        await makeFolderFor(pathOf(name));
-        const replaced = base.state === "present" ? (base.content as Buffer) : undefined;
-        return new VersionedFile(root, name).replace(replaced, content as Buffer);
-      }),
-
-    list: (prefix) =>
-      worded("list", () => {
-        const folder = prefix.slice(0, prefix.lastIndexOf("/") + 1);
-        if (!statOrNothing(pathOf(folder))?.isDirectory()) return [];
-        return readdirSync(pathOf(folder), { withFileTypes: true })
-          .filter(({ name }) => !name.startsWith(".") && (folder + name).startsWith(prefix))
-          .map((entry) => {
-            const name = folder + entry.name;
-            return entry.isDirectory() || (entry.isSymbolicLink() && linksToFolder(pathOf(name))) ? `${name}/` : name;
-          });
-      }),
+    read: (name) => runner.run("read", name).catch(cannot("read")),
+    list: (prefix) => runner.run("list", prefix).catch(cannot("list")),
 
     readDrop: (name, skip) =>
-      worded("read", () =>
-        readSettled(() => {
-          const path = unlessMissing(() => realpathSync.native(pathOf(name)));
-          if (!path) return undefined;
-          checkTarget(path);
-          return listFiles(path, { skip, checkTarget });
-        }, settleSeconds * 1000),
-      ),
+      readSettled(
+        (settling) => runner.run("attemptDrop", name, settling, skip),
+        options.settleSeconds * 1000,
+        sleep,
+      ).catch(cannot("read")),
+
+    async write(name, { content, base, access }) {
+      if (base.state === "absent" && !options.create) {
+        throw new StoreError("the file does not exist and the store has `create: false`. Create it, empty.");
+      }
+      const replaced = base.state === "present" ? (base.content as Buffer) : undefined;
+      return runner
+        .run("replace", name, replaced, content as Buffer, access)
+        .catch(instead({ outcome: "unknown" }, "timeout", "interrupted"))
+        .catch(cannot("write"));
+    },
+
+    fixAccess: (name, access, { dryRun = false }) =>
+      runner.run("fixAccess", name, access, dryRun).catch(cannot("set the access to")),
 
     async *history(name) {
-      const file = new VersionedFile(root, name);
-      const current = await worded("read", () => read(name));
-      for (const number of await worded("read", () => file.numbers())) {
-        if (current.state === "present" && number >= Number(current.version)) continue;
-        yield { state: "present", version: `${number}`, content: await worded("read", () => file.archived(number)) };
+      const versions = await listVersions(name);
+      for (const { version } of versions.slice(versions.findIndex(({ isCurrent }) => isCurrent) + 1)) {
+        const earlier = await readVersion(name, version);
+        if (earlier) yield earlier;
       }
     },
 
-    watch(target, listener) {
-      dropWatch ??= new DropWatch(root, settleSeconds * 1000);
-      return dropWatch.add(target, listener);
-    },
+    listVersions,
+    readVersion,
+    retainVersion: (name, version) => runner.run("retainVersion", name, version).catch(cannot("write")),
+    removeVersion: (name, version) => runner.run("removeVersion", name, version).catch(cannot("remove")),
+    readHold: (name) => runner.run("readHold", name).catch(cannot("read")),
+    writeHold: (name, mark) => runner.run("writeHold", name, mark).catch(cannot("write")),
 
-    async stamp(name) {
-      try {
-        const listing = listFiles(pathOf(name));
-        if (!listing) return "absent";
-        const isFresh = listing.stats.some(({ ctimeMs }) => ctimeMs > Date.now() - TIMESTAMP_GRAIN_MS);
-        return isFresh ? undefined : fingerprint(listing);
-      } catch {
-        // The read that follows reports it.
-        return undefined;
-      }
+    // Without a stamp a read follows, and that reports the error.
+    stamp: (name, skip) => runner.run("stamp", name, skip).catch(() => undefined),
+    watch: (target, listener) => runner.watch(target, listener),
+
+    close() {
+      closing.abort();
+      return runner.close();
     },
   };
 }
 
-/** One link that cannot be followed must not fail the listing that all of a pattern's syncs rest on. */
-const linksToFolder = (path: string): boolean => existsSync(`${path}/`);
+async function startRunner(options: FileOptions, isDaemon = false): Promise<Runner> {
+  if (!isDaemon) return localRunner(options, promisify(fsync));
+  const { ThreadRunner } = await import("./thread/runner.ts");
+  return new ThreadRunner(options);
+}
 
-async function worded<T>(action: string, work: () => T | Promise<T>): Promise<T> {
-  try {
-    return await work();
-  } catch (error) {
+/** For `catch`: words an error of the file system. */
+const cannot =
+  (action: string) =>
+  (error: unknown): never => {
     if (error instanceof Refusal || !errorCode(error)) throw error;
     const { path = "the file" } = error as NodeJS.ErrnoException;
     throw new StoreError(`cannot ${action} ${path}: ${describeFileError(error)}.`);
-  }
-}
+  };

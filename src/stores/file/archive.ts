@@ -1,0 +1,133 @@
+import { randomUUID } from "node:crypto";
+import { linkSync, mkdirSync, readdirSync, renameSync, rmSync, type Stats, utimesSync } from "node:fs";
+import { dirname } from "node:path";
+import { errorCode } from "../../model/errors.ts";
+import { readWhole, statOrNothing, unlessMissing } from "./disk.ts";
+import { type Flush, flushFolder, writeDurably } from "./durable.ts";
+import type { Root } from "./root.ts";
+
+const TEMPORARY_PREFIX = ".certcanon-";
+const ABANDONED_AFTER_MS = 600_000;
+
+export const isVersion = (text: string): boolean => /^[1-9]\d*$/.test(text);
+export const temporaryName = (): string => `${TEMPORARY_PREFIX}${randomUUID()}`;
+
+/** Whether a file of an unfinished write is so old that its writer must be dead. */
+export const isAbandoned = ({ mtimeMs }: Stats): boolean => mtimeMs < Date.now() - ABANDONED_AFTER_MS;
+
+/** A value that is staged in the archive, or the empty marker of one that is staged beside the file. */
+interface Temporary {
+  path: string;
+  stats: Stats;
+  besideFile: string;
+}
+
+/** The private folder ROOT/.versions/NAME. It keeps all that the file ROOT/NAME has held, as 1, 2 and so on. */
+export class Archive {
+  readonly path: string;
+  readonly #file: string;
+  readonly #flush: Flush;
+
+  constructor(root: Root, name: string, flush: Flush) {
+    this.path = `${root.path}/.versions/${name}`;
+    this.#file = root.pathOf(name);
+    this.#flush = flush;
+  }
+
+  create(): void {
+    mkdirSync(this.path, { recursive: true, mode: 0o700 });
+  }
+
+  /** Newest first. */
+  numbers(): number[] {
+    return this.#entries()
+      .filter(isVersion)
+      .map(Number)
+      .sort((a, b) => b - a);
+  }
+
+  stat(entry: number | string): Stats | undefined {
+    return statOrNothing(`${this.path}/${entry}`);
+  }
+
+  read(entry: number | string, expectedSize?: number): Buffer | undefined {
+    return unlessMissing(() => readWhole(`${this.path}/${entry}`, expectedSize));
+  }
+
+  holds(number: number, bytes: Buffer): boolean {
+    return number > 0 && this.read(number, bytes.length)?.equals(bytes) === true;
+  }
+
+  /** The number of what the file holds. Another writer's value has the number that it will be archived under. */
+  numberOf(current: Buffer, newest = this.numbers()[0] ?? 0): number {
+    if (this.holds(newest, current)) return newest;
+    // The newest version is ahead of the file while a write is between archiving and publishing, or if it died there.
+    return this.holds(newest - 1, current) ? newest - 1 : newest + 1;
+  }
+
+  /** Adds a version. A hard link fails where the name is taken, so of several racing processes one gets true. */
+  async claim(number: number, bytes: Buffer, writtenAt?: Date): Promise<boolean> {
+    const path = `${this.path}/${number}`;
+    try {
+      await this.#stage(bytes, (staged) => {
+        linkSync(staged, path);
+        if (writtenAt) utimesSync(path, writtenAt, writtenAt);
+      });
+      return true;
+    } catch (error) {
+      // ENOENT: a prune took the staged file for a leftover.
+      if (errorCode(error) === "EEXIST" || errorCode(error) === "ENOENT") return false;
+      throw error;
+    }
+  }
+
+  /** Creates or replaces an entry, atomically. */
+  put(entry: number | string, bytes: Buffer): Promise<void> {
+    return this.#stage(bytes, (staged) => renameSync(staged, `${this.path}/${entry}`));
+  }
+
+  async remove(entry: number | string): Promise<void> {
+    rmSync(`${this.path}/${entry}`, { force: true });
+    await flushFolder(this.path, this.#flush);
+  }
+
+  /** The temporary files of writes that are under way or died. */
+  temporaries(): Temporary[] {
+    const names = this.#entries().filter((entry) => entry.startsWith(TEMPORARY_PREFIX));
+    return names.flatMap((name) => {
+      const stats = this.stat(name);
+      return stats ? [{ stats, path: `${this.path}/${name}`, besideFile: `${dirname(this.#file)}/${name}` }] : [];
+    });
+  }
+
+  removeAbandoned(): void {
+    for (const { stats, path, besideFile } of this.temporaries()) {
+      if (!isAbandoned(stats)) continue;
+      rmSync(besideFile, { force: true });
+      rmSync(path, { force: true });
+    }
+  }
+
+  /** Removes every temporary file that could hold a key. A write that is under way loses its own, and starts over. */
+  removeStaged(): void {
+    this.removeAbandoned();
+    for (const { stats, path, besideFile } of this.temporaries()) {
+      rmSync(stats.size ? path : besideFile, { force: true });
+    }
+  }
+
+  async #stage(bytes: Buffer, giveName: (staged: string) => void): Promise<void> {
+    const staged = `${this.path}/${temporaryName()}`;
+    try {
+      await writeDurably(staged, bytes, this.#flush);
+      giveName(staged);
+    } finally {
+      rmSync(staged, { force: true });
+    }
+    await flushFolder(this.path, this.#flush);
+  }
+
+  #entries(): string[] {
+    return unlessMissing(() => readdirSync(this.path)) ?? [];
+  }
+}

@@ -1,0 +1,55 @@
+import type { FileAccess, WatchListener, WatchTarget } from "../store.ts";
+import type { FileOptions } from "./definition.ts";
+import { attemptDrop, listDrop, type Settling } from "./drop.ts";
+import type { Flush } from "./durable.ts";
+import { holdStamp, readHold, writeHold } from "./hold.ts";
+import { fingerprint, isFresh, type Skip } from "./listing.ts";
+import { Root } from "./root.ts";
+import { SecretFile } from "./secret-file.ts";
+import { listVersions, readVersion, removeVersion, retainVersion } from "./versions.ts";
+
+/**
+ * All that the store does on the disk, but for watching. Each can run on another thread, so its arguments and its
+ * result are plain data. Only a last argument may be a function, and then it is a `Skip`.
+ */
+export function operationsOn(options: FileOptions, flush: Flush) {
+  const root = new Root(options.root, options.followOutside);
+  const file = (name: string) => new SecretFile(root, name, flush);
+
+  function stamp(name: string, skip?: Skip): string | undefined {
+    const listing = listDrop(root, name, skip);
+    if (!listing) return "absent";
+    if (listing.files.some(isFresh)) return undefined;
+    const hold = listing.folders.length ? "" : holdStamp(file(name).archive);
+    return `${fingerprint(listing)}\0${listing.hasLinks}\0${hold}`;
+  }
+
+  return {
+    stamp,
+    list: (prefix: string) => root.list(prefix),
+    attemptDrop: (name: string, settling: Settling, skip: Skip) =>
+      attemptDrop(() => listDrop(root, name, skip), settling),
+    read: (name: string) => file(name).read(),
+    replace: (name: string, base: Buffer | undefined, bytes: Buffer, access?: FileAccess) =>
+      file(name).replace(base, bytes, access),
+    fixAccess: (name: string, access: FileAccess, isDryRun: boolean) => file(name).fixAccess(access, isDryRun),
+    listVersions: (name: string) => listVersions(file(name)),
+    readVersion: (name: string, version: string) => readVersion(file(name), version),
+    retainVersion: (name: string, version: string) => retainVersion(file(name), version),
+    removeVersion: (name: string, version: string) => removeVersion(file(name), version),
+    readHold: (name: string) => readHold(file(name).archive),
+    writeHold: (name: string, mark: string | undefined) => writeHold(file(name), mark),
+  };
+}
+
+type Operations = ReturnType<typeof operationsOn>;
+export type OperationName = keyof Operations;
+export type ArgumentsOf<Name extends OperationName> = Parameters<Operations[Name]>;
+export type ResultOf<Name extends OperationName> = Awaited<ReturnType<Operations[Name]>>;
+
+/** Runs the operations and watches of one root, on this thread or on another. */
+export interface Runner {
+  run<Name extends OperationName>(operation: Name, ...args: ArgumentsOf<Name>): Promise<ResultOf<Name>>;
+  watch(target: WatchTarget, listener: WatchListener): () => void;
+  close(): Promise<void>;
+}

@@ -1,0 +1,139 @@
+import { closeSync, constants, lstatSync, openSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { errorCode, Refusal } from "../../model/errors.ts";
+import type { Absent, Blocked, FileAccess, Present, WriteResult } from "../store.ts";
+import { type Access, changeAccess, hasAccess, makeFolder, resolveAccess, setUpAccess } from "./access.ts";
+import { Archive, temporaryName } from "./archive.ts";
+import { checkLimits, readWhole, statOrNothing, unlessMissing } from "./disk.ts";
+import { type Flush, flushFolder, writeDurably } from "./durable.ts";
+import type { Root } from "./root.ts";
+
+const IS_A_SYMLINK = "it is a symlink. Name the file that it points to.";
+const CONFLICT: WriteResult = { outcome: "conflict" };
+
+export interface PresentFile extends Present {
+  content: Buffer;
+}
+
+/** The file ROOT/NAME, as a secret with versions. */
+export class SecretFile {
+  readonly root: Root;
+  readonly path: string;
+  readonly archive: Archive;
+  readonly #name: string;
+  readonly #flush: Flush;
+
+  constructor(root: Root, name: string, flush: Flush) {
+    this.root = root;
+    this.path = root.pathOf(name);
+    this.archive = new Archive(root, name, flush);
+    this.#name = name;
+    this.#flush = flush;
+  }
+
+  read(): PresentFile | Absent | Blocked {
+    const entry = statOrNothing(this.path, lstatSync);
+    const isLink = entry?.isSymbolicLink();
+    const stats = isLink ? statOrNothing(this.path) : entry;
+    const unwritable = isLink ? IS_A_SYMLINK : undefined;
+    if (!stats) return { state: "absent", unwritable };
+    if (!stats.isFile()) return { state: "blocked", reason: "is a folder or a device. Name a file." };
+    if (isLink || this.#name.includes("/")) this.#checkTarget();
+    checkLimits("", stats.size);
+    const content = readWhole(this.path, stats.size);
+    const isWorldReadable = (stats.mode & constants.S_IROTH) !== 0;
+    return { state: "present", content, version: `${this.archive.numberOf(content)}`, unwritable, isWorldReadable };
+  }
+
+  /** Stages, archives, then publishes. Whenever it dies, the file is whole and a repeat adds no second version. */
+  async replace(base: Buffer | undefined, bytes: Buffer, wanted?: FileAccess): Promise<WriteResult> {
+    if (statOrNothing(this.path, lstatSync)?.isSymbolicLink()) throw new Refusal("unstorable", IS_A_SYMLINK);
+    const access = resolveAccess(wanted);
+    this.#makeFolders(access);
+    this.archive.removeAbandoned();
+
+    // Staged beside the file, since a rename cannot cross mounts. The marker lets a later write find a leftover.
+    const temporary = temporaryName();
+    const marker = `${this.archive.path}/${temporary}`;
+    const staged = `${dirname(this.path)}/${temporary}`;
+    writeFileSync(marker, "", { flag: "wx", mode: 0o600 });
+    try {
+      await writeDurably(staged, bytes, this.#flush, (file) => setUpAccess(file, access, statOrNothing(this.path)));
+      const number = await this.#addVersion(base, bytes);
+      if (!number || !(await this.#publish(staged, base))) return CONFLICT;
+      return { outcome: "written", version: `${number}` };
+    } finally {
+      rmSync(staged, { force: true });
+      rmSync(marker, { force: true });
+    }
+  }
+
+  /** Tells whether the access was wrong. */
+  fixAccess(wanted: FileAccess, isDryRun: boolean): boolean {
+    const access = resolveAccess(wanted);
+    const stats = statOrNothing(this.path);
+    if (!stats?.isFile() || hasAccess(stats, access)) return false;
+    if (lstatSync(this.path).isSymbolicLink()) throw new Refusal("unstorable", IS_A_SYMLINK);
+    this.#checkTarget();
+    if (isDryRun) return true;
+    const file = openSync(this.path, constants.O_RDONLY | constants.O_NOFOLLOW);
+    try {
+      changeAccess(file, access);
+    } finally {
+      closeSync(file);
+    }
+    return true;
+  }
+
+  /** Archives a value that another writer put in the file, with the time at which it was written. */
+  archiveCurrent(number: number, content: Buffer): Promise<boolean> {
+    return this.archive.claim(number, content, statOrNothing(this.path)?.mtime);
+  }
+
+  /** Gives the number under which `bytes` are archived; undefined if another writer came first. */
+  async #addVersion(base: Buffer | undefined, bytes: Buffer): Promise<number | undefined> {
+    let newest = this.archive.numbers()[0] ?? 0;
+    if (!this.#holds(base)) return undefined;
+    if (base && this.archive.numberOf(base, newest) > newest) {
+      newest++;
+      if (!(await this.archiveCurrent(newest, base))) return undefined;
+    } else if (this.archive.holds(newest, bytes)) {
+      return newest;
+    }
+    return (await this.archive.claim(newest + 1, bytes)) ? newest + 1 : undefined;
+  }
+
+  async #publish(staged: string, base: Buffer | undefined): Promise<boolean> {
+    if (!this.#holds(base)) return false;
+    try {
+      renameSync(staged, this.path);
+    } catch (error) {
+      // A prune took the staged file for a leftover.
+      if (errorCode(error) === "ENOENT") return false;
+      throw error;
+    }
+    await flushFolder(dirname(this.path), this.#flush);
+    return true;
+  }
+
+  #holds(expected: Buffer | undefined): boolean {
+    if (!expected) return !statOrNothing(this.path);
+    return unlessMissing(() => readWhole(this.path, expected.length))?.equals(expected) === true;
+  }
+
+  #checkTarget(): void {
+    if (this.root.allowsTargetOf(this.path)) return;
+    throw new Refusal("unstorable", "it links outside the store's root. Set `followOutside: true` to allow that.");
+  }
+
+  #makeFolders(access: Access): void {
+    makeFolder(this.root.path, access);
+    let existing = dirname(this.path);
+    while (!statOrNothing(existing)) existing = dirname(existing);
+    if (!this.root.allowsTargetOf(existing)) {
+      throw new Refusal("unstorable", "its folder links outside the store's root. Set `followOutside: true`.");
+    }
+    makeFolder(dirname(this.path), access);
+    this.archive.create();
+  }
+}

@@ -1,0 +1,40 @@
+import { Refusal, StoreError } from "../../model/errors.ts";
+import type { Drop, Sleep } from "../store.ts";
+import type { DropAttempt, Settling } from "./drop.ts";
+
+/** How long past its settle time a drop may keep changing before that is reported. */
+const PATIENCE_MS = 60_000;
+const SHORTEST_WAIT_MS = 25;
+const MOST_INCOMPLETE_ATTEMPTS = 4;
+
+/**
+ * Reads a drop once it has been still for `settleMs`. Its times usually show that at once.
+ * Where skipped files keep a folder's time new, it is enough that the other files were seen to stay the same.
+ */
+export async function readSettled(
+  attempt: (settling: Settling) => Promise<DropAttempt>,
+  settleMs: number,
+  sleep: Sleep,
+): Promise<Drop | undefined> {
+  const deadline = Date.now() + settleMs + PATIENCE_MS;
+  let seen: { fingerprint: string; settlesAt: number } | undefined;
+  let incompleteAttempts = 0;
+
+  while (Date.now() < deadline) {
+    const settledFingerprint = seen && seen.settlesAt <= Date.now() ? seen.fingerprint : undefined;
+    const result = await attempt({ settleMs, settledFingerprint });
+    if (result.state === "read") return { files: result.files };
+    if (result.state === "absent") return undefined;
+
+    let waitMs = 0;
+    if (result.state === "unsettled") {
+      const { fingerprint } = result;
+      if (seen?.fingerprint !== fingerprint) seen = { fingerprint, settlesAt: Date.now() + settleMs };
+      waitMs = Math.min(result.waitMs, seen.settlesAt - Date.now());
+    } else if (++incompleteAttempts === MOST_INCOMPLETE_ATTEMPTS) {
+      throw new Refusal("source_missing", `${result.path} is a symlink to nothing. Restore its target, or remove it.`);
+    }
+    await sleep(Math.max(waitMs, SHORTEST_WAIT_MS));
+  }
+  throw new StoreError("its files keep changing. `exclude` those that are no material, or lower `settleSeconds`.");
+}

@@ -1,0 +1,73 @@
+// The program of a file store's thread. It makes every file call itself, so none of them takes one of libuv's threads.
+import { fsyncSync } from "node:fs";
+import { deserialize, serialize } from "node:v8";
+import { parentPort, workerData } from "node:worker_threads";
+import type { Skip } from "../listing.ts";
+import { localRunner } from "../local-runner.ts";
+import type { ArgumentsOf, OperationName } from "../operations.ts";
+import { packError, type Reply, type Request, type ThreadData, VERDICT } from "./messages.ts";
+
+/** On a slow file system replies go out as they come, which also shows that the thread is not stuck. */
+const LONGEST_DELAY_MS = 5;
+const MOST_VERDICTS = 100_000;
+
+const { options, verdict } = workerData as ThreadData;
+const runner = localRunner(options, fsyncSync);
+const watches = new Map<number, () => void>();
+const verdicts = new Map<string, boolean>();
+
+const send = (...replies: Reply[]) => parentPort?.postMessage(serialize(replies));
+
+parentPort?.on("message", async (message: Uint8Array) => {
+  const replies: Reply[] = [];
+  let sentAt = performance.now();
+  for (const request of deserialize(message) as Request[]) {
+    const reply = await handle(request);
+    if (reply) replies.push(reply);
+    if (performance.now() - sentAt < LONGEST_DELAY_MS) continue;
+    send(...replies.splice(0));
+    sentAt = performance.now();
+  }
+  send(...replies, { type: "idle" });
+});
+
+async function handle(request: Request): Promise<Reply | undefined> {
+  const { id } = request;
+  if (request.type === "unwatch") {
+    watches.get(id)?.();
+    watches.delete(id);
+    return { type: "unwatched", id };
+  }
+  const skip = request.skipId === undefined ? undefined : remoteSkip(id, request.skipId);
+  if (request.type === "watch") {
+    const onChange = () => send({ type: "changed", id });
+    const onError = (message: string) => send({ type: "watchFailed", id, message });
+    const { name, patternDepth } = request;
+    watches.set(id, runner.watch({ name, patternDepth, skip }, { onChange, onError }));
+    return undefined;
+  }
+  try {
+    const args = (skip ? [...request.args, skip] : request.args) as ArgumentsOf<OperationName>;
+    return { type: "result", id, result: await runner.run(request.operation, ...args) };
+  } catch (error) {
+    return { type: "error", id, error: packError(error) };
+  }
+}
+
+/** Asks the daemon once about each path, and waits for the answer. */
+function remoteSkip(id: number, skipId: number): Skip {
+  return (path) => {
+    const key = `${skipId}/${path}`;
+    const known = verdicts.get(key);
+    if (known !== undefined) return known;
+
+    Atomics.store(verdict, 0, VERDICT.pending);
+    send({ type: "ask", id, path });
+    // A notice for the previous question can come late, so a wake-up alone is no answer.
+    while (Atomics.load(verdict, 0) === VERDICT.pending) Atomics.wait(verdict, 0, VERDICT.pending);
+    const isSkipped = Atomics.load(verdict, 0) === VERDICT.skip;
+    if (verdicts.size >= MOST_VERDICTS) verdicts.clear();
+    verdicts.set(key, isSkipped);
+    return isSkipped;
+  };
+}

@@ -2,6 +2,7 @@ import { S3 } from "@aws-sdk/client-s3";
 import { SecretsManager } from "@aws-sdk/client-secrets-manager";
 import { afterAll, describe, expect, test } from "vitest";
 import { freshName, storeContract, storeTools, textOf } from "../stores/contract.ts";
+import { versionContract } from "../stores/version-contract.ts";
 import { relay } from "../support/fakes/relay.ts";
 import { startMoto } from "./support/servers.ts";
 
@@ -29,6 +30,7 @@ describe("Secrets Manager", () => {
   };
   const connect = storeTools(() => server);
   storeContract(() => server);
+  versionContract(() => server);
 
   test("a secret that Terraform created empty is written into, and keeps its tags", async () => {
     const [{ store, save }, name] = [await connect({ create: { tags: { ours: "1" } } }), freshName()];
@@ -45,7 +47,8 @@ describe("Secrets Manager", () => {
     await save(moved, "new", true);
     await client.deleteSecret({ SecretId: deleted });
     expect([...(await store.peek([moved, deleted, "missing"]))]).toEqual([["missing", { state: "absent" }]]);
-    expect([textOf(await store.read(moved)), (await store.read(deleted)).state]).toEqual(["new", "blocked"]);
+    expect(textOf(await store.read(moved))).toBe("new");
+    expect((await store.read(deleted)).state).toBe("blocked");
   });
 
   test("a binary secret stays binary in place", async () => {
@@ -94,10 +97,8 @@ describe("S3", async () => {
     const folder = await store.readDrop("ca/shop", (path) => path === "skip.bak");
     expect(filesOf(folder)).toEqual({ "a b#?.crt": "A", "old/b": "B" });
     expect(filesOf(await store.readDrop("ca/one.pem", nothing))).toEqual({ "one.pem": "D" });
-    expect([await store.readDrop("ca/sho", nothing), await store.read("ca/sho")]).toEqual([
-      undefined,
-      { state: "absent" },
-    ]);
+    expect(await store.readDrop("ca/sho", nothing)).toEqual(undefined);
+    expect(await store.read("ca/sho")).toEqual({ state: "absent" });
     expect((await store.list("ca/")).sort()).toEqual(["ca/one.pem", "ca/shop/", "ca/shop2/"]);
     expect(textOf(await store.read("ca/one.pem"))).toBe("D");
   });

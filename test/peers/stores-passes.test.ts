@@ -100,7 +100,7 @@ test("cert-manager's Secrets, picked by a selector, and an S3 folder are sources
     { name: "s3-{name}", from: ["s3:ca/{name}"], to: [{ secret: "aws:s3/{name}" }] },
   ]);
   expect(summary(await pass())).toMatchObject({ status: 0, written: 2 });
-  expect([await awsValue("k8s/web"), await awsValue("s3/shop")]).toEqual(Array(2).fill(jsonFormat(leaf, issuer)));
+  for (const name of ["k8s/web", "s3/shop"]) expect(await awsValue(name)).toBe(jsonFormat(leaf, issuer));
 });
 
 test("a bundle is repaired in place on moto, whose batch reads then stay stale", async () => {

@@ -2,8 +2,9 @@ import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import { join } from "node:path";
-import { afterAll, expect, onTestFinished, test } from "vitest";
+import { afterAll, afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { faultContract, freshName, storeContract, storeTools, textOf } from "../stores/contract.ts";
+import { versionContract } from "../stores/version-contract.ts";
 import { scratch } from "../support/cli.ts";
 import { listen } from "../support/fakes/control.ts";
 import { authority, issue } from "../support/pki.ts";
@@ -16,6 +17,9 @@ Object.assign(process.env, vault.env);
 const connect = storeTools(() => vault);
 
 storeContract(() => vault);
+versionContract(() => vault, {
+  permissions: { remove: '"update" on secret/destroy/', hold: '"patch" on secret/metadata/' },
+});
 faultContract(() => vault, { permissions: { read: '"read" on secret/data/', write: '"update"', list: '"list"' } });
 
 // The policy in docs/stores.md.
@@ -23,9 +27,15 @@ await vault.root("PUT", "sys/policies/acl/certcanon", {
   policy: `path "secret/data/tls/*" { capabilities = ["create", "read", "update"] }
            path "secret/metadata/tls/*" { capabilities = ["list"] }`,
 });
-const newToken = async () =>
-  (await vault.root("POST", "auth/token/create", { policies: ["certcanon"], no_default_policy: true })).json.auth
-    .client_token;
+async function newToken(settings = {}) {
+  const request = { policies: ["certcanon"], no_default_policy: true, ...settings };
+  return (await vault.root("POST", "auth/token/create", request)).json.auth.client_token;
+}
+const isValid = async (token) => (await vault.root("POST", "auth/token/lookup", { token })).status === 200;
+const renewals = () => vault.calls.filter(({ url, status }) => url.endsWith("/renew-self") && status);
+const eventually = (condition) => vi.waitUntil(condition, 30_000);
+beforeEach(() => vault.reset());
+afterEach(vi.unstubAllEnvs);
 
 test("other keys keep the values that Vault serves, whatever their type", async () => {
   const [{ store }, name] = [await connect(), freshName()];
@@ -47,11 +57,9 @@ test("a name is text in the URL", async () => {
   const { store, save } = await connect();
   const name = "odd/a b?version=1#%2F+é";
   await save(name, "A");
-  expect([await store.list("odd/"), await store.list("od"), textOf(await store.read(name))]).toEqual([
-    [name],
-    ["odd/"],
-    "A",
-  ]);
+  expect(await store.list("odd/")).toEqual([name]);
+  expect(await store.list("od")).toEqual(["odd/"]);
+  expect(textOf(await store.read(name))).toBe("A");
   await expect(store.read("../../sys/mounts")).rejects.toMatchObject({ code: "unstorable" });
 });
 
@@ -71,8 +79,72 @@ test("the documented policy is enough, and a rotated token is picked up", async 
   await vault.root("POST", "auth/token/revoke", { token });
   await expect(store.read("tls/a")).rejects.toThrow("token is set and valid");
   token = await newToken();
-  expect([(await save("tls/a", "B")).version, await store.list("tls/")]).toEqual(["2", ["tls/a"]]);
+  expect((await save("tls/a", "B")).version).toBe("2");
+  expect(await store.list("tls/")).toEqual(["tls/a"]);
   await expect(store.read("elsewhere")).rejects.toThrow('grant "read" on secret/data/elsewhere');
+});
+
+test("the opt-in policy is enough to prune and to hold, and a sync's to see versions and the hold", async () => {
+  await vault.root("PUT", "sys/policies/acl/operator", {
+    policy: `path "secret/destroy/tls/*" { capabilities = ["update"] }
+             path "secret/metadata/tls/*" { capabilities = ["list", "patch"] }`,
+  });
+  const operator = await connect({}, { resolve: () => newToken({ policies: ["certcanon", "operator"] }) });
+  const { store, save } = await connect({}, { resolve: () => newToken() });
+  for (const text of ["A", "B"]) await save("tls/held", text);
+  await vault.root("POST", "secret/metadata/tls/held", { custom_metadata: { team: "web" } });
+  await operator.store.writeHold("tls/held", "mark");
+  await operator.store.removeVersion("tls/held", "1");
+  expect(await store.readHold("tls/held", await store.read("tls/held"))).toBe("mark");
+  expect((await store.listVersions("tls/held")).map(({ isReadable }) => isReadable)).toEqual([true, false]);
+  const { custom_metadata, versions } = (await vault.root("GET", "secret/metadata/tls/held")).json.data;
+  expect(custom_metadata).toEqual({ team: "web", "certcanon-hold": "mark" });
+  expect(versions[1].destroyed).toBe(true);
+});
+
+test.each([true, false])("a token is renewed between calls, and never revoked (daemon: %s)", async (isDaemon) => {
+  const token = await newToken({ period: "4s", no_default_policy: false });
+  const { store } = await connect({}, { isDaemon, resolve: async () => token });
+  await store.read("tls/a");
+  await eventually(() => renewals().length >= 3);
+  await store.close();
+  expect(renewals().map(({ status }) => status)).toEqual([200, 200, 200]);
+  expect(await isValid(token)).toBe(true);
+});
+
+test("a renewal is tried again after an outage, and one that is denied fails no call", async () => {
+  const token = await newToken({ ttl: "1h" });
+  const { store, save } = await connect({}, { isDaemon: true, resolve: async () => token });
+  vault.inject("down", 1, ({ url }) => url.endsWith("/renew-self"));
+  await store.read("tls/a");
+  await eventually(() => renewals().length > 0);
+  expect(renewals()[0].status).toBe(403);
+  expect((await save("tls/a", "C")).outcome).toBe("written");
+});
+
+test("VAULT_NAMESPACE is sent, unless the store has a namespace of its own", async () => {
+  const sent = [];
+  const server = await listen(createServer(), ({ headers }) => {
+    sent.push(headers["x-vault-namespace"]);
+    return { status: 404, body: { errors: [] } };
+  });
+  onTestFinished(server.stop);
+  vi.stubEnv("VAULT_NAMESPACE", "team");
+  const url = `http://127.0.0.1:${server.port}`;
+  for (const namespace of [undefined, "own"]) await (await connect({ url, namespace })).store.read("a");
+  expect(sent).toEqual(["team", "own"]);
+});
+
+test("a version that delete_version_after ended is written again, but one that someone deleted is not", async () => {
+  const { store, save } = await connect({ create: false });
+  await vault.root("POST", "secret/metadata/expiring", { delete_version_after: "1s" });
+  await vault.root("POST", "secret/metadata/deleted", { delete_version_after: "1h" });
+  for (const name of ["expiring", "deleted"]) await vault.put(name, "A");
+  await vault.block("deleted");
+  expect(await store.read("deleted")).toMatchObject({ state: "blocked", isDeleted: true });
+  await eventually(async () => (await vault.current("expiring")) === undefined);
+  expect(await store.read("expiring")).toMatchObject({ state: "absent", isDeleted: true });
+  expect(await save("expiring", "A")).toEqual({ outcome: "written", version: "2" });
 });
 
 test("a missing or version 1 mount is named, and nothing is written there", async () => {
@@ -127,12 +199,29 @@ test("it logs in with a service account token that a real API server reviews", a
 
   const { store, save } = await connect(settings);
   await Promise.all(["tls/x", "tls/y", "tls/z"].map((name) => save(name, "A")));
-  expect([await vault.current("tls/z"), logins()]).toEqual(["A", 1]);
+  expect(await vault.current("tls/z")).toBe("A");
+  expect(logins()).toBe(1);
 
   await vault.root("POST", "sys/leases/revoke-prefix/auth/cluster", { sync: true });
   await Promise.all(["tls/x", "tls/y", "tls/z"].map((name) => save(name, "B")));
-  expect([await vault.current("tls/z"), logins()]).toEqual(["B", 2]);
+  expect(await vault.current("tls/z")).toBe("B");
+  expect(logins()).toBe(2);
 
   await expect(store.read("elsewhere")).rejects.toThrow("was denied");
+  const liveLogins = async () =>
+    (await vault.root("GET", "sys/leases/lookup/auth/cluster/login?list=true")).json.data?.keys ?? [];
+  expect(await liveLogins()).toHaveLength(1);
+  await store.close();
+  expect(await liveLogins()).toEqual([]);
+
+  await vault.root("POST", "auth/cluster/role/sync", { token_period: "2s" });
+  const daemon = await connect(settings, { isDaemon: true });
+  vault.reset();
+  await daemon.store.read("tls/x");
+  await eventually(() => renewals().length >= 3);
+  expect(textOf(await daemon.store.read("tls/x"))).toBe("B");
+  expect(logins()).toBe(1);
+  await daemon.store.close();
+
   await expect((await connect({ ...settings, role: "other" })).store.read("tls/x")).rejects.toThrow("as role other");
 });

@@ -1,6 +1,7 @@
 import { afterAll, beforeEach, expect, test, vi } from "vitest";
 import { fakeAws } from "../support/fakes/aws.ts";
 import { faultContract, storeContract, storeTools, textOf } from "./contract.ts";
+import { versionContract } from "./version-contract.ts";
 
 const aws = await fakeAws();
 afterAll(aws.stop);
@@ -9,6 +10,10 @@ const connect = storeTools(() => aws);
 const writes = () => aws.writes().map(({ operation }) => operation);
 
 storeContract(() => aws);
+versionContract(() => aws, {
+  permissions: { remove: "secretsmanager:UpdateSecretVersionStage", hold: "secretsmanager:UpdateSecretVersionStage" },
+  beyondSync: ["DescribeSecret", "ListSecretVersionIds"],
+});
 faultContract(() => aws, {
   permissions: {
     read: "secretsmanager:GetSecretValue",
@@ -32,7 +37,8 @@ test("a replayed put still becomes current after someone moved the label back", 
   const first = await save("a", "new");
   aws.secrets.get("a").labels.AWSCURRENT = old;
   expect(await save("a", "new")).toEqual(first);
-  expect([aws.current("a"), aws.versions("a")]).toEqual(["new", ["old", "new"]]);
+  expect(aws.current("a")).toBe("new");
+  expect(aws.versions("a")).toEqual(["old", "new"]);
 });
 
 test("a stale read makes no duplicate, and its replay does not undo a later write", async () => {
@@ -44,7 +50,8 @@ test("a stale read makes no duplicate, and its replay does not undo a later writ
   await save("a", "new");
   aws.put("a", "theirs");
   expect(await over("a", base, "new")).toEqual({ outcome: "conflict" });
-  expect([aws.current("a"), aws.versions("a")]).toEqual(["theirs", ["old", "new", "theirs"]]);
+  expect(aws.current("a")).toBe("theirs");
+  expect(aws.versions("a")).toEqual(["old", "new", "theirs"]);
 });
 
 test("a late or stale put cannot take a secret of our own back", async () => {
@@ -74,7 +81,8 @@ test("a shared write that lost its put's reply is finished with the same version
   aws.loseReplies();
   expect(await save("a", "new", true)).toEqual({ outcome: "unknown" });
   expect((await save("a", "new", true)).outcome).toBe("written");
-  expect([aws.current("a"), aws.versions("a")]).toEqual(["new", ["old", "new"]]);
+  expect(aws.current("a")).toBe("new");
+  expect(aws.versions("a")).toEqual(["old", "new"]);
 });
 
 test("a shared write waits for a rotation in progress", async () => {
@@ -95,9 +103,10 @@ test("new secrets get the `create` options, and Terraform's keep their own", asy
   expect(aws.secrets.get("ours").settings).toEqual({
     KmsKeyId: "alias/tls",
     Tags: [{ Key: "team", Value: "web" }],
-    AddReplicaRegions: [{ Region: "eu-west-2" }],
+    AddReplicaRegions: [{ Region: "eu-west-2", KmsKeyId: "alias/tls" }],
   });
-  expect([aws.secrets.get("theirs").settings, aws.current("theirs")]).toEqual([{ Tags: [] }, "A"]);
+  expect(aws.secrets.get("theirs").settings).toEqual({ Tags: [] });
+  expect(aws.current("theirs")).toBe("A");
   expect(writes()).toEqual(["CreateSecret", "PutSecretValue"]);
 });
 
@@ -122,15 +131,20 @@ test("a peek reads 20 secrets a call, all at once, and leaves out those with err
   aws.block("s7");
   aws.before = () => vi.waitUntil(() => aws.calls.length === 5, 30_000);
   const seen = await store.peek([...names, "missing", "s0"]);
-  expect([aws.calls.length, seen.size, seen.has("s7")]).toEqual([5, 98, false]);
-  expect([seen.get("missing").state, textOf(seen.get("s97"))]).toEqual(["absent", "value of s97"]);
+  expect(aws.calls.length).toBe(5);
+  expect(seen.size).toBe(98);
+  expect(seen.has("s7")).toBe(false);
+  expect(seen.get("missing").state).toBe("absent");
+  expect(textOf(seen.get("s97"))).toBe("value of s97");
 });
 
 test("a denied peek gives nothing and is not tried again at once", async () => {
   const { store } = await connect();
   aws.put("a", "A");
   aws.deny("BatchGetSecretValue");
-  expect([(await store.peek(["a"])).size, (await store.peek(["a"])).size, aws.calls.length]).toEqual([0, 0, 1]);
+  expect((await store.peek(["a"])).size).toBe(0);
+  expect((await store.peek(["a"])).size).toBe(0);
+  expect(aws.calls).toHaveLength(1);
 });
 
 test("history is paged, and passes over a version that never became current", async () => {
@@ -147,4 +161,91 @@ test("an emulator needs neither credentials nor a region", async ({ onTestFinish
   for (const name of ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_REGION"]) vi.stubEnv(name, undefined);
   await (await connect({ region: undefined })).save("a", "A");
   expect(aws.current("a")).toBe("A");
+});
+
+test("a peek at 5,000 secrets takes 250 calls, few at a time, whichever of them are denied, deleted or huge", async () => {
+  const { store } = await connect();
+  const names = Array.from({ length: 5000 }, (_, index) => `s${index}`);
+  for (const name of names) aws.put(name, "A");
+  aws.secrets.get("s1").denied = true;
+  aws.block("s2");
+  aws.put("s3", "x".repeat(65_536));
+  let answered = 0;
+  let mostAtOnce = 0;
+  aws.latencyMs = 1;
+  aws.after = () => {
+    mostAtOnce = Math.max(mostAtOnce, aws.calls.length - answered++);
+  };
+  const seen = await store.peek(names);
+  expect(names.filter((name) => !seen.has(name))).toEqual(["s1", "s2"]);
+  expect(aws.calls).toHaveLength(250);
+  expect(mostAtOnce).toBeLessThanOrEqual(16);
+});
+
+test("a value is stored as binary when that is asked for, even if it is valid text", async () => {
+  const { store } = await connect();
+  for (const isBinary of [true, true, false]) {
+    await store.write("a", { content: Buffer.from("text"), base: await store.read("a"), isBinary });
+    expect((await store.read("a")).isBinary).toBe(isBinary);
+  }
+});
+
+test("a pinned version keeps a label of ours, which no write disturbs and a new pin takes over", async () => {
+  const { store, save } = await connect();
+  const pinned = aws.put("a", "adopted");
+  await store.retainVersion("a", pinned);
+  await store.retainVersion("a", pinned);
+  expect(writes()).toEqual(["UpdateSecretVersionStage"]);
+  await save("a", "B");
+  const { version } = await save("a", "C", true);
+  expect(aws.secrets.get("a").labels.CERTCANON_PINNED).toBe(pinned);
+  expect((await store.listVersions("a")).at(-1).foreignLabels).toEqual([]);
+  await store.retainVersion("a", version);
+  expect(aws.secrets.get("a").labels.CERTCANON_PINNED).toBe(version);
+});
+
+test("a version with someone else's label is named so, and keeps it", async () => {
+  const { store } = await connect();
+  aws.put("a", "old");
+  const pending = aws.put("a", "next", ["AWSPENDING"]);
+  expect((await store.listVersions("a"))[0]).toMatchObject({ isCurrent: false, foreignLabels: ["AWSPENDING"] });
+  await expect(store.removeVersion("a", pending)).rejects.toThrow("someone else's label");
+  expect(writes()).toEqual([]);
+});
+
+test("a version that becomes current again during its removal stays current", async () => {
+  const { store } = await connect();
+  const old = aws.put("a", "old");
+  const newer = aws.put("a", "new");
+  aws.before = ({ write }) =>
+    write && Object.assign(aws.secrets.get("a").labels, { AWSCURRENT: old, AWSPREVIOUS: newer });
+  await store.removeVersion("a", old);
+  expect(aws.secrets.get("a").labels).toEqual({ AWSCURRENT: old, AWSPREVIOUS: newer });
+});
+
+test.each([
+  ["arn:aws:kms:us-east-1:111122223333:alias/tls", "arn:aws:kms:eu-west-2:111122223333:alias/tls"],
+  ["arn:aws:kms:us-east-1:111122223333:key/mrk-12ab", "arn:aws:kms:eu-west-2:111122223333:key/mrk-12ab"],
+  ["mrk-12ab", "mrk-12ab"],
+])("a replica of a secret under %s is under %s", async (kmsKeyId, KmsKeyId) => {
+  const { save } = await connect({ create: { kmsKeyId, locations: ["eu-west-2"] } });
+  expect((await save("a", "A")).warnings).toBeUndefined();
+  expect(aws.secrets.get("a").settings.AddReplicaRegions).toEqual([{ Region: "eu-west-2", KmsKeyId }]);
+});
+
+test("a key of one region cannot serve a replica, and a warning says so", async () => {
+  const kmsKeyId = "arn:aws:kms:us-east-1:111122223333:key/1234abcd-12ab-34cd-56ef-1234567890ab";
+  const { warnings } = await (await connect({ create: { kmsKeyId, locations: ["eu-west-2"] } })).save("a", "A");
+  expect(warnings).toEqual([{ code: "replica_failed", message: expect.stringContaining("a key of one region") }]);
+  expect(aws.secrets.get("a").settings.AddReplicaRegions).toEqual([{ Region: "eu-west-2" }]);
+});
+
+test("a failed replica is a warning on each write, unless we may not look", async () => {
+  const { save } = await connect({ create: { locations: ["eu-west-2", "eu-west-3"] } });
+  aws.after = () => Object.assign(aws.secrets.get("a")?.replicas[1] ?? {}, { Status: "Failed" });
+  const warning = { code: "replica_failed", message: expect.stringContaining("eu-west-3 has failed") };
+  expect((await save("a", "A")).warnings).toEqual([warning]);
+  expect((await save("a", "B")).warnings).toEqual([warning]);
+  aws.deny("DescribeSecret");
+  expect(await save("a", "C")).toEqual({ outcome: "written", version: aws.currentVersion("a") });
 });

@@ -1,13 +1,22 @@
-import { afterAll, beforeEach, expect, test } from "vitest";
+import { afterAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { fakeAzure } from "../support/fakes/azure.ts";
 import { faultContract, storeContract, storeTools, textOf } from "./contract.ts";
+import { versionContract } from "./version-contract.ts";
 
 const azure = await fakeAzure();
 afterAll(azure.stop);
 beforeEach(() => azure.reset());
 const connect = storeTools(() => azure);
 
+/** Dates all new versions to one second. */
+function stopClock() {
+  const { now } = azure;
+  onTestFinished(() => Object.assign(azure, { now }));
+  azure.now = () => 1_800_000_000;
+}
+
 storeContract(() => azure);
+versionContract(() => azure, { permissions: { remove: "secrets/update/action", hold: "secrets/update/action" } });
 faultContract(() => azure, {
   permissions: { read: "secrets/getSecret/action", write: "secrets/setSecret/action", list: "readMetadata/action" },
 });
@@ -37,15 +46,17 @@ test("a soft-deleted secret is blocked, even when we may not look it up", async 
   const { store, save } = await connect();
   azure.put("a", "old");
   azure.secrets.get("a").deleted = true;
-  expect(await store.read("a")).toEqual({ state: "blocked", reason: expect.stringContaining("recover or purge") });
+  expect(await store.read("a")).toEqual({
+    state: "blocked",
+    isDeleted: true,
+    reason: expect.stringContaining("recover or purge"),
+  });
   azure.deny("GetDeletedSecret");
   await expect(save("a", "new")).rejects.toThrow("recover or purge");
 });
 
-test("within one second, only a version that ours hides is reported as overtaken", async ({ onTestFinished }) => {
-  const { now } = azure;
-  onTestFinished(() => Object.assign(azure, { now }));
-  azure.now = () => 1_800_000_000;
+test("within one second, only a version that ours hides is reported as overtaken", async () => {
+  stopClock();
   const { save } = await connect();
   for (const value of ["older", "old"]) azure.put("a", value);
   let hidden = "";
@@ -98,7 +109,7 @@ test("an untrusted certificate is named as the cause", async () => {
   await expect((await connect({ caFile: undefined })).store.read("a")).rejects.toThrow("no trusted TLS connection");
 });
 
-test("`endpoint` stands in for the vault's url, over plain HTTP too", async ({ onTestFinished }) => {
+test("`endpoint` stands in for the vault's url, over plain HTTP too", async () => {
   const plain = await fakeAzure({ tls: false });
   onTestFinished(plain.stop);
   const { store, save } = await connect({
@@ -108,5 +119,42 @@ test("`endpoint` stands in for the vault's url, over plain HTTP too", async ({ o
   });
   await save("a", "A");
   for (let index = 0; index < 30; index++) plain.put(`s${index}`, "A");
-  expect([plain.current("a"), (await store.list("")).length]).toEqual(["A", 31]);
+  expect(plain.current("a")).toBe("A");
+  expect((await store.list("")).length).toBe(31);
+});
+
+test("a new version expires with its leaf, or else when the one before it did", async () => {
+  const { store, save } = await connect();
+  azure.put("a", "old", { exp: 1_900_000_000 });
+  await save("a", "no leaf");
+  await store.write("a", { content: Buffer.from("leaf"), base: await store.read("a"), expires: 2_000_000_000_000 });
+  expect(azure.secrets.get("a").versions.map(({ exp }) => exp)).toEqual([1_900_000_000, 1_900_000_000, 2_000_000_000]);
+  expect(azure.count("UpdateSecret")).toBe(0);
+});
+
+test("a denial by Azure Policy is not blamed on a role", async () => {
+  azure.requiresExpiry = true;
+  onTestFinished(() => Object.assign(azure, { requiresExpiry: false }));
+  const { message } = await (await connect()).save("a", "A").catch((error) => error);
+  expect(message).toContain("disallowed by Azure Policy");
+  expect(message).not.toContain("grant");
+});
+
+test("versions of one second can be removed, but a stale read does not get the last of them disabled", async () => {
+  stopClock();
+  const { store } = await connect();
+  const ids = ["A", "B", "C"].map((value) => azure.put("a", value));
+  await store.removeVersion("a", ids[0]);
+  azure.staleReads(1);
+  await expect(store.removeVersion("a", ids[2])).rejects.toThrow("not older than the current one");
+  expect(azure.secrets.get("a").versions.map(({ enabled }) => enabled)).toEqual([false, true, true]);
+});
+
+test("a hold keeps the other tags, and says so when there is no room for its own", async () => {
+  const { store } = await connect();
+  azure.put("a", "A", { tags: { team: "web" } });
+  await store.writeHold("a", "mark");
+  expect(azure.secrets.get("a").versions[0].tags).toEqual({ team: "web", "certcanon-hold": "mark" });
+  azure.put("full", "A", { tags: Object.fromEntries(Array.from({ length: 15 }, (_, index) => [index, "x"])) });
+  await expect(store.writeHold("full", "mark")).rejects.toThrow("remove one");
 });

@@ -33,7 +33,8 @@ test("no second holds more calls than a shared quota allows, and little of it go
 test("a throttled call waits as long as the store asks", async (context) => {
   const { call } = onFakeClock(context);
   const send = vi.fn().mockRejectedValueOnce(throttled("Write", "3")).mockResolvedValue("done");
-  expect([await call(WRITE, send), performance.now()]).toEqual(["done", 3000]);
+  expect(await call(WRITE, send)).toBe("done");
+  expect(performance.now()).toBe(3000);
 });
 
 test.for([
@@ -46,7 +47,9 @@ test.for([
   const { message } = await onFakeClock(context)
     .call(operation, send)
     .catch((error) => error);
-  expect([send.mock.calls.length, message.includes(code), message.includes("KEY")]).toEqual([times, true, false]);
+  expect(send.mock.calls.length).toEqual(times);
+  expect(message.includes(code)).toBe(true);
+  expect(message.includes("KEY")).toBe(false);
 });
 
 test("a store that is down gets one try a call until it answers again", async (context) => {

@@ -49,15 +49,15 @@ export function storeContract(server, { history = true, listed = 130 } = {}) {
       const result = await save(name, text);
       expect(result).toEqual({ outcome: "written", version: expect.stringMatching(/./) });
       const stored = await store.read(name);
-      expect([stored.version, textOf(stored), await server().current(name)]).toEqual([result.version, text, text]);
+      expect(stored.version).toEqual(result.version);
+      expect(textOf(stored)).toEqual(text);
+      expect(await server().current(name)).toEqual(text);
     });
 
     test.each([false, true])("A→B→A makes three versions and ends on A (shared: %s)", async (shared) => {
       const [{ store, save }, name] = [await connect(), freshName()];
       const results = [await save(name, "A", shared), await save(name, "B", shared), await save(name, "A", shared)];
-      expect(results.map(({ outcome, overtaken }) => [outcome, overtaken])).toEqual(
-        Array(3).fill(["written", undefined]),
-      );
+      for (const result of results) expect(result).toEqual({ outcome: "written", version: expect.any(String) });
       expect(new Set(results.map(({ version }) => version)).size).toBe(3);
       expect(textOf(await store.read(name))).toBe("A");
       expect(await server().versions(name)).toEqual(["A", "B", "A"]);
@@ -129,7 +129,10 @@ export function faultContract(server, { permissions }) {
     test("a disabled or deleted secret is blocked, not absent", async () => {
       const { store, name } = await existing();
       await server().block(name);
-      expect(await store.read(name)).toEqual({ state: "blocked", reason: expect.stringMatching(/disabled|delet/) });
+      expect(await store.read(name)).toMatchObject({
+        state: "blocked",
+        reason: expect.stringMatching(/disabled|delet/),
+      });
     });
 
     test("throttled reads and writes are retried, but not for ever", async () => {

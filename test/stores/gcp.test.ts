@@ -1,7 +1,10 @@
-import { afterAll, beforeEach, expect, test } from "vitest";
+import { once } from "node:events";
+import { createConnection, createServer } from "node:net";
+import { afterAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { crc32c } from "../../src/stores/gcp/crc32c.ts";
 import { fakeGcp } from "../support/fakes/gcp.ts";
 import { faultContract, storeContract, storeTools, textOf } from "./contract.ts";
+import { versionContract } from "./version-contract.ts";
 
 const gcp = await fakeGcp();
 afterAll(gcp.stop);
@@ -9,6 +12,10 @@ beforeEach(() => gcp.reset());
 const connect = storeTools(() => gcp);
 
 storeContract(() => gcp);
+versionContract(() => gcp, {
+  permissions: { remove: "secretmanager.versions.destroy", hold: "secretmanager.secrets.update" },
+  beyondSync: ["GetSecret", "ListSecretVersions"],
+});
 faultContract(() => gcp, {
   permissions: { read: "secretmanager.versions.access", write: "secretmanager.versions.add", list: "secrets.list" },
 });
@@ -69,7 +76,8 @@ test("regional secrets live under their location", async () => {
   gcp.put("global", "A");
   await save("regional", "B");
   expect(gcp.secrets.get("regional").parent).toBe("projects/demo/locations/europe-west4");
-  expect([await store.list(""), textOf(await store.read("regional"))]).toEqual([["regional"], "B"]);
+  expect(await store.list("")).toEqual(["regional"]);
+  expect(textOf(await store.read("regional"))).toBe("B");
 });
 
 test("history passes over a disabled version", async () => {
@@ -85,4 +93,73 @@ test("the endpoint may be a URL, and a name may not be a path", async () => {
   gcp.put("a", "A");
   expect(textOf(await store.read("a"))).toBe("A");
   await expect(store.read("a/versions/1")).rejects.toMatchObject({ code: "unstorable" });
+});
+
+test("bytes that are no text are stored as they are", async () => {
+  const { store } = await connect();
+  const content = Buffer.from([0x30, 0x82, 0xff, 0]);
+  await store.write("a", { content, base: await store.read("a"), isBinary: true });
+  expect((await store.read("a")).content).toEqual(content);
+});
+
+test("versions are found by number where the list trails or is denied", async () => {
+  const { store } = await connect();
+  for (const value of ["A", "B", "C"]) gcp.put("a", value);
+  const expected = [{ version: "3", isCurrent: true }, { version: "2", isCurrent: false }, { version: "1" }];
+  gcp.staleReads();
+  expect(await store.listVersions("a")).toMatchObject(expected);
+  gcp.heal();
+  for (const operation of ["ListSecretVersions", "GetSecret"]) gcp.deny(operation);
+  expect(await store.listVersions("a")).toMatchObject(expected);
+});
+
+test("with version_destroy_ttl, a removal says when the version will be destroyed", async () => {
+  const { store } = await connect();
+  gcp.create("a", { versionDestroyTtl: { seconds: 86_400 } });
+  for (const value of ["A", "B"]) gcp.put("a", value);
+  const { destroyAt } = await store.removeVersion("a", "1");
+  expect(destroyAt).toBe(gcp.secrets.get("a").versions[0].scheduledDestroyTime.seconds * 1000);
+  expect((await store.listVersions("a"))[1]).toMatchObject({ isReadable: false, isRemovable: false });
+});
+
+test("a version with someone else's alias is not destroyed, nor is any while aliases cannot be seen", async () => {
+  const { store } = await connect();
+  gcp.create("a", { versionAliases: { live: 1 } });
+  for (const value of ["A", "B"]) gcp.put("a", value);
+  expect((await store.listVersions("a"))[1].foreignLabels).toEqual(["live"]);
+  await expect(store.removeVersion("a", "1")).rejects.toThrow("someone else's alias");
+  gcp.deny("GetSecret");
+  await expect(store.removeVersion("a", "1")).rejects.toThrow("grant secretmanager.secrets.get");
+  expect(gcp.versions("a")).toEqual(["A", "B"]);
+});
+
+test("a hold leaves other annotations and aliases alone, even those that are set meanwhile", async () => {
+  const { store } = await connect();
+  const settings = { annotations: { team: "web" }, versionAliases: { live: 1 } };
+  gcp.create("a", settings);
+  gcp.put("a", "A");
+  await store.writeHold("a", "mark");
+  await store.writeHold("a", undefined);
+  expect(gcp.secrets.get("a").settings).toEqual(settings);
+  gcp.before = ({ write }) => write && gcp.secrets.get("a").updates++;
+  await expect(store.writeHold("a", "mark")).rejects.toThrow("changed meanwhile");
+});
+
+test("a connection that has silently died is replaced", async () => {
+  const sockets = [];
+  const firewall = createServer((client) => {
+    const upstream = createConnection(Number(gcp.config.endpoint.split(":")[1]), "127.0.0.1");
+    for (const socket of [client, upstream]) sockets.push(socket.on("error", () => {}));
+    client.pipe(upstream).pipe(client);
+  });
+  await once(firewall.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => {
+    firewall.close();
+    for (const socket of sockets) socket.destroy();
+  });
+  const { store } = await connect({ endpoint: `127.0.0.1:${firewall.address().port}`, timeoutSeconds: 1 });
+  gcp.put("a", "A");
+  await store.read("a");
+  for (const socket of sockets) socket.unpipe();
+  expect(textOf(await store.read("a"))).toBe("A");
 });

@@ -45,5 +45,6 @@ test("Key Vault's CA can come from NODE_EXTRA_CA_CERTS, and a hung store holds u
   const syncs = [{ name: "shop", from: ["drops:shop.pem"], to: [{ secret: "aws:shop" }, { secret: "azure:shop" }] }];
   const result = await project(servers, syncs, { "shop.pem": dropOf(leaf) }).pass();
   expect(summary(result)).toMatchObject({ status: 1, written: 1, failed: 1 });
-  expect([azure.current("shop"), result.stderr]).toEqual([jsonFormat(leaf, issuer), ""]);
+  expect(azure.current("shop")).toEqual(jsonFormat(leaf, issuer));
+  expect(result.stderr).toBe("");
 });

@@ -106,7 +106,8 @@ export function passContract(server, { swaps }) {
       const { pass } = project({ remote: server }, syncs);
       const raced = await pass();
       server.heal();
-      expect([appends.size > 1, appends.has(names.at(-1))]).toEqual([true, false]);
+      expect(appends.size > 1).toBe(true);
+      expect(appends.has(names.at(-1))).toBe(false);
 
       expect((await pass()).status).toBe(0);
       const lost = [];
@@ -130,7 +131,8 @@ export function passContract(server, { swaps }) {
       expect(await server.current(copy)).toBe(jsonFormat(leaf, issuer));
       await server.block(name);
       const result = await pass();
-      expect([result.status, result.events("failed")[0].code]).toEqual([1, "store_error"]);
+      expect(result.status).toBe(1);
+      expect(result.events("failed")[0].code).toBe("store_error");
     });
   });
 }

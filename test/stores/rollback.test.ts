@@ -21,7 +21,9 @@ test.each(Object.keys(servers))(
     for (const leaf of [oldest, good, bad]) await shop.drop(combined(leaf)).writes();
 
     const { status } = await shop.configure({ to, paused: true }).run("rollback", "--only", "shop");
-    expect([status, cloud.current("cert"), cloud.current("key")]).toEqual([0, pems(good, issuing), good.keyPem]);
+    expect(status).toBe(0);
+    expect(cloud.current("cert")).toEqual(pems(good, issuing));
+    expect(cloud.current("key")).toEqual(good.keyPem);
     expect(cloud.versions("cert")).toHaveLength(4);
   },
 );

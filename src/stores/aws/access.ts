@@ -3,6 +3,7 @@ import { newAgents } from "../transport/agents.ts";
 import type { Operation } from "../transport/calls.ts";
 import { isLoopback } from "../transport/endpoint.ts";
 import { codeWord, denied, Failure, httpFailure, networkFailure, throttled } from "../transport/failure.ts";
+import { explainCredentials } from "./credentials.ts";
 
 /** What the SDK's errors may carry. The message is matched, never passed on. */
 export interface AwsError {
@@ -65,10 +66,8 @@ const BAD_CREDENTIALS = /^(UnrecognizedClient|Invalid(AccessKeyId|ClientTokenId|
 export function explainAws(error: AwsError, { name: action, permission }: Operation): Failure {
   const status = error.$metadata?.httpStatusCode;
   const code = codeWord(error.name);
-  if (code === "CredentialsProviderError") {
-    const cure = "give the pod or host an IAM role, or set AWS_PROFILE or AWS_ACCESS_KEY_ID";
-    return new Failure("rejected", `no AWS credentials were found; ${cure}`);
-  }
+  const credentialProblem = explainCredentials(error, action);
+  if (credentialProblem) return new Failure("rejected", credentialProblem);
   if (error.message === "Region is missing") {
     return new Failure("rejected", "no AWS region is set; give the store a `region`, or set AWS_REGION");
   }

@@ -6,6 +6,8 @@ import { type AwsError, clientConfig, explainAws } from "./access.ts";
 import type { AwsOptions } from "./definition.ts";
 
 export const CURRENT = "AWSCURRENT";
+/** Every label of ours starts so. */
+export const OUR_LABELS = "CERTCANON_";
 export const DELETED = "is scheduled for deletion; restore it, or take it out of the config";
 
 /** The secret exists, but no version of it is current. */
@@ -87,7 +89,7 @@ function explain(thrown: unknown, operation: Operation): Failure {
     case "ResourceExistsException":
       return new TokenTaken("conflict", `${action} found that another writer came first`);
     case "InvalidParameterException":
-      if (action === "UpdateSecretVersionStage") return new Failure("conflict", `another writer moved ${CURRENT}`);
+      if (action === "UpdateSecretVersionStage") return new Failure("conflict", "another writer moved the label first");
       break;
     case "InvalidRequestException":
       if (/delet/i.test(error.message)) return new Failure("blocked", `the secret ${DELETED}`);

@@ -13,6 +13,8 @@ export const aws = defineStore({
   }),
   traits: {
     ...USUAL_TRAITS,
+    allowsBinary: true,
+    removal: "unlabelled",
     maxBytes: 65_536,
     name: { pattern: /^[\w/+=.@-]{1,512}$/, rule: "up to 512 letters, digits and /_+=.@-" },
     respell: (match) => match.replace(/[^\w/+=.@-]/gu, "-"),

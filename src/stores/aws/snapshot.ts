@@ -4,7 +4,6 @@ import { type Api, CURRENT } from "./api.ts";
 
 export interface AwsPresent extends Present {
   arn: string | undefined;
-  binary: boolean;
 }
 
 export interface AwsAbsent extends Absent {
@@ -14,7 +13,7 @@ export interface AwsAbsent extends Absent {
 
 export function present({ ARN, VersionId = "", SecretString, SecretBinary }: GetSecretValueResponse): AwsPresent {
   const content = SecretBinary ? Buffer.from(SecretBinary) : Buffer.from(SecretString ?? "");
-  return { state: "present", version: VersionId, content, arn: ARN, binary: SecretBinary !== undefined };
+  return { state: "present", version: VersionId, content, arn: ARN, isBinary: SecretBinary !== undefined };
 }
 
 /**

@@ -1,30 +1,44 @@
+// A version's id is the token of its put, and AWS lets a token stand for one value only. Tokens are derived here, so
+// that equal writers make one version and a late one is turned away.
 import { isUtf8 } from "node:buffer";
 import { StoreError } from "../../model/errors.ts";
 import { sha256 } from "../../model/text.ts";
-import type { WriteRequest, WriteResult } from "../store.ts";
+import type { StoreWarning, WriteRequest, WriteResult } from "../store.ts";
 import { outcomeOf } from "../transport/calls.ts";
-import { instead, isFailure, mayNotCreate } from "../transport/failure.ts";
-import { type Api, CURRENT, TokenTaken } from "./api.ts";
+import { ignoreStoreError, instead, isFailure, mayNotCreate } from "../transport/failure.ts";
+import { type Api, CURRENT, OUR_LABELS, TokenTaken } from "./api.ts";
 import type { AwsOptions } from "./definition.ts";
+import { failedReplicas, keyWarnings, replicaRegions } from "./replicas.ts";
 import { type AwsAbsent, type AwsPresent, readCurrent } from "./snapshot.ts";
 
 /** Our own label for a version that is not current yet. AWSPENDING belongs to rotation functions. */
-const STAGED = "CERTCANON_STAGED";
+const STAGED = `${OUR_LABELS}STAGED`;
 
 type Create = AwsOptions["create"];
 type Version = { ClientRequestToken: string; SecretString?: string; SecretBinary?: Buffer };
 
 export async function writeSecret(api: Api, create: Create, name: string, request: WriteRequest): Promise<WriteResult> {
-  const base = request.base as AwsPresent | AwsAbsent;
-  const bytes = request.content as Buffer;
-  if (base.state === "absent") {
-    return outcomeOf(writeFirst(api, create, name, base, newVersion(name, "", bytes, false)));
-  }
-  const write = (request.shared ? writeShared : writeOwn)(api, name, base, bytes);
-  return outcomeOf(write.catch(instead({ outcome: "conflict" }, "missing")));
+  const result = await outcomeOf(writeVersion(api, create, name, request));
+  const hasReplicas = typeof create === "object" && create.locations?.length;
+  if (result.outcome !== "written" || !hasReplicas) return result;
+  const secret = await api.describe({ SecretId: name }).catch(ignoreStoreError);
+  const all = [...(result.warnings ?? []), ...failedReplicas(secret?.ReplicationStatus)];
+  const warnings = [...new Map(all.map((warning) => [warning.message, warning])).values()];
+  return warnings.length > 0 ? { ...result, warnings } : result;
 }
 
-async function writeShared(api: Api, name: string, base: AwsPresent, bytes: Buffer): Promise<WriteResult> {
+function writeVersion(api: Api, create: Create, name: string, request: WriteRequest): Promise<WriteResult> {
+  const base = request.base as AwsPresent | AwsAbsent;
+  const bytes = request.content as Buffer;
+  if (base.state === "absent")
+    return writeFirst(api, create, name, base, newVersion(name, "", bytes, request.isBinary));
+  const isBinary = request.isBinary || (request.shared && base.isBinary);
+  const version = newVersion(base.arn ?? name, base.version, bytes, isBinary);
+  const write = request.shared ? writeShared(api, name, base, version) : writeOwn(api, name, base, version);
+  return write.catch(instead({ outcome: "conflict" }, "missing"));
+}
+
+async function writeShared(api: Api, name: string, base: AwsPresent, version: Version): Promise<WriteResult> {
   const holders = await holdersOfCurrent(api, name);
   if (!holders.includes(base.version)) return { outcome: "conflict" };
   // Only on moto: after a move, a plain put leaves the label on both versions, and readers get the older.
@@ -32,15 +46,14 @@ async function writeShared(api: Api, name: string, base: AwsPresent, bytes: Buff
   for (const RemoveFromVersionId of holders.filter((holder) => holder !== base.version)) {
     await api.moveLabel({ SecretId: name, VersionStage: CURRENT, RemoveFromVersionId });
   }
-  return putOver(api, name, base.version, newVersion(base.arn ?? name, base.version, bytes, base.binary), [STAGED]);
+  return putOver(api, name, base.version, version, [STAGED]);
 }
 
 /**
- * One put, whose token leaves out the bytes. AWS lets a token stand for one value only, so each version has one
- * successor, and a replica that is late or has read a stale version cannot put older material over it.
+ * One put, whose token leaves out the bytes. So each version has one successor, and a replica that is late or has read
+ * a stale version cannot put older material over it.
  */
-async function writeOwn(api: Api, name: string, base: AwsPresent, bytes: Buffer): Promise<WriteResult> {
-  const version = newVersion(base.arn ?? name, base.version, bytes, false);
+async function writeOwn(api: Api, name: string, base: AwsPresent, version: Version): Promise<WriteResult> {
   const successor = { ...version, ClientRequestToken: sha256(`${base.arn ?? name}\n${base.version}`) };
   try {
     return await putOver(api, name, base.version, successor);
@@ -51,14 +64,16 @@ async function writeOwn(api: Api, name: string, base: AwsPresent, bytes: Buffer)
   }
 }
 
-/** The token becomes the version's id. Equal racers share it, and with the base in it A→B→A is no replay. */
-function newVersion(secret: string, base: string, bytes: Buffer, binary: boolean): Version {
+/** Equal racers share the token. With the base in it, the last write of A→B→A is no replay of the first. */
+function newVersion(secret: string, base: string, bytes: Buffer, isBinary = false): Version {
   const ClientRequestToken = sha256(`${secret}\n${base}\n${sha256(bytes)}`);
-  if (binary || !isUtf8(bytes)) return { ClientRequestToken, SecretBinary: bytes };
+  if (isBinary || !isUtf8(bytes)) return { ClientRequestToken, SecretBinary: bytes };
   return { ClientRequestToken, SecretString: bytes.toString() };
 }
 
-const written = (version: Version): WriteResult => ({ outcome: "written", version: version.ClientRequestToken });
+function written({ ClientRequestToken: version }: Version, warnings: StoreWarning[] = []): WriteResult {
+  return { outcome: "written", version, ...(warnings.length > 0 && { warnings }) };
+}
 
 async function holdersOfCurrent(api: Api, name: string): Promise<string[]> {
   const secret = await api.describe({ SecretId: name }).catch(instead(undefined, "missing"));
@@ -91,14 +106,14 @@ async function writeFirst(api: Api, create: Create, name: string, base: AwsAbsen
   if (create && !base.exists) {
     const { kmsKeyId, tags, locations } = create === true ? {} : create;
     try {
-      await api.create({
+      const { ReplicationStatus } = await api.create({
         Name: name,
         ...version,
         KmsKeyId: kmsKeyId,
         Tags: tags && Object.entries(tags).map(([Key, Value]) => ({ Key, Value })),
-        AddReplicaRegions: locations?.map((Region) => ({ Region })),
+        AddReplicaRegions: replicaRegions(locations, kmsKeyId),
       });
-      return written(version);
+      return written(version, [...keyWarnings(locations, kmsKeyId), ...failedReplicas(ReplicationStatus)]);
     } catch (error) {
       // Either way the secret may be there, empty.
       if (!isFailure(error, "conflict", "denied")) throw error;

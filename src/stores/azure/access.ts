@@ -83,13 +83,33 @@ interface AzureError {
   response?: { headers: { get(name: string): string | undefined } };
 }
 
+/** Entra ID's error numbers, and the cure for each. */
+const SIGN_IN_CURES: [RegExp, string][] = [
+  [
+    /^AADSTS70021\d*$/,
+    "give the identity a federated credential with the cluster's issuer, the subject " +
+      "system:serviceaccount:NAMESPACE:NAME of this pod, and the audience api://AzureADTokenExchange",
+  ],
+  [/^AADSTS(7000215|7000222)$/, "the client secret is wrong or has expired, so renew AZURE_CLIENT_SECRET"],
+  [/^AADSTS(700016|90002)$/, "check AZURE_CLIENT_ID, AZURE_TENANT_ID and, in a sovereign cloud, AZURE_AUTHORITY_HOST"],
+];
+
+function explainCredentials(name: string, message: string): string {
+  const number = /AADSTS\d{1,9}/.exec(message)?.[0];
+  if (number) {
+    const cure =
+      SIGN_IN_CURES.find(([pattern]) => pattern.test(number))?.[1] ?? "look that code up, and check the identity";
+    return `Entra ID refused the sign-in (${number}); ${cure}`;
+  }
+  const cure = "use workload or managed identity, or set AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET";
+  return `no usable Azure credentials were found (${codeWord(name)}); ${cure}`;
+}
+
+/** Words the errors that all of Key Vault gives. */
 export function explainAzure(thrown: unknown, { name: action, permission }: Operation): Failure {
   const { name = "", message = "", code, statusCode, details, response } = thrown as AzureError;
   const inner = (details?.error?.innerError ?? details?.error?.innererror)?.code;
-  if (/Credential|Authentication/.test(name)) {
-    const cure = "use workload or managed identity, or set AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET";
-    return new Failure("rejected", `no usable Azure credentials were found (${codeWord(name)}); ${cure}`);
-  }
+  if (/Credential|Authentication/.test(name)) return new Failure("rejected", explainCredentials(name, message));
   if (message.startsWith("The challenge")) {
     return new Failure("rejected", "the server asked for another domain's token; use the vault's own host name");
   }
@@ -102,6 +122,10 @@ export function explainAzure(thrown: unknown, { name: action, permission }: Oper
       if (inner === "SecretDisabled") return new Failure("blocked", `the secret ${DISABLED}`);
       if (inner === "ForbiddenByFirewall" || inner === "ForbiddenByConnection") {
         return new Failure("denied", `${action} was stopped by the vault's firewall; allow this network`);
+      }
+      if (inner === "ForbiddenByGovernancePolicy") {
+        const cure = "see what the vault's policy assignments ask of expiry, validity period and content type";
+        return new Failure("rejected", `${action} was disallowed by Azure Policy; ${cure}, or get an exemption`);
       }
       return denied(action, permission);
     case 404:

@@ -17,7 +17,15 @@ const SET: Operation = {
   writes: true,
 };
 
-/** The Key Vault calls that we make. A set always follows a read, so the SDK's first, bodiless request is never one. */
+const UPDATE: Operation = {
+  name: "Update Secret",
+  permission: action("update", "Secrets Officer"),
+  quota: READS,
+};
+
+export type Api = Awaited<ReturnType<typeof keyVault>>;
+
+/** The Key Vault calls that we make. A change always follows a read, so the SDK's first, bodiless request is never one. */
 export async function keyVault(options: AzureOptions, sleep?: Sleep) {
   const call = caller({ timeoutSeconds: options.timeoutSeconds, explain: explainAzure, sleep });
   const { vaultUrl, credential, clientOptions, close } = await keyVaultAccess(options, call, LIST);
@@ -31,6 +39,9 @@ export async function keyVault(options: AzureOptions, sleep?: Sleep) {
       call(GET_DELETED, (abortSignal) => client.getDeletedSecret(named(name), { abortSignal })),
     set: (name: string, value: string, settings: SetSecretOptions) =>
       call(SET, (abortSignal) => client.setSecret(named(name), value, { ...settings, abortSignal })),
+    /** Changes a version in place. Sending it twice does no harm. */
+    update: (name: string, version: string, changes: { enabled?: boolean; tags?: Record<string, string> }) =>
+      call(UPDATE, (abortSignal) => client.updateSecretProperties(named(name), version, { ...changes, abortSignal })),
     list: () => collect(client.listPropertiesOfSecrets(), LIST),
     versions: (name: string) => collect(client.listPropertiesOfSecretVersions(named(name)), LIST),
     close,

@@ -18,6 +18,7 @@ export const azure = defineStore({
     ...USUAL_TRAITS,
     hasCompareAndSwap: false,
     caseInsensitive: true,
+    removal: "disabled",
     maxBytes: 25_600,
     name: { pattern: /^[A-Za-z0-9-]{1,127}$/, rule: "up to 127 letters, digits and -" },
     respell: (match) => match.replace(/[^A-Za-z0-9-]/gu, "-"),

@@ -5,6 +5,7 @@ import { caller, type Operation } from "../transport/calls.ts";
 import { isLoopback } from "../transport/endpoint.ts";
 import { codeWord, denied, Failure, networkFailure, throttled } from "../transport/failure.ts";
 import { portOf, proxyFor, proxyVariable } from "../transport/proxy.ts";
+import { waitForMetadataServer } from "./metadata-server.ts";
 
 interface GoogleClient {
   initialize(): Promise<unknown>;
@@ -24,28 +25,50 @@ export interface GoogleService<Client> {
   explain(error: unknown, operation: Operation): Error;
 }
 
+/** Sovereign clouds have a domain of their own. */
+export const universeDomain = (): string => process.env.GOOGLE_CLOUD_UNIVERSE_DOMAIN || "googleapis.com";
+
 /** Calls to one Google service, each with a deadline and retries. The client is made by the first of them. */
 export function googleCaller<Client extends GoogleClient>(service: GoogleService<Client>) {
   const paced = caller(service);
+  const closed = new AbortController();
+  let started: Promise<void> | undefined;
   let connection: Promise<Client> | undefined;
 
   async function connect(): Promise<Client> {
     const client = service.newClient(clientOptions(service));
     // Left to the first call, a failure here would be an unhandled rejection.
     await client.initialize().catch(() => {
+      // The library would remember for good that it found no metadata server.
+      googleAuthLibrary.gcpMetadata.resetIsAvailableCache();
       const cure = "use Workload Identity, or set GOOGLE_APPLICATION_CREDENTIALS";
       throw new Failure("rejected", `no usable Google credentials were found; ${cure}`);
     });
     return client;
   }
 
-  function call<T>(operation: Operation, send: (client: Client, settings: CallOptions) => Promise<[T, ...unknown[]]>) {
+  /** Calls that are under way on it still finish. */
+  async function disconnect(used: Promise<Client> | undefined): Promise<void> {
+    if (connection !== used) return;
+    connection = undefined;
+    await used?.then((client) => client.close()).catch(() => {});
+  }
+
+  async function call<T>(
+    operation: Operation,
+    send: (client: Client, settings: CallOptions) => Promise<[T, ...unknown[]]>,
+  ) {
+    if (!isLoopback(urlOf(service).href)) started ??= waitForMetadataServer(closed.signal, service.sleep);
+    await started;
     return paced(operation, async (deadline) => {
-      connection ??= connect().catch((error: unknown) => {
-        connection = undefined;
+      connection ??= connect();
+      const used = connection;
+      // gRPC goes on using a connection that a firewall has silently dropped, so one that misses a deadline is replaced.
+      deadline.addEventListener("abort", () => disconnect(used));
+      const client = await used.catch(async (error: unknown) => {
+        await disconnect(used);
         throw error;
       });
-      const client = await connection;
       deadline.throwIfAborted();
       // A little past our own deadline, so that ours words the failure.
       const timeout = service.timeoutSeconds * 1000 + 50;
@@ -54,17 +77,29 @@ export function googleCaller<Client extends GoogleClient>(service: GoogleService
     });
   }
 
-  return { call, close: async () => connection?.then((client) => client.close()).catch(() => {}) };
+  function close(): Promise<void> {
+    closed.abort();
+    return disconnect(connection);
+  }
+
+  return { call, close };
 }
 
-function clientOptions({ project, address, service }: GoogleService<unknown>): ClientOptions {
-  const host = address ?? `${service}.${process.env.GOOGLE_CLOUD_UNIVERSE_DOMAIN || "googleapis.com"}`;
-  const url = new URL(host.includes("://") ? host : `https://${host}`);
+function urlOf({ address, service }: GoogleService<unknown>): URL {
+  const host = address ?? `${service}.${universeDomain()}`;
+  return new URL(host.includes("://") ? host : `https://${host}`);
+}
+
+function clientOptions(service: GoogleService<unknown>): ClientOptions {
+  const { project, address } = service;
+  const url = urlOf(service);
   return {
     projectId: project,
     // gRPC's own pause grows to two minutes, during which every call fails though the store is back.
     "grpc.initial_reconnect_backoff_ms": 100,
     "grpc.max_reconnect_backoff_ms": 1000,
+    // Otherwise a new client would be handed the old one's connection.
+    "grpc.use_local_subchannel_pool": 1,
     ...(address && { apiEndpoint: url.hostname, port: portOf(url) }),
     ...(isLoopback(url.href) && emulatorOptions(address?.startsWith("https:") ?? false)),
     ...proxyOptions(url),
@@ -94,6 +129,10 @@ export function explainGoogle(error: unknown, { name: action, permission }: Oper
   if (typeof code !== "number") return networkFailure(action, error);
   const { status } = grpc;
   const cause = codeWord(status[code]);
+  if (/metadata from plugin.*(ECONN|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|socket hang up)/s.test(message)) {
+    const cure = "check the network, and the metadata server on GKE";
+    return new Failure("unreachable", `no Google token could be fetched; ${cure}`);
+  }
   if (code === status.UNAUTHENTICATED || message.includes("metadata from plugin")) {
     return new Failure("rejected", "Google did not accept the credentials; check the workload identity or key file");
   }

@@ -1,40 +1,34 @@
 import { type protos, SecretManagerServiceClient } from "@google-cloud/secret-manager";
-import { grpc } from "google-gax";
+import { type CallOptions, grpc } from "google-gax";
 import type { Sleep } from "../store.ts";
 import { checkedName } from "../traits.ts";
 import type { Operation } from "../transport/calls.ts";
 import { Failure } from "../transport/failure.ts";
-import { explainGoogle, googleCaller } from "./access.ts";
+import { explainGoogle, googleCaller, universeDomain } from "./access.ts";
 import { crc32c } from "./crc32c.ts";
 import { type GcpOptions, gcp } from "./definition.ts";
+import { ACCESS, ADD, CREATE, DESTROY, GET, LIST, LIST_VERSIONS, UPDATE } from "./operations.ts";
 
 export const UNUSABLE = "has a latest version that is disabled or destroyed, or whose KMS key is; enable it or add one";
 
-const WRITES = { calls: 600, seconds: 60 };
-const ACCESS: Operation = {
-  name: "AccessSecretVersion",
-  permission: "secretmanager.versions.access (roles/secretmanager.secretAccessor)",
-  quota: { calls: 90_000, seconds: 60 },
-};
-const ADD: Operation = {
-  name: "AddSecretVersion",
-  permission: "secretmanager.versions.add (roles/secretmanager.secretVersionAdder)",
-  quota: WRITES,
-  writes: true,
-};
-const CREATE: Operation = {
-  name: "CreateSecret",
-  permission: "secretmanager.secrets.create on the project, or create the secret yourself",
-  quota: WRITES,
-  writes: true,
-};
-const LIST: Operation = {
-  name: "ListSecrets",
-  permission: "secretmanager.secrets.list on the project (roles/secretmanager.viewer)",
-  quota: { calls: 600, seconds: 60 },
-};
+export type Secret = protos.google.cloud.secretmanager.v1.ISecret;
+export type Api = ReturnType<typeof secretManager>;
 
-/** The Secret Manager calls that we make. Versions are numbered from 1. */
+type PageFetcher<Item> = (
+  client: InstanceType<typeof SecretManagerServiceClient>,
+  page: { pageSize: number; pageToken?: string },
+  settings: CallOptions,
+) => Promise<[Item[], unknown, { nextPageToken?: string | null } | undefined]>;
+
+export interface VersionState {
+  number: number;
+  createdAt: number | undefined;
+  state: string;
+  /** On a secret with `version_destroy_ttl`: the version is disabled, and is destroyed then. */
+  destroyAt: number | undefined;
+}
+
+/** The Secret Manager calls that we make. Versions are numbered from 1, and can be accessed by an alias too. */
 export function secretManager(options: GcpOptions, sleep?: Sleep) {
   const { project, location, endpoint, timeoutSeconds } = options;
   const parent = `projects/${project}${location ? `/locations/${location}` : ""}`;
@@ -42,15 +36,28 @@ export function secretManager(options: GcpOptions, sleep?: Sleep) {
   const { call, close } = googleCaller({
     project,
     service: "secretmanager",
-    address: endpoint ?? (location && `secretmanager.${location}.rep.googleapis.com`),
+    address: endpoint ?? (location && `secretmanager.${location}.rep.${universeDomain()}`),
     timeoutSeconds,
     sleep,
     explain,
     newClient: (settings) => new SecretManagerServiceClient(settings),
   });
 
+  async function allPages<Item>(operation: Operation, fetch: PageFetcher<Item>): Promise<Item[]> {
+    const items: Item[] = [];
+    let pageToken: string | undefined;
+    do {
+      const [page, , reply] = await call(operation, async (client, settings) => [
+        await fetch(client, { pageSize: 5000, pageToken }, settings),
+      ]);
+      items.push(...page);
+      pageToken = reply?.nextPageToken || undefined;
+    } while (pageToken);
+    return items;
+  }
+
   return {
-    access: (name: string, version: number | "latest") =>
+    access: (name: string, version: number | string) =>
       call(ACCESS, async (client, settings) => {
         const [reply] = await client.accessSecretVersion({ name: `${pathOf(name)}/versions/${version}` }, settings);
         const bytes = Buffer.from(reply.payload?.data ?? "");
@@ -71,11 +78,36 @@ export function secretManager(options: GcpOptions, sleep?: Sleep) {
       await call(CREATE, (client, settings) => client.createSecret(request, settings));
     },
 
-    listPage: (pageToken?: string) =>
-      call(LIST, async (client, settings) => {
-        const [secrets, , reply] = await client.listSecrets({ parent, pageSize: 5000, pageToken }, settings);
-        return [{ names: secrets.map(({ name }) => lastPart(name)), next: reply?.nextPageToken || undefined }];
-      }),
+    get: (name: string): Promise<Secret> =>
+      call(GET, (client, settings) => client.getSecret({ name: pathOf(name) }, settings)),
+
+    /** A conflict unless `etag` is still the secret's. */
+    async update(name: string, changes: Pick<Secret, "annotations" | "versionAliases" | "etag">): Promise<void> {
+      const request = {
+        secret: { name: pathOf(name), ...changes },
+        updateMask: { paths: ["annotations", "version_aliases"] },
+      };
+      await call(UPDATE, (client, settings) => client.updateSecret(request, settings));
+    },
+
+    async destroy(name: string, number: number): Promise<VersionState> {
+      const request = { name: `${pathOf(name)}/versions/${number}` };
+      return stateOf(await call(DESTROY, (client, settings) => client.destroySecretVersion(request, settings)));
+    },
+
+    async list(): Promise<string[]> {
+      const secrets = await allPages(LIST, (client, page, settings) =>
+        client.listSecrets({ parent, ...page }, settings),
+      );
+      return secrets.map(({ name }) => lastPart(name));
+    },
+
+    async versions(name: string): Promise<VersionState[]> {
+      const versions = await allPages(LIST_VERSIONS, (client, page, settings) =>
+        client.listSecretVersions({ parent: pathOf(name), ...page }, settings),
+      );
+      return versions.map(stateOf);
+    },
 
     close,
   };
@@ -84,7 +116,19 @@ export function secretManager(options: GcpOptions, sleep?: Sleep) {
 const lastPart = (path?: string | null): string => path?.split("/").at(-1) ?? "";
 const numberOf = (path?: string | null): number => Number(lastPart(path));
 
-function newSecret({ create, location }: GcpOptions): protos.google.cloud.secretmanager.v1.ISecret {
+const timeOf = (time?: protos.google.protobuf.ITimestamp | null) => (time ? Number(time.seconds) * 1000 : undefined);
+
+function stateOf(version: protos.google.cloud.secretmanager.v1.ISecretVersion): VersionState {
+  const { name, createTime, state, scheduledDestroyTime } = version;
+  return {
+    number: numberOf(name),
+    createdAt: timeOf(createTime),
+    state: `${state}`,
+    destroyAt: timeOf(scheduledDestroyTime),
+  };
+}
+
+function newSecret({ create, location }: GcpOptions): Secret {
   const { kmsKeyId, tags: labels, locations } = typeof create === "object" ? create : {};
   // A KMS key serves one location only.
   const encryption = (where: string) =>
@@ -96,8 +140,10 @@ function newSecret({ create, location }: GcpOptions): protos.google.cloud.secret
 }
 
 function explain(error: unknown, operation: Operation): Failure {
-  const { code } = error as { code?: unknown };
-  if (code === grpc.status.FAILED_PRECONDITION && operation === ACCESS)
-    return new Failure("blocked", `the secret ${UNUSABLE}`);
+  if ((error as { code?: unknown }).code === grpc.status.FAILED_PRECONDITION) {
+    if (operation === ACCESS) return new Failure("blocked", `the secret ${UNUSABLE}`);
+    if (operation === DESTROY) return new Failure("blocked", "the version is in no state to be destroyed");
+    if (operation === UPDATE) return new Failure("conflict", "the secret's settings changed meanwhile; try again");
+  }
   return explainGoogle(error, operation);
 }

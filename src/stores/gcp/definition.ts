@@ -18,6 +18,8 @@ export const gcp = defineStore({
     ...USUAL_TRAITS,
     hasCompareAndSwap: false,
     sourceVersions: "ascending",
+    allowsBinary: true,
+    removal: "destroyed",
     maxBytes: 65_536,
     name: { pattern: /^[\w-]{1,255}$/, rule: "up to 255 letters, digits, _ and -" },
     respell: (match) => match.replace(/[^\w-]/gu, "-"),

@@ -1,9 +1,11 @@
-import { StoreError } from "../../model/errors.ts";
 import type { Snapshot, Store, StoreContext, WriteResult } from "../store.ts";
 import { outcomeOf } from "../transport/calls.ts";
-import { instead, isFailure, mayNotCreate, raceUnchecked } from "../transport/failure.ts";
-import { secretManager, UNUSABLE } from "./api.ts";
+import { ignoreStoreError, instead, isFailure, mayNotCreate, notEarlier, raceUnchecked } from "../transport/failure.ts";
+import { versionNumber } from "../transport/version-number.ts";
+import { secretManager } from "./api.ts";
 import type { GcpOptions } from "./definition.ts";
+import { readHold, writeHold } from "./hold.ts";
+import { destroyVersion, listVersions, readAt } from "./versions.ts";
 
 const numberOf = (snapshot: Snapshot): number => (snapshot.state === "present" ? Number(snapshot.version) : 0);
 
@@ -13,23 +15,12 @@ export function open(options: GcpOptions, { sleep }: StoreContext): Store {
   /** For each secret that we have written or seen lag, the version that `latest` must reach before it is believed. */
   const expected = new Map<string, number>();
 
-  async function readVersion(name: string, version: number | "latest"): Promise<Snapshot> {
-    try {
-      const { number, bytes } = await api.access(name, version);
-      return { state: "present", version: `${number}`, content: bytes };
-    } catch (error) {
-      if (isFailure(error, "missing")) return { state: "absent" };
-      if (isFailure(error, "blocked")) return { state: "blocked", reason: UNUSABLE };
-      throw error;
-    }
-  }
-
   async function read(name: string): Promise<Snapshot> {
-    let newest = await readVersion(name, "latest");
+    let newest = await readAt(api, name, "latest");
     let number = numberOf(newest);
     if (newest.state === "blocked" || number >= (expected.get(name) ?? 0)) return newest;
     for (; ; number++) {
-      const next = await readVersion(name, number + 1);
+      const next = await readAt(api, name, number + 1);
       if (next.state === "absent") break;
       newest = next;
     }
@@ -55,9 +46,7 @@ export function open(options: GcpOptions, { sleep }: StoreContext): Store {
   async function overtaken(name: string, base: number, ours: number, bytes: Buffer): Promise<string[]> {
     const hidden: string[] = [];
     for (let number = base + 1; number < ours; number++) {
-      const other = await api.access(name, number).catch((error: unknown) => {
-        if (!(error instanceof StoreError)) throw error;
-      });
+      const other = await api.access(name, number).catch(ignoreStoreError);
       if (!other?.bytes.equals(bytes)) hidden.push(`${number}`);
     }
     return hidden;
@@ -69,11 +58,17 @@ export function open(options: GcpOptions, { sleep }: StoreContext): Store {
     return { outcome: "written", version: `${ours}`, ...(hidden.length > 0 && { overtaken: hidden }) };
   }
 
+  async function addOver(name: string, base: number, bytes: Buffer): Promise<WriteResult> {
+    if (base === 0) return landedAs(name, base, await addFirst(name, bytes), bytes);
+    const ours = await api.add(name, bytes).catch(instead(undefined, "missing"));
+    return ours === undefined ? { outcome: "conflict" } : landedAs(name, base, ours, bytes);
+  }
+
   /** After a lost reply: ours is the last version since the base that holds our bytes, if there is one. */
   async function trace(name: string, base: number, bytes: Buffer): Promise<WriteResult> {
     let ours: number | undefined;
     for (let number = base + 1; ; number++) {
-      const version = await readVersion(name, number);
+      const version = await readAt(api, name, number);
       if (version.state === "absent") return ours ? landedAs(name, base, ours, bytes) : { outcome: "unknown" };
       if (version.state === "present" && bytes.equals(version.content as Buffer)) ours = number;
     }
@@ -81,7 +76,7 @@ export function open(options: GcpOptions, { sleep }: StoreContext): Store {
 
   async function isSuperseded(name: string, snapshot: Snapshot): Promise<boolean> {
     const next = numberOf(snapshot) + 1;
-    const exists = (await readVersion(name, next)).state !== "absent";
+    const exists = (await readAt(api, name, next)).state !== "absent";
     if (exists) expected.set(name, next);
     return exists;
   }
@@ -92,32 +87,40 @@ export function open(options: GcpOptions, { sleep }: StoreContext): Store {
 
     async write(name, { content, base, shared }) {
       if (await isSuperseded(name, base)) return { outcome: "conflict" };
-      const [number, bytes] = [numberOf(base), content as Buffer];
+      const number = numberOf(base);
+      const bytes = content as Buffer;
       expected.set(name, number + 1);
-      const added = number ? api.add(name, bytes) : addFirst(name, bytes);
-      const write = added.then((ours) => landedAs(name, number, ours, bytes));
-      const result = await outcomeOf(number ? write.catch(instead({ outcome: "conflict" }, "missing")) : write);
+      const result = await outcomeOf(addOver(name, number, bytes));
       return shared && result.outcome === "unknown" ? trace(name, number, bytes).catch(raceUnchecked) : result;
     },
 
-    async list(prefix) {
-      const found: string[] = [];
-      let token: string | undefined;
-      do {
-        const { names, next } = await api.listPage(token);
-        found.push(...names.filter((name) => name.startsWith(prefix)));
-        token = next;
-      } while (token);
-      return found;
-    },
+    list: async (prefix) => (await api.list()).filter((name) => name.startsWith(prefix)),
 
     async *history(name) {
       for (let number = numberOf(await read(name)) - 1; number > 0; number--) {
-        const earlier = await readVersion(name, number);
+        const earlier = await readAt(api, name, number);
         if (earlier.state === "present") yield earlier;
       }
     },
 
+    listVersions: (name) => listVersions(api, name),
+
+    async readVersion(name, version) {
+      const number = versionNumber(version);
+      if (!number) return undefined;
+      const snapshot = await readAt(api, name, number);
+      return snapshot.state === "present" ? snapshot : undefined;
+    },
+
+    async removeVersion(name, version) {
+      const number = versionNumber(version);
+      if (!number) throw notEarlier();
+      const destroyAt = await destroyVersion(api, name, number);
+      return (destroyAt && { destroyAt }) as undefined;
+    },
+
+    readHold: (name, _current, mark?: string) => readHold(api, name, mark),
+    writeHold: async (name, mark) => writeHold(api, name, mark, numberOf(await read(name))),
     close: api.close,
   };
 }

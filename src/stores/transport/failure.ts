@@ -56,6 +56,14 @@ export const throttled = (action: string, retryAfter?: string): Failure =>
 export const mayNotCreate = (): StoreError =>
   new StoreError("the secret does not exist and the store has `create: false`; create it, or allow creating");
 
+export const notEarlier = (): StoreError =>
+  new StoreError("that version is not older than the current one, so it stays; look at the history again");
+
+/** For `catch`, on a call that is only a courtesy: gives undefined whatever the store said. */
+export function ignoreStoreError(error: unknown): undefined {
+  if (!(error instanceof StoreError)) throw error;
+}
+
 /** For `catch`, on the look that follows a write to a store with no compare-and-swap. Silence would pass for safety. */
 export function raceUnchecked(error: unknown): never {
   if (!(error instanceof StoreError)) throw error;

@@ -1,51 +1,63 @@
 import { Refusal } from "../../model/errors.ts";
 import type { StoreContext } from "../store.ts";
+import { newAgents } from "../transport/agents.ts";
 import { caller, type Operation } from "../transport/calls.ts";
 import { readOptionFile } from "../transport/endpoint.ts";
 import { denied, Failure, httpFailure, isFailure, networkFailure, throttled } from "../transport/failure.ts";
 import { joinUrl, looseJson, type Reply, send } from "../transport/http.ts";
-import type { VaultOptions } from "./definition.ts";
-import { type Login, tokenKeeper } from "./token.ts";
+import { namespaceOf, type VaultOptions } from "./definition.ts";
+import { type Login, type Renewal, tokenKeeper } from "./token.ts";
 
 const POD_TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount/token";
+/** Renewing and revoking are tried once, and must not hold up an exit for long. */
+const UPKEEP_DEADLINE_MS = 5000;
+
+/** Each kind of request, and the capabilities that a policy must give for it. */
+const ACTIONS = {
+  read: { method: "GET", capabilities: '"read"' },
+  list: { method: "GET", capabilities: '"list"' },
+  write: { method: "POST", capabilities: '"create" and "update"' },
+  destroy: { method: "POST", capabilities: '"update"' },
+  patch: { method: "PATCH", capabilities: '"patch"' },
+};
 
 export interface Request {
-  action: "read" | "write" | "list";
+  action: keyof typeof ACTIONS;
   /** Below `/v1/`, not yet encoded. */
   path: string;
   query?: string;
   body?: string;
 }
 
-const CAPABILITIES = { read: '"read"', write: '"create" and "update"', list: '"list"' };
+export type Api = Awaited<ReturnType<typeof vaultApi>>;
 
-/** Gives replies that succeeded or found nothing (404), and throws the rest. */
 export async function vaultApi(options: VaultOptions, context: StoreContext) {
-  const { url, endpoint = url, namespace, timeoutSeconds, caFile = process.env.VAULT_CACERT } = options;
-  const ca = caFile ? await readOptionFile("caFile", caFile) : undefined;
+  const { url, endpoint = url, timeoutSeconds, caFile = process.env.VAULT_CACERT } = options;
+  const namespace = namespaceOf(options);
+  const agents = newAgents(caFile ? { ca: await readOptionFile("caFile", caFile) } : {});
   const call = caller({
     timeoutSeconds,
     explain: (error, { name }) => networkFailure(name, error),
     sleep: context.sleep,
   });
-  const tokens = tokenKeeper(options, context, login);
+  const tokens = tokenKeeper(options, context, { login, renew, revoke });
   /** Sent back after a write, so that a standby does not answer from before it. */
   let lastWrite: string | undefined;
 
-  async function exchange({ path, query = "", body }: Omit<Request, "action">, token: string, signal: AbortSignal) {
+  async function exchange({ action, path, query = "", body }: Request, token: string, signal: AbortSignal) {
     const headers = {
       "x-vault-request": "true",
       ...(token && { "x-vault-token": token }),
       ...(namespace && { "x-vault-namespace": namespace }),
       ...(lastWrite && { "x-vault-index": lastWrite }),
+      ...(action === "patch" && { "content-type": "application/merge-patch+json" }),
     };
-    const settings = { method: body === undefined ? "GET" : "POST", headers, ca, signal };
+    const { method } = ACTIONS[action];
+    const sendTo = (to: string) => send(to, { method, headers, signal, agent: agents.agentFor(to) }, body);
     const target = joinUrl(endpoint, `v1/${path.split("/").map(encodeURIComponent).join("/")}${query}`);
-    let reply = await send(target, settings, body);
-    // A standby that does not forward points at the active node. The token never moves from TLS to plain HTTP.
-    const active = reply.status === 307 && reply.headers.location && new URL(reply.headers.location, target).href;
-    if (active && (active.startsWith("https:") || target.startsWith("http:")))
-      reply = await send(active, settings, body);
+    let reply = await sendTo(target);
+    const active = activeNode(reply, target);
+    if (active) reply = await sendTo(active);
     lastWrite = reply.headers["x-vault-index"]?.toString() ?? lastWrite;
     return reply;
   }
@@ -53,7 +65,7 @@ export async function vaultApi(options: VaultOptions, context: StoreContext) {
   async function login(): Promise<Login> {
     const { role, authMount, jwtFile = POD_TOKEN } = options;
     const jwt = (await readOptionFile("the service account token", jwtFile)).trim();
-    const request = { path: `auth/${authMount}/login`, body: JSON.stringify({ role, jwt }) };
+    const request: Request = { action: "write", path: `auth/${authMount}/login`, body: JSON.stringify({ role, jwt }) };
     return call({ name: "the login", permission: "" }, async (signal) => {
       const reply = await exchange(request, "", signal);
       if ([400, 401, 403, 404].includes(reply.status)) {
@@ -69,11 +81,27 @@ export async function vaultApi(options: VaultOptions, context: StoreContext) {
     });
   }
 
+  function upkeep(path: string, token: string): Promise<Reply | undefined> {
+    const signal = AbortSignal.timeout(Math.ceil(Math.min(timeoutSeconds * 1000, UPKEEP_DEADLINE_MS)));
+    return exchange({ action: "write", path, body: "{}" }, token, signal).catch(() => undefined);
+  }
+
+  async function renew(token: string): Promise<Renewal> {
+    const reply = await upkeep("auth/token/renew-self", token);
+    if (!reply || reply.status >= 500 || reply.status === 429 || reply.status === 412) return "unanswered";
+    const seconds = looseJson<{ auth: { lease_duration: number } }>(reply.text).auth?.lease_duration;
+    return seconds ? { seconds } : "refused";
+  }
+
+  async function revoke(token: string): Promise<void> {
+    await upkeep("auth/token/revoke-self", token);
+  }
+
   function attempt(request: Request, token: string): Promise<Reply> {
     if (/[^ -~]/.test(token)) throw new Failure("rejected", "the token is not one line of text; check its reference");
     const operation = {
       name: `the ${request.action}`,
-      permission: `${CAPABILITIES[request.action]} on ${request.path}, and check that the token is set and valid`,
+      permission: `${ACTIONS[request.action].capabilities} on ${request.path}, and check that the token is set and valid`,
       writes: request.action === "write",
     };
     return call(operation, async (signal) => {
@@ -85,14 +113,31 @@ export async function vaultApi(options: VaultOptions, context: StoreContext) {
     });
   }
 
-  return async (request: Request): Promise<Reply> => {
-    const token = await tokens.current();
-    return attempt(request, token).catch(async (error: unknown) => {
-      const another = isFailure(error, "denied") && (await tokens.replace(token));
-      if (!another) throw error;
-      return attempt(request, another);
-    });
+  return {
+    /** Gives a reply that succeeded or found nothing (404), and throws the rest. */
+    async request(request: Request): Promise<Reply> {
+      const token = await tokens.current();
+      return attempt(request, token).catch(async (error: unknown) => {
+        const another = isFailure(error, "denied") && (await tokens.replace(token));
+        if (!another) throw error;
+        return attempt(request, another);
+      });
+    },
+
+    reload: tokens.reload,
+
+    async close(): Promise<void> {
+      await tokens.close();
+      agents.destroy();
+    },
   };
+}
+
+/** A standby that does not forward points at the active node. The token never moves from TLS to plain HTTP. */
+function activeNode({ status, headers }: Reply, asked: string): string | undefined {
+  if (status !== 307 || !headers.location) return undefined;
+  const active = new URL(headers.location, asked).href;
+  return active.startsWith("https:") || asked.startsWith("http:") ? active : undefined;
 }
 
 export const notKv2 = (): Failure =>

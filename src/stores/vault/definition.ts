@@ -4,6 +4,10 @@ import { defineStore } from "../definition.ts";
 import { caFile, text, timeoutSeconds, url } from "../options.ts";
 import { USUAL_TRAITS } from "../traits.ts";
 
+/** A store's own namespace beats the environment's. */
+export const namespaceOf = ({ namespace }: { namespace?: string }): string | undefined =>
+  namespace ?? (process.env.VAULT_NAMESPACE || undefined);
+
 export const vault = defineStore({
   title: "Vault",
   options: z.strictObject({
@@ -24,13 +28,14 @@ export const vault = defineStore({
     ...USUAL_TRAITS,
     holds: "fields",
     sourceVersions: "ascending",
+    removal: "destroyed",
     maxBytes: MIB,
     name: { pattern: /^[^/]*[^/.](\/[^/]*[^/.])*$/, rule: "a path with no part that is empty or ends in a dot" },
   },
   pathOptions: ["caFile", "jwtFile"],
   tokenOptions: ["token"],
   backendId: (options) =>
-    JSON.stringify([options.type, options.endpoint, options.url, options.mount, options.namespace]),
+    JSON.stringify([options.type, options.endpoint, options.url, options.mount, namespaceOf(options)]),
 });
 
 export type VaultOptions = z.infer<typeof vault.options>;

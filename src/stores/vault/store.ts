@@ -1,31 +1,42 @@
-import { type Fields, parseFields, stringifyFields } from "../../model/fields.ts";
-import type { Snapshot, Store, StoreContext, WriteResult } from "../store.ts";
+import { StoreError } from "../../model/errors.ts";
+import { type Fields, stringifyFields } from "../../model/fields.ts";
+import type { Store, StoreContext, VersionInfo, WriteResult } from "../store.ts";
 import { checkedName } from "../traits.ts";
 import { outcomeOf } from "../transport/calls.ts";
-import { instead, mayNotCreate } from "../transport/failure.ts";
+import { instead, mayNotCreate, notEarlier } from "../transport/failure.ts";
 import { looseJson } from "../transport/http.ts";
+import { versionNumber } from "../transport/version-number.ts";
 import { notKv2, vaultApi } from "./api.ts";
 import { type VaultOptions, vault } from "./definition.ts";
+import { member, parseRead, type VaultAbsent } from "./snapshot.ts";
 
-const DELETED = "has a deleted or destroyed current version; undelete it, write a new one, or delete its metadata";
-
-/** Walks the JSON as text, since parsing it would round long numbers in keys that are not ours. */
-const member = (json: string | undefined, key: string) => parseFields(json ?? "")?.get(key)?.json;
+/** A hold is this key of the secret's custom metadata, which every read of its data shows. */
+const HOLD = "certcanon-hold";
 
 export async function open(options: VaultOptions, context: StoreContext): Promise<Store> {
-  const request = await vaultApi(options, context);
+  const { request, reload, close } = await vaultApi(options, context);
   const mount = options.mount.replace(/^\/+|\/+$/g, "");
-  const dataPath = (name: string) => `${mount}/data/${checkedName(vault, name)}`;
+  const pathOf = (area: "data" | "metadata" | "destroy", name: string) =>
+    `${mount}/${area}/${checkedName(vault, name)}`;
   let mountChecked = false;
 
-  async function readVersion(name: string, version?: number): Promise<Snapshot> {
-    const reply = await request({ action: "read", path: dataPath(name), query: version ? `?version=${version}` : "" });
-    const data = member(reply.text, "data");
-    const number = member(member(data, "metadata"), "version");
-    if (reply.status === 404) return number ? { state: "blocked", reason: DELETED } : { state: "absent" };
-    if (!number) throw notKv2();
-    mountChecked = true;
-    return { state: "present", version: number, content: parseFields(member(data, "data") ?? "") ?? new Map() };
+  /** Without a number, the current version. */
+  async function readAt(name: string, number?: number) {
+    const query = number ? `?version=${number}` : "";
+    const found = parseRead(await request({ action: "read", path: pathOf("data", name), query }));
+    if (found.metadata) mountChecked = true;
+    return found;
+  }
+
+  /** Newest first. Reading each needs no right to the metadata, and Vault keeps few: ten, unless told otherwise. */
+  async function* keptVersions(name: string) {
+    let { snapshot, metadata } = await readAt(name);
+    // Once Vault has erased a version, it has erased every one before it.
+    while (metadata) {
+      yield { snapshot, metadata };
+      if (metadata.version === 1) return;
+      ({ snapshot, metadata } = await readAt(name, metadata.version - 1));
+    }
   }
 
   /** A version 1 mount reads as empty, and would take our write, key and all, under a wrong path. */
@@ -40,19 +51,20 @@ export async function open(options: VaultOptions, context: StoreContext): Promis
 
   async function put(name: string, fields: Fields, cas: number): Promise<WriteResult> {
     const body = `{"options":{"cas":${cas}},"data":${stringifyFields(fields)}}`;
-    const reply = await request({ action: "write", path: dataPath(name), body });
+    const reply = await request({ action: "write", path: pathOf("data", name), body });
     const version = member(member(reply.text, "data"), "version");
     if (!version) throw notKv2();
     return { outcome: "written", version };
   }
 
   return {
-    read: (name) => readVersion(name),
+    read: async (name) => (await readAt(name)).snapshot,
 
     async write(name, { content, base }) {
-      if (base.state === "absent" && !options.create) throw mayNotCreate();
+      const cas = base.state === "present" ? Number(base.version) : ((base as VaultAbsent).expiredVersion ?? 0);
+      if (cas === 0 && !options.create) throw mayNotCreate();
       if (!mountChecked) await checkMount();
-      return outcomeOf(put(name, content as Fields, base.state === "present" ? Number(base.version) : 0));
+      return outcomeOf(put(name, content as Fields, cas));
     },
 
     async list(prefix) {
@@ -66,14 +78,57 @@ export async function open(options: VaultOptions, context: StoreContext): Promis
     },
 
     async *history(name) {
-      const current = await readVersion(name);
-      if (current.state !== "present") return;
-      for (let number = Number(current.version) - 1; number > 0; number--) {
-        const earlier = await readVersion(name, number);
-        // Vault has erased this version, and so every one before it.
-        if (earlier.state === "absent") return;
-        if (earlier.state === "present") yield earlier;
+      const versions = keptVersions(name);
+      const current = await versions.next();
+      if (current.value?.snapshot.state !== "present") return;
+      for await (const { snapshot } of versions) {
+        if (snapshot.state === "present") yield snapshot;
       }
     },
+
+    async listVersions(name) {
+      const versions: VersionInfo[] = [];
+      for await (const { snapshot, metadata } of keptVersions(name)) {
+        const isCurrent = versions.length === 0;
+        versions.push({
+          version: `${metadata.version}`,
+          writtenAt: Date.parse(metadata.created_time),
+          isCurrent,
+          isReadable: snapshot.state === "present",
+          isRemovable: !isCurrent && !metadata.destroyed,
+          foreignLabels: [],
+        });
+      }
+      return versions;
+    },
+
+    async readVersion(name, version) {
+      const number = versionNumber(version);
+      if (!number) return undefined;
+      const { snapshot } = await readAt(name, number);
+      return snapshot.state === "present" ? snapshot : undefined;
+    },
+
+    /** Numbers only count up, so a version below the current one can never be current again. */
+    async removeVersion(name, version) {
+      const number = versionNumber(version);
+      const { metadata } = await readAt(name);
+      if (!number || !metadata || number >= metadata.version) throw notEarlier();
+      await request({ action: "destroy", path: pathOf("destroy", name), body: JSON.stringify({ versions: [number] }) });
+    },
+
+    async readHold(name) {
+      const found = await readAt(name).catch(instead(undefined, "denied"));
+      return found?.metadata?.custom_metadata?.[HOLD];
+    },
+
+    async writeHold(name, mark) {
+      const body = JSON.stringify({ custom_metadata: { [HOLD]: mark ?? null } });
+      const { status } = await request({ action: "patch", path: pathOf("metadata", name), body });
+      if (status === 404) throw new StoreError("there is no such secret to hold");
+    },
+
+    reload,
+    close,
   };
 }

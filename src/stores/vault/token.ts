@@ -7,6 +7,16 @@ export interface Login {
   seconds: number;
 }
 
+/** The token's new time to live. Vault refuses one that is not renewable, or whose policy does not allow it. */
+export type Renewal = { seconds: number } | "refused" | "unanswered";
+
+/** The calls on tokens. Only `login` can fail. */
+interface TokenCalls {
+  login(): Promise<Login>;
+  renew(token: string): Promise<Renewal>;
+  revoke(token: string): Promise<void>;
+}
+
 /** A token, or the attempt to get one, which concurrent calls share. */
 interface Held {
   token: Promise<string>;
@@ -18,17 +28,61 @@ const USED_SHARE_OF_LIFE = 0.8;
 const REFERENCE_SECONDS = 60;
 /** A policy that denies a thousand paths must not cause a thousand logins. */
 const RELOGIN_PAUSE_MS = 10_000;
+/** The life of a token that we were given is unknown until it is renewed. A pass shorter than this makes no such call. */
+const LONG_PASS_MS = 2000;
+const RENEWAL_RETRY_MS = { first: 1000, longest: 60_000 };
+const LONGEST_RENEWAL_GAP_MS = 3_600_000;
 
 /** Keeps a Vault token fresh: from its reference, from a login, or else from VAULT_TOKEN. */
-export function tokenKeeper(options: VaultOptions, context: StoreContext, login: () => Promise<Login>) {
+export function tokenKeeper(options: VaultOptions, context: StoreContext, calls: TokenCalls) {
   const logsIn = options.role !== undefined && options.token === undefined;
+  const revocations = new Set<Promise<void>>();
   let held: Held | undefined;
   let nextRelogin = 0;
+  /** The token that the timer renews. */
+  let inUse = "";
+  let timer: NodeJS.Timeout | undefined;
+
+  const usableUntil = (seconds: number) =>
+    seconds > 0 ? performance.now() + seconds * 1000 * USED_SHARE_OF_LIFE : Number.POSITIVE_INFINITY;
+
+  function renewIn(ms: number, retryMs = RENEWAL_RETRY_MS.first): void {
+    timer = setTimeout(renew, Math.min(ms, LONGEST_RENEWAL_GAP_MS), inUse, retryMs).unref();
+  }
+
+  async function renew(token: string, retryMs: number): Promise<void> {
+    const entry = held;
+    const renewal = await calls.renew(token);
+    if (token !== inUse || renewal === "refused") return;
+    if (renewal === "unanswered") return renewIn(retryMs, Math.min(retryMs * 2, RENEWAL_RETRY_MS.longest));
+    if (logsIn && entry) entry.until = usableUntil(renewal.seconds);
+    // Near its maximum life each renewal gives less, and a login takes over.
+    renewIn((renewal.seconds * 1000) / 2);
+  }
+
+  /** Ends the use of the last token. It is revoked only if it came from our own login. */
+  function retire(): void {
+    clearTimeout(timer);
+    if (logsIn && inUse) {
+      const revocation: Promise<void> = calls.revoke(inUse).finally(() => revocations.delete(revocation));
+      revocations.add(revocation);
+    }
+    inUse = "";
+  }
 
   async function obtain(): Promise<Login> {
-    if (logsIn) return login();
+    if (logsIn) return calls.login();
     const token = options.token ? await context.resolve(options.token) : (process.env.VAULT_TOKEN ?? "");
     return { token: token.trim(), seconds: REFERENCE_SECONDS };
+  }
+
+  function startUsing({ token, seconds }: Login): void {
+    if (token === inUse) return;
+    retire();
+    inUse = token;
+    if (!token || seconds === 0) return;
+    if (logsIn) renewIn((seconds * 1000) / 2);
+    else renewIn(context.isDaemon ? 0 : LONG_PASS_MS);
   }
 
   function current(): Promise<string> {
@@ -36,9 +90,10 @@ export function tokenKeeper(options: VaultOptions, context: StoreContext, login:
     const fresh: Held = {
       until: Number.POSITIVE_INFINITY,
       token: obtain().then(
-        ({ token, seconds }) => {
-          if (seconds > 0) fresh.until = performance.now() + seconds * 1000 * USED_SHARE_OF_LIFE;
-          return token;
+        (login) => {
+          fresh.until = usableUntil(login.seconds);
+          startUsing(login);
+          return login.token;
         },
         (error: unknown) => {
           fresh.until = 0;
@@ -62,5 +117,18 @@ export function tokenKeeper(options: VaultOptions, context: StoreContext, login:
     return token === refused ? undefined : token;
   }
 
-  return { current, replace };
+  /** Has the next call read the token's reference again. */
+  async function reload(): Promise<void> {
+    if (!logsIn) held = undefined;
+  }
+
+  async function close(): Promise<void> {
+    // A login that is under way must be revoked too.
+    await held?.token.catch(() => {});
+    held = undefined;
+    retire();
+    await Promise.all(revocations);
+  }
+
+  return { current, replace, reload, close };
 }

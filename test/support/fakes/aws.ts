@@ -11,7 +11,10 @@ function reject(__type, message) {
 }
 const requireValid = (condition, message) => condition || reject("ValidationException", message);
 
-/** A secret is `{ name, arn, versions, labels, staleLabels, deleted, settings }`; `labels` maps a label to a version id. */
+/**
+ * A secret is `{ name, arn, versions, labels, staleLabels, deleted, denied, settings }`; `labels` maps a label to a
+ * version id. A secret with `denied` cannot be read.
+ */
 export async function fakeAws() {
   const fake = new Control();
   const { port, stop } = await listen(createServer(), (request, body) => {
@@ -120,7 +123,9 @@ function page(items, { MaxResults = 100, NextToken = "at:0" }) {
 
 const OPERATIONS = {
   GetSecretValue(secrets, { SecretId, VersionId, VersionStage = CURRENT }, view) {
+    requireValid(VersionId === undefined || /^.{32,64}$/.test(VersionId), "The id must have 32 to 64 characters");
     const secret = find(secrets, SecretId);
+    if (secret.denied) reject("AccessDeniedException", "Not authorized to perform: secretsmanager:GetSecretValue");
     const version = secret.versions.get(VersionId ?? secret[view][VersionStage]);
     if (!version) reject("ResourceNotFoundException", "Secrets Manager can't find the specified secret value.");
     return { ...identify(secret), ...version, VersionStages: stagesOf(secret[view], version.VersionId) };
@@ -141,7 +146,14 @@ const OPERATIONS = {
     const secret = find(secrets, SecretId, { evenDeleted: true });
     const labelled = Object.values(secret[view]).map((id) => [id, stagesOf(secret[view], id)]);
     const DeletedDate = secret.deleted ? Date.now() / 1000 : undefined;
-    return { ...identify(secret), ...secret.settings, DeletedDate, VersionIdsToStages: Object.fromEntries(labelled) };
+    const VersionIdsToStages = Object.fromEntries(labelled);
+    return {
+      ...identify(secret),
+      ...secret.settings,
+      DeletedDate,
+      VersionIdsToStages,
+      ReplicationStatus: secret.replicas,
+    };
   },
 
   ListSecrets(secrets, input) {
@@ -173,7 +185,9 @@ const OPERATIONS = {
     const empty = value.SecretString === undefined && value.SecretBinary === undefined;
     if (!empty) checkValue(value);
     const secret = addSecret(secrets, Name, { KmsKeyId, Tags, AddReplicaRegions });
-    return { ...identify(secret), VersionId: empty ? undefined : addVersion(secret, value).VersionId };
+    secret.replicas = AddReplicaRegions?.map((replica) => ({ ...replica, Status: "InProgress" }));
+    const VersionId = empty ? undefined : addVersion(secret, value).VersionId;
+    return { ...identify(secret), VersionId, ReplicationStatus: secret.replicas };
   },
 
   PutSecretValue: (secrets, input) => addVersion(find(secrets, input.SecretId), input),
@@ -184,7 +198,14 @@ const OPERATIONS = {
     if (RemoveFromVersionId ? holder !== RemoveFromVersionId : holder && holder !== MoveToVersionId) {
       reject("InvalidParameterException", `Staging label ${VersionStage} is currently attached to version ${holder}.`);
     }
+    requireValid(/^.{1,256}$/.test(VersionStage), "A label must have 1 to 256 characters");
+    if (MoveToVersionId === undefined) {
+      if (VersionStage === CURRENT) reject("InvalidParameterException", "AWSCURRENT can only be moved.");
+      delete secret.labels[VersionStage];
+      return identify(secret);
+    }
     if (!secret.versions.has(MoveToVersionId)) reject("ResourceNotFoundException", "No such version.");
+    if (!holder && Object.keys(secret.labels).length >= 20) reject("LimitExceededException", "Too many labels");
     moveLabel(secret, VersionStage, MoveToVersionId);
     return identify(secret);
   },

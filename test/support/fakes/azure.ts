@@ -15,6 +15,7 @@ const ROUTES = [
   ["ListSecretVersions", "GET", /^\/secrets\/([^/]+)\/versions$/],
   ["GetSecret", "GET", /^\/secrets\/([^/]+)\/?([0-9a-f]{32})?$/],
   ["GetDeletedSecret", "GET", /^\/deletedsecrets\/([^/]+)$/],
+  ["UpdateSecret", "PATCH", /^\/secrets\/([^/]+)\/([0-9a-f]{32})$/],
   ["SetSecret", "PUT", /^\/secrets\/([^/]+)$/],
 ];
 
@@ -24,7 +25,8 @@ function reject(status, code, inner = undefined, message = code) {
 
 /**
  * A secret, kept under its lower-case name, is `{ name, versions, deleted }`, and a version
- * `{ id, value, contentType, tags, managed, enabled, created }`. `now` gives the whole second of a new version: by default
+ * `{ id, value, contentType, tags, managed, enabled, created, exp }`. With `requiresExpiry`, Azure Policy denies a
+ * version that has none. `now` gives the whole second of a new version: by default
  * each is a second later than the last, so that tests need not wait. Set it to a constant to get ties.
  */
 export async function fakeAzure({ tls = true } = {}) {
@@ -83,12 +85,12 @@ function answer(call) {
   return { body: OPERATIONS[operation](call, name && fake.secrets.get(name.toLowerCase())) };
 }
 
-const properties = (id, { contentType, tags, managed, enabled, created }) => ({
+const properties = (id, { contentType, tags, managed, enabled, created, exp }) => ({
   id,
   contentType,
   tags,
   managed,
-  attributes: { enabled, created, updated: created },
+  attributes: { enabled, exp, created, updated: created },
 });
 
 const bundle = (url, name, version) => ({
@@ -120,14 +122,28 @@ const OPERATIONS = {
   },
 
   SetSecret({ fake, url, name, body }, secret) {
-    const { value, contentType, tags } = JSON.parse(body.toString() || "{}");
+    const { value, contentType, tags, attributes } = JSON.parse(body.toString() || "{}");
     if (typeof value !== "string" || Buffer.byteLength(value) > 25_600) {
       reject(400, "BadParameter", undefined, `The value ${value} is missing or too long`);
     }
     if (contentType?.length > 255 || Object.keys(tags ?? {}).length > 15) reject(400, "BadParameter");
     if (secret?.deleted) reject(409, "Conflict", "ObjectIsDeletedButRecoverable");
     if (secret?.versions.at(-1).managed) reject(403, "Forbidden", "SecretManagedByKeyVault");
-    return bundle(url, name, addVersion(fake, name, { value, contentType, tags }));
+    if (fake.requiresExpiry && !attributes?.exp) {
+      reject(403, "Forbidden", "ForbiddenByGovernancePolicy", `Secret '${name}' was disallowed by policy.`);
+    }
+    return bundle(url, name, addVersion(fake, name, { value, contentType, tags, exp: attributes?.exp }));
+  },
+
+  /** What the request leaves out stays. Tags are replaced as a whole. */
+  UpdateSecret({ url, version: id, body }, secret) {
+    const version = secret?.deleted ? undefined : secret?.versions.find((other) => other.id === id);
+    if (!version) reject(404, "SecretNotFound");
+    if (version.managed) reject(403, "Forbidden", "SecretManagedByKeyVault");
+    const { tags = version.tags, attributes = {} } = JSON.parse(body.toString());
+    if (Object.keys(tags ?? {}).length > 15) reject(400, "BadParameter");
+    Object.assign(version, { tags, enabled: attributes.enabled ?? version.enabled });
+    return properties(`${url}/secrets/${secret.name}/${id}`, version);
   },
 
   ListSecrets(call) {

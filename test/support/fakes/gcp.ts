@@ -5,7 +5,7 @@ import { GrpcClient, grpc } from "google-gax";
 import { Control, Rejection, replyOf } from "./control.ts";
 
 const PROTOS = createRequire(import.meta.url)("@google-cloud/secret-manager/build/protos/protos.json");
-const PATH = /^projects\/demo(\/locations\/[a-z0-9-]+)?(?:\/secrets\/([\w-]{1,255})(?:\/versions\/(latest|\d+))?)?$/;
+const PATH = /^projects\/demo(\/locations\/[a-z0-9-]+)?(?:\/secrets\/([\w-]{1,255})(?:\/versions\/([\w-]{1,63}))?)?$/;
 /** The service may give less than a client asks for. */
 const PAGE_SIZE = 100;
 
@@ -23,14 +23,20 @@ function castagnoli(bytes) {
   return ~crc >>> 0;
 }
 
-/** A secret is `{ parent, settings, versions }`, and a version `{ data, dataCrc32c, disabled }`. */
+const now = () => ({ seconds: Math.floor(Date.now() / 1000) });
+const pathIn = (input) => input.name ?? input.parent ?? input.secret.name;
+
+/**
+ * A secret is `{ parent, settings, versions }`, where `settings` is its resource: annotations, aliases and so on.
+ * A version is `{ data, dataCrc32c, disabled, destroyed, createTime, scheduledDestroyTime }`.
+ */
 export async function fakeGcp() {
   const fake = new Control();
   const serve =
     (operation) =>
     async ({ request: input }, done) => {
-      const name = input.secretId ?? (input.name ?? input.parent).split("/secrets/")[1]?.split("/")[0];
-      const call = { operation, name, write: /^(Add|Create)/.test(operation), input };
+      const name = input.secretId ?? pathIn(input).split("/secrets/")[1]?.split("/")[0];
+      const call = { operation, name, write: /^(Add|Create|Update|Destroy)/.test(operation), input };
       const reply = await fake.handle(call, () => replyOf(() => answer(fake.secrets, call)));
       done(reply ? reply.error : { code: grpc.status.UNAVAILABLE, details: "Connection dropped" }, reply?.body);
     };
@@ -49,7 +55,7 @@ export async function fakeGcp() {
     put(name, value) {
       if (!fake.secrets.has(name)) create(name);
       const data = Buffer.from(value);
-      return `${fake.secrets.get(name).versions.push({ data, dataCrc32c: castagnoli(data) })}`;
+      return `${fake.secrets.get(name).versions.push({ data, dataCrc32c: castagnoli(data), createTime: now() })}`;
     },
     /** Disables the newest version. */
     block(name) {
@@ -64,7 +70,7 @@ export async function fakeGcp() {
 function answer(secrets, { operation, input, fault }) {
   if (fault === "throttle") reject("RESOURCE_EXHAUSTED", "Quota exceeded");
   if (fault === "deny") reject("PERMISSION_DENIED", "Permission denied for resource (or it may not exist).");
-  const [path, location = "", name, version] = (input.name ?? input.parent).match(PATH) ?? [];
+  const [path, location = "", name, version] = pathIn(input).match(PATH) ?? [];
   if (!path) reject("INVALID_ARGUMENT", "The resource name does not have the expected format.");
   const parent = `projects/demo${location}`;
   const secret = secrets.get(name);
@@ -74,9 +80,29 @@ function answer(secrets, { operation, input, fault }) {
   return { body: OPERATIONS[operation]({ secrets, secret, parent, prefix, name, version, fault }, input) };
 }
 
+function describeVersion(path, number, { disabled, destroyed, createTime, scheduledDestroyTime }) {
+  const liveState = disabled ? "DISABLED" : "ENABLED";
+  return {
+    name: `${path}/versions/${number}`,
+    state: destroyed ? "DESTROYED" : liveState,
+    createTime,
+    scheduledDestroyTime,
+  };
+}
+
+function page(items, { pageSize, pageToken }) {
+  if (pageSize > 25_000) reject("INVALID_ARGUMENT", "The page is too large.");
+  const start = Number(pageToken);
+  const end = start + Math.min(pageSize || PAGE_SIZE, PAGE_SIZE);
+  return [items.slice(start, end), { nextPageToken: end < items.length ? `${end}` : "", totalSize: items.length }];
+}
+
+const etagOf = ({ updates = 0 }) => `"${updates}"`;
+
 const OPERATIONS = {
-  AccessSecretVersion({ secret: { versions }, prefix, name, version, fault }) {
-    const number = version === "latest" ? versions.length - (fault === "stale" ? 1 : 0) : Number(version);
+  AccessSecretVersion({ secret: { versions, settings }, prefix, name, version, fault }) {
+    const latest = versions.length - (fault === "stale" ? 1 : 0);
+    const number = Number({ ...settings?.versionAliases, latest }[version] ?? version);
     const { data, dataCrc32c, disabled } = versions[number - 1] ?? reject("NOT_FOUND", "No such version.");
     if (disabled) reject("FAILED_PRECONDITION", "The version is in DISABLED state.");
     return { name: `${prefix}/${name}/versions/${number}`, payload: { data, dataCrc32c } };
@@ -87,7 +113,7 @@ const OPERATIONS = {
       reject("INVALID_ARGUMENT", `The payload ${data.subarray(0, 40)} has a wrong size.`);
     if (dataCrc32c !== undefined && Number(dataCrc32c) !== castagnoli(data))
       reject("INVALID_ARGUMENT", "Bad checksum.");
-    const number = secret.versions.push({ data, dataCrc32c: castagnoli(data) });
+    const number = secret.versions.push({ data, dataCrc32c: castagnoli(data), createTime: now() });
     return { name: `${prefix}/${name}/versions/${number}`, state: "ENABLED" };
   },
 
@@ -101,12 +127,44 @@ const OPERATIONS = {
     return { name: `${prefix}/${secretId}` };
   },
 
-  ListSecrets({ secrets, parent, prefix }, { pageSize, pageToken }) {
-    if (pageSize > 25_000) reject("INVALID_ARGUMENT", "The page is too large.");
+  GetSecret: ({ secret, prefix, name }) => ({ ...secret.settings, name: `${prefix}/${name}`, etag: etagOf(secret) }),
+
+  UpdateSecret({ secret, prefix, name }, { secret: sent, updateMask }) {
+    if (sent.etag && sent.etag !== etagOf(secret)) reject("FAILED_PRECONDITION", "The etag does not match.");
+    const aliases = Object.entries(sent.versionAliases ?? {});
+    const isValid = ([alias, number]) => /^[a-z][\w-]{0,62}$/i.test(alias) && secret.versions[Number(number) - 1];
+    if (aliases.length > 50 || !aliases.every(isValid)) reject("INVALID_ARGUMENT", "Invalid version aliases.");
+    const changes = {
+      annotations: { annotations: sent.annotations },
+      version_aliases: {
+        versionAliases: Object.fromEntries(aliases.map(([alias, number]) => [alias, Number(number)])),
+      },
+    };
+    const chosen = updateMask.paths.map((path) => changes[path] ?? reject("INVALID_ARGUMENT", "Invalid update mask."));
+    secret.settings = Object.assign({}, secret.settings, ...chosen);
+    secret.updates = (secret.updates ?? 0) + 1;
+    return { name: `${prefix}/${name}` };
+  },
+
+  DestroySecretVersion({ secret, prefix, name, version: number }) {
+    const version = secret.versions[Number(number) - 1] ?? reject("NOT_FOUND", "No such version.");
+    if (version.destroyed || version.scheduledDestroyTime) reject("FAILED_PRECONDITION", "It is already destroyed.");
+    const delay = Number(secret.settings?.versionDestroyTtl?.seconds ?? 0);
+    version.disabled = true;
+    if (delay > 0) version.scheduledDestroyTime = { seconds: now().seconds + delay };
+    else Object.assign(version, { destroyed: true, data: Buffer.alloc(0) });
+    return describeVersion(`${prefix}/${name}`, number, version);
+  },
+
+  ListSecretVersions({ secret, prefix, name, fault }, input) {
+    const all = secret.versions.map((version, index) => describeVersion(`${prefix}/${name}`, index + 1, version));
+    const [versions, rest] = page(all.reverse().slice(fault === "stale" ? 1 : 0), input);
+    return { versions, ...rest };
+  },
+
+  ListSecrets({ secrets, parent, prefix }, input) {
     const names = [...secrets.keys()].filter((name) => secrets.get(name).parent === parent);
-    const start = Number(pageToken);
-    const end = start + Math.min(pageSize || PAGE_SIZE, PAGE_SIZE);
-    const page = names.slice(start, end).map((name) => ({ name: `${prefix}/${name}` }));
-    return { secrets: page, nextPageToken: end < names.length ? `${end}` : "", totalSize: names.length };
+    const [items, rest] = page(names, input);
+    return { secrets: items.map((name) => ({ name: `${prefix}/${name}` })), ...rest };
   },
 };

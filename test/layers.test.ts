@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { FORMAT_NAMES } from "../src/formats/table.ts";
 import { STORE_KINDS } from "../src/stores/registry.ts";
 
-const PURE = ["inspect", "formats", "canon", "decode", "model"];
+const PURE = ["inspect", "consumers", "formats", "canon", "decode", "model"];
 /** A layer imports only from itself and those after it. */
 const LAYERS = ["main.ts", "cli", "daemon", "explain", "events", "sync", "config", "stores", "system", ...PURE];
 /** The folders that decide what is written. They get their inputs and the time as arguments. */

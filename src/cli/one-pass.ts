@@ -23,7 +23,7 @@ interface Pass {
 /** Runs and reports the single pass of a command. A signal lets the writes in flight finish, and gives undefined. */
 export async function runOnePass(pass: Pass): Promise<Counts | undefined> {
   const { config, connection, log, syncs, unresolved, options } = pass;
-  const { emit, drain } = await openSinks(config, connection, [log]);
+  const { emit, beforeWrite, drain } = await openSinks(config, connection, [log]);
   let done = 0;
 
   function report(result: RunResult): void {
@@ -32,6 +32,7 @@ export async function runOnePass(pass: Pass): Promise<Counts | undefined> {
   }
   const queue = new SyncQueue(connection, {
     concurrency: config.concurrency,
+    beforeWrite,
     onWritten: (sync, outcome) => emit(changeEvent(sync.name, outcome, options)),
     onFinished(result) {
       report(result);

@@ -1,4 +1,5 @@
 import { loadConfig } from "../config/load.ts";
+import { hasPlaceholder } from "../config/template.ts";
 import { openLog } from "../events/sinks/log.ts";
 import { UsageError } from "../model/errors.ts";
 import { connect } from "../sync/connect.ts";
@@ -16,7 +17,7 @@ interface Options {
 }
 
 export async function rollback({ only, dryRun, config: file }: Options, io: Io): Promise<number> {
-  if (only.includes("{name}")) throw new UsageError("--only takes the name of a single sync, not of a pattern.");
+  if (hasPlaceholder(only)) throw new UsageError("--only takes the name of a single sync, not of a pattern.");
   const log = openLog(io);
   const config = await loadConfig(file);
   const connection = await connect(config);

@@ -1,7 +1,7 @@
 import { setFlagsFromString } from "node:v8";
 import { loadConfig } from "../config/load.ts";
 import type { Shard } from "../config/plan.ts";
-import { runDaemon } from "../daemon/daemon.ts";
+import { type Daemon, startDaemon } from "../daemon/daemon.ts";
 import { openLog } from "../events/sinks/log.ts";
 import type { Io } from "../system/io.ts";
 import { withStopSignal } from "./signals.ts";
@@ -11,7 +11,11 @@ export function run({ shard, config: file }: { config: string; shard?: Shard }, 
   setFlagsFromString("--heap-growing-percent=30");
   return withStopSignal(async (stop) => {
     const log = openLog(io, { timed: true });
-    await runDaemon({ config: await loadConfig(file), log, shard }, stop);
+    const starting: Promise<Daemon> = loadConfig(file).then((config) => startDaemon({ config, log, shard }));
+    // Listened for from the start, since it would otherwise end the process. A failed start is reported below.
+    process.on("SIGHUP", () => starting.then(({ reload }) => reload()).catch(() => {}));
+    const daemon = await starting;
+    await daemon.stop(await stop);
     return 0;
   });
 }

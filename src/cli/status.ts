@@ -1,13 +1,20 @@
 import { loadConfig } from "../config/load.ts";
-import { certificatesIn, daysLeft } from "../events/run-events.ts";
-import { counted, DAY, isoTime, printable } from "../model/text.ts";
+import { isInEachNamespace } from "../config/namespaces.ts";
+import { label } from "../config/references.ts";
+import type { Sync } from "../config/sync.ts";
+import { hasPlaceholder } from "../config/template.ts";
+import { certificatesIn } from "../events/run-events.ts";
+import { DAY, isoTime, printable } from "../model/text.ts";
+import type { OpenStore } from "../stores/pool.ts";
 import { connect } from "../sync/connect.ts";
-import { isFault, type Outcome, type RunResult } from "../sync/result.ts";
+import { callStore } from "../sync/read/reader.ts";
+import { type RunResult, toFault } from "../sync/result.ts";
 import { runPass } from "../sync/schedule/pass.ts";
 import { SyncQueue } from "../sync/schedule/queue.ts";
 import type { Io } from "../system/io.ts";
+import { printJson } from "./json.ts";
 import { selectSyncs } from "./select.ts";
-import { drawTable, shortVersion } from "./table.ts";
+import { drawStatus, type LeftCopy, statusReport } from "./status-report.ts";
 
 interface Options {
   config: string;
@@ -17,8 +24,6 @@ interface Options {
   expiringWithin?: number;
 }
 
-type Row = ReturnType<typeof rowOf>;
-
 /** A dry run, shown as what each destination holds. */
 export async function status(options: Options, io: Io): Promise<number> {
   const config = await loadConfig(options.config);
@@ -26,15 +31,33 @@ export async function status(options: Options, io: Io): Promise<number> {
   const { syncs, unresolved } = await selectSyncs(config, connection.open, options.only);
   const queue = new SyncQueue(connection, { concurrency: config.concurrency, onWritten() {}, onFinished() {} });
   const results = await runPass(queue, syncs, { trigger: "status", dryRun: true });
-  const rows = [...results, ...unresolved].flatMap(({ sync, destinations }) =>
-    destinations.map((one) => rowOf(sync, one)),
-  );
-  const escaped = (_key: string, value: unknown) => (typeof value === "string" ? printable(value) : value);
-  io.stdout.write(`${options.json ? JSON.stringify({ destinations: rows }, escaped, 2) : table(rows)}\n`);
+  const entries = config.syncs.filter(({ name }) => !options.only || options.only.includes(name));
+  const leftCopies = await Promise.all(entries.map((sync) => findLeftCopies(sync, connection.open)));
   await connection.stores.close();
+
+  const report = statusReport([...results, ...unresolved], leftCopies.flat(), Date.now());
+  if (options.json) printJson(report, io);
+  else io.stdout.write(drawStatus(report));
   const endingSoon = options.expiringWithin === undefined ? [] : describeEndingSoon(results, options.expiringWithin);
   for (const line of endingSoon) io.stderr.write(`${printable(line)}\n`);
-  return endingSoon.length || rows.some(({ code }) => code) ? 1 : 0;
+  return endingSoon.length || report.destinations.some(({ code }) => code) ? 1 : 0;
+}
+
+/** A namespace that stops matching keeps its copy, which is then no longer renewed. */
+async function findLeftCopies({ name: sync, to }: Sync, open: OpenStore): Promise<LeftCopy[]> {
+  const copies: LeftCopy[] = [];
+  for (const { secret } of to.filter(isInEachNamespace)) {
+    if (hasPlaceholder(secret.name)) continue;
+    try {
+      const names = await callStore(open, secret, async (store) =>
+        store.listUnchosen?.(secret.name.slice("*/".length)),
+      );
+      for (const name of names ?? []) copies.push({ sync, secret: label({ store: secret.store, name }) });
+    } catch (error) {
+      copies.push({ sync, secret: label(secret), unlisted: toFault(error).message });
+    }
+  }
+  return copies;
 }
 
 function describeEndingSoon(results: RunResult[], days: number): string[] {
@@ -46,53 +69,4 @@ function describeEndingSoon(results: RunResult[], days: number): string[] {
         .filter(({ notAfter }) => notAfter <= limit)
         .map(({ subject, notAfter }) => `expiring: "${subject}" in ${secret} ends at ${isoTime(notAfter)}.`),
     );
-}
-
-function rowOf(sync: string, outcome: Outcome) {
-  const { secret, version, stored } = outcome;
-  const fault = isFault(outcome) ? outcome : undefined;
-  return {
-    sync,
-    secret,
-    version: version ?? null,
-    subject: stored?.subject ?? null,
-    sha256: stored?.sha256 ?? null,
-    notAfter: stored ? isoTime(stored.notAfter) : null,
-    daysLeft: stored ? daysLeft(stored, Date.now()) : null,
-    expired: stored !== undefined && stored.notAfter < Date.now(),
-    expiredCas: stored?.earlierCas?.filter(({ notAfter }) => notAfter < Date.now()).map(({ subject }) => subject) ?? [],
-    inSync: outcome.outcome === "unchanged",
-    outcome: outcome.outcome,
-    reason: "reason" in outcome ? outcome.reason : undefined,
-    code: fault?.code,
-    message: fault?.message,
-  };
-}
-
-function stateOf({ inSync, expired, expiredCas, outcome, reason, code }: Row): string {
-  const states: string[] = [];
-  if (expired) states.push("expired");
-  if (inSync && !expired) states.push("in sync");
-  if (reason) states.push(`to be ${reason}`);
-  if (code) states.push(`${outcome}: ${code}`);
-  if (outcome === "paused") states.push(outcome);
-  if (expiredCas.length) states.push(counted(expiredCas.length, "expired CA"));
-  return states.join(", ");
-}
-
-function table(rows: Row[]): string {
-  const lines = drawTable(
-    ["SYNC", "SECRET", "VERSION", "SUBJECT", "DAYS LEFT", "STATE"],
-    rows.map((row) => [
-      row.sync,
-      row.secret,
-      row.version && shortVersion(row.version),
-      row.subject,
-      row.daysLeft,
-      stateOf(row),
-    ]),
-  );
-  const causes = new Set(rows.flatMap(({ sync, message }) => (message ? printable(`${sync}: ${message}`) : [])));
-  if (causes.size) lines.push("", ...causes);
-  return lines.join("\n");
 }

@@ -1,5 +1,6 @@
 import { loadConfig } from "../config/load.ts";
 import { isInShard, type Shard } from "../config/plan.ts";
+import { hasPlaceholder } from "../config/template.ts";
 import { openLog } from "../events/sinks/log.ts";
 import { UsageError } from "../model/errors.ts";
 import { connect } from "../sync/connect.ts";
@@ -17,7 +18,7 @@ interface Options {
 }
 
 export async function sync({ only, dryRun, check, force, shard, ...options }: Options, io: Io): Promise<number> {
-  if (force && (!only || only.some((name) => name.includes("{name}")))) {
+  if (force && (!only || only.some(hasPlaceholder))) {
     throw new UsageError("--force lifts every guard, so it needs --only with the name of a single sync.");
   }
   const log = openLog(io);

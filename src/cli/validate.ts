@@ -1,14 +1,18 @@
 import type { Config } from "../config/config.ts";
 import { loadConfig } from "../config/load.ts";
+import { expandNamespaces, needsListing } from "../config/namespaces.ts";
 import { instantiate, patternSource } from "../config/patterns.ts";
 import { plan } from "../config/plan.ts";
 import type { Problem } from "../config/problems.ts";
+import { isStored, type Reference } from "../config/references.ts";
+import type { Sync } from "../config/sync.ts";
+import { placeholdersIn } from "../config/template.ts";
 import { counted, printable } from "../model/text.ts";
 import { whyUnnameable } from "../sync/destinations/store-limits.ts";
 import type { Io } from "../system/io.ts";
 
 export async function validate(options: { config: string }, { stdout }: Io): Promise<number> {
-  const { stores, syncs } = await loadConfig(options.config, certainRefusals);
+  const { stores, syncs } = await loadConfig(options.config, { furtherChecks: certainRefusals });
   const summary = `${options.config} is valid: ${counted(stores.size, "store")}, ${counted(syncs.length, "sync")}.`;
   stdout.write(`${printable(summary)}\n`);
   return 0;
@@ -16,14 +20,40 @@ export async function validate(options: { config: string }, { stdout }: Io): Pro
 
 /** What every pass would refuse. A pass itself goes on with the other syncs, but this is the place to catch it. */
 function certainRefusals({ syncs }: Config): Problem[] {
-  const planned = plan(syncs.filter((sync) => !patternSource(sync)));
+  const planned = plan(syncs.filter((sync) => !needsListing(sync)));
   const collisions = new Map(planned.flatMap(({ collisions = [] }) => [...collisions]));
-  return syncs.flatMap((sync, at) =>
-    // Every store takes an "x", so a name that is refused with it is refused with any match.
-    (patternSource(sync) ? instantiate(sync, "x") : sync).to.flatMap((destination, index) => {
-      const [collision, unnameable] = [collisions.get(destination), whyUnnameable(destination)];
-      const message = collision ? `name_collision: ${collision}` : unnameable && `unstorable: ${unnameable}`;
-      return message ? { path: ["syncs", at, "to", index, "secret"], message } : [];
-    }),
-  );
+  const problems: Problem[] = [];
+  for (const [at, sync] of syncs.entries()) {
+    const example = exampleOf(sync);
+    for (const [index, destination] of example.to.entries()) {
+      const path = ["syncs", at, "to", index, "secret"];
+      const collision = collisions.get(destination);
+      const unnameable = whyUnnameable(destination);
+      if (collision) problems.push({ path, message: `name_collision: ${collision}` });
+      else if (unnameable) problems.push({ path, message: `unstorable: ${unnameable}` });
+    }
+    for (const key of ["from", "trust", "passwords"] as const) {
+      for (const [index, reference] of example[key].entries()) {
+        const message = isStored(reference) && whyImpossibleSource(reference);
+        if (message) problems.push({ path: ["syncs", at, key, index], message });
+      }
+    }
+  }
+  return problems;
+}
+
+/** Every store takes an "x", so a name that is refused with it is refused with any match or namespace. */
+function exampleOf(sync: Sync): Sync {
+  const source = patternSource(sync);
+  if (!source) return expandNamespaces(sync, () => ({ names: ["x"] }));
+  // {name**} alone may stand for NAMESPACE/NAME.
+  const value = source.store.traits.hasNamespaces && /^\{\w+\*\*\}$/.test(source.name) ? "x/x" : "x";
+  const match = instantiate(sync, new Map(placeholdersIn(source.name).map((name) => [name, value])));
+  return expandNamespaces(match, () => ({ names: ["x"] }));
+}
+
+function whyImpossibleSource({ store: { traits }, name }: Reference): string | undefined {
+  // A source may be a whole root or a hidden file, and on AWS an ARN, though a destination may not.
+  if (traits.hasFolders || traits.name.pattern.test(name) || traits.otherSourceNames?.test(name)) return undefined;
+  return `source_missing: the store cannot hold this name. Use ${traits.name.rule}.`;
 }

@@ -6,7 +6,7 @@ import type { Complain, Path } from "./problems.ts";
 import type { ReferenceReader } from "./reference-reader.ts";
 import { folderKeys, label, secretKey } from "./references.ts";
 import type { RawDestination } from "./schema.ts";
-import { type Destination, isInPlace, type Slot, type Sync } from "./sync.ts";
+import { type Destination, holdsPart, isInPlace, type Slot, type Sync } from "./sync.ts";
 
 /** Builds one entry of a sync's `to`, with the checks that a schema cannot express. */
 export function buildDestination(
@@ -76,6 +76,9 @@ export function whyMisplaced(destination: Destination, sync: Sync): string | und
   const { secret, sharesSecret, allowRaces } = destination;
   const { title, traits } = secret.store;
   if (traits.isSourceOnly) return `an ${title} store is a source only.`;
+  if (traits.isPublic && holdsPart(destination, "key")) {
+    return "this store's values are public, and the format holds a private key. Choose a format without one.";
+  }
   const folders = folderKeys(secret);
   const folder = sync.from.find((source) => folders.includes(secretKey(source)));
   if (folder) {

@@ -1,11 +1,10 @@
 import { buildDestination, whyMisplaced } from "./build-destination.ts";
+import { checkPlaceholders } from "./check-placeholders.ts";
 import { globMatcher } from "./globs.ts";
-import { PLACEHOLDER } from "./patterns.ts";
 import type { Complain, Path } from "./problems.ts";
 import type { ReferenceReader } from "./reference-reader.ts";
-import { label } from "./references.ts";
 import type { RawSync } from "./schema.ts";
-import { inputsOf, referencesOf, type Sync } from "./sync.ts";
+import { referencesOf, type Sync } from "./sync.ts";
 
 /** Builds one entry of `syncs`, with the checks that a schema cannot express. Paths start at that entry. */
 export function buildSync(raw: RawSync, at: Path, references: ReferenceReader, complainAt: Complain): Sync {
@@ -33,26 +32,19 @@ export function buildSync(raw: RawSync, at: Path, references: ReferenceReader, c
   if (raw.kind !== "certificate" && raw.keyType) complain(["keyType"], "applies to kind certificate only.");
   if (raw.kind !== "certificate" && raw.trust.length) complain(["trust"], "applies to kind certificate only.");
   if (raw.kind !== "bundle" && raw.dropExpired) complain(["dropExpired"], "applies to kind bundle only.");
+  for (const [index, { store }] of sync.from.entries()) {
+    if (store.traits.holds !== "certificate" || sync.from.length > 1) continue;
+    if (sync.to.some(({ slots }) => slots.some(({ format }) => format.needsKey))) {
+      complain(
+        ["from", index],
+        "a certificate service never gives the key back. Read the set from a secret or a file.",
+      );
+    }
+  }
   checkPlaceholders(raw, sync, complain);
   for (const [index, destination] of to.entries()) {
     const message = destination && whyMisplaced(destination, sync);
     if (message) complain(["to", index, "secret"], message);
   }
   return sync;
-}
-
-function checkPlaceholders(raw: RawSync, sync: Sync, complain: Complain): void {
-  const has = (text = "") => text.includes(PLACEHOLDER);
-  const [first] = [raw.from].flat();
-  const targets = raw.to.map(({ secret, fields = {} }) => [secret, ...Object.keys(fields)].join());
-  const texts = [raw.name, raw.select ?? "", ...targets, ...inputsOf(sync).map(label)];
-  if (texts.some((text) => /\{(?!name\})\s*\w*\s*\}/.test(text))) complain([], "the only placeholder is {name}.");
-  if (!has(first?.split("#")[0])) {
-    if (texts.some(has)) complain(["from"], "the name of the first source must hold {name}, since it is used here.");
-    return;
-  }
-  if (!has(raw.name)) complain(["name"], "must hold {name}, so that each match has a name of its own.");
-  for (const [index, target] of targets.entries()) {
-    if (!has(target)) complain(["to", index, "secret"], "must hold {name}, or every match would write this secret.");
-  }
 }

@@ -1,3 +1,4 @@
+import { dirname } from "node:path";
 import { type StoreEntry, storeEntry } from "../stores/registry.ts";
 import { buildSync } from "./build-sync.ts";
 import type { Complain } from "./problems.ts";
@@ -7,6 +8,9 @@ import type { LeaseOptions, RawConfig, WebhookOptions } from "./schema.ts";
 import type { Sync } from "./sync.ts";
 
 export interface Config {
+  /** Where it was read from, and what was there. */
+  file: string;
+  text: string;
   schedule: string;
   server: RawConfig["server"];
   concurrency: number;
@@ -18,6 +22,14 @@ export interface Config {
   notify?: RawConfig["notify"];
   /** The references in the options of stores, webhooks and `notify`, by their text. */
   secrets: Map<string, SecretReference>;
+  /** Equal for two configs that ask for the same sinks of events. */
+  sinkSettings: string;
+}
+
+export interface Origin {
+  file: string;
+  text: string;
+  earlier?: Config;
 }
 
 const SIMPLE_NAME = /^[A-Za-z0-9][\w.-]*$/;
@@ -25,13 +37,19 @@ const NAME_RULE = "a name holds letters, digits, dots, - and _ only.";
 
 export const isUrl = (text: string): boolean => /^https?:\/\//.test(text) && URL.canParse(text);
 
-/** Builds the config from what the schema accepted. Relative paths start at `folder`. */
-export async function buildConfig(raw: RawConfig, folder: string, complain: Complain): Promise<Config> {
+/** Builds the config from what the schema accepted. Relative paths start at the file's folder. */
+export async function buildConfig(
+  raw: RawConfig,
+  { file, text, earlier }: Origin,
+  complain: Complain,
+): Promise<Config> {
   const stores = new Map<string, StoreEntry>();
   for (const [name, options] of Object.entries(raw.stores)) {
     if (name === "env") complain(["stores", name], "env is reserved for environment variables. Rename this store.");
     if (!SIMPLE_NAME.test(name)) complain(["stores", name], NAME_RULE);
-    stores.set(name, storeEntry(name, options, folder));
+    const entry = storeEntry(name, options, dirname(file));
+    const known = earlier?.stores.get(name);
+    stores.set(name, known?.settings === entry.settings ? known : entry);
   }
 
   const references = new ReferenceReader(stores, complain);
@@ -71,6 +89,9 @@ export async function buildConfig(raw: RawConfig, folder: string, complain: Comp
 
   return {
     ...raw,
+    file,
+    text,
+    sinkSettings: JSON.stringify([raw.notify]),
     schedule: raw.schedule ?? "*/5 * * * *",
     lock: raw.lock === "kubernetes" ? { type: "kubernetes", prefix: "certcanon" } : raw.lock,
     stores,

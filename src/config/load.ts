@@ -1,5 +1,4 @@
-import { readFileSync } from "node:fs";
-import { dirname } from "node:path";
+import { readFile } from "node:fs/promises";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type YAMLError } from "yaml";
 import { describeFileError, UsageError } from "../model/errors.ts";
@@ -10,11 +9,25 @@ import { configSchema } from "./schema.ts";
 
 const MOST_PROBLEMS_SHOWN = 20;
 
-/** Reads and validates a config whole. Every problem is reported with its line, `furtherChecks`' too. */
-export async function loadConfig(file: string, furtherChecks?: (config: Config) => Problem[]): Promise<Config> {
+interface LoadOptions {
+  furtherChecks?(config: Config): Problem[];
+  /** On a reload, the config in force. Its stores are used again where their entries are unchanged. */
+  earlier?: Config;
+}
+
+export async function loadConfig(file: string, options?: LoadOptions): Promise<Config> {
+  return parseConfig(file, await readConfigText(file), options);
+}
+
+/** Validates a config whole. Every problem is reported with its line. */
+export async function parseConfig(
+  file: string,
+  text: string,
+  { furtherChecks, earlier }: LoadOptions = {},
+): Promise<Config> {
   const lineCounter = new LineCounter();
   // The parser's warnings quote the file, so they stay off.
-  const document = parseDocument(readText(file), { lineCounter, merge: true, prettyErrors: false, logLevel: "error" });
+  const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, logLevel: "error" });
   const at = (offset: number) => `${file}, line ${lineCounter.linePos(offset).line}`;
   const [syntaxError] = document.errors;
   if (syntaxError) throw invalid([`${at(syntaxError.pos[0])}: not valid YAML: ${wordSyntaxError(syntaxError)}`]);
@@ -22,7 +35,9 @@ export async function loadConfig(file: string, furtherChecks?: (config: Config) 
   const parsed = configSchema.safeParse(toData(document, file), { error: wordIssue, jitless: true });
   const problems = parsed.success ? [] : problemsOf(parsed.error.issues);
   if (parsed.success) {
-    const config = await buildConfig(parsed.data, dirname(file), (path, message) => problems.push({ path, message }));
+    const config = await buildConfig(parsed.data, { file, text, earlier }, (path, message) =>
+      problems.push({ path, message }),
+    );
     if (!problems.length) problems.push(...(furtherChecks?.(config) ?? []));
     if (!problems.length) return config;
   }
@@ -34,10 +49,10 @@ export async function loadConfig(file: string, furtherChecks?: (config: Config) 
   );
 }
 
-function readText(file: string): string {
+export async function readConfigText(file: string): Promise<string> {
   try {
     // YAML ends a line at a lone CR too, but the parser does not.
-    return legacyHookDecode(readFileSync(file)).replace(/\r\n?/g, "\n");
+    return legacyHookDecode(await readFile(file)).replace(/\r\n?/g, "\n");
   } catch (error) {
     throw invalid([`cannot read the config ${file}: ${describeFileError(error)}.`]);
   }

@@ -1,104 +1,85 @@
-import { folderKeys, type Reference, type SecretReference, secretKey } from "./references.ts";
+// Turns a pattern into one sync for each of its matches.
+import { folderKeys, isStored, type Reference, type SecretReference, secretKey } from "./references.ts";
 import type { Destination, Sync } from "./sync.ts";
-
-export const PLACEHOLDER = "{name}";
+import { fill, hasPlaceholder, nameMatcherOf, type Values } from "./template.ts";
 
 /** The source whose listing a pattern is matched against; undefined for a plain sync. */
 export function patternSource({ from: [first], pattern }: Sync): Reference | undefined {
   // A match's name may itself hold the text of a placeholder.
-  return pattern === undefined && first?.name.includes(PLACEHOLDER) ? first : undefined;
+  return pattern === undefined && first && hasPlaceholder(first.name) ? first : undefined;
 }
 
-/** The value of {name} that makes `template` into `name`. */
-export function matchName({ store, name: template }: Reference, name: string): string | undefined {
-  const [head, ...tails] = template.split(PLACEHOLDER).map((part) => part.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
-  const flags = store.traits.caseInsensitive ? "i" : "";
-  return name.match(new RegExp(`^${head}([^/]+)${tails.join("(?:\\1)")}$`, flags))?.[1];
+/** One sync for each of the source's names that is neither excluded nor the pattern's own output. */
+export function expand(pattern: Sync, names: Iterable<string>): Sync[] {
+  const matches = nameMatcherOf(pattern.from[0] as Reference);
+  const instances = [...new Set(names)].sort().flatMap((name) => {
+    const values = matches(name);
+    return values ? { values, sync: instantiate(pattern, values) } : [];
+  });
+  const outputs = outputsOf(instances.map(({ sync }) => sync));
+  const looksLikeOutput = outputMatcherOf(pattern);
+  return instances
+    .filter(({ values, sync }) => {
+      const [source] = sync.from as [Reference];
+      const isOutput = outputs.has(secretKey(source)) || looksLikeOutput(source.name);
+      return !isOutput && ![source.name, ...values.values()].some(pattern.isExcluded);
+    })
+    .map(({ sync }) => sync);
 }
 
-/** The values of {name} that exist in the pattern's store. */
-export async function findMatches(source: Reference, list: (prefix: string) => Promise<string[]>): Promise<string[]> {
-  const start = source.name.indexOf(PLACEHOLDER);
-  const names = await list(source.name.slice(0, start));
-  if (!source.store.traits.hasFolders) return names.flatMap((name) => matchName(source, name) ?? []);
-
-  const slash = source.name.indexOf("/", start);
-  const segment = { ...source, name: slash < 0 ? source.name : source.name.slice(0, slash) };
-  const takesFiles = slash < 0 && !source.name.endsWith(PLACEHOLDER);
-  const matches = names
-    .filter((name) => takesFiles || name.endsWith("/"))
-    .flatMap((name) => matchName(segment, name.replace(/\/$/, "")) ?? []);
-  if (slash < 0) return matches;
-  const whole: string[] = [];
-  for (const match of matches) {
-    const name = fill(source.name, match);
-    if ((await list(name)).some((found) => found === name || found === `${name}/`)) whole.push(match);
-  }
-  return whole;
-}
-
-/** One sync for each match that is neither excluded nor the pattern's own output. */
-export function expand(pattern: Sync, matches: Iterable<string>): Sync[] {
-  const instances = [...new Set(matches)].sort().map((match) => ({ match, sync: instantiate(pattern, match) }));
+/** The keys of the secrets that the syncs write, other than in place, and of the folders that hold any. */
+function outputsOf(syncs: Sync[]): Set<string> {
   const outputs = new Set<string>();
-  for (const { sync } of instances) {
+  for (const sync of syncs) {
     const sources = sync.from.map(secretKey);
     for (const { secret } of sync.to) {
       if (!sources.includes(secretKey(secret))) outputs.add(secretKey(secret));
       for (const folder of folderKeys(secret)) outputs.add(folder);
     }
   }
-  return instances
-    .filter(({ match, sync }) => {
-      const [source] = sync.from as [Reference];
-      const isOutput = outputs.has(secretKey(source)) || looksLikeOutput(pattern, source);
-      return !isOutput && !pattern.isExcluded(match) && !pattern.isExcluded(source.name);
-    })
-    .map(({ sync }) => sync);
+  return outputs;
 }
 
 /** `tls/a-clean` stays output of `tls/{name}` to `tls/{name}-clean` after `tls/a` is gone. */
-function looksLikeOutput(pattern: Sync, source: Reference): boolean {
-  const [template] = pattern.from as [Reference];
-  return pattern.to.some(
-    ({ secret }) =>
-      secret.store.backend === source.store.backend &&
-      secret.name.length > template.name.length &&
-      matchName(secret, source.name) !== undefined,
-  );
+function outputMatcherOf({ from, to }: Sync): (name: string) => boolean {
+  const [source] = from as [Reference];
+  const fixedLength = ({ name }: Reference) => name.replace(/\{\w+(\*\*)?\}/g, "").length;
+  const matchers = to
+    .map(({ secret }) => secret)
+    .filter((secret) => secret.store.backend === source.store.backend && fixedLength(secret) > fixedLength(source))
+    .map(nameMatcherOf);
+  return (name) => matchers.some((matches) => matches(name));
 }
 
-const fill = (template: string, match: string): string => template.split(PLACEHOLDER).join(match);
-
-export function instantiate(pattern: Sync, match: string): Sync {
-  const stored = (reference: Reference): Reference => ({
-    store: reference.store,
-    name: fill(reference.name, match),
-    field: reference.field && fill(reference.field, match),
+export function instantiate(pattern: Sync, values: Values): Sync {
+  const stored = ({ store, name, field }: Reference): Reference => ({
+    store,
+    name: fill(name, values),
+    field: field && fill(field, values),
   });
   const secret = (reference: SecretReference): SecretReference =>
-    "env" in reference ? { env: fill(reference.env, match) } : stored(reference);
+    isStored(reference) ? stored(reference) : { env: fill(reference.env, values) };
 
   function destination(template: Destination): Destination {
     const { store, name } = template.secret;
-    const spelled = store.traits.respell(match);
+    const respelled = fill(name, new Map([...values].map(([key, value]) => [key, store.traits.respell(value)])));
     return {
       ...template,
-      secret: { store, name: fill(name, spelled) },
-      slots: template.slots.map((slot) => (slot.field ? { ...slot, field: fill(slot.field, match) } : slot)),
+      secret: { store, name: respelled },
+      slots: template.slots.map((slot) => (slot.field ? { ...slot, field: fill(slot.field, values) } : slot)),
       password: template.password && secret(template.password),
-      isRespelled: spelled !== match,
+      isRespelled: respelled !== fill(name, values),
     };
   }
 
   return {
     ...pattern,
-    name: fill(pattern.name, match),
+    name: fill(pattern.name, values),
     pattern: pattern.name,
     from: pattern.from.map(stored),
     to: pattern.to.map(destination),
     passwords: pattern.passwords.map(secret),
     trust: pattern.trust.map(stored),
-    select: pattern.select && fill(pattern.select, match),
+    select: pattern.select && fill(pattern.select, values),
   };
 }

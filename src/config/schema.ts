@@ -26,7 +26,9 @@ const destination = z.strictObject({
 const sync = z.strictObject({
   name: text,
   kind: z.enum(KINDS).default("certificate"),
-  from: oneOrMore("The sources, pooled. {name} in the first makes one sync for each match."),
+  from: oneOrMore(
+    "The sources, pooled. A placeholder such as {name} or {name**} in the first makes one sync for each match.",
+  ),
   to: z.array(destination).min(1),
   passwords: oneOrMore("References to the passwords of keys and keystores.").default([]),
   exclude: oneOrMore("Globs of files in a source, and of {name} matches, to leave out.").default([]),
@@ -36,6 +38,7 @@ const sync = z.strictObject({
   dropExpired: flag("Drop a bundle's certificates a day after they expire."),
   maxRemoved: z.int().min(0).default(1).describe("How many unexpired certificates one write may take from a bundle."),
   allow: z.array(z.enum(GUARD_CODES)).default([]).describe("The guards to lift."),
+  optional: flag("A pattern with no match is no error."),
   paused: flag("Write nothing."),
 });
 

@@ -27,6 +27,8 @@ export interface Destination {
   allowRaces: boolean;
   /** A pattern's match had to be respelled for this store. */
   isRespelled?: boolean;
+  /** It stands for namespaces that could not be listed, and this says why. */
+  unresolved?: string;
 }
 
 export interface Sync {
@@ -47,8 +49,14 @@ export interface Sync {
   dropExpired: boolean;
   maxRemoved: number;
   allow: GuardCode[];
+  optional: boolean;
   paused: boolean;
+  /** Its destinations for every namespace, where no namespace is chosen. */
+  inNoNamespace?: string[];
 }
+
+/** The name of the config's entry that a sync comes from. */
+export const entryNameOf = ({ name, pattern }: Sync): string => pattern ?? name;
 
 export const holdsPart = ({ slots }: Destination, part: keyof Parts): boolean =>
   slots.some(({ format }) => format.parts[part]);

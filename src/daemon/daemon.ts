@@ -1,17 +1,20 @@
 import { setMaxListeners } from "node:events";
 import type { AddressInfo } from "node:net";
-import { schedule } from "node-cron";
 import type { Config } from "../config/config.ts";
+import { changesNeedingRestart, compareSyncs } from "../config/diff.ts";
 import type { Shard } from "../config/plan.ts";
 import { atMostOnceAMinute } from "../events/active-problems.ts";
-import type { Sink } from "../events/event.ts";
+import type { Emit, Sink } from "../events/event.ts";
 import { Metrics } from "../events/sinks/metrics.ts";
 import { openSinks } from "../events/sinks/sinks.ts";
 import { connect } from "../sync/connect.ts";
 import { endsWithin } from "../system/clock.ts";
+import { ConfigReloader } from "./config-reloader.ts";
 import { serve } from "./http/server.ts";
-import { checkWebhookVariables, tokenReader } from "./http/tokens.ts";
+import { checkWebhookVariables } from "./http/tokens.ts";
+import { webhooksOf } from "./http/webhooks.ts";
 import { Reconciler } from "./reconciler.ts";
+import { Schedule } from "./schedule.ts";
 
 /** A hung store or a large fleet must not keep webhooks away for longer. */
 const READY_AT_THE_LATEST_MS = 10_000;
@@ -23,26 +26,42 @@ interface DaemonOptions {
   shard?: Shard;
 }
 
-/** Runs until `stop` gives a signal's name, then finishes the writes in flight. */
-export async function runDaemon({ config, log, shard }: DaemonOptions, stop: Promise<string>): Promise<void> {
-  checkWebhookVariables(config);
+export interface Daemon {
+  /** Reads the config and all credentials again. */
+  reload(): void;
+  /** Finishes the writes in flight, and lets go of everything. */
+  stop(signal: string): Promise<void>;
+}
+
+/** Puts the daemon's parts together, and starts its first pass. */
+export async function startDaemon({ config: first, log, shard }: DaemonOptions): Promise<Daemon> {
+  checkWebhookVariables(first);
+  let config = first;
   const metrics = new Metrics();
   const connection = await connect(config, {
     isDaemon: true,
     openStore: async (entry, context) => metrics.measure(await entry.open(context), entry.name),
   });
   const { clock } = connection;
-  const { emit, drain } = await openSinks(config, connection, [log, metrics]);
-  const reconciler = new Reconciler({ config, engine: connection, emit, shard });
+  // The log and the metrics outlive a reload, so they are drained apart from the config's sinks.
+  const ownSinks = [{ emit: log.emit }, metrics];
+  let sinks = await openSinks(config, connection, ownSinks);
+  const emit: Emit = (event) => sinks.emit(event);
+  const reconciler = new Reconciler({
+    config,
+    engine: connection,
+    emit,
+    shard,
+    beforeWrite: (...write) => sinks.beforeWrite(...write),
+  });
+  let webhooks = webhooksOf(config, connection.open, reconciler);
 
   let state: "starting" | "ready" | "stopping" = "starting";
   const ending = new AbortController();
   setMaxListeners(0, ending.signal);
-  const server = await serve({
-    config,
-    reconciler,
+  const server = await serve(config.server, {
     metrics,
-    readToken: tokenReader(config, connection.open),
+    findWebhook: (name) => webhooks.get(name),
     report: atMostOnceAMinute(emit, clock),
     state: () => state,
     ending: ending.signal,
@@ -50,30 +69,54 @@ export async function runDaemon({ config, log, shard }: DaemonOptions, stop: Pro
   const { address: host, port } = server.address() as AddressInfo;
   emit({ type: "started", host, port, schedule: config.schedule });
 
-  const stopSchedule = startSchedule(config.schedule, () => reconciler.runAll("schedule"));
+  const reloader = new ConfigReloader({ current: () => config, apply, emit });
+  const schedule = new Schedule(() => {
+    // Not every file system tells of changes.
+    reloader.reloadIfChanged();
+    reconciler.runAll("schedule");
+  });
+  schedule.set(config.schedule);
+  await reloader.watch();
   endsWithin(clock, READY_AT_THE_LATEST_MS, reconciler.runAll("start")).then(() => {
     if (state === "starting") state = "ready";
   });
 
-  const signal = await stop;
-  state = "stopping";
-  emit({ type: "stopping", signal });
-  server.close();
-  await stopSchedule();
-  await reconciler.stop();
-  // The callers of the runs that just finished get their outcome, and then all others get 503.
-  await clock.sleep(LAST_REPLIES_MS);
-  ending.abort();
-  await clock.sleep(LAST_REPLIES_MS);
-  await drain();
-  await connection.stores.close();
-}
+  async function apply(next: Config): Promise<void> {
+    checkWebhookVariables(next);
+    const earlier = config;
+    const closeOldStores = await connection.reload(next);
+    await reconciler.reconfigure(next);
+    config = next;
+    webhooks = webhooksOf(next, connection.open, reconciler);
+    if (state !== "stopping") schedule.set(next.schedule);
+    const oldSinks = next.sinkSettings === earlier.sinkSettings ? undefined : sinks;
+    if (oldSinks) sinks = await openSinks(next, connection, ownSinks);
 
-/** Gives the function that ends it. */
-function startSchedule(cron: string, runPass: () => void): () => void | Promise<void> {
-  // node-cron would print its own notes between our JSON lines.
-  const logger = { info() {}, warn() {}, error() {}, debug() {} };
-  const task = schedule(cron, () => void runPass(), { logger });
-  task.on("execution:missed", () => void runPass());
-  return () => task.destroy();
+    const changes = compareSyncs(earlier, next);
+    emit({ type: "reloaded", ...changes });
+    for (const key of changesNeedingRestart(first, next)) {
+      const message = `\`${key}\` has changed in the config, and keeps its old value until certcanon is restarted.`;
+      emit({ type: "warning", code: "restart_needed", message });
+    }
+    const oldWork = Promise.all([reconciler.currentRuns(), oldSinks?.drain()]);
+    oldWork.then(closeOldStores);
+    await reconciler.runChanged([...changes.added, ...changes.changed]);
+  }
+
+  async function stop(signal: string): Promise<void> {
+    state = "stopping";
+    emit({ type: "stopping", signal });
+    server.close();
+    schedule.stop();
+    await Promise.all([reconciler.stop(), reloader.stop()]);
+    // The callers of the runs that just finished get their outcome, and then all others get 503.
+    await clock.sleep(LAST_REPLIES_MS);
+    ending.abort();
+    await clock.sleep(LAST_REPLIES_MS);
+    await sinks.drain();
+    await connection.stores.close();
+    await log.drain?.();
+  }
+
+  return { reload: () => reloader.reload(), stop };
 }

@@ -1,9 +1,9 @@
 import type { PlannedSync } from "../config/plan.ts";
 import type { Emit } from "../events/event.ts";
+import type { Engine } from "../sync/engine.ts";
 import { countOutcomes, type RunResult } from "../sync/result.ts";
 import { runPass, startRuns } from "../sync/schedule/pass.ts";
 import type { SyncQueue } from "../sync/schedule/queue.ts";
-import type { Clock } from "../system/clock.ts";
 import type { SyncIndex } from "./sync-index.ts";
 
 /** Requests that come this close together are one pass. */
@@ -11,13 +11,13 @@ const BATCH_MS = 10;
 /** More syncs than this at once are routine work, whoever asked. */
 const MOST_URGENT = 64;
 
-export type Trigger = "start" | "schedule" | "watch" | "webhook" | "retry" | "upstream";
+export type Trigger = "start" | "schedule" | "watch" | "webhook" | "retry" | "upstream" | "reload";
 
 type Runs = Map<string, Promise<RunResult>>;
 
 interface DispatcherParts {
   queue: SyncQueue;
-  clock: Clock;
+  engine: Pick<Engine, "clock" | "gate">;
   emit: Emit;
   /** The syncs as they are now. */
   index(): SyncIndex;
@@ -46,11 +46,16 @@ export class Dispatcher {
     this.#batches.set(trigger, batch);
     for (const name of names) batch.names.add(name);
     const runs = await batch.runs;
-    return Promise.all(names.flatMap((name) => runs.get(name) ?? []));
+    const results = await Promise.all(names.flatMap((name) => runs.get(name) ?? []));
+    const stopped = results.filter(({ wasStopped }) => wasStopped).map(({ sync }) => sync);
+    if (!stopped.length || this.#parts.engine.gate.isClosed) return results;
+    // These gave way to a reload, and run again as the new config has them.
+    return [...results.filter(({ wasStopped }) => !wasStopped), ...(await this.run(stopped, trigger))];
   }
 
   async #startBatch(trigger: Trigger): Promise<Runs> {
-    const { queue, clock, index } = this.#parts;
+    const { queue, index } = this.#parts;
+    const { clock } = this.#parts.engine;
     await clock.sleep(BATCH_MS);
     const startedAt = clock.monotonic();
     const syncs = index().named(this.#batches.get(trigger)?.names ?? []);
@@ -73,9 +78,15 @@ export class Dispatcher {
   }
 
   #reportPass(results: RunResult[], trigger: Trigger, startedAt: number): void {
-    if (results.some(({ wasStopped }) => wasStopped)) return;
-    const { clock, emit } = this.#parts;
-    emit({ type: "pass", counts: countOutcomes(results), ms: Math.round(clock.monotonic() - startedAt), trigger });
+    const { clock, gate } = this.#parts.engine;
+    const finished = results.filter(({ wasStopped }) => !wasStopped);
+    if (gate.isClosed && finished.length < results.length) return;
+    this.#parts.emit({
+      type: "pass",
+      counts: countOutcomes(finished),
+      ms: Math.round(clock.monotonic() - startedAt),
+      trigger,
+    });
   }
 }
 

@@ -1,26 +1,28 @@
 import type { Config } from "../config/config.ts";
+import { needsListing } from "../config/namespaces.ts";
 import { patternSource } from "../config/patterns.ts";
 import { isInShard, type PlannedSync, type Shard } from "../config/plan.ts";
 import type { Reference } from "../config/references.ts";
-import type { Sync } from "../config/sync.ts";
+import { entryNameOf, type Sync } from "../config/sync.ts";
 import { atMostOnceAMinute } from "../events/active-problems.ts";
 import type { Emit } from "../events/event.ts";
 import { changeEvent } from "../events/run-events.ts";
-import type { Engine } from "../sync/engine.ts";
+import type { Engine, RunListener } from "../sync/engine.ts";
 import type { RunResult } from "../sync/result.ts";
 import { SyncCatalog } from "../sync/schedule/catalog.ts";
 import { SyncQueue } from "../sync/schedule/queue.ts";
 import { endsWithin } from "../system/clock.ts";
 import { Dispatcher, namesOf, type Trigger } from "./dispatcher.ts";
 import { SyncIndex } from "./sync-index.ts";
-import { type RecordContext, SyncRecord } from "./sync-record.ts";
+import type { RecordContext } from "./sync-record.ts";
+import { SyncRecords } from "./sync-records.ts";
 
 /** How long a pass waits for a pattern's store. New matches that come later get a pass of their own. */
 const LISTING_GRACE_MS = 3000;
 const FIRST_POLL_MS = 250;
 const LONGEST_POLL_MS = 4000;
 
-interface ReconcilerParts {
+interface ReconcilerParts extends Pick<RunListener, "beforeWrite"> {
   config: Config;
   engine: Engine;
   emit: Emit;
@@ -30,42 +32,47 @@ interface ReconcilerParts {
 /** Keeps up with which syncs there are, and runs them when a trigger asks. */
 export class Reconciler {
   readonly #parts: ReconcilerParts;
-  readonly #catalog: SyncCatalog;
+  readonly #queue: SyncQueue;
   readonly #dispatcher: Dispatcher;
-  readonly #recordContext: RecordContext;
-  readonly #records = new Map<string, SyncRecord>();
-  readonly #patterns = new Map<Sync, SyncRecord>();
-  /** The syncs that have appeared since the last pass over all. */
-  readonly #newcomers = new Set<string>();
+  /** Of the syncs that run. */
+  readonly #records: SyncRecords;
+  /** Of the config's entries that stand for what a listing finds: patterns, and syncs to every namespace. */
+  readonly #templates: SyncRecords;
+  /** The syncs that are new or changed, and have not run since. */
+  readonly #due = new Set<string>();
+  #entries: Sync[];
+  #catalog: SyncCatalog;
   #index = new SyncIndex([]);
   #indexedPlan?: PlannedSync[];
 
   constructor(parts: ReconcilerParts) {
     const { config, engine, emit } = parts;
     this.#parts = parts;
-    this.#catalog = new SyncCatalog(config.syncs, engine.open);
-    const queue = new SyncQueue(engine, {
-      concurrency: config.concurrency,
-      beforeRun: async (name) => {
-        const record = this.#records.get(name);
-        this.#newcomers.delete(name);
-        await record?.watch();
-        return record?.cache;
-      },
-      onWritten: (sync, outcome, options) => emit(changeEvent(sync.name, outcome, options)),
-      onFinished: (result, options) => this.#records.get(result.sync)?.noteResult(result, options),
-    });
-    this.#dispatcher = new Dispatcher({ queue, clock: engine.clock, emit, index: () => this.#index });
     const warnRarely = atMostOnceAMinute(emit, engine.clock);
-    this.#recordContext = {
+    const context: RecordContext = {
       engine,
       emit,
       revisit: (sync, trigger) => this.#revisit(sync, trigger),
       onWatchError: (message) => warnRarely({ type: "warning", code: "watch_failed", message }),
     };
-    for (const pattern of config.syncs.filter(patternSource)) {
-      this.#patterns.set(pattern, new SyncRecord(pattern, this.#recordContext));
-    }
+    this.#records = new SyncRecords(context);
+    this.#templates = new SyncRecords(context);
+    this.#queue = new SyncQueue(engine, {
+      concurrency: config.concurrency,
+      isCurrent: (sync) => this.#records.isCurrent(sync),
+      beforeRun: async (name) => {
+        const record = this.#records.get(name);
+        this.#due.delete(name);
+        await record?.watch();
+        return record?.cache;
+      },
+      beforeWrite: parts.beforeWrite,
+      onWritten: (sync, outcome, options) => emit(changeEvent(sync.name, outcome, options)),
+      onFinished: (result, options) => this.#records.get(result.sync)?.noteResult(result, options),
+    });
+    this.#dispatcher = new Dispatcher({ queue: this.#queue, engine, emit, index: () => this.#index });
+    this.#entries = config.syncs;
+    this.#catalog = new SyncCatalog(config.syncs, engine.open);
     this.#updateRecords();
   }
 
@@ -74,8 +81,8 @@ export class Reconciler {
     return this.#index;
   }
 
-  get patterns(): Sync[] {
-    return [...this.#patterns.keys()];
+  get templates(): Sync[] {
+    return this.#entries.filter(needsListing);
   }
 
   get unresolved(): RunResult[] {
@@ -86,23 +93,25 @@ export class Reconciler {
   async runAll(trigger: "start" | "schedule"): Promise<void> {
     const startedAt = this.#parts.engine.clock.monotonic();
     await this.relist(trigger);
-    this.#newcomers.clear();
+    // The pass reads many secrets ahead of their syncs' runs, and a change after that read must not go unseen.
+    await Promise.all(this.#records.all().map((record) => record.watchBeforePrefetch()));
+    this.#due.clear();
     await this.#dispatcher.runAll(trigger, this.#reportPatterns(trigger), startedAt);
   }
 
-  /** Lists patterns again, waiting only briefly for a slow store. */
-  async relist(trigger: Trigger, patterns = this.patterns): Promise<void> {
-    if (!patterns.length) return;
-    const listings = patterns.map((pattern) => this.#list(pattern));
+  /** Lists again, waiting only briefly for a slow store. */
+  async relist(trigger: Trigger, templates = this.templates): Promise<void> {
+    if (!templates.length) return;
+    const listings = templates.map((template) => this.#list(template, trigger));
     if (await endsWithin(this.#parts.engine.clock, LISTING_GRACE_MS, Promise.all(listings))) return;
-    for (const listing of listings) listing.then(() => this.#runNewcomers(trigger));
+    for (const listing of listings) listing.then(() => this.#runDue(trigger));
   }
 
-  /** Lists patterns again, and waits for every store unless `isEnough` says sooner that the caller has what it needs. */
-  relistFully(patterns: Sync[], isEnough: () => boolean): Promise<void> {
+  /** Lists again, and waits for every store unless `isEnough` says sooner that the caller has what it needs. */
+  relistFully(templates: Sync[], isEnough: () => boolean): Promise<void> {
     return new Promise((resolve) => {
-      const listings = patterns.map(async (pattern) => {
-        await this.#list(pattern);
+      const listings = templates.map(async (template) => {
+        await this.#list(template, "webhook");
         if (isEnough()) resolve();
       });
       Promise.all(listings).then(() => resolve());
@@ -133,66 +142,99 @@ export class Reconciler {
     }
   }
 
-  /** Ends every watch and retry, and settles when the runs that have begun to write are through. */
-  async stop(): Promise<void> {
-    await this.#parts.engine.gate.close();
-    for (const record of [...this.#records.values(), ...this.#patterns.values()]) record.dispose();
+  /** Takes up another config, as soon as no sync that it changes is in the middle of its writes. */
+  async reconfigure({ syncs }: Config): Promise<void> {
+    const { gate, open } = this.#parts.engine;
+    const kept = new Set(syncs.map(({ settings }) => settings));
+    const changed = new Set(this.#entries.filter(({ settings }) => !kept.has(settings)).map(({ name }) => name));
+    await gate.whenNotWriting(
+      (sync) => changed.has(entryNameOf(sync)),
+      () => {
+        this.#entries = syncs;
+        this.#catalog = new SyncCatalog(syncs, open, this.#catalog);
+        this.#updateRecords();
+      },
+    );
   }
 
-  async #list(pattern: Sync): Promise<void> {
-    await this.#patterns.get(pattern)?.watch();
-    await this.#catalog.list(pattern);
+  /** Runs what `reconfigure` added or changed, given by the names of the config's entries. */
+  async runChanged(names: string[]): Promise<void> {
+    await this.relist(
+      "reload",
+      this.templates.filter(({ name }) => names.includes(name)),
+    );
+    this.#runDue("reload");
+  }
+
+  /** Settles when the runs that are under way now have ended. */
+  currentRuns(): Promise<unknown> {
+    return this.#queue.currentRuns();
+  }
+
+  /** Settles when the runs that have begun to write are through, and every watch and retry is ended. */
+  async stop(): Promise<void> {
+    await this.#parts.engine.gate.close();
+    this.#records.dispose();
+    this.#templates.dispose();
+  }
+
+  async #list(template: Sync, trigger: Trigger): Promise<void> {
+    await this.#templates.get(template.name)?.watch();
+    const current = this.#entries.find(({ name }) => name === template.name);
+    if (current) await this.#catalog.list(current, { mayBeStale: trigger === "watch" });
     this.#updateRecords();
   }
 
   async #revisit(sync: Sync, trigger: Trigger): Promise<void> {
-    if (!this.#patterns.has(sync)) {
+    const isTemplate = needsListing(sync);
+    if (!isTemplate && !sync.to.some(({ unresolved }) => unresolved)) {
       await this.#dispatcher.run([sync.name], trigger);
       return;
     }
-    await this.relist(trigger, [sync]);
-    this.#runNewcomers(trigger);
+    await this.relist(
+      trigger,
+      this.templates.filter(({ name }) => name === entryNameOf(sync)),
+    );
+    if (!isTemplate) this.#due.add(sync.name);
+    this.#runDue(trigger);
   }
 
-  #runNewcomers(trigger: Trigger): void {
+  #runDue(trigger: Trigger): void {
     this.#reportPatterns(trigger);
-    this.#dispatcher.run([...this.#newcomers], trigger);
-    this.#newcomers.clear();
+    this.#dispatcher.run([...this.#due], trigger);
+    this.#due.clear();
   }
 
   #reportPatterns(trigger: Trigger): RunResult[] {
     const { unresolved } = this.#catalog;
-    for (const [{ name }, record] of this.#patterns) {
+    for (const record of this.#templates.all().filter(({ sync }) => patternSource(sync))) {
+      const { name } = record.sync;
       const result = unresolved.find(({ sync }) => sync === name);
       if (result) {
         record.noteResult(result, { trigger });
       } else {
         record.clearProblems();
-        this.#parts.emit({ type: "resolved", sync: name });
+        this.#parts.emit({ type: "forgotten", sync: name });
       }
     }
     return unresolved;
   }
 
-  /** Gives each sync of the catalog's plan a record, and disposes of the records of those that are gone. */
   #updateRecords(): void {
-    const { shard, emit } = this.#parts;
+    const { shard, emit, engine } = this.#parts;
     const { planned } = this.#catalog;
-    if (planned === this.#indexedPlan) return;
+    if (planned === this.#indexedPlan || engine.gate.isClosed) return;
     this.#indexedPlan = planned;
     this.#index = new SyncIndex(planned.filter((one) => !shard || isInShard(one, shard)));
-    const gone = new Map(this.#records);
-    for (const { sync } of this.#index.all) {
-      gone.delete(sync.name);
-      if (this.#records.has(sync.name)) continue;
-      this.#records.set(sync.name, new SyncRecord(sync, this.#recordContext));
-      this.#newcomers.add(sync.name);
-    }
-    for (const [name, record] of gone) {
-      record.clearProblems();
-      record.dispose();
-      this.#records.delete(name);
-      emit({ type: "removed", sync: name });
+    const templates = this.#templates.update(this.templates);
+    const { fresh, gone } = this.#records.update(this.#index.all.map(({ sync }) => sync));
+    for (const { name } of fresh) this.#due.add(name);
+
+    const unchangedEntries = new Set(this.#entries.map(({ name }) => name));
+    for (const { name } of templates.fresh) unchangedEntries.delete(name);
+    for (const { name, pattern } of [...gone, ...templates.gone.filter(patternSource)]) {
+      // A match that its store lost is worth a warning. One that a new config left out is not.
+      emit({ type: pattern && unchangedEntries.has(pattern) ? "removed" : "forgotten", sync: name });
     }
   }
 }

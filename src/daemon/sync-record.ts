@@ -6,7 +6,7 @@ import type { Engine, RunOptions } from "../sync/engine.ts";
 import type { RunResult } from "../sync/result.ts";
 import { ResultCache } from "../sync/schedule/result-cache.ts";
 import { Retry } from "./retry.ts";
-import { watchTargetsOf } from "./watches.ts";
+import { watchesOf } from "./watches.ts";
 
 const MOST_EARLIER_VERSIONS = 16;
 
@@ -24,7 +24,7 @@ export class SyncRecord {
   readonly sync: Sync;
   readonly cache = new ResultCache();
   readonly #context: RecordContext;
-  readonly #problems = new ActiveProblems();
+  readonly #problems: ActiveProblems;
   #retry?: Retry;
   #endWatches?: (() => void)[];
   /** The versions that its sources have lately shown, newest first. One that we repaired is no longer current. */
@@ -32,7 +32,9 @@ export class SyncRecord {
   #hasSource = false;
   #isDisposed = false;
 
-  constructor(sync: Sync, context: RecordContext) {
+  /** The problems of an `earlier` record of the sync go on, so that they are not told as new. */
+  constructor(sync: Sync, context: RecordContext, earlier?: SyncRecord) {
+    this.#problems = earlier ? earlier.#problems : new ActiveProblems();
     this.sync = sync;
     this.#context = context;
   }
@@ -41,12 +43,17 @@ export class SyncRecord {
   async watch(): Promise<void> {
     if (this.#endWatches) return;
     const { engine, revisit, onWatchError } = this.#context;
-    const targets = watchTargetsOf(this.sync);
+    const targets = watchesOf(this.sync);
     // A store that cannot be opened is reported by the read, and watched from the first read that it allows.
     const stores = await Promise.all(targets.map(({ store }) => engine.open(store))).catch(() => undefined);
     if (!stores || this.#endWatches || this.#isDisposed) return;
     const listener = { onChange: () => revisit(this.sync, "watch"), onError: onWatchError };
     this.#endWatches = targets.flatMap(({ target }, index) => stores[index]?.watch?.(target, listener) ?? []);
+  }
+
+  /** Local files are never prefetched, and their watches are dear enough to be left to each sync's own run. */
+  async watchBeforePrefetch(): Promise<void> {
+    if (!this.#endWatches && watchesOf(this.sync).some(({ store }) => !store.traits.isLocal)) await this.watch();
   }
 
   /** Reports a run. A store's failure is retried, while a refusal needs a change. */

@@ -1,17 +1,36 @@
-import { PLACEHOLDER, patternSource } from "../config/patterns.ts";
+import { DEEPEST_MATCH } from "../config/find-matches.ts";
+import { isInEachNamespace, needsListing } from "../config/namespaces.ts";
+import { patternSource } from "../config/patterns.ts";
 import { inputsOf, type Sync, skipIn } from "../config/sync.ts";
+import { firstDeepPlaceholder, fixedStart } from "../config/template.ts";
 import type { StoreEntry } from "../stores/registry.ts";
 import type { WatchTarget } from "../stores/store.ts";
 
-/** What to watch for a sync. A pattern is watched for new matches only, since each match is a sync of its own. */
-export function watchTargetsOf(sync: Sync): { store: StoreEntry; target: WatchTarget }[] {
-  const source = patternSource(sync);
-  if (!source)
-    return inputsOf(sync).map((input) => ({
-      store: input.store,
-      target: { name: input.name, skip: skipIn(sync, input) },
-    }));
-  const start = source.name.indexOf(PLACEHOLDER);
-  const patternDepth = source.name.slice(start).split("/").length - 1;
-  return [{ store: source.store, target: { name: source.name.slice(0, start), patternDepth } }];
+interface Watch {
+  store: StoreEntry;
+  target: WatchTarget;
 }
+
+/** What to watch for a sync. Of one that is still to be resolved, only what it stands for can change. */
+export function watchesOf(sync: Sync): Watch[] {
+  if (needsListing(sync)) return [...matchWatches(sync), ...namespaceWatches(sync)];
+  const destinations = sync.to.filter(
+    ({ secret, unresolved }) => secret.store.traits.watchesDestinations && !unresolved,
+  );
+  return [...inputsOf(sync), ...destinations.map(({ secret }) => secret)].map((reference) => ({
+    store: reference.store,
+    target: { name: reference.name, skip: skipIn(sync, reference) },
+  }));
+}
+
+function matchWatches(sync: Sync): Watch[] {
+  const source = patternSource(sync);
+  if (!source) return [];
+  const name = fixedStart(source.name);
+  const isDeep = firstDeepPlaceholder(source.name) >= 0;
+  const patternDepth = isDeep ? DEEPEST_MATCH : source.name.slice(name.length).split("/").length - 1;
+  return [{ store: source.store, target: { name, patternDepth } }];
+}
+
+const namespaceWatches = ({ to }: Sync): Watch[] =>
+  to.filter(isInEachNamespace).map(({ secret }) => ({ store: secret.store, target: { name: "", namespaces: true } }));

@@ -1,5 +1,7 @@
+import type { SyncChanges } from "../config/diff.ts";
 import type { WarningCode } from "../model/codes.ts";
 import { sha256 } from "../model/text.ts";
+import type { RunListener } from "../sync/engine.ts";
 import type { Change, Counts, Fault, Outcome, RunResult, Summary } from "../sync/result.ts";
 
 /** A write that was made or, in a dry run, would be. */
@@ -37,8 +39,10 @@ export type Event =
   | { type: "cleared"; problem: Problem; since: number }
   /** A run has ended, so every one of its `writes` is made. */
   | { type: "finished"; result: RunResult; writes: ChangeEvent[] }
-  /** A pattern that could not be resolved now can. */
-  | { type: "resolved"; sync: string }
+  /** Nothing is left to tell under this name: the config no longer has it, or it is a pattern that is in order. */
+  | { type: "forgotten"; sync: string }
+  | ({ type: "reloaded" } & SyncChanges)
+  | { type: "reload_failed"; problems: string[] }
   /** A pattern no longer matches this sync's source. */
   | { type: "removed"; sync: string }
   | { type: "pass"; counts: Counts; ms: number; trigger: string; dryRun?: boolean }
@@ -49,7 +53,7 @@ export type Event =
 export type Emit = (event: Event) => void;
 
 /** Takes events: the log, the metrics, a notifier. `emit` must neither block nor throw. */
-export interface Sink {
+export interface Sink extends Pick<RunListener, "beforeWrite"> {
   emit: Emit;
   /** Finishes what is still under way, within a bounded time, before the process ends. */
   drain?(): Promise<void>;

@@ -26,6 +26,8 @@ export const LOG_EVENTS = [
   "removed",
   "pass",
   "started",
+  "reloaded",
+  "reload_failed",
   "stopping",
   "stopped",
 ] as const;
@@ -70,6 +72,27 @@ export function toLogRecord(event: Event): LogRecord | undefined {
         port,
       };
     }
+    case "reloaded": {
+      const { type, ...changes } = event;
+      const parts = Object.entries(changes).flatMap(([verb, names]) =>
+        names.length ? `${verb} ${listed(names)}` : [],
+      );
+      return {
+        level: "info",
+        event: type,
+        msg: `the config was read again: ${parts.join("; ") || "no sync changed"}.`,
+        ...changes,
+      };
+    }
+    case "reload_failed": {
+      const { problems } = event;
+      return {
+        level: "error",
+        event: "reload_failed",
+        msg: `the old config stays in force. ${problems.join(" ")}`,
+        problems,
+      };
+    }
     case "stopping": {
       const { signal } = event;
       return { level: "info", event: "stopping", msg: `${signal}: finishing the writes in flight.`, signal };
@@ -80,7 +103,7 @@ export function toLogRecord(event: Event): LogRecord | undefined {
       return { level: "error", event: "stopped", msg, signal };
     }
     case "finished":
-    case "resolved":
+    case "forgotten":
       return undefined;
   }
 }

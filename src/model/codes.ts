@@ -45,6 +45,8 @@ export const WARNING_CODES = [
   "replica_failed",
   "import_unlisted",
   "import_duplicated",
+  "no_namespace",
+  "restart_needed",
   "log_dropped",
   "chain_missing",
   "mixed_key_types",

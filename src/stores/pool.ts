@@ -7,6 +7,7 @@ export type OpenStore = (entry: StoreEntry) => Promise<Store>;
 export class StorePool {
   readonly #connect: OpenStore;
   readonly #stores = new Map<StoreEntry, Promise<Store>>();
+  #inUse?: ReadonlySet<StoreEntry>;
 
   constructor(connect: OpenStore) {
     this.#connect = connect;
@@ -22,10 +23,38 @@ export class StorePool {
     return store;
   };
 
-  /** Closes every store but those to keep. One that fails to close has nothing left to lose. */
-  async close(keep: ReadonlySet<StoreEntry> = new Set()): Promise<void> {
-    const closing = [...this.#stores].filter(([entry]) => !keep.has(entry));
-    await Promise.allSettled(closing.map(async ([, store]) => (await store).close?.()));
-    for (const [entry] of closing) this.#stores.delete(entry);
+  /**
+   * Makes the stores that stay in use read their credentials again, mostly by opening them anew at their next use.
+   * Gives the function that closes the old ones, for when the calls that are under way have ended.
+   */
+  async reload(inUse: ReadonlySet<StoreEntry>): Promise<() => Promise<void>> {
+    this.#inUse = inUse;
+    const replaced: Promise<Store>[] = [];
+    for (const [entry, opening] of [...this.#stores].filter(([entry]) => inUse.has(entry))) {
+      const store = await opening.catch(() => undefined);
+      if (store?.reload || store?.watch) {
+        // Credentials that have become unreadable leave the old ones in force, until the store rejects those.
+        await store.reload?.().catch(() => {});
+      } else {
+        this.#stores.delete(entry);
+        replaced.push(opening);
+      }
+    }
+    return () => closeAll([...replaced, ...this.#takeOut((entry) => !this.#inUse?.has(entry))]);
   }
+
+  close(): Promise<void> {
+    return closeAll(this.#takeOut(() => true));
+  }
+
+  #takeOut(isWanted: (entry: StoreEntry) => boolean): Promise<Store>[] {
+    const taken = [...this.#stores].filter(([entry]) => isWanted(entry));
+    for (const [entry] of taken) this.#stores.delete(entry);
+    return taken.map(([, store]) => store);
+  }
+}
+
+/** A store that fails to close has nothing left to lose. */
+async function closeAll(stores: Promise<Store>[]): Promise<void> {
+  await Promise.allSettled(stores.map(async (store) => (await store).close?.()));
 }

@@ -49,6 +49,8 @@ export interface Traits {
   caseInsensitive: boolean;
   maxBytes: number;
   name: NameRule;
+  /** Names by which a secret can be read, but not written. */
+  otherSourceNames?: RegExp;
   /** Where not every text can be the key of a field. */
   fieldName?: NameRule;
   /** Turns a pattern's match into text that a name can hold. */

@@ -21,6 +21,8 @@ export interface Connection extends Engine {
   stores: StorePool;
   /** The current value of a token that the config refers to by this text. */
   token(reference: string): Promise<string>;
+  /** Goes over to another config, and gives the function that closes the stores that this one no longer needs. */
+  reload(config: Config): Promise<() => Promise<void>>;
 }
 
 /** Connects a config to its stores, each opened when it is first used, and to its lock. */
@@ -30,13 +32,30 @@ export async function connect(config: Config, options: ConnectOptions = {}): Pro
     openStore(entry, { resolve: token, isDaemon, sleep: (ms) => clock.sleep(ms), now: () => clock.now() }),
   );
 
+  let { secrets } = config;
+
+  function reload(next: Config): Promise<() => Promise<void>> {
+    // A notification that is still on its way may need a token that only the config before names.
+    secrets = new Map([...secrets, ...next.secrets]);
+    return stores.reload(new Set(next.stores.values()));
+  }
+
   async function token(text: string): Promise<string> {
-    const reference = config.secrets.get(text) as SecretReference;
+    const reference = secrets.get(text) as SecretReference;
     const value = (await new Reader(stores.open).secret(reference))?.trim();
     if (!value) throw new StoreError(`${label(reference)} is empty or not set. Put the token there.`);
     return value;
   }
 
   const lock = config.lock && (await import("../stores/locks/lease.ts")).leaseLock(config.lock, clock);
-  return { stores, open: stores.open, token, lock, clock, gate: new ShutdownGate(), writeRate: new WriteRate(clock) };
+  return {
+    stores,
+    open: stores.open,
+    token,
+    reload,
+    lock,
+    clock,
+    gate: new ShutdownGate(),
+    writeRate: new WriteRate(clock),
+  };
 }

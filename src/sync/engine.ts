@@ -4,6 +4,7 @@ import type { Material } from "../model/material.ts";
 import type { OpenStore } from "../stores/pool.ts";
 import type { Lock } from "../stores/store.ts";
 import type { Clock } from "../system/clock.ts";
+import type { Write } from "./decide/decision.ts";
 import type { PendingWrites } from "./read/pending-writes.ts";
 import type { Prefetch } from "./read/prefetch.ts";
 import type { Change, Outcome, RunResult } from "./result.ts";
@@ -34,6 +35,10 @@ export interface RunOptions {
 
 /** Whoever starts runs, and reports on them. */
 export interface RunListener {
+  /** False once a reload has changed or removed the sync. A run that has not begun to write then never does. */
+  isCurrent?(sync: Sync): boolean;
+  /** Awaited before writes are sent, and again before each retry of them. It must not reject. */
+  beforeWrite?(sync: Sync, writes: Write[], options: RunOptions): Promise<void>;
   /** Called as soon as a version is known to be current. */
   onWritten(sync: Sync, outcome: Outcome & Change, options: RunOptions): void;
   onFinished(result: RunResult, options: RunOptions): void;

@@ -96,18 +96,23 @@ export interface RunResult {
   warnings: Warning[];
   /** The versions that the sources showed. */
   sourceVersions: string[];
-  /** The process began to shut down before this run could write. Its outcomes are not reported. */
+  /** A shutdown or a reload came before this run could write. Its outcomes are not reported. */
   wasStopped?: boolean;
   /** It is a pattern's match whose source turned out to be deleted, and so no match. It has no outcomes. */
   isDeletedMatch?: boolean;
 }
 
-/** The result of a sync that could not even start. */
-export const faultyResult = ({ name, to }: Sync, fault: Fault): RunResult => ({
+export const emptyResult = ({ name }: Sync): RunResult => ({
   sync: name,
-  destinations: to.map(({ secret }) => ({ ...fault, secret: label(secret) })),
+  destinations: [],
   warnings: [],
   sourceVersions: [],
+});
+
+/** The result of a sync that could not even start. */
+export const faultyResult = (sync: Sync, fault: Fault): RunResult => ({
+  ...emptyResult(sync),
+  destinations: sync.to.map(({ secret }) => ({ ...fault, secret: label(secret) })),
 });
 
 export type Counts = Record<Outcome["outcome"], number>;

@@ -8,7 +8,7 @@ import type { Engine, RunListener, RunOptions } from "./engine.ts";
 import { readInputs, sourceFilesOf } from "./read/inputs.ts";
 import type { Prefetch } from "./read/prefetch.ts";
 import { callStore, Reader } from "./read/reader.ts";
-import { type Fault, type RunResult, toFault, type Warning } from "./result.ts";
+import { emptyResult, type Fault, type RunResult, toFault, type Warning } from "./result.ts";
 import { isConsistent, isFreshEnough, mustReadAgain, type Reading } from "./write/freshness.ts";
 import { type HeldLocks, storeOf, withLocks } from "./write/locks.ts";
 import { WriteProgress } from "./write/progress.ts";
@@ -35,17 +35,20 @@ export class Run {
   readonly #engine: Engine;
   readonly #planned: PlannedSync;
   readonly #options: RunOptions;
+  readonly #listener: RunListener;
   readonly #mode: "real" | "dry" | "paused";
   readonly #progress: WriteProgress;
   readonly #split = new SplitProgress();
   readonly #warnings = new Map<string, Warning>();
   readonly #sourceVersions = new Set<string>();
+  #isWriting = false;
   #wasStopped = false;
 
   constructor(engine: Engine, planned: PlannedSync, options: RunOptions, listener: RunListener) {
     this.#engine = engine;
     this.#planned = planned;
     this.#options = options;
+    this.#listener = listener;
     this.#mode = options.dryRun ? "dry" : "real";
     if (planned.sync.paused && !options.rollback) this.#mode = "paused";
     this.#progress = new WriteProgress((write, outcome) => {
@@ -93,16 +96,16 @@ export class Run {
 
   /** Does whatever the first assessment calls for. */
   async finish(first: Assessment): Promise<RunResult> {
-    const { name, pattern, from } = this.#planned.sync;
-    if (pattern && from[0] && first.reader.foundDeleted(from[0])) {
-      return { sync: name, destinations: [], warnings: [], sourceVersions: [], isDeletedMatch: true };
-    }
+    const { sync } = this.#planned;
+    const isDeletedMatch =
+      sync.pattern !== undefined && sync.from.slice(0, 1).some((one) => first.reader.foundDeleted(one));
+    if (isDeletedMatch) return { ...emptyResult(sync), isDeletedMatch };
     if (this.isDone(first)) return this.#result(first);
     if (this.#mode === "dry") return this.#result(mustReadAgain(first) ? await this.#assessAgain() : first);
     try {
       return this.#result(await this.#writeUntilDone(first));
     } finally {
-      this.#engine.gate.leave(this);
+      this.#engine.gate.leave(sync);
     }
   }
 
@@ -144,9 +147,18 @@ export class Run {
     const assessment = mustReadAgain(earlier, locks) ? await this.#assessAgain(locks) : earlier;
     const writes = this.#progress.pending(assessment.decisions);
     if (!(await this.#mayWriteOn(assessment, writes))) return assessment;
-    if (!this.#engine.gate.enter(this)) this.#wasStopped = true;
-    else await writeAll(writes, async (write) => !locks?.areLost() && this.#send(write));
+    if (!writes.length || !this.#beginWriting()) return assessment;
+    await this.#listener.beforeWrite?.(this.#planned.sync, writes, this.#options);
+    await writeAll(writes, async (write) => !locks?.areLost() && this.#send(write));
     return assessment;
+  }
+
+  /** A run that has begun to write is let finish. Any other gives way to a shutdown or a reload. */
+  #beginWriting(): boolean {
+    const { sync } = this.#planned;
+    this.#isWriting ||= this.#listener.isCurrent?.(sync) !== false && this.#engine.gate.enter(sync);
+    this.#wasStopped = !this.#isWriting;
+    return this.#isWriting;
   }
 
   async #mayWriteOn(reading: Reading, writes: Write[]): Promise<boolean> {

@@ -1,7 +1,8 @@
 // Patterns and plans on resolved names. No store is opened.
 import { expect, test } from "vitest";
+import { findMatches } from "../../src/config/find-matches.ts";
 import { loadConfig } from "../../src/config/load.ts";
-import { expand, findMatches, patternSource } from "../../src/config/patterns.ts";
+import { expand, patternSource } from "../../src/config/patterns.ts";
 import { isInShard, plan } from "../../src/config/plan.ts";
 import { label } from "../../src/config/references.ts";
 import { project } from "../support/project.ts";

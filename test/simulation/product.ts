@@ -25,7 +25,7 @@ export async function scrapeMetrics() {
  * line and `onResult` each run's result. `flaw` is a sabotage: see sabotage.ts.
  */
 export async function startDaemon(raw, { clock, openStore, onLine, onResult, flaw }) {
-  const config = await buildConfig(configSchema.parse(raw), "/", (path, message) => {
+  const config = await buildConfig(configSchema.parse(raw), { file: "/certcanon.yaml", text: "" }, (path, message) => {
     throw new Error(`${path.join(".")}: ${message}`);
   });
   const connection = await connect(config, {

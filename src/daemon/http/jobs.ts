@@ -30,10 +30,10 @@ export async function answerJob(json: unknown, { wait, reconciler, isAllowed }: 
       ({ sync }) => (name === undefined || sync.name === name || sync.pattern === name) && isAllowed(sync.name),
     );
   // The job may have just created what a pattern will match. Only a sync that is known by name needs no listing.
-  const isKnown = () => name !== undefined && reconciler.syncs.named([name]).length > 0;
-  const namedPatterns = reconciler.patterns.filter((pattern) => pattern.name === name);
-  const patterns = namedPatterns.length ? namedPatterns : reconciler.patterns;
-  if (!isKnown()) await (wait ? reconciler.relistFully(patterns, isKnown) : reconciler.relist("webhook", patterns));
+  const named = reconciler.templates.filter((template) => template.name === name);
+  const isKnown = () => name !== undefined && !named.length && reconciler.syncs.named([name]).length > 0;
+  const templates = named.length ? named : reconciler.templates;
+  if (!isKnown()) await (wait ? reconciler.relistFully(templates, isKnown) : reconciler.relist("webhook", templates));
   const syncs = findSyncs();
   const unresolved = reconciler.unresolved.filter(({ sync }) => (name ?? sync) === sync && isAllowed(sync));
   if (!syncs.length) {

@@ -8,27 +8,23 @@ import type { Metrics } from "../../events/sinks/metrics.ts";
 import { errorCode, UsageError } from "../../model/errors.ts";
 import { MIB } from "../../model/limits.ts";
 import { toFault } from "../../sync/result.ts";
-import type { Reconciler } from "../reconciler.ts";
-import { authenticator, type Delivery, type ReadToken } from "./authenticate.ts";
-import { webhookHandler } from "./webhooks.ts";
+import type { Delivery } from "./authenticate.ts";
+import type { Webhook } from "./webhooks.ts";
 
 /** The largest batch that Event Grid sends. */
 const MOST_BODY_BYTES = MIB;
 const REQUEST_TIMEOUT_MS = 10_000;
 
 interface Parts {
-  config: Config;
-  reconciler: Reconciler;
   metrics: Metrics;
-  readToken: ReadToken;
+  findWebhook(name: string): Webhook | undefined;
   report(problem: Problem): void;
   state(): "starting" | "ready" | "stopping";
   /** Aborts when the process is about to end. */
   ending: AbortSignal;
 }
 
-export async function serve(parts: Parts): Promise<Server> {
-  const { host, port } = parts.config.server;
+export async function serve({ host, port }: Config["server"], parts: Parts): Promise<Server> {
   const limits = {
     requestTimeout: REQUEST_TIMEOUT_MS,
     headersTimeout: REQUEST_TIMEOUT_MS,
@@ -46,18 +42,7 @@ export async function serve(parts: Parts): Promise<Server> {
   return server;
 }
 
-function routes({ config, reconciler, metrics, readToken, report, state, ending }: Parts): Hono {
-  const webhooks = new Map(
-    [...config.webhooks].map(([name, options]) => [
-      name,
-      {
-        type: options.type,
-        authenticate: authenticator(options, readToken),
-        handle: webhookHandler(options, [...config.stores.values()], reconciler),
-      },
-    ]),
-  );
-
+function routes({ findWebhook, metrics, report, state, ending }: Parts): Hono {
   function turnAway(context: Context, webhook: string | undefined, reason: string): Response {
     const message = `a request to ${webhook ? `webhook ${webhook}` : "/hooks"} was turned away: ${reason}.`;
     report({ type: "warning", code: "webhook_rejected", message, webhook });
@@ -67,7 +52,7 @@ function routes({ config, reconciler, metrics, readToken, report, state, ending 
   async function onWebhook(context: Context): Promise<Response> {
     const { req } = context;
     const name = req.param("name") ?? "";
-    const webhook = webhooks.get(name);
+    const webhook = findWebhook(name);
     // The same answer as for a wrong token, so that names cannot be probed.
     if (!webhook) return turnAway(context, undefined, "the config has no webhook of that name");
     const body = await readBody(context.env.incoming);
@@ -96,7 +81,7 @@ function routes({ config, reconciler, metrics, readToken, report, state, ending 
       async (context, next) => {
         await next();
         const name = context.req.param("name") ?? "";
-        metrics.recordWebhook(webhooks.has(name) ? name : "", context.res.status);
+        metrics.recordWebhook(findWebhook(name) ? name : "", context.res.status);
       },
       onWebhook,
     )

@@ -1,12 +1,32 @@
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
+import type { Config } from "../../config/config.ts";
 import { globMatcher } from "../../config/globs.ts";
 import type { WebhookOptions } from "../../config/schema.ts";
+import type { OpenStore } from "../../stores/pool.ts";
 import type { StoreEntry } from "../../stores/registry.ts";
 import type { Reconciler } from "../reconciler.ts";
-import type { Delivery } from "./authenticate.ts";
+import { type Authenticate, authenticator, type Delivery } from "./authenticate.ts";
 import { answerCloudEvents } from "./cloud-events.ts";
 import { answerJob } from "./jobs.ts";
 import { errorReply, type Reply } from "./reply.ts";
+import { tokenReader } from "./tokens.ts";
+
+export interface Webhook {
+  type: WebhookOptions["type"];
+  authenticate: Authenticate;
+  handle(delivery: Delivery): Promise<Reply>;
+}
+
+/** The config's webhooks, by their names. */
+export function webhooksOf(config: Config, open: OpenStore, reconciler: Reconciler): Map<string, Webhook> {
+  const readToken = tokenReader(config, open);
+  const webhooks = new Map<string, Webhook>();
+  for (const [name, options] of config.webhooks) {
+    const handle = webhookHandler(options, [...config.stores.values()], reconciler);
+    webhooks.set(name, { type: options.type, authenticate: authenticator(options, readToken), handle });
+  }
+  return webhooks;
+}
 
 /** Answers the requests to one webhook that have passed authentication. */
 export function webhookHandler(

@@ -63,7 +63,7 @@ export class Metrics implements Sink {
 
   emit(event: Event): void {
     if (event.type === "finished") this.#recordRun(event.result);
-    if (event.type === "resolved") this.#syncs.delete(event.sync);
+    if (event.type === "forgotten") this.#syncs.delete(event.sync);
     if (event.type === "removed") this.#retire(event.sync);
     if (event.type === "pass") this.#lastPass.setToCurrentTime();
     if (event.type === "warning" || event.type === "expiring") this.#warnings.inc({ code: event.code });

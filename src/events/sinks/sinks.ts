@@ -29,5 +29,8 @@ export async function openSinks(config: Config, connection: Connection, own: Sin
     // The log is first in the list and must be drained last, since the others may still have something to report.
     for (const sink of sinks.toReversed()) await sink.drain?.();
   }
-  return { emit, drain };
+  const beforeWrite: Required<Sink>["beforeWrite"] = async (...write) => {
+    await Promise.all(sinks.map((sink) => sink.beforeWrite?.(...write)));
+  };
+  return { emit, beforeWrite, drain };
 }

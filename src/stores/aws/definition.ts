@@ -17,6 +17,7 @@ export const aws = defineStore({
     removal: "unlabelled",
     maxBytes: 65_536,
     name: { pattern: /^[\w/+=.@-]{1,512}$/, rule: "up to 512 letters, digits and /_+=.@-" },
+    otherSourceNames: /^arn:/,
     respell: (match) => match.replace(/[^\w/+=.@-]/gu, "-"),
   },
   backendId: ({ type, region, roleArn, endpoint }) => JSON.stringify([type, region, roleArn, endpoint]),

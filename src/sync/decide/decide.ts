@@ -33,7 +33,7 @@ export async function decide(situation: Situation): Promise<{ decisions: Decisio
   const { wanted } = situation;
   const alone = await decideEach(situation);
   if (isFault(wanted)) return { decisions: alone, warnings: [] };
-  const warnings = sourceWarnings(wanted);
+  const warnings = sourceWarnings(wanted, situation.sync);
   for (const decision of alone) {
     if (decision.action === "keep") warnings.push(...(decision.warnings ?? []));
   }

@@ -1,6 +1,6 @@
 import { covers, isSelfSigned, named, namesOf } from "../../canon/certificates.ts";
 import { cameWithoutIssuer } from "../../canon/fixes.ts";
-import { holdsPart } from "../../config/sync.ts";
+import { holdsPart, type Sync } from "../../config/sync.ts";
 import { listed } from "../../model/text.ts";
 import { type Proposal, storedLeaves } from "../guards/guard.ts";
 import type { Warning } from "../result.ts";
@@ -9,8 +9,12 @@ import type { Wanted } from "./decision.ts";
 const MOST_IGNORED_LEAVES_NAMED = 3;
 
 /** What is doubtful about a source, whether or not anything is written. */
-export function sourceWarnings({ canonical, material }: Wanted): Warning[] {
+export function sourceWarnings({ canonical, material }: Wanted, sync: Sync): Warning[] {
   const warnings: Warning[] = [];
+  for (const secret of sync.inNoNamespace ?? []) {
+    const message = `${secret} goes nowhere, since its store chooses no namespace. Label one, or check \`namespaceSelector\`.`;
+    warnings.push({ code: "no_namespace", message });
+  }
   if (canonical.kind === "certificate") {
     for (const { message } of canonical.passedOver.slice(0, MOST_IGNORED_LEAVES_NAMED)) {
       warnings.push({ code: "newer_leaf_ignored", message });

@@ -4,7 +4,7 @@ import type { Destination, Sync } from "../../config/sync.ts";
 import type { SourceFile } from "../../model/material.ts";
 import type { DestinationState } from "../destinations/driver.ts";
 import { whyUnnameable } from "../destinations/store-limits.ts";
-import { type Fault, isFault, refused, toFault } from "../result.ts";
+import { type Fault, failed, isFault, refused, toFault } from "../result.ts";
 import type { Reader } from "./reader.ts";
 
 export interface DestinationInput {
@@ -64,6 +64,7 @@ export const sourceFilesOf = ({ sources }: SyncInputs): SourceFiles => (isFault(
 
 /** What rules a destination out before its store is asked. */
 function configFault(destination: Destination, collisions?: Map<Destination, string>): Fault | undefined {
+  if (destination.unresolved) return failed(destination.unresolved);
   const collision = collisions?.get(destination);
   if (collision) return refused("name_collision", collision);
   const unnameable = whyUnnameable(destination);

@@ -27,7 +27,7 @@ export class Prefetch {
   constructor(syncs: PlannedSync[]) {
     const filling = new Map<string, Batch>();
     for (const { sync } of syncs) {
-      const remote = referencesOf(sync).filter(({ store }) => !store.traits.hasFolders);
+      const remote = referencesOf(sync).filter(({ store, name }) => !store.traits.hasFolders && !name.startsWith("*/"));
       for (const [key, { store, name }] of new Map(remote.map((reference) => [secretKey(reference), reference]))) {
         const entry = this.#entries.get(key);
         if (entry) {

@@ -1,54 +1,74 @@
-import { expand, findMatches, matchName, patternSource } from "../../config/patterns.ts";
+import { findMatches, matchHolding } from "../../config/find-matches.ts";
+import { expandNamespaces, isInEachNamespace } from "../../config/namespaces.ts";
+import { expand, patternSource } from "../../config/patterns.ts";
 import { type PlannedSync, plan } from "../../config/plan.ts";
 import { label, type Reference } from "../../config/references.ts";
 import type { Sync } from "../../config/sync.ts";
+import { nameMatcherOf } from "../../config/template.ts";
+import { PartialListing } from "../../stores/partial-listing.ts";
 import type { OpenStore } from "../../stores/pool.ts";
+import type { StoreEntry } from "../../stores/registry.ts";
+import type { ListOptions } from "../../stores/store.ts";
 import { callStore } from "../read/reader.ts";
-import { type Fault, faultyResult, type RunResult, refused, toFault } from "../result.ts";
+import { type Fault, failed, faultyResult, type RunResult, refused, toFault } from "../result.ts";
+import { Listing } from "./listing.ts";
 
-interface Pattern {
-  sync: Sync;
-  source: Reference;
-  matches: Set<string>;
-  /** Why the last listing failed. Its earlier matches stay, so that their claims still count. */
-  fault?: Fault;
-  /** A listing has ended, well or not. */
-  wasListed: boolean;
-  /** The listing that began or was asked for last. */
-  latest?: Promise<void>;
-  /** It has not begun yet, so whoever asks now can share it. */
-  isLatestWaiting?: boolean;
+interface Plan {
+  planned: PlannedSync[];
+  /** The names of the patterns that have a match. */
+  matched: Set<string | undefined>;
+  /** The sum of the listings' revisions that it was made from. */
+  revision: number;
 }
 
-/** The config's syncs, with each pattern resolved against what its store held when it was last listed. */
+/** The config's syncs, resolved against what their stores held when they were last listed. */
 export class SyncCatalog {
   readonly #syncs: Sync[];
   readonly #open: OpenStore;
-  readonly #patterns = new Map<Sync, Pattern>();
-  #plan?: { planned: PlannedSync[]; matched: Set<string | undefined> };
+  /** By what is listed, so that syncs with the same source share one. */
+  readonly #listings = new Map<string, Listing>();
+  readonly #matches = new Map<Sync, Listing>();
+  readonly #namespaces = new Map<StoreEntry, Listing>();
+  #plan?: Plan;
 
-  constructor(syncs: Sync[], open: OpenStore) {
+  /** After a reload it takes over the listings of the `earlier` catalog, so that no match vanishes for a moment. */
+  constructor(syncs: Sync[], open: OpenStore, earlier?: SyncCatalog) {
     this.#syncs = syncs;
     this.#open = open;
+    const inherited = earlier ? earlier.#listings : undefined;
+    const shared = (what: Reference, create: () => Listing): Listing => {
+      const key = JSON.stringify([label(what), what.store.settings]);
+      const listing = this.#listings.get(key) ?? inherited?.get(key) ?? create();
+      this.#listings.set(key, listing);
+      return listing;
+    };
     for (const sync of syncs) {
       const source = patternSource(sync);
-      if (source) this.#patterns.set(sync, { sync, source, matches: new Set(), wasListed: false });
+      if (source)
+        this.#matches.set(
+          sync,
+          shared(source, () => matchesOf(source, this.#open)),
+        );
+      for (const { store } of sync.to.filter(isInEachNamespace).map(({ secret }) => secret)) {
+        const all = { store, name: "*" };
+        this.#namespaces.set(
+          store,
+          shared(all, () => namespacesOf(all, this.#open)),
+        );
+      }
     }
   }
 
-  /** Waits for a listing of a pattern's store that begins after this call. A failure is kept for `unresolved`. */
-  async list(sync: Sync): Promise<void> {
-    const pattern = this.#patterns.get(sync);
-    if (!pattern) return;
-    if (!pattern.isLatestWaiting) pattern.latest = this.#listAfter(pattern.latest, pattern);
-    await pattern.latest;
+  /** Lists again whatever one of the config's syncs depends on. A failure is kept, and never thrown. */
+  async list(sync: Sync, options?: ListOptions): Promise<void> {
+    await Promise.all(this.#listingsOf(sync).map((listing) => listing.refresh(options)));
   }
 
   /** Adds a secret to the matches of the patterns that fit it. */
   noteExists({ store, name }: Reference): void {
-    for (const pattern of this.#patterns.values()) {
-      const match = pattern.source.store === store ? matchOf(pattern.source, name) : undefined;
-      if (match !== undefined) this.#setMatches(pattern, new Set([...pattern.matches, match]));
+    for (const [{ from }, listing] of this.#matches) {
+      const match = from[0]?.store === store ? matchHolding(from[0], name) : undefined;
+      if (match !== undefined) listing.add(match);
     }
   }
 
@@ -60,49 +80,75 @@ export class SyncCatalog {
   /** The patterns that could not be listed, or match nothing. */
   get unresolved(): RunResult[] {
     const { matched } = this.#currentPlan();
-    return [...this.#patterns.values()].flatMap(({ sync, source, fault, wasListed }) => {
+    return [...this.#matches].flatMap(([sync, { fault }]) => {
       if (fault) return faultyResult(sync, fault);
-      return wasListed && !matched.has(sync.name) ? faultyResult(sync, nothingMatches(source)) : [];
+      const isMissing = this.#isListed(sync) && !matched.has(sync.name) && !sync.optional;
+      return isMissing ? faultyResult(sync, nothingMatches(sync.from[0] as Reference)) : [];
     });
   }
 
-  async #listAfter(earlier: Promise<void> | undefined, pattern: Pattern): Promise<void> {
-    pattern.isLatestWaiting = true;
-    await earlier;
-    pattern.isLatestWaiting = false;
-    const { source } = pattern;
-    try {
-      const matches = await callStore(this.#open, source, (store) =>
-        findMatches(source, (prefix) => store.list(prefix)),
-      );
-      this.#setMatches(pattern, new Set(matches));
-      pattern.fault = undefined;
-    } catch (error) {
-      pattern.fault = toFault(error);
-    }
-    if (!pattern.wasListed) this.#plan = undefined;
-    pattern.wasListed = true;
+  #listingsOf(sync: Sync): Listing[] {
+    const ofNamespaces = sync.to.filter(isInEachNamespace).map(({ secret }) => this.#namespaces.get(secret.store));
+    return [this.#matches.get(sync), ...ofNamespaces].filter((listing) => listing !== undefined);
   }
 
-  #setMatches(pattern: Pattern, matches: Set<string>): void {
-    if (matches.size === pattern.matches.size && [...matches].every((match) => pattern.matches.has(match))) return;
-    pattern.matches = matches;
-    this.#plan = undefined;
+  #isListed(sync: Sync): boolean {
+    return this.#listingsOf(sync).every(({ isKnown }) => isKnown);
   }
 
-  #currentPlan(): { planned: PlannedSync[]; matched: Set<string | undefined> } {
-    if (this.#plan) return this.#plan;
-    const resolved = this.#syncs.flatMap((sync) => {
-      const matches = this.#patterns.get(sync)?.matches;
-      return matches ? expand(sync, matches) : sync;
-    });
-    const unlisted = [...this.#patterns.values()].filter(({ wasListed }) => !wasListed);
+  #currentPlan(): Plan {
+    const revision = [...this.#listings.values()].reduce((sum, listing) => sum + listing.revision, 0);
+    if (this.#plan?.revision === revision) return this.#plan;
+    const resolved = this.#syncs.filter((sync) => this.#isListed(sync)).flatMap((sync) => this.#resolve(sync));
+    const unlistedClaims = this.#syncs.filter((sync) => !this.#isListed(sync)).map(claimMatcherOf);
     this.#plan = {
-      planned: plan(resolved).filter(({ sync }) => !unlisted.some((pattern) => couldCollide(pattern.sync, sync))),
+      // A sync is left out while an unlisted one could claim its secret, so that a collision is found before a write.
+      planned: plan(resolved).filter(({ sync }) => !unlistedClaims.some((couldClaim) => couldClaim(sync))),
       matched: new Set(resolved.map(({ pattern }) => pattern)),
+      revision,
     };
     return this.#plan;
   }
+
+  #resolve(sync: Sync): Sync[] {
+    const matches = this.#matches.get(sync);
+    return (matches ? expand(sync, matches.names) : [sync]).map((one) =>
+      expandNamespaces(one, (store) => {
+        const { names, fault } = this.#namespaces.get(store) as Listing;
+        return { names, failure: fault?.message };
+      }),
+    );
+  }
+}
+
+function matchesOf(source: Reference, open: OpenStore): Listing {
+  return new Listing(async (options, earlier) => {
+    let fault: Fault | undefined;
+    // One namespace that is denied must not hold back the others, and keeps the matches that it had.
+    function useWhatWasListed(error: unknown): string[] {
+      if (!(error instanceof PartialListing)) throw error;
+      fault = failed(`${label(source)}: ${error.message}`);
+      return [...error.names, ...[...earlier].filter((name) => error.unlisted.some((part) => name.startsWith(part)))];
+    }
+    try {
+      const names = await callStore(open, source, (store) =>
+        findMatches(source, (prefix) => store.list(prefix, options).catch(useWhatWasListed)),
+      );
+      return { names, fault };
+    } catch (error) {
+      return { fault: toFault(error) };
+    }
+  });
+}
+
+function namespacesOf(all: Reference, open: OpenStore): Listing {
+  return new Listing(async (options) => {
+    try {
+      return { names: await callStore(open, all, async (store) => store.listNamespaces?.(options)) };
+    } catch (error) {
+      return { fault: toFault(error) };
+    }
+  });
 }
 
 function nothingMatches(source: Reference): Fault {
@@ -110,17 +156,14 @@ function nothingMatches(source: Reference): Fault {
   return refused("source_missing", `nothing matches ${label(source)}. Check the pattern.${hint}`);
 }
 
-/** Such a sync is left out until the pattern's first listing ends, so that a collision is found before a write. */
-const couldCollide = (pattern: Sync, { to }: Sync): boolean =>
-  pattern.to.some(({ secret: template }) =>
-    to.some(({ secret }) => secret.store.backend === template.store.backend && matchName(template, secret.name)),
-  );
-
-/** In a store with folders, a file anywhere under a matching folder shows that the folder exists. */
-function matchOf(source: Reference, name: string): string | undefined {
-  if (!source.store.traits.hasFolders) return matchName(source, name);
-  const depth = source.name.split("/").length;
-  const segments = name.split("/");
-  const needsFolder = source.name.endsWith("{name}");
-  return segments.length > depth || !needsFolder ? matchName(source, segments.slice(0, depth).join("/")) : undefined;
+/** Tells whether a sync has a destination that an unresolved one might turn out to have too. */
+function claimMatcherOf(unresolved: Sync): (sync: Sync) => boolean {
+  const claims = unresolved.to.map(({ secret }) => ({
+    backend: secret.store.backend,
+    matches: nameMatcherOf({ ...secret, name: secret.name.replace(/^\*\//, "{any_namespace}/") }),
+  }));
+  return ({ to }) =>
+    to.some(({ secret }) =>
+      claims.some(({ backend, matches }) => backend === secret.store.backend && matches(secret.name)),
+    );
 }

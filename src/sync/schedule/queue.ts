@@ -4,7 +4,7 @@ import type { PlannedSync } from "../../config/plan.ts";
 import { referencesOf } from "../../config/sync.ts";
 import { endsWithin } from "../../system/clock.ts";
 import type { Engine, RunListener, RunOptions } from "../engine.ts";
-import { faultyResult, type RunResult, toFault } from "../result.ts";
+import { emptyResult, faultyResult, type RunResult, toFault } from "../result.ts";
 import { Run } from "../run.ts";
 import type { ResultCache } from "./result-cache.ts";
 
@@ -31,7 +31,7 @@ export class SyncQueue {
   readonly #options: QueueOptions;
   readonly #lanes = new Map<string, PQueue>();
   readonly #waiting = new Map<string, Job>();
-  readonly #running = new Set<string>();
+  readonly #running = new Map<string, Promise<RunResult>>();
   #lastRoutineStart: Promise<void> = Promise.resolve();
   #urgentHeadStart?: Promise<unknown>;
 
@@ -52,10 +52,16 @@ export class SyncQueue {
     const turnsUrgent = options.urgent && !waiting.options.urgent;
     // The prefetch of the waiting run may be older than the cause of this request.
     const losesPrefetch = waiting.options.prefetch && !options.prefetch;
-    waiting.planned = planned;
+    // A pass that began before a reload still asks for syncs as they were then.
+    if (this.#options.isCurrent?.(planned.sync) !== false) waiting.planned = planned;
     if (turnsUrgent || losesPrefetch) waiting.options = options;
     if (turnsUrgent) this.#enqueue(waiting);
     return waiting.result;
+  }
+
+  /** Settles when the runs that are under way now have ended. */
+  currentRuns(): Promise<unknown> {
+    return Promise.all(this.#running.values());
   }
 
   /** A job that turns urgent is enqueued a second time, and whichever entry comes up first runs it. */
@@ -77,10 +83,10 @@ export class SyncQueue {
     return this.#lastRoutineStart;
   }
 
-  async #runJob({ planned, options, finish }: Job): Promise<void> {
+  async #runJob({ planned, options, result: promised, finish }: Job): Promise<void> {
     const { name } = planned.sync;
     this.#waiting.delete(name);
-    this.#running.add(name);
+    this.#running.set(name, promised);
     const result = await this.#run(planned, options).catch((error) => faultyResult(planned.sync, toFault(error)));
     this.#running.delete(name);
     if (!result.wasStopped) this.#options.onFinished(result, options);
@@ -90,6 +96,7 @@ export class SyncQueue {
   }
 
   async #run(planned: PlannedSync, options: RunOptions): Promise<RunResult> {
+    if (this.#options.isCurrent?.(planned.sync) === false) return { ...emptyResult(planned.sync), wasStopped: true };
     const run = new Run(this.#engine, planned, options, this.#options);
     const cache = await this.#options.beforeRun?.(planned.sync.name);
     if (cache) return cache.resultOf(run, planned, options, this.#engine);

@@ -1,4 +1,5 @@
 import { compareAttributes } from "./compare/compare.ts";
+import { withConsumerWarnings } from "./compare/consumers.ts";
 import { withOtherChanges } from "./compare/other-changes.ts";
 import type { Diagnosis, Explanation } from "./diagnosis.ts";
 import { attributesOf, hasChanged } from "./plan/attributes.ts";
@@ -38,7 +39,7 @@ export async function explainPlan(plan: Plan): Promise<Explanation> {
     const judgements = withOtherChanges(resource, attributes, new Map([...compared, ...traced]));
     const locate = locator(change, configuration.configOf(resource)?.expressions);
     const drifted = changedPaths(drifts.get(address));
-    for (const [{ attribute }, judgement] of judgements) {
+    for (const [{ attribute }, judgement] of withConsumerWarnings(resource, attributes, judgements)) {
       const details = drifted.has(showPath(attribute.path)) ? [...judgement.details, DRIFTED] : judgement.details;
       explanation.changes.push({ address, action, ...locate(attribute), ...judgement, details });
     }

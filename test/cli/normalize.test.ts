@@ -2,8 +2,9 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { createSecureContext } from "node:tls";
 import { afterEach, describe, expect, test, vi } from "vitest";
+import { pathOf, SOURCES } from "../fixtures/formats/cases.ts";
 import { certcanon, scratch } from "../support/cli.ts";
-import { bundleFormat, crlf, jsonFormat, pems, request } from "../support/pki.ts";
+import { bundleFormat, crlf, jsonFormat, newKey, pems, request } from "../support/pki.ts";
 import { combined, inProcess, issuing, root, site } from "../support/project.ts";
 
 const leaf = site();
@@ -13,7 +14,8 @@ afterEach(() => vi.unstubAllEnvs());
 
 test("reads standard input, prints the full chain, and keeps findings on stderr", async () => {
   const { status, stdout, stderr } = await certcanon(["normalize", "-"], { input: messy });
-  expect([status, stdout]).toEqual([0, pems(leaf, issuing)]);
+  expect(status).toBe(0);
+  expect(stdout).toBe(pems(leaf, issuing));
   expect(stderr.match(/^\w+/gm).sort()).toEqual(["crlf", "key_encoding", "reordered", "root_dropped"]);
 });
 
@@ -88,7 +90,8 @@ describe("--check", () => {
   test("names only the files that are not canonical", async () => {
     const files = { "good.pem": pems(leaf, issuing), "key.pem": crlf(leaf.keyPem), README: "Our site." };
     const { status, stderr } = await normalize(files, "--check");
-    expect([status, stderr.match(/^not_canonical: .*/gm)]).toEqual([1, [expect.stringMatching(/key\.pem$/)]]);
+    expect(status).toBe(1);
+    expect(stderr.match(/^not_canonical: .*/gm)).toEqual([expect.stringMatching(/key\.pem$/)]);
   });
 
   test.each([
@@ -111,4 +114,26 @@ test("a CA whose algorithm this Node lacks is not called damaged", async () => {
   const { status, stderr } = await inProcess("normalize", ...files);
   expect(status).toBe(0);
   expect(stderr).not.toMatch(/damaged/);
+});
+
+test("says when key types are mixed, and --key-type chooses", async () => {
+  const rsa = site(20, { key: newKey("rsa") });
+  const mixed = await normalize({ a: leaf.pem, b: rsa.pem });
+  expect(mixed.stdout).toBe(leaf.pem);
+  expect(mixed.stderr).toMatch(/^mixed_key_types: .* --key-type/m);
+  const chosen = await normalize({ a: leaf.pem, b: rsa.pem }, "--key-type", "rsa");
+  expect(chosen.stdout).toBe(rsa.pem);
+  expect(chosen.stderr).not.toContain("mixed_key_types");
+});
+
+test.each([
+  ["site.jks", ["--format", "jks", "--alias", "Tomcat", "--pfx-password-env", "STORE"], "keystore.jks"],
+  ["encrypted.key", ["--format", "private_key", "--key-password-env", "KEY"], "private_key.pem"],
+])("writes the golden %s given %j", async (golden, args, written) => {
+  vi.stubEnv("STORE", "changeit");
+  vi.stubEnv("KEY", "clé-секрет-🔑");
+  const out = scratch();
+  await inProcess("normalize", ...args, "--out", out, ...SOURCES.certificate);
+  expect(readdirSync(out)).toEqual([written]);
+  expect(readFileSync(join(out, written), "base64")).toBe(readFileSync(pathOf(golden), "base64"));
 });

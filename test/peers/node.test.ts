@@ -5,14 +5,13 @@ import { run, scratch } from "../support/cli.ts";
 import { MAJORS, usingNode } from "./node-versions.ts";
 
 /** They compare with files in the repository, so two versions that pass write the same bytes. */
-const GOLDEN = ["test/canon/golden.test.ts", "test/canon/pfx.test.ts"];
+const GOLDEN = ["test/canon/golden.test.ts", "test/canon/pfx.test.ts", "test/formats/golden.test.ts"];
 
 test.each(MAJORS)("Node %s writes the golden bytes", async (major) => {
   const report = join(scratch(), "report.json");
   const args = ["run", "--project=unit", "--reporter=default", "--reporter=json", `--outputFile=${report}`];
-  const filters = ["test/canon/golden", "test/canon/pfx"];
   const env = await usingNode(major);
-  const { status, stdout, stderr } = await run("node", ["node_modules/vitest/vitest.mjs", ...args, ...filters], {
+  const { status, stdout, stderr } = await run("node", ["node_modules/vitest/vitest.mjs", ...args, ...GOLDEN], {
     env,
   });
   expect(status, stdout + stderr).toBe(0);

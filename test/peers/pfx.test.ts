@@ -11,7 +11,8 @@ const SOURCE = ["leaf.crt", "issuing.crt", "leaf.key"].map(pathOf);
 test.each(GOLDEN)("OpenSSL opens $file without -legacy", async ({ file, password }) => {
   const args = ["pkcs12", "-in", pathOf(file), "-passin", "env:PASSWORD", "-noenc"];
   const { status, stdout, stderr } = await peer("openssl", args, { env: { PASSWORD: password } });
-  expect([status, stderr]).toEqual([0, ""]);
+  expect(stderr).toBe("");
+  expect(status).toBe(0);
   expect(blocksIn(stdout)).toEqual([LEAF, ISSUER, KEY]);
 });
 

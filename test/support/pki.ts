@@ -27,9 +27,13 @@ const ALGORITHMS = {
   ed25519: sequence(oid("2b6570")),
 };
 
-function signed(body, key) {
-  const signature = sign(key.asymmetricKeyType === "ed25519" ? null : "sha256", body, key);
-  return sequence(body, ALGORITHMS[key.asymmetricKeyType], tlv(3, [0], signature));
+const WEAK_ECDSA = { sha1: sequence(oid("2a8648ce3d0401")), sha224: sequence(oid("2a8648ce3d040301")) };
+const algorithmOf = (key, digest) => WEAK_ECDSA[digest] ?? ALGORITHMS[key.asymmetricKeyType];
+const usage = (purpose) => oid({ server: "2b06010505070301", client: "2b06010505070302" }[purpose]);
+
+function signed(body, key, digest = "sha256") {
+  const signature = sign(key.asymmetricKeyType === "ed25519" ? null : digest, body, key);
+  return sequence(body, algorithmOf(key, digest), tlv(3, [0], signature));
 }
 
 export function armor(label, der, width = 64) {
@@ -60,7 +64,8 @@ export function rsaVariant(key, { canonical }) {
 /**
  * A certificate valid over `days`, counted from today; self-signed without an issuer.
  * Options: `key`, `ca`, `days`, `names` (DNS), `v1`, and `issuerName` as [text, ASN.1 string tag].
- * `precertificate` adds the poison extension, and `issuerUrl` an AIA address.
+ * `precertificate` adds the poison extension, and `issuerUrl` an AIA address. `usages` are extended key usages,
+ * `padding` is the size of an extension that means nothing, and `digest` is sha256 or, for an EC issuer, sha1 or sha224.
  */
 export function issue(subject, issuer = undefined, options = {}) {
   const { key = newKey(), ca = false, days = [-10, 355], v1 = false } = options;
@@ -73,17 +78,19 @@ export function issue(subject, issuer = undefined, options = {}) {
     const caIssuers = sequence(oid("2b06010505073002"), tlv(0x86, options.issuerUrl));
     extensions.push(sequence(oid("2b06010505070101"), tlv(4, sequence(caIssuers))));
   }
+  if (options.usages) extensions.push(sequence(oid("551d25"), tlv(4, sequence(...options.usages.map(usage)))));
+  if (options.padding) extensions.push(sequence(oid("883701"), tlv(4, tlv(4, Buffer.alloc(options.padding)))));
   const body = sequence(
     v1 ? [] : tlv(0xa0, tlv(2, [2])),
     tlv(2, [1], randomBytes(12)),
-    ALGORITHMS[signer.asymmetricKeyType],
+    algorithmOf(signer, options.digest),
     name(...issuerName),
     sequence(...days.map(time)),
     name(subject),
     spki(key),
     v1 ? [] : tlv(0xa3, sequence(...extensions)),
   );
-  const der = signed(body, signer);
+  const der = signed(body, signer, options.digest);
   const exported = (type) => key.export({ type, format: "pem" });
   return {
     subject,

@@ -22,7 +22,7 @@ export const certificateDriver: DestinationDriver = {
     if (!facts) return [];
     const [slot] = state.destination.slots as [Slot];
     const [leaf] = facts.material.certificates;
-    const recordedChain = leaf && recordedIssuers(textField(content, CHAIN_RECORD) ?? "", leaf.der);
+    const recordedChain = leaf && withheldChain(content, leaf);
     return [{ ...facts, slot, leaf, recordedChain, hasKey: true, isInPlace: false, opensAsConfigured: true }];
   },
 
@@ -60,6 +60,14 @@ const withoutRoots = (certificates: Certificate[]) => certificates.filter((one) 
 
 const parse = (der: Buffer): Certificate =>
   readCertificate(der, new DecodeContext(new SourceState(), "the stored certificate"));
+
+/** What the guards go by where the service keeps the chain to itself. */
+function withheldChain(content: Content | undefined, leaf: Certificate): string[] | undefined {
+  if (textField(content, "chain") !== undefined) return undefined;
+  // With no record, a CA's leaf is taken to have one issuer, of any hash, so that no bare leaf replaces it unasked.
+  const assumed = isSelfSigned(leaf) ? [] : [""];
+  return recordedIssuers(textField(content, CHAIN_RECORD) ?? "", leaf.der) ?? assumed;
+}
 
 function holds(content: Content | undefined, leaf: Certificate, chain: Certificate[]): boolean {
   const [storedLeaf, ...storedChain] = certificatesIn(content);

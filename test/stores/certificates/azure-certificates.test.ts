@@ -1,7 +1,7 @@
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { fakeAzureCertificates } from "../../support/fakes/azure-certificates.ts";
 import { newKey } from "../../support/pki.ts";
-import { combined, issuing, site } from "../../support/project.ts";
+import { combined, issuing, root, site } from "../../support/project.ts";
 import { certificateContract } from "./contract.ts";
 import { served, serviceProject } from "./tools.ts";
 
@@ -55,6 +55,21 @@ test.each([
   await shop.drop(current.pem + current.keyPem).idles();
   await shop.drop(combined(current)).writes();
   await shop.idles();
+});
+
+test("a chain that is unknown is not replaced by none", async () => {
+  vault.put("shop", served(current));
+  const shop = serviceProject(vault).drop(renewed.pem + renewed.keyPem);
+  await shop.refuses("chain_incomplete");
+});
+
+test("includeRoot can be turned on and off for the same leaf", async () => {
+  const shop = serviceProject(vault).drop(combined(current) + root.pem);
+  await shop.writes();
+  await shop.configure({ to: [{ secret: "service:shop", includeRoot: true }] }).writes();
+  expect(vault.tags("shop")["certcanon-chain"].split(" ").at(-1)).toBe(`root:${root.sha256.slice(0, 16)}`);
+  await shop.configure({ to: [{ secret: "service:shop" }] }).writes();
+  expect(vault.current("shop")).toEqual(served(current));
 });
 
 test("where the tags leave no room for the record, the leaf alone is compared", async () => {

@@ -1,18 +1,13 @@
 // Runs the real config loader, engine and adapter against one of the servers, with no waits on quotas or backoff.
 import { expect, onTestFinished, vi } from "vitest";
-import { STORE_KINDS, storeEntry, storeOptions } from "../../../src/stores/registry.ts";
+import { storeEntry, storeOptions } from "../../../src/stores/registry.ts";
+import { systemClock } from "../../../src/system/clock.ts";
 import { setOf } from "../../support/fakes/certificate-service.ts";
 import { IMPATIENT } from "../../support/fakes/control.ts";
 import { issuing, project } from "../../support/project.ts";
 
-// The CLI has no way to shorten these waits, and ACM's one call a second would make each test take many.
-for (const kind of STORE_KINDS.filter(({ traits }) => traits.holds === "certificate")) {
-  const { load } = kind;
-  vi.spyOn(kind, "load").mockImplementation(async () => {
-    const { open } = await load();
-    return { open: (options, context) => open(options, { sleep: IMPATIENT.sleep, ...context }) };
-  });
-}
+// At ACM's one listing a second, each test would take many.
+vi.spyOn(systemClock, "sleep").mockResolvedValue();
 
 export const FORCE = ["--only", "shop", "--force"];
 

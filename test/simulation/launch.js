@@ -16,6 +16,14 @@ const STAND_INS = {
   "@google-cloud/secret-manager": here("runtime/gcp-sdk.ts"),
 };
 
+/** Most of what a schedule allocates is soon garbage. A request for a CPU profile is passed on. */
+const NODE_OPTIONS = [
+  "--min-semi-space-size=32",
+  "--max-semi-space-size=32",
+  "--single-threaded-gc",
+  ...process.execArgv.filter((option) => option.startsWith("--cpu-prof")),
+];
+
 /** Gives `run(job, options)`, for the jobs of main.ts, and `close()`. */
 export async function buildSimulation() {
   const folder = mkdtempSync(join(tmpdir(), "certcanon-simulate-"));
@@ -28,12 +36,10 @@ export async function buildSimulation() {
   const env = { TMPDIR: folder, METADATA_SERVER_DETECTION: "none" };
   return {
     async run(job, options = {}) {
-      const command = [...process.execArgv.filter(isForProfiling), outfile, JSON.stringify({ job, ...options })];
+      const command = [...NODE_OPTIONS, outfile, JSON.stringify({ job, ...options })];
       const { stdout } = await promisify(execFile)(process.execPath, command, { env, maxBuffer: Infinity });
       return JSON.parse(stdout);
     },
     close: () => rmSync(folder, { recursive: true, force: true }),
   };
 }
-
-const isForProfiling = (option) => option.startsWith("--cpu-prof");

@@ -3,6 +3,7 @@ import { encountersOf } from "./counts.ts";
 import { DIRECTED } from "./directed.ts";
 import { traceOf } from "./history.ts";
 import { violationsOf } from "./invariants/invariants.ts";
+import { rememberCryptography } from "./runtime/crypto.ts";
 import { replaceNetwork } from "./runtime/network.ts";
 import { replaceProcessTimers } from "./runtime/time.ts";
 import { FLAWS } from "./sabotage.ts";
@@ -55,6 +56,7 @@ async function firstSeedThatCatches(world, flaw) {
   return undefined;
 }
 
+rememberCryptography();
 replaceNetwork();
 replaceProcessTimers();
 const { job, ...options } = JSON.parse(process.argv[2]);

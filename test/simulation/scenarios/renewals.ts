@@ -4,16 +4,18 @@ import { isOnDisk, labelOf, STORES } from "../world.ts";
 import { composeValue, destinationOf, formatsOf } from "./destinations.ts";
 import { Source } from "./source.ts";
 
-const SOURCES = [...STORES, "aws", "drops", "drops", "drops"];
+const SOURCES = [...STORES, "aws", "drops"];
 const TLS_FIELDS = { "tls.crt": "fullchain", "tls.key": "private_key" };
-const LAYOUTS = [
+const WHOLE_LAYOUTS = [
   { weight: 2, layouts: ["json"] },
   { weight: 1, layouts: ["combined"] },
   { weight: 1, layouts: ["json", "combined"] },
   { weight: 0.5, layouts: ["pfx"] },
   { weight: 2, layouts: [TLS_FIELDS] },
-  { weight: 3, layouts: ["fullchain", "private_key"] },
-  { weight: 3, layouts: ["private_key", "certificate", "chain"] },
+];
+const SPLIT_LAYOUTS = [
+  { weight: 2, layouts: ["fullchain", "private_key"] },
+  { weight: 2, layouts: ["private_key", "certificate", "chain"] },
   { weight: 1, layouts: [{ cert: "certificate", ca: "chain" }, { key: "private_key" }] },
 ];
 
@@ -28,12 +30,22 @@ export const judgeRenewals = (source) => ({
 });
 
 export function renewals(random, world) {
-  const source = new Source(world, random.pick(SOURCES), "in-shop");
-  const password = { store: random.pick(["file", "file", "aws"]), name: "password" };
-  world.put(password, PASSWORD);
+  return build(random, world, random.pick(SOURCES), [...WHOLE_LAYOUTS, ...SPLIT_LAYOUTS]);
+}
+
+/** The case with the most ways to go wrong, which would be too rare among the others. */
+export function laggingSplitSets(random, world) {
+  return build(random, world, "drops", SPLIT_LAYOUTS);
+}
+
+function build(random, world, sourceStore, layouts) {
+  const source = new Source(world, sourceStore, "in-shop");
+  const password = { store: random.pick(["env", "env", "env", "file", "aws"]), name: "VENDOR_PASSWORD" };
+  if (password.store === "env") process.env[password.name] = PASSWORD;
+  else world.put(password, PASSWORD);
 
   const sharedStore = random.chance(0.6) ? random.pick(STORES) : undefined;
-  const destinations = random.weighted(LAYOUTS).layouts.map((layout, index) => {
+  const destinations = random.weighted(layouts).layouts.map((layout, index) => {
     const options = layout === "pfx" ? { password: labelOf(password) } : {};
     return destinationOf(sharedStore ?? random.pick(STORES), `out${index}-shop`, layout, options);
   });
@@ -47,7 +59,9 @@ export function renewals(random, world) {
 
   const events = vendorEvents(random, source, isLive);
   for (const destination of destinations.filter(({ isShared }) => isShared)) {
-    events.splice(random.between(0, events.length), 0, neighbourEvent(world, destination));
+    for (const setting of ["one", "two"]) {
+      events.splice(random.between(0, events.length), 0, neighbourEvent(world, destination, setting));
+    }
   }
   const sync = {
     name: "shop",
@@ -62,12 +76,12 @@ export function renewals(random, world) {
 const asPattern = (sync) => JSON.parse(JSON.stringify(sync).replaceAll("shop", "{name}"));
 
 /** Another program sets a field of its own beside ours. */
-function neighbourEvent(world, destination) {
+function neighbourEvent(world, destination, setting) {
   return {
     label: `a neighbour sets its field of ${labelOf(destination)}`,
     act() {
       const fields = JSON.parse(world.stateOf(destination).value ?? "{}");
-      world.put(destination, JSON.stringify({ ...fields, neighbour: "its own setting" }));
+      world.put(destination, JSON.stringify({ ...fields, neighbour: setting }));
     },
   };
 }

@@ -1,6 +1,6 @@
 // Every kind of scenario. A scenario is a config, the state that it starts from, and what outsiders do meanwhile.
 import { appends } from "./appends.ts";
-import { renewals } from "./renewals.ts";
+import { laggingSplitSets, renewals } from "./renewals.ts";
 import { requests } from "./requests.ts";
 
 /**
@@ -17,7 +17,8 @@ import { requests } from "./requests.ts";
  *   isSame(part, other)      optional: whether two parts mean the same, where their bytes may differ
  */
 const SCENARIOS = [
-  { build: renewals, weight: 6 },
+  { build: renewals, weight: 5 },
+  { build: laggingSplitSets, weight: 2 },
   { build: appends, weight: 3 },
   { build: requests, weight: 1 },
 ];
@@ -36,5 +37,5 @@ export function scenarioOf(random, world) {
 /** Adds `stores`: the names of those that its config refers to. */
 export function withStores(scenario) {
   const stores = JSON.stringify(scenario.config.syncs).match(/(?<=")[a-z]+(?=:)/g);
-  return { ...scenario, stores: [...new Set(stores)] };
+  return { ...scenario, stores: [...new Set(stores)].filter((store) => store !== "env") };
 }

@@ -7,19 +7,31 @@ const WRITE_FAULTS = ["lose", "lose", "lose", "late", "throttle", "down", "deny"
 const OPTIONAL_CALLS = ["BatchGetSecretValue", "ListSecretVersions"];
 const MOST_LATENCY_MS = 40;
 
+/** Most races need one call to be slow while the other replica does a whole run. */
 export function answers(simulation) {
-  const { random, replicas } = simulation;
+  const { random, history } = simulation;
   const faultFor = faults(random);
-  // An uneven pace lets one replica sleep through a whole pass of the other.
-  const switchRate = random.pick([0.5, 0.1, 0.1]);
-  let favoured = 0;
+  const slowRate = random.pick([0, 0.15, 0.3]);
+  /** For each call, the step before which it is not answered unless there is nothing else to do. */
+  const slowUntil = new WeakMap();
+
+  function promptCalls() {
+    const now = history.steps.length;
+    for (const call of simulation.waiting) {
+      if (!slowUntil.has(call)) slowUntil.set(call, random.chance(slowRate) ? now + random.between(5, 30) : 0);
+    }
+    return simulation.waiting.filter((call) => slowUntil.get(call) <= now);
+  }
+
   return {
-    weight: () => (simulation.waiting.length ? 1 : 0),
+    weight() {
+      if (promptCalls().length) return 1;
+      return simulation.waiting.length ? 0.1 : 0;
+    },
     async take() {
       await simulation.wait(random.between(0, MOST_LATENCY_MS));
-      if (random.chance(switchRate)) favoured = 1 - favoured;
-      const { waiting } = replicas[favoured];
-      const call = random.pick(waiting.length ? waiting : simulation.waiting);
+      const prompt = promptCalls();
+      const call = random.pick(prompt.length ? prompt : simulation.waiting);
       await simulation.answer(call, faultFor(call));
     },
   };

@@ -2,7 +2,7 @@
 
 /** The scenario's next event. It is likeliest when it can come between a replica's read and its write. */
 export function deliveries(simulation) {
-  const events = [...simulation.scenario.events];
+  const { events } = simulation.scenario;
   return {
     isOwed: () => events.length > 0,
     weight() {

@@ -1,10 +1,16 @@
 // Time goes by.
 import { timeline } from "../runtime/time.ts";
 
-/** With no call to answer, the next timer fires: a batch, a pause between attempts, a poll or a retry. */
+const SOON_MS = 300;
+
+/** The next timer fires: a batch, a pause between attempts, a poll or a retry. While calls wait, only one that is near. */
 export function timers(simulation) {
   return {
-    weight: () => (timeline.timers.length && !simulation.waiting.length ? 1 : 0),
+    weight() {
+      const [next] = timeline.timers;
+      if (!next) return 0;
+      return !simulation.waiting.length || next.due - timeline.elapsed <= SOON_MS ? 1 : 0;
+    },
     take: () => simulation.fireTimer(),
   };
 }

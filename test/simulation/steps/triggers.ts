@@ -1,9 +1,9 @@
 // What asks a replica for a run.
 
-/** A request is likeliest when there is nothing else to do, and next to that while one replica is busy. */
+/** A request is likeliest while just one replica is busy, so that the other comes to race it. */
 function weightOfRequest({ replicas }) {
   const resting = replicas.filter(({ isAtRest }) => isAtRest).length;
-  return [0.02, 0.2, 0.5][resting];
+  return [0.01, 0.4, 0.1][resting];
 }
 
 function pickReplica({ random, replicas }) {
@@ -12,10 +12,14 @@ function pickReplica({ random, replicas }) {
 }
 
 export function passes(simulation) {
-  let left = simulation.random.between(1, 2);
+  let left = simulation.random.between(1, 3);
   return {
     isOwed: () => left > 0,
-    weight: () => (left ? weightOfRequest(simulation) : 0),
+    weight() {
+      // The last one is kept for after the outsiders' first move.
+      const isTooEarly = left === 1 && simulation.scenario.events.length > 0 && !simulation.history.changes.length;
+      return left && !isTooEarly ? weightOfRequest(simulation) : 0;
+    },
     take() {
       left--;
       const replica = pickReplica(simulation);
@@ -32,11 +36,16 @@ export function webhooks(simulation) {
   let left = random.between(0, 2);
   return {
     isOwed: () => left > 0,
-    weight: () => (left ? weightOfRequest(simulation) : 0),
+    weight() {
+      if (!left) return 0;
+      const followsDelivery = history.changes.at(-1)?.step === history.steps.length;
+      return followsDelivery ? 2 : weightOfRequest(simulation) / 4;
+    },
     take() {
       left--;
       const replica = pickReplica(simulation);
-      const sourceVersion = random.chance(0.7) ? scenario.source.version() : undefined;
+      // A version that is replaced before it was read can cost a minute of polling, so that is tried less often.
+      const sourceVersion = random.chance(scenario.events.length ? 0.2 : 0.9) ? scenario.source.version() : undefined;
       const json = { sync: random.pick([undefined, "shop"]), sourceVersion };
       const request = { json, delivered: scenario.source.markFor(replica.host), askedAt: history.steps.length + 1 };
       const label = `a webhook asks for a run${sourceVersion ? " of the source's current version" : ""}`;

@@ -37,7 +37,8 @@ export async function buildSimulation() {
   return {
     async run(job, options = {}) {
       const command = [...NODE_OPTIONS, outfile, JSON.stringify({ job, ...options })];
-      const { stdout } = await promisify(execFile)(process.execPath, command, { env, maxBuffer: Infinity });
+      const running = promisify(execFile)(process.execPath, command, { env, maxBuffer: Infinity });
+      const { stdout } = await running.catch(({ stderr }) => Promise.reject(new Error(stderr)));
       return JSON.parse(stdout);
     },
     close: () => rmSync(folder, { recursive: true, force: true }),

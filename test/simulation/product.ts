@@ -41,8 +41,8 @@ export async function startDaemon(raw, { clock, openStore, onLine, onResult, fla
       if (event.type === "finished") onResult(event.result);
     },
   };
-  const { emit } = await openSinks(config, connection, [log, metrics]);
-  const reconciler = new Reconciler({ config, engine: connection, emit });
+  const { emit, beforeWrite } = await openSinks(config, connection, [log, metrics]);
+  const reconciler = new Reconciler({ config, engine: connection, emit, beforeWrite });
   const handle = webhookHandler({ type: "token" }, [...config.stores.values()], reconciler);
   return {
     runAll: (trigger) => reconciler.runAll(trigger),

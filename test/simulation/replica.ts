@@ -4,7 +4,8 @@ import { startDaemon } from "./product.ts";
 import { simulatedClock, timeline } from "./runtime/time.ts";
 import { isOnDisk, isWatched, TIMEOUT_SECONDS } from "./world.ts";
 
-const DISK_OPERATIONS = ["read", "readDrop", "list", "write"];
+const DISK_READS = ["read", "readDrop", "list", "listVersions", "readVersion", "readHold"];
+const DISK_WRITES = ["write", "removeVersion", "retainVersion", "writeHold"];
 
 export class Replica {
   /** Calls that wait for their turn, each with `release(fault)`. */
@@ -73,7 +74,8 @@ export class Replica {
     const store = { ...adapter };
     if (isWatched(name)) store.watch = (target, listener) => this.#watch({ store: name, target, listener });
     if (isOnDisk(name)) {
-      for (const operation of DISK_OPERATIONS) store[operation] = this.#inTurn(name, operation, adapter);
+      for (const operation of [...DISK_READS, ...DISK_WRITES])
+        store[operation] = this.#inTurn(name, operation, adapter);
       // A stamp compares file times with the real clock.
       store.stamp = undefined;
     }
@@ -82,7 +84,7 @@ export class Replica {
 
   #inTurn(store, operation, adapter) {
     return async (name, ...rest) => {
-      const fault = await this.awaitTurn(store, { operation, name, write: operation === "write" });
+      const fault = await this.awaitTurn(store, { operation, name, write: DISK_WRITES.includes(operation) });
       if (fault) throw new StoreError("the disk failed.");
       return adapter[operation](name, ...rest);
     };

@@ -42,9 +42,9 @@ export class Simulation {
     const step = { ...details, step: this.history.steps.length + 1, time: timeline.elapsed };
     if (this.history.steps.push(step) > MOST_STEPS) throw new Error(`still busy after ${MOST_STEPS} steps`);
     timeline.actor = step.by;
-    const acting = act();
+    // What it starts may wait for later steps. Should that fail, the unhandled rejection ends the process.
+    act();
     await untilIdle();
-    await acting;
     if (step.write) this.#noteStates(step);
     step.isAtRest = !this.lateCalls.length && this.replicas.every(({ isAtRest }) => isAtRest);
   }

@@ -23,6 +23,11 @@ export class SecretClient {
     return this.#call("PUT", `secrets/${name}`, JSON.stringify({ value, contentType, tags, attributes }));
   }
 
+  async updateSecretProperties(name, version, { enabled, tags }) {
+    const body = JSON.stringify({ tags, attributes: { enabled } });
+    return (await this.#call("PATCH", `secrets/${name}/${version}`, body)).properties;
+  }
+
   #urlOf = (path) => `${this.#url}/${path}?api-version=7.6`;
 
   async #call(method, path, body = undefined) {

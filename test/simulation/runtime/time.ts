@@ -50,6 +50,11 @@ export function replaceProcessTimers() {
   };
   globalThis.clearTimeout = (handle) => handle?.cancel?.();
   timerPromises.setTimeout = (ms, value) => timeline.sleep(ms).then(() => value);
+  AbortSignal.timeout = (ms) => {
+    const deadline = new AbortController();
+    timeline.after(ms, () => deadline.abort(new DOMException("timed out", "TimeoutError")));
+    return deadline.signal;
+  };
   performance.now = () => timeline.elapsed;
   Math.random = () => 0.5;
   syncBuiltinESMExports();

@@ -5,13 +5,16 @@ import { Control, listen, Rejection, replyOf } from "./control.ts";
 const TOKEN = "hvs.token-of-the-test-server";
 /** The limit of integrated storage on one entry. */
 const MOST_BYTES = 1024 * 1024;
+const TOKEN_SECONDS = 86_400;
 const KEPT_VERSIONS = 10;
 const ROUTES = [
-  ["ReadSecret", "GET", /^\/v1\/secret\/data\/(.+)$/],
+  ["ReadSecret", "GET", /^\/v1\/secret\/data\/([^?]+)/],
   ["WriteSecret", "POST", /^\/v1\/secret\/data\/(.+)$/],
-  ["ReadMetadata", "GET", /^\/v1\/secret\/metadata\/(.*)$/],
+  ["ListSecrets", "GET", /^\/v1\/secret\/metadata\/(.*)\?list=true$/],
+  ["PatchMetadata", "PATCH", /^\/v1\/secret\/metadata\/(.+)$/],
+  ["DestroyVersions", "POST", /^\/v1\/secret\/destroy\/(.+)$/],
   ["ReadMount", "GET", /^\/v1\/sys\/internal\/ui\/mounts\/secret$/],
-  ["LookUpToken", "GET", /^\/v1\/auth\/token\/lookup-self$/],
+  ["RenewToken", "POST", /^\/v1\/auth\/token\/renew-self$/],
 ];
 
 function reject(status, ...errors) {
@@ -19,17 +22,18 @@ function reject(status, ...errors) {
 }
 
 /**
- * A secret is `{ versions, customMetadata }`, and a version `{ data, created, deleted }`. `put` takes an object of
+ * A secret is `{ versions, customMetadata }`, and a version `{ data, created, deleted, destroyed }`. `put` takes an object of
  * fields, or text for the field `value`. It is one node, so no read is stale.
  */
 export async function fakeVault() {
   const fake = new Control();
   const { port, stop } = await listen(createServer(), (request, body) => {
-    const { pathname, searchParams } = new URL(request.url, "http://vault");
-    const route = ROUTES.find(([, method, path]) => method === request.method && path.test(pathname));
-    const path = route && pathname.match(route[2])[1];
-    const operation = searchParams.get("list") === "true" ? "ListSecrets" : route?.[0];
-    const call = { operation, name: path && decodeURIComponent(path), write: request.method !== "GET" };
+    const { searchParams } = new URL(request.url, "http://vault");
+    const route = ROUTES.find(([, method, path]) => method === request.method && path.test(request.url));
+    const path = route && request.url.match(route[2])[1];
+    const operation = route?.[0];
+    const write = request.method !== "GET" && operation !== "RenewToken";
+    const call = { operation, name: path && decodeURIComponent(path), write };
     return fake.handle(call, () => replyOf(() => answer(fake.secrets, { ...call, searchParams, body }, request)));
   });
   const versionsOf = (name) => fake.secrets.get(name)?.versions ?? [];
@@ -53,18 +57,22 @@ function answer(secrets, call, { url, headers }) {
   if (call.fault === "throttle") reject(429, `request path "${url}": rate limit quota exceeded`);
   if (call.fault === "deny" || headers["x-vault-token"] !== TOKEN) reject(403, "permission denied");
   if (!call.operation) reject(404, `no handler for route "${url}". route entry not found.`);
-  return { body: { data: OPERATIONS[call.operation](secrets, call) } };
+  if (call.operation === "RenewToken") return { body: { auth: { renewable: true, lease_duration: TOKEN_SECONDS } } };
+  if (call.operation === "PatchMetadata" && headers["content-type"] !== "application/merge-patch+json") {
+    reject(415, "PATCH requires Content-Type of application/merge-patch+json");
+  }
+  const data = OPERATIONS[call.operation](secrets, call);
+  return data ? { body: { data } } : { status: 204, body: Buffer.alloc(0) };
 }
 
 function addVersion(secrets, name, data) {
   if (!secrets.has(name)) secrets.set(name, { versions: [], customMetadata: null });
-  return secrets.get(name).versions.push({ data, created: new Date().toISOString(), deleted: "" });
+  return secrets.get(name).versions.push({ data, created: new Date().toISOString(), deleted: "", destroyed: false });
 }
 
-const describe = ({ created, deleted }) => ({ created_time: created, deletion_time: deleted, destroyed: false });
-
 function metadataOf({ versions, customMetadata }, version) {
-  return { ...describe(versions[version - 1]), custom_metadata: customMetadata, version };
+  const { created, deleted, destroyed } = versions[version - 1];
+  return { created_time: created, deletion_time: deleted, destroyed, custom_metadata: customMetadata, version };
 }
 
 const OPERATIONS = {
@@ -73,9 +81,9 @@ const OPERATIONS = {
     const newest = secret.versions.length;
     const number = Number(searchParams.get("version")) || newest;
     if (number > newest || number <= newest - KEPT_VERSIONS) reject(404);
-    const { data, deleted } = secret.versions[number - 1];
+    const { data, deleted, destroyed } = secret.versions[number - 1];
     const metadata = metadataOf(secret, number);
-    if (deleted) throw new Rejection({ status: 404, body: { data: { data: null, metadata } } });
+    if (deleted || destroyed) throw new Rejection({ status: 404, body: { data: { data: null, metadata } } });
     return { data, metadata };
   },
 
@@ -90,15 +98,18 @@ const OPERATIONS = {
     return metadataOf(secrets.get(name), number);
   },
 
-  ReadMetadata(secrets, { name }) {
-    const { versions, customMetadata } = secrets.get(name) ?? reject(404);
-    const kept = versions.map((version, index) => [index + 1, describe(version)]).slice(-KEPT_VERSIONS);
-    return {
-      current_version: versions.length,
-      custom_metadata: customMetadata,
-      delete_version_after: "0s",
-      versions: Object.fromEntries(kept),
-    };
+  /** A JSON merge patch, in which null removes a key. */
+  PatchMetadata(secrets, { name, body }) {
+    const secret = secrets.get(name) ?? reject(404);
+    const merged = Object.entries({ ...secret.customMetadata, ...JSON.parse(body).custom_metadata });
+    secret.customMetadata = Object.fromEntries(merged.filter(([, value]) => value !== null));
+  },
+
+  DestroyVersions(secrets, { name, body }) {
+    for (const number of JSON.parse(body).versions) {
+      const version = secrets.get(name)?.versions[number - 1];
+      if (version) Object.assign(version, { data: {}, destroyed: true });
+    }
   },
 
   /** Gives one level, with a `/` after each folder. A deleted secret stays listed. */
@@ -110,5 +121,4 @@ const OPERATIONS = {
   },
 
   ReadMount: () => ({ path: "secret/", type: "kv", options: { version: "2" } }),
-  LookUpToken: () => ({ ttl: 0, creation_ttl: 0, expire_time: null, renewable: false }),
 };

@@ -10,13 +10,14 @@ function positive(text) {
   return Number(text);
 }
 
-const options = new Command("simulate")
+const command = new Command("simulate")
   .option("--first <seed>", "the first seed", positive, 1)
   .option("--count <seeds>", "how many seeds to play", positive, 10_000)
   .option("--shards <processes>", "how many processes share them", positive, availableParallelism())
+  .option("--scenario <name>", "play only the seeds of this scenario, such as laggingSplitSets")
   .option("--seed <seed>", "play this seed alone, and print each step", positive)
-  .parse()
-  .opts();
+  .parse();
+const options = command.opts();
 const first = options.seed ?? options.first;
 const count = options.seed ? 1 : options.count;
 
@@ -26,10 +27,13 @@ for (let done = 0; done < count; done += size)
   shards.push({ first: first + done, count: Math.min(size, count - done) });
 
 const simulation = await buildSimulation();
-const reports = await Promise.all(shards.map((shard) => simulation.run("seeds", shard))).finally(simulation.close);
+const reports = await Promise.all(
+  shards.map((shard) => simulation.run("seeds", { ...shard, scenario: options.scenario })),
+).finally(simulation.close);
 const results = reports.map(({ result }) => result);
 const violations = results.flatMap((result) => result.violations);
 
+if (!results.some(({ counts }) => counts.steps)) command.error("None of these seeds has that scenario.");
 if (options.seed) console.log(results[0].trace);
 else printCounts();
 printViolations();

@@ -7,7 +7,7 @@ import { isSplitPart } from "./scenarios/destinations.ts";
 /** A name for each thing that happened, as often as it did. */
 export function encountersOf(history) {
   const { steps, lines, replies, leases } = history;
-  const met = [];
+  const met = [`schedules: ${history.scenario.name}`];
   for (const { store, fault, isLate, isTimer, isForLease } of steps) {
     met.push("steps");
     if (fault) met.push(`fault: ${[isForLease ? "lease" : store, fault].filter(Boolean).join(" ")}`);

@@ -13,11 +13,12 @@ import { startWorld } from "./world.ts";
 const MOST_SEEDS_FOR_A_FLAW = 3000;
 
 const JOBS = {
-  /** Plays a range of seeds. With one seed, it also gives the trace. */
-  async seeds(world, { first, count, flaw }) {
+  /** Plays a range of seeds. It passes over those of another `scenario`, if one is named. With one seed, it also gives the trace. */
+  async seeds(world, { first, count, scenario }) {
     const report = { counts: {}, violations: [] };
+    const suits = ({ name }) => scenario === undefined || name === scenario;
     for (let seed = first; seed < first + count; seed++) {
-      const history = await play(world, seed, FLAWS[flaw]).catch((cause) => {
+      const history = await play(world, seed, { suits }).catch((cause) => {
         throw new Error(`seed ${seed} could not be played`, { cause });
       });
       if (!history) continue;

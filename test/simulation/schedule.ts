@@ -52,9 +52,7 @@ export async function settle(simulation, kinds = []) {
 }
 
 async function calmPass(simulation, replica) {
-  await simulation.step({ label: "the schedule asks for a pass", by: replica }, () =>
-    replica.daemon.runAll("schedule"),
-  );
+  await simulation.askForPass(replica);
   await runQuietly(simulation);
 }
 

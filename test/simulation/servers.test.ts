@@ -1,6 +1,7 @@
 // The simulation's Vault and Kubernetes servers meet the contracts that the peer tests ask of the real ones.
 import { afterAll, describe } from "vitest";
 import { faultContract, storeContract } from "../stores/contract.ts";
+import { versionContract } from "../stores/version-contract.ts";
 import { fakeKubernetes } from "../support/fakes/kubernetes.ts";
 import { fakeVault } from "../support/fakes/vault.ts";
 
@@ -11,6 +12,9 @@ afterAll(() => Promise.all([vault.stop(), cluster.stop()]));
 
 describe("Vault", () => {
   storeContract(() => vault);
+  versionContract(() => vault, {
+    permissions: { remove: '"update" on secret/destroy/', hold: '"patch" on secret/metadata/' },
+  });
   faultContract(() => vault, { permissions: { read: '"read" on secret/data/', write: '"update"', list: '"list"' } });
 });
 

@@ -59,6 +59,10 @@ export class Simulation {
     return this.step({ ...details, by: replica }, () => replica.start());
   }
 
+  askForPass(replica) {
+    return this.step({ label: "the schedule asks for a pass", by: replica }, () => replica.daemon.runAll("schedule"));
+  }
+
   answer(call, fault = undefined) {
     const { label, by, store, name, operation, write, isForLease, deadline } = call;
     if (fault === "late") this.lateCalls.push(call);

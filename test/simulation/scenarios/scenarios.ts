@@ -26,7 +26,8 @@ const SCENARIOS = [
 const LEASE_RATE = 0.2;
 
 export function scenarioOf(random, world) {
-  const scenario = random.weighted(SCENARIOS).build(random, world);
+  const { build } = random.weighted(SCENARIOS);
+  const scenario = { ...build(random, world), name: build.name };
   if (random.chance(LEASE_RATE)) {
     const { endpoint } = world.servers.kubernetes.config;
     scenario.config.lock = { type: "kubernetes", endpoint, leaseSeconds: 3 };

@@ -8,8 +8,8 @@ export function deliveries(simulation) {
     weight() {
       const { waiting } = simulation;
       if (!events.length) return 0;
-      if (!waiting.length) return 0.5;
-      return waiting.some(({ write }) => write) ? 0.2 : 0.05;
+      if (!waiting.length) return 0.2;
+      return waiting.some(({ write }) => write) ? 0.1 : 0.02;
     },
     take: () => simulation.outsider(events.shift()),
   };

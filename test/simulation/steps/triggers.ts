@@ -1,9 +1,10 @@
 // What asks a replica for a run.
+import { isWatched } from "../world.ts";
 
 /** A request is likeliest while just one replica is busy, so that the other comes to race it. */
 function weightOfRequest({ replicas }) {
   const resting = replicas.filter(({ isAtRest }) => isAtRest).length;
-  return [0.01, 0.4, 0.1][resting];
+  return [0.01, 0.6, 0.5][resting];
 }
 
 function pickReplica({ random, replicas }) {
@@ -11,21 +12,22 @@ function pickReplica({ random, replicas }) {
   return random.pick(resting.length ? resting : replicas);
 }
 
+/** Each change of the source is followed by a pass or two, unless the next change comes first. */
 export function passes(simulation) {
-  let left = simulation.random.between(1, 3);
+  const { history, scenario } = simulation;
+  // A watch starts a run by itself, so one pass is enough for a race.
+  const perChange = isWatched(scenario.source.store) ? 1 : 2;
+  const takenAt = [];
+  function left() {
+    const change = history.changes.at(-1);
+    return change ? perChange - takenAt.filter((step) => step > change.step).length : 0;
+  }
   return {
-    isOwed: () => left > 0,
-    weight() {
-      // The last one is kept for after the outsiders' first move.
-      const isTooEarly = left === 1 && simulation.scenario.events.length > 0 && !simulation.history.changes.length;
-      return left && !isTooEarly ? weightOfRequest(simulation) : 0;
-    },
+    isOwed: () => left() > 0,
+    weight: () => (left() > 0 ? weightOfRequest(simulation) : 0),
     take() {
-      left--;
-      const replica = pickReplica(simulation);
-      return simulation.step({ label: "the schedule asks for a pass", by: replica }, () => {
-        replica.daemon.runAll("schedule");
-      });
+      takenAt.push(history.steps.length + 1);
+      return simulation.askForPass(pickReplica(simulation));
     },
   };
 }

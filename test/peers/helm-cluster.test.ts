@@ -174,6 +174,10 @@ test.each([
   [{ config: reading("drops:shop") }, ["No volume holds /var/drops/shop"]],
   [{ config: reading("drops:shop2"), drops }, ["No volume holds /var/drops/shop2"]],
   [{ config: reading(["drops:shop/a.pem", "drops:."]), drops }, []],
+  [
+    { config: { ...reading("k8s:web/raw"), stores: { k8s: { type: "kubernetes", namespace: "*" } } } },
+    ["read every Secret of the cluster"],
+  ],
   [{ ingress: { enabled: true } }, ["needs mode: deployment"]],
   [{ mode: "deployment", ingress: { enabled: true } }, ["ingress.host", "ingress.tls", "config.webhooks"]],
 ])("the notes warn of doubtful set-up %#", async (values, expected) => {

@@ -1,28 +1,11 @@
 import { spawnSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { certcanon, scratch } from "../support/cli.ts";
-import { CHART, helm, permissions, render } from "./helm/chart.ts";
+import { CHART, helm, render } from "./helm/chart.ts";
+import { configOf, DAEMON, expectValid, stores } from "./helm/configs.ts";
 import { peer } from "./support/programs.ts";
-
-const DAEMON = { mode: "deployment" };
-const stores = {
-  k8s: { type: "kubernetes" },
-  web: { type: "kubernetes", namespace: "web", create: false },
-  aws: { type: "aws" },
-};
-const configOf = (sync, rest = {}) => ({
-  stores,
-  syncs: [{ name: "shop", from: "aws:raw", to: [{ secret: "aws:tls" }], ...sync }],
-  ...rest,
-});
-
-async function expectValid(configText) {
-  const { status, stderr } = await certcanon(["validate", "-c", join(scratch({ "c.yaml": configText }), "c.yaml")]);
-  expect(status, stderr).toBe(0);
-}
 
 test("the chart passes Helm's lint, and names this version's image", async () => {
   const { status, stdout } = await peer("helm", ["lint", "--strict", CHART]);
@@ -65,78 +48,8 @@ test.each([
   const script = filter.replace("certcanon validate", '"$0" "$1" validate');
   const args = ["-c", script, process.execPath, process.env.CERTCANON_MAIN ?? "dist/main.js"];
   const { status, stdout, stderr } = spawnSync("sh", args, { input, encoding: "utf8" });
-  expect([status, stdout + stderr]).toEqual([code, expect.stringContaining(message)]);
-});
-
-describe("RBAC", () => {
-  const LEASE = ["create leases *", "get leases certcanon-aws", "update leases certcanon-aws"];
-  test.each([
-    ["a store that nothing uses", configOf({}), {}],
-    ["a source", configOf({ from: ["aws:raw", "web:raw#tls.crt"] }), { web: ["get secrets raw"] }],
-    [
-      "a destination",
-      configOf({ to: [{ secret: "k8s:tls" }, { secret: "web:copy#bundle" }] }),
-      {
-        pki: ["create secrets *", "get secrets tls", "update secrets tls"],
-        web: ["get secrets copy", "update secrets copy"],
-      },
-    ],
-    [
-      "a repair in place",
-      configOf({ kind: "bundle", from: "k8s:ca#ca.crt", to: [{ secret: "k8s:ca#ca.crt" }] }),
-      { pki: ["get secrets ca", "update secrets ca"] },
-    ],
-    [
-      "a pattern's source",
-      configOf({ name: "{name}", from: "web:raw-{name}", to: [{ secret: "aws:{name}" }] }),
-      { web: ["get secrets *", "list secrets *"] },
-    ],
-    [
-      "a pattern's destination",
-      configOf({ name: "{name}", from: "aws:raw/{name}", to: [{ secret: "web:{name}" }] }),
-      { web: ["get secrets *", "update secrets *"] },
-    ],
-    [
-      "passwords, roots and tokens",
-      configOf(
-        {
-          passwords: ["env:P", "k8s:a#p"],
-          trust: "k8s:b",
-          to: [{ secret: "aws:tls", format: "pfx", password: "k8s:c" }],
-        },
-        {
-          stores: { ...stores, vault: { type: "vault", url: "https://vault.test", token: "k8s:d" } },
-          webhooks: { hook: { type: "token", secret: "k8s:e" } },
-          notify: { url: "k8s:f", secret: "k8s:g" },
-        },
-      ),
-      { pki: [..."abcdefg"].map((name) => `get secrets ${name}`) },
-    ],
-    ["the lock", configOf({}, { lock: "kubernetes" }), { pki: LEASE }],
-    ["a lock elsewhere", configOf({}, { lock: { type: "kubernetes", namespace: "locks" } }), { locks: LEASE }],
-  ])("for %s", async (_, config, expected) => {
-    const { all, pod, configText } = await render({ config });
-    await expectValid(configText);
-    const granted = all("Role").map(({ metadata, rules }) => [metadata.namespace, permissions(rules)]);
-    expect(Object.fromEntries(granted)).toEqual(expected);
-    expect(pod.spec.automountServiceAccountToken).toBe(granted.length > 0);
-  });
-
-  test("can be left to others", async () => {
-    const values = { rbac: { create: false }, serviceAccount: { create: false, name: "theirs" } };
-    const { objects, pod } = await render({ ...values, config: configOf({ from: "k8s:raw" }) });
-    expect(objects.map(({ kind }) => kind)).toEqual(["ConfigMap", "CronJob"]);
-    expect(pod.spec).toMatchObject({ serviceAccountName: "theirs", automountServiceAccountToken: true });
-  });
-
-  test("a Vault login gets the token and no Role", async () => {
-    const vault = { type: "vault", url: "https://vault.test", role: "certcanon" };
-    const config = configOf({ from: "vault:raw" }, { stores: { ...stores, vault } });
-    const { all, pod } = await render({ config });
-    expect([all("Role"), pod.spec.automountServiceAccountToken]).toEqual([[], true]);
-    const overruled = await render({ config, automountServiceAccountToken: false });
-    expect(overruled.pod.spec.automountServiceAccountToken).toBe(false);
-  });
+  expect(stdout + stderr).toContain(message);
+  expect(status).toBe(code);
 });
 
 test("a CronJob never overlaps, has a deadline, and lets shards fail one by one", async () => {
@@ -154,15 +67,21 @@ test("a CronJob never overlaps, has a deadline, and lets shards fail one by one"
 
 test("two daemons run at once only under the lock", async () => {
   const [single, double] = [await render(DAEMON), await render({ ...DAEMON, replicaCount: 2 })];
-  expect([single.config.lock, single.one("Deployment").spec.strategy.type]).toEqual([undefined, "Recreate"]);
+  expect(single.config.lock).toBeUndefined();
+  expect(single.one("Deployment").spec.strategy.type).toBe("Recreate");
   expect(double.config.lock).toEqual({ type: "kubernetes", namespace: "pki", prefix: "certs-certcanon" });
 });
 
-test("a changed config restarts the daemon, and an equal one does not", async () => {
-  const podOf = async (sync) => (await render({ ...DAEMON, config: configOf(sync) })).pod;
-  const before = await podOf({});
-  expect(await podOf({})).toEqual(before);
-  expect(await podOf({ paused: true })).not.toEqual(before);
+test("only a setting that cannot be reloaded restarts the daemon, unless every change is to", async () => {
+  const podOf = async (config, values = {}) => (await render({ ...DAEMON, ...values, config })).pod;
+  const [plain, paused] = [configOf({}), configOf({ paused: true })];
+  const before = await podOf(plain);
+  expect(await podOf(paused)).toEqual(before);
+  for (const setting of [{ server: { host: "::" } }, { lock: "kubernetes" }]) {
+    expect((await podOf(configOf({}, setting))).metadata).not.toEqual(before.metadata);
+  }
+  const always = { restartOnConfigChange: true };
+  expect(await podOf(paused, always)).not.toEqual(await podOf(plain, always));
 });
 
 test("the Service reaches the daemon, and the Ingress only its webhooks", async () => {
@@ -182,7 +101,10 @@ test("the Service reaches the daemon, and the Ingress only its webhooks", async 
   ]);
   const monitor = one("ServiceMonitor");
   expect(service.metadata.labels).toMatchObject(monitor.spec.selector.matchLabels);
-  expect([monitor.metadata.labels.release, monitor.spec.endpoints[0].port]).toEqual(["prometheus", "http"]);
+  expect(monitor).toMatchObject({
+    metadata: { labels: { release: "prometheus" } },
+    spec: { endpoints: [{ port: "http" }] },
+  });
 });
 
 test("workload identity marks the account, and for AKS the pod", async () => {
@@ -211,7 +133,7 @@ test.each([
   [{ config: "certcanon.yaml" }, "--set-file config=FILE"],
   [{ config: { stores } }, "config.syncs is missing"],
   [{ config: "stores: {}\n---\nsyncs: []" }, "more than one document"],
-  [{ config: configOf({}, { stores: { aws: { type: "k8s" } } }) }, "config.stores.aws.type must be one of: aws,"],
+  [{ config: configOf({}, { stores: { aws: { type: "k8s" } } }) }, "config.stores.aws.type must be one of: acm, aws,"],
   [{ config: "stores: { aws: }" }, "config.stores.aws must be a map of keys, with type"],
   [{ config: configOf({ pasword: "env:P" }) }, "config.syncs[0].pasword is not a key"],
   [{ config: configOf({ from: "k9s:x" }) }, "config.syncs[0].from must be STORE:NAME (stores: aws, k8s, web)"],
@@ -219,6 +141,7 @@ test.each([
   [{ config: configOf({ to: { secret: "k8s:tls" } }) }, "config.syncs[0].to must be a list"],
   [{ config: configOf({ passwords: [1234] }) }, "config.syncs[0].passwords[0] must be text. Give a reference"],
   [{ config: configOf({ passwords: "hunter2" }) }, "config.syncs[0].passwords must be STORE:NAME"],
+  [{ config: configOf({}, { stores: { ...stores, k8s: { type: "kubernetes", namespace: ["*"] } } }) }, '"*" alone'],
   [{ schedule: "banana" }, "is not in cron syntax"],
   [{ image: { repository: "/certcanon" } }, "Is $REGISTRY set?"],
   [{ image: { repository: "registry.test:5000/certcanon:1" } }, "A tag goes in image.tag"],

@@ -1,4 +1,4 @@
-# cronjob: one pass on each tick. deployment: a daemon that also watches drops, takes webhooks and serves metrics.
+# cronjob: one pass on each tick. deployment: a daemon that also watches for changes, takes webhooks and serves metrics.
 mode: cronjob
 
 # A certcanon config: a map here, or a file with `--set-file config=certcanon.yaml`. RBAC is derived from it.
@@ -51,6 +51,7 @@ serviceAccount:
   annotations: {}
 # Unset, the API token is mounted only for a Kubernetes store, the lock or a Vault login.
 automountServiceAccountToken:
+# Roles for what the config names. Only a store with namespace "*" or a namespaceSelector gets a ClusterRole.
 rbac:
   create: true
 
@@ -71,6 +72,8 @@ cronjob:
 
 # Over 1, replicas take turns to write by holding a Lease.
 replicaCount: 1
+# The daemon reloads a changed config, and is restarted only for `server` or `lock`. True restarts it for any change.
+restartOnConfigChange: false
 service:
   type: ClusterIP
   port: 8080
@@ -83,6 +86,7 @@ ingress:
   annotations: {}
   tls: []
   #  - { secretName: hooks-tls, hosts: [hooks.example.com] }
+
 # --- Prometheus Operator
 
 serviceMonitor:

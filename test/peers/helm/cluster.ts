@@ -65,9 +65,9 @@ export async function startCluster() {
           expect(items).toHaveLength(count);
           return items;
         }),
-      async kubeconfigOf(account) {
+      async kubeconfigOf(account, url = server.url) {
         const token = await kubectl(name, ["create", "token", account]);
-        return server.kubeconfig(`${name}-${account}`, token.trim(), name);
+        return server.kubeconfig(`${name}-${account}`, token.trim(), name, url);
       },
       /** What a pod's account may do here, beyond what every account may. */
       async permissionsOf({ metadata, spec }) {
@@ -78,5 +78,5 @@ export async function startCluster() {
     };
   }
 
-  return { namespace, stop: () => stopControllers().then(server.stop) };
+  return { server, namespace, stop: () => stopControllers().then(server.stop) };
 }

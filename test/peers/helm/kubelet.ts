@@ -1,8 +1,9 @@
 // Stands in for the kubelet: gives the built CLI a pod's volumes, variables, arguments and API token.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { mkdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { createInterface } from "node:readline";
 import { onTestFinished } from "vitest";
 import { parse, stringify } from "yaml";
 import { certcanon, MAIN, scratch, writeFiles } from "../../support/cli.ts";
@@ -25,7 +26,7 @@ async function mountVolumes(namespace, { spec }) {
   return root;
 }
 
-async function variables(namespace, { metadata, spec }) {
+async function variables(namespace, { metadata, spec }, apiUrl) {
   const { envFrom = [], env = [] } = spec.containers[0];
   const values = {};
   for (const { secretRef } of envFrom) Object.assign(values, await namespace.secret(secretRef.name));
@@ -34,20 +35,35 @@ async function variables(namespace, { metadata, spec }) {
     values[name] = value ?? metadata[field][key];
   }
   const hasToken = spec.volumes.some(({ name }) => name.startsWith("kube-api-access"));
-  return hasToken ? { ...values, KUBECONFIG: await namespace.kubeconfigOf(spec.serviceAccountName) } : values;
+  return hasToken ? { ...values, KUBECONFIG: await namespace.kubeconfigOf(spec.serviceAccountName, apiUrl) } : values;
 }
 
 /** The config stays as rendered, but for paths, which move under `root`, and the server, which moves to loopback. */
-async function prepare(namespace, pod) {
-  const [root, env, port] = [await mountVolumes(namespace, pod), await variables(namespace, pod), await freePort()];
+async function prepare(namespace, pod, apiUrl = undefined) {
+  const root = await mountVolumes(namespace, pod);
+  const env = await variables(namespace, pod, apiUrl);
+  const port = await freePort();
   const args = pod.spec.containers[0].args.map((arg) =>
     arg.replace(/\$\((\w+)\)/g, (whole, name) => env[name] ?? whole).replace("=/", `=${root}/`),
   );
   const file = args.find((arg) => arg.startsWith("--config=")).slice("--config=".length);
-  const config = parse(readFileSync(file, "utf8"));
-  for (const store of Object.values(config.stores)) if (store.root) store.root = join(root, store.root);
-  writeFileSync(file, stringify({ ...config, server: { host: "127.0.0.1", port } }));
-  return { root, env, args, url: `http://127.0.0.1:${port}` };
+  function localised(text) {
+    const config = parse(text);
+    for (const store of Object.values(config.stores)) if (store.root) store.root = join(root, store.root);
+    return stringify({ ...config, server: { host: "127.0.0.1", port } });
+  }
+  writeFileSync(file, localised(readFileSync(file, "utf8")));
+
+  /** Swaps in the ConfigMap as it now is, in the kubelet's way. */
+  async function refreshConfig() {
+    const { name } = pod.spec.volumes.find((volume) => volume.name === "config").configMap;
+    const { data, metadata } = await namespace.get("configmap", name);
+    const [folder, version] = [dirname(file), `..${metadata.resourceVersion}`];
+    writeFiles(join(folder, version), { "certcanon.yaml": localised(data["certcanon.yaml"]) });
+    symlinkSync(version, join(folder, "..data_tmp"));
+    renameSync(join(folder, "..data_tmp"), join(folder, "..data"));
+  }
+  return { root, env, args, file, refreshConfig, url: `http://127.0.0.1:${port}` };
 }
 
 export async function runPod(namespace, pod) {
@@ -55,15 +71,20 @@ export async function runPod(namespace, pod) {
   return { root, ...(await certcanon(args, { env })) };
 }
 
-/** `stop()` sends SIGTERM and gives the exit status. */
-export async function startPod(namespace, pod) {
-  const { env, args, url } = await prepare(namespace, pod);
-  const child = spawn(process.execPath, [MAIN, ...args], { env: { ...process.env, ...env }, stdio: "ignore" });
+/** `stop()` sends SIGTERM and gives the exit status. With `apiUrl`, the pod reaches the API server by that address. */
+export async function startPod(namespace, pod, apiUrl = undefined) {
+  const { root, env, args, file, refreshConfig, url } = await prepare(namespace, pod, apiUrl);
+  const options = { env: { ...process.env, ...env } };
+  const child = spawn(process.execPath, [MAIN, ...args], { ...options, stdio: ["ignore", "pipe", "inherit"] });
+  const lines = [];
+  createInterface(child.stdout).on("line", (line) => lines.push(JSON.parse(line)));
+  /** Runs a command on the pod's config, as `kubectl exec` would. */
+  const exec = (...command) => certcanon([...command, "-c", file], options);
   const exited = once(child, "exit");
   onTestFinished(() => child.kill("SIGKILL"));
   async function stop() {
     child.kill("SIGTERM");
     return (await exited)[0];
   }
-  return { url, stop };
+  return { root, url, lines, exec, refreshConfig, stop };
 }

@@ -1,10 +1,25 @@
-{{/* Each use that the config makes of a store: a list of {store, name, verb}, with the verbs of Kubernetes. */}}
+{{/* The references of `notify`, a map or a list of them, as {PATH: REFERENCE}. Its URLs and headers may be plain text. */}}
+{{- define "certcanon.notifyReferences" -}}
+{{- $found := dict -}}
+{{- $isList := kindIs "slice" .notify -}}
+{{- range $index, $entry := $isList | ternary .notify (list .notify | compact) -}}
+  {{- $path := $isList | ternary (printf "notify[%d]" $index) "notify" -}}
+  {{- range $key, $text := pick $entry "url" "token" "secret" }}{{ $_ := set $found (print $path "." $key) $text }}{{ end -}}
+  {{- range $key, $text := $entry.headers }}{{ $_ := set $found (print $path ".headers." $key) $text }}{{ end -}}
+{{- end -}}
+{{- toJson $found -}}
+{{- end }}
+
+{{/*
+Each use that the config makes of a store: a list of {store, name, verb}. The verbs are those of Kubernetes, where
+`list` is a pattern's, and `follow` marks what a sync reads or writes, which a store may list and watch.
+*/}}
 {{- define "certcanon.uses" -}}
-{{- $references := dict "get" list "list" list "update" list "create" list -}}
-{{- $tokens := list (.notify).secret (.notify).url -}}
+{{- $outbox := list .outbox -}}
+{{- $tokens := include "certcanon.notifyReferences" . | fromJson | values -}}
 {{- range .stores }}{{ $tokens = append $tokens .token }}{{ end -}}
 {{- range .webhooks }}{{ $tokens = append $tokens .secret }}{{ end -}}
-{{- $_ := set $references "get" $tokens -}}
+{{- $references := dict "list" list "follow" list "update" $outbox "create" $outbox -}}
 
 {{- range .syncs -}}
   {{- $from := kindIs "slice" .from | ternary .from (list .from) -}}
@@ -13,7 +28,7 @@
     {{- $reads = concat $reads (kindIs "slice" . | ternary . (list .)) -}}
   {{- end -}}
   {{- $pattern := regexReplaceAll "#.*" (first $from | default "") "" -}}
-  {{- if contains "{name}" $pattern -}}
+  {{- if contains "{" $pattern -}}
     {{- $_ := set $references "list" (append $references.list $pattern) -}}
   {{- end -}}
   {{- range .to -}}
@@ -24,8 +39,9 @@
       {{- $_ := set $references "create" (append $references.create .secret) -}}
     {{- end -}}
   {{- end -}}
-  {{- $_ := set $references "get" (concat $references.get $reads) -}}
+  {{- $_ := set $references "follow" (concat $references.follow $reads) -}}
 {{- end -}}
+{{- $_ := set $references "get" (concat $references.follow $tokens $outbox) -}}
 
 {{- $uses := list -}}
 {{- range $verb, $texts := $references -}}
@@ -39,23 +55,65 @@
 {{- toJson $uses -}}
 {{- end }}
 
-{{/* What the config needs of the API server: NAMESPACE -> RESOURCE -> VERB -> NAME -> true. The name * is any. */}}
-{{- define "certcanon.grants" -}}
+{{/* What one use (.verb, .name) of a Kubernetes .store needs, in the form of certcanon.grants. */}}
+{{- define "certcanon.storeGrants" -}}
+{{- $store := .store -}}
+{{- $isList := kindIs "slice" $store.namespace -}}
+{{- $isCluster := eq (toString $store.namespace) "*" -}}
+{{- $listing := .isDaemon | ternary (list "list" "watch") (list "list") -}}
 {{- $grants := dict -}}
-{{- range $use := include "certcanon.uses" . | fromJsonArray -}}
-  {{- $store := get $.stores $use.store -}}
-  {{- $isForbidden := and (eq $use.verb "create") (eq (toString $store.create) "false") -}}
-  {{- if and (eq $store.type "kubernetes") (not $isForbidden) -}}
-    {{- /* RBAC can hold neither `create` nor a pattern to names. */ -}}
-    {{- $name := or (eq $use.verb "create") (contains "{name}" $use.name) | ternary "*" $use.name -}}
-    {{- $_ := merge $grants (dict $store.namespace (dict "secrets" (dict $use.verb (dict $name true)))) -}}
+
+{{- $name := .name -}}
+{{- $namespaces := list $store.namespace -}}
+{{- if or $isList $isCluster -}}
+  {{- $parts := splitn "/" 2 .name -}}
+  {{- $name = $parts._1 | default "*" -}}
+  {{- $fixed := regexReplaceAll "[{*].*" $parts._0 "" -}}
+  {{- $isOne := eq $fixed $parts._0 -}}
+  {{- if $isCluster -}}
+    {{- /* One listing and one watch serve the whole store. */ -}}
+    {{- $namespaces = list (and $isOne (has .verb (list "get" "update" "create")) | ternary $fixed "*") -}}
+  {{- else -}}
+    {{- $namespaces = list -}}
+    {{- range $store.namespace -}}
+      {{- if $isOne | ternary (eq $fixed .) (hasPrefix $fixed .) }}{{ $namespaces = append $namespaces . }}{{ end -}}
+    {{- end -}}
   {{- end -}}
-  {{- if and $.lock (eq $use.verb "update") -}}
-    {{- /* As src/stores/kubernetes/lease.ts names it. */ -}}
-    {{- $text := printf "%s-%s" $.lock.prefix $use.store | lower -}}
+
+  {{- $isFanOut := and (eq .verb "update") (eq $parts._0 "*") -}}
+  {{- if or (and $isFanOut $isCluster) (and $store.namespaceSelector (or $isFanOut (eq .verb "list"))) -}}
+    {{- range $listing }}{{ $_ := merge $grants (dict "*" (dict "namespaces" (dict . (dict "*" true)))) }}{{ end -}}
+  {{- end -}}
+{{- end -}}
+
+{{- $verbs := list .verb -}}
+{{- if eq .verb "follow" }}{{ $verbs = or $isList $isCluster $store.watch | empty | ternary list $listing }}{{ end -}}
+{{- if and (eq .verb "create") (eq (toString $store.create) "false") }}{{ $verbs = list }}{{ end -}}
+{{- /* RBAC can hold neither `create`, a listing nor a pattern to names. */ -}}
+{{- if or (contains "{" $name) (not (has .verb (list "get" "update"))) }}{{ $name = "*" }}{{ end -}}
+{{- $resource := printf "%ss" ($store.kind | default "secret") -}}
+{{- range $namespace := $namespaces -}}
+  {{- range $verbs }}{{ $_ := merge $grants (dict $namespace (dict $resource (dict . (dict $name true)))) }}{{ end -}}
+{{- end -}}
+{{- toJson $grants -}}
+{{- end }}
+
+{{/* What the release needs of the API server: NAMESPACE -> RESOURCE -> VERB -> NAME -> true. A * is any. */}}
+{{- define "certcanon.grants" -}}
+{{- $config := include "certcanon.config" . | fromYaml -}}
+{{- $grants := dict -}}
+{{- range $use := include "certcanon.uses" $config | fromJsonArray -}}
+  {{- $store := get $config.stores $use.store -}}
+  {{- if eq $store.type "kubernetes" -}}
+    {{- $need := dict "store" $store "name" $use.name "verb" $use.verb "isDaemon" (eq $.Values.mode "deployment") -}}
+    {{- $_ := merge $grants (include "certcanon.storeGrants" $need | fromJson) -}}
+  {{- end -}}
+  {{- if and $config.lock (eq $use.verb "update") -}}
+    {{- /* As src/stores/locks/lease.ts names it. */ -}}
+    {{- $text := printf "%s-%s" $config.lock.prefix $use.store | lower -}}
     {{- $name := regexReplaceAll "[^a-z0-9]+" $text "-" | trunc 253 | trimAll "-" -}}
     {{- $verbs := dict "get" (dict $name true) "update" (dict $name true) "create" (dict "*" true) -}}
-    {{- $_ := merge $grants (dict $.lock.namespace (dict "leases" $verbs)) -}}
+    {{- $_ := merge $grants (dict $config.lock.namespace (dict "leases" $verbs)) -}}
   {{- end -}}
 {{- end -}}
 {{- toJson $grants -}}
@@ -64,7 +122,7 @@
 {{/* "true" if anything in the config presents the pod's API token. */}}
 {{- define "certcanon.needsToken" -}}
 {{- $needed := include "certcanon.grants" . | fromJson | empty | not -}}
-{{- range .stores -}}
+{{- range (include "certcanon.config" . | fromYaml).stores -}}
   {{- if and (eq .type "vault") .role (not .token) (not .jwtFile) }}{{ $needed = true }}{{ end -}}
 {{- end -}}
 {{- $needed -}}

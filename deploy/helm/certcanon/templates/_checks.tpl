@@ -57,7 +57,10 @@
 {{- $places := dict -}}
 {{- range $name, $store := .stores }}{{ $_ := set $places (printf "stores.%s.token" $name) $store.token }}{{ end -}}
 {{- range $name, $hook := .webhooks }}{{ $_ := set $places (printf "webhooks.%s.secret" $name) $hook.secret }}{{ end -}}
-{{- $_ := set $places "notify.secret" (.notify).secret -}}
+{{- range $path, $text := include "certcanon.notifyReferences" . | fromJson -}}
+  {{- if regexMatch `^[^.]+\.(token|secret)$` $path }}{{ $_ := set $places $path $text }}{{ end -}}
+{{- end -}}
+{{- $_ := set $places "outbox" .outbox -}}
 {{- range $at, $sync := .syncs -}}
   {{- range $key, $texts := pick $sync "from" "trust" "passwords" -}}
     {{- $_ := set $places (printf "syncs[%d].%s" $at $key) $texts -}}

@@ -19,7 +19,13 @@
     {{- fail (printf "config.stores.%s.root must be the absolute path of a mount, such as /var/drops." $name) -}}
   {{- end -}}
   {{- if eq $store.type "kubernetes" -}}
-    {{- $_ := set $store "namespace" ($store.namespace | default $.Release.Namespace) -}}
+    {{- $_ := set $store "namespace" ($store.namespace | default (empty $store.namespaceSelector | ternary $.Release.Namespace "*")) -}}
+    {{- /* A * within a list would else become a ClusterRole. */ -}}
+    {{- range kindIs "slice" $store.namespace | ternary $store.namespace (without (list $store.namespace) "*") -}}
+      {{- if not (regexMatch "^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$" .) -}}
+        {{- fail (printf "config.stores.%s.namespace must be \"*\" alone, or a namespace or a list of them." $name) -}}
+      {{- end -}}
+    {{- end -}}
   {{- end -}}
 {{- end -}}
 

@@ -31,11 +31,12 @@ metadata:
   labels:
     {{- toYaml $labels | nindent 4 }}
   annotations:
-    {{- /* A new checksum restarts the daemon, which reads its config only at start. */}}
-    {{- merge (dict "checksum/config" (toYaml $config | sha256sum)) .Values.podAnnotations | toYaml | nindent 4 }}
+    {{- /* A new checksum restarts the daemon. It reloads its config, but for `server` and `lock`. */}}
+    {{- $needsRestart := .Values.restartOnConfigChange | default false | ternary $config (pick $config "server" "lock") }}
+    {{- merge (dict "checksum/config" (toYaml $needsRestart | sha256sum)) .Values.podAnnotations | toYaml | nindent 4 }}
 spec:
   serviceAccountName: {{ include "certcanon.serviceAccountName" . | quote }}
-  automountServiceAccountToken: {{ kindIs "bool" $automount | ternary $automount (include "certcanon.needsToken" $config) }}
+  automountServiceAccountToken: {{ kindIs "bool" $automount | ternary $automount (include "certcanon.needsToken" .) }}
   enableServiceLinks: false
   restartPolicy: {{ ternary "Always" "Never" $isDaemon }}
   terminationGracePeriodSeconds: {{ int .Values.terminationGracePeriodSeconds }}

@@ -31,7 +31,7 @@
   {{- $store := get $config.stores $use.store -}}
   {{- if eq $store.type "file" -}}
     {{- $path := print $store.root "/" $use.name | clean -}}
-    {{- $fixed := print $path "/" | splitList "{name}" | first -}}
+    {{- $fixed := print $path "/" | splitList "{" | first -}}
     {{- $isMounted := false -}}
     {{- range $mounted -}}
       {{- if or (hasPrefix (print . "/") $fixed) (hasPrefix $fixed (print . "/")) }}{{ $isMounted = true }}{{ end -}}
@@ -40,6 +40,10 @@
       {{- $warnings = append $warnings (printf "No volume holds %s, of store %s. Add it to drops, secretFiles or extraVolumeMounts." $path $use.store) -}}
     {{- end -}}
   {{- end -}}
+{{- end -}}
+
+{{- if and .Values.rbac.create (include "certcanon.grants" . | fromJson | dig "*" "secrets" nil) -}}
+  {{- $warnings = append $warnings "A ClusterRole lets this release read every Secret of the cluster; no selector narrows that. For less, give the store a list of namespaces." -}}
 {{- end -}}
 
 {{- if and .Values.ingress.enabled (ne .Values.mode "deployment") -}}

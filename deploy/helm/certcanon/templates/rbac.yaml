@@ -1,14 +1,18 @@
 {{- if .Values.rbac.create }}
 {{- $fullname := include "certcanon.fullname" . }}
-{{- range $namespace, $resources := include "certcanon.config" . | fromYaml | include "certcanon.grants" | fromJson }}
+{{- range $namespace, $resources := include "certcanon.grants" . | fromJson }}
+{{- $isCluster := eq $namespace "*" }}
+{{- $kind := ternary "ClusterRole" "Role" $isCluster }}
 {{- /* Releases of one name in two namespaces may both reach into a third. */}}
 {{- $name := eq $namespace $.Release.Namespace | ternary $fullname (printf "%s.%s" $fullname $.Release.Namespace) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
+kind: {{ $kind }}
 metadata:
   name: {{ $name | quote }}
+  {{- if not $isCluster }}
   namespace: {{ $namespace | quote }}
+  {{- end }}
   labels:
     {{- include "certcanon.labels" $ | nindent 4 }}
 rules:
@@ -24,15 +28,17 @@ rules:
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
+kind: {{ $kind }}Binding
 metadata:
   name: {{ $name | quote }}
+  {{- if not $isCluster }}
   namespace: {{ $namespace | quote }}
+  {{- end }}
   labels:
     {{- include "certcanon.labels" $ | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
-  kind: Role
+  kind: {{ $kind }}
   name: {{ $name | quote }}
 subjects:
   - kind: ServiceAccount

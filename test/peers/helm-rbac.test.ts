@@ -1,0 +1,132 @@
+import { describe, expect, test } from "vitest";
+import { permissions, render } from "./helm/chart.ts";
+import { configOf, DAEMON, expectValid, stores } from "./helm/configs.ts";
+
+/** `expected` has the permissions in each namespace, and under `cluster` those of a ClusterRole. */
+async function expectGrants(values, expected) {
+  const { all, pod, configText } = await render(values);
+  await expectValid(configText);
+  const roles = [...all("Role"), ...all("ClusterRole")];
+  const granted = roles.map(({ metadata, rules }) => [metadata.namespace ?? "cluster", permissions(rules)]);
+  expect(Object.fromEntries(granted)).toEqual(expected);
+  expect(pod.spec.automountServiceAccountToken).toBe(granted.length > 0);
+}
+
+describe("RBAC", () => {
+  const LEASE = ["create leases *", "get leases certcanon-aws", "update leases certcanon-aws"];
+  test.each([
+    ["a store that nothing uses", configOf({}), {}],
+    ["a source", configOf({ from: ["aws:raw", "web:raw#tls.crt"] }), { web: ["get secrets raw"] }],
+    [
+      "a destination",
+      configOf({ to: [{ secret: "k8s:tls" }, { secret: "web:copy#bundle" }] }),
+      {
+        pki: ["create secrets *", "get secrets tls", "update secrets tls"],
+        web: ["get secrets copy", "update secrets copy"],
+      },
+    ],
+    [
+      "a repair in place",
+      configOf({ kind: "bundle", from: "k8s:ca#ca.crt", to: [{ secret: "k8s:ca#ca.crt" }] }),
+      { pki: ["get secrets ca", "update secrets ca"] },
+    ],
+    [
+      "a pattern's source",
+      configOf({ name: "{name}", from: "web:raw-{name}", to: [{ secret: "aws:{name}" }] }),
+      { web: ["get secrets *", "list secrets *"] },
+    ],
+    [
+      "a pattern's destination",
+      configOf({ name: "{name}", from: "aws:raw/{name}", to: [{ secret: "web:{name}" }] }),
+      { web: ["get secrets *", "update secrets *"] },
+    ],
+    [
+      "passwords, roots and tokens",
+      configOf(
+        {
+          passwords: ["env:P", "k8s:a#p"],
+          trust: "k8s:b",
+          to: [{ secret: "aws:tls", format: "pfx", password: "k8s:c" }],
+        },
+        {
+          stores: { ...stores, vault: { type: "vault", url: "https://vault.test", token: "k8s:d" } },
+          webhooks: { hook: { type: "token", secret: "k8s:e" } },
+          notify: { url: "k8s:f", secret: "k8s:g" },
+        },
+      ),
+      { pki: [..."abcdefg"].map((name) => `get secrets ${name}`) },
+    ],
+    ["the lock", configOf({}, { lock: "kubernetes" }), { pki: LEASE }],
+    ["a lock elsewhere", configOf({}, { lock: { type: "kubernetes", namespace: "locks" } }), { locks: LEASE }],
+  ])("for %s", (_, config, expected) => expectGrants({ config }, expected));
+
+  test("can be left to others", async () => {
+    const values = { rbac: { create: false }, serviceAccount: { create: false, name: "theirs" } };
+    const { objects, pod } = await render({ ...values, config: configOf({ from: "k8s:raw" }) });
+    expect(objects.map(({ kind }) => kind)).toEqual(["ConfigMap", "CronJob"]);
+    expect(pod.spec).toMatchObject({ serviceAccountName: "theirs", automountServiceAccountToken: true });
+  });
+
+  test("a Vault login gets the token and no Role", async () => {
+    const vault = { type: "vault", url: "https://vault.test", role: "certcanon" };
+    const config = configOf({ from: "vault:raw" }, { stores: { ...stores, vault } });
+    const { all, pod } = await render({ config });
+    expect(all("Role")).toEqual([]);
+    expect(pod.spec.automountServiceAccountToken).toBe(true);
+    const overruled = await render({ config, automountServiceAccountToken: false });
+    expect(overruled.pod.spec.automountServiceAccountToken).toBe(false);
+  });
+});
+
+describe("RBAC of a store that is listed", () => {
+  const using = (store, sync) => configOf(sync, { stores: { ...stores, k8s: { type: "kubernetes", ...store } } });
+  const EXPORT = { name: "{ns}-{name}", from: "k8s:{ns}/{name}", to: [{ secret: "aws:{ns}/{name}" }] };
+  const HAND_OUT = { kind: "bundle", to: [{ secret: "k8s:*/ca", fields: { "ca.crt": "bundle" } }] };
+  const READ_ALL = ["get secrets *", "list secrets *", "watch secrets *"];
+  const COPY = ["create secrets *", "get secrets ca", "list secrets *", "update secrets ca", "watch secrets *"];
+  const NAMESPACES = ["list namespaces *", "watch namespaces *"];
+
+  const cases = [
+    ["a cluster's store that nothing uses", using({ namespace: "*" }, {}), {}],
+    ["a pattern over the cluster", using({ namespace: "*" }, EXPORT), { cluster: READ_ALL }],
+    [
+      "a pattern over labelled namespaces",
+      using({ namespaceSelector: "a=b" }, EXPORT),
+      { cluster: [...READ_ALL, ...NAMESPACES].sort() },
+    ],
+    [
+      "a ConfigMap in every namespace",
+      using({ namespace: "*", kind: "configmap" }, HAND_OUT),
+      { cluster: [...COPY.map((line) => line.replace("secrets", "configmaps")), ...NAMESPACES].sort() },
+    ],
+    ["a copy in each of a list", using({ namespace: ["a", "b"] }, HAND_OUT), { a: COPY, b: COPY }],
+    [
+      "a copy in the labelled ones of a list",
+      using({ namespace: ["a"], namespaceSelector: "a=b" }, HAND_OUT),
+      { a: COPY, cluster: NAMESPACES },
+    ],
+    [
+      "one source in one of a list",
+      using({ namespace: ["a", "b"] }, { from: "k8s:b/raw" }),
+      { b: ["get secrets raw", "list secrets *", "watch secrets *"] },
+    ],
+    [
+      "one destination in a cluster's store",
+      using({ namespace: "*", create: false }, { to: [{ secret: "k8s:web/tls" }] }),
+      { web: ["get secrets tls", "update secrets tls"], cluster: ["list secrets *", "watch secrets *"] },
+    ],
+    [
+      "one namespace that is watched",
+      using({ watch: true }, { from: "k8s:raw" }),
+      { pki: ["get secrets raw", "list secrets *", "watch secrets *"] },
+    ],
+  ];
+
+  test.each(cases)("for %s", (_, config, expected) => expectGrants({ ...DAEMON, config }, expected));
+
+  test("a CronJob may not watch", () =>
+    expectGrants(
+      { config: using({ namespaceSelector: "a=b" }, EXPORT) },
+      { cluster: ["get secrets *", "list namespaces *", "list secrets *"] },
+    ));
+});

@@ -1,5 +1,9 @@
 // The Kubernetes store across namespaces, against a real API server.
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { connect as dial } from "node:net";
 import { join } from "node:path";
+import { pipeline } from "node:stream";
 import { afterAll, afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { parseSelector } from "../../src/stores/kubernetes/selector.ts";
 import { PartialListing } from "../../src/stores/partial-listing.ts";
@@ -304,4 +308,29 @@ test("a kubeconfig's tokenFile is found beside it, and read again when it is rep
   await expect(store.read("none")).rejects.toThrow("did not accept the credentials");
   writeFiles(folder, { token: "admin-token\r\n" });
   expect(await store.read("none")).toEqual({ state: "absent" });
+});
+
+test("calls and watches go through HTTPS_PROXY with the cluster's CA, unless NO_PROXY exempts it", async () => {
+  const { host, hostname, port } = new URL(server.url);
+  const tunnels = [];
+  const proxy = createServer().on("connect", ({ url }, socket) => {
+    tunnels.push(url);
+    socket.write("HTTP/1.1 200 OK\r\n\r\n");
+    pipeline(socket, dial(Number(port), hostname), socket, () => {});
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => proxy.close());
+  vi.stubEnv("KUBECONFIG", server.admin);
+  vi.stubEnv("https_proxy", `http://127.0.0.1:${proxy.address().port}`);
+  const { store, save } = await connect({ endpoint: undefined, namespace: undefined, watch: true });
+  vi.stubEnv("no_proxy", "127.0.0.0/8");
+  await save("proxied", "A");
+  expect(tunnels).toEqual([]);
+
+  vi.stubEnv("no_proxy", "example.test");
+  const onChange = vi.fn();
+  store.watch({ name: "proxied" }, { onChange, onError: expect.fail });
+  await save("proxied", "B");
+  await eventually(() => expect(onChange).toHaveBeenCalled());
+  expect(new Set(tunnels)).toEqual(new Set([host]));
 });

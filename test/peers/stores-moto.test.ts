@@ -1,8 +1,9 @@
 import { S3 } from "@aws-sdk/client-s3";
 import { SecretsManager } from "@aws-sdk/client-secrets-manager";
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { freshName, storeContract, storeTools, textOf } from "../stores/contract.ts";
 import { versionContract } from "../stores/version-contract.ts";
+import { fakeProxy, portIn } from "../support/fakes/proxy.ts";
 import { relay } from "../support/fakes/relay.ts";
 import { startMoto } from "./support/servers.ts";
 
@@ -101,6 +102,16 @@ describe("S3", async () => {
     expect(await store.read("ca/sho")).toEqual({ state: "absent" });
     expect((await store.list("ca/")).sort()).toEqual(["ca/one.pem", "ca/shop/", "ca/shop2/"]);
     expect(textOf(await store.read("ca/one.pem"))).toBe("D");
+  });
+
+  test("a bucket is reached through a proxy", async () => {
+    const proxy = await fakeProxy({ "127.0.0.1": { port: portIn(moto.url) } });
+    onTestFinished(proxy.stop);
+    onTestFinished(vi.unstubAllEnvs);
+    await upload({ proxied: "A" });
+    vi.stubEnv("http_proxy", proxy.url);
+    expect(textOf(await (await connect()).store.read("proxied"))).toBe("A");
+    expect(proxy.seen).toEqual([new URL(front.url).host]);
   });
 
   test("the whole bucket can be the folder", async () => {

@@ -7,6 +7,7 @@ import { faultContract, freshName, storeContract, storeTools, textOf } from "../
 import { versionContract } from "../stores/version-contract.ts";
 import { scratch } from "../support/cli.ts";
 import { listen } from "../support/fakes/control.ts";
+import { fakeProxy, portIn } from "../support/fakes/proxy.ts";
 import { authority, issue } from "../support/pki.ts";
 import { startKubernetes } from "./support/servers.ts";
 import { realVault } from "./support/stores.ts";
@@ -120,6 +121,16 @@ test("a renewal is tried again after an outage, and one that is denied fails no 
   await eventually(() => renewals().length > 0);
   expect(renewals()[0].status).toBe(403);
   expect((await save("tls/a", "C")).outcome).toBe("written");
+});
+
+test.each(["http", "https"])("Vault is reached through a proxy over %s", async (scheme) => {
+  const proxy = await fakeProxy({ "vault.test": { port: portIn(vault.url), tls: "http/1.1" } });
+  onTestFinished(proxy.stop);
+  vi.stubEnv(`${scheme}_proxy`, proxy.url);
+  const name = freshName();
+  const caFile = join(scratch({ "ca.pem": proxy.ca.pem }), "ca.pem");
+  await (await connect({ url: `${scheme}://vault.test:8200`, caFile })).save(name, "A");
+  expect(await vault.current(name)).toBe("A");
 });
 
 test("VAULT_NAMESPACE is sent, unless the store has a namespace of its own", async () => {

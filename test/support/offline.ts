@@ -2,7 +2,7 @@
 import fc from "fast-check";
 
 for (const name of Object.keys(process.env)) {
-  if (/^(AWS|AZURE|ARM|GOOGLE|GCLOUD|VAULT|KUBERNETES)_|^LOG_LEVEL$/.test(name)) delete process.env[name];
+  if (/^(AWS|AZURE|ARM|GOOGLE|GCLOUD|GCE|GRPC|VAULT|KUBERNETES)_|^LOG_LEVEL$/.test(name)) delete process.env[name];
 }
 Object.assign(process.env, {
   AWS_ACCESS_KEY_ID: "test",

@@ -152,6 +152,10 @@ export function explainGoogle(error: unknown, { name: action, permission }: Oper
     case status.UNIMPLEMENTED:
       return new Failure("rejected", `${action} was rejected (${cause}); check the store's options`);
     case status.UNAVAILABLE:
+      if (/No connection established.*certificate/s.test(message)) {
+        const cure = "check the address, and trust a private CA with NODE_EXTRA_CA_CERTS";
+        return new Failure("rejected", `no trusted TLS connection to the store; ${cure}`);
+      }
       if (/No connection established|Name resolution failed/.test(message)) {
         return new Failure("unreachable", `the store cannot be reached (${cause}); check its address and the network`);
       }

@@ -167,7 +167,7 @@ const ON_GKE = {
   GCE_METADATA_HOST: identityAddress,
   METADATA_SERVER_DETECTION: "ping-only",
   GOOGLE_CLOUD_UNIVERSE_DOMAIN: "sovereign.test",
-  NO_PROXY: "127.0.0.1",
+  no_proxy: "127.0.0.1,",
 };
 const metadataServer = ({ url }) => ({
   headers: { "metadata-flavor": "Google" },

@@ -1,10 +1,12 @@
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { STORE_KINDS, storeOptions } from "../../src/stores/registry.ts";
 
 test("the manual has a valid example of every type of store", () => {
-  const blocks = readFileSync("docs/stores.md", "utf8").matchAll(/```yaml\n(stores:.*?)```/gs);
+  const pages = readdirSync("docs", { recursive: true }).filter((path) => path.endsWith(".md"));
+  const manual = pages.map((path) => readFileSync(`docs/${path}`, "utf8")).join("\n");
+  const blocks = manual.matchAll(/^```yaml\n(stores:.*?)^```/gms);
   const examples = [...blocks].flatMap(([, yaml]) => Object.values(parse(yaml).stores));
   const types = new Set(examples.map((example) => storeOptions.parse(example).type));
   expect([...types].sort()).toEqual(STORE_KINDS.map(({ options }) => options.shape.type.value).sort());

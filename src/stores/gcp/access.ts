@@ -117,6 +117,8 @@ function proxyOptions(url: URL) {
   const proxy = proxyFor(url.href);
   if (proxy) {
     process.env.grpc_proxy ||= proxy.href;
+    // Else it reads no_proxy for itself, where a stray comma exempts every host.
+    process.env.no_grpc_proxy ||= "no-host.invalid";
     return {};
   }
   const isExempt = isLoopback(url.href) || proxyVariable("https_proxy") !== "";

@@ -3,11 +3,10 @@ import { setTimeout as realSleep } from "node:timers/promises";
 import PQueue from "p-queue";
 import { Refusal, StoreError } from "../../model/errors.ts";
 import { areSame, certificatesIn, type PemSet, toFields } from "../certificates/content.ts";
-import { unlessStoreError } from "../certificates/errors.ts";
 import type { Tags } from "../certificates/tags.ts";
 import type { Sleep, StoreContext, StoreWarning, WriteResult } from "../store.ts";
 import { outcomeOf } from "../transport/calls.ts";
-import { instead, isFailure } from "../transport/failure.ts";
+import { ignoreStoreError, instead, isFailure } from "../transport/failure.ts";
 import type { Api } from "./api.ts";
 import { type Entry, type Inventory, NAME_TAG } from "./inventory.ts";
 import { type AcmPresent, versionOf } from "./snapshot.ts";
@@ -73,8 +72,8 @@ export class Importer {
     if (entry) entry.snapshot = undefined;
     if (result.outcome !== "written") return result;
 
-    await this.#restoreTags(base).catch(unlessStoreError);
-    const summary = await this.#api.describe(base.id).catch(unlessStoreError);
+    await this.#restoreTags(base).catch(ignoreStoreError);
+    const summary = await this.#api.describe(base.id).catch(ignoreStoreError);
     return { ...result, version: versionOf(set.certificate, summary?.ImportedAt ?? new Date(this.#now())) };
   }
 
@@ -104,7 +103,7 @@ export class Importer {
   async #awaitListing(name: string): Promise<Entry[]> {
     for (const pause of LISTING_PAUSES_MS) {
       await this.#sleep(pause);
-      const copies = (await this.#inventory.find(name).catch(unlessStoreError)) ?? [];
+      const copies = (await this.#inventory.find(name).catch(ignoreStoreError)) ?? [];
       if (!copies.some(({ isListed }) => isListed)) continue;
       this.#unlisted.delete(name);
       return copies;

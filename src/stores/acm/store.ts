@@ -1,10 +1,9 @@
 import { Refusal, StoreError } from "../../model/errors.ts";
 import { pemSetIn } from "../certificates/content.ts";
-import { unlessStoreError } from "../certificates/errors.ts";
 import { tagsOfNew } from "../certificates/tags.ts";
 import type { Snapshot, Store, StoreContext } from "../store.ts";
 import { checkedName } from "../traits.ts";
-import { instead, mayNotCreate } from "../transport/failure.ts";
+import { ignoreStoreError, instead, mayNotCreate } from "../transport/failure.ts";
 import { certificateManager } from "./api.ts";
 import { type AcmOptions, acm } from "./definition.ts";
 import { describeCopies, Importer } from "./importer.ts";
@@ -61,7 +60,7 @@ export async function open(options: AcmOptions, context: StoreContext): Promise<
 
     async peek(names) {
       const found = new Map<string, Snapshot>();
-      await peekInto(found, names).catch(unlessStoreError);
+      await peekInto(found, names).catch(ignoreStoreError);
       return found;
     },
 

@@ -4,11 +4,10 @@ import { Refusal, StoreError } from "../../model/errors.ts";
 import { DELETED } from "../azure/access.ts";
 import { CHAIN_RECORD, chainRecordOf } from "../certificates/chain-record.ts";
 import { certificatesIn, pemSetIn, toFields } from "../certificates/content.ts";
-import { unlessStoreError } from "../certificates/errors.ts";
 import { type Tags, tagsOfNew, withTag } from "../certificates/tags.ts";
 import type { Present, Snapshot, Store, StoreContext } from "../store.ts";
 import { outcomeOf } from "../transport/calls.ts";
-import { instead, mayNotCreate } from "../transport/failure.ts";
+import { ignoreStoreError, instead, mayNotCreate } from "../transport/failure.ts";
 import { joinUrl } from "../transport/http.ts";
 import { keyVaultCertificates } from "./api.ts";
 import type { AzureCertificatesOptions } from "./definition.ts";
@@ -50,7 +49,7 @@ export async function open(options: AzureCertificatesOptions, { sleep }: StoreCo
       const newest = await getNewest(name);
       if (newest) return toSnapshot(name, newest);
       // A deleted certificate answers like a missing one. Should this look fail, the import will tell.
-      const deleted = await api.getDeleted(name).catch(unlessStoreError);
+      const deleted = await api.getDeleted(name).catch(ignoreStoreError);
       return deleted ? { state: "blocked", reason: DELETED, isDeleted: true } : { state: "absent" };
     },
 

@@ -1,11 +1,10 @@
 import { armor } from "../../decode/text/pem.ts";
 import { isoTime } from "../../model/text.ts";
 import { areSame, certificatesIn, dersIn, pemSetIn, toFields } from "../certificates/content.ts";
-import { unlessStoreError } from "../certificates/errors.ts";
 import { withTag } from "../certificates/tags.ts";
 import type { Present, Snapshot, Store, StoreContext } from "../store.ts";
 import { outcomeOf } from "../transport/calls.ts";
-import { instead, mayNotCreate } from "../transport/failure.ts";
+import { ignoreStoreError, instead, mayNotCreate } from "../transport/failure.ts";
 import { type Certificate, certificateManager } from "./api.ts";
 import type { GcpCertificatesOptions } from "./definition.ts";
 
@@ -60,7 +59,7 @@ export function open(options: GcpCertificatesOptions, { sleep }: StoreContext): 
     /** A listing has the certificates themselves. If it fails, the direct reads that follow tell why. */
     async peek(names) {
       const wanted = new Set(names);
-      const listed = (await api.list().catch(unlessStoreError)) ?? [];
+      const listed = (await api.list().catch(ignoreStoreError)) ?? [];
       const found = listed.filter((stored) => wanted.has(nameOf(stored)) && stored.pemCertificate);
       return new Map(found.map((stored) => [nameOf(stored), present(nameOf(stored), stored)]));
     },

@@ -1,5 +1,4 @@
-// What the daemon and a file store's thread tell each other. Messages are lists, serialized by node:v8, which unlike
-// postMessage keeps a Buffer a Buffer.
+// What the daemon and a file store's thread tell each other. Each message is a list of requests, or of replies.
 import type { RefusalCode } from "../../../model/codes.ts";
 import { Refusal, StoreError } from "../../../model/errors.ts";
 import type { FileOptions } from "../definition.ts";
@@ -30,7 +29,7 @@ export type Reply =
   /** The thread is through with the last list of requests. */
   | { type: "idle" };
 
-/** Serializing an error loses its class and its properties. */
+/** An error that crosses to another thread loses its class and its properties. */
 type PackedError =
   | { kind: "refusal"; code: RefusalCode; message: string }
   | { kind: "store"; message: string }
@@ -47,4 +46,12 @@ export function unpackError(packed: PackedError): Error {
   if (packed.kind === "refusal") return new Refusal(packed.code, packed.message);
   if (packed.kind === "store") return new StoreError(packed.message);
   return Object.assign(packed.error, { code: packed.code, path: packed.path });
+}
+
+/** A Buffer that crosses to another thread arrives as a Uint8Array. This turns each back, in place. */
+export function restoreBuffers(value: unknown): unknown {
+  if (value instanceof Uint8Array) return Buffer.from(value.buffer, value.byteOffset, value.length);
+  if (typeof value !== "object" || value === null) return value;
+  for (const [key, inner] of Object.entries(value)) Reflect.set(value, key, restoreBuffers(inner));
+  return value;
 }

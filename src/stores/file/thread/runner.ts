@@ -1,4 +1,4 @@
-import { deserialize, serialize } from "node:v8";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Worker } from "node:worker_threads";
 import { describeUnexpected } from "../../../model/errors.ts";
 import type { WatchListener, WatchTarget } from "../../store.ts";
@@ -6,8 +6,11 @@ import { Failure } from "../../transport/failure.ts";
 import type { FileOptions } from "../definition.ts";
 import type { Skip } from "../listing.ts";
 import type { ArgumentsOf, OperationName, ResultOf, Runner } from "../operations.ts";
-import { type Reply, type Request, unpackError, VERDICT } from "./messages.ts";
+import { type Reply, type Request, restoreBuffers, unpackError, VERDICT } from "./messages.ts";
 import { startWorker } from "./start.ts";
+
+/** A message costs more than most requests do. This is half of the usual `concurrency`, so both threads have work. */
+const BATCH_SIZE = 8;
 
 interface Call {
   resolve(result: never): void;
@@ -16,7 +19,6 @@ interface Call {
 
 /**
  * Works on a thread of its own, so that a slow or hung file system holds up this store and nothing else.
- * Requests that come while the thread is busy go to it as one list, which costs far less than a message each.
  */
 export class ThreadRunner implements Runner {
   readonly #options: FileOptions;
@@ -31,6 +33,7 @@ export class ThreadRunner implements Runner {
   #worker?: Worker;
   #state: "idle" | "busy" | "stuck" | "closed" = "idle";
   #deadline?: NodeJS.Timeout;
+  #isGathering = false;
 
   constructor(options: FileOptions) {
     this.#options = options;
@@ -80,19 +83,32 @@ export class ThreadRunner implements Runner {
 
   #send(request: Request): void {
     this.#queue.push(request);
-    if (this.#state === "idle") this.#sendQueue();
+    this.#sendWhenGathered();
+  }
+
+  /** A pass starts one sync in each turn of the event loop, so more are awaited until a turn brings none. */
+  async #sendWhenGathered(): Promise<void> {
+    if (this.#state !== "idle" || this.#isGathering) return;
+    this.#isGathering = true;
+    let gathered = 0;
+    while (gathered < this.#queue.length && this.#queue.length < BATCH_SIZE) {
+      gathered = this.#queue.length;
+      await nextTurn();
+    }
+    this.#isGathering = false;
+    if (this.#state === "idle" && this.#queue.length) this.#sendQueue();
   }
 
   #sendQueue(): void {
     this.#worker ??= this.#start();
-    this.#worker.postMessage(serialize(this.#queue.splice(0)));
+    this.#worker.postMessage(this.#queue.splice(0));
     this.#state = "busy";
     this.#renewDeadline();
   }
 
   #start(): Worker {
     const worker = startWorker({ options: this.#options, verdict: this.#verdict });
-    worker.on("message", (message: Uint8Array) => this.#receive(deserialize(message)));
+    worker.on("message", (replies: Reply[]) => this.#receive(replies));
     worker.on("error", (error) => this.#noteCrash(error));
     // The deadline's timer keeps the process alive while there is work.
     worker.unref();
@@ -111,7 +127,7 @@ export class ThreadRunner implements Runner {
   #handle(reply: Reply): void {
     switch (reply.type) {
       case "result":
-        this.#takeCall(reply.id)?.resolve(reply.result as never);
+        this.#takeCall(reply.id)?.resolve(restoreBuffers(reply.result) as never);
         break;
       case "error":
         this.#takeCall(reply.id)?.reject(unpackError(reply.error));
@@ -132,7 +148,7 @@ export class ThreadRunner implements Runner {
       case "idle":
         clearTimeout(this.#deadline);
         this.#state = "idle";
-        if (this.#queue.length) this.#sendQueue();
+        this.#sendWhenGathered();
     }
   }
 

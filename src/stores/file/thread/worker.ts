@@ -1,11 +1,10 @@
 // The program of a file store's thread. It makes every file call itself, so none of them takes one of libuv's threads.
 import { fsyncSync } from "node:fs";
-import { deserialize, serialize } from "node:v8";
 import { parentPort, workerData } from "node:worker_threads";
 import type { Skip } from "../listing.ts";
 import { localRunner } from "../local-runner.ts";
 import type { ArgumentsOf, OperationName } from "../operations.ts";
-import { packError, type Reply, type Request, type ThreadData, VERDICT } from "./messages.ts";
+import { packError, type Reply, type Request, restoreBuffers, type ThreadData, VERDICT } from "./messages.ts";
 
 /** On a slow file system replies go out as they come, which also shows that the thread is not stuck. */
 const LONGEST_DELAY_MS = 5;
@@ -16,12 +15,12 @@ const runner = localRunner(options, fsyncSync);
 const watches = new Map<number, () => void>();
 const verdicts = new Map<string, boolean>();
 
-const send = (...replies: Reply[]) => parentPort?.postMessage(serialize(replies));
+const send = (...replies: Reply[]) => parentPort?.postMessage(replies);
 
-parentPort?.on("message", async (message: Uint8Array) => {
+parentPort?.on("message", async (requests: Request[]) => {
   const replies: Reply[] = [];
   let sentAt = performance.now();
-  for (const request of deserialize(message) as Request[]) {
+  for (const request of requests) {
     const reply = await handle(request);
     if (reply) replies.push(reply);
     if (performance.now() - sentAt < LONGEST_DELAY_MS) continue;
@@ -47,8 +46,9 @@ async function handle(request: Request): Promise<Reply | undefined> {
     return undefined;
   }
   try {
-    const args = (skip ? [...request.args, skip] : request.args) as ArgumentsOf<OperationName>;
-    return { type: "result", id, result: await runner.run(request.operation, ...args) };
+    const args = request.args.map(restoreBuffers);
+    if (skip) args.push(skip);
+    return { type: "result", id, result: await runner.run(request.operation, ...(args as ArgumentsOf<OperationName>)) };
   } catch (error) {
     return { type: "error", id, error: packError(error) };
   }

@@ -1,4 +1,4 @@
-// Single faults whose exact calls and words matter, beyond what the simulation's checks ask.
+// Single faults whose exact calls and words matter, beyond what the simulation's invariants ask.
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { project, summary } from "../stores/passes.ts";
 import { fakeAws } from "../support/fakes/aws.ts";
@@ -34,7 +34,8 @@ test("a key that stays behind its certificate is reported as such, in later pass
   const { pass } = renewalTo("fullchain", "private_key");
   aws.inject("deny", Infinity, ({ write, name }) => write && name === "private_key");
   const mismatch = expect.stringContaining("The parts no longer match: aws:private_key is behind aws:fullchain");
-  expect([failures(await pass()), failures(await pass())]).toEqual([[mismatch], [mismatch]]);
+  expect(failures(await pass()), "the first pass").toEqual([mismatch]);
+  expect(failures(await pass()), "the second pass").toEqual([mismatch]);
   aws.heal();
   expect(summary(await pass())).toMatchObject({ status: 0, written: 1, unchanged: 1 });
 });
@@ -43,7 +44,8 @@ test("parts that all stayed as they were are not called a mismatch", async () =>
   const { pass } = renewalTo("fullchain", "private_key");
   aws.deny("PutSecretValue");
   const messages = failures(await pass());
-  expect([messages.length, messages.filter((message) => message.includes("no longer match"))]).toEqual([2, []]);
+  expect(messages).toHaveLength(2);
+  expect(messages.join("\n")).not.toContain("no longer match");
 });
 
 test.each(["gcp", "azure"])("on %s, a version that ours hid is named though our reply was lost", async (type) => {

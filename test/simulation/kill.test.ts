@@ -67,7 +67,8 @@ test("SIGKILL in mid-pass tears no value, and each renewal ends as one version",
 
     expect((await certcanon(["sync", "-c", config])).status).toBe(0);
     for (const { name, format } of SECRETS) {
-      expect([read(name), archived(name)], name).toEqual([valuesOf(format)[round], valuesOf(format)]);
+      expect(read(name), name).toBe(valuesOf(format)[round]);
+      expect(archived(name), `the archive of ${name}`).toEqual(valuesOf(format));
     }
   }
   expect((await certcanon(["sync", "-c", config])).events("pass")).toMatchObject([{ unchanged: SECRETS.length }]);

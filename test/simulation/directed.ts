@@ -1,6 +1,8 @@
 // Schedules that are written out, for faults that must not depend on a seed finding them.
-import { RENEWALS } from "./material.ts";
+import { bundleFormat } from "../support/pki.ts";
+import { AUTHORITIES, RENEWALS } from "./material.ts";
 import { seeded } from "./random.ts";
+import { judgeBundles } from "./scenarios/appends.ts";
 import { composeValue, destinationOf } from "./scenarios/destinations.ts";
 import { judgeRenewals } from "./scenarios/renewals.ts";
 import { withStores } from "./scenarios/scenarios.ts";
@@ -9,46 +11,122 @@ import { settle } from "./schedule.ts";
 import { Simulation } from "./simulation.ts";
 import { catchUps } from "./steps/outsiders.ts";
 import { watchEvents } from "./steps/triggers.ts";
-import { STORES } from "./world.ts";
+import { HOSTS, STORES } from "./world.ts";
 
-/** Each is `{ name, play(world) }`, and gives a history for the invariants to judge. */
-export const DIRECTED = STORES.map((store) => ({
-  name: `on ${store}, a replica whose drop lags reads the old certificate and then the new key`,
-  play: (world) => tornRead(world, store),
-}));
+const [OLD, RENEWED] = RENEWALS.map(({ formats }) => formats);
+const bundleOf = (count) => bundleFormat(...AUTHORITIES.slice(0, count));
+const onEveryStore = (name, script) => STORES.map((store) => ({ name: `${name} (${store})`, script, store }));
 
-async function tornRead(world, store) {
+export const DIRECTED = [
+  ...onEveryStore("a replica whose drop lags reads the old certificate and then the new key", tornSet),
+  ...onEveryStore("a replica reads a bundle's source before an append, and its copy after it", oldSource),
+  { name: "the source is spoilt between a certificate and its key", script: spoiltSource, store: "vault" },
+  { name: "a source shows the version that a webhook names, and then a stale one", script: staleAgain, store: "aws" },
+];
+
+/** Gives the history, for the invariants to judge. */
+export async function playDirected(world, { script, store }) {
   world.reset();
-  const [old, renewed] = RENEWALS;
-  const source = new Source(world, "drops", "shop.pem");
-  source.deliver(old.formats.combined, 0);
-  const destinations = [destinationOf(store, "crt", "fullchain"), destinationOf(store, "key", "private_key")];
-  for (const destination of destinations) {
-    const value = composeValue(destination, (format) => old.formats[format]);
-    world.put(destination, value);
-  }
-  const syncs = [{ name: "shop", from: [source.reference], to: destinations.map(({ entry }) => entry) }];
-  const scenario = withStores({ config: { syncs }, source, destinations, ...judgeRenewals(source) });
-  const simulation = new Simulation({ world, scenario, random: seeded(1) });
-
-  await simulation.start("A");
-  await simulation.start("B");
-  const [prompt, lagging] = simulation.replicas;
-  await simulation.outsider({ label: "a rotation", act: () => source.deliver(renewed.formats.combined, 1) });
-  // AWS is asked for both in one batch first. Without that, each is read by itself.
-  const batch = lagging.waiting.find(({ operation }) => operation === "BatchGetSecretValue");
-  if (batch) await simulation.answer(batch, "deny");
-  await simulation.answer(lagging.waiting.find(({ name }) => name === "crt"));
-  await runToRest(simulation, prompt);
-  await runToRest(simulation, lagging);
+  const simulation = await script(world, store);
   await settle(simulation, [catchUps(simulation), watchEvents(simulation)]);
   return simulation.history;
 }
 
-async function runToRest(simulation, replica) {
-  while (!replica.isAtRest) {
+async function tornSet(world, store) {
+  const simulation = await startSplitSet(world, store);
+  const [prompt, lagging] = simulation.replicas;
+  await deliver(simulation, RENEWED.combined, 1);
+  await answerRead(simulation, lagging, "crt");
+  await run(simulation, prompt);
+  await run(simulation, lagging);
+  return simulation;
+}
+
+async function spoiltSource(world, store) {
+  const simulation = await startSplitSet(world, store);
+  const [prompt, lagging] = simulation.replicas;
+  await run(simulation, lagging);
+  await deliver(simulation, RENEWED.combined, 1);
+  await run(simulation, prompt, { until: ({ write }) => write });
+  await simulation.answer(
+    prompt.waiting.find(({ write }) => write),
+    "lose",
+  );
+  await deliver(simulation, RENEWED.combined.slice(0, -40), 1);
+  await run(simulation, prompt);
+  await deliver(simulation, RENEWED.combined, 1);
+  return simulation;
+}
+
+async function oldSource(world, store) {
+  const simulation = await startCopy(world, store);
+  const [first, second] = simulation.replicas;
+  await answerRead(simulation, second, "bundle");
+  await deliver(simulation, bundleOf(3), bundleOf(3));
+  await run(simulation, first);
+  await run(simulation, second);
+  return simulation;
+}
+
+async function staleAgain(world, store) {
+  const simulation = await startCopy(world, store);
+  const [replica] = simulation.replicas;
+  for (const each of simulation.replicas) await run(simulation, each);
+  await deliver(simulation, bundleOf(3), bundleOf(3));
+  await simulation.askByWebhook(replica, { sourceVersion: simulation.scenario.source.version() });
+  await answerRead(simulation, replica, "bundle");
+  for (let stale = 0; stale < 2; stale++) await answerRead(simulation, replica, "bundle", "stale");
+  return simulation;
+}
+
+/** The old renewal is in both drops, and as a certificate and a key in the store. */
+function startSplitSet(world, store) {
+  const source = new Source(world, "drops", "shop.pem");
+  source.deliver(OLD.combined, 0);
+  const destinations = [destinationOf(store, "crt", "fullchain"), destinationOf(store, "key", "private_key")];
+  return start(world, "certificate", { source, destinations, ...judgeRenewals(source) }, (format) => OLD[format]);
+}
+
+/** A bundle in the store, and its copy in Vault. */
+function startCopy(world, store) {
+  const source = new Source(world, store, "bundle");
+  source.deliver(bundleOf(2), bundleOf(2));
+  const destinations = [destinationOf("vault", "copy", "bundle")];
+  return start(world, "bundle", { source, destinations, ...judgeBundles(source) }, () => bundleOf(2));
+}
+
+/** Both replicas are left at the first calls of their first pass. */
+async function start(world, kind, parts, storedAs) {
+  const { source, destinations } = parts;
+  for (const destination of destinations) world.put(destination, composeValue(destination, storedAs));
+  const syncs = [{ name: "shop", kind, from: [source.reference], to: destinations.map(({ entry }) => entry) }];
+  const simulation = new Simulation({
+    world,
+    scenario: withStores({ ...parts, config: { syncs } }),
+    random: seeded(1),
+  });
+  for (const host of HOSTS) await simulation.start(host);
+  return simulation;
+}
+
+function deliver(simulation, content, mark) {
+  return simulation.outsider({ label: "a delivery", act: () => simulation.scenario.source.deliver(content, mark) });
+}
+
+/** Answers the replica's next call about this secret, and before it only what that call waits for. */
+async function answerRead(simulation, replica, name, fault = undefined) {
+  const isWanted = (call) => call.name === name;
+  await run(simulation, replica, { until: isWanted });
+  const call = replica.waiting.find(isWanted);
+  if (call) await simulation.answer(call, fault);
+}
+
+/** Lets one replica go on until it is at rest, or has such a call waiting. */
+async function run(simulation, replica, { until = (_call) => false } = {}) {
+  while (!replica.isAtRest && !replica.waiting.some(until)) {
     const [call] = replica.waiting;
-    if (call) await simulation.answer(call);
+    // Where AWS denies the batch, each secret is read by itself.
+    if (call) await simulation.answer(call, call.operation === "BatchGetSecretValue" ? "deny" : undefined);
     else await simulation.fireTimer();
   }
 }

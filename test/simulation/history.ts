@@ -22,9 +22,12 @@ export const stateAt = ({ held }, destination, step) => held.get(destination).fi
 export const callsBefore = ({ steps }, { by, step }, { name }) =>
   steps.slice(0, step - 1).filter((call) => call.by === by && call.name === name);
 
+/** A pattern that cannot be listed has a result of its own, apart from those of its matches. */
+const isOfListing = ({ sync }) => sync.includes("{");
+
 /** The result of the run that was under way at this step; undefined if its process died first. */
 export const resultAfter = ({ results }, { by, step }) =>
-  results.find((result) => result.by === by && result.step >= step);
+  results.find((result) => result.by === by && result.step >= step && !isOfListing(result));
 
 export const outcomeAfter = (history, moment, destination) =>
   resultAfter(history, moment)?.destinations.find(({ secret }) => secret === labelOf(destination));

@@ -1,6 +1,6 @@
 // The process that plays schedules. scripts/simulate.js bundles and starts it, and reads the JSON that it prints.
 import { encountersOf } from "./counts.ts";
-import { DIRECTED } from "./directed.ts";
+import { DIRECTED, playDirected } from "./directed.ts";
 import { traceOf } from "./history.ts";
 import { violationsOf } from "./invariants/invariants.ts";
 import { rememberCryptography } from "./runtime/crypto.ts";
@@ -41,9 +41,9 @@ const JOBS = {
 
   async directed(world) {
     const outcomes = [];
-    for (const { name, play } of DIRECTED) {
-      const history = await play(world);
-      outcomes.push({ name, violations: violationsOf(history), trace: traceOf(history) });
+    for (const directed of DIRECTED) {
+      const history = await playDirected(world, directed);
+      outcomes.push({ name: directed.name, violations: violationsOf(history), trace: traceOf(history) });
     }
     return outcomes;
   },

@@ -63,6 +63,16 @@ export class Simulation {
     return this.step({ label: "the schedule asks for a pass", by: replica }, () => replica.daemon.runAll("schedule"));
   }
 
+  /** A rotation job's request, whose reply goes into the history with what had been delivered before it. */
+  askByWebhook(replica, json) {
+    const { scenario, history } = this;
+    const request = { json, delivered: scenario.source.markFor(replica.host), askedAt: history.steps.length + 1 };
+    const label = `a webhook asks for a run${json.sourceVersion ? " of the source's current version" : ""}`;
+    return this.step({ label, by: replica, isWebhook: true }, async () => {
+      replica.note("replies", { ...(await replica.daemon.webhook(json)), ...request });
+    });
+  }
+
   answer(call, fault = undefined) {
     const { label, by, store, name, operation, write, isForLease, deadline } = call;
     if (fault === "late") this.lateCalls.push(call);

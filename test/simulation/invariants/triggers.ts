@@ -9,11 +9,19 @@ function survivorsOf({ steps }) {
 }
 
 export const TRIGGERS = {
-  "a run that failed is retried until it succeeds": (history) =>
-    survivorsOf(history)
-      .map((replica) => history.results.findLast(({ by, step }) => by === replica && step <= history.calmFrom))
-      .filter((result) => result?.destinations.some(({ outcome }) => outcome === "failed"))
-      .map(({ step }) => `step ${step}`),
+  "a run that failed is retried until it succeeds": (history) => {
+    const { results, lines, calmFrom } = history;
+    const survivors = survivorsOf(history);
+    const follows = (failure) => (later) =>
+      later.by === failure.by && later.sync === failure.sync && later.step > failure.step && later.step <= calmFrom;
+    const cleared = lines.filter(({ event }) => event === "cleared");
+    return results
+      .filter(
+        ({ by, destinations }) => survivors.includes(by) && destinations.some(({ outcome }) => outcome === "failed"),
+      )
+      .filter((failure) => !results.some(follows(failure)) && !cleared.some(follows(failure)))
+      .map(({ step }) => `step ${step}`);
+  },
 
   "each replica reads a watched source after its last change": (history) => {
     const { source } = history.scenario;

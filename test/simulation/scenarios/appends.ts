@@ -7,6 +7,14 @@ import { Source } from "./source.ts";
 const holdsAll = (text, other) => authoritiesIn(other).every(({ pem }) => text?.includes(pem.trimEnd()));
 
 /** A delivery's mark is its text. */
+export const judgeBundles = (source) => ({
+  isCanonical: ({ text }) => Boolean(text) && text === canonicalBundle(text),
+  goesBack: (part, before) => !holdsAll(part.text, before.text),
+  // A CA that a repair has hidden is no longer in the source. The invariants on going back judge that.
+  includes: ({ text }, mark) => holdsAll(text, mark) || !holdsAll(source.current(), mark),
+  describe: ({ text }) => `${authoritiesIn(text).length} CAs`,
+});
+
 export function appends(random, world) {
   const source = new Source(world, random.pick([...STORES, "aws", "drops"]), "bundle");
   const layout = holdsFields(source.store) ? { value: "bundle" } : "bundle";
@@ -29,10 +37,6 @@ export function appends(random, world) {
     source,
     destinations,
     events: Array.from({ length: random.between(1, 4) }, () => ({ label: "an append", act: () => append(1) })),
-    isCanonical: ({ text }) => Boolean(text) && text === canonicalBundle(text),
-    goesBack: (part, before) => !holdsAll(part.text, before.text),
-    // A CA that a repair has hidden is no longer in the source. The invariants on going back judge that.
-    includes: ({ text }, mark) => holdsAll(text, mark) || !holdsAll(source.current(), mark),
-    describe: ({ text }) => `${authoritiesIn(text).length} CAs`,
+    ...judgeBundles(source),
   };
 }

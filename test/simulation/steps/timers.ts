@@ -2,14 +2,16 @@
 import { timeline } from "../runtime/time.ts";
 
 const SOON_MS = 300;
+/** Keeps a schedule from idling through hours of token renewals. */
+const LONGEST_IDLE_MS = 120_000;
 
 /** The next timer fires: a batch, a pause between attempts, a poll or a retry. While calls wait, only one that is near. */
 export function timers(simulation) {
   return {
     weight() {
       const [next] = timeline.timers;
-      if (!next) return 0;
-      return !simulation.waiting.length || next.due - timeline.elapsed <= SOON_MS ? 1 : 0;
+      const reach = simulation.waiting.length ? SOON_MS : LONGEST_IDLE_MS;
+      return next && next.due - timeline.elapsed <= reach ? 1 : 0;
     },
     take: () => simulation.fireTimer(),
   };

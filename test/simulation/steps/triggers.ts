@@ -48,12 +48,7 @@ export function webhooks(simulation) {
       const replica = pickReplica(simulation);
       // A version that is replaced before it was read can cost a minute of polling, so that is tried less often.
       const sourceVersion = random.chance(scenario.events.length ? 0.2 : 0.9) ? scenario.source.version() : undefined;
-      const json = { sync: random.pick([undefined, "shop"]), sourceVersion };
-      const request = { json, delivered: scenario.source.markFor(replica.host), askedAt: history.steps.length + 1 };
-      const label = `a webhook asks for a run${sourceVersion ? " of the source's current version" : ""}`;
-      return simulation.step({ label, by: replica, isWebhook: true }, () => {
-        replica.daemon.webhook(json).then((reply) => replica.note("replies", { ...reply, ...request }));
-      });
+      return simulation.askByWebhook(replica, { sync: random.pick([undefined, "shop"]), sourceVersion });
     },
   };
 }

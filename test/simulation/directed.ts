@@ -2,7 +2,7 @@
 import { bundleFormat } from "../support/pki.ts";
 import { AUTHORITIES, RENEWALS } from "./material.ts";
 import { seeded } from "./random.ts";
-import { judgeBundles } from "./scenarios/appends.ts";
+import { inPlaceOf, judgeBundles } from "./scenarios/appends.ts";
 import { composeValue, destinationOf } from "./scenarios/destinations.ts";
 import { judgeRenewals } from "./scenarios/renewals.ts";
 import { withStores } from "./scenarios/scenarios.ts";
@@ -19,7 +19,7 @@ const onEveryStore = (name, script) => STORES.map((store) => ({ name: `${name} (
 
 export const DIRECTED = [
   ...onEveryStore("a replica whose drop lags reads the old certificate and then the new key", tornSet),
-  ...onEveryStore("a replica reads a bundle's source before an append, and its copy after it", oldSource),
+  ...onEveryStore("a bundle that is repaired in place is read before an append, and its copy after it", oldSource),
   { name: "the source is spoilt between a certificate and its key", script: spoiltSource, store: "vault" },
   { name: "a source shows the version that a webhook names, and then a stale one", script: staleAgain, store: "aws" },
 ];
@@ -54,12 +54,13 @@ async function spoiltSource(world, store) {
   );
   await deliver(simulation, RENEWED.combined.slice(0, -40), 1);
   await run(simulation, prompt);
+  await run(simulation, lagging);
   await deliver(simulation, RENEWED.combined, 1);
   return simulation;
 }
 
 async function oldSource(world, store) {
-  const simulation = await startCopy(world, store);
+  const simulation = await startCopy(world, store, { alsoInPlace: true });
   const [first, second] = simulation.replicas;
   await answerRead(simulation, second, "bundle");
   await deliver(simulation, bundleOf(3), bundleOf(3));
@@ -88,10 +89,11 @@ function startSplitSet(world, store) {
 }
 
 /** A bundle in the store, and its copy in Vault. */
-function startCopy(world, store) {
+function startCopy(world, store, { alsoInPlace = false } = {}) {
   const source = new Source(world, store, "bundle");
   source.deliver(bundleOf(2), bundleOf(2));
   const destinations = [destinationOf("vault", "copy", "bundle")];
+  if (alsoInPlace) destinations.push(inPlaceOf(source));
   return start(world, "bundle", { source, destinations, ...judgeBundles(source) }, () => bundleOf(2));
 }
 

@@ -15,10 +15,13 @@ export const judgeBundles = (source) => ({
   describe: ({ text }) => `${authoritiesIn(text).length} CAs`,
 });
 
+export function inPlaceOf({ store, name }) {
+  return destinationOf(store, name, holdsFields(store) ? { value: "bundle" } : "bundle", { inPlace: true });
+}
+
 export function appends(random, world) {
   const source = new Source(world, random.pick([...STORES, "aws", "drops"]), "bundle");
-  const layout = holdsFields(source.store) ? { value: "bundle" } : "bundle";
-  const inPlace = destinationOf(source.store, source.name, layout, { inPlace: true });
+  const inPlace = inPlaceOf(source);
   const copy = destinationOf(random.pick(STORES), "copy", "bundle");
   // Where a repair can hide CAs, `would_shrink` would rightly hold a copy back until someone restores them.
   const choices = [[inPlace], [inPlace], [copy], lacksSwap(source.store) ? [copy] : [inPlace, copy]];

@@ -1,7 +1,7 @@
 // In the daemon, a file store works on a thread of its own.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Refusal, StoreError } from "../../src/model/errors.ts";
 import { writeFiles } from "../support/cli.ts";
@@ -9,6 +9,12 @@ import { eventually } from "../support/daemon.ts";
 import { filesIn, hangReads, linked, openFiles } from "./file-tools.ts";
 
 const DAEMON = { isDaemon: true };
+
+/** Requests go to the thread once a turn of the event loop has brought no more. */
+async function untilSent() {
+  await nextTurn();
+  await nextTurn();
+}
 
 test("values, exclusions and each kind of error cross from the thread as they are", async () => {
   const files = { "shop/crt": "C", "shop/logs/1": "x", "blocked/.versions": "" };
@@ -37,6 +43,7 @@ test("calls on a hung file system end at the deadline, and the store recovers wi
   onTestFinished(() => vi.useRealTimers());
 
   const hung = store.read("a");
+  await untilSent();
   const queued = write("late", { name: "b", base });
   vi.advanceTimersByTime(15_000);
   await expect(hung).rejects.toThrow(`the file system at ${root} gave no answer within 15 s`);
@@ -58,6 +65,7 @@ test("closing waits for no hung call, and drops those behind it", async () => {
   const base = await store.read("b");
   const release = hangReads(root, "a");
   const hung = store.read("a");
+  await untilSent();
   const queued = write("late", { name: "b", base });
   await store.close();
   await expect(hung).rejects.toThrow("closed");

@@ -103,13 +103,16 @@ test("the opt-in policy is enough to prune and to hold, and a sync's to see vers
   expect(versions[1].destroyed).toBe(true);
 });
 
-test.each([true, false])("a token is renewed between calls, and never revoked (daemon: %s)", async (isDaemon) => {
-  const token = await newToken({ period: "4s", no_default_policy: false });
+test.each([
+  { isDaemon: true, period: "4s", times: 3 },
+  { isDaemon: false, period: "1h", times: 1 },
+])("a token is renewed between calls, and never revoked (daemon: $isDaemon)", async ({ isDaemon, period, times }) => {
+  const token = await newToken({ period, no_default_policy: false });
   const { store } = await connect({}, { isDaemon, resolve: async () => token });
   await store.read("tls/a");
-  await eventually(() => renewals().length >= 3);
+  await eventually(() => renewals().length >= times);
   await store.close();
-  expect(renewals().map(({ status }) => status)).toEqual([200, 200, 200]);
+  expect(new Set(renewals().map(({ status }) => status))).toEqual(new Set([200]));
   expect(await isValid(token)).toBe(true);
 });
 

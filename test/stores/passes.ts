@@ -65,8 +65,9 @@ export function passContract(server, { swaps }) {
         status: 0,
         unchanged: 20,
       });
-      expect(server.calls.length - before).toBeLessThanOrEqual(20);
-      expect(server.calls.slice(before).filter((call) => call.write)).toEqual([]);
+      const calls = server.calls.slice(before).filter(({ url }) => !url?.endsWith("/renew-self"));
+      expect(calls.length).toBeLessThanOrEqual(20);
+      expect(calls.filter((call) => call.write)).toEqual([]);
     });
 
     if (swaps) {

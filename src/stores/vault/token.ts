@@ -29,7 +29,7 @@ const REFERENCE_SECONDS = 60;
 /** A policy that denies a thousand paths must not cause a thousand logins. */
 const RELOGIN_PAUSE_MS = 10_000;
 /** The life of a token that we were given is unknown until it is renewed. A pass shorter than this makes no such call. */
-const LONG_PASS_MS = 2000;
+const LONG_PASS_MS = 5000;
 const RENEWAL_RETRY_MS = { first: 1000, longest: 60_000 };
 const LONGEST_RENEWAL_GAP_MS = 3_600_000;
 

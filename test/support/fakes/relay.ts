@@ -27,7 +27,9 @@ export async function relay(upstream, { classify, headers = {}, ca = undefined }
 
   const { port, stop } = await listen(http.createServer(), (request, body) => {
     const { method, url } = request;
-    const call = { operation: method, url, write: method !== "GET", body, ...classify(request, body) };
+    // Vault's calls on tokens change no secret, and whether a pass renews one depends on how long it takes.
+    const write = method !== "GET" && !url.startsWith("/v1/auth/");
+    const call = { operation: method, url, write, body, ...classify(request, body) };
     return control.handle(call, async () => {
       const reply = REFUSALS[call.fault]
         ? { status: REFUSALS[call.fault], body: {} }

@@ -43,8 +43,11 @@ export async function sideBySide(rounds, ...contenders) {
 }
 
 /** Gives `work` a running daemon. */
-export async function withDaemon(config, work) {
-  const child = spawn(process.execPath, [MAIN, "run", "-c", config], { env, stdio: ["ignore", "pipe", "inherit"] });
+export async function withDaemon(config, work, moreEnv = {}) {
+  const child = spawn(process.execPath, [MAIN, "run", "-c", config], {
+    env: { ...env, ...moreEnv },
+    stdio: ["ignore", "pipe", "inherit"],
+  });
   const lines = on(createInterface(child.stdout), "line");
   async function next(event, trigger = undefined) {
     for (;;) {
@@ -60,7 +63,7 @@ export async function withDaemon(config, work) {
     }
     const residentMb = async () =>
       (await (await fetch(`${url}/metrics`)).text()).match(/^process_resident_memory_bytes (\d+)/m)[1] / 1e6;
-    return await work({ next, webhook, residentMb });
+    return await work({ pid: child.pid, next, webhook, residentMb });
   } finally {
     child.kill();
     await once(child, "close");

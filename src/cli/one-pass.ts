@@ -41,16 +41,31 @@ export async function runOnePass(pass: Pass): Promise<Counts | undefined> {
   });
   for (const result of unresolved) report(result);
 
-  const counts = await withStopSignal(async (stop) => {
+  return withStopSignal(async (stop) => {
     const ending = await Promise.race([runPass(queue, syncs, options), stop]);
-    if (typeof ending !== "string") return countOutcomes([...unresolved, ...ending]);
-    await connection.gate.close();
-    emit({ type: "stopped", signal: ending, done, total: syncs.length });
-    return undefined;
+    let counts: Counts | undefined;
+    if (typeof ending === "string") {
+      await connection.gate.close();
+      emit({ type: "stopped", signal: ending, done, total: syncs.length });
+    } else {
+      counts = countOutcomes([...unresolved, ...ending]);
+      const { trigger, dryRun } = options;
+      emit({ type: "pass", counts, ms: Math.round(performance.now()), trigger, dryRun });
+      // Notifications may take a while yet, and a signal tells their senders to wind up.
+      stop.then((signal) => emit({ type: "stopping", signal }));
+    }
+    await drain();
+    await connection.stores.close();
+    return counts;
   });
-  const { trigger, dryRun } = options;
-  if (counts) emit({ type: "pass", counts, ms: Math.round(performance.now()), trigger, dryRun });
-  await drain();
-  await connection.stores.close();
-  return counts;
+}
+
+/** A pass that writes and reports nothing. */
+export function dryRunOf(
+  syncs: PlannedSync[],
+  connection: Connection,
+  { concurrency, ...options }: RunOptions & { concurrency: number },
+): Promise<RunResult[]> {
+  const queue = new SyncQueue(connection, { concurrency, onWritten() {}, onFinished() {} });
+  return runPass(queue, syncs, { ...options, dryRun: true });
 }

@@ -1,3 +1,4 @@
+import type { Pin } from "../config/sync.ts";
 import { daysLeft } from "../events/run-events.ts";
 import { counted, isoTime, printable } from "../model/text.ts";
 import { isFault, type Outcome, type RunResult } from "../sync/result.ts";
@@ -38,6 +39,8 @@ function rowOf(sync: string, outcome: Outcome, now: number) {
     daysLeft: stored ? daysLeft(stored, now) : null,
     expired: stored !== undefined && stored.notAfter < now,
     expiredCas: stored?.earlierCas?.filter(({ notAfter }) => notAfter < now).map(({ subject }) => subject) ?? [],
+    keyDenied: Boolean(outcome.holdsDeniedKey),
+    pin: outcome.pin,
     inSync: outcome.outcome === "unchanged",
     outcome: outcome.outcome,
     reason: "reason" in outcome ? outcome.reason : undefined,
@@ -45,6 +48,10 @@ function rowOf(sync: string, outcome: Outcome, now: number) {
     message: fault?.message,
   };
 }
+
+/** As it goes into a config. */
+export const describePin = ({ version, identity }: Pin): string =>
+  `adopt: { version: ${JSON.stringify(version)}, identity: "${identity}" }`;
 
 /** The table, and under it the cause of each refusal and warning. */
 export function drawStatus({ destinations, leftCopies, warnings }: Report): string {
@@ -57,6 +64,10 @@ export function drawStatus({ destinations, leftCopies, warnings }: Report): stri
     if (message) notes.add(`${sync}: ${message}`);
   }
   for (const { sync, code, message } of warnings) notes.add(`${sync}: ${code}: ${message}`);
+  const withLostPin = new Set(warnings.filter(({ code }) => code === "pin_lost").map(({ sync }) => sync));
+  for (const { sync, secret, pin } of destinations) {
+    if (pin && withLostPin.has(sync)) notes.add(`${sync}: the pin for what ${secret} holds now is ${describePin(pin)}`);
+  }
   for (const { sync, secret, unlisted } of leftCopies) {
     if (unlisted) notes.add(`${sync}: copies in other namespaces could not be looked for. ${unlisted}`);
     else rows.push([sync, secret, null, null, null, "left behind: its namespace is no longer chosen"]);
@@ -66,12 +77,13 @@ export function drawStatus({ destinations, leftCopies, warnings }: Report): stri
   return `${lines.join("\n")}\n`;
 }
 
-function stateOf({ inSync, expired, expiredCas, outcome, reason, code }: Row): string {
+function stateOf({ inSync, expired, expiredCas, keyDenied, outcome, reason, code }: Row): string {
   const states: string[] = [];
+  if (keyDenied) states.push("holds a denied key");
   if (expired) states.push("expired");
   if (inSync && !expired) states.push("in sync");
   if (reason) states.push(`to be ${reason}`);
-  if (code) states.push(`${outcome}: ${code}`);
+  if (code) states.push(`${code === "rolled_back" ? "on hold" : outcome}: ${code}`);
   if (outcome === "paused") states.push(outcome);
   if (expiredCas.length) states.push(counted(expiredCas.length, "expired CA"));
   return states.join(", ");

@@ -1,7 +1,8 @@
 import { loadConfig } from "../config/load.ts";
 import { isInEachNamespace } from "../config/namespaces.ts";
+import type { PlannedSync } from "../config/plan.ts";
 import { label } from "../config/references.ts";
-import type { Sync } from "../config/sync.ts";
+import { ADOPT_IN_PLACE, adoptsInPlace, type Sync } from "../config/sync.ts";
 import { hasPlaceholder } from "../config/template.ts";
 import { certificatesIn } from "../events/run-events.ts";
 import { DAY, isoTime, printable } from "../model/text.ts";
@@ -9,12 +10,11 @@ import type { OpenStore } from "../stores/pool.ts";
 import { connect } from "../sync/connect.ts";
 import { callStore } from "../sync/read/reader.ts";
 import { type RunResult, toFault } from "../sync/result.ts";
-import { runPass } from "../sync/schedule/pass.ts";
-import { SyncQueue } from "../sync/schedule/queue.ts";
 import type { Io } from "../system/io.ts";
 import { printJson } from "./json.ts";
+import { dryRunOf } from "./one-pass.ts";
 import { selectSyncs } from "./select.ts";
-import { drawStatus, type LeftCopy, statusReport } from "./status-report.ts";
+import { describePin, drawStatus, type LeftCopy, statusReport } from "./status-report.ts";
 
 interface Options {
   config: string;
@@ -29,18 +29,34 @@ export async function status(options: Options, io: Io): Promise<number> {
   const config = await loadConfig(options.config);
   const connection = await connect(config);
   const { syncs, unresolved } = await selectSyncs(config, connection.open, options.only);
-  const queue = new SyncQueue(connection, { concurrency: config.concurrency, onWritten() {}, onFinished() {} });
-  const results = await runPass(queue, syncs, { trigger: "status", dryRun: true });
+  const results = await dryRunOf(syncs, connection, { trigger: "status", concurrency: config.concurrency });
   const entries = config.syncs.filter(({ name }) => !options.only || options.only.includes(name));
   const leftCopies = await Promise.all(entries.map((sync) => findLeftCopies(sync, connection.open)));
   await connection.stores.close();
 
-  const report = statusReport([...results, ...unresolved], leftCopies.flat(), Date.now());
+  const report = statusReport(
+    [...results.map((result, index) => withAdoptionWarnings(result, syncs[index])), ...unresolved],
+    leftCopies.flat(),
+    Date.now(),
+  );
   if (options.json) printJson(report, io);
   else io.stdout.write(drawStatus(report));
   const endingSoon = options.expiringWithin === undefined ? [] : describeEndingSoon(results, options.expiringWithin);
   for (const line of endingSoon) io.stderr.write(`${printable(line)}\n`);
-  return endingSoon.length || report.destinations.some(({ code }) => code) ? 1 : 0;
+  return endingSoon.length || report.destinations.some(({ code, keyDenied }) => code || keyDenied) ? 1 : 0;
+}
+
+function withAdoptionWarnings(result: RunResult, planned: PlannedSync | undefined): RunResult {
+  const warnings = [...result.warnings];
+  for (const [index, destination] of planned?.sync.to.entries() ?? []) {
+    if (!planned || !adoptsInPlace(planned.sync, destination)) continue;
+    const pin = result.destinations[index]?.pin;
+    const cure = pin
+      ? `Replace it with ${describePin(pin)}`
+      : "Once it is in sync, this prints the pin to use instead.";
+    warnings.push({ code: "adopt_in_place", message: `${label(destination.secret)}: ${ADOPT_IN_PLACE} ${cure}` });
+  }
+  return { ...result, warnings };
 }
 
 /** A namespace that stops matching keeps its copy, which is then no longer renewed. */

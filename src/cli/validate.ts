@@ -4,15 +4,21 @@ import { expandNamespaces, needsListing } from "../config/namespaces.ts";
 import { instantiate, patternSource } from "../config/patterns.ts";
 import { plan } from "../config/plan.ts";
 import type { Problem } from "../config/problems.ts";
-import { isStored, type Reference } from "../config/references.ts";
-import type { Sync } from "../config/sync.ts";
+import { isStored, label, type Reference } from "../config/references.ts";
+import { ADOPT_IN_PLACE, adoptsInPlace, type Sync } from "../config/sync.ts";
 import { placeholdersIn } from "../config/template.ts";
 import { counted, printable } from "../model/text.ts";
 import { whyUnnameable } from "../sync/destinations/store-limits.ts";
 import type { Io } from "../system/io.ts";
 
-export async function validate(options: { config: string }, { stdout }: Io): Promise<number> {
+export async function validate(options: { config: string }, { stdout, stderr }: Io): Promise<number> {
   const { stores, syncs } = await loadConfig(options.config, { furtherChecks: certainRefusals });
+  for (const sync of syncs) {
+    for (const { secret } of sync.to.filter((destination) => adoptsInPlace(sync, destination))) {
+      const warning = `warning: adopt_in_place: ${label(secret)}: ${ADOPT_IN_PLACE} Use the pin that \`status\` prints.`;
+      stderr.write(`${printable(warning)}\n`);
+    }
+  }
   const summary = `${options.config} is valid: ${counted(stores.size, "store")}, ${counted(syncs.length, "sync")}.`;
   stdout.write(`${printable(summary)}\n`);
   return 0;

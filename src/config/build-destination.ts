@@ -1,7 +1,8 @@
-import type { FormatName } from "../formats/format.ts";
-import { findFormat, formatNamesOf, formatsTaking, STORED_BY_DEFAULT } from "../formats/table.ts";
+import { formatsTaking } from "../formats/table.ts";
 import type { Kind } from "../model/kinds.ts";
 import type { Traits } from "../stores/traits.ts";
+import { buildSlots } from "./build-slots.ts";
+import { consumersOf, withConsumerDefaults } from "./consumers.ts";
 import type { Complain, Path } from "./problems.ts";
 import type { ReferenceReader } from "./reference-reader.ts";
 import { folderKeys, label, secretKey } from "./references.ts";
@@ -10,65 +11,75 @@ import { type Destination, holdsPart, isInPlace, type Slot, type Sync } from "./
 
 /** Builds one entry of a sync's `to`, with the checks that a schema cannot express. */
 export function buildDestination(
-  raw: RawDestination,
+  given: RawDestination,
   kind: Kind,
   at: Path,
   references: ReferenceReader,
-  complain: Complain,
+  complainAt: Complain,
 ): Destination | undefined {
-  const reference = references.stored(raw.secret, [...at, "secret"]);
+  const complain: Complain = (path, message) => complainAt([...at, ...path], message);
+  const reference = references.stored(given.secret, [...at, "secret"]);
   if (!reference) return undefined;
   const { field, ...secret } = reference;
-  const { format = STORED_BY_DEFAULT[kind], fields, password, ...options } = raw;
-  if (fields && (raw.format || field)) complain([...at, "fields"], "cannot go with `format` or a #FIELD. Choose one.");
-  if (fields && !Object.keys(fields).length) complain([...at, "fields"], "must not be empty.");
+  const { traits } = secret.store;
+  const raw = withConsumerDefaults(given, kind, traits, at, complainAt);
+  const slots = buildSlots(raw, reference, kind, complain);
+  checkStoreOptions(raw, traits, complain);
+  if (traits.holds === "certificate") checkServiceOptions(raw, kind, field, complain);
+  else if (slots.length) checkFormatOptions(raw, slots, complain);
 
-  if (secret.store.traits.holds === "certificate") checkServiceOptions(raw, kind, field, at, complain);
-
-  const slots: Slot[] = [];
-  const wanted: [string | undefined, FormatName][] = fields ? Object.entries(fields) : [[field, format]];
-  for (const [field, name] of wanted) {
-    const slot = buildSlot(field, name, kind, secret.store.traits);
-    if (slot) {
-      slots.push(slot);
-      continue;
-    }
-    const path = fields ? ["fields", field ?? ""] : ["format"];
-    const choices = formatNamesOf(kind).join(", ");
-    complain([...at, ...path], `is no format of kind ${kind}. Set \`kind\`, or choose from: ${choices}.`);
-  }
-  for (const option of ["password", "encryption", "alias"] as const) {
-    if (!raw[option] || slots.some(({ format }) => format.options.includes(option))) continue;
-    const formats = formatsTaking(option).join(", ");
-    complain([...at, option], `applies to format ${formats} only. For a locked source, use the sync's \`passwords\`.`);
-  }
+  const { keyEncoding, encryption, alias, allowRaces, keepVersions, adopt, password, mode, owner, group } = raw;
+  const hasAccess = [mode, owner, group].some((setting) => setting !== undefined);
   return {
-    ...options,
     secret,
     slots,
-    sharesSecret: Boolean(fields ?? field),
+    sharesSecret: Boolean(raw.fields ?? field),
+    consumers: consumersOf(raw),
+    includeRoot: raw.includeRoot ?? false,
+    keyEncoding,
+    encryption,
+    alias,
     password: password ? references.secret(password, [...at, "password"]) : undefined,
+    adopt: adopt === true,
+    pin: typeof adopt === "object" ? { version: `${adopt.version}`, identity: adopt.identity } : undefined,
+    allowRaces,
+    keepVersions,
+    access: hasAccess ? { mode: mode === undefined ? undefined : Number.parseInt(mode, 8), owner, group } : undefined,
   };
 }
 
-/** A certificate service takes a whole set, in a form of its own. */
-function checkServiceOptions(raw: RawDestination, kind: Kind, field: string | undefined, at: Path, complain: Complain) {
-  if (kind !== "certificate") complain([...at, "secret"], "a certificate service takes kind certificate only.");
-  if (field !== undefined) complain([...at, "secret"], "a certificate service has no fields. Remove the #FIELD.");
-  for (const option of ["format", "fields", "password", "adopt"] as const) {
-    if (raw[option]) complain([...at, option], "does not apply to a certificate service, which takes the whole set.");
+function checkStoreOptions(raw: RawDestination, traits: Traits, complain: Complain): void {
+  for (const option of ["mode", "owner", "group"] as const) {
+    if (raw[option] !== undefined && !traits.takesAccess) complain([option], "applies to a file store only.");
   }
+  if (raw.keepVersions && !traits.removal) complain(["keepVersions"], "does not apply to a store without history.");
 }
 
-function buildSlot(field: string | undefined, name: FormatName, kind: Kind, traits: Traits): Slot | undefined {
-  const format = findFormat(name, kind);
-  if (!format) return undefined;
-  const isMap = traits.holds !== "bytes";
-  // JSON has no place for raw bytes, even in a store that could hold them.
-  const takesBinary = traits.holdsBinary && (isMap || field === undefined);
-  // A map needs a key for every value. JSON brings its own, and any other format goes under its name.
-  const ownField = isMap && format.container !== "json" ? name : undefined;
-  return { field: field ?? ownField, format, isBase64: format.isBinary && !takesBinary };
+/** A certificate service takes a whole set, in a form of its own. */
+function checkServiceOptions(raw: RawDestination, kind: Kind, field: string | undefined, complain: Complain): void {
+  if (kind !== "certificate") complain(["secret"], "a certificate service takes kind certificate only.");
+  if (field !== undefined) complain(["secret"], "a certificate service has no fields. Remove the #FIELD.");
+  const message = "does not apply to a certificate service, which takes the whole set.";
+  for (const option of ["format", "fields", "encoding", "password", "encryption", "alias", "adopt"] as const) {
+    if (raw[option]) complain([option], message);
+  }
+  if (raw.keyEncoding === "traditional") complain(["keyEncoding"], message);
+}
+
+function checkFormatOptions(raw: RawDestination, slots: Slot[], complain: Complain): void {
+  for (const option of ["encryption", "alias"] as const) {
+    if (!raw[option] || slots.some(({ format }) => format.options.includes(option))) continue;
+    complain([option], `applies to format ${formatsTaking(option).join(", ")} only.`);
+  }
+  if (raw.password && !slots.some(({ passwordProtects }) => passwordProtects)) {
+    complain(
+      ["password"],
+      "applies to a keystore or a format with a key. For a locked source, use the sync's `passwords`.",
+    );
+  }
+  if (raw.keyEncoding === "traditional" && slots.some(({ passwordProtects }) => passwordProtects === "key")) {
+    complain(["keyEncoding"], "cannot be traditional with `password`, which gives encrypted PKCS#8.");
+  }
 }
 
 /** Why a destination cannot go with the rest of its sync, if it cannot. */

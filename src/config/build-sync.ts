@@ -6,8 +6,14 @@ import type { ReferenceReader } from "./reference-reader.ts";
 import type { RawSync } from "./schema.ts";
 import { referencesOf, type Sync } from "./sync.ts";
 
+/** What the config gives all of its syncs. */
+interface Shared {
+  references: ReferenceReader;
+  deniedKeys: ReadonlySet<string>;
+}
+
 /** Builds one entry of `syncs`, with the checks that a schema cannot express. Paths start at that entry. */
-export function buildSync(raw: RawSync, at: Path, references: ReferenceReader, complainAt: Complain): Sync {
+export function buildSync(raw: RawSync, at: Path, { references, deniedKeys }: Shared, complainAt: Complain): Sync {
   const complain: Complain = (path, message) => complainAt([...at, ...path], message);
   const each = <T>(key: "from" | "trust" | "passwords", read: (text: string, path: Path) => T | undefined) =>
     [raw[key]].flat().flatMap((text, index) => read(text, [...at, key, index]) ?? []);
@@ -19,13 +25,14 @@ export function buildSync(raw: RawSync, at: Path, references: ReferenceReader, c
   const sync: Sync = {
     ...options,
     settings: "",
+    deniedKeys,
     from: each("from", (text, path) => references.stored(text, path)),
     trust: each("trust", (text, path) => references.stored(text, path)),
     passwords: each("passwords", (text, path) => references.secret(text, path)),
     to: to.filter((destination) => destination !== undefined),
     isExcluded: (path) => exclude.length > 0 && [path, ...path.split("/")].some(matches),
   };
-  sync.settings = JSON.stringify([raw, referencesOf(sync).map(({ store }) => store.settings)]);
+  sync.settings = JSON.stringify([raw, [...deniedKeys], referencesOf(sync).map(({ store }) => store.settings)]);
 
   if (!raw.from.length) complain(["from"], "must not be empty.");
   if (raw.kind !== "certificate" && raw.select) complain(["select"], "applies to kind certificate only.");

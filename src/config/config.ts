@@ -14,6 +14,7 @@ export interface Config {
   schedule: string;
   server: RawConfig["server"];
   concurrency: number;
+  denyKeys: string[];
   lock?: LeaseOptions;
   stores: Map<string, StoreEntry>;
   /** Plain syncs and patterns, in the file's order. */
@@ -77,11 +78,12 @@ export async function buildConfig(
     if (!isUrl(raw.notify.url)) readSecret(raw.notify.url, "notify", "url");
   }
 
+  const deniedKeys = new Set(raw.denyKeys.map((hash) => hash.replaceAll(":", "").toLowerCase()));
   const names = new Set<string>();
   const syncs = raw.syncs.map((sync, index) => {
     if (names.has(sync.name)) complain(["syncs", index, "name"], "another sync has this name.");
     names.add(sync.name);
-    return buildSync(sync, ["syncs", index], references, complain);
+    return buildSync(sync, ["syncs", index], { references, deniedKeys }, complain);
   });
   if (raw.schedule && !(await import("node-cron")).validate(raw.schedule)) {
     complain(["schedule"], 'must be in cron syntax, such as "*/5 * * * *".');

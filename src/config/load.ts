@@ -5,7 +5,7 @@ import { describeFileError, UsageError } from "../model/errors.ts";
 import { printable } from "../model/text.ts";
 import { buildConfig, type Config } from "./config.ts";
 import { type Path, type Problem, problemsOf, wordIssue } from "./problems.ts";
-import { configSchema } from "./schema.ts";
+import { configSchema, storesConfigSchema } from "./schema.ts";
 
 const MOST_PROBLEMS_SHOWN = 20;
 
@@ -13,6 +13,8 @@ interface LoadOptions {
   furtherChecks?(config: Config): Problem[];
   /** On a reload, the config in force. Its stores are used again where their entries are unchanged. */
   earlier?: Config;
+  /** The config may have `stores` alone. */
+  syncsOptional?: boolean;
 }
 
 export async function loadConfig(file: string, options?: LoadOptions): Promise<Config> {
@@ -23,7 +25,7 @@ export async function loadConfig(file: string, options?: LoadOptions): Promise<C
 export async function parseConfig(
   file: string,
   text: string,
-  { furtherChecks, earlier }: LoadOptions = {},
+  { furtherChecks, earlier, syncsOptional }: LoadOptions = {},
 ): Promise<Config> {
   const lineCounter = new LineCounter();
   // The parser's warnings quote the file, so they stay off.
@@ -32,7 +34,8 @@ export async function parseConfig(
   const [syntaxError] = document.errors;
   if (syntaxError) throw invalid([`${at(syntaxError.pos[0])}: not valid YAML: ${wordSyntaxError(syntaxError)}`]);
 
-  const parsed = configSchema.safeParse(toData(document, file), { error: wordIssue, jitless: true });
+  const schema = syncsOptional ? storesConfigSchema : configSchema;
+  const parsed = schema.safeParse(toData(document, file), { error: wordIssue, jitless: true });
   const problems = parsed.success ? [] : problemsOf(parsed.error.issues);
   if (parsed.success) {
     const config = await buildConfig(parsed.data, { file, text, earlier }, (path, message) =>

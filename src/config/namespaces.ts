@@ -28,9 +28,11 @@ export function expandNamespaces(sync: Sync, chosenIn: (store: StoreEntry) => Ch
     }
     const { store, name } = destination.secret;
     const { names, failure } = chosenIn(store);
-    const copies = [...names].sort().map((namespace) => ({ store, name: namespace + name.slice(1) }));
-    for (const secret of copies) to.push({ ...destination, secret });
-    if (failure) to.push({ ...destination, unresolved: failure });
+    const copies = [...names]
+      .sort()
+      .map((namespace) => ({ namespace, secret: { store, name: namespace + name.slice(1) } }));
+    for (const copy of copies) to.push({ ...destination, ...copy });
+    if (failure) to.push({ ...destination, namespace: "*", unresolved: failure });
     else if (!copies.length) inNoNamespace.push(label(destination.secret));
   }
   const outcome = JSON.stringify(to.map(({ secret, unresolved }) => [secret.name, unresolved]));

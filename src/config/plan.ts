@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { groupBy } from "../model/group.ts";
+import { pathOf } from "../model/pointer.ts";
 import { listed } from "../model/text.ts";
 import { folderKeys, label, type Reference, secretKey } from "./references.ts";
 import { type Destination, inputsOf, type Sync } from "./sync.ts";
@@ -91,10 +92,18 @@ function refuseIfContested({ planned, destination }: Claim, rivals: Claim[]): vo
 }
 
 const overlap = (a: Destination, b: Destination): boolean =>
-  !a.sharesSecret || !b.sharesSecret || a.slots.some(({ field }) => b.slots.some((slot) => slot.field === field));
+  !a.sharesSecret ||
+  !b.sharesSecret ||
+  a.slots.some(({ field }) => b.slots.some((slot) => areNested(slot.field, field)));
 
 const feeds = ({ sharesSecret, slots }: Destination, { field }: Reference): boolean =>
-  !field || !sharesSecret || slots.some((slot) => slot.field === field);
+  !field || !sharesSecret || slots.some((slot) => areNested(slot.field, field));
+
+/** Whether two fields are the same, or one lies within the other. */
+function areNested(a = "", b = ""): boolean {
+  const [first, second] = [pathOf(a), pathOf(b)];
+  return first.slice(0, second.length).every((step, depth) => step === second[depth]);
+}
 
 /** Tarjan's algorithm: it finishes each sync after those that it reads, and a cycle's members all at once. */
 function inDependencyOrder(all: PlannedSync[]): PlannedSync[] {

@@ -76,7 +76,8 @@ export function problemsOf(issues: z.core.$ZodIssue[], parent: Path = []): Probl
     if (issue.code !== "invalid_union" || !issue.errors.length) return [{ path, message: issue.message }];
     // The alternative that got furthest is the one that was meant.
     const gotInside = (branch: z.core.$ZodIssue[]) =>
-      branch.some(({ code, path }) => path.length || code === "unrecognized_keys" || code === "too_small");
+      branch.some(({ code, path }) => path.length || ["unrecognized_keys", "too_small"].includes(code)) ||
+      branch.some((inner) => inner.code === "invalid_value" && inner.values.length > 1);
     return problemsOf(issue.errors.find(gotInside) ?? issue.errors[0] ?? [], path);
   });
 }

@@ -1,4 +1,6 @@
 import * as z from "zod";
+import { CONSUMER_NAMES } from "../consumers/profiles.ts";
+import { ALIAS } from "../formats/format.ts";
 import { FORMAT_NAMES } from "../formats/table.ts";
 import { GUARD_CODES } from "../model/codes.ts";
 import { KINDS } from "../model/kinds.ts";
@@ -8,18 +10,53 @@ const text = z.string().min(1);
 const flag = (description: string) => z.boolean().default(false).describe(description);
 const oneOrMore = (description: string) => z.union([z.array(text), text]).describe(description);
 const format = z.enum(FORMAT_NAMES);
+const consumer = z.enum(CONSUMER_NAMES);
 const secret = text.describe("A reference: env:VARIABLE, STORE:NAME or STORE:NAME#FIELD.");
+
+const encoding = z
+  .enum(["base64", "binary"])
+  .describe("base64 wraps the format's bytes; binary stores them as they are.");
+const userOrGroup = z.union([text, z.int().min(0)]);
+const sha256 = z.string().regex(/^([0-9a-fA-F]{2}:?){32}$/, "must be a SHA-256 hash in hex, as certcanon prints it.");
+
+const pin = z.strictObject({
+  version: z.union([text, z.int()]).describe("The version whose bytes are kept."),
+  identity: sha256.describe("What that version means, as `init` and `status` print it."),
+});
 
 const destination = z.strictObject({
   secret: text.describe("STORE:NAME, or STORE:NAME#FIELD for one key of a JSON or map secret."),
   format: format.optional().describe("By default json, bundle or csr, after the kind."),
-  fields: z.record(text, format).optional().describe("The keys to write, each with its format. Others are left alone."),
-  includeRoot: flag("End the chain with its self-signed root."),
+  encoding: encoding.optional(),
+  fields: z
+    .record(text, z.union([format, z.strictObject({ format, encoding: encoding.optional() })]))
+    .optional()
+    .describe("The keys or JSON Pointers to write, each with its format. Others are left alone."),
+  for: z
+    .union([z.array(consumer), consumer])
+    .optional()
+    .describe("The consumers, whose defaults and limits apply."),
+  includeRoot: z.boolean().optional().describe("End the chain with its self-signed root."),
   keyEncoding: z.enum(["pkcs8", "traditional"]).default("pkcs8").describe("traditional is PKCS#1 or SEC1."),
   password: secret.optional(),
   encryption: z.enum(["3des", "aes256"]).optional().describe("The cipher of a PFX; 3des by default."),
-  alias: text.optional().describe("The name of the key's entry in a PFX or JKS."),
-  adopt: flag("Keep a stored value that means the same, even if it is not canonical."),
+  alias: z
+    .string()
+    .regex(ALIAS.pattern, `must have ${ALIAS.rule}.`)
+    .optional()
+    .describe("The name of the key's entry in a PFX or JKS."),
+  adopt: z
+    .union([z.boolean(), pin])
+    .default(false)
+    .describe("true keeps a stored value that means the same. A pin keeps one version's bytes, and restores them."),
+  keepVersions: z.int().min(1).optional().describe("After a write, remove all but this many versions."),
+  mode: z
+    .string()
+    .regex(/^0?[0-7]{3}$/, 'must be an octal mode such as "0640".')
+    .optional()
+    .describe("Of a file: its mode, as a quoted octal string."),
+  owner: userOrGroup.optional().describe("Of a file: its owner's name or number."),
+  group: userOrGroup.optional().describe("Of a file: its group's name or number."),
   allowRaces: flag("Share this secret with other writers on a store without compare-and-swap."),
 });
 
@@ -85,6 +122,7 @@ export const configSchema = z.strictObject({
     .union([z.literal("kubernetes"), lease])
     .optional()
     .describe("Hold a Kubernetes Lease while writing, so that replicas take turns."),
+  denyKeys: z.array(sha256).default([]).describe("The SHA-256 hashes of public keys that must never be written."),
   stores: z.record(text, storeOptions),
   syncs: z.array(sync).min(1),
   webhooks: z.record(text, webhook).default({}),
@@ -93,6 +131,9 @@ export const configSchema = z.strictObject({
     .optional()
     .describe("A signed webhook to call after a write or a new refusal."),
 });
+
+/** For the commands that only look at stores. */
+export const storesConfigSchema = configSchema.extend({ syncs: z.array(sync).default([]) });
 
 export type RawConfig = z.infer<typeof configSchema>;
 export type RawSync = RawConfig["syncs"][number];

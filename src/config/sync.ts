@@ -1,8 +1,10 @@
 import type { KeyType } from "../canon/leaf.ts";
+import type { ConsumerName } from "../consumers/profiles.ts";
 import type { Parts } from "../formats/format.ts";
 import type { Format } from "../formats/table.ts";
 import type { GuardCode } from "../model/codes.ts";
 import type { Kind } from "../model/kinds.ts";
+import type { FileAccess } from "../stores/store.ts";
 import { isStored, type Reference, type SecretReference, secretKey } from "./references.ts";
 
 /** One value that a destination holds: the whole secret, or one field of it. */
@@ -11,6 +13,16 @@ export interface Slot {
   format: Format;
   /** The format's bytes are stored as base64. */
   isBase64: boolean;
+  /** Where a store keeps text and bytes apart, it goes among the bytes. */
+  isStoredAsBytes: boolean;
+  /** What the destination's `password` protects in it, if anything. */
+  passwordProtects?: "keystore" | "key";
+}
+
+/** The version whose bytes a destination keeps for as long as its material has this identity. */
+export interface Pin {
+  version: string;
+  identity: string;
 }
 
 export interface Destination {
@@ -18,13 +30,20 @@ export interface Destination {
   slots: Slot[];
   /** The secret's other fields belong to others. */
   sharesSecret: boolean;
+  /** Whose limits a write must keep. */
+  consumers: ConsumerName[];
   includeRoot: boolean;
   keyEncoding: "pkcs8" | "traditional";
   password?: SecretReference;
   encryption?: "3des" | "aes256";
   alias?: string;
   adopt: boolean;
+  pin?: Pin;
   allowRaces: boolean;
+  keepVersions?: number;
+  access?: FileAccess;
+  /** Of a copy in one of many namespaces: which. Only the copies in one namespace must match each other. */
+  namespace?: string;
   /** A pattern's match had to be respelled for this store. */
   isRespelled?: boolean;
   /** It stands for namespaces that could not be listed, and this says why. */
@@ -49,6 +68,8 @@ export interface Sync {
   dropExpired: boolean;
   maxRemoved: number;
   allow: GuardCode[];
+  /** The hashes of the public keys that must never be written. */
+  deniedKeys: ReadonlySet<string>;
   optional: boolean;
   paused: boolean;
   /** Its destinations for every namespace, where no namespace is chosen. */
@@ -66,6 +87,14 @@ export function isPartOfSet(destination: Destination): boolean {
   const held = (["leaf", "chain", "key"] as const).filter((part) => holdsPart(destination, part));
   return held.length > 0 && held.length < 3;
 }
+
+export const areOfOneSet = (a: Destination, b: Destination): boolean =>
+  isPartOfSet(a) && isPartOfSet(b) && a.namespace === b.namespace;
+
+export const ADOPT_IN_PLACE =
+  "`adopt: true` in place can repair nothing, since a value always means the same as itself.";
+
+export const adoptsInPlace = (sync: Sync, { adopt, secret }: Destination): boolean => adopt && isInPlace(sync, secret);
 
 function passwordsOf(sync: Sync): SecretReference[] {
   return [...sync.passwords, ...sync.to.flatMap(({ password }) => password ?? [])];

@@ -3,7 +3,7 @@ import { ActiveProblems } from "../events/active-problems.ts";
 import type { Emit } from "../events/event.ts";
 import { emitResult, problemsOf } from "../events/run-events.ts";
 import type { Engine, RunOptions } from "../sync/engine.ts";
-import type { RunResult } from "../sync/result.ts";
+import { isFault, type RunResult } from "../sync/result.ts";
 import { ResultCache } from "../sync/schedule/result-cache.ts";
 import { Retry } from "./retry.ts";
 import { watchesOf } from "./watches.ts";
@@ -27,8 +27,10 @@ export class SyncRecord {
   readonly #problems: ActiveProblems;
   #retry?: Retry;
   #endWatches?: (() => void)[];
-  /** The versions that its sources have lately shown, newest first. One that we repaired is no longer current. */
-  #sourceVersions: string[] = [];
+  /** The source versions whose material has lately been stored, newest first. One that we repaired is no longer current. */
+  #storedVersions: string[] = [];
+  /** Those that the last run ended on, well or not. */
+  #lastVersions: string[] = [];
   #hasSource = false;
   #isDisposed = false;
 
@@ -69,9 +71,10 @@ export class SyncRecord {
     } else {
       this.#cancelRetry();
     }
-    if (result.sourceVersions.length) {
-      const versions = [...new Set([...result.sourceVersions, ...this.#sourceVersions])];
-      this.#sourceVersions = versions.slice(0, result.sourceVersions.length + MOST_EARLIER_VERSIONS);
+    this.#lastVersions = result.sourceVersions;
+    if (!result.destinations.some(isFault)) {
+      const versions = [...new Set([...result.sourceVersions, ...this.#storedVersions])];
+      this.#storedVersions = versions.slice(0, result.sourceVersions.length + MOST_EARLIER_VERSIONS);
     }
   }
 
@@ -82,11 +85,12 @@ export class SyncRecord {
   }
 
   hasShown(version: string): boolean {
-    if (this.#sourceVersions.includes(version)) return true;
+    const shown = [...this.#lastVersions, ...this.#storedVersions];
+    if (shown.includes(version)) return true;
     // Where versions count up, a later one includes it. With several sources it could be another's number.
     const [source, another] = this.sync.from;
     const countsUp = !another && source?.store.traits.sourceVersions === "ascending";
-    return countsUp && /^\d+$/.test(version) && Number(this.#sourceVersions[0]) > Number(version);
+    return countsUp && /^\d+$/.test(version) && Number(shown[0]) > Number(version);
   }
 
   dispose(): void {

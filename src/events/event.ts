@@ -2,7 +2,7 @@ import type { SyncChanges } from "../config/diff.ts";
 import type { WarningCode } from "../model/codes.ts";
 import { sha256 } from "../model/text.ts";
 import type { RunListener } from "../sync/engine.ts";
-import type { Change, Counts, Fault, Outcome, RunResult, Summary } from "../sync/result.ts";
+import type { Change, Counts, Fault, Outcome, PruneStep, RunResult, Summary } from "../sync/result.ts";
 
 /** A write that was made or, in a dry run, would be. */
 export interface ChangeEvent {
@@ -27,7 +27,14 @@ interface ProblemBase {
 export type Problem = ProblemBase &
   (
     | { type: Fault["outcome"]; code: Fault["code"]; secrets: string[] }
-    | { type: "warning"; code: WarningCode; webhook?: string; isAboutOneWrite?: boolean }
+    | {
+        type: "warning";
+        code: WarningCode;
+        webhook?: string;
+        secret?: string;
+        version?: string;
+        isAboutOneWrite?: boolean;
+      }
     | { type: "expiring"; code: "expiring"; certificate: Summary; secrets: string[]; daysLeft: number }
   );
 
@@ -42,6 +49,15 @@ export type Event =
   /** Nothing is left to tell under this name: the config no longer has it, or it is a pattern that is in order. */
   | { type: "forgotten"; sync: string }
   | ({ type: "reloaded" } & SyncChanges)
+  | { type: "held"; sync: string; secrets: string[] }
+  | { type: "pruned"; step: PruneStep & { result: "destroyed" | "disabled" | "unlabelled" }; dryRun?: boolean }
+  | {
+      type: "prune";
+      counts: Record<"destroyed" | "disabled" | "unlabelled" | "passedOver" | "failed", number>;
+      dryRun?: boolean;
+    }
+  /** A receiver has started a pipeline, or a command has run. */
+  | { type: "notified"; receiver: string; sync?: string; message: string; output?: string }
   | { type: "reload_failed"; problems: string[] }
   /** A pattern no longer matches this sync's source. */
   | { type: "removed"; sync: string }
@@ -60,7 +76,7 @@ export interface Sink extends Pick<RunListener, "beforeWrite"> {
 }
 
 export const firstSecretOf = (problem: Problem): string | undefined =>
-  problem.type === "warning" ? undefined : problem.secrets[0];
+  problem.type === "warning" ? problem.secret : problem.secrets[0];
 
 /** The same for the same write or problem, in every process and on every pass. */
 export function eventId(event: ChangeEvent | Problem): string {

@@ -24,6 +24,11 @@ export const LOG_EVENTS = [
   "warning",
   "cleared",
   "removed",
+  "held",
+  "pruned",
+  "would_prune",
+  "prune",
+  "notified",
   "pass",
   "started",
   "reloaded",
@@ -59,6 +64,23 @@ export function toLogRecord(event: Event): LogRecord | undefined {
       const msg =
         "its source no longer matches the pattern. Its destinations stay as they are, and are no longer renewed.";
       return { level: "warn", event: "removed", msg, sync: event.sync };
+    }
+    case "held": {
+      const { sync, secrets } = event;
+      const msg = `${listed(secrets)} will refuse what is being taken back, until the source has something else.`;
+      return { level: "info", event: "held", msg, sync, secrets };
+    }
+    case "pruned":
+      return prunedRecord(event);
+    case "prune": {
+      const { counts, dryRun } = event;
+      const { destroyed, disabled, unlabelled, passedOver, failed } = counts;
+      const msg = `${destroyed} destroyed, ${disabled} disabled, ${unlabelled} unlabelled, ${passedOver} passed over, ${failed} failed`;
+      return { level: "info", event: "prune", msg: `${msg}${dryRun ? " (dry run)" : ""}.`, ...counts, dryRun };
+    }
+    case "notified": {
+      const { sync, receiver, message, output } = event;
+      return { level: "info", event: "notified", msg: message, sync, receiver, output };
     }
     case "pass":
       return passRecord(event);
@@ -160,7 +182,7 @@ export function problemRecord(problem: Problem): LogRecord {
   const common = { msg: problem.message, sync: problem.sync, code: problem.code, secret: firstSecretOf(problem) };
   switch (problem.type) {
     case "warning":
-      return { level: "warn", event: "warning", ...common, webhook: problem.webhook, since };
+      return { level: "warn", event: "warning", ...common, webhook: problem.webhook, version: problem.version, since };
     case "expiring": {
       const { subject, sha256, notAfter } = problem.certificate;
       const fields = { subject, sha256, notAfter: isoTime(notAfter), daysLeft: problem.daysLeft };
@@ -172,6 +194,20 @@ export function problemRecord(problem: Problem): LogRecord {
       return { level: "error", event: problem.type, ...common, secrets, since };
     }
   }
+}
+
+const WHAT_REMAINS = {
+  destroyed: "",
+  disabled: " Its value is still there for whoever may enable it.",
+  unlabelled: " The store cannot destroy one version, so it can be read by its id until the store drops it.",
+};
+
+function prunedRecord({ step, dryRun }: Event & { type: "pruned" }): LogRecord {
+  const { sync, secret, version, result } = step;
+  const destroyAt = step.destroyAt === undefined ? undefined : isoTime(step.destroyAt);
+  const action = `${dryRun ? "would be" : "was"} ${result === "destroyed" ? result : `only ${result}`}`;
+  const msg = `version ${version} of ${secret} ${action}.${destroyAt ? ` The store destroys it at ${destroyAt}.` : WHAT_REMAINS[result]}`;
+  return { level: "info", event: dryRun ? "would_prune" : "pruned", msg, sync, secret, version, result, destroyAt };
 }
 
 function passRecord({ counts, ms, trigger, dryRun }: Event & { type: "pass" }): LogRecord {

@@ -2,8 +2,16 @@
 import { groupBy } from "../model/group.ts";
 import { counted, DAY, isoTime, listed } from "../model/text.ts";
 import type { RunOptions } from "../sync/engine.ts";
-import { type Change, type Fault, isFault, type Outcome, type RunResult, type Summary } from "../sync/result.ts";
-import type { ChangeEvent, Emit, Problem } from "./event.ts";
+import {
+  type Change,
+  type Fault,
+  isFault,
+  type Outcome,
+  type PruneStep,
+  type RunResult,
+  type Summary,
+} from "../sync/result.ts";
+import type { ChangeEvent, Emit, Event, Problem } from "./event.ts";
 
 const EXPIRY_WARNING_MS = 30 * DAY;
 
@@ -22,7 +30,25 @@ export function emitResult(result: RunResult, options: RunOptions, emit: Emit): 
     if (outcome.outcome === "would_write") emit(changeEvent(sync, outcome, options));
     if (outcome.outcome === "unchanged") emit({ type: "unchanged", sync, secret, version });
   }
+  for (const step of result.pruned ?? []) emit(pruneEvent(step, { isAfterWrite: true }));
   emit({ type: "finished", result, writes });
+}
+
+/** After a write, a failure to prune is only a warning: the certificate is where it should be. */
+export function pruneEvent(
+  step: PruneStep,
+  { dryRun, isAfterWrite }: { dryRun?: boolean; isAfterWrite?: boolean },
+): Event {
+  const { sync, secret } = step;
+  if (step.result === "passed_over") {
+    const { version, reason } = step;
+    const message = `version ${version} of ${secret} stays: ${reason}.`;
+    return { type: "warning", code: "prune_skipped", sync, secret, version, message };
+  }
+  if (step.result !== "failed") return { type: "pruned", step, dryRun };
+  const { outcome, code, message } = step.fault;
+  if (isAfterWrite) return { type: "warning", code: "prune_failed", sync, secret, message };
+  return { type: outcome, code, sync, message, secrets: [secret] };
 }
 
 /** One problem for each cause, however many destinations it concerns. */

@@ -1,5 +1,6 @@
 import { type DecodeReport, decodeWithReport } from "../decode/decode.ts";
 import { hasKeyMarker, salvage } from "../decode/salvage.ts";
+import { isStorePassword } from "../formats/jks-writer.ts";
 import type { RefusalCode } from "../model/codes.ts";
 import { Refusal } from "../model/errors.ts";
 import { fieldsOf, fieldValue, isBlank, JSON_KEYS } from "../model/fields.ts";
@@ -47,7 +48,7 @@ export async function inspectValue(bytes: Buffer, passwords: string[]): Promise<
   const layout = jsonKeys ? jsonLayoutOf(report) : layoutOf(report);
   const keystore = keystoreOf(report, material);
   const hasUnreadKey = refusal !== undefined && (hasKeyMarker(bytes) || Boolean(keystore?.keyCount));
-  return {
+  const facts: ValueFacts = {
     material,
     layout,
     hasPackedBlocks: layout.container === "pem" && report.forms.some((nested) => nested.at(-1) !== "pem"),
@@ -59,6 +60,19 @@ export async function inspectValue(bytes: Buffer, passwords: string[]): Promise<
     keystore,
     refusal,
   };
+  return layout.container === "jks" && !refusal ? withStorePassword(facts, bytes, passwords) : facts;
+}
+
+/** Decoding needs no password for a JKS's certificates, but Java refuses the whole file unless that password is right. */
+function withStorePassword(facts: ValueFacts, bytes: Buffer, passwords: string[]): ValueFacts {
+  const keystore = facts.layout.isBase64 ? Buffer.from(bytes.toString(), "base64") : bytes;
+  const password = [...passwords, ""].find(
+    (given) => isStorePassword(keystore, given) || isStorePassword(keystore, given.replace(/\r?\n$/, "")),
+  );
+  if (password === undefined) return { ...facts, password, refusal: "bad_password" };
+  // Of a keystore whose key has another password, the later given counts, as for any value that needs two.
+  const used = passwords.findLast((given) => given !== "" && (given === password || given === facts.password));
+  return { ...facts, password: used };
 }
 
 interface Readable extends Pick<ValueFacts, "material" | "refusal"> {

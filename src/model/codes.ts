@@ -9,6 +9,8 @@ export const GUARD_CODES = [
   "would_shrink",
   "would_lose_material",
   "foreign_content",
+  "would_lose_password",
+  "rolled_back",
   "too_many_writes",
 ] as const;
 
@@ -27,6 +29,7 @@ export const REFUSAL_CODES = [
   "key_missing",
   "unstorable",
   "name_collision",
+  "key_denied",
   "consumer_would_reject",
   ...GUARD_CODES,
 ] as const;
@@ -47,6 +50,15 @@ export const WARNING_CODES = [
   "import_duplicated",
   "no_namespace",
   "restart_needed",
+  "would_lose_password",
+  "adopt_in_place",
+  "pin_lost",
+  "pin_unprotected",
+  "wrong_access",
+  "key_readable",
+  "prune_skipped",
+  "prune_failed",
+  "outbox_failed",
   "log_dropped",
   "chain_missing",
   "mixed_key_types",

@@ -39,23 +39,36 @@ export const entriesOf = (content: Content): [field: string | undefined, bytes: 
 const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\],:]/g;
 
 /** The top-level keys of a JSON object; undefined for any other text. */
-export function parseFields(text: string): Fields | undefined {
-  if (!isJsonObject(text)) return undefined;
-  const fields = new Map<string, Field>();
+export const parseFields = (text: string): Fields | undefined => (isJson(text, "{") ? parseMembers(text) : undefined);
+
+/** The elements of a JSON array, under their indexes; undefined for any other text. */
+export const parseElements = (text: string): Fields | undefined => (isJson(text, "[") ? parseMembers(text) : undefined);
+
+function parseMembers(text: string): Fields {
+  const members = new Map<string, Field>();
   let depth = 0;
   let previous = "";
-  let open: { key: string; start: number } | undefined;
+  let key: string | undefined;
+  let start = 0;
   for (const { 0: token, index } of text.matchAll(JSON_TOKEN)) {
-    if (depth === 1 && token === ":") open = { key: JSON.parse(previous), start: index + 1 };
-    if (depth === 1 && open && (token === "," || token === "}")) {
-      const json = text.slice(open.start, index).trim();
-      fields.set(open.key, { bytes: Buffer.from(json.startsWith('"') ? JSON.parse(json) : json), json });
-    }
+    if (depth === 1 && token === ":") key = JSON.parse(previous);
+    const json = depth === 1 && ",}]".includes(token) ? text.slice(start, index).trim() : "";
+    if (json)
+      members.set(key ?? `${members.size}`, {
+        bytes: Buffer.from(json.startsWith('"') ? JSON.parse(json) : json),
+        json,
+      });
     if (token === "{" || token === "[") depth++;
+    if (depth === 1 && "{[:,".includes(token)) start = index + 1;
     if (token === "}" || token === "]") depth--;
     previous = token;
   }
-  return fields;
+  return members;
+}
+
+export function isSameContent(a: Content, b: Content): boolean {
+  const [ours, theirs] = [entriesOf(a), new Map(entriesOf(b))];
+  return ours.length === theirs.size && ours.every(([key, bytes]) => theirs.get(key)?.equals(bytes));
 }
 
 export function stringifyFields(fields: Fields): string {
@@ -65,8 +78,8 @@ export function stringifyFields(fields: Fields): string {
   return `{${members.join(",")}}`;
 }
 
-function isJsonObject(text: string): boolean {
-  if (!/^\s*\{/.test(text)) return false;
+function isJson(text: string, opening: "{" | "["): boolean {
+  if (!text.trimStart().startsWith(opening)) return false;
   try {
     JSON.parse(text);
     return true;

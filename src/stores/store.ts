@@ -90,6 +90,11 @@ export interface VersionInfo {
   foreignLabels: string[];
 }
 
+/** The store has only disabled the version for now. */
+export interface DelayedRemoval {
+  destroyAt: number;
+}
+
 export interface Drop {
   version?: string;
   files: SourceFile[];
@@ -132,11 +137,14 @@ export interface Store {
   /** Undefined when that version is gone or disabled. */
   readVersion?(name: string, version: string): Promise<Present | undefined>;
   /** Does to an earlier version what `traits.removal` says. It throws rather than touch the current one. */
-  removeVersion?(name: string, version: string): Promise<void>;
+  removeVersion?(name: string, version: string): Promise<DelayedRemoval | undefined> | Promise<void>;
   /** Where a store drops old versions by itself: keeps this one. Asking again changes nothing. */
   retainVersion?(name: string, version: string): Promise<void>;
-  /** The mark that `writeHold` left. `current` is what `read` just gave. It needs no permission beyond a sync's. */
-  readHold?(name: string, current: Present): Promise<string | undefined>;
+  /**
+   * The mark that `writeHold` left, read with no permission beyond a sync's. `current` is what `read` just gave.
+   * Those permissions may only allow asking whether a given mark is there, so `expected` is the one that matters.
+   */
+  readHold?(name: string, current: Present, expected: string): Promise<string | undefined>;
   /** Marks a secret, or clears its mark. A mark is up to 63 of a-z, 0-9 and -, and outlasts the writes that follow. */
   writeHold?(name: string, mark: string | undefined): Promise<void>;
   /** With `traits.hasNamespaces`: the namespaces that the store's options choose. */

@@ -48,6 +48,8 @@ export interface Traits {
   sourceVersions: "none" | "opaque" | "ascending";
   caseInsensitive: boolean;
   maxBytes: number;
+  /** How many versions of one secret the store takes in a day. */
+  versionsPerDay?: number;
   name: NameRule;
   /** Names by which a secret can be read, but not written. */
   otherSourceNames?: RegExp;

@@ -19,6 +19,7 @@ export interface ConnectOptions {
 
 export interface Connection extends Engine {
   stores: StorePool;
+  isDaemon?: boolean;
   /** The current value of a token that the config refers to by this text. */
   token(reference: string): Promise<string>;
   /** Goes over to another config, and gives the function that closes the stores that this one no longer needs. */
@@ -51,6 +52,7 @@ export async function connect(config: Config, options: ConnectOptions = {}): Pro
   return {
     stores,
     open: stores.open,
+    isDaemon,
     token,
     reload,
     lock,

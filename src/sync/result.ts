@@ -1,5 +1,5 @@
 import { label } from "../config/references.ts";
-import type { Sync } from "../config/sync.ts";
+import type { Pin, Sync } from "../config/sync.ts";
 import type { FailureCode, GuardCode, RefusalCode, WarningCode } from "../model/codes.ts";
 import { describeUnexpected, Refusal, StoreError } from "../model/errors.ts";
 import type { FindingCode } from "../model/findings.ts";
@@ -22,6 +22,9 @@ export function toFault(error: unknown): Fault {
   const message = `a bug in certcanon: ${describeUnexpected(error)}. Please report this line.`;
   return { outcome: "failed", code: "internal_error", message };
 }
+
+export const toError = (fault: Fault): Error =>
+  fault.outcome === "refused" ? new Refusal(fault.code, fault.message) : new StoreError(fault.message);
 
 /** As much of a certificate as is kept between passes. */
 export interface Summary extends Pick<Certificate, "subject" | "sha256" | "notBefore" | "notAfter"> {
@@ -60,7 +63,7 @@ export interface BundleChanges {
 
 export interface Change {
   outcome: "written" | "would_write";
-  reason: "created" | "rotated" | "reformatted";
+  reason: "created" | "rotated" | "reformatted" | "restored";
   previousVersion?: string;
   findings: FindingCode[];
   /** The guards that would have held it back. */
@@ -81,7 +84,18 @@ export type Outcome = (Change | Fault | { outcome: "unchanged" } | { outcome: "p
   id?: string;
   /** The leaf that it then holds or, without one, the certificate that expires next. */
   stored?: Summary;
+  /** It goes on holding a key that is listed in `denyKeys`. */
+  holdsDeniedKey?: boolean;
+  /** Of an adopted value that is in order: the pin that would keep it as it is now. */
+  pin?: Pin;
 };
+
+/** What pruning did to one version, or why it stopped. */
+export type PruneStep = { sync: string; secret: string } & (
+  | { result: "destroyed" | "disabled" | "unlabelled"; version: string; destroyAt?: number }
+  | { result: "passed_over"; version: string; reason: string }
+  | { result: "failed"; fault: Fault }
+);
 
 export interface Warning {
   code: WarningCode;
@@ -96,6 +110,8 @@ export interface RunResult {
   warnings: Warning[];
   /** The versions that the sources showed. */
   sourceVersions: string[];
+  /** What `keepVersions` did after its writes. */
+  pruned?: PruneStep[];
   /** A shutdown or a reload came before this run could write. Its outcomes are not reported. */
   wasStopped?: boolean;
   /** It is a pattern's match whose source turned out to be deleted, and so no match. It has no outcomes. */

@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { loadConfig } from "../../src/config/load.ts";
-import { earlierMaterial } from "../../src/sync/rollback.ts";
+import { findRollback } from "../../src/sync/history/rollback.ts";
 import { systemClock } from "../../src/system/clock.ts";
 import { authority, bundleFormat, crlf, issue, jsonFormat, pems, request } from "../support/pki.ts";
 import { combined, issuing, project, root, site } from "../support/project.ts";
@@ -53,7 +53,7 @@ test("is refused without an earlier leaf, or with one that has expired", async (
 test("says when a store keeps no history", async () => {
   const { syncs } = await loadConfig((await paused({}, combined(good), badDrop)).config);
   const forgetful = async (entry) => ({ ...(await entry.open({})), history: undefined });
-  await expect(earlierMaterial(syncs[0], { open: forgetful, clock: systemClock })).rejects.toThrow(
+  await expect(findRollback(syncs[0], { open: forgetful, clock: systemClock })).rejects.toThrow(
     "store:shop keeps no history",
   );
 });

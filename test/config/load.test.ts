@@ -64,7 +64,10 @@ test.each([
     'line 8: syncs[0].to[0].includeroot: unknown key. Did you mean "includeRoot"?',
   ],
   [{ to: "{ secret: gcp:a, format: bundle }" }, "line 8: syncs[0].to[0].format: is no format of kind certificate."],
-  [{ to: "{ secret: gcp:a, format: chain, password: env:A }" }, "line 8: syncs[0].to[0].password: applies to"],
+  [
+    { to: "{ secret: gcp:a, format: chain, password: env:A }" },
+    "line 8: syncs[0].to[0].password: applies to a keystore",
+  ],
   [{ to: "{ secret: drops:a, format: json, fields: { a: json } }" }, "line 8: syncs[0].to[0].fields: cannot go with"],
   [{ to: "{ secret: bucket:a }" }, "line 8: syncs[0].to[0].secret: an S3 store is a source only."],
   [{ to: "{ secret: drops:./shop/out }" }, "line 8: syncs[0].to[0].secret: lies inside its own source folder"],

@@ -53,10 +53,14 @@ export function project(syncs = {}, files = {}, stores = {}) {
   const self = {
     path,
     config,
-    configure(syncs) {
+    configure(syncs, topLevel = {}) {
       const all = { drops: fileStore("drops"), store: fileStore("store"), ...stores };
       self.put({
-        "certcanon.yaml": stringify({ stores: all, syncs: [syncs].flat().map((one) => ({ ...SHOP, ...one })) }),
+        "certcanon.yaml": stringify({
+          ...topLevel,
+          stores: all,
+          syncs: [syncs].flat().map((one) => ({ ...SHOP, ...one })),
+        }),
       });
       return self;
     },

@@ -86,7 +86,6 @@ ingress:
   annotations: {}
   tls: []
   #  - { secretName: hooks-tls, hosts: [hooks.example.com] }
-
 # --- Prometheus Operator
 
 serviceMonitor:

@@ -15,6 +15,7 @@ export const aws = defineStore({
     ...USUAL_TRAITS,
     allowsBinary: true,
     removal: "unlabelled",
+    versionsPerDay: 100,
     maxBytes: 65_536,
     name: { pattern: /^[\w/+=.@-]{1,512}$/, rule: "up to 512 letters, digits and /_+=.@-" },
     otherSourceNames: /^arn:/,

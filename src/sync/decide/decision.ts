@@ -24,6 +24,8 @@ export interface Keep extends Found {
   action: "keep";
   /** Why it stays, where that needs an operator. */
   warnings?: Warning[];
+  /** It holds what an earlier release made of the same source. */
+  isEarlierResult?: boolean;
 }
 
 export interface Refuse extends Found {

@@ -4,6 +4,7 @@ import type { Sync } from "../../config/sync.ts";
 import { decode } from "../../decode/decode.ts";
 import { Refusal } from "../../model/errors.ts";
 import type { Certificate, Material, SourceFile } from "../../model/material.ts";
+import { refuseDeniedKeys } from "../denied-keys.ts";
 import type { SyncInputs } from "../read/inputs.ts";
 import { type Fault, isFault, toFault } from "../result.ts";
 import type { Wanted } from "./decision.ts";
@@ -20,7 +21,9 @@ export async function findWanted(
     const material = earlier ?? (await decodeSources(sync, sources.files, passwords));
     const trust = sync.trust.length ? await decodeTrust(sync, sources.trust, passwords) : undefined;
     const { kind, select, keyType, dropExpired } = sync;
-    return { material, canonical: canonicalize(material, { kind, select, keyType, dropExpired, trust, now }) };
+    const canonical = canonicalize(material, { kind, select, keyType, dropExpired, trust, now });
+    refuseDeniedKeys(sync, canonical);
+    return { material, canonical };
   } catch (error) {
     return withUnreadPasswords(toFault(error), unreadPasswords);
   }

@@ -1,15 +1,38 @@
 import { covers, isSelfSigned, named, namesOf } from "../../canon/certificates.ts";
 import { cameWithoutIssuer } from "../../canon/fixes.ts";
+import { label } from "../../config/references.ts";
 import { holdsPart, type Sync } from "../../config/sync.ts";
 import { listed } from "../../model/text.ts";
 import { type Proposal, storedLeaves } from "../guards/guard.ts";
-import type { Warning } from "../result.ts";
-import type { Wanted } from "./decision.ts";
+import { whyPasswordIsLost } from "../guards/key.ts";
+import type { DestinationInput } from "../read/inputs.ts";
+import { isFault, type Warning } from "../result.ts";
+import type { Decision, Wanted } from "./decision.ts";
+import type { Situation } from "./situation.ts";
 
 const MOST_IGNORED_LEAVES_NAMED = 3;
 
-/** What is doubtful about a source, whether or not anything is written. */
-export function sourceWarnings({ canonical, material }: Wanted, sync: Sync): Warning[] {
+/** What is doubtful whether or not anything is written. */
+export function standingWarnings({ sync, destinations }: Situation, wanted: Wanted, decisions: Decision[]): Warning[] {
+  const warnings = sourceWarnings(wanted, sync);
+  for (const decision of decisions) {
+    if (decision.action === "keep") warnings.push(...(decision.warnings ?? []));
+  }
+  const hasKey = wanted.canonical.kind === "certificate" && wanted.canonical.key;
+  for (const input of destinations) {
+    if (!hasKey || !holdsPart(input.destination, "key") || !isReadableByAll(input)) continue;
+    const message = `${label(input.destination.secret)} holds a private key that every user can read. Set a \`mode\` such as "0640", with a \`group\`.`;
+    warnings.push({ code: "key_readable", message });
+  }
+  return warnings;
+}
+
+function isReadableByAll({ destination: { access }, state }: DestinationInput): boolean {
+  if (access?.mode !== undefined) return (access.mode & 0o004) !== 0;
+  return !isFault(state) && state.snapshot.state === "present" && Boolean(state.snapshot.isWorldReadable);
+}
+
+function sourceWarnings({ canonical, material }: Wanted, sync: Sync): Warning[] {
   const warnings: Warning[] = [];
   for (const secret of sync.inNoNamespace ?? []) {
     const message = `${secret} goes nowhere, since its store chooses no namespace. Label one, or check \`namespaceSelector\`.`;
@@ -32,7 +55,7 @@ export function sourceWarnings({ canonical, material }: Wanted, sync: Sync): War
   return warnings;
 }
 
-const WRITE_CHECKS = [namesDropped, chainMissing, aliasChanged];
+const WRITE_CHECKS = [namesDropped, chainMissing, aliasChanged, passwordLost];
 
 /** What is doubtful about writes that no guard holds back. */
 export const writeWarnings = (proposal: Proposal): Warning[] =>
@@ -63,10 +86,17 @@ function chainMissing({ canonical, material, replacements }: Proposal): Warning[
 /** A Java service may ask its keystore for the key by its alias. */
 function aliasChanged({ replacements }: Proposal): Warning[] {
   return replacements.flatMap(({ destination, secret, stored }): Warning[] => {
-    const [alias] = stored.flatMap(({ keystore }) => keystore?.keyAliases ?? []);
+    const value = stored.find(({ keystore }) => keystore?.keyAliases.length);
+    const alias = value?.keystore?.keyAliases[0];
+    const next = destination.alias ?? value?.slot.format.defaultAlias;
     // Java compares aliases without regard to case.
-    if (alias === undefined || alias.toLowerCase() === destination.alias?.toLowerCase()) return [];
+    if (alias === undefined || alias.toLowerCase() === next?.toLowerCase()) return [];
     const message = `the key in ${secret} loses its alias "${alias}". If something asks for the key by that name, set \`alias\`.`;
     return [{ code: "alias_changed", message }];
   });
+}
+
+function passwordLost({ replacements }: Proposal): Warning[] {
+  const messages = replacements.flatMap((replacement) => whyPasswordIsLost(replacement) ?? []);
+  return messages.map((message) => ({ code: "would_lose_password", message }));
 }

@@ -26,7 +26,7 @@ export interface StoredValue extends ValueFacts {
   partner?: { field: string; keys: string[] };
   /** Where the store does not give the chain back: the start of each issuer's hash, as recorded at the import. */
   recordedChain?: string[];
-  /** Whoever reads it with the destination's password, or with none, can open it. */
+  /** It is protected by the destination's password, or the destination sets none for it. */
   opensAsConfigured: boolean;
 }
 
@@ -53,6 +53,8 @@ export interface DestinationDriver {
   inspect(state: DestinationState, options: InspectOptions): Promise<StoredValue[]>;
   /** Throws a `Refusal` when the material cannot be put in the destination's form. */
   prepare(state: DestinationState, wanted: Canonical): Payload;
+  /** The payload that brings back a pinned version's bytes; undefined when that version lacks one of the slots. */
+  prepareRestore?(state: DestinationState, wanted: Canonical, pinned: Present): Payload | undefined;
 }
 
 export const contentOf = ({ snapshot }: DestinationState): Content | undefined =>

@@ -19,12 +19,20 @@ export function meansTheSame(value: StoredValue, wanted: Canonical, includeRoot 
     case "bundle":
       return hashes(distinct(certificates)).sort().join() === hashes(wanted.certificates).sort().join();
     case "certificate":
-      return hasLeaf(value, wanted) && hasKey(value, wanted) && hasChain(value, wanted, includeRoot);
+      return (
+        hasLeaf(value, wanted) &&
+        hasKey(value, wanted) &&
+        hasChain(value, wanted, includeRoot) &&
+        hasRoot(value, wanted)
+      );
   }
 }
 
 const hasLeaf = ({ slot, leaf }: StoredValue, set: CertificateSet): boolean =>
   !slot.format.parts.leaf || leaf?.sha256 === set.leaf.sha256;
+
+const hasRoot = ({ slot, material }: StoredValue, set: CertificateSet): boolean =>
+  !slot.format.parts.root || hashes(distinct(material.certificates)).join() === set.root?.sha256;
 
 function hasKey({ slot, material: { keys } }: StoredValue, { key }: CertificateSet): boolean {
   if (!slot.format.parts.key) return true;
@@ -49,11 +57,15 @@ function hasChain(
   }
 }
 
+/** Java passes over a certificate in PKCS#12 that lacks its mark of trust. */
+const isAllTrusted = ({ keystore, material }: StoredValue): boolean =>
+  !keystore || distinct(keystore.trusted).length === distinct(material.certificates).length;
+
 /** Whether the value's readers get from it what they would get from ours. */
 export function isAdoptable(value: StoredValue, wanted: Canonical, includeRoot: boolean): boolean {
   const { slot, material, leaf, foreign, refusal, opensAsConfigured } = value;
   if (foreign || refusal || !opensAsConfigured || !meansTheSame(value, wanted, includeRoot)) return false;
-  if (wanted.kind !== "certificate") return !value.hasKey;
+  if (wanted.kind !== "certificate") return !value.hasKey && isAllTrusted(value);
   if (!slot.format.isOrdered) return true;
   const key = slot.format.parts.key ? wanted.key : undefined;
   const isLeafFirst = !leaf || material.certificates[0] === leaf;

@@ -1,15 +1,24 @@
 // Tells a stored value that is ours to replace from one that somebody put there for another purpose.
 // Each reason completes "it holds …".
+
 import type { Destination, Sync } from "../../config/sync.ts";
 import { type Content, fieldsOf, JSON_KEYS } from "../../model/fields.ts";
 import type { Layout } from "../../model/layout.ts";
 import type { Material } from "../../model/material.ts";
+import { findField, pointerTo, withField } from "../../model/pointer.ts";
 import { listed } from "../../model/text.ts";
 import type { StoredValue } from "./driver.ts";
 
 export function whyForeignFields({ slots, sharesSecret }: Destination, content?: Content): string | undefined {
   const fields = fieldsOf(content);
   if (!fields) return "something that is not a JSON object in UTF-8, so it has no fields";
+  for (const { field = "" } of slots) {
+    const dotted = pointerTo(field.split("."));
+    if (field.includes(".") && !fields.has(field) && findField(fields, dotted)) {
+      return `a nested value where the field "${field}" would make a new top-level key. Its JSON Pointer is "${dotted}"`;
+    }
+    if (!withField(fields, field, Buffer.alloc(0))) return `a value that is no object on the way to "${field}"`;
+  }
   const others = [...fields.keys()].filter((key) => !slots.some(({ field }) => field === key));
   return others.length && !sharesSecret ? otherKeys(others) : undefined;
 }

@@ -1,6 +1,9 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Canonical } from "../../canon/canonical.ts";
 import { type Destination, holdsPart, isInPlace, type Slot } from "../../config/sync.ts";
-import { contentOf, type DestinationDriver, type DestinationState, type StoredValue } from "./driver.ts";
+import { type Content, fieldsOf } from "../../model/fields.ts";
+import type { Present } from "../../stores/store.ts";
+import { contentOf, type DestinationDriver, type DestinationState, type Payload, type StoredValue } from "./driver.ts";
 import { isAdoptable } from "./equivalence.ts";
 import { fillSlots, readSlot } from "./slots.ts";
 import { inspectSlots } from "./stored-value.ts";
@@ -10,32 +13,68 @@ export const secretDriver: DestinationDriver = {
   inspect: inspectSlots,
 
   prepare(state, wanted) {
-    const { sync, destination, snapshot } = state;
-    const { slots, secret, sharesSecret } = destination;
+    const { slots } = state.destination;
     const values = slots.map((slot) => renderSlot(slot, wanted, state));
     return {
-      isHeldIn: (content) => slots.every((slot, index) => readSlot(content, slot)?.equals(values[index] as Buffer)),
+      ...payloadOf(values, wanted, state),
       isEquivalentTo: (stored) =>
         slots.every((slot, index) => mayStay(slot, values[index] as Buffer, stored, wanted, state)),
-      toRequest: () => ({
-        content: fillSlots(destination, values, contentOf(state)),
-        base: snapshot,
-        shared: sharesSecret || isInPlace(sync, secret),
-        contentType: contentTypeOf(destination),
-        expires: wanted.kind === "certificate" && holdsPart(destination, "leaf") ? wanted.leaf.notAfter : undefined,
-      }),
+    };
+  },
+
+  prepareRestore(state, wanted, pinned) {
+    const values = state.destination.slots.map((slot) => readSlot(pinned.content, slot));
+    if (!values.every((value) => value !== undefined)) return undefined;
+    const payload = payloadOf(values, wanted, state);
+    return {
+      ...payload,
+      toRequest() {
+        const request = payload.toRequest();
+        return { ...request, content: spelledAsPinned(request.content, pinned), isBinary: pinned.isBinary };
+      },
     };
   },
 };
 
-function renderSlot(
-  { format, isBase64 }: Slot,
-  wanted: Canonical,
-  { destination, password }: DestinationState,
-): Buffer {
+/** Takes one value for each of the destination's slots. */
+function payloadOf(values: Buffer[], wanted: Canonical, state: DestinationState): Payload {
+  const { sync, destination, snapshot } = state;
+  const { slots, secret, sharesSecret, access } = destination;
+  return {
+    isHeldIn: (content) => slots.every((slot, index) => readSlot(content, slot)?.equals(values[index] as Buffer)),
+    isEquivalentTo: () => false,
+    toRequest: () => ({
+      content: fillSlots(destination, values, contentOf(state)),
+      base: snapshot,
+      shared: sharesSecret || isInPlace(sync, secret),
+      contentType: contentTypeOf(destination),
+      isBinary: slots.some(({ isStoredAsBytes }) => isStoredAsBytes),
+      expires: wanted.kind === "certificate" && holdsPart(destination, "leaf") ? wanted.leaf.notAfter : undefined,
+      access,
+    }),
+  };
+}
+
+function renderSlot(slot: Slot, wanted: Canonical, { destination, password }: DestinationState): Buffer {
   const { includeRoot, keyEncoding, encryption, alias } = destination;
-  const bytes = format.render(wanted, { includeRoot, keyEncoding, encryption, alias, password });
-  return isBase64 ? Buffer.from(bytes.toString("base64")) : bytes;
+  const protection = slot.passwordProtects === "key" ? { keyPassword: password } : { password };
+  const bytes = slot.format.render(wanted, { includeRoot, keyEncoding, encryption, alias, ...protection });
+  return slot.isBase64 ? Buffer.from(bytes.toString("base64")) : bytes;
+}
+
+/** Where no other field has changed either, the pinned JSON comes back whole, with its own spacing and order. */
+function spelledAsPinned(restored: Content, pinned: Present): Content {
+  const [ours, theirs] = [fieldsOf(restored), fieldsOf(pinned.content)];
+  if (!ours?.size || !theirs || !Buffer.isBuffer(restored) || !Buffer.isBuffer(pinned.content)) return restored;
+  return isDeepStrictEqual(parseJson(restored), parseJson(pinned.content)) ? pinned.content : restored;
+}
+
+/** Numbers are kept as their text, since two long ones can round to the same double. */
+function parseJson(bytes: Buffer): unknown {
+  const text = new TextDecoder().decode(bytes);
+  return JSON.parse(
+    text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g, (token) => (token[0] === '"' ? token : `["${token}",0]`)),
+  );
 }
 
 function mayStay(slot: Slot, ours: Buffer, stored: StoredValue[], wanted: Canonical, state: DestinationState): boolean {
@@ -47,7 +86,7 @@ function mayStay(slot: Slot, ours: Buffer, stored: StoredValue[], wanted: Canoni
   // A store that takes no empty value can hold a blank in place of an empty chain.
   if (!value) return ours.length === 0;
   if (!isAdoptable(value, wanted, includeRoot)) return false;
-  if (adopt) return true;
+  if (adopt) return hasAlias(value, state.destination);
   // Each signature of one request gives other bytes, so a canonical copy under an earlier signature stays.
   const [request] = value.material.requests;
   return (
@@ -55,7 +94,14 @@ function mayStay(slot: Slot, ours: Buffer, stored: StoredValue[], wanted: Canoni
   );
 }
 
+/** Whoever sets `alias` has a reader that asks for the key by it, without regard to case. */
+function hasAlias({ slot, keystore }: StoredValue, { alias }: Destination): boolean {
+  if (alias === undefined || !slot.format.options.includes("alias")) return true;
+  return keystore?.keyAliases.some((stored) => stored.toLowerCase() === alias.toLowerCase()) ?? false;
+}
+
 function contentTypeOf({ slots }: Destination): string {
-  const [{ field, format }] = slots as [Slot];
-  return field === undefined ? format.contentType : "application/json";
+  const [{ field, format, isBase64 }] = slots as [Slot];
+  if (field !== undefined) return "application/json";
+  return isBase64 && !format.isBinary ? "text/plain" : format.contentType;
 }

@@ -1,7 +1,7 @@
 // Reads what a destination's slots hold, in the light of the sync that writes them.
 import { leafCandidates, pickLeaf } from "../../canon/leaf.ts";
 import { holdsPart, isInPlace, type Slot, type Sync } from "../../config/sync.ts";
-import { inspectValue, NO_MATERIAL, type ValueFacts } from "../../inspect/value.ts";
+import { inspectValue, NO_MATERIAL } from "../../inspect/value.ts";
 import { Refusal } from "../../model/errors.ts";
 import { fieldsOf } from "../../model/fields.ts";
 import type { Certificate, Material } from "../../model/material.ts";
@@ -53,14 +53,9 @@ async function inspectSlot(
     leaf: parts.leaf || parts.key ? leafOf(facts.material, sync, options) : undefined,
     isInPlace: isInPlace(sync, destination.secret, slot.field),
     partner: await findPartner(facts.material, state, passwords),
-    opensAsConfigured: opensWith(password, facts, slot),
+    opensAsConfigured: !slot.passwordProtects || (facts.password ?? "") === (password ?? ""),
   };
   return { ...value, foreign: whyForeignValue(value, sync) };
-}
-
-function opensWith(password: string | undefined, facts: ValueFacts, { format }: Slot): boolean {
-  const expected = format.options.includes("password") ? password : undefined;
-  return (facts.password ?? "") === (expected ?? "");
 }
 
 function leafOf(

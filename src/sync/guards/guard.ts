@@ -4,6 +4,7 @@ import type { RefusalCode } from "../../model/codes.ts";
 import type { Certificate, Material } from "../../model/material.ts";
 import type { WriteRequest } from "../../stores/store.ts";
 import type { StoredValue } from "../destinations/driver.ts";
+import type { Change } from "../result.ts";
 
 /** A reason not to write. One whose code is among `GUARD_CODES` can be lifted by `allow` or `--force`. */
 export interface Violation {
@@ -19,6 +20,7 @@ export interface Replacement {
   stored: StoredValue[];
   /** Absent when the material cannot be put in the destination's form. */
   request?: WriteRequest;
+  reason?: Change["reason"];
   /** How often this process wrote it within the hour. */
   recentWrites: number;
 }
@@ -30,6 +32,8 @@ export interface Proposal {
   canonical: Canonical;
   /** Every replacement that is being judged. */
   replacements: Replacement[];
+  /** A rollback has marked this material as not to be written again. */
+  isOnHold?: boolean;
   now: number;
 }
 

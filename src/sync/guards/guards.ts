@@ -1,19 +1,24 @@
 import { keepsBundle } from "./bundle.ts";
 import { keepsChain, leafHasItsIssuer } from "./chain.ts";
+import { consumersTakeValue } from "./consumer.ts";
 import type { Guard, Proposal, Violation } from "./guard.ts";
-import { keepsKey, keepsPair, replacesOwnKey } from "./key.ts";
+import { keepsKey, keepsPair, keepsPassword, replacesOwnKey } from "./key.ts";
 import { leafIsValid, leafSucceedsStored } from "./leaf.ts";
 import { keepsExtras, keepsKeystoreEntries, keepsOtherSites, replacesOwnValue } from "./ownership.ts";
+import { respectsHold } from "./rollback.ts";
 import { storeTakesValue, writesRarely } from "./store.ts";
 
 /** A refusal names the first violation that is not lifted, so the more basic causes come first. */
 const GUARDS: Guard[] = [
   storeTakesValue,
+  consumersTakeValue,
   replacesOwnValue,
   keepsExtras,
   keepsKeystoreEntries,
   keepsPair,
   keepsOtherSites,
+  keepsPassword,
+  respectsHold,
   writesRarely,
   leafIsValid,
   leafHasItsIssuer,

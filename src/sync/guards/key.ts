@@ -1,7 +1,7 @@
 import { label } from "../../config/references.ts";
 import { type Destination, holdsPart } from "../../config/sync.ts";
 import { listed } from "../../model/text.ts";
-import type { Guard, Violation } from "./guard.ts";
+import type { Guard, Replacement, Violation } from "./guard.ts";
 
 export const keepsKey: Guard = {
   scope: "sync",
@@ -44,3 +44,18 @@ export const keepsPair: Guard = {
     });
   },
 };
+
+/** Of an adopted value, its protection is part of what its readers expect. Of any other, losing it is only warned of. */
+export const keepsPassword: Guard = {
+  scope: "destination",
+  check(_proposal, replacement) {
+    const { adopt, pin } = replacement.destination;
+    const message = (adopt || pin) && replacement.reason !== "restored" && whyPasswordIsLost(replacement);
+    return message ? [{ code: "would_lose_password", message }] : [];
+  },
+};
+
+export function whyPasswordIsLost({ secret, stored }: Replacement): string | undefined {
+  if (!stored.some(({ password, slot }) => password && !slot.passwordProtects)) return undefined;
+  return `${secret} is protected by a password, and the new value has none. Set \`password\` on the destination.`;
+}

@@ -10,6 +10,7 @@ import {
 import { Refusal, StoreError } from "../../model/errors.ts";
 import { type Content, entriesOf, fieldsOf } from "../../model/fields.ts";
 import type { SourceFile } from "../../model/material.ts";
+import { findField } from "../../model/pointer.ts";
 import { listed } from "../../model/text.ts";
 import type { OpenStore } from "../../stores/pool.ts";
 import type { Absent, Drop, Present, Snapshot, Store } from "../../stores/store.ts";
@@ -127,7 +128,7 @@ export function filesOf(name: string, content: Content, field?: string, skip?: S
       .map(([key, bytes]) => ({ name: key === undefined ? name : `${name}#${key}`, bytes }));
   }
   const fields = fieldsOf(content);
-  const bytes = fields?.get(field)?.bytes;
+  const bytes = findField(fields, field);
   if (bytes) return [{ name: `${name}#${field}`, bytes }];
   const found = fields ? `Its keys are: ${listed([...fields.keys()], 8) || "none"}` : "It is not a JSON object";
   throw new Refusal("source_missing", `${name} has no key "${field}". ${found}.`);

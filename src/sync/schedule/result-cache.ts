@@ -4,10 +4,11 @@ import { referencesOf, type Sync, skipIn } from "../../config/sync.ts";
 import { entriesOf } from "../../model/fields.ts";
 import { DAY, sha256 } from "../../model/text.ts";
 import type { OpenStore } from "../../stores/pool.ts";
+import type { Assessment } from "../assess.ts";
 import type { Engine, RunOptions } from "../engine.ts";
 import { type SyncInputs, sourceFilesOf } from "../read/inputs.ts";
-import { isFault, type RunResult } from "../result.ts";
-import type { Assessment, Run } from "../run.ts";
+import { type Fault, isFault, type RunResult, type Warning } from "../result.ts";
+import type { Run } from "../run.ts";
 
 /** A refused source leaves no material whose dates could be watched, so it is simply reconsidered now and then. */
 const REFUSAL_LIFE_MS = 600_000;
@@ -43,7 +44,8 @@ export class ResultCache {
 
     const reading = await run.read({ prefetch });
     const digest = digestOf(reading.inputs);
-    if (entry?.digest === digest) {
+    // A file's mode and owner show in its stamp, but not in its bytes.
+    if (entry?.digest === digest && !planned.sync.to.some(({ access }) => access)) {
       entry.stamps = stamps;
       return entry.result;
     }
@@ -75,9 +77,13 @@ async function readStamps(sync: Sync, open: OpenStore): Promise<string | undefin
   return stamps.includes(undefined) ? undefined : sha256(stamps.join("\n"));
 }
 
-/** These faults can end while everything that the sync reads stays as it is. */
-const mayPassByItself = ({ destinations }: RunResult): boolean =>
-  destinations.some((one) => isFault(one) && (one.outcome === "failed" || one.code === "too_many_writes"));
+/** These can end while everything that the cache compares stays as it is. */
+function mayPassByItself({ destinations, warnings }: RunResult): boolean {
+  const isPassing = ({ outcome, code }: Fault) =>
+    outcome === "failed" || code === "too_many_writes" || code === "rolled_back";
+  const isFromUpkeep = ({ code }: Warning) => code === "wrong_access" || code === "pin_unprotected";
+  return destinations.some((one) => isFault(one) && isPassing(one)) || warnings.some(isFromUpkeep);
+}
 
 /** The next time at which a certificate becomes valid, expires, or is due to leave a bundle. */
 function nextDeadline({ wanted, decisions, now }: Assessment): number {
@@ -105,7 +111,7 @@ function digestOf(inputs: SyncInputs): string {
     const { snapshot, password } = state;
     add([snapshot.state, snapshot.unwritable, password]);
     if (snapshot.state === "absent") continue;
-    add(snapshot.version);
+    add([snapshot.version, snapshot.isWorldReadable]);
     for (const [field, bytes] of entriesOf(snapshot.content)) add(field, bytes);
   }
   const { files, trust, versions } = sourceFilesOf(inputs);

@@ -1,10 +1,11 @@
 // The one rule for when inputs are fresh enough to write on: they were read directly, under the locks that the writes
-// need; they agree with themselves; and no source has a newer version than the one that was read.
+// need; they agree with themselves; and no source, nor any part of a split set that is written, has changed since.
 import { label, type Reference, secretKey } from "../../config/references.ts";
-import type { Sync } from "../../config/sync.ts";
+import { areOfOneSet } from "../../config/sync.ts";
+import { isSameContent } from "../../model/fields.ts";
 import type { OpenStore } from "../../stores/pool.ts";
 import type { Write } from "../decide/decision.ts";
-import { contentOf } from "../destinations/driver.ts";
+import { contentOf, type DestinationState } from "../destinations/driver.ts";
 import { type SyncInputs, sourceFilesOf } from "../read/inputs.ts";
 import { callStore, type Reader } from "../read/reader.ts";
 import { isFault } from "../result.ts";
@@ -24,12 +25,43 @@ export function mustReadAgain(reading: Reading, locks?: HeldLocks): boolean {
 }
 
 /** The whole rule. Throws when a store cannot tell. */
-export async function isFreshEnough(sync: Sync, reading: Reading, writes: Write[], open: OpenStore): Promise<boolean> {
+export async function isFreshEnough(
+  sources: Reference[],
+  reading: Reading,
+  writes: Write[],
+  open: OpenStore,
+): Promise<boolean> {
   const { locks } = reading;
   if (mustReadAgain(reading, locks)) return false;
   if (locks && !writes.every((write) => locks.stores.includes(storeOf(write)))) return false;
-  const checks = sourcesToConfirm(sync, writes).map((source) => isSuperseded(source, reading.reader, open));
-  return !(await Promise.all(checks)).includes(true);
+  const checks = sourcesToConfirm(sources, writes).map((source) => isSuperseded(source, reading.reader, open));
+  return !(await Promise.all(checks)).includes(true) && (await arePartsUnchanged(reading.inputs, writes, open));
+}
+
+/**
+ * A split set's parts are read one by one. If another writer rotates it in between, its new key beside the old leaf
+ * looks like a wrong key, which a replica whose source lags would "repair".
+ */
+export async function arePartsUnchanged(
+  { destinations }: SyncInputs,
+  writes: Write[],
+  open: OpenStore,
+): Promise<boolean> {
+  const parts = destinations.filter((part) =>
+    writes.some(({ destination }) => areOfOneSet(destination, part.destination)),
+  );
+  if (parts.length < 2) return true;
+  const checks = parts.map(({ state }) => isFault(state) || isUnchanged(state, open));
+  return !(await Promise.all(checks)).includes(false);
+}
+
+function isUnchanged({ destination: { secret }, snapshot }: DestinationState, open: OpenStore): Promise<boolean> {
+  return callStore(open, secret, async (store) => {
+    if (snapshot.state === "present" && store.isSuperseded) return !(await store.isSuperseded(secret.name, snapshot));
+    const again = await store.read(secret.name);
+    if (snapshot.state !== "present" || again.state !== "present") return again.state === snapshot.state;
+    return isSameContent(again.content, snapshot.content);
+  });
 }
 
 /** A file that is repaired in place is read twice, the second time once it has settled. Both must show the same. */
@@ -47,9 +79,9 @@ export function isConsistent(inputs: SyncInputs): boolean {
  * A bundle or a key has no date to compare, so a stale source can pass every guard and take a destination back.
  * A first write has nothing to take back, and a write in place is tied to the version of its source already.
  */
-function sourcesToConfirm({ from }: Sync, writes: Write[]): Reference[] {
+function sourcesToConfirm(sources: Reference[], writes: Write[]): Reference[] {
   const replaced = writes.filter(({ version }) => version !== undefined).map(({ destination }) => destination.secret);
-  return from.filter((source) => replaced.some((secret) => secretKey(secret) !== secretKey(source)));
+  return sources.filter((source) => replaced.some((secret) => secretKey(secret) !== secretKey(source)));
 }
 
 function isSuperseded(source: Reference, reader: Reader, open: OpenStore): Promise<boolean> {

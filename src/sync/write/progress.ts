@@ -1,5 +1,5 @@
-import { label } from "../../config/references.ts";
-import type { Destination } from "../../config/sync.ts";
+import { label, secretKey } from "../../config/references.ts";
+import { type Destination, isPartOfSet } from "../../config/sync.ts";
 import { listed } from "../../model/text.ts";
 import type { WriteResult } from "../../stores/store.ts";
 import { type Decision, isWrite, type Write } from "../decide/decision.ts";
@@ -21,6 +21,8 @@ export class WriteProgress {
   readonly #unconfirmed = new Map<Destination, { write: Write; reads: number; sends: number }>();
   /** Races that hid another writer's version. No later write of the run undoes that. */
   readonly #races = new Map<Destination, string[]>();
+  /** The secrets and versions that this run has replaced. */
+  readonly #replaced = new Set<string>();
   readonly #onWritten: OnWritten;
 
   constructor(onWritten: OnWritten) {
@@ -71,6 +73,7 @@ export class WriteProgress {
       this.#races.set(destination, [...(this.#races.get(destination) ?? []), race]);
     }
     this.#unconfirmed.delete(destination);
+    this.#replaced.add(`${secretKey(destination.secret)} ${write.version}`);
     this.#written.set(destination, { write, outcome });
     this.#onWritten(write, outcome);
   }
@@ -104,9 +107,20 @@ export class WriteProgress {
     return decisions.filter(isWrite).filter((write) => !this.#isMade(write) && !this.faults.has(write.destination));
   }
 
-  #isMade({ destination, payload }: Write): boolean {
+  #isMade({ destination, payload, version }: Write): boolean {
     const made = this.#written.get(destination)?.write;
-    return made !== undefined && payload.isHeldIn(made.request.content);
+    if (!made || !payload.isHeldIn(made.request.content)) return false;
+    // A part at a version that we have not replaced was overwritten after our write, and would no longer match.
+    return (
+      !isPartOfSet(destination) ||
+      version === undefined ||
+      this.#replaced.has(`${secretKey(destination.secret)} ${version}`)
+    );
+  }
+
+  /** The latest write that was made to each destination. */
+  get made(): Write[] {
+    return [...this.#written.values()].map(({ write }) => write);
   }
 
   /** How a destination ends, given the last decision on it. */

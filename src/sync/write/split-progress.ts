@@ -1,9 +1,11 @@
 import { label } from "../../config/references.ts";
-import { type Destination, holdsPart, isPartOfSet } from "../../config/sync.ts";
+import { areOfOneSet, type Destination, holdsPart, isPartOfSet } from "../../config/sync.ts";
 import { listed } from "../../model/text.ts";
 import { type Decision, isWrite, type Write } from "../decide/decision.ts";
-import type { Outcome } from "../result.ts";
+import { isFault, type Outcome } from "../result.ts";
 import type { WriteProgress } from "./progress.ts";
+
+const changesMaterial = ({ change }: Write): boolean => change.reason === "created" || change.reason === "rotated";
 
 /** Follows the parts of a split set through a run, to say when a failure has left them out of step. */
 export class SplitProgress {
@@ -18,19 +20,21 @@ export class SplitProgress {
     for (const decision of decisions) {
       const { destination } = decision;
       if (!isPartOfSet(destination)) continue;
-      if (isWrite(decision) && decision.change.reason !== "reformatted") this.#outdated.add(destination);
+      if (isWrite(decision) && changesMaterial(decision)) this.#outdated.add(destination);
       if (decision.action === "keep" && holdsPart(destination, "leaf")) this.#withCurrentLeaf.add(destination);
     }
   }
 
-  noteWritten({ destination, change: { reason, about } }: Write): void {
-    if (!isPartOfSet(destination) || reason === "reformatted" || about.kind !== "certificate") return;
+  noteWritten(write: Write): void {
+    const { destination } = write;
+    const { about } = write.change;
+    if (!isPartOfSet(destination) || !changesMaterial(write) || about.kind !== "certificate") return;
     this.#written.push({ part: destination, leaf: about.leaf.sha256 });
   }
 
   /** The outcome, whose message says so if this part stayed behind another. */
   explain(part: Destination, outcome: Outcome, progress: WriteProgress): Outcome {
-    if (outcome.outcome !== "failed" || !this.#outdated.has(part)) return outcome;
+    if (!isFault(outcome) || !this.#outdated.has(part)) return outcome;
     const surelyAhead = this.#aheadOf(part);
     const maybeAhead = [...this.#outdated].filter((other) => other !== part && progress.isUnconfirmed(other));
     const ahead = surelyAhead.length ? surelyAhead : maybeAhead;
@@ -47,6 +51,6 @@ export class SplitProgress {
     const later = this.#written.slice(own + 1).filter(({ leaf }) => leaf !== this.#written[own]?.leaf);
     const ahead = later.map((written) => written.part);
     if (holdsPart(part, "key")) ahead.push(...this.#withCurrentLeaf);
-    return [...new Set(ahead)].filter((other) => other !== part);
+    return [...new Set(ahead)].filter((other) => other !== part && areOfOneSet(other, part));
   }
 }

@@ -1,4 +1,5 @@
 import { type Destination, holdsPart, isPartOfSet } from "../../config/sync.ts";
+import { groupBy } from "../../model/group.ts";
 import type { Write } from "../decide/decision.ts";
 
 /**
@@ -7,14 +8,15 @@ import type { Write } from "../decide/decision.ts";
  */
 export async function writeAll(writes: Write[], send: (write: Write) => Promise<boolean>): Promise<void> {
   const parts = writes.filter(({ destination }) => isPartOfSet(destination));
-  const whole = writes.filter((write) => !parts.includes(write));
+  const whole = writes.filter(({ destination }) => !isPartOfSet(destination));
+  const sets = groupBy(parts, ({ destination }) => [destination.namespace ?? ""]);
 
-  async function sendParts(): Promise<void> {
-    for (const part of parts.toSorted((a, b) => orderOf(a.destination) - orderOf(b.destination))) {
+  async function sendSet(set: Write[]): Promise<void> {
+    for (const part of set.toSorted((a, b) => orderOf(a.destination) - orderOf(b.destination))) {
       if (!(await send(part))) return;
     }
   }
-  await Promise.all([sendParts(), ...whole.map(send)]);
+  await Promise.all([...[...sets.values()].map(sendSet), ...whole.map(send)]);
 }
 
 /**

@@ -1,0 +1,69 @@
+import { loadConfig } from "../config/load.ts";
+import { hasPlaceholder } from "../config/template.ts";
+import { UsageError } from "../model/errors.ts";
+import { counted, listed, printable } from "../model/text.ts";
+import { connect } from "../sync/connect.ts";
+import { type DestinationHistory, readHistory, type VersionReport } from "../sync/history/history.ts";
+import { isFault, toError } from "../sync/result.ts";
+import type { Io } from "../system/io.ts";
+import { printJson } from "./json.ts";
+import { selectSyncs } from "./select.ts";
+
+export async function history(options: { config: string; only: string; json?: boolean }, io: Io): Promise<number> {
+  if (hasPlaceholder(options.only)) throw new UsageError("--only takes the name of a single sync, not of a pattern.");
+  const config = await loadConfig(options.config);
+  const connection = await connect(config);
+  try {
+    const { syncs, unresolved } = await selectSyncs(config, connection.open, [options.only]);
+    const fault = unresolved[0]?.destinations[0];
+    if (isFault(fault)) throw toError(fault);
+    const destinations = syncs[0] ? await readHistory(syncs[0].sync, connection) : [];
+    if (options.json) printJson({ destinations }, io);
+    else io.stdout.write(destinations.map(drawHistory).join("\n"));
+    return destinations.some(({ code }) => code) ? 1 : 0;
+  } finally {
+    await connection.stores.close();
+  }
+}
+
+function drawHistory({ secret, versions, hasHistory, code, message }: DestinationHistory): string {
+  const lines = [secret, ...versions.flatMap(drawVersion)];
+  if (message) lines.push(`  ${message}`);
+  if (!code && !versions.length) lines.push("  It does not exist yet.");
+  if (!code && !hasHistory) lines.push("  This store gives no earlier versions back.");
+  return `${lines.map(printable).join("\n")}\n`;
+}
+
+function drawVersion(report: VersionReport): string[] {
+  const { version, writtenAt, subject, notAfter, issuer, spkiSha256, certificates, problem } = report;
+  const tags = Object.entries({ current: report.current, pinned: report.pinned, "denied key": report.keyDenied });
+  const heading = [
+    `version ${version}`,
+    writtenAt && `written ${writtenAt}`,
+    ...tags.map(([tag, applies]) => applies && tag),
+  ];
+  const details: string[] = [];
+  if (problem) details.push(`cannot be read whole: ${problem}`);
+  if (subject) details.push(notAfter ? `${subject}, valid to ${notAfter.slice(0, 10)}, issued by ${issuer}` : subject);
+  if (!subject && certificates) details.push(counted(certificates, "certificate"));
+  if (spkiSha256) details.push(`key ${spkiSha256}`);
+  if (report.changes) details.push(...describeChanges(report.changes));
+  return [`  ${heading.filter(Boolean).join(", ")}`, ...details.map((line) => `    ${line}`)];
+}
+
+function describeChanges(changes: NonNullable<VersionReport["changes"]>): string[] {
+  const lines: string[] = [];
+  if ("added" in changes) {
+    if (changes.added.length) lines.push(`added ${listed(changes.added)}`);
+    if (changes.removed.length) lines.push(`removed ${listed(changes.removed)}`);
+  } else {
+    const { issuer, root, keyType, names, notAfter, key, sha256 } = changes;
+    for (const [what, change] of Object.entries({ issuer, root, "key type": keyType, names, end: notAfter })) {
+      if (change)
+        lines.push(`${what} changed from ${[change.from].flat().join(" ")} to ${[change.to].flat().join(" ")}`);
+    }
+    if (key === "new") lines.push("the key is new");
+    if (sha256 && !lines.length) lines.push("reissued with the same issuer, key, names and end");
+  }
+  return lines.length ? lines : ["the same certificates as the version before"];
+}

@@ -1,0 +1,58 @@
+import PQueue from "p-queue";
+import { loadConfig } from "../config/load.ts";
+import type { PlannedSync } from "../config/plan.ts";
+import { problemsOf, pruneEvent } from "../events/run-events.ts";
+import { openLog } from "../events/sinks/log.ts";
+import { UsageError } from "../model/errors.ts";
+import { connect } from "../sync/connect.ts";
+import { pruneDestinations } from "../sync/history/prune.ts";
+import { readInputs } from "../sync/read/inputs.ts";
+import { Reader } from "../sync/read/reader.ts";
+import type { PruneStep } from "../sync/result.ts";
+import type { Io } from "../system/io.ts";
+import { selectSyncs } from "./select.ts";
+
+interface Options {
+  config: string;
+  keep?: number;
+  denied?: boolean;
+  only?: string[];
+  dryRun?: boolean;
+}
+
+export async function prune({ keep, denied, only, dryRun, config: file }: Options, io: Io): Promise<number> {
+  if (keep === undefined && !denied) throw new UsageError("say what to remove: --keep N, or --denied.");
+  const log = openLog(io);
+  const config = await loadConfig(file);
+  if (denied && !config.denyKeys.length) throw new UsageError("--denied needs `denyKeys` in the config.");
+  const connection = await connect(config);
+  const { syncs, unresolved } = await selectSyncs(config, connection.open, only);
+  for (const problem of unresolved.flatMap((result) => problemsOf(result, Date.now()))) log.emit(problem);
+
+  async function pruneSync(planned: PlannedSync): Promise<PruneStep[]> {
+    const { destinations, passwords } = await readInputs(planned, new Reader(connection.open), { skipSources: true });
+    const steps = await pruneDestinations(
+      planned.sync,
+      destinations,
+      { keep: () => keep, passwords, dryRun },
+      connection,
+    );
+    for (const step of steps) log.emit(pruneEvent(step, { dryRun }));
+    return steps;
+  }
+  const queue = new PQueue({ concurrency: config.concurrency });
+  const steps = (await Promise.all(syncs.map((planned) => queue.add(() => pruneSync(planned))))).flat();
+
+  const count = (result: PruneStep["result"]) => steps.filter((step) => step.result === result).length;
+  const counts = {
+    destroyed: count("destroyed"),
+    disabled: count("disabled"),
+    unlabelled: count("unlabelled"),
+    passedOver: count("passed_over"),
+    failed: count("failed") + unresolved.length,
+  };
+  log.emit({ type: "prune", counts, dryRun });
+  await connection.stores.close();
+  await log.drain?.();
+  return counts.failed ? 1 : 0;
+}

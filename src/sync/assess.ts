@@ -1,0 +1,61 @@
+import type { Destination, Sync } from "../config/sync.ts";
+import { GUARD_CODES } from "../model/codes.ts";
+import type { Present } from "../stores/store.ts";
+import { decide } from "./decide/decide.ts";
+import { type Decision, isWrite, type Wanted } from "./decide/decision.ts";
+import type { Situation } from "./decide/situation.ts";
+import { holdMarkOf } from "./destinations/identity.ts";
+import type { Engine, RunOptions } from "./engine.ts";
+import type { DestinationInput } from "./read/inputs.ts";
+import { readHolds, readPinned } from "./read/marks.ts";
+import { type Fault, isFault, type Warning } from "./result.ts";
+import type { Reading } from "./write/freshness.ts";
+
+/** A reading, and what was decided on it. */
+export interface Assessment extends Reading {
+  wanted: Wanted | Fault;
+  decisions: Decision[];
+  warnings: Warning[];
+  /** The reading's destinations, with a fault in place of each one whose pin or hold could not be read. */
+  destinations: DestinationInput[];
+  pinned?: ReadonlyMap<Destination, Present | undefined>;
+  /** The destinations that were found to have a hold, on any material. */
+  marked: Destination[];
+  now: number;
+}
+
+/** Decides on a reading, and reads what only turns out to matter on the way. */
+export async function assess(
+  { sync, reading, wanted, now }: { sync: Sync; reading: Reading; wanted: Wanted | Fault; now: number },
+  { force, rollback }: RunOptions,
+  { open, writeRate }: Engine,
+): Promise<Assessment> {
+  const situation: Situation = {
+    sync,
+    wanted,
+    now,
+    destinations: reading.inputs.destinations,
+    passwords: reading.inputs.passwords,
+    force: force || Boolean(rollback),
+    allowed: force ? GUARD_CODES : [...sync.allow, ...(rollback?.allowed ?? [])],
+    recentWrites: ({ secret }) => writeRate.withinTheHour(secret),
+  };
+  if (!isFault(wanted) && sync.to.some(({ pin }) => pin)) {
+    const { found, destinations } = await readPinned(situation.destinations, wanted.canonical, open);
+    Object.assign(situation, { pinned: found, destinations });
+  }
+
+  let decided = await decide(situation);
+  let marked: Destination[] = [];
+  // Holds are read only before a write, so that an idle pass pays nothing for them.
+  if (!isFault(wanted) && !rollback && decided.decisions.some(isWrite)) {
+    const { found, destinations } = await readHolds(situation.destinations, wanted.canonical, open);
+    const hasFailed = destinations.some((input, index) => input !== situation.destinations[index]);
+    marked = [...found.keys()].filter((destination) => found.get(destination));
+    situation.isOnHold = [...found.values()].includes(holdMarkOf(wanted.canonical));
+    situation.destinations = destinations;
+    if (situation.isOnHold || hasFailed) decided = await decide(situation);
+  }
+  const { destinations, pinned } = situation;
+  return { ...reading, ...decided, wanted, destinations, pinned, marked, now };
+}

@@ -1,0 +1,60 @@
+import { label } from "../../config/references.ts";
+import type { Destination, Sync } from "../../config/sync.ts";
+import { GUARD_CODES, type GuardCode } from "../../model/codes.ts";
+import type { Present } from "../../stores/store.ts";
+import type { Proposal, Replacement, Violation } from "../guards/guard.ts";
+import type { DestinationInput } from "../read/inputs.ts";
+import { type Fault, refused } from "../result.ts";
+import { type Decision, isWrite, refuse, type Wanted, type Write } from "./decision.ts";
+
+/** All that a sync's decisions rest on. */
+export interface Situation {
+  sync: Sync;
+  destinations: DestinationInput[];
+  wanted: Wanted | Fault;
+  passwords: string[];
+  /** Each destination whose pin has the wanted identity, with the pinned version if that still exists. */
+  pinned?: ReadonlyMap<Destination, Present | undefined>;
+  /** A rollback has marked the wanted material as not to be written again. */
+  isOnHold?: boolean;
+  /** Also replaces what is kept only so that an upgrade writes nothing. */
+  force?: boolean;
+  /** The guards that are lifted. */
+  allowed: readonly GuardCode[];
+  /** How often this process wrote a destination within the hour. */
+  recentWrites(destination: Destination): number;
+  now: number;
+}
+
+/** Puts decisions before the guards. */
+export function propose(situation: Situation, wanted: Wanted, decisions: Decision[]): Proposal {
+  const { sync, now, isOnHold, recentWrites } = situation;
+  const replacements = decisions.map(
+    (decision): Replacement => ({
+      destination: decision.destination,
+      secret: label(decision.destination.secret),
+      stored: decision.stored,
+      request: isWrite(decision) ? decision.request : undefined,
+      reason: isWrite(decision) ? decision.change.reason : undefined,
+      recentWrites: recentWrites(decision.destination),
+    }),
+  );
+  return { ...wanted, sync, now, isOnHold, replacements };
+}
+
+/** Turns a write into a refusal at the first violation that is not lifted. */
+export function enforce(write: Write, violations: Violation[], { sync, allowed }: Situation): Decision {
+  const lifted = new Set(write.change.lifted);
+  for (const { code, message } of violations) {
+    const guard = GUARD_CODES.find((liftable) => liftable === code);
+    if (!guard) return refuse(write, refused(code, message));
+    if (!allowed.includes(guard)) return refuse(write, refused(code, `${message} ${howToForce(sync)}`));
+    lifted.add(guard);
+  }
+  return { ...write, change: { ...write.change, lifted: [...lifted] } };
+}
+
+/** The command is there to be pasted, so a name that a shell would interpret is left out. */
+export function howToForce({ name }: Sync): string {
+  return `To write it anyway, sync once with \`--only ${/^[\w./-]+$/.test(name) ? name : "NAME"} --force\`.`;
+}

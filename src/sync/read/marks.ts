@@ -1,0 +1,65 @@
+// What is read only once it is known to matter: pinned versions, and the marks of `rollback --hold`.
+import type { Canonical } from "../../canon/canonical.ts";
+import type { Destination } from "../../config/sync.ts";
+import type { OpenStore } from "../../stores/pool.ts";
+import type { Present } from "../../stores/store.ts";
+import { holdMarkOf, pinIdentityOf } from "../destinations/identity.ts";
+import { isFault, toFault } from "../result.ts";
+import type { DestinationInput } from "./inputs.ts";
+import { callStore } from "./reader.ts";
+
+interface Read<Value> {
+  found: Map<Destination, Value>;
+  /** The same inputs, with a fault in place of each one that could not be asked. */
+  destinations: DestinationInput[];
+}
+
+/** Has an entry for each destination whose pin has the wanted identity. It is undefined where the version is gone. */
+export function readPinned(
+  inputs: DestinationInput[],
+  wanted: Canonical,
+  open: OpenStore,
+): Promise<Read<Present | undefined>> {
+  const isPinned = (destination: Destination) => destination.pin?.identity === pinIdentityOf(wanted, destination);
+  return readEach(
+    inputs,
+    (destination) => Boolean(destination.pin) && isPinned(destination),
+    ({ secret, pin }, current) => {
+      if (!pin || current.version === pin.version) return Promise.resolve(current);
+      return callStore(open, secret, async (store) => store.readVersion?.(secret.name, pin.version));
+    },
+  );
+}
+
+/** Has each destination's mark, or undefined. */
+export function readHolds(
+  inputs: DestinationInput[],
+  wanted: Canonical,
+  open: OpenStore,
+): Promise<Read<string | undefined>> {
+  return readEach(
+    inputs,
+    () => true,
+    ({ secret }, current) =>
+      callStore(open, secret, async (store) => store.readHold?.(secret.name, current, holdMarkOf(wanted))),
+  );
+}
+
+async function readEach<Value>(
+  inputs: DestinationInput[],
+  isWanted: (destination: Destination) => boolean,
+  read: (destination: Destination, current: Present) => Promise<Value>,
+): Promise<Read<Value>> {
+  const found = new Map<Destination, Value>();
+  async function readOne(input: DestinationInput): Promise<DestinationInput> {
+    const { destination, state } = input;
+    if (isFault(state) || state.snapshot.state === "absent") return input;
+    try {
+      if (isWanted(destination)) found.set(destination, await read(destination, state.snapshot));
+      return input;
+    } catch (error) {
+      return { destination, state: toFault(error) };
+    }
+  }
+  return { destinations: await Promise.all(inputs.map(readOne)), found };
+}

@@ -1,6 +1,7 @@
 // The identity and event modules. No server here enforces a policy, so these tests read what is granted.
 import { expect, test } from "vitest";
 import { startAws } from "./terraform/aws.ts";
+import { startAzureApi, VAULT } from "./terraform/azure.ts";
 import { startGoogleApi } from "./terraform/google.ts";
 import { workspace } from "./terraform/workspace.ts";
 
@@ -31,6 +32,9 @@ test("an AWS role gets only what its inputs ask for, in the provider's partition
       source_buckets      = ["drops"]
       bucket_kms_key_arns = ["arn:aws-cn:kms:cn-north-1:123456789012:key/drops"]
       assume_role_arns    = ["arn:aws-cn:iam::111122223333:role/certcanon"]
+      certificates        = ["shop-*", "arn:aws-cn:acm:cn-north-1:123456789012:certificate/old"]
+      hold                = true
+      scan                = true
     }
     module "secret_events" {
       source  = "../modules/aws-events"
@@ -73,9 +77,25 @@ test("an AWS role gets only what its inputs ask for, in the provider's partition
     "s3:GetObject": ["arn:aws-cn:s3:::drops", "arn:aws-cn:s3:::drops/*"],
     "kms:Decrypt": ["arn:aws-cn:kms:cn-north-1:123456789012:key/drops"],
     "sts:AssumeRole": ["arn:aws-cn:iam::111122223333:role/certcanon"],
+    "secretsmanager:GetSecretValue": ["arn:aws-cn:secretsmanager:cn-north-1:123456789012:secret:*"],
+    "secretsmanager:ListSecrets": ["*"],
+    "secretsmanager:PutSecretValue": [secret("tls/*")],
+    "acm:ListCertificates": ["*"],
   });
   const conditionOf = (sid) => statementsOf("full").find(({ Sid }) => Sid === sid).Condition;
   expect(conditionOf("DecryptDrops").StringLike["kms:ViaService"]).toContain("s3.*.amazonaws.com.cn");
+
+  const everyCertificate = "arn:aws-cn:acm:*:123456789012:certificate/*";
+  const imports = statementsOf("full").filter(({ Action }) => Action.includes("acm:ImportCertificate"));
+  expect(imports.map(({ Resource, Condition }) => ({ Resource, Condition }))).toEqual([
+    { Resource: ["arn:aws-cn:acm:cn-north-1:123456789012:certificate/old"] },
+    { Resource: [everyCertificate], Condition: { StringLike: { "aws:ResourceTag/certcanon:name": ["shop-*"] } } },
+    { Resource: [everyCertificate], Condition: { StringLike: { "aws:RequestTag/certcanon:name": ["shop-*"] } } },
+  ]);
+  expect(conditionOf("HoldByName")).toEqual({
+    StringLike: { "aws:ResourceTag/certcanon:name": ["shop-*"] },
+    "ForAllValues:StringEquals": { "aws:TagKeys": ["certcanon:hold"] },
+  });
 
   const patternOf = (module) => JSON.parse(space.state("aws_cloudwatch_event_rule", `module.${module}`).event_pattern);
   const secretEvents = {
@@ -115,6 +135,16 @@ test("a Google account gets roles on each secret, in its own project and region"
       kubernetes_service_accounts = ["tls/certcanon"]
       workload_pool               = "cluster.s3ns.svc.id.goog"
     }
+    module "full" {
+      source               = "../modules/google-identity"
+      project              = "demo"
+      sources              = ["drop"]
+      destinations         = ["shop", "projects/web/locations/us-east1/secrets/blog"]
+      certificate_projects = ["edge"]
+      prune                = true
+      hold                 = true
+      scan                 = true
+    }
     module "events" {
       source               = "../modules/google-events"
       project              = "demo"
@@ -141,10 +171,75 @@ test("a Google account gets roles on each secret, in its own project and region"
     "web us-east1 blog roles/secretmanager.secretAccessor",
     "web us-east1 blog roles/secretmanager.secretVersionAdder",
   ]);
+  expect(resources("plain", /custom_role/)).toEqual([]);
+
+  const upkeep = ["secrets.get", "secrets.update", "versions.destroy", "versions.list"].map(
+    (name) => `secretmanager.${name}`,
+  );
+  expect(resources("full", /custom_role/)).toMatchObject([
+    { project: "edge", permissions: expect.arrayContaining(["certificatemanager.certs.update"]) },
+    { project: "demo", permissions: upkeep },
+    { project: "web", permissions: upkeep },
+  ]);
+  // The name of a custom role is not known before the apply.
+  const ofCustomRoles = grantsOf("full").filter((grant) => !grant.includes("roles/"));
+  expect(ofCustomRoles).toEqual(["demo shop", "edge", "web us-east1 blog"]);
+  expect(grantsOf("full")).toContain("demo roles/secretmanager.secretAccessor");
+
   expect(membersOf("plain", /account_iam/)).toEqual(["serviceAccount:demo.svc.id.goog[tls/certcanon]"]);
   expect(membersOf("spread", /account_iam/)).toEqual(["serviceAccount:cluster.s3ns.svc.id.goog[tls/certcanon]"]);
   expect(membersOf("events", /iam_member/)).toEqual([
     "serviceAccount:service-123@gcp-sa-secretmanager.s3ns-system.iam.gserviceaccount.com",
     "serviceAccount:service-123@gcp-sa-pubsub.s3ns-system.iam.gserviceaccount.com",
   ]);
+});
+
+test("an Azure identity may update, import or read the whole vault only if asked", async () => {
+  const identity = (name, inputs) => `
+    module "${name}" {
+      source              = "../modules/azure-identity"
+      resource_group_name = "web"
+      location            = "westeurope"
+      key_vault_id        = data.azurerm_key_vault.acme.id
+      destinations        = ["shop"]
+      ${inputs.join("\n")}
+    }`;
+  const cluster = 'issuer = "https://aks.example.test", namespace = "tls", service_account = "certcanon"';
+  const main = [
+    VAULT,
+    identity("plain", [`workload_identity = { ${cluster} }`]),
+    identity("pruning", ["prune = true", 'certificates = ["*"]']),
+    identity("full", [
+      `workload_identity = { ${cluster}, audience = "api://AzureADTokenExchangeUSGov" }`,
+      'certificates = ["blog"]',
+      "hold = true",
+      "scan = true",
+    ]),
+  ].join("");
+  const resources = await planned(await startAzureApi({}), main);
+  const actionsOf = (module) =>
+    resources(module, /role_definition/)
+      .flatMap(({ permissions }) => permissions[0].data_actions)
+      .map((action) => action.replace("Microsoft.KeyVault/vaults/", ""))
+      .sort();
+  const scopesOf = (module) =>
+    resources(module, /role_assignment/)
+      .map(({ scope, role_definition_name = "custom" }) => `${scope.split("/vaults/")[1]}: ${role_definition_name}`)
+      .sort();
+
+  const writer = ["secrets/getSecret/action", "secrets/readMetadata/action", "secrets/setSecret/action"];
+  const importer = ["certificates/import/action", "certificates/read"];
+  expect(actionsOf("plain")).toEqual(writer);
+  expect(scopesOf("plain")).toEqual(["acme/secrets/shop: custom"]);
+  expect(actionsOf("pruning")).toEqual([...importer, ...writer, "secrets/update/action"]);
+  expect(scopesOf("pruning")).toEqual(["acme/secrets/shop: custom", "acme: custom"]);
+  expect(actionsOf("full")).toEqual([...importer, "certificates/update/action", ...writer, "secrets/update/action"]);
+  expect(scopesOf("full")).toEqual([
+    "acme/certificates/blog: custom",
+    "acme/secrets/shop: custom",
+    "acme: Key Vault Reader",
+    "acme: Key Vault Secrets User",
+  ]);
+  expect(resources("plain", /federated/)[0].audience).toEqual(["api://AzureADTokenExchange"]);
+  expect(resources("full", /federated/)[0].audience).toEqual(["api://AzureADTokenExchangeUSGov"]);
 });

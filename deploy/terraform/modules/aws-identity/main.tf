@@ -12,7 +12,8 @@ data "aws_region" "current" {}
 locals {
   partition = data.aws_partition.current.partition
   region    = data.aws_region.current.region
-  secrets   = "arn:${local.partition}:secretsmanager:${local.region}:${data.aws_caller_identity.current.account_id}:secret"
+  account   = data.aws_caller_identity.current.account_id
+  secrets   = "arn:${local.partition}:secretsmanager:${local.region}:${local.account}:secret"
 
   # Secrets Manager ends each ARN with six random characters.
   sources      = [for name in var.sources : "${local.secrets}:${name}-??????"]
@@ -23,9 +24,10 @@ locals {
     {
       Sid      = "Read"
       Action   = ["secretsmanager:GetSecretValue", "secretsmanager:DescribeSecret"]
-      Resource = concat(local.sources, local.destinations)
+      Resource = var.scan ? ["${local.secrets}:*"] : concat(local.sources, local.destinations)
     },
     {
+      # Pins, holds and prune only move labels, so these cover them too.
       Sid      = "WriteAndRollBack"
       Action   = ["secretsmanager:PutSecretValue", "secretsmanager:UpdateSecretVersionStage", "secretsmanager:ListSecretVersionIds"]
       Resource = local.destinations
@@ -38,7 +40,7 @@ locals {
     {
       # These two cannot be narrowed. A batch still returns only the values that Read allows.
       Sid      = "Find"
-      Action   = concat(["secretsmanager:BatchGetSecretValue"], var.list_secrets ? ["secretsmanager:ListSecrets"] : [])
+      Action   = concat(["secretsmanager:BatchGetSecretValue"], var.list_secrets || var.scan ? ["secretsmanager:ListSecrets"] : [])
       Resource = ["*"]
     },
     {
@@ -84,8 +86,11 @@ resource "aws_iam_role_policy" "this" {
   name = var.name
   role = aws_iam_role.this.id
   policy = jsonencode({
-    Version   = "2012-10-17"
-    Statement = [for statement in local.statements : merge(statement, { Effect = "Allow" }) if length(statement.Resource) > 0]
+    Version = "2012-10-17"
+    Statement = [
+      for statement in concat(local.statements, local.acm_statements) :
+      merge(statement, { Effect = "Allow" }) if length(statement.Resource) > 0
+    ]
   })
 }
 

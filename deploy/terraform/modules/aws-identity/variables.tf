@@ -17,7 +17,7 @@ variable "destinations" {
 }
 
 variable "create_secrets" {
-  description = "Whether it may create a missing destination. If not, set create: false on the store."
+  description = "Whether it may create a missing destination or certificate. If not, set create: false on the store."
   type        = bool
   default     = true
 }
@@ -56,4 +56,22 @@ variable "assume_role_policy" {
   description = "Who may take the role, as a JSON policy. By default, EKS Pod Identity."
   type        = string
   default     = null
+}
+
+variable "certificates" {
+  description = "The ACM certificates that certcanon writes, in any region: NAME or ARN, as in acm:NAME. * is a wildcard."
+  type        = set(string)
+  default     = []
+}
+
+variable "hold" {
+  description = "Whether it may set and end the mark of rollback --hold on those certificates. On destinations it always may."
+  type        = bool
+  default     = false
+}
+
+variable "scan" {
+  description = "Whether it may list and read every secret of the region and every ACM certificate, for scan and init."
+  type        = bool
+  default     = false
 }

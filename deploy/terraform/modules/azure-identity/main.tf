@@ -18,7 +18,10 @@ resource "azurerm_role_definition" "writer" {
   assignable_scopes = [var.key_vault_id]
 
   permissions {
-    data_actions = [for action in ["getSecret", "setSecret", "readMetadata"] : "Microsoft.KeyVault/vaults/secrets/${action}/action"]
+    data_actions = [
+      for action in concat(["getSecret", "setSecret", "readMetadata"], var.prune || var.hold ? ["update"] : []) :
+      "Microsoft.KeyVault/vaults/secrets/${action}/action"
+    ]
   }
 }
 
@@ -39,11 +42,42 @@ resource "azurerm_role_assignment" "write" {
 }
 
 resource "azurerm_role_assignment" "list" {
-  count                = var.list_secrets ? 1 : 0
+  count                = var.list_secrets || var.scan ? 1 : 0
   scope                = var.key_vault_id
   role_definition_name = "Key Vault Reader"
   principal_id         = azurerm_user_assigned_identity.this.principal_id
   principal_type       = "ServicePrincipal"
+}
+
+resource "azurerm_role_assignment" "scan" {
+  count                = var.scan ? 1 : 0
+  scope                = var.key_vault_id
+  role_definition_name = "Key Vault Secrets User"
+  principal_id         = azurerm_user_assigned_identity.this.principal_id
+  principal_type       = "ServicePrincipal"
+}
+
+# The built-in Certificates Officer could also delete and purge. Neither role reads a certificate's key.
+resource "azurerm_role_definition" "importer" {
+  count             = length(var.certificates) > 0 ? 1 : 0
+  name              = "${var.name} importer for ${basename(var.key_vault_id)}"
+  scope             = var.key_vault_id
+  assignable_scopes = [var.key_vault_id]
+
+  permissions {
+    data_actions = [
+      for action in concat(["read", "import/action"], var.hold ? ["update/action"] : []) :
+      "Microsoft.KeyVault/vaults/certificates/${action}"
+    ]
+  }
+}
+
+resource "azurerm_role_assignment" "import" {
+  for_each           = var.certificates
+  scope              = each.key == "*" ? var.key_vault_id : "${var.key_vault_id}/certificates/${each.key}"
+  role_definition_id = azurerm_role_definition.importer[0].role_definition_resource_id
+  principal_id       = azurerm_user_assigned_identity.this.principal_id
+  principal_type     = "ServicePrincipal"
 }
 
 resource "azurerm_federated_identity_credential" "this" {

@@ -28,10 +28,11 @@ variable "sources" {
 variable "destinations" {
   description = "Names of the existing secrets that certcanon writes. Null allows the whole vault, so that it can create them."
   type        = set(string)
+  default     = []
 }
 
 variable "list_secrets" {
-  description = "Whether it may list the names of all secrets, which a pattern in a source needs."
+  description = "Whether it may list the names of all secrets and certificates, which a pattern in a source needs."
   type        = bool
   default     = false
 }
@@ -45,4 +46,28 @@ variable "workload_identity" {
     audience        = optional(string, "api://AzureADTokenExchange")
   })
   default = null
+}
+
+variable "certificates" {
+  description = "Names of the existing Key Vault certificates that certcanon writes. [\"*\"] allows the whole vault, so that it can create them."
+  type        = set(string)
+  default     = []
+}
+
+variable "prune" {
+  description = "Whether it may disable earlier versions of destinations, for prune and keepVersions."
+  type        = bool
+  default     = false
+}
+
+variable "hold" {
+  description = "Whether it may set and end the mark of rollback --hold on destinations and certificates."
+  type        = bool
+  default     = false
+}
+
+variable "scan" {
+  description = "Whether it may list and read every secret and certificate of the vault, for scan and init."
+  type        = bool
+  default     = false
 }

@@ -58,7 +58,7 @@ resource "google_secret_manager_regional_secret_iam_member" "write" {
 
 # Names and settings, never values.
 resource "google_project_iam_member" "list" {
-  count   = var.list_secrets ? 1 : 0
+  count   = var.list_secrets || var.scan ? 1 : 0
   project = var.project
   role    = "roles/secretmanager.viewer"
   member  = google_service_account.this.member
@@ -68,6 +68,13 @@ resource "google_project_iam_member" "list_elsewhere" {
   for_each = var.list_projects
   project  = each.key
   role     = "roles/secretmanager.viewer"
+  member   = google_service_account.this.member
+}
+
+resource "google_project_iam_member" "scan" {
+  for_each = var.scan ? setunion([var.project], var.list_projects) : []
+  project  = each.key
+  role     = "roles/secretmanager.secretAccessor"
   member   = google_service_account.this.member
 }
 

@@ -50,3 +50,33 @@ variable "workload_pool" {
   type        = string
   default     = null
 }
+
+variable "certificate_projects" {
+  description = "The projects in which certcanon writes to Certificate Manager, which has no roles on single certificates."
+  type        = set(string)
+  default     = []
+}
+
+variable "history" {
+  description = "Whether it may list the versions of destinations, so that history shows their dates."
+  type        = bool
+  default     = false
+}
+
+variable "prune" {
+  description = "Whether it may destroy earlier versions of destinations, for prune and keepVersions."
+  type        = bool
+  default     = false
+}
+
+variable "hold" {
+  description = "Whether it may change the settings of destinations, where rollback --hold leaves its mark."
+  type        = bool
+  default     = false
+}
+
+variable "scan" {
+  description = "Whether it may list and read every secret in project and list_projects, for scan and init."
+  type        = bool
+  default     = false
+}

@@ -1,4 +1,5 @@
 import { loadConfig } from "../config/load.ts";
+import { checkSharedOutbox } from "../config/notify.ts";
 import { isInShard, type Shard } from "../config/plan.ts";
 import { hasPlaceholder } from "../config/template.ts";
 import { openLog } from "../events/sinks/log.ts";
@@ -23,6 +24,7 @@ export async function sync({ only, dryRun, check, force, shard, ...options }: Op
   }
   const log = openLog(io);
   const config = await loadConfig(options.config);
+  if (shard) checkSharedOutbox(config);
   const connection = await connect(config);
   const { syncs, unresolved } = await selectSyncs(config, connection.open, only);
   const counts = await runOnePass({

@@ -1,9 +1,10 @@
 import { dirname } from "node:path";
 import { type StoreEntry, storeEntry } from "../stores/registry.ts";
 import { buildSync } from "./build-sync.ts";
+import { readNotify } from "./notify.ts";
 import type { Complain } from "./problems.ts";
 import { ReferenceReader } from "./reference-reader.ts";
-import { isStored, type SecretReference } from "./references.ts";
+import { isStored, type Reference, type SecretReference } from "./references.ts";
 import type { LeaseOptions, RawConfig, WebhookOptions } from "./schema.ts";
 import type { Sync } from "./sync.ts";
 
@@ -21,6 +22,7 @@ export interface Config {
   syncs: Sync[];
   webhooks: Map<string, WebhookOptions>;
   notify?: RawConfig["notify"];
+  outbox?: Reference;
   /** The references in the options of stores, webhooks and `notify`, by their text. */
   secrets: Map<string, SecretReference>;
   /** Equal for two configs that ask for the same sinks of events. */
@@ -35,8 +37,6 @@ export interface Origin {
 
 const SIMPLE_NAME = /^[A-Za-z0-9][\w.-]*$/;
 const NAME_RULE = "a name holds letters, digits, dots, - and _ only.";
-
-export const isUrl = (text: string): boolean => /^https?:\/\//.test(text) && URL.canParse(text);
 
 /** Builds the config from what the schema accepted. Relative paths start at the file's folder. */
 export async function buildConfig(
@@ -73,10 +73,6 @@ export async function buildConfig(
     if (!SIMPLE_NAME.test(name)) complain(["webhooks", name], NAME_RULE);
     if ("secret" in webhook) readSecret(webhook.secret, "webhooks", name, "secret");
   }
-  if (raw.notify) {
-    readSecret(raw.notify.secret, "notify", "secret");
-    if (!isUrl(raw.notify.url)) readSecret(raw.notify.url, "notify", "url");
-  }
 
   const deniedKeys = new Set(raw.denyKeys.map((hash) => hash.replaceAll(":", "").toLowerCase()));
   const names = new Set<string>();
@@ -85,6 +81,8 @@ export async function buildConfig(
     names.add(sync.name);
     return buildSync(sync, ["syncs", index], { references, deniedKeys }, complain);
   });
+  const outbox = readNotify(raw, { references, secrets, stores, syncs, complain });
+  if (outbox) for (const sync of syncs) sync.outbox = outbox;
   if (raw.schedule && !(await import("node-cron")).validate(raw.schedule)) {
     complain(["schedule"], 'must be in cron syntax, such as "*/5 * * * *".');
   }
@@ -93,7 +91,9 @@ export async function buildConfig(
     ...raw,
     file,
     text,
-    sinkSettings: JSON.stringify([raw.notify]),
+    outbox,
+    // The outbox settles its intents by reading the stores.
+    sinkSettings: JSON.stringify([raw.notify, raw.outbox, outbox && raw.stores]),
     schedule: raw.schedule ?? "*/5 * * * *",
     lock: raw.lock === "kubernetes" ? { type: "kubernetes", prefix: "certcanon" } : raw.lock,
     stores,

@@ -1,5 +1,6 @@
 // The keys `notify` and `outbox`.
 import * as z from "zod";
+import { UsageError } from "../model/errors.ts";
 import type { Complain, Path } from "./problems.ts";
 import type { ReferenceReader } from "./reference-reader.ts";
 import { folderKeys, isStored, type Reference, type SecretReference, secretKey, splitReference } from "./references.ts";
@@ -167,9 +168,9 @@ function outboxProblem(outbox: Reference, { syncs, secrets }: Building): string 
 export const overlapsOutbox = (reference: Reference, outbox: Reference | undefined): boolean =>
   outbox !== undefined && [secretKey(outbox), ...folderKeys(outbox)].includes(secretKey(reference));
 
-/** Why shards cannot share the outbox, if they cannot. */
-export function unsharableOutbox({ outbox, lock }: { outbox?: Reference; lock?: unknown }): string | undefined {
-  if (!outbox || lock || outbox.store.traits.hasCompareAndSwap) return undefined;
+/** For a process that is one of several shards. */
+export function checkSharedOutbox({ outbox, lock }: { outbox?: Reference; lock?: unknown }): void {
+  if (!outbox || lock || outbox.store.traits.hasCompareAndSwap) return;
   const cause = `shards would overwrite each other's outbox, since ${outbox.store.title} has no compare-and-swap`;
-  return `${cause}. Set \`lock\`, or keep the outbox in another store.`;
+  throw new UsageError(`${cause}. Set \`lock\`, or keep the outbox in another store.`);
 }

@@ -1,4 +1,5 @@
 // Turns a pattern into one sync for each of its matches.
+import { overlapsOutbox } from "./notify.ts";
 import { folderKeys, isStored, type Reference, type SecretReference, secretKey } from "./references.ts";
 import type { Destination, Sync } from "./sync.ts";
 import { fill, hasPlaceholder, nameMatcherOf, type Values } from "./template.ts";
@@ -22,6 +23,7 @@ export function expand(pattern: Sync, names: Iterable<string>): Sync[] {
     .filter(({ values, sync }) => {
       const [source] = sync.from as [Reference];
       const isOutput = outputs.has(secretKey(source)) || looksLikeOutput(source.name);
+      if (overlapsOutbox(source, pattern.outbox)) return false;
       return !isOutput && ![source.name, ...values.values()].some(pattern.isExcluded);
     })
     .map(({ sync }) => sync);

@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import { groupBy } from "../model/group.ts";
 import { pathOf } from "../model/pointer.ts";
 import { listed } from "../model/text.ts";
+import { overlapsOutbox } from "./notify.ts";
 import { folderKeys, label, type Reference, secretKey } from "./references.ts";
 import { type Destination, inputsOf, type Sync } from "./sync.ts";
 
@@ -44,6 +45,10 @@ export function plan(syncs: Sync[]): PlannedSync[] {
     for (const planned of namesakes) {
       refuse(planned, planned.sync.to, `two syncs are named "${planned.sync.name}". Rename one.`);
     }
+  }
+  for (const { planned, destination } of claims) {
+    if (!overlapsOutbox(destination.secret, planned.sync.outbox)) continue;
+    refuse(planned, [destination], `${label(destination.secret)} is the outbox. Rename one.`);
   }
   for (const rivals of bySecret.values()) {
     if (rivals.length === 1) continue;

@@ -5,6 +5,7 @@ import { FORMAT_NAMES } from "../formats/table.ts";
 import { GUARD_CODES } from "../model/codes.ts";
 import { KINDS } from "../model/kinds.ts";
 import { storeOptions } from "../stores/registry.ts";
+import { notifyKeys } from "./notify.ts";
 
 const text = z.string().min(1);
 const flag = (description: string) => z.boolean().default(false).describe(description);
@@ -126,10 +127,7 @@ export const configSchema = z.strictObject({
   stores: z.record(text, storeOptions),
   syncs: z.array(sync).min(1),
   webhooks: z.record(text, webhook).default({}),
-  notify: z
-    .strictObject({ url: text.describe("A URL, or a reference to one."), secret })
-    .optional()
-    .describe("A signed webhook to call after a write or a new refusal."),
+  ...notifyKeys,
 });
 
 /** For the commands that only look at stores. */

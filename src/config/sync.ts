@@ -72,6 +72,8 @@ export interface Sync {
   deniedKeys: ReadonlySet<string>;
   optional: boolean;
   paused: boolean;
+  /** The config's outbox, which no pattern may match or write to. */
+  outbox?: Reference;
   /** Its destinations for every namespace, where no namespace is chosen. */
   inNoNamespace?: string[];
 }

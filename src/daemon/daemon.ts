@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import type { AddressInfo } from "node:net";
 import type { Config } from "../config/config.ts";
 import { changesNeedingRestart, compareSyncs } from "../config/diff.ts";
+import { checkSharedOutbox } from "../config/notify.ts";
 import type { Shard } from "../config/plan.ts";
 import { atMostOnceAMinute } from "../events/active-problems.ts";
 import type { Emit, Sink } from "../events/event.ts";
@@ -36,6 +37,7 @@ export interface Daemon {
 /** Puts the daemon's parts together, and starts its first pass. */
 export async function startDaemon({ config: first, log, shard }: DaemonOptions): Promise<Daemon> {
   checkWebhookVariables(first);
+  if (shard) checkSharedOutbox(first);
   let config = first;
   const metrics = new Metrics();
   const connection = await connect(config, {
@@ -83,6 +85,7 @@ export async function startDaemon({ config: first, log, shard }: DaemonOptions):
 
   async function apply(next: Config): Promise<void> {
     checkWebhookVariables(next);
+    if (shard) checkSharedOutbox(next);
     const earlier = config;
     const closeOldStores = await connection.reload(next);
     await reconciler.reconfigure(next);

@@ -6,7 +6,7 @@ import type { Reference } from "../config/references.ts";
 import { entryNameOf, type Sync } from "../config/sync.ts";
 import { atMostOnceAMinute } from "../events/active-problems.ts";
 import type { Emit } from "../events/event.ts";
-import { changeEvent } from "../events/run-events.ts";
+import { changeEvent, emitResult } from "../events/run-events.ts";
 import type { Engine, RunListener } from "../sync/engine.ts";
 import type { RunResult } from "../sync/result.ts";
 import { SyncCatalog } from "../sync/schedule/catalog.ts";
@@ -68,7 +68,15 @@ export class Reconciler {
       },
       beforeWrite: parts.beforeWrite,
       onWritten: (sync, outcome, options) => emit(changeEvent(sync.name, outcome, options)),
-      onFinished: (result, options) => this.#records.get(result.sync)?.noteResult(result, options),
+      onFinished: (result, options) => {
+        const record = this.#records.get(result.sync);
+        if (record) record.noteResult(result, options);
+        // The sync was removed while it wrote, and its notifications wait for the end of the run.
+        else if (result.destinations.some(({ outcome }) => outcome !== "unchanged")) {
+          emitResult(result, options, emit);
+          emit({ type: "forgotten", sync: result.sync });
+        }
+      },
     });
     this.#dispatcher = new Dispatcher({ queue: this.#queue, engine, emit, index: () => this.#index });
     this.#entries = config.syncs;

@@ -30,9 +30,11 @@ async function unprivileged(root, work) {
 
 test("a file gets its mode whatever the umask, and its versions stay private", async () => {
   useUmask(0o077);
-  const { store, write, mode } = await filesIn();
+  const { store, write, mode, root } = await filesIn();
   await write("A", { access: { mode: 0o644 } });
   expect(mode("a")).toBe(0o644);
+  expect((await store.read("a")).isWorldReadable, "within a private folder").toBe(false);
+  chmodSync(root, 0o755);
   expect((await store.read("a")).isWorldReadable).toBe(true);
   await write("B", { access: { mode: 0o440 } });
   expect(mode("a")).toBe(0o440);

@@ -107,7 +107,10 @@ describe("a live Java keystore", () => {
   test("with an alias alone is written, with a warning", async () => {
     const { events } = await holding("pkcs12/aes.p12").sync();
     expect(events("written")).toHaveLength(1);
-    expect(events("warning")).toMatchObject([{ code: "alias_changed", msg: expect.stringContaining('"site"') }]);
+    expect(events("warning")).toMatchObject([
+      { code: "alias_changed", msg: expect.stringContaining('"site"') },
+      { code: "would_lose_password" },
+    ]);
   });
 });
 

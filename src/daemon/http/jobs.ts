@@ -1,4 +1,5 @@
 import type { PlannedSync } from "../../config/plan.ts";
+import { matcherOf } from "../../config/template.ts";
 import { isFault, type RunResult } from "../../sync/result.ts";
 import { namesOf } from "../dispatcher.ts";
 import type { Reconciler } from "../reconciler.ts";
@@ -35,10 +36,14 @@ export async function answerJob(json: unknown, { wait, reconciler, isAllowed }: 
   const templates = named.length ? named : reconciler.templates;
   if (!isKnown()) await (wait ? reconciler.relistFully(templates, isKnown) : reconciler.relist("webhook", templates));
   const syncs = findSyncs();
-  const unresolved = reconciler.unresolved.filter(({ sync }) => (name ?? sync) === sync && isAllowed(sync));
+  const unresolved = reconciler.unresolved.filter(({ sync: pattern }) => {
+    if (name === undefined || name === pattern) return isAllowed(pattern);
+    return !syncs.length && isAllowed(name) && matcherOf(pattern)(name) !== undefined;
+  });
   if (!syncs.length) {
-    const hasFailed = unresolved.some(({ destinations }) => destinations[0]?.outcome === "failed");
-    return wait && hasFailed ? replyWith(unresolved) : errorReply(404, "there is no such sync");
+    // While a pattern cannot be listed, nobody knows whether it has such a match.
+    const unlisted = unresolved.filter(({ destinations }) => destinations[0]?.outcome === "failed");
+    return wait && unlisted.length ? replyWith(unlisted) : errorReply(404, "there is no such sync");
   }
   if (sourceVersion !== undefined && !syncs.some(hasVersionedSource)) {
     return errorReply(400, "files have no `sourceVersion`: a run reads what is there, once it has settled");

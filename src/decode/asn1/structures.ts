@@ -76,6 +76,7 @@ function readSigned(structure: Element, context: DecodeContext): Item[] {
   return [derItem(signed.children.length > 4 ? "certificate" : "request", structure.bytes, context)];
 }
 
+const REVOCATION_LISTS = 0xa1;
 const NETSCAPE_SEQUENCE = "2.16.840.1.113730.2.5";
 
 /** Each certificate is cut out as it stands: to parse and write it again could change its signed bytes. */
@@ -85,6 +86,7 @@ function readPkcs7(contentInfo: Element, context: DecodeContext): Item[] {
     return context.skip("a PKCS#7 message without certificates");
   const content = contentInfo.child(1).child(0);
   const certificates = (type === OID.signedData ? content.find(TAG.context0) : content)?.children ?? [];
+  if (content.find(REVOCATION_LISTS)?.children.length) context.source.otherLabels.add("X509 CRL");
   context.note("unpacked", "unpacked from PKCS#7");
   return certificates.flatMap(({ tag, bytes }, index) => {
     // The other choices are attribute certificates and the like, tagged [0] to [3].

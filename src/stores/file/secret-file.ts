@@ -41,7 +41,7 @@ export class SecretFile {
     if (isLink || this.#name.includes("/")) this.#checkTarget();
     checkLimits("", stats.size);
     const content = readWhole(this.path, stats.size);
-    const isWorldReadable = (stats.mode & constants.S_IROTH) !== 0;
+    const isWorldReadable = (stats.mode & constants.S_IROTH) !== 0 && isOpenToAll(dirname(this.path));
     return { state: "present", content, version: `${this.archive.numberOf(content)}`, unwritable, isWorldReadable };
   }
 
@@ -136,4 +136,10 @@ export class SecretFile {
     makeFolder(dirname(this.path), access);
     this.archive.create();
   }
+}
+
+/** A file's own mode lets nobody in who cannot pass through every folder above it. */
+function isOpenToAll(folder: string): boolean {
+  const mode = statOrNothing(folder)?.mode ?? 0;
+  return (mode & constants.S_IXOTH) !== 0 && (folder === dirname(folder) || isOpenToAll(dirname(folder)));
 }

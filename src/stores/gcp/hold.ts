@@ -12,11 +12,11 @@ const aliasOf = (mark: string) => `${HOLD}-${sha256(mark).slice(0, 32)}`;
 
 export const isHoldAlias = (alias: string): boolean => alias.startsWith(`${HOLD}-`);
 
-export async function readHold(api: Api, name: string, expected: string | undefined): Promise<string | undefined> {
+export async function readHold(api: Api, name: string, expected: string): Promise<string | undefined> {
   // An emulator may reject the call as unimplemented.
   const secret = await api.get(name).catch(instead(undefined, "denied", "missing", "rejected"));
   if (secret) return secret.annotations?.[HOLD];
-  if (expected === undefined) return undefined;
+
   try {
     await api.access(name, aliasOf(expected));
     return expected;

@@ -116,10 +116,10 @@ export function open(options: GcpOptions, { sleep }: StoreContext): Store {
       const number = versionNumber(version);
       if (!number) throw notEarlier();
       const destroyAt = await destroyVersion(api, name, number);
-      return (destroyAt && { destroyAt }) as undefined;
+      return destroyAt === undefined ? undefined : { destroyAt };
     },
 
-    readHold: (name, _current, mark?: string) => readHold(api, name, mark),
+    readHold: (name, _current, mark) => readHold(api, name, mark),
     writeHold: async (name, mark) => writeHold(api, name, mark, numberOf(await read(name))),
     close: api.close,
   };

@@ -33,6 +33,7 @@ export interface ReadOptions {
   skipSources?: boolean;
 }
 
+const skipNothing = () => false;
 const NO_SOURCES: SourceFiles = { files: [], trust: [], versions: [] };
 
 /** Destinations come first: a replica that read them last could win a write with material that is out of date. */
@@ -90,7 +91,7 @@ async function readDestination(
 async function readSources(sync: Sync, reader: Reader): Promise<SourceFiles> {
   const [drops, roots] = await Promise.all([
     Promise.all(sync.from.map((reference) => reader.drop(reference, sync.isExcluded))),
-    Promise.all(sync.trust.map((reference) => reader.drop(reference, () => false))),
+    Promise.all(sync.trust.map((reference) => reader.drop(reference, skipNothing))),
   ]);
   return {
     files: drops.flatMap(({ files }) => files),

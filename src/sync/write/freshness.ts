@@ -34,7 +34,7 @@ export async function isFreshEnough(
   const { locks } = reading;
   if (mustReadAgain(reading, locks)) return false;
   if (locks && !writes.every((write) => locks.stores.includes(storeOf(write)))) return false;
-  const checks = sourcesToConfirm(sources, writes).map((source) => isSuperseded(source, reading.reader, open));
+  const checks = sourcesToConfirm(sources, writes).map((source) => isSuperseded(source, reading, open));
   return !(await Promise.all(checks)).includes(true) && (await arePartsUnchanged(reading.inputs, writes, open));
 }
 
@@ -84,7 +84,12 @@ function sourcesToConfirm(sources: Reference[], writes: Write[]): Reference[] {
   return sources.filter((source) => replaced.some((secret) => secretKey(secret) !== secretKey(source)));
 }
 
-function isSuperseded(source: Reference, reader: Reader, open: OpenStore): Promise<boolean> {
+async function isSuperseded(source: Reference, { reader, inputs }: Reading, open: OpenStore): Promise<boolean> {
+  // A source that is a destination too was read along with the others rather than after them, so it may be the older.
+  const asDestination = inputs.destinations.find(
+    ({ destination }) => secretKey(destination.secret) === secretKey(source),
+  );
+  if (asDestination && !isFault(asDestination.state)) return !(await isUnchanged(asDestination.state, open));
   return callStore(open, source, async (store) => {
     if (!store.isSuperseded) return false;
     const snapshot = await reader.snapshot(source);

@@ -12,7 +12,8 @@ export async function run() {
   const pass = await daemonPassMs(folders);
   const ratio = loop.ms / pass;
   report("idle pass of the daemon", `${ms(pass)}, ${times(ratio)} faster`, "at least 3", ratio >= 3);
-  await compareWithLoop(await fleet(COUNT, "p256"), "2,000 drops of one file with a P-256 key", 2.5);
+  // The loop has less to do for these. Release 0.1.0 took about 4.0 and 5.3 times as long, so both targets gain as much.
+  await compareWithLoop(await fleet(COUNT, "p256"), "2,000 drops of one file with a P-256 key", 3.3);
 }
 
 /** Gives the bare loop's figures. */

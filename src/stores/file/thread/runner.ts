@@ -64,14 +64,12 @@ export class ThreadRunner implements Runner {
   }
 
   async close(): Promise<void> {
-    const wasIdle = this.#state === "idle";
     this.#state = "closed";
     clearTimeout(this.#deadline);
     this.#watches.clear();
     this.#failCalls(new Failure("interrupted", "the store was closed."));
-    // A thread that is in a system call ends only when that returns.
-    const ended = this.#worker?.terminate();
-    if (wasIdle) await ended;
+    // Not awaited: a thread that is in a system call, be it for a watch, ends only when that returns.
+    this.#worker?.terminate();
   }
 
   #register(id: number, skip?: Skip): number | undefined {

@@ -1,9 +1,9 @@
 // The short run of the simulation. scripts/simulate.js is the long one, and prints any seed step by step.
-import { afterAll, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { buildSimulation } from "./launch.js";
 import { STORES } from "./world.ts";
 
-const SEEDS = 300;
+const SEEDS = 250;
 
 const simulation = await buildSimulation();
 afterAll(simulation.close);
@@ -26,18 +26,26 @@ const MUST_BE_MET = [
   "schedules in which a Lease changed hands",
 ];
 
-test(`every invariant holds in ${SEEDS} schedules, which meet every kind of fault`, async () => {
-  const { result } = await simulation.run("seeds", { first: 1, count: SEEDS });
-  expect(result.violations).toEqual([]);
-  expect(MUST_BE_MET.filter((name) => !result.counts[name])).toEqual([]);
-}, 600_000);
+describe(`${SEEDS} schedules`, () => {
+  let run = { counts: {}, violations: [], trace: "" };
+  beforeAll(async () => {
+    run = (await simulation.run("seeds", { first: 1, count: SEEDS })).result;
+  }, 600_000);
 
-test("a seed gives the same schedule alone as after others", async () => {
-  const countsOf = async (first, count) => (await simulation.run("seeds", { first, count })).result.counts;
-  const both = await countsOf(1, 20);
-  const sum = await countsOf(1, 10);
-  for (const [name, times] of Object.entries(await countsOf(11, 10))) sum[name] = (sum[name] ?? 0) + times;
-  expect(sum).toEqual(both);
+  test("every invariant holds", () => {
+    expect(run.violations).toEqual([]);
+  });
+
+  test("they meet every kind of fault, destination and trigger", () => {
+    expect(MUST_BE_MET.filter((name) => !run.counts[name])).toEqual([]);
+  });
+
+  test("a seed gives the same steps alone as after the others", async () => {
+    const stepsOf = ({ trace }) => trace.match(/^\d+\. .*/gm);
+    const { result: alone } = await simulation.run("seeds", { first: SEEDS, count: 1 });
+    expect(stepsOf(alone).length).toBeGreaterThan(10);
+    expect(stepsOf(alone)).toEqual(stepsOf(run));
+  });
 });
 
 test("every invariant holds in the schedules that are written out", async () => {

@@ -13,7 +13,7 @@ import { startWorld } from "./world.ts";
 const MOST_SEEDS_FOR_A_FLAW = 3000;
 
 const JOBS = {
-  /** Plays a range of seeds. It passes over those of another `scenario`, if one is named. With one seed, it also gives the trace. */
+  /** Plays a range of seeds, or those of one `scenario` in it. `trace` is that of the last. */
   async seeds(world, { first, count, scenario }) {
     const report = { counts: {}, violations: [] };
     const suits = ({ name }) => scenario === undefined || name === scenario;
@@ -24,7 +24,7 @@ const JOBS = {
       if (!history) continue;
       report.violations.push(...violationsOf(history).map((violation) => ({ seed, ...violation })));
       for (const name of encountersOf(history)) report.counts[name] = (report.counts[name] ?? 0) + 1;
-      if (count === 1) report.trace = traceOf(history);
+      if (seed === first + count - 1) report.trace = traceOf(history);
     }
     return report;
   },

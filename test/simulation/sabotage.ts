@@ -3,7 +3,7 @@ import { createHash, randomUUID } from "node:crypto";
 import { StoreError } from "../../src/model/errors.ts";
 import { SecretsManager } from "./runtime/aws-sdk.ts";
 import { formatsOf, isSplitPart } from "./scenarios/destinations.ts";
-import { canBeStale, isWatched, lacksSwap } from "./world.ts";
+import { isWatched, lacksSwap } from "./world.ts";
 
 /** Replaces every store's write by `write(store, name, request)`. */
 const withWrite = (write) => (store) => ({ ...store, write: (name, request) => write(store, name, request) });
@@ -23,10 +23,23 @@ const plainPut = (tokenOf) => (store, type, world) => ({
   },
 });
 
-/** Writes over whatever is there now, and not over what the run had read. */
-const blindWrite = withWrite(async (store, name, request) =>
-  store.write(name, { ...request, base: await store.read(name) }),
-);
+/** After a conflict, sends the same value again over whatever is there now. */
+const blindWrite = withWrite(async (store, name, request) => {
+  const result = await store.write(name, request);
+  return result.outcome === "conflict" ? store.write(name, { ...request, base: await store.read(name) }) : result;
+});
+
+/** Gives a source's first content for ever, under each of its later versions. */
+function cachedSource(store) {
+  const contents = new Map();
+  async function read(name) {
+    const snapshot = await store.read(name);
+    if (!name.startsWith("in-") || snapshot.state !== "present") return snapshot;
+    if (!contents.has(name)) contents.set(name, snapshot.content);
+    return { ...snapshot, content: contents.get(name) };
+  }
+  return { ...store, read };
+}
 
 const writesTo =
   (isChosen) =>
@@ -117,15 +130,9 @@ export const FLAWS = {
     suits: ({ source }) => isWatched(source.store),
     breaks: "each replica reads a watched source after its last change",
   },
-  "a stale source that passes for its current version": {
-    store: (store, type, world) => ({
-      ...store,
-      async read(name) {
-        const snapshot = await store.read(name);
-        return name.startsWith("in-") ? { ...snapshot, version: world.servers[type].currentVersion(name) } : snapshot;
-      },
-    }),
-    suits: ({ source }) => canBeStale(source.store) && source.name.startsWith("in-"),
+  "an old source that passes for its current version": {
+    store: cachedSource,
+    suits: ({ source }) => lacksSwap(source.store) && source.name.startsWith("in-"),
     breaks: "a webhook's 200 means that what was delivered before it has been stored",
   },
   "an error that quotes the value": {

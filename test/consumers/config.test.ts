@@ -1,0 +1,59 @@
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { inspectValue } from "../../src/inspect/value.ts";
+import { hashes } from "../canon/support.ts";
+import { jsonFormat, newKey, pems } from "../support/pki.ts";
+import { combined, issuing, project, root, site } from "../support/project.ts";
+
+const leaf = site();
+const GATEWAY = "azure-application-gateway";
+const shopFor = (settings, sync = {}) =>
+  project({ to: [{ secret: "store:shop", ...settings }], ...sync }).drop(combined(leaf) + root.pem);
+
+test("a gateway gets a PFX with the root", async () => {
+  const shop = shopFor({ for: GATEWAY });
+  await shop.writes();
+  const { layout, material } = await inspectValue(readFileSync(shop.path("store/shop")), []);
+  expect(layout.container).toBe("pkcs12");
+  expect(hashes(material.certificates)).toEqual(hashes([leaf, issuing, root]));
+  expect(await shop.drop(combined(site(1))).refuses("chain_incomplete")).toContain("the root is wanted");
+});
+
+test.each([
+  ["format", { for: GATEWAY, format: "fullchain" }, pems(leaf, issuing, root)],
+  ["includeRoot", { for: GATEWAY, format: "fullchain", includeRoot: false }, pems(leaf, issuing)],
+  ["fields", { for: [GATEWAY, "aws-alb"], fields: { ca: "chain" } }, JSON.stringify({ ca: pems(issuing, root) })],
+])("the destination's own %s wins", async (_, settings, expected) => {
+  const shop = shopFor(settings);
+  await shop.writes();
+  expect(shop.read()).toBe(expected);
+});
+
+test("naming a consumer writes nothing new, and then holds a write to the limits of each", async () => {
+  const shop = shopFor({});
+  await shop.writes();
+  await shop.configure({ to: [{ secret: "store:shop", for: ["aws-acm", "cloudfront"] }] }).idles();
+  const message = await shop.drop(combined(site(1, { key: newKey("p384") }))).refuses("consumer_would_reject");
+  expect(message).toContain("Amazon CloudFront");
+  expect(shop.read()).toBe(jsonFormat(leaf, issuing));
+});
+
+test("a consumer holds back its own destination alone", async () => {
+  const to = [{ secret: "store:door", for: "azure-front-door" }, { secret: "store:shop" }];
+  const shop = project({ to }).drop(combined(leaf));
+  const { events } = await shop.sync();
+  expect(events("refused")).toMatchObject([{ secret: "store:door", code: "consumer_would_reject" }]);
+  expect(shop.read()).toBe(jsonFormat(leaf, issuing));
+});
+
+test.each([
+  [{ for: ["aws-alb", GATEWAY] }, `aws-alb wants \`format: json\`, and ${GATEWAY} wants \`format: pfx\``],
+  [{ for: ["cloudfront", GATEWAY], format: "json" }, "cloudfront wants `includeRoot: false`"],
+  [{ for: "temporal" }, "temporal takes kind bundle, and this is kind certificate"],
+  [{ for: "aws-nbl" }, 'Did you mean "aws-nlb"?'],
+  [{ for: ["aws-acm", "cloudfont"] }, 'Did you mean "cloudfront"?'],
+])("%j is a config error", async (settings, message) => {
+  const { status, stderr } = await shopFor(settings).run("validate");
+  expect(stderr).toContain(message);
+  expect(status).toBe(2);
+});

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { render } from "../../src/formats/render.ts";
 import { canonicalOf } from "../canon/support.ts";
-import { authority, crlf, issue, pems } from "../support/pki.ts";
+import { authority, crlf, issue, pems, tlv } from "../support/pki.ts";
 import { combined, issuing, project, root, site } from "../support/project.ts";
 
 beforeEach(() => {
@@ -152,6 +152,16 @@ test.each(["jks", "truststore"])("an adopted bundle's %s does not lose its passw
   const theirs = await rendered(root.pem, "bundle", format, { password: "changeit" });
   const sync = { ...syncOf("bundle", { format, adopt: true }), passwords: password };
   await project(sync, { "store/shop": theirs }).drop(pems(root, otherRoot)).refuses("would_lose_password");
+});
+
+test("a revocation list in PKCS#7 is not dropped in silence", async () => {
+  const oid = (last) => tlv(6, Buffer.from("2a864886f70d0107", "hex"), [last]);
+  const lists = tlv(0xa1, tlv(0x30));
+  const signedData = tlv(0x30, tlv(2, [1]), tlv(0x31), tlv(0x30, oid(1)), tlv(0xa0, root.der), lists, tlv(0x31));
+  const shop = project(syncOf("bundle", { format: "pkcs7" }), {
+    "store/shop": tlv(0x30, oid(2), tlv(0xa0, signedData)),
+  });
+  expect(await shop.drop(pems(root, otherRoot)).refuses("foreign_content")).toContain("X509 CRL");
 });
 
 test.each([

@@ -86,7 +86,9 @@ function readPkcs7(contentInfo: Element, context: DecodeContext): Item[] {
     return context.skip("a PKCS#7 message without certificates");
   const content = contentInfo.child(1).child(0);
   const certificates = (type === OID.signedData ? content.find(TAG.context0) : content)?.children ?? [];
-  if (content.find(REVOCATION_LISTS)?.children.length) context.source.otherLabels.add("X509 CRL");
+  // A PKCS#7 block within PEM is a delivery to be unpacked, while a binary one is a stored value with readers of its own.
+  const hasLists = content.find(REVOCATION_LISTS)?.children.length;
+  if (hasLists && !context.forms.includes("pem")) context.source.otherLabels.add("X509 CRL");
   context.note("unpacked", "unpacked from PKCS#7");
   return certificates.flatMap(({ tag, bytes }, index) => {
     // The other choices are attribute certificates and the like, tagged [0] to [3].

@@ -12,7 +12,7 @@ export async function run() {
   const pass = await daemonPassMs(folders);
   const ratio = loop.ms / pass;
   report("idle pass of the daemon", `${ms(pass)}, ${times(ratio)} faster`, "at least 3", ratio >= 3);
-  // The loop has less to do for these. Release 0.1.0 took about 4.0 and 5.3 times as long, so both targets gain as much.
+  // The loop has less to do for these. Release 0.1.0's ratio was a third higher on them, and so is the target.
   await compareWithLoop(await fleet(COUNT, "p256"), "2,000 drops of one file with a P-256 key", 3.3);
 }
 
@@ -34,8 +34,13 @@ function daemonPassMs(config) {
   const scheduled = { ...JSON.parse(readFileSync(config, "utf8")), schedule: "* * * * * *" };
   put(dirname(config), "scheduled.yaml", JSON.stringify(scheduled));
   return withDaemon(join(dirname(config), "scheduled.yaml"), async ({ next }) => {
+    const firstPassEnd = Date.parse((await next("pass", "start")).time);
     const passes = [];
-    while (passes.length < 15) passes.push((await next("pass", "schedule")).ms);
+    while (passes.length < 15) {
+      const pass = await next("pass", "schedule");
+      // One that began during the first pass had to wait for it.
+      if (Date.parse(pass.time) - pass.ms > firstPassEnd) passes.push(pass.ms);
+    }
     return median(passes);
   });
 }

@@ -37,10 +37,6 @@ export class Courier {
     this.#options = options;
   }
 
-  get backlog(): number {
-    return this.#waiting.size;
-  }
-
   add(notices: Notice[]): void {
     const { receiver, clock } = this.#options;
     if (!this.#activeWorkers) this.#progressAt = clock.monotonic();
@@ -82,8 +78,8 @@ export class Courier {
   }
 
   #takeNext(): Notice[] {
-    const { joinsFrom = Number.POSITIVE_INFINITY } = this.#options.receiver;
-    const most = this.#waiting.size > joinsFrom ? joinsFrom : 1;
+    const { joins } = this.#options.receiver;
+    const most = joins && this.#waiting.size >= joins.from ? joins.most : 1;
     const deliveries: Notice[][] = [];
     for (const [key, delivery] of this.#waiting) {
       this.#waiting.delete(key);

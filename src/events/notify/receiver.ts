@@ -33,8 +33,8 @@ export interface Receiver {
   concurrency?: number;
   /** The least time from one delivery to the next. */
   spacingMs?: number;
-  /** When more deliveries than this are waiting, this many go as one. */
-  joinsFrom?: number;
+  /** When `from` deliveries or more are waiting, up to `most` go as one. */
+  joins?: { from: number; most: number };
   /** Resolves once the receiver has taken them, and ends soon after `signal` aborts. */
   deliver(notices: Notice[], signal: AbortSignal): Promise<void>;
 }

@@ -1,28 +1,35 @@
 import type { Config } from "../../config/config.ts";
 import type { Connection } from "../../sync/connect.ts";
 import type { Emit, Sink } from "../event.ts";
+import type { Post } from "../notify/receiver.ts";
 
 export interface SinkContext {
   config: Config;
   connection: Connection;
   /** For the sink's own problems. */
   emit: Emit;
+  /** Replaces the network, for tests and simulations. */
+  post?: Post;
 }
 
 /** The sinks that a config can ask for. Each is loaded only then. The log and the metrics belong to the command. */
 const SINKS: ((context: SinkContext) => Promise<Sink | undefined>)[] = [
-  async (context) =>
-    context.config.notify && (await import("./notify.ts")).openNotifier(context.config.notify, context),
+  async (context) => context.config.notify && (await import("./notify.ts")).openNotifier(context),
 ];
 
 /** Gives one sink that hands every event to the command's own sinks and then to the config's. */
-export async function openSinks(config: Config, connection: Connection, own: Sink[]): Promise<Required<Sink>> {
+export async function openSinks(
+  config: Config,
+  connection: Connection,
+  own: Sink[],
+  post?: Post,
+): Promise<Required<Sink>> {
   const sinks = [...own];
   const emit: Emit = (event) => {
     for (const sink of sinks) sink.emit(event);
   };
   for (const open of SINKS) {
-    const sink = await open({ config, connection, emit });
+    const sink = await open({ config, connection, emit, post });
     if (sink) sinks.push(sink);
   }
   async function drain(): Promise<void> {

@@ -1,10 +1,12 @@
 import { buildDestination, whyMisplaced } from "./build-destination.ts";
 import { checkPlaceholders } from "./check-placeholders.ts";
+import { buildEndpoints } from "./endpoints.ts";
 import { globMatcher } from "./globs.ts";
+import { HOST_GLOB_RULE, type HostList, hostList, toHostGlob } from "./hosts.ts";
 import type { Complain, Path } from "./problems.ts";
 import type { ReferenceReader } from "./reference-reader.ts";
 import type { RawSync } from "./schema.ts";
-import { referencesOf, type Sync } from "./sync.ts";
+import { holdsPart, referencesOf, type Sync } from "./sync.ts";
 
 /** What the config gives all of its syncs. */
 interface Shared {
@@ -17,7 +19,7 @@ export function buildSync(raw: RawSync, at: Path, { references, deniedKeys }: Sh
   const complain: Complain = (path, message) => complainAt([...at, ...path], message);
   const each = <T>(key: "from" | "trust" | "passwords", read: (text: string, path: Path) => T | undefined) =>
     [raw[key]].flat().flatMap((text, index) => read(text, [...at, key, index]) ?? []);
-  const { exclude, ...options } = raw;
+  const { exclude, graceMinutes: _, ...options } = raw;
   const matches = globMatcher(exclude);
   const to = raw.to.map((entry, index) =>
     buildDestination(entry, raw.kind, [...at, "to", index], references, complainAt),
@@ -30,6 +32,8 @@ export function buildSync(raw: RawSync, at: Path, { references, deniedKeys }: Sh
     trust: each("trust", (text, path) => references.stored(text, path)),
     passwords: each("passwords", (text, path) => references.secret(text, path)),
     to: to.filter((destination) => destination !== undefined),
+    fetchIssuers: readHostList(raw, complain),
+    serves: buildEndpoints(raw, complain),
     isExcluded: (path) => exclude.length > 0 && [path, ...path.split("/")].some(matches),
   };
   sync.settings = JSON.stringify([raw, [...deniedKeys], referencesOf(sync).map(({ store }) => store.settings)]);
@@ -38,6 +42,10 @@ export function buildSync(raw: RawSync, at: Path, { references, deniedKeys }: Sh
   if (raw.kind !== "certificate" && raw.select) complain(["select"], "applies to kind certificate only.");
   if (raw.kind !== "certificate" && raw.keyType) complain(["keyType"], "applies to kind certificate only.");
   if (raw.kind !== "certificate" && raw.trust.length) complain(["trust"], "applies to kind certificate only.");
+  if (raw.kind !== "certificate" && sync.fetchIssuers) complain(["fetchIssuers"], "applies to kind certificate only.");
+  if (sync.serves.length && to.every((destination) => destination && !holdsPart(destination, "leaf"))) {
+    complain(["serves"], "needs a destination that holds a leaf, to compare the endpoints with.");
+  }
   if (raw.kind !== "bundle" && raw.dropExpired) complain(["dropExpired"], "applies to kind bundle only.");
   for (const [index, { store }] of sync.from.entries()) {
     if (store.traits.holds !== "certificate" || sync.from.length > 1) continue;
@@ -54,4 +62,13 @@ export function buildSync(raw: RawSync, at: Path, { references, deniedKeys }: Sh
     if (message) complain(["to", index, "secret"], message);
   }
   return sync;
+}
+
+function readHostList({ fetchIssuers }: RawSync, complain: Complain): HostList | undefined {
+  const globs = [fetchIssuers].flat().flatMap((text, index) => {
+    const glob = toHostGlob(text);
+    if (!glob) complain(["fetchIssuers", index], HOST_GLOB_RULE);
+    return glob ?? [];
+  });
+  return globs.length ? hostList(globs) : undefined;
 }

@@ -10,7 +10,8 @@ export function checkPlaceholders(raw: RawSync, sync: Sync, complain: Complain):
   const defined = placeholdersIn(first.split("#")[0] ?? "");
   const destinations = raw.to.map(({ secret, fields = {} }) => [secret, ...Object.keys(fields)].join());
   const passwords = [raw.passwords, raw.to.map(({ password }) => password ?? "")].flat();
-  const texts = [raw.name, raw.select ?? "", ...destinations, ...passwords, ...inputsOf(sync).map(label)];
+  const endpoints = raw.serves.flatMap(({ address, serverName = "" }) => [address, serverName]);
+  const texts = [raw.name, raw.select ?? "", ...endpoints, ...destinations, ...passwords, ...inputsOf(sync).map(label)];
 
   if (texts.some((text) => /\{\s*\}|\{\s+\w+\s*\}|\{\w+\s+\}|\{\w+\*\}/.test(text))) {
     complain([], "a placeholder is a word in braces, such as {name} or {name**}, with no spaces.");

@@ -1,4 +1,6 @@
 // Turns a pattern into one sync for each of its matches.
+
+import { fillEndpoint } from "./endpoints.ts";
 import { overlapsOutbox } from "./notify.ts";
 import { folderKeys, isStored, type Reference, type SecretReference, secretKey } from "./references.ts";
 import type { Destination, Sync } from "./sync.ts";
@@ -82,6 +84,7 @@ export function instantiate(pattern: Sync, values: Values): Sync {
     to: pattern.to.map(destination),
     passwords: pattern.passwords.map(secret),
     trust: pattern.trust.map(stored),
+    serves: pattern.serves.map((endpoint) => fillEndpoint(endpoint, values)),
     select: pattern.select && fill(pattern.select, values),
   };
 }

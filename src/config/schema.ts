@@ -5,6 +5,7 @@ import { FORMAT_NAMES } from "../formats/table.ts";
 import { GUARD_CODES } from "../model/codes.ts";
 import { KINDS } from "../model/kinds.ts";
 import { storeOptions } from "../stores/registry.ts";
+import { servingKeys } from "./endpoints.ts";
 import { notifyKeys } from "./notify.ts";
 
 const text = z.string().min(1);
@@ -73,11 +74,13 @@ const sync = z.strictObject({
   select: text.optional().describe("The host name whose certificate is wanted."),
   keyType: z.enum(["rsa", "ec"]).optional().describe("Which leaf is wanted, where the source has one of each type."),
   trust: oneOrMore("References to roots, one of which the chain must reach.").default([]),
+  fetchIssuers: oneOrMore("Globs of the hosts from which a missing issuer may be fetched.").default([]),
   dropExpired: flag("Drop a bundle's certificates a day after they expire."),
   maxRemoved: z.int().min(0).default(1).describe("How many unexpired certificates one write may take from a bundle."),
   allow: z.array(z.enum(GUARD_CODES)).default([]).describe("The guards to lift."),
   optional: flag("A pattern with no match is no error."),
   paused: flag("Write nothing."),
+  ...servingKeys,
 });
 
 const syncs = oneOrMore("Globs of the syncs that this webhook may run; all by default.").optional();

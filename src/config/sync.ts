@@ -5,6 +5,8 @@ import type { Format } from "../formats/table.ts";
 import type { GuardCode } from "../model/codes.ts";
 import type { Kind } from "../model/kinds.ts";
 import type { FileAccess } from "../stores/store.ts";
+import type { Endpoint } from "./endpoints.ts";
+import type { HostList } from "./hosts.ts";
 import { isStored, type Reference, type SecretReference, secretKey } from "./references.ts";
 
 /** One value that a destination holds: the whole secret, or one field of it. */
@@ -65,6 +67,8 @@ export interface Sync {
   select?: string;
   keyType?: KeyType;
   trust: Reference[];
+  fetchIssuers?: HostList;
+  serves: Endpoint[];
   dropExpired: boolean;
   maxRemoved: number;
   allow: GuardCode[];

@@ -11,6 +11,7 @@ import { openSinks } from "../events/sinks/sinks.ts";
 import { connect } from "../sync/connect.ts";
 import { endsWithin } from "../system/clock.ts";
 import { ConfigReloader } from "./config-reloader.ts";
+import { EndpointChecks } from "./endpoint-checks.ts";
 import { serve } from "./http/server.ts";
 import { checkWebhookVariables } from "./http/tokens.ts";
 import { webhooksOf } from "./http/webhooks.ts";
@@ -45,11 +46,16 @@ export async function startDaemon({ config: first, log, shard }: DaemonOptions):
     openStore: async (entry, context) => metrics.measure(await entry.open(context), entry.name),
   });
   const { clock } = connection;
-  // The log and the metrics outlive a reload, so they are drained apart from the config's sinks.
-  const ownSinks = [{ emit: log.emit }, metrics];
+  const endpointChecks = new EndpointChecks({
+    engine: connection,
+    emit: (event) => emit(event),
+    findSync: (name) => reconciler.syncs.named([name])[0]?.sync,
+  });
+  // These outlive a reload, so they are drained apart from the config's sinks.
+  const ownSinks = [{ emit: log.emit }, metrics, endpointChecks];
   let sinks = await openSinks(config, connection, ownSinks);
   const emit: Emit = (event) => sinks.emit(event);
-  const reconciler = new Reconciler({
+  const reconciler: Reconciler = new Reconciler({
     config,
     engine: connection,
     emit,
@@ -111,6 +117,7 @@ export async function startDaemon({ config: first, log, shard }: DaemonOptions):
     emit({ type: "stopping", signal });
     server.close();
     schedule.stop();
+    endpointChecks.stop();
     await Promise.all([reconciler.stop(), reloader.stop()]);
     // The callers of the runs that just finished get their outcome, and then all others get 503.
     await clock.sleep(LAST_REPLIES_MS);

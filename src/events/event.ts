@@ -3,6 +3,7 @@ import type { WarningCode } from "../model/codes.ts";
 import { sha256 } from "../model/text.ts";
 import type { RunListener } from "../sync/engine.ts";
 import type { Change, Counts, Fault, Outcome, PruneStep, RunResult, Summary } from "../sync/result.ts";
+import type { EndpointState } from "../sync/serving/states.ts";
 
 /** A write that was made or, in a dry run, would be. */
 export interface ChangeEvent {
@@ -33,10 +34,18 @@ export type Problem = ProblemBase &
         webhook?: string;
         secret?: string;
         version?: string;
+        endpoint?: { address: string; serverName?: string; state: EndpointState };
         isAboutOneWrite?: boolean;
       }
     | { type: "expiring"; code: "expiring"; certificate: Summary; secrets: string[]; daysLeft: number }
   );
+
+export interface CheckedEndpoint {
+  address: string;
+  state: EndpointState;
+  /** It is not current, and its grace has ended. */
+  isOverdue: boolean;
+}
 
 /** All that certcanon tells the outside. No event holds a key or a password. */
 export type Event =
@@ -49,6 +58,8 @@ export type Event =
   /** Nothing is left to tell under this name: the config no longer has it, or it is a pattern that is in order. */
   | { type: "forgotten"; sync: string }
   | ({ type: "reloaded" } & SyncChanges)
+  /** A check of all of a sync's endpoints has ended. */
+  | { type: "endpoints"; sync: string; endpoints: CheckedEndpoint[] }
   | { type: "held"; sync: string; secrets: string[] }
   | { type: "pruned"; step: PruneStep & { result: "destroyed" | "disabled" | "unlabelled" }; dryRun?: boolean }
   | {
@@ -85,6 +96,9 @@ export function eventId(event: ChangeEvent | Problem): string {
 
 function identityOf(event: ChangeEvent | Problem): unknown[] {
   if ("outcome" in event) return [event.outcome.secret, event.outcome.version];
+  if (event.type === "warning" && event.endpoint) {
+    return [event.sync, event.code, event.endpoint.address, event.endpoint.serverName];
+  }
   const certificate = event.type === "expiring" ? event.certificate.sha256 : undefined;
   // A warning that names no secret is told apart by its message.
   return [event.sync, event.code, firstSecretOf(event) ?? event.message, certificate];

@@ -57,8 +57,11 @@ export function toLogRecord(event: Event): LogRecord | undefined {
     case "cleared": {
       const { sync, code } = event.problem;
       const secret = firstSecretOf(event.problem);
-      const msg = `no longer applies${secret ? ` to ${secret}` : ""}.`;
-      return { level: "info", event: "cleared", msg, sync, code, secret, since: new Date(event.since).toISOString() };
+      const address = event.problem.type === "warning" ? event.problem.endpoint?.address : undefined;
+      const subject = secret ?? address;
+      const msg = `no longer applies${subject ? ` to ${subject}` : ""}.`;
+      const since = new Date(event.since).toISOString();
+      return { level: "info", event: "cleared", msg, sync, code, secret, address, since };
     }
     case "removed": {
       const msg =
@@ -124,6 +127,7 @@ export function toLogRecord(event: Event): LogRecord | undefined {
       const msg = `stopped by ${signal} after ${done} of ${total} syncs. The next pass does the rest.`;
       return { level: "error", event: "stopped", msg, signal };
     }
+    case "endpoints":
     case "finished":
     case "forgotten":
       return undefined;
@@ -181,8 +185,10 @@ export function problemRecord(problem: Problem): LogRecord {
   const since = problem.since === undefined ? undefined : new Date(problem.since).toISOString();
   const common = { msg: problem.message, sync: problem.sync, code: problem.code, secret: firstSecretOf(problem) };
   switch (problem.type) {
-    case "warning":
-      return { level: "warn", event: "warning", ...common, webhook: problem.webhook, version: problem.version, since };
+    case "warning": {
+      const { webhook, version, endpoint } = problem;
+      return { level: "warn", event: "warning", ...common, webhook, version, ...endpoint, since };
+    }
     case "expiring": {
       const { subject, sha256, notAfter } = problem.certificate;
       const fields = { subject, sha256, notAfter: isoTime(notAfter), daysLeft: problem.daysLeft };

@@ -65,6 +65,7 @@ export const WARNING_CODES = [
   "superseded_issuer",
   "newly_read",
   "alias_changed",
+  "not_served",
 ] as const;
 
 export type GuardCode = (typeof GUARD_CODES)[number];

@@ -6,6 +6,7 @@ import type { StoreEntry } from "../stores/registry.ts";
 import type { Store, StoreContext } from "../stores/store.ts";
 import { type Clock, systemClock } from "../system/clock.ts";
 import type { Engine } from "./engine.ts";
+import { IssuerDownloads } from "./issuers/downloads.ts";
 import { Reader } from "./read/reader.ts";
 import { ShutdownGate } from "./write/shutdown-gate.ts";
 import { WriteRate } from "./write/write-rate.ts";
@@ -59,5 +60,6 @@ export async function connect(config: Config, options: ConnectOptions = {}): Pro
     clock,
     gate: new ShutdownGate(),
     writeRate: new WriteRate(clock),
+    issuerDownloads: new IssuerDownloads(clock, { isDaemon }),
   };
 }

@@ -5,6 +5,7 @@ import type { OpenStore } from "../stores/pool.ts";
 import type { Lock } from "../stores/store.ts";
 import type { Clock } from "../system/clock.ts";
 import type { Write } from "./decide/decision.ts";
+import type { IssuerDownloads } from "./issuers/downloads.ts";
 import type { PendingWrites } from "./read/pending-writes.ts";
 import type { Prefetch } from "./read/prefetch.ts";
 import type { Change, Outcome, RunResult } from "./result.ts";
@@ -17,6 +18,7 @@ export interface Engine {
   clock: Clock;
   gate: ShutdownGate;
   writeRate: WriteRate;
+  issuerDownloads: IssuerDownloads;
   lock?: Lock;
 }
 

@@ -2,10 +2,11 @@ import type { PlannedSync } from "../config/plan.ts";
 import { type Destination, isPartOfSet } from "../config/sync.ts";
 import { type Assessment, assess } from "./assess.ts";
 import type { Decision, Wanted } from "./decide/decision.ts";
-import { findWanted } from "./decide/wanted.ts";
+import { decodeInputs, findWanted } from "./decide/wanted.ts";
 import { holdsDeniedKey } from "./denied-keys.ts";
 import { pinIdentityOf } from "./destinations/identity.ts";
 import type { Engine, RunListener, RunOptions } from "./engine.ts";
+import { withMissingIssuers } from "./issuers/complete.ts";
 import { readInputs, sourceFilesOf } from "./read/inputs.ts";
 import type { Prefetch } from "./read/prefetch.ts";
 import { Reader } from "./read/reader.ts";
@@ -56,10 +57,13 @@ export class Run {
   async assess(reading: Reading): Promise<Assessment> {
     const { sync } = this.#planned;
     const now = this.#engine.clock.now();
-    const found = await findWanted(sync, reading.inputs, now, this.#options.rollback?.material);
+    const { inputs } = reading;
+    const decoded = await decodeInputs(sync, inputs, this.#options.rollback?.material);
+    const completed = await withMissingIssuers({ sync, inputs, decoded }, this.#options, this.#engine);
+    const found = findWanted(sync, completed, now);
     // A source that breaks while a split set is half written must not leave it so. The set is finished as it was begun.
     if (!this.#lastWanted || !isFault(found) || !this.#writer.hasSentParts) {
-      this.#lastWanted = { wanted: found, versions: sourceFilesOf(reading.inputs).versions };
+      this.#lastWanted = { wanted: found, versions: sourceFilesOf(inputs).versions };
     }
     const assessment = await assess(
       { sync, reading, wanted: this.#lastWanted.wanted, now },

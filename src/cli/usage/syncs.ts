@@ -50,6 +50,19 @@ export function addSyncCommands(commands: Commands, io: Io): void {
 
   commands
     .add(
+      "verify",
+      "check that the endpoints in `serves` present what is stored",
+      "certcanon verify -c certcanon.yaml",
+      "certcanon verify -c certcanon.yaml --only shop --wait 60",
+    )
+    .addOption(configOption())
+    .option("--only <name>", "check only this sync, or this pattern's; may be repeated", collect)
+    .option("--wait <seconds>", "ask again until all are current, for up to this long", wholeNumberFrom(0))
+    .option("--json", "print JSON")
+    .action(async (options) => commands.print((await import("../verify.ts")).verify(options, io)));
+
+  commands
+    .add(
       "rollback",
       "take a sync back to what its destinations held before",
       "certcanon rollback -c certcanon.yaml --only shop --hold --dry-run",

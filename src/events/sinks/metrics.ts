@@ -1,8 +1,10 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
+import { groupBy } from "../../model/group.ts";
 import { printable } from "../../model/text.ts";
 import type { Store } from "../../stores/store.ts";
 import { isFault, type Outcome, type RunResult } from "../../sync/result.ts";
-import type { Event, Sink } from "../event.ts";
+import { worstOf } from "../../sync/serving/states.ts";
+import type { CheckedEndpoint, Event, Sink } from "../event.ts";
 
 interface SyncState {
   destinations: Outcome[];
@@ -15,6 +17,7 @@ const OPERATIONS = ["read", "write", "list", "readDrop", "peek"] as const;
 export class Metrics implements Sink {
   readonly registry = new Registry();
   readonly #syncs = new Map<string, SyncState>();
+  readonly #endpoints = new Map<string, CheckedEndpoint[]>();
   readonly #outcomes = this.#counter("outcomes_total", "Destinations decided, by how they ended.", ["outcome", "code"]);
   readonly #calls = this.#counter("store_calls_total", "Operations on a store.", ["store", "operation", "result"]);
   readonly #webhooks = this.#counter("webhooks_total", "Webhook requests, by status.", ["webhook", "status"]);
@@ -38,12 +41,14 @@ export class Metrics implements Sink {
       "sync_last_success_timestamp_seconds",
       "When all of a sync's destinations were last in order; 0 for never.",
       ["sync"],
+      this.#syncs,
       ({ succeededAt }) => (succeededAt === undefined ? [] : [[succeededAt / 1000]]),
     );
     this.#gauge(
       "destination_blocked",
       "1 while a destination is refused or failed.",
       ["sync", "secret", "outcome", "code"],
+      this.#syncs,
       ({ destinations }) =>
         destinations.flatMap((one) => (isFault(one) ? [[1, one.secret, one.outcome, one.code]] : [])),
     );
@@ -55,13 +60,29 @@ export class Metrics implements Sink {
         `certificate_${name}_timestamp_seconds`,
         `The ${end} of the stored certificate.`,
         ["sync", "secret"],
+        this.#syncs,
         ({ destinations }) =>
           destinations.flatMap(({ secret, stored }) => (stored ? [[stored[end] / 1000, secret]] : [])),
       );
     }
+    this.#gauge(
+      "endpoint_current",
+      "1 if an endpoint presents the stored leaf and chain, else 0.",
+      ["sync", "address", "state"],
+      this.#endpoints,
+      (endpoints) => endpoints.map(({ address, state }) => [Number(state === "current"), address, state]),
+    );
+    this.#gauge(
+      "endpoint_not_served",
+      "1 while an endpoint is not current and its grace has ended, else 0.",
+      ["sync", "address"],
+      this.#endpoints,
+      (endpoints) => endpoints.map(({ address, isOverdue }) => [Number(isOverdue), address]),
+    );
   }
 
   emit(event: Event): void {
+    if (event.type === "endpoints") this.#recordEndpoints(event.sync, event.endpoints);
     if (event.type === "finished") this.#recordRun(event.result);
     if (event.type === "forgotten") this.#syncs.delete(event.sync);
     if (event.type === "removed") this.#retire(event.sync);
@@ -83,6 +104,16 @@ export class Metrics implements Sink {
       destinations: destinations.map((one) => (one.version ? one : { ...one, stored: lastKnown(one) })),
       succeededAt: earlier?.succeededAt ?? 0,
     });
+  }
+
+  /** Endpoints that differ only in their server name share a series, which shows the worst of them. */
+  #recordEndpoints(sync: string, endpoints: CheckedEndpoint[]): void {
+    const merged = [...groupBy(endpoints, ({ address }) => [address]).values()].map((alike) => ({
+      ...worstOf(alike),
+      isOverdue: alike.some(({ isOverdue }) => isOverdue),
+    }));
+    if (merged.length) this.#endpoints.set(sync, merged);
+    else this.#endpoints.delete(sync);
   }
 
   /** What a sync that is gone has published still expires, so those series stay. */
@@ -126,13 +157,13 @@ export class Metrics implements Sink {
   }
 
   /** Filled at each scrape, so that a series ends with its cause. A sample is its value, then its labels after `sync`. */
-  #gauge(
+  #gauge<State>(
     name: string,
     help: string,
     labelNames: string[],
-    samplesOf: (state: SyncState) => [number, ...string[]][],
+    syncs: Map<string, State>,
+    samplesOf: (state: State) => [number, ...string[]][],
   ): void {
-    const syncs = this.#syncs;
     new Gauge({
       name: `certcanon_${name}`,
       help,

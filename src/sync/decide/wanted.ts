@@ -9,23 +9,38 @@ import type { SyncInputs } from "../read/inputs.ts";
 import { type Fault, isFault, toFault } from "../result.ts";
 import type { Wanted } from "./decision.ts";
 
-/** Reduces a sync's sources to what they mean. In a rollback, `earlier` stands in for their material. */
-export async function findWanted(
+export interface Decoded {
+  material: Material;
+  trust?: Certificate[];
+}
+
+/** Decodes a sync's sources and its `trust`. In a rollback, `earlier` stands in for the sources' material. */
+export async function decodeInputs(
   sync: Sync,
   { sources, passwords, unreadPasswords }: SyncInputs,
-  now: number,
   earlier?: Material,
-): Promise<Wanted | Fault> {
+): Promise<Decoded | Fault> {
   if (isFault(sources)) return sources;
   try {
     const material = earlier ?? (await decodeSources(sync, sources.files, passwords));
     const trust = sync.trust.length ? await decodeTrust(sync, sources.trust, passwords) : undefined;
-    const { kind, select, keyType, dropExpired } = sync;
+    return { material, trust };
+  } catch (error) {
+    return withUnreadPasswords(toFault(error), unreadPasswords);
+  }
+}
+
+/** Reduces a sync's material to what it means. */
+export function findWanted(sync: Sync, decoded: Decoded | Fault, now: number): Wanted | Fault {
+  if (isFault(decoded)) return decoded;
+  const { material, trust } = decoded;
+  const { kind, select, keyType, dropExpired } = sync;
+  try {
     const canonical = canonicalize(material, { kind, select, keyType, dropExpired, trust, now });
     refuseDeniedKeys(sync, canonical);
     return { material, canonical };
   } catch (error) {
-    return withUnreadPasswords(toFault(error), unreadPasswords);
+    return toFault(error);
   }
 }
 

@@ -76,7 +76,9 @@ function chainMissing({ canonical, material, replacements }: Proposal): Warning[
   const writesChain = replacements.some(({ destination }) => holdsPart(destination, "chain"));
   if (!writesChain || !cameWithoutIssuer(canonical, material)) return [];
   const { leaf } = canonical;
-  const address = leaf.issuerUrls.length ? ` It is published at ${listed(leaf.issuerUrls)}.` : "";
+  const address = leaf.issuerUrls.length
+    ? ` It is published at ${listed(leaf.issuerUrls)}. To have it fetched, list that host in \`fetchIssuers\`.`
+    : "";
   const message =
     `${named(leaf)} is written with an empty chain, which many clients reject. ` +
     `Add its issuer "${leaf.issuer}" to the source.${address}`;

@@ -3,7 +3,7 @@ import type { PlannedSync } from "../../config/plan.ts";
 import { label } from "../../config/references.ts";
 import { Refusal } from "../../model/errors.ts";
 import type { Material } from "../../model/material.ts";
-import { findWanted } from "../decide/wanted.ts";
+import { decodeInputs, findWanted } from "../decide/wanted.ts";
 import { holdMarkOf } from "../destinations/identity.ts";
 import type { Engine } from "../engine.ts";
 import { readInputs } from "../read/inputs.ts";
@@ -23,7 +23,9 @@ export async function placeHold(
   const { sync } = planned;
   const now = clock.now();
   const inputs = await readInputs(planned, new Reader(open));
-  const inSource = await findWanted(sync, inputs, now);
+  // A mark names the leaf alone, so a chain that would have to be fetched to reach `trust` is left unchecked.
+  const decoded = await decodeInputs(sync.fetchIssuers ? { ...sync, trust: [] } : sync, inputs);
+  const inSource = findWanted(sync, decoded, now);
   const markOf = (material: Material) => holdMarkOf(canonicalize(material, { ...sync, trust: undefined, now }));
   const candidates = [isFault(inSource) ? undefined : holdMarkOf(inSource.canonical), current && markOf(current)];
   const mark = candidates.find((candidate) => candidate && candidate !== markOf(earlier));

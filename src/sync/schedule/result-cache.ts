@@ -53,7 +53,7 @@ export class ResultCache {
     const assessment = await run.assess(reading);
     const isIdle = run.isDone(assessment);
     const result = await run.finish(assessment);
-    if (isIdle && !planned.collisions && !mayPassByItself(result)) {
+    if (isIdle && !planned.collisions && !mayPassByItself(planned.sync, result)) {
       this.#entry = { settings: planned.sync.settings, stamps, digest, until: nextDeadline(assessment), result };
     }
     return result;
@@ -78,9 +78,12 @@ async function readStamps(sync: Sync, open: OpenStore): Promise<string | undefin
 }
 
 /** These can end while everything that the cache compares stays as it is. */
-function mayPassByItself({ destinations, warnings }: RunResult): boolean {
+function mayPassByItself({ fetchIssuers }: Sync, { destinations, warnings }: RunResult): boolean {
   const isPassing = ({ outcome, code }: Fault) =>
-    outcome === "failed" || code === "too_many_writes" || code === "rolled_back";
+    outcome === "failed" ||
+    code === "too_many_writes" ||
+    code === "rolled_back" ||
+    (fetchIssuers && code === "chain_incomplete");
   const isFromUpkeep = ({ code }: Warning) => code === "wrong_access" || code === "pin_unprotected";
   return destinations.some((one) => isFault(one) && isPassing(one)) || warnings.some(isFromUpkeep);
 }

@@ -25,8 +25,10 @@ export function encountersOf(history) {
   }
   for (const { destination } of publicationsOf(history)) {
     met.push("writes", `written to: ${destination.store}${isSplitPart(destination) ? ", split" : ""}`);
-    met.push(`written as: ${destination.entry.fields ? "fields" : destination.entry.format}`);
+    met.push(`written as: ${destination.entry.fields ? "fields" : (destination.entry.format ?? "a set")}`);
   }
+  for (const { destination } of history.removals) met.push(`pruned on: ${destination.store}`);
+  for (const { isLate } of history.certificates.slice(1)) met.push(`copies in ACM${isLate ? ", late" : ""}`);
   for (const setback of setbacksOf(history))
     met.push(`went back: ${wayOf(history, setback) ?? otherWay(history, setback)}`);
   return met;

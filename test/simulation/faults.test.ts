@@ -23,6 +23,8 @@ const MUST_BE_MET = [
   ...each("logged", ["malformed", "key_mismatch", "chain_incomplete", "would_lose_key", "older_than_stored"]),
   ...each("logged", ["overtook", "no longer match", "unchanged"]),
   ...each("reply", ["200", "200 to a version", "422"]),
+  "written to: acm",
+  ...each("logged", ["pruned", "name_collision"]),
   "schedules in which a Lease changed hands",
 ];
 

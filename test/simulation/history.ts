@@ -32,9 +32,15 @@ export const resultAfter = ({ results }, { by, step }) =>
 export const outcomeAfter = (history, moment, destination) =>
   resultAfter(history, moment)?.destinations.find(({ secret }) => secret === labelOf(destination));
 
-/** Without a compare-and-swap, nothing can stop a write once the last look that cannot be stale is over. */
+/** Without a compare-and-swap, nothing can stop a write once the last look that cannot be stale is over. ACM has no such look. */
 export function wasRaced(history, publication) {
   const { destination, replaced, isLate } = publication;
+  if (destination.store === "acm") {
+    const look = callsBefore(history, publication, destination).findLast(
+      ({ operation }) => operation === "GetCertificate",
+    );
+    return isLate || look?.fault === "stale" || replaced.step > look?.step;
+  }
   const lastLook = callsBefore(history, publication, destination).findLast(({ operation }) =>
     ["AccessSecretVersion", "ListSecretVersions"].includes(operation),
   );

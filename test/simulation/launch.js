@@ -11,6 +11,7 @@ const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 
 /** The cloud SDKs would cost several times as much as all the rest. The stores' own tests run them. */
 const STAND_INS = {
+  "@aws-sdk/client-acm": here("runtime/aws-sdk.ts"),
   "@aws-sdk/client-secrets-manager": here("runtime/aws-sdk.ts"),
   "@azure/keyvault-secrets": here("runtime/azure-sdk.ts"),
   "@google-cloud/secret-manager": here("runtime/gcp-sdk.ts"),

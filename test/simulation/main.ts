@@ -15,6 +15,8 @@ const MOST_SEEDS_FOR_A_FLAW = 3000;
 const JOBS = {
   /** Plays a range of seeds, or those of one `scenario` in it. `trace` is that of the last. */
   async seeds(world, { first, count, scenario }) {
+    // Every simulated fault is an error, and their stacks are costly. A seed that is played alone has them.
+    if (count > 1) Error.stackTraceLimit = 0;
     const report = { counts: {}, violations: [] };
     const suits = ({ name }) => scenario === undefined || name === scenario;
     for (let seed = first; seed < first + count; seed++) {

@@ -1,7 +1,8 @@
 // Flaws that are put into the product on purpose. A simulation that passes proves little unless it fails on these.
 import { createHash, randomUUID } from "node:crypto";
 import { StoreError } from "../../src/model/errors.ts";
-import { SecretsManager } from "./runtime/aws-sdk.ts";
+import { RENEWALS } from "./material.ts";
+import { ACM, SecretsManager } from "./runtime/aws-sdk.ts";
 import { formatsOf, isSplitPart } from "./scenarios/destinations.ts";
 import { isWatched, lacksSwap } from "./world.ts";
 
@@ -41,6 +42,30 @@ function cachedSource(store) {
   return { ...store, read };
 }
 
+/** Imports the first renewal under this name, and leaves it to a read to tell what became of it. */
+async function plainImport(world, name) {
+  const { certificate, chain, private_key } = RENEWALS[0].formats;
+  const [Certificate, CertificateChain, PrivateKey] = [certificate, chain, private_key].map((pem) => Buffer.from(pem));
+  const input = { Certificate, CertificateChain, PrivateKey, Tags: [{ Key: "certcanon:name", Value: name }] };
+  await Promise.allSettled([ACM(world.servers.acm.config).importCertificate(input)]);
+  return { outcome: "unknown" };
+}
+
+/** Goes by its last read of the first destination, until it writes that itself. */
+function cachedCertificate(store) {
+  const reads = new Map();
+  return {
+    ...store,
+    isSuperseded: undefined,
+    peek: undefined,
+    async read(name) {
+      if (name !== "out0-shop" || !reads.has(name)) reads.set(name, await store.read(name));
+      return reads.get(name);
+    },
+    write: (name, request) => store.write(name, request).finally(() => reads.delete(name)),
+  };
+}
+
 const writesTo =
   (isChosen) =>
   ({ destinations }) =>
@@ -54,7 +79,9 @@ const hasLease = ({ config }) => Boolean(config.lock);
 export const FLAWS = {
   "a token that is the hash of the value": {
     store: plainPut((value) => createHash("sha256").update(value).digest("hex")),
-    suits: writesTo(({ store }) => store === "aws"),
+    // Only a value that goes back and forth is put twice.
+    suits: ({ source, destinations: [{ store, format }] }) =>
+      source.store === "drops" && store === "aws" && (format === "bundle" || format === "csr"),
     breaks: "one pass without faults stores the newest good material",
   },
   "a blind put in place": {
@@ -108,6 +135,11 @@ export const FLAWS = {
     suits: writesTo((one) => isSplitPart(one) && formatsOf(one).includes("private_key")),
     breaks: "once all runs have ended without a failure, the parts of a split set match",
   },
+  "a split set whose certificate is not read again": {
+    store: cachedCertificate,
+    suits: ({ name, destinations: [first] }) => name === "laggingSplitSets" && first.format === "fullchain",
+    breaks: "no part of a split set goes back in a run that reports success",
+  },
   "a lock that lets everyone in": {
     connection(connection) {
       connection.lock = { hold: (_store, work) => work(new AbortController().signal) };
@@ -134,6 +166,26 @@ export const FLAWS = {
     store: cachedSource,
     suits: ({ source }) => lacksSwap(source.store) && source.name.startsWith("in-"),
     breaks: "a webhook's 200 means that what was delivered before it has been stored",
+  },
+  "a first import that is sent again after a lost reply": {
+    store: (store, type, world) => ({
+      ...store,
+      write: (name, request) =>
+        type === "acm" && request.base.state === "absent" ? plainImport(world, name) : store.write(name, request),
+    }),
+    suits: writesTo(({ store }) => store === "acm"),
+    breaks: "one process makes no second certificate within five minutes",
+  },
+  "a prune that counts the current version twice": {
+    store: (store) => ({
+      ...store,
+      async listVersions(name) {
+        const versions = await store.listVersions(name);
+        return [...versions.slice(0, 1), ...versions];
+      },
+    }),
+    suits: writesTo(({ entry, store }) => entry.keepVersions === 2 && store !== "aws"),
+    breaks: "`keepVersions` spares the newest versions",
   },
   "an error that quotes the value": {
     store: withWrite((_store, _name, { content }) => Promise.reject(new StoreError(`cannot take ${content}`))),

@@ -1,14 +1,10 @@
 // Plays one seed: a time of faults, then a quiet time, then two passes.
 import { scrapeMetrics } from "./product.ts";
 import { seeded } from "./random.ts";
-import { timeline } from "./runtime/time.ts";
 import { scenarioOf } from "./scenarios/scenarios.ts";
 import { Simulation } from "./simulation.ts";
 import { STEPS } from "./steps/steps.ts";
 import { HOSTS } from "./world.ts";
-
-/** Longer than the longest pause before a retry, and than a webhook's patience. */
-const QUIET_MS = 400_000;
 
 /** Gives the history of the schedule, or nothing if its scenario does not suit the flaw. */
 export async function play(world, seed, flaw = {}) {
@@ -40,7 +36,7 @@ async function takeStep(random, kinds) {
 export async function settle(simulation, kinds = []) {
   const { history, random, replicas, world, scenario } = simulation;
   for (const kind of kinds) await kind.finish?.();
-  await runQuietly(simulation);
+  await simulation.runQuietly();
   history.calmFrom = history.steps.length;
 
   const [first, second] = random.shuffled(replicas);
@@ -53,16 +49,5 @@ export async function settle(simulation, kinds = []) {
 
 async function calmPass(simulation, replica) {
   await simulation.askForPass(replica);
-  await runQuietly(simulation);
-}
-
-/** Answers each call at once and truly. */
-async function runQuietly(simulation) {
-  const end = timeline.elapsed + QUIET_MS;
-  while (simulation.waiting.length || timeline.timers[0]?.due <= end) {
-    const [call] = simulation.waiting;
-    if (call) await simulation.answer(call);
-    else await simulation.fireTimer();
-  }
-  timeline.elapsed = end;
+  await simulation.runQuietly();
 }

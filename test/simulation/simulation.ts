@@ -1,10 +1,13 @@
 // The state of one schedule, and the things that can be done in it. Each is one step of its history.
+import { OBSERVERS } from "./observers.ts";
 import { Replica } from "./replica.ts";
 import { timeline, untilIdle } from "./runtime/time.ts";
 import { HOSTS, labelOf } from "./world.ts";
 
 /** A schedule that goes on for longer is a product that never comes to rest. */
 const MOST_STEPS = 5000;
+/** Longer than the pause between two first imports and the longest pause before a retry, together. */
+const QUIET_MS = 700_000;
 
 export class Simulation {
   replicas = [];
@@ -13,7 +16,6 @@ export class Simulation {
 
   constructor({ world, scenario, random, flaw = {} }) {
     Object.assign(this, { world, scenario, random, flaw });
-    timeline.reset();
     for (const [store, server] of Object.entries(world.servers)) {
       server.before = (call) => timeline.actor.awaitTurn(store, call);
     }
@@ -28,9 +30,14 @@ export class Simulation {
       changes: [],
       /** Each state of a Lease. */
       leases: [],
+      /** Each certificate that came to be in ACM, with its `arn`. */
+      certificates: [],
+      /** Each step after which a `destination` lacked more versions, with the `depth` of the newest that it lacked. */
+      removals: [],
       /** For each destination, every `{ value, version }` that it has held. */
       held: new Map(scenario.destinations.map((one) => [one, [{ ...world.stateOf(one), step: 0 }]])),
     };
+    for (const observe of OBSERVERS) observe(this.history, world, { step: 0 });
   }
 
   get waiting() {
@@ -45,7 +52,9 @@ export class Simulation {
     // What it starts may wait for later steps. Should that fail, the unhandled rejection ends the process.
     act();
     await untilIdle();
-    if (step.write) this.#noteStates(step);
+    if (step.write) {
+      for (const observe of OBSERVERS) observe(this.history, this.world, step);
+    }
     step.isAtRest = !this.lateCalls.length && this.replicas.every(({ isAtRest }) => isAtRest);
   }
 
@@ -94,6 +103,17 @@ export class Simulation {
     timeline.elapsed = end;
   }
 
+  /** For a good while, answers each call at once and truly. */
+  async runQuietly() {
+    const end = timeline.elapsed + QUIET_MS;
+    while (this.waiting.length || timeline.timers[0]?.due <= end) {
+      const [call] = this.waiting;
+      if (call) await this.answer(call);
+      else await this.fireTimer();
+    }
+    timeline.elapsed = end;
+  }
+
   fireTimer() {
     const { due, by, action } = timeline.timers.shift();
     timeline.elapsed = due;
@@ -113,20 +133,6 @@ export class Simulation {
     replica?.note("changes", secret);
     for (const watch of replica?.watches ?? []) {
       if (labelOf({ store: watch.store, name: watch.target.name }) === labelOf(secret)) watch.hasEvent = true;
-    }
-  }
-
-  #noteStates(step) {
-    const { held, leases } = this.history;
-    for (const [destination, states] of held) {
-      const before = states.at(-1);
-      const now = this.world.stateOf(destination);
-      if (now.value !== before.value || now.version !== before.version) states.push({ ...step, ...now });
-    }
-    for (const [lease, states] of this.world.servers.kubernetes.leases) {
-      const record = states.at(-1);
-      if (leases.some((known) => known.record === record)) continue;
-      leases.push({ ...step, lease, record, holder: record.spec.holderIdentity ? step.by : undefined });
     }
   }
 }

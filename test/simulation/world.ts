@@ -2,19 +2,22 @@
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { fakeAcm } from "../support/fakes/acm.ts";
 import { fakeAws } from "../support/fakes/aws.ts";
 import { fakeAzure } from "../support/fakes/azure.ts";
 import { fakeGcp } from "../support/fakes/gcp.ts";
 import { fakeKubernetes } from "../support/fakes/kubernetes.ts";
 import { fakeVault } from "../support/fakes/vault.ts";
+import { timeline } from "./runtime/time.ts";
 
 export const HOSTS = ["A", "B"];
+/** The stores of secrets. The certificate service `acm` is a destination only. */
 export const STORES = ["aws", "gcp", "azure", "vault", "kubernetes", "file"];
 export const TIMEOUT_SECONDS = 15;
 
 export const holdsFields = (store) => store === "vault" || store === "kubernetes";
 export const lacksSwap = (store) => store === "gcp" || store === "azure";
-export const canBeStale = (store) => store === "aws" || lacksSwap(store);
+export const canBeStale = (store) => store === "aws" || store === "acm" || lacksSwap(store);
 export const isOnDisk = (store) => store === "file" || store === "drops";
 export const isWatched = (store) => isOnDisk(store) || store === "kubernetes";
 export const labelOf = ({ store, name }) => `${store}:${name}`;
@@ -25,6 +28,7 @@ export async function startWorld() {
   process.once("exit", () => rmSync(root, { recursive: true, force: true }));
   const servers = {
     aws: await fakeAws(),
+    acm: Object.assign(await fakeAcm(), { now: timeline.now }),
     gcp: await fakeGcp(),
     azure: await fakeAzure({ tls: false }),
     vault: await fakeVault(),
@@ -41,6 +45,7 @@ export async function startWorld() {
 
     /** A secret's value is text, with one character for each byte. A secret of fields is their JSON. */
     stateOf({ store, name }) {
+      if (store === "acm") return stateInAcm(servers.acm);
       const version = stores[store].currentVersion(name);
       if (!holdsFields(store)) return { version, value: stores[store].current(name) };
       const fields = stores[store].fields(name);
@@ -56,14 +61,31 @@ export async function startWorld() {
       return stores[store].put(name, Object.fromEntries(store === "kubernetes" ? bytes : fields));
     },
 
+    /** For each version of a secret that has been destroyed or disabled, how many are newer. */
+    depthsRemoved({ store, name }) {
+      const versions = store === "file" ? file.archiveOf(name) : (stores[store].secrets.get(name)?.versions ?? []);
+      const isRemoved = ({ destroyed, enabled }) => destroyed || enabled === false;
+      return [...versions.values()].reverse().flatMap((version, depth) => (isRemoved(version) ? depth : []));
+    },
+
     reset() {
+      timeline.reset();
       for (const store of [...Object.values(stores), ...Object.values(drops)]) store.reset();
     },
   };
 }
 
+/** Of several certificates with one name, the first counts. */
+function stateInAcm({ secrets }) {
+  const [first] = secrets.values();
+  if (!first) return { version: undefined, value: undefined };
+  const { certificate, chain, key } = first.imports.at(-1).set;
+  return { version: `${first.imports.length}`, value: JSON.stringify({ certificate, chain, private_key: key }) };
+}
+
 function folderStore(root) {
   const entries = (path) => (existsSync(join(root, path)) ? readdirSync(join(root, path)) : []);
+  const numbersOf = (name) => entries(`.versions/${name}`).map(Number).filter(Number.isInteger);
   mkdirSync(root);
   return {
     config: { type: "file", root, settleSeconds: 0 },
@@ -72,7 +94,13 @@ function folderStore(root) {
       writeFileSync(join(root, name), text, "latin1");
     },
     current: (name) => (existsSync(join(root, name)) ? readFileSync(join(root, name), "latin1") : undefined),
-    currentVersion: (name) => `${Math.max(0, ...entries(`.versions/${name}`).map(Number).filter(Number.isInteger))}`,
+    currentVersion: (name) => `${Math.max(0, ...numbersOf(name))}`,
+    archiveOf(name) {
+      const numbers = numbersOf(name);
+      return Array.from({ length: Math.max(0, ...numbers) }, (_, index) => ({
+        destroyed: !numbers.includes(index + 1),
+      }));
+    },
     reset() {
       for (const entry of entries("")) rmSync(join(root, entry), { recursive: true });
     },

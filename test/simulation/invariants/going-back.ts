@@ -30,6 +30,8 @@ function readLaggingDrop(history, publication) {
 
 /** The ways that no protocol can close, given what the stores offer. The long run counts each. */
 const WAYS = {
+  "a race, a late import or a stale read on ACM": (history, one) =>
+    one.destination.store === "acm" && wasRaced(history, one),
   "a write to GCP or Azure landed after it was given up": (history, one) => one.isLate && wasRaced(history, one),
   "a race on GCP or Azure": wasRaced,
   "a bundle or request from a drop that lags": (history, one) => isUndated(one) && readLaggingDrop(history, one),

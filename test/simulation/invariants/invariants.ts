@@ -1,13 +1,24 @@
 // What must hold after every schedule. Each exception in these files is one that docs/testing.md gives.
 import { GOING_BACK } from "./going-back.ts";
+import { IMPORTS } from "./imports.ts";
 import { LEASES } from "./leases.ts";
+import { PRUNING } from "./pruning.ts";
 import { REPORTS } from "./reports.ts";
 import { SPLIT_SETS } from "./split-sets.ts";
 import { TRIGGERS } from "./triggers.ts";
 import { VALUES } from "./values.ts";
 
 /** By its wording, each is a function that takes a history and gives the places where it does not hold. */
-const INVARIANTS = { ...VALUES, ...GOING_BACK, ...SPLIT_SETS, ...LEASES, ...TRIGGERS, ...REPORTS };
+const INVARIANTS = {
+  ...VALUES,
+  ...GOING_BACK,
+  ...SPLIT_SETS,
+  ...LEASES,
+  ...IMPORTS,
+  ...PRUNING,
+  ...TRIGGERS,
+  ...REPORTS,
+};
 
 export const violationsOf = (history) =>
   Object.entries(INVARIANTS).flatMap(([invariant, find]) => find(history).map((where) => ({ invariant, where })));

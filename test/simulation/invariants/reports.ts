@@ -11,7 +11,7 @@ export const REPORTS = {
 
   "a `written` line names a version that was current and held that leaf": ({ lines, held }) =>
     lines
-      .filter(({ event }) => event === "written")
+      .filter(({ event, id }) => event === "written" && id === undefined)
       .filter(({ secret, version, sha256, step }) => {
         const [destination, states] = [...held].find(([destination]) => labelOf(destination) === secret);
         const age = RENEWALS.findIndex((leaf) => leaf.sha256 === sha256);

@@ -1,14 +1,26 @@
-// Stands in for @aws-sdk/client-secrets-manager: each method is one request of the JSON protocol, unsigned.
+// Stands in for the clients of Secrets Manager and ACM: each method is one request of the JSON protocol, unsigned.
 import { exchange } from "./network.ts";
 
+export const KeyAlgorithm = { RSA_2048: "RSA_2048", EC_prime256v1: "EC_prime256v1" };
+
 export function SecretsManager({ endpoint }) {
-  const methodOf = (name) => (input) => send(endpoint, name[0].toUpperCase() + name.slice(1), input);
+  return clientOf("secretsmanager", endpoint);
+}
+
+export function ACM({ endpoint }) {
+  return clientOf("CertificateManager", endpoint);
+}
+
+function clientOf(service, endpoint) {
+  const methodOf = (name) => (input) => send(endpoint, `${service}.${name[0].toUpperCase()}${name.slice(1)}`, input);
   return new Proxy({ destroy() {} }, { get: (own, name) => own[name] ?? methodOf(name) });
 }
 
-async function send(endpoint, operation, input) {
-  const headers = { authorization: "AWS4-HMAC-SHA256 ", "x-amz-target": `secretsmanager.${operation}` };
-  const body = JSON.stringify({ ...input, SecretBinary: input.SecretBinary?.toString("base64") });
+async function send(endpoint, target, input) {
+  const headers = { authorization: "AWS4-HMAC-SHA256 ", "x-amz-target": target };
+  const body = JSON.stringify(input, (key, value) =>
+    Buffer.isBuffer(input[key]) ? input[key].toString("base64") : value,
+  );
   const { statusCode, bytes } = await exchange(endpoint, "POST", headers, body);
   const output = JSON.parse(bytes, revive);
   if (statusCode < 300) return output;
@@ -17,5 +29,5 @@ async function send(endpoint, operation, input) {
 
 function revive(key, value) {
   if (key === "SecretBinary") return Buffer.from(value, "base64");
-  return key.endsWith("Date") ? new Date(value * 1000) : value;
+  return /(Date|At|^NotAfter|^NotBefore)$/.test(key) ? new Date(Math.round(value * 1000)) : value;
 }

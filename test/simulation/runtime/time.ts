@@ -28,6 +28,7 @@ class Timeline {
     this.timers = this.timers.filter((timer) => !isChosen(timer));
   }
 
+  now = () => START + Math.floor(this.elapsed);
   sleep = (ms) => new Promise((wake) => this.after(ms, wake, { isSleep: true }));
 }
 
@@ -35,7 +36,7 @@ export const timeline = new Timeline();
 
 /** The product's `Clock`. */
 export const simulatedClock = (random) => ({
-  now: () => START + Math.floor(timeline.elapsed),
+  now: timeline.now,
   monotonic: () => timeline.elapsed,
   sleep: timeline.sleep,
   after: (ms, action) => timeline.after(ms, action),

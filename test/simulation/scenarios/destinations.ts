@@ -18,6 +18,14 @@ export function destinationOf(store, name, layout, { inPlace = false, ...options
   return { ...destination, fields: layout === "json" ? JSON_FIELDS : { [layout]: layout } };
 }
 
+/** A certificate service takes the whole set, and no format. */
+export const serviceOf = (store, name) => ({
+  store,
+  name,
+  entry: { secret: labelOf({ store, name }) },
+  fields: JSON_FIELDS,
+});
+
 export const formatsOf = ({ fields, format }) => (fields ? Object.values(fields) : [format]);
 
 /** Our parts of a value, each `{ format, text }`. The text is undefined where there is none yet. */

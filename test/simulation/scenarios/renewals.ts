@@ -4,7 +4,7 @@ import { isOnDisk, labelOf, STORES } from "../world.ts";
 import { composeValue, destinationOf, formatsOf } from "./destinations.ts";
 import { Source } from "./source.ts";
 
-const SOURCES = [...STORES, "aws", "drops"];
+export const SOURCES = [...STORES, "aws", "drops"];
 const TLS_FIELDS = { "tls.crt": "fullchain", "tls.key": "private_key" };
 const WHOLE_LAYOUTS = [
   { weight: 2, layouts: ["json"] },
@@ -38,16 +38,24 @@ export function laggingSplitSets(random, world) {
   return build(random, world, "drops", SPLIT_LAYOUTS);
 }
 
-function build(random, world, sourceStore, layouts) {
+/** Each write is followed by a prune, which races the next rotation. */
+export function prunedRenewals(random, world) {
+  const layouts = [WHOLE_LAYOUTS[0], ...SPLIT_LAYOUTS];
+  return build(random, world, random.pick(SOURCES), layouts, { keepVersions: random.between(1, 2) });
+}
+
+function build(random, world, sourceStore, layouts, settings = {}) {
   const source = new Source(world, sourceStore, "in-shop");
   const password = { store: random.pick(["env", "env", "env", "file", "aws"]), name: "VENDOR_PASSWORD" };
   if (password.store === "env") process.env[password.name] = PASSWORD;
   else world.put(password, PASSWORD);
 
-  const sharedStore = random.chance(0.6) ? random.pick(STORES) : undefined;
+  // Kubernetes keeps no earlier versions.
+  const stores = STORES.filter((store) => !settings.keepVersions || store !== "kubernetes");
+  const sharedStore = random.chance(0.6) ? random.pick(stores) : undefined;
   const destinations = random.weighted(layouts).layouts.map((layout, index) => {
-    const options = layout === "pfx" ? { password: labelOf(password) } : {};
-    return destinationOf(sharedStore ?? random.pick(STORES), `out${index}-shop`, layout, options);
+    const options = layout === "pfx" ? { ...settings, password: labelOf(password) } : settings;
+    return destinationOf(sharedStore ?? random.pick(stores), `out${index}-shop`, layout, options);
   });
   // Only the product can make a canonical PFX, so that destination starts empty.
   const isLive = random.chance(0.7) && !formatsOf(destinations[0]).includes("pfx");
@@ -87,7 +95,7 @@ function neighbourEvent(world, destination, setting) {
 }
 
 /** Makes the first delivery, and gives the later ones. */
-function vendorEvents(random, source, isLive) {
+export function vendorEvents(random, source, isLive) {
   let newest = isLive ? random.between(0, 1) : 0;
 
   function deliver(files) {

@@ -1,6 +1,7 @@
 // Every kind of scenario. A scenario is a config, the state that it starts from, and what outsiders do meanwhile.
 import { appends } from "./appends.ts";
-import { laggingSplitSets, renewals } from "./renewals.ts";
+import { acmImports } from "./imports.ts";
+import { laggingSplitSets, prunedRenewals, renewals } from "./renewals.ts";
 import { requests } from "./requests.ts";
 
 /**
@@ -19,6 +20,8 @@ import { requests } from "./requests.ts";
 const SCENARIOS = [
   { build: renewals, weight: 5 },
   { build: laggingSplitSets, weight: 2 },
+  { build: prunedRenewals, weight: 1 },
+  { build: acmImports, weight: 1 },
   { build: appends, weight: 3 },
   { build: requests, weight: 1 },
 ];

@@ -1,5 +1,6 @@
 // Every kind of step that a schedule can take while there are faults.
 import { answers, lateWrites } from "./calls.ts";
+import { tidyUps } from "./copies.ts";
 import { crashes } from "./crashes.ts";
 import { catchUps, deliveries } from "./outsiders.ts";
 import { stalls, timers } from "./timers.ts";
@@ -24,4 +25,5 @@ export const STEPS = [
   passes,
   webhooks,
   watchEvents,
+  tidyUps,
 ];

@@ -1,0 +1,33 @@
+// After each step that could have changed a store, these add what it did to the history.
+
+export const OBSERVERS = [destinations, leases, certificates, removals];
+
+function destinations({ held }, world, step) {
+  for (const [destination, states] of held) {
+    const before = states.at(-1);
+    const now = world.stateOf(destination);
+    if (now.value !== before.value || now.version !== before.version) states.push({ ...step, ...now });
+  }
+}
+
+function leases(history, world, step) {
+  for (const [lease, states] of world.servers.kubernetes.leases) {
+    const record = states.at(-1);
+    if (history.leases.some((known) => known.record === record)) continue;
+    history.leases.push({ ...step, lease, record, holder: record.spec.holderIdentity ? step.by : undefined });
+  }
+}
+
+function certificates(history, world, step) {
+  for (const [arn, { imports }] of world.servers.acm.secrets) {
+    if (!history.certificates.some((known) => known.arn === arn)) history.certificates.push({ ...step, arn, imports });
+  }
+}
+
+function removals(history, world, step) {
+  for (const destination of history.scenario.destinations.filter(({ entry }) => entry.keepVersions)) {
+    const depths = world.depthsRemoved(destination);
+    const before = history.removals.findLast((removal) => removal.destination === destination)?.count ?? 0;
+    if (depths.length > before) history.removals.push({ ...step, destination, count: depths.length, depth: depths[0] });
+  }
+}

@@ -10,7 +10,7 @@ import { FLAWS } from "./sabotage.ts";
 import { play } from "./schedule.ts";
 import { startWorld } from "./world.ts";
 
-const MOST_SEEDS_FOR_A_FLAW = 3000;
+const MOST_SEEDS_FOR_A_FLAW = 10_000;
 
 const JOBS = {
   /** Plays a range of seeds, or those of one `scenario` in it. `trace` is that of the last. */

@@ -79,9 +79,7 @@ const hasLease = ({ config }) => Boolean(config.lock);
 export const FLAWS = {
   "a token that is the hash of the value": {
     store: plainPut((value) => createHash("sha256").update(value).digest("hex")),
-    // Only a value that goes back and forth is put twice.
-    suits: ({ source, destinations: [{ store, format }] }) =>
-      source.store === "drops" && store === "aws" && (format === "bundle" || format === "csr"),
+    suits: writesTo(({ store, inPlace }) => store === "aws" && inPlace),
     breaks: "one pass without faults stores the newest good material",
   },
   "a blind put in place": {

@@ -13,7 +13,7 @@ function remembered(compute, keyOf) {
 }
 
 export function rememberCryptography() {
-  const { X509Certificate, pbkdf2Sync } = crypto;
+  const { X509Certificate, createECDH, pbkdf2Sync } = crypto;
   function parse(der) {
     const certificate = new X509Certificate(der);
     certificate.verify = remembered(certificate.verify.bind(certificate), (key) => key);
@@ -21,6 +21,22 @@ export function rememberCryptography() {
   }
   const certificateOf = remembered(parse, (der) => Buffer.from(der).toString("latin1"));
   crypto.X509Certificate = new Proxy(X509Certificate, { construct: (_class, [der]) => certificateOf(der) });
+
+  function publicPoint(curve, scalar) {
+    const pair = createECDH(curve);
+    pair.setPrivateKey(scalar);
+    return pair.getPublicKey();
+  }
+  const pointOf = remembered(publicPoint, (curve, scalar) => curve + scalar.toString("hex"));
+  // The product uses it only to find a private key's public point.
+  crypto.createECDH = (curve) => ({
+    setPrivateKey(scalar) {
+      this.point = pointOf(curve, scalar);
+    },
+    getPublicKey() {
+      return this.point;
+    },
+  });
 
   const derive = remembered(pbkdf2Sync, (...values) => JSON.stringify(values));
   crypto.pbkdf2 = (password, salt, rounds, size, digest, done) => {

@@ -1,4 +1,4 @@
-// A job appends CAs to a bundle that is repaired in place, copied to a second secret, or both.
+// A job appends CAs to, and re-exports, a bundle that is repaired in place, copied to a second secret, or both.
 import { AUTHORITIES, authoritiesIn, canonicalBundle } from "../material.ts";
 import { holdsFields, lacksSwap, STORES } from "../world.ts";
 import { destinationOf } from "./destinations.ts";
@@ -24,8 +24,8 @@ export function appends(random, world) {
   const inPlace = inPlaceOf(source);
   const copy = destinationOf(random.pick(STORES), "copy", "bundle");
   // Where a repair can hide CAs, `would_shrink` would rightly hold a copy back until someone restores them.
-  const choices = [[inPlace], [inPlace], [copy], lacksSwap(source.store) ? [copy] : [inPlace, copy]];
-  const destinations = source.store === "drops" ? [copy] : random.pick(choices);
+  const layouts = [[inPlace], [inPlace], [copy], lacksSwap(source.store) ? [copy] : [inPlace, copy]];
+  const destinations = source.store === "drops" ? [copy] : random.pick(layouts);
 
   const waiting = random.shuffled(AUTHORITIES);
   function append(count) {
@@ -33,13 +33,19 @@ export function appends(random, world) {
     const text = [source.current() ?? "", ...added].join("\n\n");
     source.deliver(text, text);
   }
+  function reExport() {
+    const text = `\n${source.current()}`;
+    source.deliver(text, text);
+  }
   append(2);
+  const anAppend = { label: "an append", act: () => append(1) };
+  const choices = [anAppend, anAppend, anAppend, { label: "a re-export", act: reExport }];
   const sync = { name: "shop", kind: "bundle", from: [source.reference], to: destinations.map(({ entry }) => entry) };
   return {
     config: { syncs: [sync] },
     source,
     destinations,
-    events: Array.from({ length: random.between(1, 4) }, () => ({ label: "an append", act: () => append(1) })),
+    events: Array.from({ length: random.between(1, 4) }, () => random.pick(choices)),
     ...judgeBundles(source),
   };
 }

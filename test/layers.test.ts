@@ -6,7 +6,19 @@ import { STORE_KINDS } from "../src/stores/registry.ts";
 
 const PURE = ["inspect", "consumers", "formats", "canon", "decode", "model"];
 /** A layer imports only from itself and those after it. */
-const LAYERS = ["main.ts", "cli", "daemon", "explain", "events", "sync", "config", "stores", "system", ...PURE];
+const LAYERS = [
+  "main.ts",
+  "cli",
+  "daemon",
+  "explain",
+  "estate",
+  "events",
+  "sync",
+  "config",
+  "stores",
+  "system",
+  ...PURE,
+];
 /** The folders that decide what is written. They get their inputs and the time as arguments. */
 const PURE_FOLDERS = [...PURE, "sync/decide", "sync/guards", "sync/destinations"];
 

@@ -4,6 +4,7 @@ import { describeFileError, errorCode, Refusal, UsageError } from "../model/erro
 import { printable } from "../model/text.ts";
 import { toFault } from "../sync/result.ts";
 import type { Io } from "../system/io.ts";
+import { addEstateCommands } from "./usage/estate.ts";
 import { addFileCommands } from "./usage/files.ts";
 import type { Commands } from "./usage/shared.ts";
 import { addSyncCommands } from "./usage/syncs.ts";
@@ -47,6 +48,7 @@ export async function main(argv: string[], io: Io): Promise<number> {
     },
   };
   addSyncCommands(commands, io);
+  addEstateCommands(commands, io);
   addFileCommands(commands, io);
   try {
     await program.parseAsync(argv);

@@ -1,8 +1,10 @@
 // The commands that work on files, and need no config.
 import { Option } from "commander";
 import { FORMAT_NAMES } from "../../formats/table.ts";
+import { UsageError } from "../../model/errors.ts";
 import { KINDS } from "../../model/kinds.ts";
 import type { Io } from "../../system/io.ts";
+import { storedPasswordOption } from "./estate.ts";
 import { type Commands, collect, passwordOption } from "./shared.ts";
 
 const forOption = () =>
@@ -42,15 +44,23 @@ export function addFileCommands(commands: Commands, io: Io): void {
   commands
     .add(
       "inspect",
-      "draw what files hold as a chain tree, with what would be fixed",
+      "draw what files or secrets hold as a chain tree, with what would be fixed",
       "certcanon inspect drop/",
       "certcanon inspect --json --password-env PFX_PASSWORD site.pfx",
+      "certcanon inspect -c certcanon.yaml aws:tls/shop",
     )
-    .argument("<path...>", "files or folders, pooled; - is standard input")
+    .argument("<path...>", "files or folders, pooled; - is standard input. With -c, STORE:NAME")
+    .option("-c, --config <file>", "read secrets from this config's stores, rather than files")
     .addOption(passwordOption())
+    .addOption(storedPasswordOption())
     .addOption(forOption())
     .option("--json", "print JSON")
-    .action(async (paths, options) => commands.print((await import("../inspect.ts")).inspect(paths, options, io)));
+    .action(async (paths, options) => {
+      if (options.config)
+        return commands.print((await import("../inspect-stored.ts")).inspectStored(paths, options, io));
+      if (options.passwordFrom) throw new UsageError("--password-from names a secret, and so needs -c.");
+      return commands.print((await import("../inspect.ts")).inspect(paths, options, io));
+    });
 
   commands
     .add(

@@ -2,12 +2,18 @@
 // Each reason completes "it holds …".
 
 import type { Destination, Sync } from "../../config/sync.ts";
+import type { FormatName } from "../../formats/format.ts";
+import { arrange } from "../../inspect/arrange.ts";
+import { type Fit, fitOf } from "../../inspect/fit.ts";
+import { yamlPairs } from "../../inspect/flow-yaml.ts";
+import { surveySecret } from "../../inspect/survey.ts";
+import { Refusal } from "../../model/errors.ts";
 import { type Content, fieldsOf, JSON_KEYS } from "../../model/fields.ts";
 import type { Layout } from "../../model/layout.ts";
 import type { Material } from "../../model/material.ts";
 import { findField, pointerTo, withField } from "../../model/pointer.ts";
 import { listed } from "../../model/text.ts";
-import type { StoredValue } from "./driver.ts";
+import type { DestinationState, StoredValue } from "./driver.ts";
 
 export function whyForeignFields({ slots, sharesSecret }: Destination, content?: Content): string | undefined {
   const fields = fieldsOf(content);
@@ -39,6 +45,44 @@ export function whyForeignValue(value: StoredValue, sync: Sync): string | undefi
   }
   if (refusal || slot.format.fits({ ...value, hasSeparateChain: hasSeparateChain(sync) })) return undefined;
   return `${describeContents(material)} rather than format ${slot.format.name}`;
+}
+
+/** The settings with which the destination would keep the layout that its secret has, as a config spells them. */
+export async function fittingSettings(state: DestinationState, passwords: string[]): Promise<string | undefined> {
+  try {
+    const settings = await findFit(state, passwords);
+    return (
+      settings &&
+      yamlPairs(settings)
+        .map((pair) => `\`${pair}\``)
+        .join(" and ")
+    );
+  } catch (error) {
+    if (error instanceof Refusal) return undefined;
+    throw error;
+  }
+}
+
+async function findFit({ sync, destination, snapshot }: DestinationState, passwords: string[]) {
+  if (snapshot.state !== "present") return undefined;
+  const { values } = await surveySecret(snapshot.content, passwords);
+  if (!values.length) return fieldsOf(snapshot.content) && fieldsBesideOthers(destination);
+  const groups = arrange(values);
+  const group = groups.find(({ kind }) => kind === sync.kind) ?? groups[0];
+  if (!group || group.members.some(({ value }) => value.refusal)) return undefined;
+  const fit = fitOf(group.kind, group.members, {
+    ...snapshot,
+    holdsBinary: destination.secret.store.traits.holdsBinary,
+  });
+  const kind = group.kind === sync.kind ? undefined : group.kind;
+  return fit && { kind, format: fit.format, encoding: fit.encoding, fields: fit.fields };
+}
+
+/** The destination's whole value as fields, for a JSON secret that has only other people's keys so far. */
+function fieldsBesideOthers({ slots, sharesSecret }: Destination): Fit | undefined {
+  if (sharesSecret) return undefined;
+  const names = slots.flatMap(({ format }) => (format.container === "json" ? JSON_KEYS : format.name));
+  return { fields: Object.fromEntries(names.map((name) => [name, name as FormatName])) };
 }
 
 /** A PKCS#7 block is unpacked in place. Anywhere else, its readers expect the block as it is. */

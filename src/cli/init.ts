@@ -1,0 +1,94 @@
+import { createRequire } from "node:module";
+import { dirname, join, relative, resolve } from "node:path";
+import { parseConfig } from "../config/load.ts";
+import { secretLabel } from "../config/references.ts";
+import { entryNameOf } from "../config/sync.ts";
+import { configText, type TextOptions } from "../estate/config-text.ts";
+import type { Estate } from "../estate/estate.ts";
+import { foldIntoPatterns } from "../estate/patterns.ts";
+import { type Proposal, propose, secretsOf, takenNames } from "../estate/proposal.ts";
+import { counted } from "../model/text.ts";
+import { connect } from "../sync/connect.ts";
+import { isFault, type Outcome } from "../sync/result.ts";
+import type { Io } from "../system/io.ts";
+import { dryRunOf } from "./one-pass.ts";
+import { type StoreOptions, type Stores, scanStores, withStores } from "./scan-setup.ts";
+import { selectSyncs } from "./select.ts";
+
+const WOULD_WRITE =
+  "the first pass would write it. It changed just now, or its values disagree, as two different chains do.";
+
+export function init(targets: string[], options: StoreOptions, io: Io): Promise<number> {
+  return withStores(options, async (stores) => {
+    const { config, connection } = stores;
+    const estate = await scanStores(targets, stores, io);
+    const proposal = await confirm(await propose(estate, config, connection.clock.now()), estate, stores);
+    io.stdout.write(configText(config, proposal, textOptionsFor(config.file)));
+
+    const { adoptions, leftAlone } = proposal;
+    const adopted = new Set(adoptions.flatMap(({ holdings }) => holdings.flatMap(secretsOf)));
+    const left = new Set(leftAlone.flatMap(({ secrets }) => secrets));
+    io.stderr.write(`Adopted ${counted(adopted.size, "secret")} in ${counted(adoptions.length, "sync")}.\n`);
+    if (left.size) io.stderr.write(`Not adopted: ${left.size}. The comments at the config's end say why.\n`);
+    if (!adoptions.length && !config.syncs.length) return 1;
+    io.stderr.write("Save the config, and run `certcanon sync -c FILE` after each job and before each plan.\n");
+    return estate.listings.some(({ unlisted }) => unlisted.length > 0) ? 1 : 0;
+  });
+}
+
+function textOptionsFor(configFile: string): TextOptions {
+  const mayMove = resolve(dirname(configFile)) !== process.cwd();
+  const installed = dirname(createRequire(import.meta.url).resolve("certcanon/package.json"));
+  const schema = join(installed, "config/certcanon.schema.json");
+  const fromHere = relative(".", schema);
+  return { mayMove, schema: mayMove || fromHere.startsWith("..") ? schema : `./${fromHere}` };
+}
+
+/** Gives the proposal with its patterns, less whatever a dry run of the very text would not leave as it is. */
+async function confirm(proposal: Proposal, estate: Estate, stores: Stores): Promise<Proposal> {
+  const taken = takenNames(stores.config, estate.claims);
+  let { adoptions, leftAlone } = proposal;
+  let usesPatterns = true;
+  for (;;) {
+    const folded = usesPatterns ? foldIntoPatterns(adoptions, estate.listings, taken) : adoptions;
+    const objections = await objectionsTo({ adoptions: folded, leftAlone }, stores);
+    if (!objections.size) return { adoptions: folded, leftAlone };
+
+    const rejected = adoptions.flatMap((adoption) => {
+      const secrets = adoption.holdings.flatMap(secretsOf);
+      const reason = objections.get(adoption.entry.name);
+      return reason ? { adoption, secrets, reason } : [];
+    });
+    // What belongs to no adoption is a pattern's: it matches a secret that came since the listing, or cannot list.
+    if (!rejected.length) usesPatterns = false;
+    adoptions = adoptions.filter((one) => !rejected.some(({ adoption }) => adoption === one));
+    leftAlone = [...leftAlone, ...rejected];
+  }
+}
+
+/** For each new sync that would write or fail, why. */
+async function objectionsTo(proposal: Proposal, { config }: Stores): Promise<Map<string, string>> {
+  const objections = new Map<string, string>();
+  if (!proposal.adoptions.length) return objections;
+  const next = await parseConfig(config.file, configText(config, proposal, textOptionsFor(config.file)));
+  const names = new Set(proposal.adoptions.map(({ entry }) => entry.name));
+  const meant = new Set(proposal.adoptions.flatMap(({ holdings }) => holdings.flatMap(secretsOf)));
+  const connection = await connect(next);
+  try {
+    const { syncs, unresolved } = await selectSyncs(next, connection.open);
+    const added = syncs.filter(({ sync }) => names.has(entryNameOf(sync)));
+    for (const { sync } of added) {
+      if (!sync.to.every(({ secret }) => meant.has(secretLabel(secret)))) objections.set(sync.name, WOULD_WRITE);
+    }
+    const results = await dryRunOf(added, connection, { trigger: "init", concurrency: config.concurrency });
+    for (const { sync, destinations } of [...results, ...unresolved.filter(({ sync }) => names.has(sync))]) {
+      const outcome = destinations.find(({ outcome }) => outcome !== "unchanged");
+      if (outcome) objections.set(sync, describe(outcome));
+    }
+    return objections;
+  } finally {
+    await connection.stores.close();
+  }
+}
+
+const describe = (outcome: Outcome): string => (isFault(outcome) ? `${outcome.code}: ${outcome.message}` : WOULD_WRITE);

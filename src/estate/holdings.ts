@@ -1,0 +1,139 @@
+// What a family of secrets holds, and what is wrong with it.
+import { type Canonical, canonicalize } from "../canon/canonical.ts";
+import { distinct, isIssuedBy, isSelfSigned } from "../canon/certificates.ts";
+import { isExpiring } from "../events/run-events.ts";
+import { arrange, type Group, type Member, materialOf } from "../inspect/arrange.ts";
+import { isKeyAlone, type SurveyedValue } from "../inspect/survey.ts";
+import type { RefusalCode } from "../model/codes.ts";
+import { Refusal } from "../model/errors.ts";
+import { fieldsOf } from "../model/fields.ts";
+import type { Kind } from "../model/kinds.ts";
+import type { Certificate, Material } from "../model/material.ts";
+import { isoTime } from "../model/text.ts";
+import type { Secret } from "./secrets.ts";
+
+/** The worst comes first. */
+export const PROBLEM_CODES = [
+  "expired",
+  "key_mismatch",
+  "chain_incomplete",
+  "superseded",
+  "unreadable",
+  "locked",
+  "expiring",
+] as const;
+
+export interface Problem {
+  code: (typeof PROBLEM_CODES)[number];
+  reason: string;
+}
+
+/** The share of a holding that lies in one secret. */
+export interface Share {
+  secret: Secret;
+  members: Member[];
+}
+
+/** One certificate set, bundle or request, wherever its values lie. One sync would keep it. */
+export interface Holding {
+  kind: Kind;
+  /** The leaf's secret comes first. */
+  shares: Share[];
+  material: Material;
+  /** Absent if a sync would refuse the material. */
+  canonical?: Canonical;
+  /** The leaf or, of a bundle, the certificate that expires next. */
+  certificate?: Certificate;
+  /** It is a private key with no certificate beside it. */
+  isKeyAlone: boolean;
+  problems: Problem[];
+}
+
+export interface Surroundings {
+  /** The self-signed CAs that are stored anywhere, by their subject. */
+  roots: Map<string, Certificate[]>;
+  now: number;
+}
+
+type PlacedValue = SurveyedValue & { secret: Secret };
+
+export function holdingsOf(family: Secret[], surroundings: Surroundings): Holding[] {
+  const values = family.flatMap((secret) => secret.values.map((value): PlacedValue => ({ ...value, secret })));
+  const nearby = values.flatMap(({ material }) => material.certificates);
+  return arrange(values, (a, b) => a.secret === b.secret).map((group) => judge(group, nearby, surroundings));
+}
+
+function judge(group: Group<PlacedValue>, nearby: Certificate[], { roots, now }: Surroundings): Holding {
+  const { kind, members } = group;
+  const secrets = [...new Set(members.map(({ value }) => value.secret))];
+  const holding: Holding = {
+    kind,
+    shares: secrets.map((secret) => ({ secret, members: members.filter(({ value }) => value.secret === secret) })),
+    material: materialOf(group),
+    certificate: group.leaf,
+    isKeyAlone: members.every(({ value }) => isKeyAlone(value)),
+    problems: members.flatMap(({ value }) => (value.refusal ? unopened(value.refusal, value.field) : [])),
+  };
+  if (holding.isKeyAlone) return holding;
+  if (!holding.problems.length) reduce(holding, now);
+
+  const { canonical, material, problems } = holding;
+  if (kind === "bundle") {
+    const byEnd = distinct(material.certificates).sort((a, b) => a.notAfter - b.notAfter);
+    holding.certificate = byEnd.find(({ notAfter }) => notAfter >= now) ?? byEnd.at(-1);
+    // The other CAs of a bundle go on working, so one that has ended does not make it unsound.
+    const isAllExpired = byEnd.every(({ notAfter }) => notAfter < now);
+    problems.push(...expiryOf(byEnd, now).map((one): Problem => (isAllExpired ? one : { ...one, code: "expiring" })));
+  }
+  const leaf = kind === "certificate" ? holding.certificate : undefined;
+  if (leaf) problems.push(...expiryOf([leaf, ...(canonical?.kind === "certificate" ? canonical.chain() : [])], now));
+  if (leaf && canonical && !hidesChain(secrets[0] as Secret) && !hasIssuer(leaf, nearby, roots)) {
+    const reason = `its issuer "${leaf.issuer}" is not stored with it. Add the intermediates.`;
+    problems.push({ code: "chain_incomplete", reason });
+  }
+  return holding;
+}
+
+function reduce(holding: Holding, now: number): void {
+  try {
+    holding.canonical = canonicalize(holding.material, { kind: holding.kind, now });
+    if (holding.canonical.kind === "certificate") holding.certificate = holding.canonical.leaf;
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    const mismatch = "the private key does not belong to the certificate. Store the key that it was requested with.";
+    holding.problems.push(
+      error.code === "key_mismatch"
+        ? { code: "key_mismatch", reason: mismatch }
+        : { code: "unreadable", reason: error.message },
+    );
+  }
+}
+
+function unopened(refusal: RefusalCode, field: string | undefined): Problem {
+  const subject = field === undefined ? "it" : `its field "${field}"`;
+  if (refusal === "bad_password") return { code: "locked", reason: `${subject} has a password that was not given.` };
+  const causes: Partial<Record<RefusalCode, string>> = {
+    too_large: "is past a limit of what certcanon reads",
+    unsupported: "is in a form that certcanon does not read",
+  };
+  return { code: "unreadable", reason: `${subject} ${causes[refusal] ?? "is damaged"}. \`inspect\` tells more.` };
+}
+
+/** Of the certificate that ends first, among those that are due. */
+function expiryOf(certificates: Certificate[], now: number): Problem[] {
+  const [first] = certificates.filter((one) => isExpiring(one, now)).sort((a, b) => a.notAfter - b.notAfter);
+  if (!first) return [];
+  const hasEnded = first.notAfter < now;
+  const reason = `"${first.subject}" ${hasEnded ? "expired" : "expires"} at ${isoTime(first.notAfter)}. Renew it.`;
+  return [{ code: hasEnded ? "expired" : "expiring", reason }];
+}
+
+/** Some certificate services never give the chain back. */
+const hidesChain = ({ reference, snapshot }: Secret): boolean =>
+  reference.store.traits.holds === "certificate" && !fieldsOf(snapshot.content)?.has("chain");
+
+/** A leaf that a root issued needs no chain, wherever that root is kept. */
+function hasIssuer(leaf: Certificate, nearby: Certificate[], roots: Surroundings["roots"]): boolean {
+  const isIssuer = (issuer: Certificate) => isIssuedBy(leaf, issuer);
+  return isSelfSigned(leaf) || nearby.some(isIssuer) || (roots.get(leaf.issuerId) ?? []).some(isIssuer);
+}

@@ -1,0 +1,64 @@
+// The passwords that are tried on a secret, each with the reference by which a config can name it.
+import { label, type Reference, type SecretReference } from "../config/references.ts";
+import type { Sync } from "../config/sync.ts";
+import { valuesIn } from "../inspect/survey.ts";
+import type { Content } from "../model/fields.ts";
+import type { Reader } from "../sync/read/reader.ts";
+import type { Claims } from "./claims.ts";
+
+export const PASSWORD_NAME = /pass(word|wd|phrase)?([^a-z]|$)|pwd/i;
+const MOST_OWN_PASSWORDS = 4;
+const LONGEST_PASSWORD = 256;
+
+/** From each password to where it is kept, in the order in which they are tried. */
+export type Passwords = Map<string, SecretReference>;
+
+export class PasswordFinder {
+  readonly #given: SecretReference[];
+  readonly #claims: Claims;
+  readonly #reader: Reader;
+  #common?: Promise<Passwords>;
+
+  constructor(given: SecretReference[], claims: Claims, reader: Reader) {
+    this.#given = given;
+    this.#claims = claims;
+    this.#reader = reader;
+  }
+
+  /** Those in the secret's own fields, those of the syncs that use it, and then those that may open any. */
+  async for(secret: Reference, content: Content): Promise<Passwords> {
+    // Each match of a pattern may have a password of its own, which is of no use to any other secret.
+    const plain = () => this.#claims.syncs.filter(({ pattern }) => !pattern).flatMap(passwordsOf);
+    this.#common ??= this.#read([...this.#given, ...plain()]);
+    const users = [...this.#claims.writersOf(secret), ...this.#claims.readersOf(secret)];
+    const found = [ownPasswords(secret, content), await this.#read(users.flatMap(passwordsOf)), await this.#common];
+    const passwords: Passwords = new Map();
+    for (const [password, reference] of found.flatMap((some) => [...some])) {
+      if (password && !passwords.has(password)) passwords.set(password, reference);
+    }
+    return passwords;
+  }
+
+  /** One that cannot be read opens nothing, and what it would have opened is reported as locked. */
+  async #read(references: SecretReference[]): Promise<Passwords> {
+    const passwords: Passwords = new Map();
+    for (const reference of new Map(references.map((one) => [label(one), one])).values()) {
+      const password = await this.#reader.secret(reference).catch(() => undefined);
+      if (password && !passwords.has(password)) passwords.set(password, reference);
+    }
+    return passwords;
+  }
+}
+
+const passwordsOf = ({ passwords, to }: Sync): SecretReference[] => [
+  ...to.flatMap(({ password }) => password ?? []),
+  ...passwords,
+];
+
+/** A keystore in JSON often has its password in the field beside it. */
+function ownPasswords(secret: Reference, content: Content): Passwords {
+  const fields = valuesIn(content).filter(
+    ({ field = "", bytes }) => PASSWORD_NAME.test(field) && bytes.length <= LONGEST_PASSWORD,
+  );
+  return new Map(fields.slice(0, MOST_OWN_PASSWORDS).map(({ field, bytes }) => [`${bytes}`, { ...secret, field }]));
+}

@@ -1,0 +1,86 @@
+// Folds the syncs of secrets that are alike into patterns.
+import { label, type Reference } from "../config/references.ts";
+import { nameMatcherOf } from "../config/template.ts";
+import { groupBy } from "../model/group.ts";
+import type { DestinationEntry, SyncEntry } from "./adoption.ts";
+import type { Holding, Share } from "./holdings.ts";
+import type { Listing } from "./targets.ts";
+
+/** One entry of the new config, and what it keeps. */
+export interface Adoption {
+  entry: SyncEntry;
+  holdings: Holding[];
+}
+
+const secretOf = ({ holdings: [holding] }: Adoption): Reference =>
+  ((holding as Holding).shares[0] as Share).secret.reference;
+
+/** From the widest pattern to the narrowest: all that are alike, those of one folder, those with one first word. */
+const GROUPINGS = [
+  () => "",
+  (name: string) => name.slice(0, name.lastIndexOf("/") + 1),
+  (name: string) => name.match(/^(.*\/)?[^-_.]*/s)?.[0] ?? "",
+];
+
+/** A pattern is made only if it matches no secret but its own. */
+export function foldIntoPatterns(adoptions: Adoption[], listings: Listing[], takenNames: Set<string>): Adoption[] {
+  const patterns: Adoption[] = [];
+  const single = new Set(adoptions);
+  for (const groupOf of GROUPINGS) {
+    const alike = groupBy([...single].filter(canBeMatch), (one) => [`${shapeOf(one)} ${groupOf(secretOf(one).name)}`]);
+    for (const group of alike.values()) {
+      const pattern = group.length > 1 ? patternFor(group, listings) : undefined;
+      if (!pattern || takenNames.has(pattern.entry.name)) continue;
+      patterns.push(pattern);
+      for (const adoption of group) single.delete(adoption);
+    }
+  }
+  return [...patterns, ...single];
+}
+
+/** A pin belongs to one secret. */
+function canBeMatch(adoption: Adoption): boolean {
+  const { name, from, to } = adoption.entry;
+  const secret = secretOf(adoption);
+  return from.length === 1 && from[0] === label(secret) && !to[0]?.adopt && name.endsWith(secret.name);
+}
+
+/** All of an entry but the secret's name. */
+function shapeOf(adoption: Adoption): string {
+  const { name, kind, passwords, to } = adoption.entry;
+  const { store, name: secret } = secretOf(adoption);
+  return JSON.stringify([store.name, name.slice(0, -secret.length), kind, passwords, { ...to[0], secret: "" }]);
+}
+
+function patternFor(group: Adoption[], listings: Listing[]): Adoption | undefined {
+  const [first] = group as [Adoption];
+  const { store, name: firstName } = secretOf(first);
+  const names = group.map((adoption) => secretOf(adoption).name);
+  const start = commonStart(names).match(/^.*[-_./]/s)?.[0] ?? "";
+  const rests = names.map((name) => name.slice(start.length));
+  const end = reversed(commonStart(rests.map(reversed))).match(/[-_./].*$/s)?.[0] ?? "";
+  // With nothing fixed it would claim every later secret, and in a store of folders only an ending makes it match files.
+  if (!end && (!start || store.traits.hasFolders)) return undefined;
+  const isDeep = rests.some((rest) => rest.slice(0, rest.length - end.length).includes("/"));
+  const source = { store, name: `${start}${isDeep ? "{name**}" : "{name}"}${end}` };
+
+  const listing = listings.find((one) => one.store === store && start.startsWith(one.prefix) && !one.unlisted.length);
+  const matches = nameMatcherOf(source);
+  const matched = listing?.names.filter((name) => matches(name));
+  if (matched?.length !== names.length || !names.every((name) => matches(name))) return undefined;
+
+  const { entry } = first;
+  const name = entry.name.slice(0, -firstName.length) + source.name.replace("{name**}", "{name}");
+  const to = [{ ...(entry.to[0] as DestinationEntry), secret: label(source) }];
+  return { entry: { ...entry, name, from: [label(source)], to }, holdings: group.flatMap(({ holdings }) => holdings) };
+}
+
+function commonStart([first = "", ...others]: string[]): string {
+  let start = first;
+  for (const text of others) {
+    while (!text.startsWith(start)) start = start.slice(0, -1);
+  }
+  return start;
+}
+
+const reversed = (text: string): string => text.split("").reverse().join("");

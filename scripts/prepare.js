@@ -2,10 +2,15 @@
 import { execSync } from "node:child_process";
 import { existsSync } from "node:fs";
 
-const { npm_config_global, npm_config_install_links, _PACOTE_NO_PREPARE_: isFromGit } = process.env;
-if (isFromGit && npm_config_global === "true" && npm_config_install_links !== "true") {
+const { npm_config_global, npm_config_install_links, _PACOTE_NO_PREPARE_: gitUrls } = process.env;
+if (gitUrls && npm_config_global === "true" && npm_config_install_links !== "true") {
   // npm would link the global package to a temporary clone, and then delete the clone.
-  console.error('npm cannot install a git URL globally in one step. Run: npm install -g "./$(npm pack --silent URL)"');
+  const url = gitUrls.split("\n").at(-1);
+  // The command is there to be pasted, so a URL with a password, or one that a shell would interpret, is left out.
+  const shown = /^[\w+]+:\/\/(\w+@)?[\w.:/#~-]+$/.test(url) ? url : "URL";
+  console.error(
+    `npm cannot install a git URL globally in one step. Run: npm install -g "./$(npm pack --silent '${shown}')"`,
+  );
   process.exit(1);
 }
 

@@ -84,8 +84,15 @@ test("a git URL installs into a project and syncs", async () => {
 });
 
 // In one step, npm runs two installs in the same global folder at once, and they remove each other's files.
-test("a git URL installs globally by way of a tarball, and syncs", async () => {
+test("a global install from git fails with the command that works", async () => {
   const folder = scratch();
-  const tarball = await succeed("npm", ["pack", "--silent", `git+file://${await freshRepository()}`], folder);
+  const url = `git+file://${await freshRepository()}`;
+  const { status, stderr } = await run("npm", ["install", "--global", `--prefix=${folder}`, url], {
+    cwd: folder,
+    env: OUTSIDE,
+  });
+  expect(status).not.toBe(0);
+  const [, pack] = stderr.match(/Run: npm install -g "\.\/\$\((.+)\)"/);
+  const tarball = await succeed("sh", ["-c", pack], folder);
   await expectTarballToWork(join(folder, tarball.trim()));
 });

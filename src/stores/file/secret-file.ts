@@ -104,11 +104,15 @@ export class SecretFile {
   }
 
   async #publish(staged: string, base: Buffer | undefined): Promise<boolean> {
+    // Two writers could both pass the check below and both rename. Without its staged file, the other one cannot.
+    for (const { besideFile } of this.archive.temporaries()) {
+      if (besideFile !== staged) rmSync(besideFile, { force: true });
+    }
     if (!this.#holds(base)) return false;
     try {
       renameSync(staged, this.path);
     } catch (error) {
-      // A prune took the staged file for a leftover.
+      // Another writer came first, or a prune took the staged file for a leftover.
       if (errorCode(error) === "ENOENT") return false;
       throw error;
     }

@@ -13,8 +13,8 @@ import { filesWithKey } from "./terraform/key-search.ts";
 import { asDrop, issuing, leaf, policy, renewal, root, tidyExport } from "./terraform/site.ts";
 import { syncer, workspace } from "./terraform/workspace.ts";
 
-/** Imports the leaf and applies, then rotates. `afterRotation` runs before the second plan. */
-async function applyAndRotate(space, sync, afterRotation = async () => {}) {
+/** Imports the leaf and applies, then rotates. */
+async function applyAndRotate(space, sync) {
   space.write({ ...asDrop(tidyExport(leaf)), "drops/shop/root.crt": root.pem });
   await sync();
   expect(await space.plan()).toBe(2);
@@ -23,7 +23,6 @@ async function applyAndRotate(space, sync, afterRotation = async () => {}) {
 
   space.write(asDrop(tidyExport(renewal)));
   expect(await sync()).toMatchObject([{ reason: "rotated" }]);
-  await afterRotation();
   expect(await space.plan()).toBe(0);
   expect(await filesWithKey(space, leaf, renewal)).toEqual([]);
 }
@@ -32,13 +31,10 @@ test("an ALB's listener keeps its ARN through a rotation", async () => {
   const aws = await startAws();
   const env = { ...aws.env, TF_VAR_subnet_ids: JSON.stringify(await aws.subnetIds()) };
   const space = await workspace("examples/aws-alb", { ...aws, env });
-  const listened = () => ({ CertificateArn: space.state("aws_lb_listener").certificate_arn });
 
-  // Unlike ACM, moto drops a certificate's tags when it is imported again.
-  const restoreTag = () =>
-    aws.acm.addTagsToCertificate({ ...listened(), Tags: [{ Key: "certcanon:name", Value: "shop" }] });
-  await applyAndRotate(space, syncer(space, { acm: { endpoint: aws.url } }), restoreTag);
-  expect((await aws.acm.getCertificate(listened())).Certificate.trim()).toBe(renewal.pem.trim());
+  await applyAndRotate(space, syncer(space, { acm: { endpoint: aws.url } }));
+  const served = await aws.acm.getCertificate({ CertificateArn: space.state("aws_lb_listener").certificate_arn });
+  expect(served.Certificate.trim()).toBe(renewal.pem.trim());
 });
 
 test("the ACM lookup finds a certificate with an EC key, and one that has expired, which ACM lists only if asked", async () => {

@@ -7,9 +7,9 @@ import { startAzureApi, VAULT } from "./terraform/azure.ts";
 import { issuing, leaf } from "./terraform/site.ts";
 import { workspace } from "./terraform/workspace.ts";
 
-// The examples are applied in other tests. The internal modules are checked through the readers that call them.
+// Other tests apply the examples, and the modules that work only when called: a root may have no ephemeral output.
 const folders = readdirSync("deploy/terraform/modules")
-  .filter((name) => name !== "internal")
+  .filter((name) => !/internal|keyless/.test(name))
   .map((name) => `modules/${name}`);
 
 test("everything is formatted", async () => {

@@ -1,7 +1,10 @@
 // What the readers make of each layout. Their shared modules need no provider, so one run covers many secrets.
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
+import { certcanon, scratch } from "../support/cli.ts";
 import { crlf, jsonFormat, pems } from "../support/pki.ts";
-import { issuing, leaf, policy, renewal } from "./terraform/site.ts";
+import { asDrop, issuing, leaf, messyExport, policy, renewal } from "./terraform/site.ts";
 import { workspace } from "./terraform/workspace.ts";
 
 const base64 = (text) => Buffer.from(text).toString("base64");
@@ -111,6 +114,20 @@ test.each(["terraform", "tofu"])(
     }
   },
 );
+
+test("a reader takes the very fields with which certcanon wrote a secret", async () => {
+  const fields = { "/tls/crt": { format: "fullchain", encoding: "base64" }, "tls.key": "private_key" };
+  const config = {
+    stores: { files: { type: "file", root: ".", settleSeconds: 0 } },
+    syncs: [{ name: "shop", from: ["files:drops/shop"], to: [{ secret: "files:shop.json", fields }] }],
+  };
+  const folder = scratch({ ...asDrop(messyExport(leaf)), "certcanon.yaml": json(config) });
+  const { status, stdout } = await certcanon(["sync", "-c", join(folder, "certcanon.yaml")]);
+  expect(status, stdout).toBe(0);
+
+  const { shop } = await outputsOf({ shop: { value: readFileSync(join(folder, "shop.json"), "utf8"), fields } });
+  expect(shop).toMatchObject(parts);
+});
 
 test("a secret gives only the parts that it has, and a field of any format", async () => {
   const outputs = await outputsOf({

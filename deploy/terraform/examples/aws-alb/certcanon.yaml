@@ -5,4 +5,4 @@ syncs:
   - name: shop
     from: [drops:shop]
     to:
-      - { secret: acm:shop }
+      - { secret: acm:shop, for: aws-alb }

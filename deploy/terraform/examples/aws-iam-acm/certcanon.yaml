@@ -6,4 +6,4 @@ syncs:
     from: [drops:shop]
     to:
       # For a private CA, add includeRoot: true.
-      - { secret: aws:tls/shop }
+      - { secret: aws:tls/shop, for: [aws-iam, aws-acm] }

@@ -6,6 +6,6 @@ syncs:
     from: [drops:shop] # a JKS, a PFX or PEM files
     passwords: [env:KEYSTORE_PASSWORD]
     to:
-      # The gateway wants the root inside the PFX, and no password on one that it fetches itself.
-      - { secret: azure:shop-gateway, format: pfx, includeRoot: true }
-      - { secret: azure:shop-pfx, format: pfx, includeRoot: true, password: azure:shop-pfx-password }
+      # Each is a PFX with the root inside. The one that the gateway fetches itself must have no password.
+      - { secret: azure:shop-gateway, for: azure-application-gateway }
+      - { secret: azure:shop-pfx, for: azure-application-gateway, password: azure:shop-pfx-password }

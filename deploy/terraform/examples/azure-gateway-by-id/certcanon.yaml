@@ -5,4 +5,4 @@ syncs:
   - name: shop
     from: [drops:shop]
     to:
-      - { secret: certificates:shop, includeRoot: true }
+      - { secret: certificates:shop, for: azure-application-gateway }

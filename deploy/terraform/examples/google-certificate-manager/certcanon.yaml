@@ -5,4 +5,4 @@ syncs:
   - name: shop
     from: [drops:shop]
     to:
-      - { secret: certificates:shop }
+      - { secret: certificates:shop, for: google-certificate-manager }

@@ -5,4 +5,4 @@ syncs:
   - name: shop
     from: [drops:shop]
     to:
-      - { secret: gcp:shop-tls }
+      - { secret: gcp:shop-tls, for: google-compute }

@@ -5,7 +5,7 @@ syncs:
   - name: shop
     from: [drops:shop]
     to:
-      - { secret: gcp:shop-tls }
+      - { secret: gcp:shop-tls, for: google-compute }
   # A sync of its own, so that the public half never runs ahead of a rotation that shop-tls refused.
   - name: shop-public
     from: [gcp:shop-tls]

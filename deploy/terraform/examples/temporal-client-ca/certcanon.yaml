@@ -7,4 +7,4 @@ syncs:
     to:
       # A second secret, so that no plan can read a job's raw bytes.
       # To repair the first one in place instead, name it here: aws:temporal/prod/certs.
-      - { secret: aws:temporal/prod/client-ca }
+      - { secret: aws:temporal/prod/client-ca, for: temporal }

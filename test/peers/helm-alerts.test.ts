@@ -83,6 +83,19 @@ test("a sync alerts when no replica has succeeded lately, but not just after a s
   return expectAlerts("deployment", series, "sync", alerts);
 });
 
+test("an endpoint alerts once it lastingly serves another certificate, in the view of any replica", () => {
+  const notServed = (address, pod = "a") =>
+    `certcanon_endpoint_not_served{${JOB}, sync="shop", address="${address}", pod="${pod}"}`;
+  const series = [
+    SCRAPED,
+    steady(notServed("stale:443"), 1),
+    steady(notServed("stale:443", "b"), 0),
+    steady(notServed("current:443"), 0),
+    { series: notServed("brief:443"), values: "0+0x115 1+0x5" },
+  ];
+  return expectAlerts("deployment", series, "address", [["CertcanonNotServed", "stale:443"]]);
+});
+
 test("a daemon that is not scraped alerts", () =>
   expectAlerts("deployment", [], "job", [["CertcanonDown", "certs-certcanon"]]));
 

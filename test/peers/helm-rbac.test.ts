@@ -56,9 +56,47 @@ describe("RBAC", () => {
       ),
       { pki: [..."abcdefg"].map((name) => `get secrets ${name}`) },
     ],
+    [
+      "a list of receivers, and an outbox",
+      configOf(
+        {},
+        {
+          notify: [
+            { type: "webhook", url: "https://hooks.test", secret: "k8s:a", headers: { "X-Token": "k8s:b#token" } },
+            { type: "slack", url: "k8s:c" },
+            { type: "terraform", url: "https://tfe.test", workspace: "ws-123", token: "k8s:d" },
+            { type: "command", run: ["true"] },
+          ],
+          outbox: "web:outbox",
+        },
+      ),
+      { pki: [..."abcd"].map((name) => `get secrets ${name}`), web: ["get secrets outbox", "update secrets outbox"] },
+    ],
     ["the lock", configOf({}, { lock: "kubernetes" }), { pki: LEASE }],
     ["a lock elsewhere", configOf({}, { lock: { type: "kubernetes", namespace: "locks" } }), { locks: LEASE }],
   ])("for %s", (_, config, expected) => expectGrants({ config }, expected));
+
+  test.each([
+    ["aws", {}],
+    [
+      "gcp",
+      {
+        pki: [
+          "create leases *",
+          ...["get", "update"].flatMap((verb) =>
+            ["aws", "gcp-outbox"].map((lease) => `${verb} leases certs-certcanon-${lease}`),
+          ),
+        ],
+      },
+    ],
+  ])("for shards that share an outbox on %s", (store, expected) => {
+    const shared = {
+      stores: { ...stores, gcp: { type: "gcp", project: "acme" } },
+      notify: [{ type: "command", run: ["true"] }],
+      outbox: `${store}:outbox`,
+    };
+    return expectGrants({ shards: 2, config: configOf({}, shared) }, expected);
+  });
 
   test("can be left to others", async () => {
     const values = { rbac: { create: false }, serviceAccount: { create: false, name: "theirs" } };

@@ -12,14 +12,15 @@
 
 {{/*
 Each use that the config makes of a store: a list of {store, name, verb}. The verbs are those of Kubernetes, where
-`list` is a pattern's, and `follow` marks what a sync reads or writes, which a store may list and watch.
+`list` is a pattern's. `follow` marks what a sync reads or writes, which a store may list and watch. `destination` and
+`outbox` mark what is written under a Lease.
 */}}
 {{- define "certcanon.uses" -}}
 {{- $outbox := list .outbox -}}
 {{- $tokens := include "certcanon.notifyReferences" . | fromJson | values -}}
 {{- range .stores }}{{ $tokens = append $tokens .token }}{{ end -}}
 {{- range .webhooks }}{{ $tokens = append $tokens .secret }}{{ end -}}
-{{- $references := dict "list" list "follow" list "update" $outbox "create" $outbox -}}
+{{- $references := dict "list" list "follow" list "update" $outbox "create" $outbox "outbox" $outbox "destination" list -}}
 
 {{- range .syncs -}}
   {{- $from := kindIs "slice" .from | ternary .from (list .from) -}}
@@ -34,6 +35,7 @@ Each use that the config makes of a store: a list of {store, name, verb}. The ve
   {{- range .to -}}
     {{- $reads = concat $reads (list .secret .password) -}}
     {{- $_ := set $references "update" (append $references.update .secret) -}}
+    {{- $_ := set $references "destination" (append $references.destination .secret) -}}
     {{- /* A secret that is repaired in place has to be there already. */ -}}
     {{- if not (has .secret $from) -}}
       {{- $_ := set $references "create" (append $references.create .secret) -}}
@@ -104,13 +106,15 @@ Each use that the config makes of a store: a list of {store, name, verb}. The ve
 {{- $grants := dict -}}
 {{- range $use := include "certcanon.uses" $config | fromJsonArray -}}
   {{- $store := get $config.stores $use.store -}}
-  {{- if eq $store.type "kubernetes" -}}
+  {{- if and (eq $store.type "kubernetes") (not (has $use.verb (list "destination" "outbox"))) -}}
     {{- $need := dict "store" $store "name" $use.name "verb" $use.verb "isDaemon" (eq $.Values.mode "deployment") -}}
     {{- $_ := merge $grants (include "certcanon.storeGrants" $need | fromJson) -}}
   {{- end -}}
-  {{- if and $config.lock (eq $use.verb "update") -}}
+  {{- /* The outbox has a Lease of its own, in the stores that have no compare-and-swap. */ -}}
+  {{- $isLockedOutbox := and (eq $use.verb "outbox") (has $store.type (list "gcp" "azure")) -}}
+  {{- if and $config.lock (or $isLockedOutbox (eq $use.verb "destination")) -}}
     {{- /* As src/stores/locks/lease.ts names it. */ -}}
-    {{- $text := printf "%s-%s" $config.lock.prefix $use.store | lower -}}
+    {{- $text := printf "%s-%s%s" $config.lock.prefix $use.store (ternary "-outbox" "" $isLockedOutbox) | lower -}}
     {{- $name := regexReplaceAll "[^a-z0-9]+" $text "-" | trunc 253 | trimAll "-" -}}
     {{- $verbs := dict "get" (dict $name true) "update" (dict $name true) "create" (dict "*" true) -}}
     {{- $_ := merge $grants (dict $config.lock.namespace (dict "leases" $verbs)) -}}

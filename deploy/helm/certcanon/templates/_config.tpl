@@ -40,7 +40,10 @@
   {{- $_ := set $config "server" (merge (dict "host" $host "port" ($server.port | default 8080 | int)) $server) -}}
 {{- end -}}
 
-{{- if and (not $config.lock) (gt (int .Values.replicaCount) 1) -}}
+{{- /* Shards write different destinations but one outbox, which on GCP and Azure has no compare-and-swap. */ -}}
+{{- $outboxStore := $config.outbox | default "" | splitList ":" | first | trim | get $config.stores | default dict -}}
+{{- $racesOnOutbox := and (gt (int .Values.shards) 1) (has $outboxStore.type (list "gcp" "azure")) -}}
+{{- if and (not $config.lock) (or $racesOnOutbox (gt (int .Values.replicaCount) 1)) -}}
   {{- $_ := set $config "lock" (dict "prefix" (include "certcanon.fullname" .)) -}}
 {{- end -}}
 {{- with $config.lock -}}

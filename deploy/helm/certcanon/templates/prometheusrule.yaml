@@ -42,6 +42,13 @@ spec:
           labels: { severity: warning }
           annotations:
             summary: {{ `Sync {{ $labels.sync }} has not succeeded lately, so a renewal may not arrive.` | quote }}
+        # Replicas can reach different servers behind one name, so the word of any one counts.
+        - alert: CertcanonNotServed
+          expr: max by (namespace, job, sync, address) (certcanon_endpoint_not_served{{ $ours }}) == 1
+          for: {{ $for }}
+          labels: { severity: warning }
+          annotations:
+            summary: {{ `{{ $labels.address }} does not serve the certificate of sync {{ $labels.sync }}. Run certcanon verify.` | quote }}
         - alert: CertcanonDown
           expr: absent(certcanon_last_pass_timestamp_seconds{{ $ours }})
           for: {{ $for }}

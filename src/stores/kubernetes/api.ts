@@ -2,13 +2,13 @@
 // the fields that they do not know, so an update through them would erase those. Its list-and-watch keeps every object
 // whole, keys included, cannot ask for metadata alone, and has no deadline that would end a silent connection.
 import type { IncomingMessage } from "node:http";
-import { text } from "node:stream/consumers";
 import type { Sleep } from "../store.ts";
 import { caller, type Operation } from "../transport/calls.ts";
 import { Failure, networkFailure } from "../transport/failure.ts";
-import { joinUrl, looseJson, send, sendForStream } from "../transport/http.ts";
+import { joinUrl, looseJson, sendForStream } from "../transport/http.ts";
 import { type Cluster, findCluster } from "./cluster.ts";
 import { failureOf, type Status } from "./failures.ts";
+import { linesOf, textOf } from "./replies.ts";
 import type { Labels } from "./selector.ts";
 
 export interface Metadata {
@@ -82,13 +82,18 @@ export function collection<Item extends KubernetesObject>(
     return { ...access, headers: { ...access.headers, accept }, signal };
   }
 
+  async function checkStatus(response: IncomingMessage, operation: Operation): Promise<void> {
+    const code = response.statusCode ?? 0;
+    if (code >= 300) throw failureOf({ ...looseJson(await textOf(response)), code }, operation, namespace);
+  }
+
   function request<Result>(verb: keyof typeof METHODS, suffix: string, accept = WHOLE, item?: Item): Promise<Result> {
     const operation = operationOf(verb);
     return call(operation, async (signal) => {
       const settings = { ...(await settingsFor(accept, signal)), method: METHODS[verb] };
-      const reply = await send(urlOf(suffix), settings, item && JSON.stringify(item));
-      if (reply.status >= 300) throw failureOf({ ...looseJson(reply.text), code: reply.status }, operation, namespace);
-      return JSON.parse(reply.text);
+      const response = await sendForStream(urlOf(suffix), settings, item && JSON.stringify(item));
+      await checkStatus(response, operation);
+      return JSON.parse(await textOf(response));
     });
   }
 
@@ -116,8 +121,8 @@ export function collection<Item extends KubernetesObject>(
     const response = await call(operation, async (signal) => {
       const url = urlOf(queryString({ ...query, ...watching }));
       const opened = await sendForStream(url, await settingsFor(METADATA_EVENTS, signal));
-      if (opened.statusCode === 200) return opened;
-      throw failureOf({ ...looseJson(await text(opened)), code: opened.statusCode ?? 0 }, operation, namespace);
+      await checkStatus(opened, operation);
+      return opened;
     });
 
     const hangUp = () => response.destroy();
@@ -165,14 +170,4 @@ export async function resource<Item extends KubernetesObject>(
 function queryString(parameters: Record<string, string | undefined>): string {
   const given = Object.entries(parameters).filter((entry): entry is [string, string] => Boolean(entry[1]));
   return `?${new URLSearchParams(given)}`;
-}
-
-/** Unlike `readline`, this fails when the connection breaks, and never gives half a line. */
-async function* linesOf(response: IncomingMessage): AsyncGenerator<string> {
-  let rest = "";
-  for await (const chunk of response.setEncoding("utf8")) {
-    const lines = (rest + chunk).split("\n");
-    rest = lines.pop() ?? "";
-    yield* lines.filter(Boolean);
-  }
 }

@@ -22,7 +22,8 @@ export async function findCluster(endpoint: string | undefined): Promise<Cluster
   // As `kubectl proxy` serves it.
   if (anonymous?.server.startsWith("http:")) return anonymous;
 
-  const { KubeConfig } = await import("@kubernetes/client-node");
+  // Only this part of the package is used, so the build can leave out the models of every API.
+  const { KubeConfig } = await import("@kubernetes/client-node/dist/config.js");
   const config = new KubeConfig();
   try {
     config.loadFromDefault();

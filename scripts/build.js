@@ -1,11 +1,28 @@
 // Builds dist/. Node loads hundreds of small modules slowly, so ours and the libraries that every run needs are bundled.
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { build } from "esbuild";
 
-const BUNDLED = ["@exodus/bytes", "commander", "leven", "p-queue", "pino", "yaml", "zod"];
+const BUNDLED = ["@exodus/bytes", "@kubernetes/client-node", "commander", "leven", "p-queue", "pino", "yaml", "zod"];
 const TARGET = { bundle: true, format: "esm", platform: "node", target: "node20.19" };
 const [outdir = "dist"] = process.argv.slice(2);
 const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+
+/** Of the Kubernetes client we use the kubeconfig's reader. Marked so, the generated models of every API are left out. */
+const withoutKubernetesModels = {
+  name: "without-kubernetes-models",
+  setup(bundler) {
+    bundler.onResolve({ filter: /^\.\.?\/.*\.js$/ }, ({ path, resolveDir }) => {
+      const file = join(resolveDir, path);
+      return /client-node[\\/]dist[\\/]gen[\\/]/.test(file) ? { path: file, sideEffects: false } : undefined;
+    });
+    // Only its API clients use node-fetch, whose dependencies print a deprecation warning once they are bundled.
+    bundler.onResolve({ filter: /^node-fetch$/ }, ({ path }) => ({ path, namespace: "built-in" }));
+    bundler.onLoad({ filter: /./, namespace: "built-in" }, () => ({
+      contents: "export const { Headers } = globalThis; export default globalThis.fetch;",
+    }));
+  },
+};
 
 rmSync(outdir, { recursive: true, force: true });
 const { metafile } = await build({
@@ -13,6 +30,7 @@ const { metafile } = await build({
   outdir,
   ...TARGET,
   splitting: true,
+  plugins: [withoutKubernetesModels],
   external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
   // The CommonJS libraries among them require Node's own modules.
   banner: { js: 'const require = process.getBuiltinModule("module").createRequire(import.meta.url);' },

@@ -9,6 +9,8 @@ import { withStopSignal } from "./signals.ts";
 export function run({ shard, config: file }: { config: string; shard?: Shard }, io: Io): Promise<number> {
   // By default V8 lets garbage grow to several times the live heap, which on a memory graph looks like a leak.
   setFlagsFromString("--heap-growing-percent=30");
+  // It also lets the young generation grow to over 100 MB.
+  setFlagsFromString("--semi-space-growth-factor=1");
   return withStopSignal(async (stop) => {
     const log = openLog(io, { timed: true });
     const starting: Promise<Daemon> = loadConfig(file).then((config) => startDaemon({ config, log, shard }));

@@ -1,6 +1,7 @@
 import type { PlannedSync } from "../config/plan.ts";
 import type { Emit } from "../events/event.ts";
 import type { Engine } from "../sync/engine.ts";
+import { Prefetch } from "../sync/read/prefetch.ts";
 import { countOutcomes, type RunResult } from "../sync/result.ts";
 import { runPass, startRuns } from "../sync/schedule/pass.ts";
 import type { SyncQueue } from "../sync/schedule/queue.ts";
@@ -12,6 +13,8 @@ const BATCH_MS = 10;
 const MOST_URGENT = 64;
 
 export type Trigger = "start" | "schedule" | "watch" | "webhook" | "retry" | "upstream" | "reload";
+
+const ROUTINE: Trigger[] = ["start", "schedule", "reload"];
 
 type Runs = Map<string, Promise<RunResult>>;
 
@@ -62,8 +65,10 @@ export class Dispatcher {
     this.#batches.delete(trigger);
 
     const urgent = trigger !== "retry" && syncs.length <= MOST_URGENT;
+    // A prefetch may be stale, so it serves only where no change has been reported that it could miss.
+    const prefetch = !urgent && ROUTINE.includes(trigger) ? new Prefetch(syncs) : undefined;
     const runs: Runs = new Map();
-    for (const [{ sync }, run] of startRuns(queue, syncs, { trigger, urgent })) {
+    for (const [{ sync }, run] of startRuns(queue, syncs, { trigger, urgent, prefetch })) {
       runs.set(sync.name, run);
       run.then((result) => this.#runDependents(result, runs));
     }

@@ -207,10 +207,12 @@ export class Reconciler {
     this.#runDue(trigger);
   }
 
-  #runDue(trigger: Trigger): void {
+  async #runDue(trigger: Trigger): Promise<void> {
     this.#reportPatterns(trigger);
-    this.#dispatcher.run([...this.#due], trigger);
+    const due = [...this.#due];
     this.#due.clear();
+    await Promise.all(due.map((name) => this.#records.get(name)?.watchBeforePrefetch()));
+    await this.#dispatcher.run(due, trigger);
   }
 
   #reportPatterns(trigger: Trigger): RunResult[] {

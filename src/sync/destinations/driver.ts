@@ -22,6 +22,8 @@ export interface StoredValue extends ValueFacts {
   isInPlace: boolean;
   /** Completes "it holds …" when the value is not ours to replace. */
   foreign?: string;
+  /** Of a foreign value: the settings that would keep its secret's layout, if any would. */
+  fitting?: string;
   /** Another writer's field with the other half of this value's pair, and the public keys that it has. */
   partner?: { field: string; keys: string[] };
   /** Where the store does not give the chain back: the start of each issuer's hash, as recorded at the import. */

@@ -6,7 +6,7 @@ import { Refusal } from "../../model/errors.ts";
 import { fieldsOf } from "../../model/fields.ts";
 import type { Certificate, Material } from "../../model/material.ts";
 import { contentOf, type DestinationState, type InspectOptions, type StoredValue } from "./driver.ts";
-import { whyForeignFields, whyForeignValue } from "./ownership.ts";
+import { fittingSettings, whyForeignFields, whyForeignValue } from "./ownership.ts";
 import { readSlot } from "./slots.ts";
 
 export async function inspectSlots(state: DestinationState, options: InspectOptions): Promise<StoredValue[]> {
@@ -19,8 +19,13 @@ export async function inspectSlots(state: DestinationState, options: InspectOpti
     const value = await inspectSlot(slot, state, options);
     if (value) values.push(value);
   }
-  return values;
+  if (!values.some(({ foreign }) => foreign)) return values;
+  const fitting = await fittingSettings(state, passwordsFor(state, options));
+  return values.map((value) => (value.foreign ? { ...value, fitting } : value));
 }
+
+const passwordsFor = ({ password }: DestinationState, { passwords }: InspectOptions): string[] =>
+  password ? [password, ...passwords] : passwords;
 
 /** Stands for a secret whose fields, rather than any one value, are not ours. */
 const foreignSecret = (slot: Slot, foreign: string): StoredValue => ({
@@ -42,7 +47,7 @@ async function inspectSlot(
   options: InspectOptions,
 ): Promise<StoredValue | undefined> {
   const { sync, destination, password } = state;
-  const passwords = password ? [password, ...options.passwords] : options.passwords;
+  const passwords = passwordsFor(state, options);
   const bytes = readSlot(contentOf(state), slot);
   const facts = bytes && (await inspectValue(bytes, passwords));
   if (!facts) return undefined;

@@ -18,14 +18,15 @@ export const replacesOwnValue: Guard = {
     stored.flatMap((value): Violation[] => {
       const foreign = value.foreign ?? (canonical.kind === "bundle" ? whySiteRatherThanBundle(value, canonical) : "");
       if (!foreign) return [];
-      const cure =
-        value.refusal === "bad_password"
-          ? "If its password has changed, list the old one under `passwords`"
-          : "Check the secret's name and `format`";
-      const message = `${placeOf(destination, value)} holds ${foreign}, and a write would replace that. ${cure}.`;
+      const message = `${placeOf(destination, value)} holds ${foreign}, and a write would replace that. ${cureFor(value)}.`;
       return [{ code: "foreign_content", message }];
     }),
 };
+
+function cureFor({ refusal, fitting }: StoredValue): string {
+  if (refusal === "bad_password") return "If its password has changed, list the old one under `passwords`";
+  return fitting ? `If this is the right secret, ${fitting} would fit it` : "Check the secret's name and `format`";
+}
 
 /** A bundle may hold pinned leaves, but a leaf that is alone, or before its issuer, is a site's certificate. */
 function whySiteRatherThanBundle({ material, isInPlace }: StoredValue, bundle: Bundle): string | undefined {

@@ -17,13 +17,8 @@ const STAND_INS = {
   "@google-cloud/secret-manager": here("runtime/gcp-sdk.ts"),
 };
 
-/** Most of what a schedule allocates is soon garbage. A request for a CPU profile is passed on. */
-const NODE_OPTIONS = [
-  "--min-semi-space-size=32",
-  "--max-semi-space-size=32",
-  "--single-threaded-gc",
-  ...process.execArgv.filter((option) => option.startsWith("--cpu-prof")),
-];
+/** A request for a CPU profile is passed on to the processes that do the work. */
+const NODE_OPTIONS = process.execArgv.filter((option) => option.startsWith("--cpu-prof"));
 
 /** Gives `run(job, options)`, for the jobs of main.ts, and `close()`. */
 export async function buildSimulation() {

@@ -26,8 +26,10 @@ test("a store that drops every write gets it twice, with two reads after each", 
   const { pass } = renewalTo("json");
   aws.inject("down", Infinity, ({ write }) => write);
   expect(failures(await pass())).toEqual([expect.stringContaining("never confirmed")]);
-  expect(aws.calls.map(({ write }) => (write ? "W" : "r")).join("")).toMatch(/^rWrrWrr+$/);
-  expect(aws.calls.length).toBeLessThanOrEqual(8);
+  // The look for a hold names a label, and is no read of the value.
+  const calls = aws.calls.filter(({ input }) => !input.VersionStage);
+  expect(calls.map(({ write }) => (write ? "W" : "r")).join("")).toMatch(/^rWrrWrr+$/);
+  expect(calls.length).toBeLessThanOrEqual(8);
 });
 
 test("a key that stays behind its certificate is reported as such, in later passes too", async () => {

@@ -1,6 +1,7 @@
 // Turns the flags of `normalize` into what is to be done.
 import type { CanonOptions } from "../canon/canonical.ts";
 import type { KeyType } from "../canon/leaf.ts";
+import { HOST_GLOB_RULE, type HostList, hostList, toHostGlob } from "../config/hosts.ts";
 import { withDefaults } from "../consumers/defaults.ts";
 import { type ConsumerName, PROFILES } from "../consumers/profiles.ts";
 import { ALIAS, type FormatName, type RenderOptions } from "../formats/format.ts";
@@ -26,6 +27,7 @@ export interface Options extends Omit<RenderOptions, "password" | "keyPassword">
   keyPasswordEnv?: string;
   select?: string;
   keyType?: KeyType;
+  fetchIssuers?: string[];
   out?: string;
   check?: boolean;
 }
@@ -37,6 +39,7 @@ export interface Job {
   formats: Format[];
   consumers: ConsumerName[];
   passwords: string[];
+  fetchIssuers?: HostList;
   canon: CanonOptions;
   rendering: RenderOptions;
 }
@@ -63,6 +66,7 @@ export function planJob(options: Options): Job {
     formats: (chosen ? [chosen] : SAVED_BY_DEFAULT[kind]).flatMap((name) => findFormat(name, kind) ?? []),
     consumers,
     passwords: options.passwordEnv.map(readVariable),
+    fetchIssuers: options.fetchIssuers && readHostList(options.fetchIssuers, kind),
     canon: { kind, select: options.select, keyType: options.keyType, now: Date.now() },
     rendering: {
       ...options,
@@ -71,6 +75,13 @@ export function planJob(options: Options): Job {
       keyPassword: options.keyPasswordEnv && readVariable(options.keyPasswordEnv),
     },
   };
+}
+
+function readHostList(texts: string[], kind: Kind): HostList {
+  if (kind !== "certificate") throw new UsageError("--fetch-issuers applies to kind certificate only.");
+  const globs = texts.flatMap((text) => toHostGlob(text) ?? []);
+  if (globs.length < texts.length) throw new UsageError(`--fetch-issuers ${HOST_GLOB_RULE}`);
+  return hostList(globs);
 }
 
 function impliedKind([consumer]: ConsumerName[], format?: FormatName): Kind {

@@ -2,6 +2,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type Canonical, canonicalize } from "../canon/canonical.ts";
 import { listFixes } from "../canon/fixes.ts";
+import { pickLeaf } from "../canon/leaf.ts";
 import { whyRejected } from "../consumers/check.ts";
 import { decode } from "../decode/decode.ts";
 import { render } from "../formats/render.ts";
@@ -9,6 +10,9 @@ import type { Format } from "../formats/table.ts";
 import { describeFileError, Refusal } from "../model/errors.ts";
 import type { Material, SourceFile } from "../model/material.ts";
 import { printable } from "../model/text.ts";
+import { IssuerDownloads } from "../sync/issuers/downloads.ts";
+import { findMissingIssuers } from "../sync/issuers/missing-issuers.ts";
+import { systemClock as clock } from "../system/clock.ts";
 import type { Io } from "../system/io.ts";
 import { type Job, type Options, planJob } from "./normalize-job.ts";
 import { readPaths } from "./paths.ts";
@@ -18,7 +22,7 @@ export async function normalize(paths: string[], options: Options, io: Io): Prom
   const files = await readPaths(paths, io);
   if (options.check) return check(files, job, io);
 
-  const material = await decode(files, job);
+  const material = await withFetchedIssuers(await decode(files, job), job, io);
   const canonical = canonicalize(material, job.canon);
   report(listFixes(material, canonical, job.rendering.includeRoot), io);
   if (canonical.kind === "certificate" && canonical.hasMixedKeyTypes) {
@@ -29,6 +33,19 @@ export async function normalize(paths: string[], options: Options, io: Io): Prom
   if (options.out) writeParts(options.out, canonical, job);
   else io.stdout.write(render(canonical, job.printed, job.rendering));
   return 0;
+}
+
+async function withFetchedIssuers(material: Material, job: Job, io: Io): Promise<Material> {
+  const { certificates } = material;
+  if (!job.fetchIssuers || !certificates.length) return material;
+  const { leaf } = pickLeaf(material, job.canon);
+  const downloads = new IssuerDownloads(clock);
+  const fetched = await findMissingIssuers({ leaf, certificates, hosts: job.fetchIssuers, downloads, clock });
+  report(
+    fetched.map(({ subject, place }) => ({ code: "issuer_fetched", message: `"${subject}" was ${place}` })),
+    io,
+  );
+  return { ...material, certificates: [...certificates, ...fetched] };
 }
 
 /** Whether a consumer would reject the material. */

@@ -4,7 +4,7 @@ import { startDaemon } from "../support/daemon.ts";
 import { fakeAcm } from "../support/fakes/acm.ts";
 import { issuerSite, redirectTo } from "../support/fakes/issuer-site.ts";
 import { armor, authority, issue, jsonFormat, newKey, pems, tlv } from "../support/pki.ts";
-import { project, root, SHOP } from "../support/project.ts";
+import { inProcess, project, root, SHOP } from "../support/project.ts";
 
 const acm = await fakeAcm();
 afterAll(acm.stop);
@@ -202,6 +202,26 @@ test.each([
   const { events } = await shop.sync();
   expect(events(isUp ? "written" : "refused")).toHaveLength(40);
   expect(site.paths()).toEqual(paths);
+});
+
+test("normalize fetches from the hosts of its flag, and from none without it", async () => {
+  const { site, upper, lower, leaf, shop } = await loneLeaf();
+  const normalize = (...flags) => inProcess("normalize", shop.path("drops/shop"), ...flags);
+  expect((await normalize()).stdout).toBe(leaf.pem);
+  expect((await normalize("--fetch-issuers", site.url("/"))).status).toBe(2);
+  expect(site.paths()).toEqual([]);
+
+  const { stdout, stderr } = await normalize(
+    "--fetch-issuers",
+    "ca.test",
+    "--fetch-issuers",
+    "127.*",
+    "--include-root",
+  );
+  expect(stdout).toBe(pems(leaf, lower, upper, root));
+  expect(stderr).toContain('issuer_fetched: "CN=Lower CA" was fetched from 127.0.0.1');
+  delete site.replies["/upper"];
+  expect(await normalize("--fetch-issuers", "127.0.0.1")).toMatchObject({ status: 1, stdout: "" });
 });
 
 test("the daemon tries again after a wrong reply, with no change to the source", async () => {

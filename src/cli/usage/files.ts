@@ -14,7 +14,7 @@ export function addFileCommands(commands: Commands, io: Io): void {
   commands
     .add(
       "normalize",
-      "print files' material in canonical form, offline and without guards",
+      "print files' material in canonical form, without guards",
       "certcanon normalize order.zip site.key",
       "certcanon normalize --format json --password-env PFX_PASSWORD site.pfx",
       "certcanon normalize --out clean drop/",
@@ -30,6 +30,11 @@ export function addFileCommands(commands: Commands, io: Io): void {
     .addOption(new Option("--key-type <type>", "choose among leaves by their key").choices(["rsa", "ec"]))
     .addOption(forOption())
     .option("--include-root", "end the chain with its root")
+    .addOption(
+      new Option("--fetch-issuers <glob>", "fetch missing issuers from these hosts; may be repeated")
+        .argParser(collect)
+        .conflicts("check"),
+    )
     .addOption(
       new Option("--key-encoding <encoding>", "traditional is PKCS#1 or SEC1").choices(["pkcs8", "traditional"]),
     )

@@ -18,7 +18,8 @@ export interface IssuerSearch {
   certificates: Certificate[];
   trust?: Certificate[];
   hosts: HostList;
-  needsRoot: boolean;
+  /** A stored chain is enough only if it has its root. */
+  needsRoot?: boolean;
   /** The issuers that destinations hold for this very leaf. It is called only if something may be missing. */
   stored?(): Promise<Certificate[]>;
   downloads: IssuerDownloads;

@@ -65,3 +65,10 @@ test("a reload that adds or removes an endpoint takes effect", async () => {
   await daemon.logged("cleared", NOT_SERVED);
   expect(await daemon.metrics()).not.toContain(address);
 });
+
+test("not_served is notified", async () => {
+  const { address } = await tlsSite([second, ca]);
+  const notify = [{ type: "command", run: [process.execPath, "--version"], events: ["not_served"] }];
+  const daemon = await startDaemon({ notify, syncs: [{ ...SHOP, serves: [{ address, graceMinutes: 0 }] }] }, { files });
+  expect(await daemon.logged("notified")).toMatchObject({ sync: "shop" });
+});

@@ -25,8 +25,10 @@ function renew(folder, leaf, number) {
   }
 }
 
+/** Under root, nginx would look for a group `nobody`, which Debian lacks. */
 const nginxConf = (port, certificate) => `
 daemon off;
+${process.getuid() === 0 ? "user root;" : ""}
 pid nginx.pid;
 events {}
 http {
@@ -94,7 +96,8 @@ test("a certbot renewal is written, nginx is reloaded once, and verify --wait ex
   expect(JSON.parse(stdout).endpoints).toMatchObject([{ state: "current", ips: [{ sha256: second.sha256 }] }]);
   expect(status).toBe(0);
 
-  expect((await daemon.post("job")).status).toBe(200);
+  await daemon.post("job");
+  await daemon.logged("pass", { trigger: "webhook", written: 0 });
   daemon.child.kill();
   await daemon.exited;
   expect(site.reloads()).toBe(1);

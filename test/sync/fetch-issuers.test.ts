@@ -1,5 +1,8 @@
+import { once } from "node:events";
+import { createServer } from "node:https";
 import { gzipSync } from "node:zlib";
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { certcanon } from "../support/cli.ts";
 import { startDaemon } from "../support/daemon.ts";
 import { fakeAcm } from "../support/fakes/acm.ts";
 import { issuerSite, redirectTo } from "../support/fakes/issuer-site.ts";
@@ -202,6 +205,18 @@ test.each([
   const { events } = await shop.sync();
   expect(events(isUp ? "written" : "refused")).toHaveLength(40);
   expect(site.paths()).toEqual(paths);
+});
+
+test("an HTTPS address must have a trusted certificate of its own", async () => {
+  const { upper, lower, leafOf, shop } = await loneLeaf({ fetchIssuers: ["localhost", "127.0.0.1"] });
+  const own = issue("localhost", root, { names: ["localhost"] });
+  const server = createServer({ cert: own.pem, key: own.keyPem }, (_, response) => response.end(lower.der));
+  await once(server.listen(0, "localhost"), "listening");
+  onTestFinished(() => void server.close());
+  const leaf = leafOf({ issuerUrl: `https://localhost:${server.address().port}/` });
+  expect(await shop.drop(lone(leaf)).refuses("chain_incomplete")).toContain("UNABLE_TO_VERIFY_LEAF_SIGNATURE");
+  await certcanon(["sync", "-c", shop.config], { env: { NODE_EXTRA_CA_CERTS: shop.path("drops/root.pem") } });
+  expect(shop.read()).toBe(jsonFormat(leaf, lower, upper));
 });
 
 test("normalize fetches from the hosts of its flag, and from none without it", async () => {

@@ -28,7 +28,8 @@ export function init(targets: string[], options: StoreOptions, io: Io): Promise<
     const { adoptions, leftAlone } = proposal;
     const adopted = new Set(adoptions.flatMap(({ holdings }) => holdings.flatMap(secretsOf)));
     const left = new Set(leftAlone.flatMap(({ secrets }) => secrets));
-    io.stderr.write(`Adopted ${counted(adopted.size, "secret")} in ${counted(adoptions.length, "sync")}.\n`);
+    const summary = `Adopted ${counted(adopted.size, "secret")} in ${counted(adoptions.length, "sync")}.`;
+    io.stderr.write(`${adoptions.length ? summary : "There is nothing to adopt."}\n`);
     if (left.size) io.stderr.write(`Not adopted: ${left.size}. The comments at the config's end say why.\n`);
     if (!adoptions.length && !config.syncs.length) return 1;
     io.stderr.write("Save the config, and run `certcanon sync -c FILE` after each job and before each plan.\n");

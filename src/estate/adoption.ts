@@ -5,10 +5,9 @@ import type { Config } from "../config/config.ts";
 import { ReferenceReader } from "../config/reference-reader.ts";
 import { label, type Reference, type SecretReference, secretLabel, splitReference } from "../config/references.ts";
 import { configSchema } from "../config/schema.ts";
-import type { Destination, Pin, Sync } from "../config/sync.ts";
+import type { Pin, Sync } from "../config/sync.ts";
 import { hasPlaceholder } from "../config/template.ts";
-import { type Fit, fitOf } from "../inspect/fit.ts";
-import { fieldsOf, stringifyFields } from "../model/fields.ts";
+import { type Fit, fitOf, hasOwnSpacing } from "../inspect/fit.ts";
 import type { Kind } from "../model/kinds.ts";
 import { decide } from "../sync/decide/decide.ts";
 import type { Decision } from "../sync/decide/decision.ts";
@@ -54,7 +53,7 @@ export async function adopt(holding: Holding, config: Config, now: number): Prom
       const { code, message } = decision.fault;
       return `a rotation would be refused as ${code}: ${message.replace(howToForce(sync), "").trim()}`;
     }
-    if (decision.action === "keep" && !hasOwnSpacing(decision.destination, share)) continue;
+    if (decision.action === "keep" && !hasOwnSpacing(share.secret.snapshot.content)) continue;
     const identity = pinIdentityOf(canonical, decision.destination);
     (entry.to[index] as DestinationEntry).adopt = { version: share.secret.snapshot.version, identity };
   }
@@ -148,11 +147,4 @@ function whyLayoutWouldChange({ destination: { slots } }: Decision, { secret, me
     slots.some(({ field, passwordProtects }) => passwordProtects && field === value.field);
   const passwords = new Set(members.filter(isProtected).map(({ value }) => value.password?.trimEnd()));
   return passwords.size > 1 ? "its fields differ in their passwords, and a rotation would give them one." : undefined;
-}
-
-/** A write of some fields drops the JSON's indentation, which only a pin brings back. */
-function hasOwnSpacing({ sharesSecret }: Destination, { secret }: Share): boolean {
-  const { content } = secret.snapshot;
-  if (!sharesSecret || !Buffer.isBuffer(content)) return false;
-  return stringifyFields(fieldsOf(content) ?? new Map()) !== content.toString();
 }

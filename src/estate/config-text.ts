@@ -1,16 +1,14 @@
 // The text of the config that `init` prints: the user's own, with the new syncs added.
-import { randomUUID } from "node:crypto";
-import { dirname, isAbsolute, resolve } from "node:path";
-import { type Document, isCollection, isMap, isSeq, parseDocument } from "yaml";
+import { dirname } from "node:path";
 import type { Config } from "../config/config.ts";
 import { flowYaml, yamlPairs } from "../inspect/flow-yaml.ts";
 import { counted, isoTime, printable } from "../model/text.ts";
-import { STORE_KINDS } from "../stores/registry.ts";
 import type { Holding } from "./holdings.ts";
+import { withAbsolutePaths, withSyncLines } from "./own-text.ts";
 import type { Adoption } from "./patterns.ts";
 import type { LeftAlone, Proposal } from "./proposal.ts";
 
-const WIDTH = 120;
+const WIDTH = 118;
 const LEFT_ALONE = "# Not adopted. Cure what you can, and run `init` on this file to add it.";
 
 const INTRODUCTION = [
@@ -34,22 +32,9 @@ export interface TextOptions {
 }
 
 export function configText(config: Config, { adoptions, leftAlone }: Proposal, options: TextOptions): string {
-  const document = parseDocument(withoutEarlierList(config.text), { merge: true, logLevel: "error" });
-  if (options.mayMove) makePathsAbsolute(document, dirname(config.file));
-  for (const node of [document.contents, document.get("stores")]) {
-    if (isCollection(node)) node.flow = false;
-  }
-
-  // The parser keeps the user's part as it was. The new part is laid out here, and takes the place of a marker.
-  const marker = `marker-${randomUUID()}`;
-  if (!isSeq(document.get("syncs"))) document.set("syncs", document.createNode(document.toJS().syncs ?? []));
-  const syncs = document.get("syncs");
-  if (isSeq(syncs) && adoptions.length) {
-    syncs.flow = false;
-    syncs.add(marker);
-  }
-  const added = `${config.syncs.length ? "\n" : ""}${syncLines(adoptions).join("\n")}`;
-  const body = document.toString({ lineWidth: 0 }).replace(new RegExp(`^ *- ${marker}$`, "m"), () => added);
+  let body = `${withoutEarlierList(config.text).trimEnd()}\n`;
+  if (options.mayMove) body = withAbsolutePaths(body, dirname(config.file));
+  if (adoptions.length) body = withSyncLines(body, syncLines(adoptions, body));
   const schemaLine = `# yaml-language-server: $schema=${printable(options.schema)}\n`;
   return (/^# *yaml-language-server:/m.test(body) ? "" : schemaLine) + body + leftAloneText(leftAlone);
 }
@@ -61,30 +46,16 @@ function withoutEarlierList(text: string): string {
   return `${text.slice(0, start).trimEnd()}\n${text.slice(start + LEFT_ALONE.length).replace(/^(\n# {3}.*)*\n?/, "")}`;
 }
 
-function makePathsAbsolute(document: Document, folder: string): void {
-  const stores: Record<string, Record<string, unknown>> = document.toJS().stores;
-  for (const [name, given] of Object.entries(stores)) {
-    const kind = STORE_KINDS.find(({ options }) => options.shape.type.value === given.type);
-    for (const option of kind?.pathOptions ?? []) {
-      const path = given[option];
-      if (typeof path !== "string" || isAbsolute(path)) continue;
-      // An entry that is an alias has no keys of its own to change.
-      if (!isMap(document.getIn(["stores", name]))) document.setIn(["stores", name], document.createNode(given));
-      document.setIn(["stores", name, option], resolve(folder, path));
-    }
-  }
-}
-
-function syncLines(adoptions: Adoption[]): string[] {
-  const lines = INTRODUCTION.map((line) => `  # ${line}`);
-  const told = new Set<string[]>();
+function syncLines(adoptions: Adoption[], earlierText: string): string[] {
+  const told = new Set([INTRODUCTION, RACES, NO_HISTORY].filter(([line = ""]) => earlierText.includes(line)));
+  const lines = told.has(INTRODUCTION) ? [] : [...INTRODUCTION.map((line) => `# ${line}`), ""];
   for (const adoption of adoptions) {
     const notes = notesOn(adoption).filter((note) => !told.has(note));
     for (const note of notes) told.add(note);
     const comments = [describe(adoption.holdings), ...notes.flat()];
-    lines.push("", ...comments.map((line) => `  # ${printable(line)}`), ...entryLines(adoption));
+    lines.push(...comments.map((line) => `# ${printable(line)}`), ...entryLines(adoption), "");
   }
-  return lines;
+  return lines.slice(0, -1);
 }
 
 /** Each note stands above the first sync that it concerns. */
@@ -108,10 +79,10 @@ function describe(holdings: Holding[]): string {
 
 function entryLines({ entry }: Adoption): string[] {
   const { to, ...settings } = entry;
-  const oneLine = `    to: ${flowYaml(to)}`;
-  const lines = listItem(yamlPairs(settings), "  ");
+  const oneLine = `  to: ${flowYaml(to)}`;
+  const lines = listItem(yamlPairs(settings), "");
   if (oneLine.length <= WIDTH) return [...lines, oneLine];
-  return [...lines, "    to:", ...to.flatMap((destination) => listItem(yamlPairs(destination), "      "))];
+  return [...lines, "  to:", ...to.flatMap((destination) => listItem(yamlPairs(destination), "    "))];
 }
 
 const listItem = (pairs: string[], indent: string): string[] =>

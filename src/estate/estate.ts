@@ -32,6 +32,7 @@ export async function surveyEstate(targets: Target[], options: EstateOptions): P
   const wanted = withoutRepeats(listings);
   const total = wanted.reduce((sum, { names }) => sum + names.length, 0);
   let done = 0;
+  onProgress(done, total);
   const onRead = () => onProgress(++done, total);
   const read = await Promise.all(wanted.map(({ store, names }) => readSecrets(store, names, { ...options, onRead })));
 

@@ -60,12 +60,16 @@ type PlacedValue = SurveyedValue & { secret: Secret };
 export function holdingsOf(family: Secret[], surroundings: Surroundings): Holding[] {
   const values = family.flatMap((secret) => secret.values.map((value): PlacedValue => ({ ...value, secret })));
   const nearby = values.flatMap(({ material }) => material.certificates);
-  return arrange(values, (a, b) => a.secret === b.secret).map((group) => judge(group, nearby, surroundings));
+  const groups = arrange(values, (a, b) => a.secret === b.secret);
+  // A certificate service holds one set, even where it has added CAs of its own to the chain.
+  const isService = family[0]?.reference.store.traits.holds === "certificate";
+  return (isService ? groups.slice(0, 1) : groups).map((group) => judge(group, nearby, surroundings));
 }
 
 function judge(group: Group<PlacedValue>, nearby: Certificate[], { roots, now }: Surroundings): Holding {
   const { kind, members } = group;
-  const secrets = [...new Set(members.map(({ value }) => value.secret))];
+  const leafFirst = members.toSorted((a, b) => Number(b.parts.leaf) - Number(a.parts.leaf));
+  const secrets = [...new Set(leafFirst.map(({ value }) => value.secret))];
   const holding: Holding = {
     kind,
     shares: secrets.map((secret) => ({ secret, members: members.filter(({ value }) => value.secret === secret) })),

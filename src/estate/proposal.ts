@@ -1,6 +1,6 @@
 // Decides what a new config adopts, and what it leaves alone.
 import type { Config } from "../config/config.ts";
-import { secretLabel } from "../config/references.ts";
+import { secretKey, secretLabel } from "../config/references.ts";
 import { adopt } from "./adoption.ts";
 import type { Claims } from "./claims.ts";
 import type { Estate } from "./estate.ts";
@@ -44,7 +44,9 @@ export const takenNames = (config: Config, claims: Claims): Set<string> =>
 /** A secret with several holdings may have had only some of them adopted. */
 function isManaged({ shares }: Holding, claims: Claims): boolean {
   return shares.some(({ secret: { reference }, members }) => {
-    const destinations = claims.writersOf(reference).flatMap(({ to }) => to);
+    const destinations = claims
+      .writersOf(reference)
+      .flatMap(({ to }) => to.filter(({ secret }) => secretKey(secret) === secretKey(reference)));
     const isHeld = (field?: string) => members.some(({ value }) => value.field === field);
     return destinations.some(({ sharesSecret, slots }) => !sharesSecret || slots.some(({ field }) => isHeld(field)));
   });

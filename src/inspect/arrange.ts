@@ -60,6 +60,7 @@ export function arrange<Value extends SurveyedValue>(
       alone("bundle", value);
     }
   }
+  for (const { members } of sites) members.sort((a, b) => values.indexOf(a.value) - values.indexOf(b.value));
   return [...sites, ...others];
 }
 

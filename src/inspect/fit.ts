@@ -5,7 +5,7 @@ import { OID } from "../decode/asn1/oids.ts";
 import { ALIAS, type FormatName, type RenderOptions } from "../formats/format.ts";
 import { type Format, findFormat, formatNamesOf } from "../formats/table.ts";
 import { Refusal } from "../model/errors.ts";
-import { type Content, fieldsOf, JSON_KEYS } from "../model/fields.ts";
+import { type Content, fieldsOf, JSON_KEYS, stringifyFields } from "../model/fields.ts";
 import type { Kind } from "../model/kinds.ts";
 import type { Member } from "./arrange.ts";
 import { unwrapped } from "./survey.ts";
@@ -49,7 +49,7 @@ export function fitOf(kind: Kind, members: Member[], stored: Stored): Fit | unde
 /** Whether these members have the very bytes that a destination with their fit would be given. */
 export function isCanonical(canonical: Canonical, members: Member[], { content }: Stored): boolean {
   const slots = slotsOf(canonical.kind, members);
-  if (!slots) return false;
+  if (!slots || hasOwnSpacing(content)) return false;
   const options: RenderOptions = Object.assign({}, ...slots.map(optionsOf));
   const whole = wholeJsonFormat(canonical.kind, members, content);
   try {
@@ -65,6 +65,12 @@ export function isCanonical(canonical: Canonical, members: Member[], { content }
     if (error instanceof Refusal) return false;
     throw error;
   }
+}
+
+/** A write of some fields drops the JSON's indentation, which only a pin brings back. */
+export function hasOwnSpacing(content: Content): boolean {
+  const fields = fieldsOf(content);
+  return Buffer.isBuffer(content) && fields !== undefined && stringifyFields(fields) !== content.toString();
 }
 
 interface Slot extends Member {

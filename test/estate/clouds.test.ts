@@ -1,8 +1,10 @@
-import { afterAll, afterEach, expect, test, vi } from "vitest";
+import { afterAll, afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { fakeAws } from "../support/fakes/aws.ts";
 import { fakeAzure } from "../support/fakes/azure.ts";
+import { fakeAzureCertificates } from "../support/fakes/azure-certificates.ts";
 import { fakeGcp } from "../support/fakes/gcp.ts";
 import { pems } from "../support/pki.ts";
+import { project } from "../support/project.ts";
 import { adoptReexportAndRotate, issuing, keptAs, leafFor, SEEDED, takeOver } from "./messy.ts";
 
 const [aws, gcp, azure] = await Promise.all([fakeAws(), fakeGcp(), fakeAzure()]);
@@ -76,4 +78,13 @@ test("a denied secret, a disabled one and a store that cannot be listed are rows
     status: 1,
     stdout: expect.stringContaining("#   aws:*"),
   });
+});
+
+test("Key Vault gives no chain back, which is no problem of its certificates", async () => {
+  const service = await fakeAzureCertificates();
+  onTestFinished(service.stop);
+  const shop = project({ to: [{ secret: "service:shop" }] }, {}, { service: service.config });
+  await shop.drop(SEEDED.binary).writes();
+  const { stdout } = await shop.run("scan", "--json", "service");
+  expect(JSON.parse(stdout).secrets).toMatchObject([{ layout: "service", managedBy: "shop", problems: [] }]);
 });

@@ -98,6 +98,7 @@ export function takeOver(stores, env = {}) {
   const folder = scratch({ "stores.yaml": JSON.stringify({ stores }) });
   const [given, adopted] = [join(folder, "stores.yaml"), join(folder, "certcanon.yaml")];
   return {
+    folder,
     run: (command, ...args) => inProcess(command, "-c", given, ...args),
     async init(...args) {
       const { status, stdout, stderr } = await inProcess(

@@ -1,0 +1,245 @@
+import { existsSync, readFileSync } from "node:fs";
+import { afterEach, describe, expect, test, vi } from "vitest";
+import { certcanon } from "../support/cli.ts";
+import { armor, authority, crlf, issue, jsonFormat, pems, request, tlv } from "../support/pki.ts";
+import { project } from "../support/project.ts";
+import { folderOf, whole } from "./folder.ts";
+import { base64, current, encryptedKey, issuing, leafFor, openPfx, PASSWORD, pfxOf, renewed, root } from "./messy.ts";
+
+afterEach(() => vi.unstubAllEnvs());
+const [shop, blog] = [leafFor("shop", 10), leafFor("blog", 10)];
+const json = JSON.stringify;
+const sites = (...names) => Object.fromEntries(names.map((name, index) => [name, whole(leafFor(`site${index}`, 10))]));
+
+describe("the config", () => {
+  test("keeps the user's text, and points the editor to the schema", async () => {
+    const { text } = await folderOf({ shop: whole(shop) }).init();
+    expect(text).toContain('# Our secrets.\nstores:\n  store: { type: file, root: "/');
+    expect(text).toContain("# on this disk");
+    expect(existsSync(text.match(/^# yaml-language-server: \$schema=(.+)/)[1])).toBe(true);
+  });
+
+  test("leaves relative paths alone when it is made in the config's own folder", async () => {
+    const { path } = folderOf({ shop: whole(shop) });
+    const { stdout } = await certcanon(["init", "-c", "stores.yaml"], { cwd: path(".") });
+    expect(stdout).toContain("root: store,");
+  });
+
+  test("comes back as it is from a second init", async () => {
+    const store = folderOf({ shop: crlf(whole(shop)), old: whole(leafFor("old", 400)), ...sites("a.pem", "b.pem") });
+    const first = await store.init();
+    expect((await store.init()).text).toBe(first.text);
+  });
+
+  const entry = "{ name: own, from: store:own, to: [{ secret: store:own, format: combined }] }";
+  test.each([
+    ["JSON", json({ stores: { store: { type: "file", root: "store", settleSeconds: 0 } }, syncs: [] })],
+    ["a list in brackets", `syncs: [${entry}]\nstores: { store: { type: file, root: store, settleSeconds: 0 } }`],
+    [
+      "a list with no indent",
+      `syncs:\n- ${entry} # ours\nstores:\n  store: { type: file, root: store, settleSeconds: 0 }`,
+    ],
+    [
+      "merged keys",
+      "---\nstores:\n  store:\n    <<: &disk { type: file, root: './store' }\n    settleSeconds: 0\n...\n",
+    ],
+    [
+      "CRLF and a BOM",
+      crlf("\ufeffstores:\n  store:\n    settleSeconds: 0\n    type: file\n    root: >-\n      store\n# end"),
+    ],
+  ])("may start from %s", async (_what, given) => {
+    const { syncs } = await folderOf({ own: whole(blog), shop: crlf(whole(shop)) }, given).init();
+    expect(syncs.map(({ name }) => name)).toEqual(["own", "shop"]);
+  });
+
+  test("leaves the sources and destinations of the user's own syncs alone", async () => {
+    const own = project({}, { "store/blog": whole(blog) }).drop(whole(shop));
+    await own.writes();
+    const { stdout } = await own.run("init");
+    expect(stdout.match(/- name: .*/g)).toEqual(["- name: shop", "- name: blog"]);
+    expect(stdout).toContain('it is a source of sync "shop"');
+  });
+
+  test("is a failure when nothing can be adopted", async () => {
+    expect((await folderOf({ token: "abc" }).run("init")).status).toBe(1);
+  });
+
+  test("keeps names as text, whatever they hold", async () => {
+    const adoptable = ["new\nline: x", "- [a]", "true", "007", "q\"uo'te", "$&", "esc\u001b[2J", "\u202eright", "ü *"];
+    const unnameable = ["a#b", "{x}", "space ", "#\nsyncs: []"];
+    const { text, syncs } = await folderOf(sites(...adoptable, ...unnameable)).init();
+    expect(syncs.map(({ from }) => from[0]).sort()).toEqual(adoptable.map((name) => `store:${name}`).sort());
+    expect(text.match(/a config cannot name it/g)).toHaveLength(unnameable.length);
+    expect(text.replaceAll("\n", "")).not.toMatch(/[\p{Cc}\p{Cf}]/u);
+  });
+});
+
+describe("a sync", () => {
+  const chained = pems(shop, issuing);
+  const ca = authority("Own CA");
+  test.each([
+    ["format json", jsonFormat(shop, issuing), { format: "json" }],
+    [
+      "its keys with the chain beside the leaf",
+      json({ certificate: chained, private_key: shop.keyPem }),
+      { fields: { certificate: "fullchain", private_key: "private_key" } },
+    ],
+    [
+      "a root beside the set",
+      json({ "tls.crt": chained, "tls.key": shop.keyPem, "ca.crt": root.pem }),
+      { fields: { "tls.crt": "fullchain", "tls.key": "private_key", "ca.crt": "root" } },
+    ],
+    [
+      "an array of issuers",
+      json({ crt: shop.pem, issuers: [issuing.pem] }),
+      { fields: { crt: "certificate", "/issuers/0": "chain" } },
+    ],
+    ["a root in the chain", pems(shop, issuing, root), { format: "fullchain", includeRoot: true }],
+    ["a key that comes first", shop.traditionalKeyPem + chained, { format: "combined", keyEncoding: "traditional" }],
+    ["PEM in base64", base64(whole(shop)), { format: "combined", encoding: "base64" }],
+    ["a CA with its key", ca.pem + ca.keyPem, { format: "combined" }],
+    ["DER", issue("self.example.test").der, { format: "der" }],
+    ["a request", crlf(request("shop.example.test").pem), { format: "csr" }],
+  ])("keeps the layout of %s", async (_what, value, settings) => {
+    const { syncs } = await folderOf({ shop: value }).init();
+    expect(syncs).toHaveLength(1);
+    const { adopt, ...destination } = syncs[0].to[0];
+    expect(destination).toEqual({ secret: "store:shop", ...settings });
+  });
+
+  test("is made for each site and each bundle in one secret, and each is restored", async () => {
+    const secret = (style) => json({ a: style(whole(shop)), b: style(whole(blog)), clients: style(pems(ca, root)) });
+    const store = folderOf({ all: secret(crlf) });
+    const { syncs } = await store.init();
+    expect(syncs.map(({ from }) => from[0]).sort()).toEqual(["store:all#a", "store:all#b", "store:all#clients"]);
+    store.put({ all: secret((pem) => `\n${pem}`) });
+    expect((await store.run("sync")).status).toBe(0);
+    expect(`${store.read("all")}`).toBe(secret(crlf));
+  });
+
+  test("with `includeRoot` restores a re-export that lacks the root, once `trust` has it", async () => {
+    const stored = crlf(pems(shop, issuing, root));
+    const [sync] = (await folderOf({ shop: stored }).init()).syncs;
+    const trusting = project({ ...sync, trust: "drops:root" }, { "store/shop": stored, "drops/root": root.pem });
+    await trusting.idles();
+    await trusting.put({ "store/shop": chained }).writes();
+    expect(trusting.read()).toBe(stored);
+  });
+
+  test("takes a set's files together", async () => {
+    const files = {
+      "cert.pem": shop.pem,
+      "chain.pem": issuing.pem,
+      "fullchain.pem": chained,
+      "privkey.pem": shop.keyPem,
+    };
+    const { syncs } = await folderOf(files).init();
+    expect(syncs).toHaveLength(1);
+    expect(syncs[0].to.map(({ format }) => format).sort()).toEqual([
+      "certificate",
+      "chain",
+      "fullchain",
+      "private_key",
+    ]);
+  });
+
+  test("does not read a field that only looks like material", async () => {
+    const { syncs } = await folderOf({
+      shop: json({ pem: whole(shop), token: base64(shop.der.subarray(0, 60)) }),
+    }).init();
+    expect(syncs[0].from).toEqual(["store:shop#pem"]);
+  });
+
+  const revocations = armor("X509 CRL", tlv(0x30, Buffer.alloc(60)));
+  const reissued = authority(issuing.subject, root, { key: issuing.key, days: [-800, 2900] });
+  test.each([
+    ["a rotation would be refused as would_lose_material", whole(shop) + revocations],
+    ["no format is laid out as it is", `certificate: ${json(chained)}\n`],
+    ["expired: ", whole(leafFor("old", 400))],
+    ["the first pass would write it", json({ a: chained, b: pems(shop, reissued) })],
+  ])("gives way to the comment: %s", async (reason, value) => {
+    const { text, syncs } = await folderOf({ odd: value, blog: whole(blog) }).init();
+    expect(syncs.map(({ name }) => name)).toEqual(["blog"]);
+    expect(text).toContain(`#   store:odd\n#     ${reason}`);
+  });
+
+  test("is made for a certificate that is expiring", async () => {
+    expect((await folderOf({ soon: whole(leafFor("soon", 360)) }).init()).syncs).toHaveLength(1);
+  });
+});
+
+describe("a pattern", () => {
+  const sourcesFor = async (files, ...args) => (await folderOf(files).init(...args)).syncs.map(({ from }) => from[0]);
+
+  test("stands for secrets that are alike and canonical", async () => {
+    expect(await sourcesFor(sites("tls/a.pem", "tls/b.pem", "tls/c.pem"))).toEqual(["store:tls/{name}.pem"]);
+    expect(await sourcesFor(sites("tls/eu/a.pem", "tls/us/b.pem"))).toEqual(["store:tls/{name**}.pem"]);
+  });
+
+  test("is narrowed or given up where it would match another secret", async () => {
+    const files = { ...sites("eu/a.pem", "eu/b.pem", "us/a.pem", "us/b.pem"), "us/token.pem": "no certificate" };
+    expect(await sourcesFor(files)).toEqual(["store:eu/{name}.pem", "store:us/a.pem", "store:us/b.pem"]);
+  });
+
+  test("does not reach beyond the prefix that was scanned", async () => {
+    const files = { ...sites("tls/web1.pem", "tls/web2.pem"), "tls/db.pem": crlf(whole(shop)) };
+    expect(await sourcesFor(files, "store:tls/web")).toEqual(["store:tls/web1.pem", "store:tls/web2.pem"]);
+  });
+});
+
+describe("a locked secret", () => {
+  test("is adopted by the next init that has its password, and keeps it at a rotation", async () => {
+    const store = folderOf({
+      "shop.pfx": pfxOf(current.protected, PASSWORD),
+      "shop-password": PASSWORD,
+      blog: whole(blog),
+    });
+    expect((await store.init()).text).toContain("--password-from store:shop-password");
+
+    const { text, syncs } = await store.init("--password-from", "store:shop-password");
+    expect(text).not.toContain("locked");
+    expect(syncs).toMatchObject([{ name: "blog" }, { name: "shop.pfx", passwords: ["store:shop-password"] }]);
+    store.put({ "shop.pfx": pfxOf(renewed.protected, PASSWORD) });
+    expect((await store.run("sync")).events("written")).toHaveLength(1);
+    expect(openPfx(store.read("shop.pfx"), PASSWORD).key).toBe(crlf(renewed.protected.traditionalKeyPem));
+  });
+
+  test("opens with the password in the field beside it", async () => {
+    const { syncs } = await folderOf({
+      shop: json({ pfx: base64(pfxOf(current.protected, PASSWORD)), pfxPassword: PASSWORD }),
+    }).init();
+    expect(syncs[0].to[0]).toMatchObject({ fields: { pfx: "pfx" }, password: "store:shop#pfxPassword" });
+  });
+
+  test("holds its certificate back until both can be adopted", async () => {
+    vi.stubEnv("KEY_PASSWORD", PASSWORD);
+    const store = folderOf({ "shop.crt": pems(shop, issuing), "shop.key": encryptedKey(shop), blog: whole(blog) });
+    expect((await store.init()).text).toContain("#   store:shop.crt, store:shop.key\n#     locked");
+    const { syncs } = await store.init("--password-env", "KEY_PASSWORD");
+    expect(syncs[1].to.map(({ password }) => password)).toEqual([undefined, "env:KEY_PASSWORD"]);
+  });
+
+  test("is not adopted if a rotation would take a password off, or add one", async () => {
+    vi.stubEnv("KEY_PASSWORD", PASSWORD);
+    const leaf = current.protected;
+    const store = folderOf({
+      both: json({ pfx: base64(pfxOf(leaf, PASSWORD)), key: encryptedKey(leaf) }),
+      half: json({ crt: pems(shop, issuing), plain: shop.keyPem, locked: encryptedKey(shop) }),
+    });
+    const { stdout } = await store.run("init", "--password-env", "KEY_PASSWORD");
+    expect(stdout).toContain("store:both\n#     a rotation would be refused as would_lose_password");
+    expect(stdout).toContain("store:half\n#     its fields differ in their passwords");
+  });
+
+  test.each([[{ format: "jks", alias: "tomcat" }], [{ format: "pfx", encryption: "aes256" }]])(
+    "that is a keystore keeps the settings %j",
+    async (settings) => {
+      const to = [{ secret: "store:shop", ...settings, password: "drops:password" }];
+      const made = project({ to }, { "drops/password": PASSWORD }).drop(whole(shop));
+      await made.writes();
+      const store = folderOf({ shop: readFileSync(made.path("store/shop")), password: PASSWORD });
+      const { syncs } = await store.init("--password-from", "store:password");
+      expect(syncs[0].to).toEqual([{ ...to[0], password: "store:password" }]);
+    },
+  );
+});

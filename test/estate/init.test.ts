@@ -121,7 +121,7 @@ describe("a sync", () => {
     const stored = crlf(pems(shop, issuing, root));
     const [sync] = (await folderOf({ shop: stored }).init()).syncs;
     const trusting = project({ ...sync, trust: "drops:root" }, { "store/shop": stored, "drops/root": root.pem });
-    await trusting.idles();
+    expect((await trusting.sync()).events("written")).toEqual([]);
     await trusting.put({ "store/shop": chained }).writes();
     expect(trusting.read()).toBe(stored);
   });

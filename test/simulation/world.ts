@@ -97,9 +97,10 @@ function folderStore(root) {
     currentVersion: (name) => `${Math.max(0, ...numbersOf(name))}`,
     archiveOf(name) {
       const numbers = numbersOf(name);
-      return Array.from({ length: Math.max(0, ...numbers) }, (_, index) => ({
-        destroyed: !numbers.includes(index + 1),
-      }));
+      const newest = Math.max(0, ...numbers);
+      // What an outsider wrote is a version too, though it is archived only when we replace it.
+      const length = this.current(name) === this.current(`.versions/${name}/${newest}`) ? newest : newest + 1;
+      return Array.from({ length }, (_, index) => ({ destroyed: index < newest && !numbers.includes(index + 1) }));
     },
     reset() {
       for (const entry of entries("")) rmSync(join(root, entry), { recursive: true });

@@ -34,8 +34,15 @@ export const TRIGGERS = {
   },
 
   // Where a read can be stale, only a `sourceVersion` tells the daemon what was delivered.
-  "a webhook's 200 means that what was delivered before it has been stored": ({ replies, scenario, held }) =>
+  "a webhook's 200 means that what was delivered before it has been stored": ({
+    replies,
+    scenario,
+    held,
+    certificates,
+  }) =>
     replies
+      // Until ACM lists two copies, each replica stores in its own, and the history follows only the first.
+      .filter(({ step }) => certificates.filter((copy) => copy.step <= step).length < 2)
       .filter(({ status, json }) => status === 200 && (json.sourceVersion || !canBeStale(scenario.source.store)))
       .flatMap(({ step, delivered }) => {
         const hasIt = (one, { value }) => partsOf(one, value).every((part) => scenario.includes(part, delivered));

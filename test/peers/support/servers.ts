@@ -77,7 +77,9 @@ export async function startKubernetes() {
     "--service-account-signing-key-file=sa.key",
     "--service-cluster-ip-range=127.1.0.0/24",
   ];
-  const ready = async () => (await kubectl(["get", "namespace", "default"])).status === 0;
+  // The namespace appears before the built-in roles do, and the controllers wait only briefly for those.
+  const succeeds = async (...args) => (await kubectl(args)).status === 0;
+  const ready = async () => (await succeeds("get", "--raw=/readyz")) && succeeds("get", "namespace", "default");
   const stopEtcd = await serve("etcd", etcdArgs, answers(`${etcd}/health`), { cwd: folder });
   const startApi = () => serve("kube-apiserver", apiArgs, ready, { cwd: folder });
   let stopApi = await startApi();

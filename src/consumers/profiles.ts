@@ -170,3 +170,5 @@ export type ConsumerName = keyof typeof ROWS;
 
 export const PROFILES: Record<ConsumerName, Profile> = ROWS;
 export const CONSUMER_NAMES = Object.keys(ROWS) as ConsumerName[];
+
+export const rulesOf = (consumer: ConsumerName): Rule[] => PROFILES[consumer].limits.map(({ rule }) => rule);

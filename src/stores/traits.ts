@@ -1,3 +1,4 @@
+import type { Rule } from "../consumers/limits.ts";
 import { Refusal } from "../model/errors.ts";
 
 /** What a text must match, and the same in words. */
@@ -8,13 +9,9 @@ export interface NameRule {
 
 /** What a certificate service refuses to import. */
 export interface ImportLimits {
-  /** The keys that it takes, spelled as `keyAlgorithm` is. */
-  keys: string[];
+  rules: Rule[];
   /** A renewal must have the type and size of key that the stored certificate has. */
   keepsKeyAlgorithm?: boolean;
-  needsVersion3?: boolean;
-  /** Of the leaf as PEM. */
-  maxLeafBytes?: number;
 }
 
 /** What the core knows of a kind of store, without loading its SDK. */

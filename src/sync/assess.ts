@@ -36,7 +36,8 @@ export async function assess(
     now,
     destinations: reading.inputs.destinations,
     passwords: reading.inputs.passwords,
-    force: force || Boolean(rollback),
+    force,
+    isRollback: Boolean(rollback),
     allowed: force ? GUARD_CODES : [...sync.allow, ...(rollback?.allowed ?? [])],
     recentWrites: ({ secret }) => writeRate.withinTheHour(secret),
   };

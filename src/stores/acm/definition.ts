@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { rulesOf } from "../../consumers/profiles.ts";
 import { MIB } from "../../model/limits.ts";
 import { defineStore } from "../definition.ts";
 import { awsAccess, creating, tags } from "../options.ts";
@@ -16,12 +17,7 @@ export const acm = defineStore({
     holds: "certificate",
     hasCompareAndSwap: false,
     maxBytes: 2 * MIB,
-    importLimits: {
-      keys: ["RSA 1024", "RSA 2048", "RSA 3072", "RSA 4096", "EC P-256", "EC P-384", "EC P-521"],
-      keepsKeyAlgorithm: true,
-      needsVersion3: true,
-      maxLeafBytes: 32_768,
-    },
+    importLimits: { rules: rulesOf("aws-acm"), keepsKeyAlgorithm: true },
     name: {
       pattern: /^(arn:[\w-]+:acm:[\w-]+:\d+:certificate\/[\w-]+|(?!arn:|aws:)[\w.:/=+@-]{1,256})$/,
       rule: "a certificate's ARN, or up to 256 letters, digits and _.:/=+@-",

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { keys } from "../../consumers/limits.ts";
 import { MIB } from "../../model/limits.ts";
 import { azure } from "../azure/definition.ts";
 import { defineStore } from "../definition.ts";
@@ -13,7 +14,7 @@ export const azureCertificates = defineStore({
     hasCompareAndSwap: false,
     caseInsensitive: true,
     maxBytes: MIB,
-    importLimits: { keys: ["RSA 2048", "RSA 3072", "RSA 4096", "EC P-256", "EC P-384", "EC P-521", "EC secp256k1"] },
+    importLimits: { rules: [keys([2048, 3072, 4096], ["P-256", "P-384", "P-521", "secp256k1"])] },
     name: azure.traits.name,
     respell: azure.traits.respell,
   },

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { rulesOf } from "../../consumers/profiles.ts";
 import { MIB } from "../../model/limits.ts";
 import { defineStore } from "../definition.ts";
 import { creating, grpcAddress, tags, text, timeoutSeconds } from "../options.ts";
@@ -19,7 +20,7 @@ export const gcpCertificates = defineStore({
     holds: "certificate",
     hasCompareAndSwap: false,
     maxBytes: MIB,
-    importLimits: { keys: ["RSA 2048", "RSA 3072", "RSA 4096", "EC P-256", "EC P-384"] },
+    importLimits: { rules: rulesOf("google-certificate-manager") },
     name: { pattern: /^[a-z0-9-]{1,63}$/, rule: "up to 63 lower-case letters, digits and -" },
     respell: (match) => match.toLowerCase().replace(/[^a-z0-9-]/gu, "-"),
   },

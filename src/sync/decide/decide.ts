@@ -25,9 +25,9 @@ export async function decide(situation: Situation): Promise<{ decisions: Decisio
 
 /** What an earlier release stored stays until something else changes, and a split set changes as one thing. */
 async function decideEach(situation: Situation): Promise<Decision[]> {
-  const { destinations, force } = situation;
+  const { destinations, force, isRollback } = situation;
   const decisions = await Promise.all(
-    destinations.map((input) => decideDestination(situation, input, { mayKeepEarlier: !force })),
+    destinations.map((input) => decideDestination(situation, input, { mayKeepEarlier: !force && !isRollback })),
   );
   if (!decisions.some((decision) => isWrite(decision) && isPartOfSet(decision.destination))) return decisions;
   return Promise.all(

@@ -17,8 +17,9 @@ export interface Situation {
   pinned?: ReadonlyMap<Destination, Present | undefined>;
   /** A rollback has marked the wanted material as not to be written again. */
   isOnHold?: boolean;
-  /** Also replaces what is kept only so that an upgrade writes nothing. */
   force?: boolean;
+  /** The material is what the destinations held before. */
+  isRollback?: boolean;
   /** The guards that are lifted. */
   allowed: readonly GuardCode[];
   /** How often this process wrote a destination within the hour. */
@@ -28,7 +29,7 @@ export interface Situation {
 
 /** Puts decisions before the guards. */
 export function propose(situation: Situation, wanted: Wanted, decisions: Decision[]): Proposal {
-  const { sync, now, isOnHold, recentWrites } = situation;
+  const { sync, now, isOnHold, isRollback, recentWrites } = situation;
   const replacements = decisions.map(
     (decision): Replacement => ({
       destination: decision.destination,
@@ -39,7 +40,7 @@ export function propose(situation: Situation, wanted: Wanted, decisions: Decisio
       recentWrites: recentWrites(decision.destination),
     }),
   );
-  return { ...wanted, sync, now, isOnHold, replacements };
+  return { ...wanted, sync, now, isOnHold, isRollback, replacements };
 }
 
 /** Turns a write into a refusal at the first violation that is not lifted. */

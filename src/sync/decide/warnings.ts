@@ -71,8 +71,9 @@ function namesDropped(proposal: Proposal): Warning[] {
   return [{ code: "names_dropped", message }];
 }
 
-function chainMissing({ canonical, material, replacements }: Proposal): Warning[] {
-  if (canonical.kind !== "certificate" || isSelfSigned(canonical.leaf)) return [];
+function chainMissing({ isRollback, canonical, material, replacements }: Proposal): Warning[] {
+  // A root is not stored, so a leaf that one signed comes back from history without it.
+  if (canonical.kind !== "certificate" || isSelfSigned(canonical.leaf) || isRollback) return [];
   const writesChain = replacements.some(({ destination }) => holdsPart(destination, "chain"));
   if (!writesChain || !cameWithoutIssuer(canonical, material)) return [];
   const { leaf } = canonical;

@@ -34,7 +34,7 @@ export const certificateDriver: DestinationDriver = {
     }
     const chain = chainOf(state.destination.includeRoot);
     const isHeldIn = (content: Content | undefined) => holds(content, leaf, chain);
-    const reason = isHeldIn(contentOf(state)) ? undefined : whyRejected(state, leaf);
+    const reason = isHeldIn(contentOf(state)) ? undefined : whyRejected(state, leaf, chain);
     if (reason) throw new Refusal("consumer_would_reject", reason);
 
     const privateKey = key.canonical;
@@ -87,29 +87,22 @@ function fitsRecord(record: string | undefined, leaf: Certificate, chain: Certif
   return record === chainRecordOf(dersOf([leaf, ...chain]));
 }
 
-/** Why the service would refuse this leaf, if it would, and what to do. */
-function whyRejected(state: DestinationState, leaf: Certificate): string | undefined {
+/** Why the service would refuse this set, if it would, and what to do. */
+function whyRejected(state: DestinationState, leaf: Certificate, chain: Certificate[]): string | undefined {
   if (state.snapshot.unwritable) return state.snapshot.unwritable;
   const limits = state.destination.secret.store.traits.importLimits;
   if (!limits) return undefined;
-  const { keys, keepsKeyAlgorithm, needsVersion3, maxLeafBytes = Infinity } = limits;
-  const itsKey = `the key of ${named(leaf)} is ${leaf.keyAlgorithm}`;
-  if (!keys.includes(leaf.keyAlgorithm)) {
-    return `${itsKey}, and the service takes only ${keys.join(", ")}. Have it reissued for such a key.`;
+  for (const { whyBroken, takes, cure } of limits.rules) {
+    const fault = whyBroken({ certificates: [leaf, ...chain], lacksIssuer: false, hasEncryptedKey: false });
+    if (fault) return `the service takes ${takes}, but ${fault}. ${cure}.`;
   }
   const [storedLeaf] = certificatesIn(contentOf(state));
-  const storedKey = keepsKeyAlgorithm && storedLeaf && parse(storedLeaf).keyAlgorithm;
+  const storedKey = limits.keepsKeyAlgorithm && storedLeaf && parse(storedLeaf).keyAlgorithm;
   if (storedKey && storedKey !== leaf.keyAlgorithm) {
     return (
-      `${itsKey}, and the service lets no renewal change the stored key type and size, ${storedKey}. ` +
+      `the key of ${named(leaf)} is ${leaf.keyAlgorithm}, and the service lets no renewal change the stored key type and size, ${storedKey}. ` +
       "Have it reissued for such a key, or import it under a new name and move its users there."
     );
-  }
-  if (needsVersion3 && leaf.isVersion1) {
-    return `${named(leaf)} is of X.509 version 1, and the service takes only version 3. Have it reissued.`;
-  }
-  if (certificatesPem([leaf]).length > maxLeafBytes) {
-    return `${named(leaf)} is over the service's limit of ${maxLeafBytes} bytes. Have it reissued for fewer names.`;
   }
   return undefined;
 }

@@ -34,6 +34,7 @@ export interface Proposal {
   replacements: Replacement[];
   /** A rollback has marked this material as not to be written again. */
   isOnHold?: boolean;
+  isRollback?: boolean;
   now: number;
 }
 

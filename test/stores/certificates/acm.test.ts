@@ -110,7 +110,7 @@ describe("what ACM would refuse", () => {
   test.each([
     ["only while it is valid", { days: [-20, -1] }],
     ["version 3", { v1: true }],
-    ["32768 bytes", { names: manyNames }],
+    ["32,768 bytes", { names: manyNames }],
   ])("%s", async (limit, options) => {
     const shop = serviceProject(acm).drop(combined(issue("www.example.test", issuing, options)));
     expect(await shop.refuses("consumer_would_reject", ...FORCE)).toContain(limit);

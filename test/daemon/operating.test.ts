@@ -210,7 +210,9 @@ test("a receiver that fails does not fail a single pass, and its URL stays out o
   const stores = { drops: { type: "file", root: "drops", settleSeconds: 0 }, out: { type: "file", root: "out" } };
   daemon.write({ "once.yaml": JSON.stringify({ notify, stores, syncs: [SHOP] }) });
   const { status, stdout, events } = await certcanon(["sync", "-c", "once.yaml"], { cwd: daemon.folder, env });
-  expect([status, daemon.stored("shop"), events("warning")[0].code]).toEqual([0, first.json, "notify_failed"]);
+  expect(status).toBe(0);
+  expect(daemon.stored("shop")).toBe(first.json);
+  expect(events("warning")[0].code).toBe("notify_failed");
   expect(received.length).toBeGreaterThan(1);
   expect(stdout).not.toContain("channel-secret");
 });

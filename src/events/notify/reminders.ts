@@ -28,7 +28,7 @@ interface Standing {
 
 export function noticeEventOf({ type, code }: Problem): NoticeEvent | undefined {
   if (type === "refused" || type === "expiring") return type;
-  return (code as string) === "not_served" ? "not_served" : undefined;
+  return code === "not_served" ? "not_served" : undefined;
 }
 
 /**

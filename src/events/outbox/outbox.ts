@@ -9,6 +9,7 @@ import type { Notice } from "../notify/notice.ts";
 import type { ToldByKey } from "../notify/reminders.ts";
 import type { Route } from "../notify/route.ts";
 import { Timer } from "../notify/timer.ts";
+import { Gathering } from "./gathering.ts";
 import { intentOf } from "./intent.ts";
 import { Ledger, type LedgerParts } from "./ledger.ts";
 
@@ -33,6 +34,7 @@ export class Outbox {
   readonly #ledger: Ledger;
   readonly #saveTimer: Timer;
   readonly #quietTimer: Timer;
+  readonly #gathering: Gathering;
   #lastTurn: Promise<unknown> = Promise.resolve();
   /** A save that has not begun, and so will hold all that is known by now. */
   #nextSave?: Promise<void>;
@@ -43,6 +45,7 @@ export class Outbox {
     this.#parts = parts;
     this.#clock = parts.engine.clock;
     this.#ledger = new Ledger({ ...parts, warn: (cause) => this.warn(cause) });
+    this.#gathering = new Gathering(this.#clock, Math.ceil(0.75 * parts.config.concurrency));
     this.#saveTimer = new Timer(this.#clock, () => this.#saveIfChanged());
     this.#quietTimer = new Timer(this.#clock, () => this.#endBurst());
   }
@@ -75,6 +78,7 @@ export class Outbox {
     // Each of thousands of writes would otherwise sit out the same failure.
     if (this.#isFailing) return this.#saveTimer.within(SAVE_EVERY_MS);
     intents.noteReplacing(writes);
+    if (burst.saves > 0) await this.#gathering.join();
     if (!this.#nextSave) burst.saves++;
     await this.#waitFor(this.#save());
   }

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { systemClock } from "../../../src/system/clock.ts";
-import { ca, eventually, startDaemon } from "../../support/daemon.ts";
+import { ca, EVERY_SECOND, eventually, SHOP, startDaemon } from "../../support/daemon.ts";
 import { RECEIVER_TOKEN } from "../../support/fakes/receivers.ts";
 import { issue } from "../../support/pki.ts";
 import { DOWN, drops, EACH, estate, first, heard, receiver, second } from "./estate.ts";
@@ -157,4 +157,14 @@ test("a daemon with no outbox keeps trying past an outage, and tells of a refusa
   daemon.child.kill("SIGTERM");
   await daemon.exited;
   expect(heard(server)).toMatchObject([{ event: "written" }, { event: "refused", code: "key_mismatch" }]);
+});
+
+test("a daemon tells once of an endpoint that does not serve the certificate", async () => {
+  const [server, noTls] = [await receiver(), await receiver()];
+  const syncs = [{ ...SHOP, serves: [{ address: new URL(noTls.url).host }], graceMinutes: 0 }];
+  const config = { notify: [{ ...server.config, events: ["not_served"] }], syncs, schedule: EVERY_SECOND };
+  const daemon = await startDaemon(config, { files: { "drops/shop/site.pem": first.drop } });
+  await eventually(() => expect(server.accepted).not.toEqual([]));
+  await daemon.logged("pass", {}, daemon.events("pass").length + 2);
+  expect(heard(server)).toMatchObject([{ event: "not_served", sync: "shop" }]);
 });

@@ -1,7 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { ca } from "../../support/daemon.ts";
+import { systemClock } from "../../../src/system/clock.ts";
+import { ca, eventually, startDaemon } from "../../support/daemon.ts";
 import { fakeAws } from "../../support/fakes/aws.ts";
 import { fakeAzure } from "../../support/fakes/azure.ts";
 import { fakeGcp } from "../../support/fakes/gcp.ts";
@@ -129,6 +130,17 @@ test.each([
   expect(store.writes()).toEqual([]);
 });
 
+test("an outbox that never answers warns, and holds back nothing", async () => {
+  const { store, hook, site } = await withOutboxOn(fakeAws, drops(20));
+  site.configure({ notify: [{ ...hook.config, timeoutSeconds: 60 }] });
+  store.hang();
+  const clock = { ...systemClock, after: (ms, action) => systemClock.after(ms === 10_000 ? 100 : ms, action) };
+  const { written, warnings } = await site.pass({ clock });
+  expect(written).toBe(20);
+  expect(hook.accepted).toHaveLength(20);
+  expect(warnings).toMatchObject([{ code: "outbox_failed", msg: expect.stringContaining("did not answer") }]);
+});
+
 describe("versions", () => {
   test("a large pass takes few of them on AWS, and still announces each write", async () => {
     const { store, hook, site } = await withOutboxOn(fakeAws, drops(80), { concurrency: 1 });
@@ -161,6 +173,24 @@ describe("versions", () => {
     site.drop(second);
     expect((await site.pass({ laterMs: 26 * HOUR })).warnings).toEqual([]);
     expect(hook.accepted).toHaveLength(2);
+  });
+
+  test("a daemon that has used many takes no more for further rotations, and empties the outbox when it stops", async () => {
+    const { store, hook } = await withOutboxOn(fakeAws);
+    const saves = { [Math.floor(Date.now() / HOUR)]: 50 };
+    store.put("outbox", JSON.stringify({ certcanonOutbox: 1, ...EMPTIED, told: {}, saves }));
+    const config = { stores: { cloud: store.config }, notify: [hook.config], outbox: "cloud:outbox" };
+    const daemon = await startDaemon(config, { files: { "drops/shop/site.pem": first.drop } });
+    await eventually(() => expect(outboxIn(store)).toContain("atLeast"));
+    const versions = store.versions("outbox").length;
+    for (const leaf of [second, third]) {
+      daemon.write({ "drops/shop/site.pem": leaf.drop });
+      await eventually(() => expect(heard(hook).at(-1).sha256).toBe(leaf.sha256));
+    }
+    expect(store.versions("outbox")).toHaveLength(versions);
+    daemon.child.kill("SIGTERM");
+    await daemon.exited;
+    expect(JSON.parse(outboxIn(store))).toMatchObject(EMPTIED);
   });
 
   test("a file store keeps only the last few", async () => {

@@ -28,10 +28,10 @@ data "aws_secretsmanager_secret_version" "each" {
   secret_id = each.key
 }
 
-# A binary value is not valid text. JSON mends it as the state does, so that plan and apply agree.
+# A binary value is not valid text. Only its ASCII survives the way from plan to apply.
 resource "terraform_data" "consumer" {
   for_each         = data.aws_secretsmanager_secret_version.each
-  triggers_replace = sha256(jsondecode(jsonencode("\${each.value.secret_string}\${each.value.secret_binary}")))
+  triggers_replace = sha256(join("", [each.value.secret_string], regexall("[[:alnum:]]", each.value.secret_binary)))
 }
 `;
 

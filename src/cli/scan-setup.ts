@@ -1,4 +1,5 @@
 // What `scan`, `init` and `inspect -c` share: a config that may have `stores` alone, its syncs, and the passwords.
+import { setFlagsFromString } from "node:v8";
 import type { Config } from "../config/config.ts";
 import { loadConfig } from "../config/load.ts";
 import { ReferenceReader } from "../config/reference-reader.ts";
@@ -68,6 +69,8 @@ async function givenPasswords(options: StoreOptions, config: Config, reader: Rea
 export async function scanStores(targets: string[], stores: Stores, { stderr }: Io): Promise<Estate> {
   const { config, connection, claims, finder } = stores;
   const wanted = parseTargets(targets, config);
+  // A scan keeps much of what it allocates, which makes V8 grow its young generation to a third of the process.
+  setFlagsFromString("--semi-space-growth-factor=1");
   let progress = "Listing secrets…";
   const show = () => stderr.write(CLEAR_LINE + progress);
   const timer = stderr.isTTY ? setInterval(show, PROGRESS_EVERY_MS) : undefined;

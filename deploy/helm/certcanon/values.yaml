@@ -72,7 +72,8 @@ cronjob:
 
 # Over 1, replicas take turns to write by holding a Lease.
 replicaCount: 1
-# The daemon reloads a changed config, and is restarted only for `server` or `lock`. True restarts it for any change.
+# The daemon reloads a changed config, and is restarted only for `server`, `lock` or `concurrency`.
+# True restarts it for any change.
 restartOnConfigChange: false
 service:
   type: ClusterIP

@@ -117,13 +117,18 @@ describe("a sync", () => {
     expect(`${store.read("all")}`).toBe(secret(crlf));
   });
 
-  test("with `includeRoot` restores a re-export that lacks the root, once `trust` has it", async () => {
+  test("with `includeRoot` restores a re-export that lacks the root, and takes such a renewal once `trust` has it", async () => {
     const stored = crlf(pems(shop, issuing, root));
     const [sync] = (await folderOf({ shop: stored }).init()).syncs;
-    const trusting = project({ ...sync, trust: "drops:root" }, { "store/shop": stored, "drops/root": root.pem });
-    expect((await trusting.sync()).events("written")).toEqual([]);
-    await trusting.put({ "store/shop": chained }).writes();
-    expect(trusting.read()).toBe(stored);
+    const adopted = project(sync, { "store/shop": stored, "drops/root": root.pem });
+    expect((await adopted.sync()).events("written")).toEqual([]);
+    await adopted.put({ "store/shop": chained }).writes();
+    expect(adopted.read()).toBe(stored);
+
+    const renewal = leafFor("shop", 1);
+    await adopted.put({ "store/shop": pems(renewal, issuing) }).refuses("chain_incomplete");
+    await adopted.configure({ ...sync, trust: "drops:root" }).writes();
+    expect(adopted.read()).toBe(pems(renewal, issuing, root));
   });
 
   test("takes a set's files together", async () => {

@@ -11,7 +11,13 @@ import { compareBundles, compareSets, viewOfStored } from "./difference.ts";
 /** What a write does to a destination, for the log and for notifications. */
 export function describeChange({ material, canonical }: Wanted, found: Found): Omit<Change, "outcome"> {
   const { destination, version, stored } = found;
-  const fixes = listFixes(material, canonical, destination.includeRoot && holdsPart(destination, "chain"));
+  // A pin restores a chain with its root, although the source may have lost that.
+  const wantsRoot = destination.includeRoot && holdsPart(destination, "chain");
+  const fixes = listFixes(
+    material,
+    canonical,
+    wantsRoot && canonical.kind === "certificate" && Boolean(canonical.root),
+  );
   return {
     reason: reasonFor(canonical, stored),
     previousVersion: version,

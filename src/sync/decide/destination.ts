@@ -61,8 +61,8 @@ async function decideByPin(
 }
 
 function holdsWanted({ destination, stored }: Found, canonical: Canonical): boolean {
-  const isSame = (value: StoredValue) => !value.refusal && meansTheSame(value, canonical, destination.includeRoot);
-  const isEmptyChain = canonical.kind === "certificate" && !canonical.chain(destination.includeRoot).length;
+  const isSame = (value: StoredValue) => !value.refusal && meansTheSame(value, canonical);
+  const isEmptyChain = canonical.kind === "certificate" && !canonical.chain().length;
   return destination.slots.every((slot) => {
     const values = stored.filter((value) => value.slot === slot);
     const { leaf, key, chain } = slot.format.parts;

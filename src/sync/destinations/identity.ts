@@ -9,7 +9,8 @@ export function pinIdentityOf(canonical: Canonical, destination: Destination): s
   const lines: string[] = [];
   if (holdsPart(destination, "leaf")) lines.push(`leaf ${canonical.leaf.sha256}`);
   if (holdsPart(destination, "chain")) {
-    for (const issuer of canonical.chain(destination.includeRoot)) lines.push(`chain ${issuer.sha256}`);
+    // The root is left out even with `includeRoot`: a job that re-exports a chain without it has changed no meaning.
+    for (const issuer of canonical.chain()) lines.push(`chain ${issuer.sha256}`);
   }
   if (holdsPart(destination, "root") && canonical.root) lines.push(`root ${canonical.root.sha256}`);
   if (holdsPart(destination, "key") && canonical.key) lines.push(`key ${canonical.key.spkiSha256}`);

@@ -19,7 +19,7 @@ export interface Assessment extends Reading {
   /** The reading's destinations, with a fault in place of each one whose pin or hold could not be read. */
   destinations: DestinationInput[];
   pinned?: ReadonlyMap<Destination, Present | undefined>;
-  /** The destinations that were found to have a hold, on any material. */
+  /** The destinations whose hold ends once they are rotated. */
   marked: Destination[];
   now: number;
 }
@@ -52,7 +52,9 @@ export async function assess(
   if (!isFault(wanted) && !rollback && decided.decisions.some(isWrite)) {
     const { found, destinations } = await readHolds(situation.destinations, wanted.canonical, open);
     const hasFailed = destinations.some((input, index) => input !== situation.destinations[index]);
-    marked = [...found.keys()].filter((destination) => found.get(destination));
+    // A hold on the wanted material itself may have been placed since this run wrote it, and only force ends that.
+    const isOver = (mark?: string) => mark && (force || mark !== holdMarkOf(wanted.canonical));
+    marked = [...found.keys()].filter((destination) => isOver(found.get(destination)));
     situation.isOnHold = [...found.values()].includes(holdMarkOf(wanted.canonical));
     situation.destinations = destinations;
     if (situation.isOnHold || hasFailed) decided = await decide(situation);

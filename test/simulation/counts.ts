@@ -1,6 +1,7 @@
 // What a schedule came across, to show that the invariants had something to judge.
 import { publicationsOf, resultAfter } from "./history.ts";
 import { setbacksOf, wayOf } from "./invariants/going-back.ts";
+import { returnsOf, wayPastHold } from "./invariants/holds.ts";
 import { restoresMatch } from "./invariants/split-sets.ts";
 import { isSplitPart } from "./scenarios/destinations.ts";
 
@@ -14,8 +15,9 @@ export function encountersOf(history) {
     if (isLate && store) met.push("fault: missed deadline");
     if (isTimer) met.push("timers");
   }
-  for (const { event, code, msg, trigger } of lines) {
+  for (const { event, code, msg, trigger, reason } of lines) {
     met.push(`logged: ${event === "cleared" ? event : (code ?? event)}`);
+    if (event === "written") met.push(`written because: ${reason}`);
     if (event === "pass") met.push(`pass: ${trigger}`);
     for (const words of msg.match(/overtook|no longer match|never confirmed/g) ?? []) met.push(`logged: ${words}`);
   }
@@ -31,6 +33,9 @@ export function encountersOf(history) {
   for (const { isLate } of history.certificates.slice(1)) met.push(`copies in ACM${isLate ? ", late" : ""}`);
   for (const setback of setbacksOf(history))
     met.push(`went back: ${wayOf(history, setback) ?? otherWay(history, setback)}`);
+  for (const { data } of history.notices) met.push(`announced: ${data.atLeast ? "an open summary" : data.event}`);
+  for (const { status } of history.exits) met.push(`rollback exits with ${status}`);
+  for (const one of returnsOf(history)) met.push(`past a hold: ${wayPastHold(history, one) ?? "against an invariant"}`);
   return met;
 }
 

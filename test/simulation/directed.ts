@@ -10,6 +10,7 @@ import { Source } from "./scenarios/source.ts";
 import { settle } from "./schedule.ts";
 import { Simulation } from "./simulation.ts";
 import { catchUps } from "./steps/outsiders.ts";
+import { rollbacks } from "./steps/rollbacks.ts";
 import { watchEvents } from "./steps/triggers.ts";
 import { HOSTS, STORES } from "./world.ts";
 
@@ -22,13 +23,23 @@ export const DIRECTED = [
   ...onEveryStore("a bundle that is repaired in place is read before an append, and its copy after it", oldSource),
   { name: "the source is spoilt between a certificate and its key", script: spoiltSource, store: "vault" },
   { name: "a source shows the version that a webhook names, and then a stale one", script: staleAgain, store: "aws" },
+  ...["aws", "vault"].map((store) => ({
+    name: `a rollback comes between a replica's certificate and its key (${store})`,
+    script: rollbackBeforeKey,
+    store,
+  })),
+  ...["aws", "vault"].map((store) => ({
+    name: `a rollback comes between a replica's writes and its last look at them (${store})`,
+    script: rollbackAfterKey,
+    store,
+  })),
 ];
 
 /** Gives the history, for the invariants to judge. */
 export async function playDirected(world, { script, store }) {
   world.reset();
   const simulation = await script(world, store);
-  await settle(simulation, [catchUps(simulation), watchEvents(simulation)]);
+  await settle(simulation, [catchUps(simulation), rollbacks(simulation), watchEvents(simulation)]);
   return simulation.history;
 }
 
@@ -77,6 +88,39 @@ async function staleAgain(world, store) {
   await simulation.askByWebhook(replica, { sourceVersion: simulation.scenario.source.version() });
   await answerRead(simulation, replica, "bundle");
   for (let stale = 0; stale < 2; stale++) await answerRead(simulation, replica, "bundle", "stale");
+  return simulation;
+}
+
+async function rollbackBeforeKey(world, store) {
+  const simulation = await startBadRenewal(world, store);
+  await rollBackMeanwhile(simulation);
+  return simulation;
+}
+
+async function rollbackAfterKey(world, store) {
+  const simulation = await startBadRenewal(world, store);
+  await run(simulation, simulation.replicas[0], { until: ({ write }) => !write });
+  await rollBackMeanwhile(simulation);
+  return simulation;
+}
+
+/** The whole command runs while the first replica waits for an answer. */
+async function rollBackMeanwhile(simulation) {
+  await rollbacks(simulation).take();
+  await run(simulation, simulation.commands[0]);
+  await run(simulation, simulation.replicas[0]);
+}
+
+/** The first replica has written the certificate of a bad renewal, and has sent its key. */
+async function startBadRenewal(world, store) {
+  const source = new Source(world, "vault", "in-shop");
+  source.deliver(RENEWED.combined, 1);
+  const cure = { label: "a good renewal", act: () => source.deliver(RENEWALS[2].formats.combined, 2) };
+  const destinations = [destinationOf(store, "crt", "fullchain"), destinationOf(store, "key", "private_key")];
+  const parts = { source, destinations, rollback: { bad: 1, cure }, ...judgeRenewals(source) };
+  const simulation = await start(world, "certificate", parts, (format) => OLD[format]);
+  const [replica] = simulation.replicas;
+  await run(simulation, replica, { until: ({ write, name }) => write && name === "key" });
   return simulation;
 }
 

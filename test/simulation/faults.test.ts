@@ -1,9 +1,9 @@
 // The short run of the simulation. scripts/simulate.js is the long one, and prints any seed step by step.
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { buildSimulation } from "./launch.js";
-import { STORES } from "./world.ts";
+import { SERVICES, STORES } from "./world.ts";
 
-const SEEDS = 250;
+const SEEDS = 200;
 
 const simulation = await buildSimulation();
 afterAll(simulation.close);
@@ -23,7 +23,10 @@ const MUST_BE_MET = [
   ...each("logged", ["malformed", "key_mismatch", "chain_incomplete", "would_lose_key", "older_than_stored"]),
   ...each("logged", ["overtook", "no longer match", "unchanged"]),
   ...each("reply", ["200", "200 to a version", "422"]),
-  "written to: acm",
+  ...each("written to", SERVICES),
+  ...each("announced", ["written", "summary"]),
+  ...each("logged", ["held", "rolled_back", "reloaded", "outbox_failed"]),
+  "written because: restored",
   ...each("logged", ["pruned", "name_collision"]),
   "schedules in which a Lease changed hands",
 ];

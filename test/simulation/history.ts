@@ -1,6 +1,6 @@
 // Questions about a schedule's history that several invariants ask.
 import { partsOf } from "./scenarios/destinations.ts";
-import { labelOf, lacksSwap } from "./world.ts";
+import { labelOf, lacksSwap, SERVICES } from "./world.ts";
 
 /** Every value that certcanon made current, with its `parts` and the state that it `replaced`. */
 export function publicationsOf({ held }) {
@@ -22,20 +22,32 @@ export const stateAt = ({ held }, destination, step) => held.get(destination).fi
 export const callsBefore = ({ steps }, { by, step }, { name }) =>
   steps.slice(0, step - 1).filter((call) => call.by === by && call.name === name);
 
+/** The processes that were alive when the faults ended. */
+export function survivorsOf({ steps }) {
+  const lastOnHost = new Map(steps.filter(({ by, isLate }) => by && !isLate).map(({ by }) => [by.host, by]));
+  return [...lastOnHost.values()];
+}
+
 /** A pattern that cannot be listed has a result of its own, apart from those of its matches. */
 const isOfListing = ({ sync }) => sync.includes("{");
 
-/** The result of the run that was under way at this step; undefined if its process died first. */
-export const resultAfter = ({ results }, { by, step }) =>
-  results.find((result) => result.by === by && result.step >= step && !isOfListing(result));
+/** The result of the run that made this write; undefined if its process died first. */
+export const resultAfter = ({ results }, { by, step, destination }) =>
+  results.find(
+    (result) =>
+      result.by === by &&
+      result.step >= step &&
+      !isOfListing(result) &&
+      result.destinations.some(({ secret }) => secret === labelOf(destination)),
+  );
 
 export const outcomeAfter = (history, moment, destination) =>
   resultAfter(history, moment)?.destinations.find(({ secret }) => secret === labelOf(destination));
 
-/** Without a compare-and-swap, nothing can stop a write once the last look that cannot be stale is over. ACM has no such look. */
+/** Without a compare-and-swap, nothing can stop a write once the last look that cannot be stale is over. A certificate service has no such look. */
 export function wasRaced(history, publication) {
   const { destination, replaced, isLate } = publication;
-  if (destination.store === "acm") {
+  if (SERVICES.includes(destination.store)) {
     const look = callsBefore(history, publication, destination).findLast(
       ({ operation }) => operation === "GetCertificate",
     );
@@ -60,6 +72,11 @@ export function traceOf(history) {
       rows.push(`     ${labelOf(destination)} now holds ${parts.map(scenario.describe).join(" and ")}`);
     }
     for (const { event, code, msg } of lines.filter(isNow)) rows.push(`     ${code ?? event}: ${msg}`);
+    for (const { data } of history.notices.filter(isNow)) rows.push(`     the receiver takes: ${data.msg}`);
+    for (const { intents, owed } of history.outboxes.filter(isNow)) {
+      rows.push(`     the outbox now holds ${intents.length} intents and ${owed.length} owed`);
+    }
+    for (const { status } of history.exits.filter(isNow)) rows.push(`     exits with ${status}`);
     for (const { status } of replies.filter(isNow)) rows.push(`     the webhook answers ${status}`);
   }
   return rows.join("\n");

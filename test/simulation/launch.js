@@ -13,6 +13,8 @@ const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 const STAND_INS = {
   "@aws-sdk/client-acm": here("runtime/aws-sdk.ts"),
   "@aws-sdk/client-secrets-manager": here("runtime/aws-sdk.ts"),
+  "@azure/keyvault-certificates": here("runtime/azure-certificates-sdk.ts"),
+  "@google-cloud/certificate-manager": here("runtime/gcp-certificates-sdk.ts"),
   "@azure/keyvault-secrets": here("runtime/azure-sdk.ts"),
   "@google-cloud/secret-manager": here("runtime/gcp-sdk.ts"),
 };

@@ -1,6 +1,8 @@
 // After each step that could have changed a store, these add what it did to the history.
 
-export const OBSERVERS = [destinations, leases, certificates, removals];
+import { holdsFields } from "./world.ts";
+
+export const OBSERVERS = [destinations, leases, certificates, removals, outboxes, notices];
 
 function destinations({ held }, world, step) {
   for (const [destination, states] of held) {
@@ -30,4 +32,17 @@ function removals(history, world, step) {
     const before = history.removals.findLast((removal) => removal.destination === destination)?.count ?? 0;
     if (depths.length > before) history.removals.push({ ...step, destination, count: depths.length, depth: depths[0] });
   }
+}
+
+function outboxes(history, world, step) {
+  const { outbox } = history.scenario;
+  const value = outbox && world.stateOf(outbox).value;
+  if (!value) return;
+  const text = holdsFields(outbox.store) ? JSON.parse(value).outbox : value;
+  if (text !== history.outboxes.at(-1)?.text) history.outboxes.push({ ...step, ...JSON.parse(text), text });
+}
+
+function notices(history, world, step) {
+  const news = world.servers.receiver.taken.slice(history.notices.length);
+  history.notices.push(...news.map((notice) => ({ ...step, ...notice })));
 }

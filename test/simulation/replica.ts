@@ -2,7 +2,7 @@
 import { StoreError } from "../../src/model/errors.ts";
 import { startDaemon } from "./product.ts";
 import { simulatedClock, timeline } from "./runtime/time.ts";
-import { isOnDisk, isWatched, TIMEOUT_SECONDS } from "./world.ts";
+import { HOSTS, isOnDisk, isWatched, TIMEOUT_SECONDS } from "./world.ts";
 
 const DISK_READS = ["read", "readDrop", "list", "listVersions", "readVersion", "readHold"];
 const DISK_WRITES = ["write", "removeVersion", "retainVersion", "writeHold"];
@@ -20,21 +20,28 @@ export class Replica {
     this.#simulation = simulation;
   }
 
-  async start() {
-    const { scenario, world, random, flaw } = this.#simulation;
+  /** The config that it starts with, as its file would hold it. */
+  get config() {
+    const { scenario, world } = this.#simulation;
     const servers = world.storesOf(this.host);
     const stores = Object.fromEntries(scenario.stores.map((store) => [store, servers[store].config]));
+    return { stores, ...scenario.config };
+  }
+
+  async start() {
+    const { scenario, world, random, flaw } = this.#simulation;
     const clock = simulatedClock(random);
-    this.daemon = await startDaemon(
-      { stores, ...scenario.config },
-      {
-        clock: flaw.clock?.(clock) ?? clock,
-        openStore: (entry, context) => this.#openStore(entry, context),
-        onLine: (line) => this.note("lines", line),
-        onResult: (result) => this.note("results", result),
-        flaw,
-      },
-    );
+    const { post } = world.servers.receiver;
+    this.daemon = await startDaemon(this.config, {
+      clock: flaw.clock?.(clock) ?? clock,
+      shard: scenario.isSharded ? { index: HOSTS.indexOf(this.host), count: HOSTS.length } : undefined,
+      post: flaw.post?.(post) ?? post,
+      outboxBytes: scenario.outbox?.maxBytes,
+      openStore: (entry, context) => this.#openStore(entry, context),
+      onLine: (line) => this.note("lines", line),
+      onResult: (result) => this.note("results", result),
+      flaw,
+    });
     this.daemon.runAll("start");
   }
 

@@ -1,6 +1,7 @@
 // Flaws that are put into the product on purpose. A simulation that passes proves little unless it fails on these.
 import { createHash, randomUUID } from "node:crypto";
 import { StoreError } from "../../src/model/errors.ts";
+import { CHAIN_RECORD } from "../../src/stores/certificates/chain-record.ts";
 import { RENEWALS } from "./material.ts";
 import { ACM, SecretsManager } from "./runtime/aws-sdk.ts";
 import { formatsOf, isSplitPart } from "./scenarios/destinations.ts";
@@ -70,11 +71,16 @@ const writesTo =
   (isChosen) =>
   ({ destinations }) =>
     destinations.some(isChosen);
+const isNamed =
+  (wanted) =>
+  ({ name }) =>
+    name === wanted;
 const hasLease = ({ config }) => Boolean(config.lock);
 
 /**
  * Each flaw `breaks` an invariant in some schedule whose scenario `suits` it. It changes the product through
- * `store(store, name, world)` and `clock(clock)`, which give the one to use, or through `connection(connection)`.
+ * `store(store, name, world)`, `clock(clock)` and `post(post)`, which give the one to use; through `config(config)`,
+ * `connection(connection)` and `reconciler(reconciler)`, which alter theirs; or through a `beforeWrite` of its own.
  */
 export const FLAWS = {
   "a token that is the hash of the value": {
@@ -105,7 +111,7 @@ export const FLAWS = {
   "silence about an overtaken version": {
     store: withWrite(async (store, name, request) => ({ ...(await store.write(name, request)), overtaken: [] })),
     suits: writesTo(({ store, inPlace }) => inPlace && lacksSwap(store)),
-    breaks: "a hidden CA or field is reported",
+    breaks: "a hidden CA, renewal or field is reported",
   },
   "trust in one read of the source": {
     store: (store) => ({ ...store, isSuperseded: undefined }),
@@ -185,12 +191,94 @@ export const FLAWS = {
     suits: writesTo(({ entry, store }) => entry.keepVersions === 2 && store !== "aws"),
     breaks: "`keepVersions` spares the newest versions",
   },
+  "a write that does not wait for the outbox": {
+    beforeWrite: async () => {},
+    suits: isNamed("announcedRenewals"),
+    breaks: "a write is recorded in the outbox first, unless the outbox is reported to fail",
+  },
+  "a receiver's 503 that passes for a delivery": {
+    post: (post) => async (request, signal) => ({ ...(await post(request, signal)), status: 204 }),
+    suits: isNamed("announcedRenewals"),
+    breaks: "every recorded write is announced, singly or in a summary",
+  },
+  "a write that is announced though it was never sent": {
+    store: withWrite((store, name, request) =>
+      name === "out0-shop" && request.base.version
+        ? { outcome: "written", version: request.base.version }
+        : store.write(name, request),
+    ),
+    suits: ({ name, destinations }) => name === "announcedRenewals" && destinations.length === 1,
+    breaks: "nothing is announced that did not happen",
+  },
+  "an outbox that knows no size limit": {
+    config({ outbox }) {
+      outbox.store.traits.maxBytes = Infinity;
+    },
+    suits: isNamed("announcedFleet"),
+    breaks: "the outbox stays within its store's size limit",
+  },
+  "a chain that Key Vault is never known to hold": {
+    store: (store, type) => (type === "keyvault" ? withoutChainRecord(store) : store),
+    suits: isNamed("keyVaultImports"),
+    breaks: "no value is published twice in a row",
+  },
+  "an import into Certificate Manager that is taken for made": {
+    store: withWrite(async () => ({ outcome: "written", version: "1", id: "shop" })),
+    suits: isNamed("certificateManagerImports"),
+    breaks: "a `written` line names a version that was current and held that leaf",
+  },
+  "a pinned version that is never found": {
+    store: (store) => ({ ...store, readVersion: async () => undefined }),
+    suits: isNamed("pinnedInPlace"),
+    breaks: "one pass without faults stores the newest good material",
+  },
+  "a restore without check-and-set": {
+    store: blindWrite,
+    suits: writesTo(({ store, entry }) => store === "vault" && entry.adopt),
+    breaks: "no restore undoes a renewal where the store can prevent it",
+  },
+  "a restore of the whole pinned version": {
+    store: withWrite(async (store, name, request) => {
+      const { content } = await store.readVersion(name, "1");
+      return store.write(name, { ...request, content });
+    }),
+    suits: writesTo(({ store, entry }) => store === "vault" && entry.adopt),
+    breaks: "a neighbour's field stays",
+  },
+  "a replica that never looks for a hold": {
+    store: (store) => ({ ...store, readHold: undefined }),
+    suits: isNamed("heldRollbacks"),
+    breaks: "what a rollback has put on hold is not written again",
+  },
+  "a reload that does not wait for writes": {
+    connection({ gate }) {
+      gate.whenNotWriting = async (_isAffected, action) => action();
+    },
+    suits: isNamed("laggingSplitSets"),
+    breaks: "a reload changes no sync between two writes of one run",
+  },
+  "a reload that runs nothing": {
+    reconciler(reconciler) {
+      reconciler.runChanged = async () => {};
+    },
+    suits: isNamed("requests"),
+    breaks: "a sync that a reload changed runs without waiting for a pass",
+  },
   "an error that quotes the value": {
     store: withWrite((_store, _name, { content }) => Promise.reject(new StoreError(`cannot take ${content}`))),
     suits: writesTo(({ format }) => format === "combined"),
-    breaks: "no key or password is in a log line, metric or reply",
+    breaks: "no key or password is in a log line, metric, reply, notification or outbox",
   },
 };
+
+function withoutChainRecord(store) {
+  async function read(name) {
+    const snapshot = await store.read(name);
+    snapshot.content?.set(CHAIN_RECORD, { bytes: Buffer.from("another chain") });
+    return snapshot;
+  }
+  return { ...store, read };
+}
 
 function withBlankLine(snapshot, name) {
   if (name !== "request" || snapshot.state !== "present") return snapshot;

@@ -41,6 +41,7 @@ export async function settle(simulation, kinds = []) {
 
   const [first, second] = random.shuffled(replicas);
   await calmPass(simulation, first);
+  if (scenario.isSharded) await calmPass(simulation, second);
   history.idleFrom = history.steps.length;
   history.settled = new Map(scenario.destinations.map((one) => [one, world.stateOf(one).value]));
   await calmPass(simulation, second);

@@ -11,6 +11,8 @@ const QUIET_MS = 700_000;
 
 export class Simulation {
   replicas = [];
+  /** The processes of commands that an operator has run. */
+  commands = [];
   /** Writes that were given up for lost, and can still land. */
   lateCalls = [];
 
@@ -34,6 +36,12 @@ export class Simulation {
       certificates: [],
       /** Each step after which a `destination` lacked more versions, with the `depth` of the newest that it lacked. */
       removals: [],
+      /** Each state of the outbox, with its `text`, `intents` and `owed`. */
+      outboxes: [],
+      /** Each notification that the receiver took, with its `id` and `data`. */
+      notices: [],
+      /** The `status` of each command that has ended. */
+      exits: [],
       /** For each destination, every `{ value, version }` that it has held. */
       held: new Map(scenario.destinations.map((one) => [one, [{ ...world.stateOf(one), step: 0 }]])),
     };
@@ -41,7 +49,7 @@ export class Simulation {
   }
 
   get waiting() {
-    return this.replicas.flatMap(({ waiting }) => waiting);
+    return [...this.replicas, ...this.commands].flatMap(({ waiting }) => waiting);
   }
 
   /** Only one thing happens in a step, so whatever a destination then holds is that step's doing. */
@@ -55,7 +63,8 @@ export class Simulation {
     if (step.write) {
       for (const observe of OBSERVERS) observe(this.history, this.world, step);
     }
-    step.isAtRest = !this.lateCalls.length && this.replicas.every(({ isAtRest }) => isAtRest);
+    const isBusy = this.lateCalls.length > 0 || this.history.exits.length < this.commands.length;
+    step.isAtRest = !isBusy && this.replicas.every(({ isAtRest }) => isAtRest);
   }
 
   /** Starts a process, which begins with a pass. One that ran on the host before is gone, with its calls and timers. */

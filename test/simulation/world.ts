@@ -5,19 +5,24 @@ import { dirname, join } from "node:path";
 import { fakeAcm } from "../support/fakes/acm.ts";
 import { fakeAws } from "../support/fakes/aws.ts";
 import { fakeAzure } from "../support/fakes/azure.ts";
+import { fakeAzureCertificates } from "../support/fakes/azure-certificates.ts";
 import { fakeGcp } from "../support/fakes/gcp.ts";
+import { fakeGcpCertificates } from "../support/fakes/gcp-certificates.ts";
 import { fakeKubernetes } from "../support/fakes/kubernetes.ts";
 import { fakeVault } from "../support/fakes/vault.ts";
+import { Receiver } from "./receiver.ts";
 import { timeline } from "./runtime/time.ts";
 
 export const HOSTS = ["A", "B"];
-/** The stores of secrets. The certificate service `acm` is a destination only. */
+/** The stores of secrets. */
 export const STORES = ["aws", "gcp", "azure", "vault", "kubernetes", "file"];
+/** ACM, Key Vault certificates and Certificate Manager, which are destinations only. */
+export const SERVICES = ["acm", "keyvault", "certmanager"];
 export const TIMEOUT_SECONDS = 15;
 
 export const holdsFields = (store) => store === "vault" || store === "kubernetes";
 export const lacksSwap = (store) => store === "gcp" || store === "azure";
-export const canBeStale = (store) => store === "aws" || store === "acm" || lacksSwap(store);
+export const canBeStale = (store) => store === "aws" || SERVICES.includes(store) || lacksSwap(store);
 export const isOnDisk = (store) => store === "file" || store === "drops";
 export const isWatched = (store) => isOnDisk(store) || store === "kubernetes";
 export const labelOf = ({ store, name }) => `${store}:${name}`;
@@ -29,6 +34,9 @@ export async function startWorld() {
   const servers = {
     aws: await fakeAws(),
     acm: Object.assign(await fakeAcm(), { now: timeline.now }),
+    keyvault: Object.assign(await fakeAzureCertificates({ tls: false }), { now: timeline.now }),
+    certmanager: Object.assign(await fakeGcpCertificates(), { now: timeline.now }),
+    receiver: new Receiver(),
     gcp: await fakeGcp(),
     azure: await fakeAzure({ tls: false }),
     vault: await fakeVault(),
@@ -45,7 +53,7 @@ export async function startWorld() {
 
     /** A secret's value is text, with one character for each byte. A secret of fields is their JSON. */
     stateOf({ store, name }) {
-      if (store === "acm") return stateInAcm(servers.acm);
+      if (SERVICES.includes(store)) return stateOfImports(importsInto(store, servers[store], name));
       const version = stores[store].currentVersion(name);
       if (!holdsFields(store)) return { version, value: stores[store].current(name) };
       const fields = stores[store].fields(name);
@@ -75,12 +83,17 @@ export async function startWorld() {
   };
 }
 
-/** Of several certificates with one name, the first counts. */
-function stateInAcm({ secrets }) {
-  const [first] = secrets.values();
-  if (!first) return { version: undefined, value: undefined };
-  const { certificate, chain, key } = first.imports.at(-1).set;
-  return { version: `${first.imports.length}`, value: JSON.stringify({ certificate, chain, private_key: key }) };
+/** Of several certificates with one name in ACM, the first counts. */
+function importsInto(store, server, name) {
+  if (store !== "acm") return server.versions(name);
+  const [first] = server.secrets.values();
+  return first?.imports.map(({ set }) => set) ?? [];
+}
+
+function stateOfImports(sets) {
+  if (!sets.length) return { version: undefined, value: undefined };
+  const { certificate, chain, key } = sets.at(-1);
+  return { version: `${sets.length}`, value: JSON.stringify({ certificate, chain, private_key: key }) };
 }
 
 function folderStore(root) {

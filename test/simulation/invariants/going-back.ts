@@ -1,6 +1,7 @@
 // When a destination may get older material than it held.
 import { at, callsBefore, outcomeAfter, publicationsOf, wasRaced } from "../history.ts";
 import { isSplitPart } from "../scenarios/destinations.ts";
+import { SERVICES } from "../world.ts";
 import { dropsNeighbour } from "./values.ts";
 
 /** These have no date by which to tell the older from the newer. */
@@ -30,8 +31,8 @@ function readLaggingDrop(history, publication) {
 
 /** The ways that no protocol can close, given what the stores offer. The long run counts each. */
 const WAYS = {
-  "a race, a late import or a stale read on ACM": (history, one) =>
-    one.destination.store === "acm" && wasRaced(history, one),
+  "a race, a late import or a stale read on a certificate service": (history, one) =>
+    SERVICES.includes(one.destination.store) && wasRaced(history, one),
   "a write to GCP or Azure landed after it was given up": (history, one) => one.isLate && wasRaced(history, one),
   "a race on GCP or Azure": wasRaced,
   "a bundle or request from a drop that lags": (history, one) => isUndated(one) && readLaggingDrop(history, one),
@@ -42,15 +43,21 @@ const WAYS = {
 /** Undefined for a way that is not allowed. */
 export const wayOf = (history, publication) => Object.keys(WAYS).find((way) => WAYS[way](history, publication));
 
-export const setbacksOf = (history) => publicationsOf(history).filter((one) => goesBack(history, one));
+/** An operator's rollback goes back on purpose. */
+export const setbacksOf = (history) => publicationsOf(history).filter((one) => one.by.daemon && goesBack(history, one));
 
 export const GOING_BACK = {
   "no appended CA is lost where the store can prevent it": (history) =>
     setbacksOf(history)
-      .filter((one) => one.destination.inPlace && !wasRaced(history, one))
+      .filter((one) => one.destination.inPlace && isUndated(one) && !wasRaced(history, one))
       .map(at),
 
-  "a hidden CA or field is reported": (history) =>
+  "no restore undoes a renewal where the store can prevent it": (history) =>
+    setbacksOf(history)
+      .filter((one) => one.destination.entry.adopt && !wasRaced(history, one))
+      .map(at),
+
+  "a hidden CA, renewal or field is reported": (history) =>
     publicationsOf(history)
       .filter((one) => !one.isLate && (dropsNeighbour(one) || (one.destination.inPlace && goesBack(history, one))))
       .filter((one) => {

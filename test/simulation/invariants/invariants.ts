@@ -1,8 +1,12 @@
 // What must hold after every schedule. Each exception in these files is one that docs/testing.md gives.
+
+import { ANNOUNCEMENTS } from "./announcements.ts";
 import { GOING_BACK } from "./going-back.ts";
+import { HOLDS } from "./holds.ts";
 import { IMPORTS } from "./imports.ts";
 import { LEASES } from "./leases.ts";
 import { PRUNING } from "./pruning.ts";
+import { RELOADS } from "./reloads.ts";
 import { REPORTS } from "./reports.ts";
 import { SPLIT_SETS } from "./split-sets.ts";
 import { TRIGGERS } from "./triggers.ts";
@@ -16,6 +20,9 @@ const INVARIANTS = {
   ...LEASES,
   ...IMPORTS,
   ...PRUNING,
+  ...ANNOUNCEMENTS,
+  ...HOLDS,
+  ...RELOADS,
   ...TRIGGERS,
   ...REPORTS,
 };

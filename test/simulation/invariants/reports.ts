@@ -9,21 +9,37 @@ export const REPORTS = {
       .filter(({ level, step, code }) => code === "internal_error" || (level === "error" && step > calmFrom))
       .map(({ step, msg }) => `step ${step}, ${msg}`),
 
-  "a `written` line names a version that was current and held that leaf": ({ lines, held }) =>
+  "a `written` line names a version that was current and held that leaf": ({ lines, held, scenario }) =>
     lines
-      .filter(({ event, id }) => event === "written" && id === undefined)
-      .filter(({ secret, version, sha256, step }) => {
+      .filter(({ event, secret }) => event === "written" && !secret.startsWith("acm:"))
+      .filter(({ secret, version, id, sha256, step }) => {
         const [destination, states] = [...held].find(([destination]) => labelOf(destination) === secret);
         const age = RENEWALS.findIndex((leaf) => leaf.sha256 === sha256);
+        const { renewalsOf = ({ format, text }) => renewalsIn(format, text) } = scenario;
+        // The history counts the imports into a certificate service, and does not know its names for them.
+        const isNamed = (state) => id !== undefined || state.version === version;
         const hasLeaf = ({ value }) =>
-          !sha256 || partsOf(destination, value).every(({ format, text }) => renewalsIn(format, text).includes(age));
-        return !states.some((state) => state.version === version && state.step <= step && hasLeaf(state));
+          !sha256 || partsOf(destination, value).every((part) => renewalsOf(part).includes(age));
+        return !states.some((state) => isNamed(state) && state.step <= step && hasLeaf(state));
       })
       .map(({ step, msg }) => `step ${step}, ${msg}`),
 
-  "no key or password is in a log line, metric or reply": ({ lines, metrics, replies }) => {
+  "no key or password is in a log line, metric, reply, notification or outbox": ({
+    lines,
+    metrics,
+    replies,
+    notices,
+    outboxes,
+  }) => {
     const logged = lines.map(({ by, ...line }) => line);
-    const said = metrics + JSON.stringify([logged, replies.map(({ body }) => body)]);
+    const said =
+      metrics +
+      JSON.stringify([
+        logged,
+        replies.map(({ body }) => body),
+        notices.map(({ data }) => data),
+        outboxes.map(({ text }) => text),
+      ]);
     return CONFIDENTIAL.filter((piece) => said.includes(piece));
   },
 };

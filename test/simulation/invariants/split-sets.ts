@@ -28,11 +28,11 @@ const hasFailed = (result) =>
   result.destinations.some(({ outcome, message }) => outcome === "failed" || /no longer match/.test(message));
 const hasSucceeded = (result) => result.destinations.every(({ code }) => !code);
 
-/** Whether a run failed, a process died or a write landed late between two steps. */
-function wasDisturbed({ steps, results }, from, to) {
+/** Whether a run or a command failed, a process died or a write landed late between two steps. */
+function wasDisturbed({ steps, results, exits }, from, to) {
   const isBetween = ({ step }) => step >= from && step <= to;
   if (steps.filter(isBetween).some(({ fault, isLate, write }) => fault === "crash" || (isLate && write))) return true;
-  return results.filter(isBetween).some(hasFailed);
+  return exits.filter(isBetween).some(({ status }) => status !== 0) || results.filter(isBetween).some(hasFailed);
 }
 
 export const SPLIT_SETS = {
@@ -68,7 +68,10 @@ export const SPLIT_SETS = {
         const result = resultAfter(history, one);
         if (!result || outcomeAfter(history, one, key).outcome !== "failed") return false;
         const [[keyAge] = [-1]] = agesAt(history, [key], result.step);
-        const [[leafAge]] = agesAt(history, [one.destination], one.step);
+        // A rollback may have taken the certificate back by then.
+        const leafAge = Math.min(
+          ...[one.step, result.step].map((step) => agesAt(history, [one.destination], step)[0][0]),
+        );
         return keyAge < leafAge && !result.destinations.some(({ message }) => /no longer match/.test(message));
       })
       .map(at);

@@ -1,12 +1,7 @@
 // What the daemon does without being asked for a pass, and what a webhook's answer promises.
+import { survivorsOf } from "../history.ts";
 import { partsOf } from "../scenarios/destinations.ts";
 import { canBeStale, isWatched, labelOf } from "../world.ts";
-
-/** The processes that were alive when the faults ended. */
-function survivorsOf({ steps }) {
-  const lastOnHost = new Map(steps.filter(({ by, isLate }) => by && !isLate).map(({ by }) => [by.host, by]));
-  return [...lastOnHost.values()];
-}
 
 export const TRIGGERS = {
   "a run that failed is retried until it succeeds": (history) => {

@@ -5,6 +5,9 @@ import { labelOf } from "../world.ts";
 
 const isSameText = (part, other) => part.text === other.text;
 
+/** Key Vault does not give a chain back, so only that of our own imports is known. */
+const replacesUnknownChain = ({ destination, replaced }) => destination.store === "keyvault" && !replaced.by;
+
 export const VALUES = {
   "every published value is whole, canonical and matches its key": (history) =>
     publicationsOf(history)
@@ -19,14 +22,15 @@ export const VALUES = {
   "a further pass writes nothing": ({ steps, idleFrom }) =>
     steps
       .slice(idleFrom)
-      .filter(({ write }) => write)
+      // What the outbox still owes, or waits for, may take longer.
+      .filter(({ write, store, name }) => write && store !== "receiver" && !name?.endsWith("outbox"))
       .map(({ step, label }) => `step ${step}, ${label}`),
 
   "no value is published twice in a row": (history) => {
     const { isSame = isSameText } = history.scenario;
     return publicationsOf(history)
       .filter(({ parts, replaced }) => parts.every((part, index) => isSame(part, replaced.parts[index])))
-      .filter((one) => !wasRaced(history, one))
+      .filter((one) => !wasRaced(history, one) && !replacesUnknownChain(one))
       .map(at);
   },
 

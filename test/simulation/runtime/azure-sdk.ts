@@ -31,11 +31,8 @@ export class SecretClient {
   #urlOf = (path) => `${this.#url}/${path}?api-version=7.6`;
 
   async #call(method, path, body = undefined) {
-    const response = await send({ url: this.#urlOf(path), method, body });
-    const json = JSON.parse(response.bodyAsText);
-    if (response.status < 300) return { value: json.value, properties: propertiesOf(json) };
-    const { code, message } = json.error;
-    throw Object.assign(new Error(message), { code, statusCode: response.status, details: json, response });
+    const json = await request(this.#urlOf(path), method, body);
+    return { value: json.value, properties: propertiesOf(json) };
   }
 
   /** The adapter gives each page its deadline and retries through a pipeline policy. */
@@ -47,6 +44,15 @@ export class SecretClient {
       url = page.nextLink;
     }
   }
+}
+
+/** Gives the reply's JSON, or throws as the SDK does. */
+export async function request(url, method, body) {
+  const response = await send({ url, method, body });
+  const json = JSON.parse(response.bodyAsText);
+  if (response.status < 300) return json;
+  const { code, message } = json.error;
+  throw Object.assign(new Error(message), { code, statusCode: response.status, details: json, response });
 }
 
 async function send({ url, method, body }) {

@@ -14,7 +14,9 @@ function call({ service, handlers }, operation, input) {
     handlers[operation]({ request: requestDeserialize(requestSerialize(input)) }, (error, output) => {
       if (error) return reject(Object.assign(new Error(error.details), error));
       const reply = responseDeserialize(responseSerialize(output));
-      resolve(operation.startsWith("List") ? [Object.values(reply).find(Array.isArray), null, reply] : [reply]);
+      if (operation.startsWith("List")) return resolve([Object.values(reply).find(Array.isArray), null, reply]);
+      const isLongRunning = /^(Create|Update)Certificate$/.test(operation);
+      resolve([isLongRunning ? { latestResponse: reply } : reply]);
     });
   });
 }

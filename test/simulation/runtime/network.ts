@@ -21,7 +21,9 @@ export function replaceNetwork() {
   syncBuiltinESMExports();
 
   grpc.Server.prototype.addService = function (service, handlers) {
-    this.port = servers.push({ service, handlers }) - 1;
+    this.port ??= servers.push({ service: {}, handlers: {} }) - 1;
+    Object.assign(servers[this.port].service, service);
+    Object.assign(servers[this.port].handlers, handlers);
   };
   grpc.Server.prototype.bindAsync = function (_address, _credentials, done) {
     done(null, this.port);

@@ -84,7 +84,7 @@ function build(random, world, sourceStore, layouts, settings = {}) {
 const asPattern = (sync) => JSON.parse(JSON.stringify(sync).replaceAll("shop", "{name}"));
 
 /** Another program sets a field of its own beside ours. */
-function neighbourEvent(world, destination, setting) {
+export function neighbourEvent(world, destination, setting) {
   return {
     label: `a neighbour sets its field of ${labelOf(destination)}`,
     act() {

@@ -1,6 +1,10 @@
 // Every kind of scenario. A scenario is a config, the state that it starts from, and what outsiders do meanwhile.
+
+import { announcedFleet, announcedRenewals } from "./announcements.ts";
 import { appends } from "./appends.ts";
-import { acmImports } from "./imports.ts";
+import { heldRollbacks } from "./holds.ts";
+import { acmImports, certificateManagerImports, keyVaultImports } from "./imports.ts";
+import { pinnedInPlace } from "./pins.ts";
 import { laggingSplitSets, prunedRenewals, renewals } from "./renewals.ts";
 import { requests } from "./requests.ts";
 
@@ -16,12 +20,21 @@ import { requests } from "./requests.ts";
  *   includes(part, mark)     whether it is as new as the delivery with this mark
  *   describe(part)           a few words on it, for the trace
  *   isSame(part, other)      optional: whether two parts mean the same, where their bytes may differ
+ *   renewalsOf(part)         optional: the renewals that it is part of, where it need not be canonical
+ *
+ * and, for the steps and invariants that need them, `outbox`, `needsLease`, `isSharded` and `rollback`.
  */
 const SCENARIOS = [
   { build: renewals, weight: 5 },
   { build: laggingSplitSets, weight: 2 },
   { build: prunedRenewals, weight: 1 },
   { build: acmImports, weight: 1 },
+  { build: keyVaultImports, weight: 0.5 },
+  { build: certificateManagerImports, weight: 0.5 },
+  { build: announcedRenewals, weight: 1 },
+  { build: announcedFleet, weight: 0.5 },
+  { build: pinnedInPlace, weight: 1 },
+  { build: heldRollbacks, weight: 1 },
   { build: appends, weight: 3 },
   { build: requests, weight: 1 },
 ];
@@ -31,7 +44,7 @@ const LEASE_RATE = 0.2;
 export function scenarioOf(random, world) {
   const { build } = random.weighted(SCENARIOS);
   const scenario = { ...build(random, world), name: build.name };
-  if (random.chance(LEASE_RATE)) {
+  if (random.chance(LEASE_RATE) || scenario.needsLease) {
     const { endpoint } = world.servers.kubernetes.config;
     scenario.config.lock = { type: "kubernetes", endpoint, leaseSeconds: 3 };
   }
@@ -40,6 +53,6 @@ export function scenarioOf(random, world) {
 
 /** Adds `stores`: the names of those that its config refers to. */
 export function withStores(scenario) {
-  const stores = JSON.stringify(scenario.config.syncs).match(/(?<=")[a-z]+(?=:)/g);
+  const stores = JSON.stringify([scenario.config.syncs, scenario.config.outbox]).match(/(?<=")[a-z]+(?=:)/g);
   return { ...scenario, stores: [...new Set(stores)].filter((store) => store !== "env") };
 }

@@ -12,13 +12,14 @@ export class Source {
   #undelivered = [];
   #changes = [];
 
-  constructor(world, store, name) {
-    Object.assign(this, { store, name });
+  /** `isWhole` says that a delivery is a value as `world.put` takes it, and not the text of one field. */
+  constructor(world, store, name, { isWhole = false } = {}) {
+    Object.assign(this, { store, name, isWhole });
     this.#world = world;
   }
 
   get reference() {
-    return labelOf(this) + (holdsFields(this.store) ? "#value" : "");
+    return labelOf(this) + (holdsFields(this.store) && !this.isWhole ? "#value" : "");
   }
 
   /** `content` is text or, for a folder, an object of files. The first delivery reaches both hosts. */
@@ -52,7 +53,8 @@ export class Source {
 
   #put(hosts, content, mark) {
     const store = this.#storeOn(hosts[0]);
-    if (typeof content === "string") store.put(this.name, content);
+    if (this.isWhole) this.#world.put(this, content);
+    else if (typeof content === "string") store.put(this.name, content);
     else for (const [file, text] of Object.entries(content)) store.put(`${this.name}/${file}.pem`, text);
     for (const host of hosts) {
       if (this.#marks.has(host)) this.#changes.push({ secret: { store: this.store, name: this.name }, host });

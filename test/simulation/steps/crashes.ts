@@ -4,11 +4,12 @@ const MOST_CRASHES = 3;
 export function crashes(simulation) {
   const { random } = simulation;
   let left = random.pick([0, 0, MOST_CRASHES]);
+  const calls = () => simulation.replicas.flatMap(({ waiting }) => waiting);
   return {
-    weight: () => (left && simulation.waiting.length ? 0.04 : 0),
+    weight: () => (left && calls().length ? 0.04 : 0),
     take() {
       left--;
-      const { by } = random.pick(simulation.waiting);
+      const { by } = random.pick(calls());
       return simulation.start(by.host, { label: "crashes and starts again", fault: "crash" });
     },
   };

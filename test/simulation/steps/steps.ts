@@ -2,7 +2,10 @@
 import { answers, lateWrites } from "./calls.ts";
 import { tidyUps } from "./copies.ts";
 import { crashes } from "./crashes.ts";
+import { outages } from "./outages.ts";
 import { catchUps, deliveries } from "./outsiders.ts";
+import { reloads } from "./reloads.ts";
+import { rollbacks } from "./rollbacks.ts";
 import { stalls, timers } from "./timers.ts";
 import { passes, watchEvents, webhooks } from "./triggers.ts";
 
@@ -24,6 +27,9 @@ export const STEPS = [
   catchUps,
   passes,
   webhooks,
+  reloads,
+  outages,
+  rollbacks,
   watchEvents,
   tidyUps,
 ];

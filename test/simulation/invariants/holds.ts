@@ -1,0 +1,42 @@
+// After `rollback --hold`, what was taken back stays out.
+import { at, publicationsOf, wasRaced } from "../history.ts";
+import { renewalsIn } from "../material.ts";
+
+/** The writes of the bad renewal that came after the marks of a rollback that reported success. */
+export function returnsOf(history) {
+  const marking = history.lines.find(({ event }) => event === "held");
+  if (!marking || history.exits[0].status !== 0) return [];
+  const isBad = ({ format, text }) => renewalsIn(format, text).includes(history.scenario.rollback.bad);
+  const [{ step: endedAt }] = history.exits;
+  return publicationsOf(history)
+    .filter(({ step, parts }) => step > marking.step && parts.every(isBad))
+    .filter(({ step, destination }) => !history.held.get(destination).some(isRollbackAfter(step, endedAt, marking.by)))
+    .map((one) => ({ ...one, markedAt: marking.step }));
+}
+
+const isRollbackAfter = (from, to, command) => (state) => state.by === command && state.step > from && state.step <= to;
+
+/** The calls about destinations that the run had made before this write. */
+function callsOfRun({ steps, results, scenario }, { by, step }) {
+  const from = results.findLast((result) => result.by === by && result.step < step)?.step ?? 0;
+  const names = scenario.destinations.map(({ name }) => name);
+  return steps.slice(from, step).filter((call) => call.by === by && names.includes(call.name));
+}
+
+const WAYS = {
+  "a race or a late write": (history, one) => one.isLate || wasRaced(history, one),
+  "a run that was under way when the marks were placed": (history, one) =>
+    callsOfRun(history, one)[0].step < one.markedAt,
+  "a look at the mark that was stale or denied": (history, one) =>
+    callsOfRun(history, one).some(({ fault, write }) => !write && (fault === "stale" || fault === "deny")),
+};
+
+/** Undefined for a way that is not allowed. */
+export const wayPastHold = (history, publication) => Object.keys(WAYS).find((way) => WAYS[way](history, publication));
+
+export const HOLDS = {
+  "what a rollback has put on hold is not written again": (history) =>
+    returnsOf(history)
+      .filter((one) => !wayPastHold(history, one))
+      .map(at),
+};

@@ -1,0 +1,28 @@
+// A reload may come at any moment. The invariants on values and split sets say that it tears and loses nothing.
+import { publicationsOf, resultAfter, survivorsOf } from "../history.ts";
+
+const changesOf = ({ lines }) => lines.filter(({ event, changed }) => event === "reloaded" && changed.length);
+
+export const RELOADS = {
+  "a reload changes no sync between two writes of one run": (history) =>
+    changesOf(history)
+      .filter(({ by, step }) => {
+        const writes = publicationsOf(history).filter((one) => one.by === by && !one.isLate);
+        const before = writes.findLast((one) => one.step < step);
+        const after = writes.find((one) => one.step > step);
+        const result = before && resultAfter(history, before);
+        return after && result && result === resultAfter(history, after);
+      })
+      .map(({ step }) => `step ${step}`),
+
+  "a sync that a reload changed runs without waiting for a pass": (history) => {
+    const { lines, scenario, calmFrom } = history;
+    // While a pattern is listed again, any other pass may take its matches along.
+    const isPattern = scenario.config.syncs[0].name.includes("{");
+    const passes = lines.filter(({ event, trigger }) => event === "pass" && (isPattern || trigger === "reload"));
+    return changesOf(history)
+      .filter(({ by }) => survivorsOf(history).includes(by))
+      .filter(({ by, step }) => !passes.some((pass) => pass.by === by && pass.step > step && pass.step <= calmFrom))
+      .map(({ step }) => `step ${step}`);
+  },
+};

@@ -1,0 +1,34 @@
+// A bad renewal arrives, and an operator takes it back with `rollback --hold` while the source goes on offering it.
+import { exportOf, PASSWORD, RENEWALS } from "../material.ts";
+import { composeValue, destinationOf } from "./destinations.ts";
+import { judgeRenewals } from "./renewals.ts";
+import { Source } from "./source.ts";
+
+/** The command opens its stores itself, so only calls to a server can be made to wait for their turn. */
+const REMOTE_STORES = ["aws", "gcp", "azure", "vault"];
+const LAYOUTS = [["json"], ["combined"], ["json", "combined"], ["fullchain", "private_key"]];
+const BAD = 1;
+
+export function heldRollbacks(random, world) {
+  const source = new Source(world, random.pick([...REMOTE_STORES, "kubernetes"]), "in-shop");
+  const destinations = random
+    .pick(LAYOUTS)
+    .map((layout, index) => destinationOf(random.pick(REMOTE_STORES), `out${index}-shop`, layout));
+  for (const destination of destinations) {
+    const oldest = composeValue(destination, (format) => RENEWALS[0].formats[format]);
+    world.put(destination, oldest);
+  }
+  const deliver = (age) => source.deliver(Object.values(exportOf(RENEWALS[age], random)).join("\n"), age);
+  deliver(BAD);
+  process.env.VENDOR_PASSWORD = PASSWORD;
+  const to = destinations.map(({ entry }) => entry);
+  const reExport = { label: "the bad renewal is exported again", act: () => deliver(BAD) };
+  return {
+    config: { syncs: [{ name: "shop", from: [source.reference], passwords: ["env:VENDOR_PASSWORD"], to }] },
+    source,
+    destinations,
+    events: Array.from({ length: random.between(1, 2) }, () => reExport),
+    rollback: { bad: BAD, cure: { label: "a good renewal", act: () => deliver(BAD + 1) } },
+    ...judgeRenewals(source),
+  };
+}

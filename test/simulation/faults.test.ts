@@ -23,7 +23,7 @@ const MUST_BE_MET = [
   ...each("logged", ["malformed", "key_mismatch", "chain_incomplete", "would_lose_key", "older_than_stored"]),
   ...each("logged", ["overtook", "no longer match", "unchanged"]),
   ...each("reply", ["200", "200 to a version", "422"]),
-  ...each("written to", SERVICES),
+  ...each("written to", [...SERVICES, "cluster"]),
   ...each("announced", ["written", "summary"]),
   ...each("logged", ["held", "rolled_back", "reloaded", "outbox_failed"]),
   "written because: restored",

@@ -264,6 +264,11 @@ export const FLAWS = {
     suits: isNamed("requests"),
     breaks: "a sync that a reload changed runs without waiting for a pass",
   },
+  "a cluster that is not watched": {
+    store: (store, type) => (type === "cluster" ? { ...store, watch: undefined } : store),
+    suits: isNamed("everyNamespace"),
+    breaks: "a new namespace is filled without waiting for a pass",
+  },
   "an error that quotes the value": {
     store: withWrite((_store, _name, { content }) => Promise.reject(new StoreError(`cannot take ${content}`))),
     suits: writesTo(({ format }) => format === "combined"),

@@ -130,9 +130,10 @@ export class Simulation {
   }
 
   /** Something that is not certcanon changes a store. */
-  outsider({ label, act }) {
+  outsider({ label, act, isSeenBy = undefined }) {
     return this.step({ label, write: true }, () => {
       act();
+      for (const watch of this.replicas.flatMap(({ watches }) => [...watches])) watch.hasEvent ||= isSeenBy?.(watch);
       for (const { secret, host } of this.scenario.source.takeChanges()) this.#noteChange(secret, host);
     });
   }

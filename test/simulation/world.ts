@@ -20,11 +20,13 @@ export const STORES = ["aws", "gcp", "azure", "vault", "kubernetes", "file"];
 export const SERVICES = ["acm", "keyvault", "certmanager"];
 export const TIMEOUT_SECONDS = 15;
 
-export const holdsFields = (store) => store === "vault" || store === "kubernetes";
+/** `cluster` is a Kubernetes store of every namespace. */
+const isKubernetes = (store) => store === "kubernetes" || store === "cluster";
+export const holdsFields = (store) => store === "vault" || isKubernetes(store);
 export const lacksSwap = (store) => store === "gcp" || store === "azure";
 export const canBeStale = (store) => store === "aws" || SERVICES.includes(store) || lacksSwap(store);
 export const isOnDisk = (store) => store === "file" || store === "drops";
-export const isWatched = (store) => isOnDisk(store) || store === "kubernetes";
+export const isWatched = (store) => isOnDisk(store) || isKubernetes(store);
 export const labelOf = ({ store, name }) => `${store}:${name}`;
 
 /** The replicas share every store but `drops`, a folder of which each host has its own copy. */
@@ -41,7 +43,9 @@ export async function startWorld() {
     azure: await fakeAzure({ tls: false }),
     vault: await fakeVault(),
     kubernetes: await fakeKubernetes(),
+    cluster: await fakeKubernetes(),
   };
+  servers.cluster.config.namespace = "*";
   for (const { env } of Object.values(servers)) Object.assign(process.env, env);
   const file = folderStore(join(root, "shared"));
   const drops = Object.fromEntries(HOSTS.map((host) => [host, folderStore(join(root, host))]));

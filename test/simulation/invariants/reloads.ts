@@ -17,9 +17,9 @@ export const RELOADS = {
 
   "a sync that a reload changed runs without waiting for a pass": (history) => {
     const { lines, scenario, calmFrom } = history;
-    // While a pattern is listed again, any other pass may take its matches along.
-    const isPattern = scenario.config.syncs[0].name.includes("{");
-    const passes = lines.filter(({ event, trigger }) => event === "pass" && (isPattern || trigger === "reload"));
+    // While a store is listed again, any other pass may take the sync along.
+    const isListed = scenario.hasNamespaces || scenario.config.syncs[0].name.includes("{");
+    const passes = lines.filter(({ event, trigger }) => event === "pass" && (isListed || trigger === "reload"));
     return changesOf(history)
       .filter(({ by }) => survivorsOf(history).includes(by))
       .filter(({ by, step }) => !passes.some((pass) => pass.by === by && pass.step > step && pass.step <= calmFrom))

@@ -1,5 +1,5 @@
 // What the daemon does without being asked for a pass, and what a webhook's answer promises.
-import { survivorsOf } from "../history.ts";
+import { stateAt, survivorsOf } from "../history.ts";
 import { partsOf } from "../scenarios/destinations.ts";
 import { canBeStale, isWatched, labelOf } from "../world.ts";
 
@@ -26,6 +26,12 @@ export const TRIGGERS = {
       .flatMap((replica) => history.changes.findLast(({ by }) => by === replica) ?? [])
       .filter((change) => !calls.some(({ by, step }) => by === change.by && step > change.step))
       .map(({ step }) => `step ${step}`);
+  },
+
+  "a new namespace is filled without waiting for a pass": (history) => {
+    const { scenario, calmFrom } = history;
+    if (!scenario.hasNamespaces) return [];
+    return scenario.destinations.filter((one) => !stateAt(history, one, calmFrom).value).map(labelOf);
   },
 
   // Where a read can be stale, only a `sourceVersion` tells the daemon what was delivered.

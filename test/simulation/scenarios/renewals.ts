@@ -5,7 +5,7 @@ import { composeValue, destinationOf, formatsOf } from "./destinations.ts";
 import { Source } from "./source.ts";
 
 export const SOURCES = [...STORES, "aws", "drops"];
-const TLS_FIELDS = { "tls.crt": "fullchain", "tls.key": "private_key" };
+export const TLS_FIELDS = { "tls.crt": "fullchain", "tls.key": "private_key" };
 const WHOLE_LAYOUTS = [
   { weight: 2, layouts: ["json"] },
   { weight: 1, layouts: ["combined"] },

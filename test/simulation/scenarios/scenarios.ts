@@ -4,6 +4,7 @@ import { announcedFleet, announcedRenewals } from "./announcements.ts";
 import { appends } from "./appends.ts";
 import { heldRollbacks } from "./holds.ts";
 import { acmImports, certificateManagerImports, keyVaultImports } from "./imports.ts";
+import { everyNamespace } from "./namespaces.ts";
 import { pinnedInPlace } from "./pins.ts";
 import { laggingSplitSets, prunedRenewals, renewals } from "./renewals.ts";
 import { requests } from "./requests.ts";
@@ -14,7 +15,7 @@ import { requests } from "./requests.ts";
  *   config        the keys of a config file, without `stores`
  *   source        a `Source`
  *   destinations  as `destinationOf` makes them
- *   events        what outsiders do, in order, each `{ label, act }`
+ *   events        what outsiders do, in order, each `{ label, act }`, with `isSeenBy(watch)` if not to the source
  *   isCanonical(part)        whether a part (see `partsOf`) holds delivered material in its canonical form
  *   goesBack(part, before)   whether it lacks something newer that the part before it had
  *   includes(part, mark)     whether it is as new as the delivery with this mark
@@ -22,7 +23,7 @@ import { requests } from "./requests.ts";
  *   isSame(part, other)      optional: whether two parts mean the same, where their bytes may differ
  *   renewalsOf(part)         optional: the renewals that it is part of, where it need not be canonical
  *
- * and, for the steps and invariants that need them, `outbox`, `needsLease`, `isSharded` and `rollback`.
+ * and, for the steps and invariants that need them, `outbox`, `needsLease`, `isSharded`, `hasNamespaces` and `rollback`.
  */
 const SCENARIOS = [
   { build: renewals, weight: 5 },
@@ -35,6 +36,7 @@ const SCENARIOS = [
   { build: announcedFleet, weight: 0.5 },
   { build: pinnedInPlace, weight: 1 },
   { build: heldRollbacks, weight: 1 },
+  { build: everyNamespace, weight: 0.7 },
   { build: appends, weight: 3 },
   { build: requests, weight: 1 },
 ];

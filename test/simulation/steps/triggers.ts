@@ -35,8 +35,8 @@ export function passes(simulation) {
 /** A rotation job asks for a run and waits for the outcome. Where it can, it often names the version that it wrote. */
 export function webhooks(simulation) {
   const { random, scenario, history } = simulation;
-  // The invariant on replies takes a 200 to speak of every destination.
-  let left = scenario.config.syncs.length > 1 ? 0 : random.between(0, 2);
+  // The invariant on replies takes a 200 to speak of every destination that the scenario has.
+  let left = scenario.config.syncs.length > 1 || scenario.hasNamespaces ? 0 : random.between(0, 2);
   return {
     isOwed: () => left > 0,
     weight() {

@@ -1,9 +1,9 @@
-// The Secrets and Leases of the namespace `default`, as `kubectl proxy` serves them: optimistic concurrency, paging
-// and validation. It has no watch.
+// Secrets, Leases and the list of namespaces, as `kubectl proxy` serves them: optimistic concurrency, paging and
+// validation. It has no watch, no selectors and no list across namespaces.
 import { createServer } from "node:http";
 import { Control, listen, Rejection, replyOf } from "./control.ts";
 
-const PATH = /^\/(?:api\/v1|apis\/coordination\.k8s\.io\/v1)\/namespaces\/default\/(secrets|leases)(?:\/([^/]+))?$/;
+const PATH = /^\/(?:api\/v1|apis\/coordination\.k8s\.io\/v1)\/namespaces\/([^/]+)\/(secrets|leases)(?:\/([^/]+))?$/;
 const VERBS = { GET: "get", POST: "create", PUT: "update" };
 const MOST_BYTES = 1024 * 1024;
 /** The API server may give less than a client asks for. */
@@ -17,22 +17,28 @@ function requireValid(condition, field) {
   if (!condition) reject(422, "Invalid", `${field}: Invalid value`, { causes: [{ field }] });
 }
 
+const keyOf = (namespace, name) => (namespace === "default" ? name : `${namespace}/${name}`);
 const mapValues = (object, map) => Object.fromEntries(Object.entries(object).map(([key, value]) => [key, map(value)]));
 
 /**
- * `secrets` and `leases` hold each object's states, oldest first. A call's operation is a verb and a resource, such as
+ * `secrets` and `leases` hold each object's states, oldest first, under NAMESPACE/NAME or, in `default`, under NAME.
+ * `namespaces` is the set of those that exist. A call's operation is a verb and a resource, such as
  * "update leases". `put` takes an object of fields, or text for the field `value`. A get is a quorum read, so none is
  * stale.
  */
 export async function fakeKubernetes() {
-  const fake = Object.assign(new Control(), { leases: new Map(), revision: 0 });
+  const fake = Object.assign(new Control(), { leases: new Map(), namespaces: new Set(["default"]), revision: 0 });
   const { port, stop } = await listen(createServer(), (request, body) => {
     const { pathname, searchParams } = new URL(request.url, "http://cluster");
-    const [, resource, named] = pathname.match(PATH) ?? [];
+    const [, namespace, within, named] = pathname.match(PATH) ?? [];
+    const resource = pathname === "/api/v1/namespaces" ? "namespaces" : within;
     const verb = request.method === "GET" && !named ? "list" : VERBS[request.method];
     const item = body.length ? JSON.parse(body) : undefined;
-    const call = { operation: `${verb} ${resource}`, name: named ?? item?.metadata?.name, write: Boolean(item) };
-    return fake.handle(call, () => replyOf(() => answer(fake, { ...call, verb, resource, item, searchParams })));
+    const name = named ?? item?.metadata?.name;
+    const call = { operation: `${verb} ${resource}`, name: name && keyOf(namespace, name), write: Boolean(item) };
+    return fake.handle(call, () =>
+      replyOf(() => answer(fake, { ...call, verb, namespace, resource, item, searchParams })),
+    );
   });
   const statesOf = (name) => fake.secrets.get(name) ?? [];
   const fieldsOf = (secret) => secret && mapValues(secret.data ?? {}, (data) => Buffer.from(data, "base64"));
@@ -42,7 +48,12 @@ export async function fakeKubernetes() {
     reset() {
       Control.prototype.reset.call(fake);
       fake.leases.clear();
+      fake.namespaces = new Set(["default"]);
       fake.revision = 0;
+    },
+    deleteNamespace(namespace) {
+      fake.namespaces.delete(namespace);
+      for (const key of fake.secrets.keys()) if (key.startsWith(`${namespace}/`)) fake.secrets.delete(key);
     },
     put(name, value) {
       const fields = typeof value === "string" ? { value } : value;
@@ -63,20 +74,21 @@ export async function fakeKubernetes() {
 }
 
 function answer(fake, call) {
-  const { fault, verb, resource, operation } = call;
+  const { fault, verb, resource, operation, namespace } = call;
   if (fault === "throttle") reject(429, "TooManyRequests", "Too many requests, please try again later.");
-  if (fault === "deny") reject(403, "Forbidden", `User cannot ${operation} in the namespace "default"`);
+  if (fault === "deny") reject(403, "Forbidden", `User cannot ${operation} in the namespace "${namespace}"`);
   if (!resource) reject(404, "NotFound", "the server could not find the requested resource");
   if (!verb) reject(405, "MethodNotAllowed", "the server does not allow this method on the requested resource");
   return { status: verb === "create" ? 201 : 200, body: OPERATIONS[verb](fake, call) };
 }
 
 /** A write that changes nothing keeps the `resourceVersion`. */
-function save(fake, resource, item) {
-  const states = fake[resource].get(item.metadata.name) ?? [];
+function save(fake, resource, item, namespace = "default") {
+  const key = keyOf(namespace, item.metadata.name);
+  const states = fake[resource].get(key) ?? [];
   if (JSON.stringify(states.at(-1)) === JSON.stringify(item)) return item;
-  const metadata = { ...item.metadata, namespace: "default", resourceVersion: `${++fake.revision}` };
-  fake[resource].set(metadata.name, [...states, { ...item, metadata }]);
+  const metadata = { ...item.metadata, namespace, resourceVersion: `${++fake.revision}` };
+  fake[resource].set(key, [...states, { ...item, metadata }]);
   return { ...item, metadata };
 }
 
@@ -99,14 +111,15 @@ const OPERATIONS = {
     return fake[resource].get(name)?.at(-1) ?? reject(404, "NotFound", `${resource} "${name}" not found`);
   },
 
-  create(fake, { resource, name, item }) {
+  create(fake, { resource, namespace, name, item }) {
+    if (!fake.namespaces.has(namespace)) reject(404, "NotFound", `namespaces "${namespace}" not found`);
     validate(item);
     if (fake[resource].has(name)) reject(409, "AlreadyExists", `${resource} "${name}" already exists`);
-    return save(fake, resource, item);
+    return save(fake, resource, item, namespace);
   },
 
   update(fake, call) {
-    const { resource, item } = call;
+    const { resource, namespace, item } = call;
     const stored = OPERATIONS.get(fake, call);
     const { resourceVersion } = item.metadata;
     if (resourceVersion && resourceVersion !== stored.metadata.resourceVersion) {
@@ -114,12 +127,16 @@ const OPERATIONS = {
     }
     validate(item);
     requireValid(item.type === stored.type, "type");
-    return save(fake, resource, item);
+    return save(fake, resource, item, namespace);
   },
 
-  list(fake, { resource, searchParams }) {
+  list(fake, { resource, namespace, searchParams }) {
+    if (resource === "namespaces") {
+      return { items: [...fake.namespaces].sort().map((name) => ({ metadata: { name } })), metadata: {} };
+    }
+    const isWithin = (key) => fake[resource].get(key).at(-1).metadata.namespace === namespace;
     const after = searchParams.get("continue") ?? "";
-    const rest = [...fake[resource].keys()].filter((name) => name > after).sort();
+    const rest = [...fake[resource].keys()].filter((key) => key > after && isWithin(key)).sort();
     const page = rest.slice(0, Math.min(Number(searchParams.get("limit")) || Infinity, PAGE_SIZE));
     const items = page.map((name) => ({ metadata: fake[resource].get(name).at(-1).metadata }));
     const next = page.length < rest.length ? page.at(-1) : undefined;

@@ -8,15 +8,13 @@ import type { RunOptions } from "../sync/engine.ts";
 import { type Counts, countOutcomes, type RunResult } from "../sync/result.ts";
 import { runPass } from "../sync/schedule/pass.ts";
 import { SyncQueue } from "../sync/schedule/queue.ts";
+import type { Selection } from "./select.ts";
 import { withStopSignal } from "./signals.ts";
 
-interface Pass {
+interface Pass extends Selection {
   config: Config;
   connection: Connection;
   log: Log;
-  syncs: PlannedSync[];
-  /** The results of syncs that could not start. */
-  unresolved: RunResult[];
   options: RunOptions;
 }
 
@@ -48,7 +46,9 @@ export async function runOnePass(pass: Pass): Promise<Counts | undefined> {
       await connection.gate.close();
       emit({ type: "stopped", signal: ending, done, total: syncs.length });
     } else {
-      counts = countOutcomes([...unresolved, ...ending]);
+      const unmatched = pass.unresolvedAfter?.(ending) ?? [];
+      for (const result of unmatched) report(result);
+      counts = countOutcomes([...unresolved, ...unmatched, ...ending]);
       const { trigger, dryRun } = options;
       emit({ type: "pass", counts, ms: Math.round(performance.now()), trigger, dryRun });
       // Notifications may take a while yet, and a signal tells their senders to wind up.

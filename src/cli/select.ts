@@ -11,6 +11,8 @@ export interface Selection {
   syncs: PlannedSync[];
   /** The results of the patterns that could not be listed, or match nothing. */
   unresolved: RunResult[];
+  /** The results of the patterns that only a pass shows to match nothing. */
+  unresolvedAfter?(results: RunResult[]): RunResult[];
 }
 
 /** Resolves the config's syncs, and keeps those that `only` names: a sync's name or a pattern's. */
@@ -18,7 +20,8 @@ export async function selectSyncs(config: Config, open: OpenStore, only?: string
   const catalog = new SyncCatalog(config.syncs, open);
   await Promise.all(config.syncs.map((sync) => catalog.list(sync)));
   const { planned, unresolved } = catalog;
-  if (!only) return { syncs: planned, unresolved };
+  const unresolvedAfter = (results: RunResult[]) => catalog.withOnlyDeletedMatches(results);
+  if (!only) return { syncs: planned, unresolved, unresolvedAfter };
 
   const isNamed = ({ sync }: PlannedSync, name: string) => sync.name === name || sync.pattern === name;
   const couldGive = (pattern: string, name: string) => pattern === name || matcherOf(pattern)(name) !== undefined;
@@ -33,5 +36,6 @@ export async function selectSyncs(config: Config, open: OpenStore, only?: string
   return {
     syncs: planned.filter((one) => only.some((name) => isNamed(one, name))),
     unresolved: unresolved.filter(({ sync }) => only.includes(sync) || missing.some((name) => couldGive(sync, name))),
+    unresolvedAfter,
   };
 }

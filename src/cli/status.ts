@@ -28,14 +28,22 @@ interface Options {
 export async function status(options: Options, io: Io): Promise<number> {
   const config = await loadConfig(options.config);
   const connection = await connect(config);
-  const { syncs, unresolved } = await selectSyncs(config, connection.open, options.only);
-  const results = await dryRunOf(syncs, connection, { trigger: "status", concurrency: config.concurrency });
+  const { syncs, unresolved, unresolvedAfter } = await selectSyncs(config, connection.open, options.only);
+  const results = await dryRunOf(syncs, connection, {
+    trigger: "status",
+    concurrency: config.concurrency,
+    named: options.only,
+  });
   const entries = config.syncs.filter(({ name }) => !options.only || options.only.includes(name));
   const leftCopies = await Promise.all(entries.map((sync) => findLeftCopies(sync, connection.open)));
   await connection.stores.close();
 
   const report = statusReport(
-    [...results.map((result, index) => withAdoptionWarnings(result, syncs[index])), ...unresolved],
+    [
+      ...results.map((result, index) => withAdoptionWarnings(result, syncs[index])),
+      ...unresolved,
+      ...(unresolvedAfter?.(results) ?? []),
+    ],
     leftCopies.flat(),
     Date.now(),
   );
@@ -77,12 +85,15 @@ async function findLeftCopies({ name: sync, to }: Sync, open: OpenStore): Promis
 }
 
 function describeEndingSoon(results: RunResult[], days: number): string[] {
-  const limit = Date.now() + days * DAY;
+  const now = Date.now();
   return results
     .flatMap(({ destinations }) => destinations)
     .flatMap(({ secret, stored }) =>
       certificatesIn(stored)
-        .filter(({ notAfter }) => notAfter <= limit)
-        .map(({ subject, notAfter }) => `expiring: "${subject}" in ${secret} ends at ${isoTime(notAfter)}.`),
+        .filter(({ notAfter }) => notAfter <= now + days * DAY)
+        .map(({ subject, notAfter }) => {
+          const verb = notAfter < now ? "ended" : "ends";
+          return `expiring: "${subject}" in ${secret} ${verb} at ${isoTime(notAfter)}.`;
+        }),
     );
 }

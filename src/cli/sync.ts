@@ -26,14 +26,15 @@ export async function sync({ only, dryRun, check, force, shard, ...options }: Op
   const config = await loadConfig(options.config);
   if (shard) checkSharedOutbox(config);
   const connection = await connect(config);
-  const { syncs, unresolved } = await selectSyncs(config, connection.open, only);
+  const { syncs, unresolved, unresolvedAfter } = await selectSyncs(config, connection.open, only);
   const counts = await runOnePass({
     config,
     connection,
     log,
     syncs: syncs.filter((planned) => !shard || isInShard(planned, shard)),
     unresolved,
-    options: { trigger: "cli", dryRun: dryRun || check, force },
+    unresolvedAfter,
+    options: { trigger: "cli", dryRun: dryRun || check, force, named: only },
   });
   return !counts || counts.refused || counts.failed || (check && counts.would_write) ? 1 : 0;
 }

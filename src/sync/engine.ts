@@ -29,6 +29,8 @@ export interface RunOptions {
   urgent?: boolean;
   dryRun?: boolean;
   force?: boolean;
+  /** The syncs that were asked for by name. A deleted source is an error for these, even as a pattern's match. */
+  named?: string[];
   prefetch?: Prefetch;
   /** In a dry run, what the earlier syncs of its pass would have written. */
   pending?: PendingWrites;

@@ -85,8 +85,10 @@ export class Run {
   async finish(first: Assessment): Promise<RunResult> {
     const { sync } = this.#planned;
     const [source] = sync.from;
-    if (sync.pattern && source && first.reader.foundDeleted(source))
+    const isOnlyMatched = sync.pattern && !this.#options.named?.includes(sync.name);
+    if (isOnlyMatched && source && first.reader.foundDeleted(source)) {
       return { ...emptyResult(sync), isDeletedMatch: true };
+    }
 
     let assessment = first;
     let takenBack: Map<Destination, Fault> | undefined;

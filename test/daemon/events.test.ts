@@ -199,3 +199,10 @@ test("Event Grid gets both handshakes and both schemas, and none without the tok
   expect(daemon.events("refused")).toEqual([]);
   expect(JSON.stringify(daemon.lines)).not.toContain(TOKEN);
 });
+
+test("a job that waits for a match whose source was deleted is not told that all is written", async () => {
+  const { cloud, daemon } = await daemonOn(fakeAws, { type: "token", secret });
+  cloud.block("raw-shop");
+  expect((await daemon.post("hook?wait=true", { sync: "shop" })).status).toBe(404);
+  expect((await daemon.post("hook?wait=true", { sync: "{name}" })).status).toBe(200);
+});

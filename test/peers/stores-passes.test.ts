@@ -111,3 +111,17 @@ test("a bundle is repaired in place on moto, whose batch reads then stay stale",
   expect(summary(await pass())).toMatchObject({ status: 0, unchanged: 1 });
   expect(await awsValue("cas")).toBe(bundleFormat(...cas));
 });
+
+test("a deleted Vault secret is no match, unless its sync is asked for by name", async () => {
+  for (const name of ["listed/a", "listed/b"]) await vault.put(name, dropOf(leaf));
+  const syncs = [{ name: "site-{name}", from: ["vault:listed/{name}"], to: [{ secret: "vault:copied/{name}" }] }];
+  const { pass } = project({ vault }, syncs);
+  await vault.block("listed/b");
+  expect(summary(await pass())).toMatchObject({ status: 0, written: 1, failed: 0 });
+  expect(summary(await pass("--only", "site-b"))).toMatchObject({ status: 1, failed: 1 });
+
+  await vault.block("listed/a");
+  const result = await pass();
+  expect(result.events("refused")).toMatchObject([{ sync: "site-{name}", code: "source_missing" }]);
+  expect(result.status).toBe(1);
+});

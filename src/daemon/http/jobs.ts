@@ -53,6 +53,8 @@ export async function answerJob(json: unknown, { wait, reconciler, isAllowed }: 
   if (!wait) return { status: 202, body: { syncs: namesOf(syncs) } };
   const { results, isShown } = await run;
   if (results.some(({ wasStopped }) => wasStopped)) return errorReply(503, "shutting down");
+  const hasNoSource = results.length > 0 && results.every(({ isDeletedMatch }) => isDeletedMatch);
+  if (hasNoSource && !unresolved.length) return errorReply(404, "there is no such sync: its source is deleted");
   if (!isShown) return errorReply(504, "no source showed `sourceVersion` in time");
   return replyWith([...results, ...unresolved]);
 }

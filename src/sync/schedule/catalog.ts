@@ -87,6 +87,17 @@ export class SyncCatalog {
     });
   }
 
+  /** The patterns that match nothing after all, since the run of each of their matches found its source deleted. */
+  withOnlyDeletedMatches(results: RunResult[]): RunResult[] {
+    const deleted = new Set(results.filter(({ isDeletedMatch }) => isDeletedMatch).map(({ sync }) => sync));
+    if (!deleted.size) return [];
+    const { planned, matched } = this.#currentPlan();
+    const alive = new Set(planned.filter(({ sync }) => !deleted.has(sync.name)).map(({ sync }) => sync.pattern));
+    return [...this.#matches.keys()]
+      .filter(({ name, optional }) => matched.has(name) && !alive.has(name) && !optional)
+      .map((sync) => faultyResult(sync, nothingMatches(sync.from[0] as Reference)));
+  }
+
   #listingsOf(sync: Sync): Listing[] {
     const ofNamespaces = sync.to.filter(isInEachNamespace).map(({ secret }) => this.#namespaces.get(secret.store));
     return [this.#matches.get(sync), ...ofNamespaces].filter((listing) => listing !== undefined);

@@ -1,5 +1,6 @@
 import type { Writable } from "node:stream";
 import { MIB } from "../../model/limits.ts";
+import { stopBlockingOnTerminal } from "./terminal.ts";
 
 const MOST_BUFFERED = 4 * MIB;
 /** Small enough that a slow reader shows progress between two writes. */
@@ -18,6 +19,7 @@ export class LogOutput {
 
   /** `onRecovered` is told how many lines were dropped, once the stream takes lines again. */
   constructor(stream: Writable, onRecovered: (dropped: number) => void) {
+    if (stream === process.stdout) stopBlockingOnTerminal();
     this.#stream = stream;
     this.#onRecovered = onRecovered;
   }

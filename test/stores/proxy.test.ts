@@ -1,7 +1,7 @@
 import { createServer } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import { afterAll, afterEach, beforeEach, expect, test, vi } from "vitest";
-import { networkFailure } from "../../src/stores/transport/failure.ts";
+import { httpFailure, networkFailure } from "../../src/stores/transport/failure.ts";
 import { send } from "../../src/stores/transport/http.ts";
 import { proxyFor } from "../../src/stores/transport/proxy.ts";
 import { fakeAzure } from "../support/fakes/azure.ts";
@@ -96,6 +96,24 @@ test.each([
   const failure = await failureOf(send(freshUrl("unknown.test"), {}));
   expect(failure).toMatchObject({ kind: "unreachable", message: expect.stringContaining(code) });
   expect(failure.message).not.toContain("hunter2");
+});
+
+test("a proxy for plain HTTP that is down is named, and nothing counts as sent", async () => {
+  vi.stubEnv("HTTP_PROXY", "http://127.0.0.1:9");
+  const failure = await failureOf(send(`http://plain.test:${++ports}/`, {}));
+  expect(failure).toMatchObject({ kind: "unreachable", message: expect.stringMatching(/ECONNREFUSED.*HTTP_PROXY/) });
+});
+
+test("a proxy for plain HTTP that wants a password is named", async () => {
+  proxy.password = "p@ss";
+  const { status } = await send("http://plain.test/", {});
+  expect(httpFailure("the read", status).message).toMatch(/407.*password in HTTP_PROXY/);
+});
+
+test("a gateway's error may be the proxy's only where one is set", () => {
+  expect(httpFailure("the read", 502).message).toContain("HTTP_PROXY");
+  vi.stubEnv("HTTP_PROXY", undefined);
+  expect(httpFailure("the read", 502).message).not.toContain("HTTP_PROXY");
 });
 
 test("a request can be aborted while its proxy hangs", async () => {

@@ -44,7 +44,13 @@ class ForwardingAgent extends http.Agent {
 
   override createConnection(options: http.RequestOptions) {
     const proxy = proxyFor(`http://${authority(options)}`);
-    return proxy ? connectTo(proxy) : super.createConnection(options);
+    if (!proxy) return super.createConnection(options);
+    const socket = connectTo(proxy);
+    // Until it is connected, a failure is the proxy's, and nothing has been sent.
+    const blameProxy = (error: NodeJS.ErrnoException) => Object.assign(error, proxyError(error.code ?? "FAILED"));
+    socket.once("error", blameProxy);
+    socket.once(proxy.protocol === "http:" ? "connect" : "secureConnect", () => socket.off("error", blameProxy));
+    return socket;
   }
 }
 

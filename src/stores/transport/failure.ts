@@ -1,4 +1,5 @@
 import { StoreError } from "../../model/errors.ts";
+import { proxyVariable } from "./proxy-variable.ts";
 
 export type FailureKind =
   | "missing"
@@ -73,9 +74,20 @@ export function raceUnchecked(error: unknown): never {
   );
 }
 
+const GATEWAY_STATUSES = [502, 503, 504];
+
 /** What an HTTP status means when the store says nothing more exact. */
 export function httpFailure(action: string, status: number, code?: unknown): Failure {
   const answer = `HTTP ${status}${code ? `, ${codeWord(code)}` : ""}`;
+  // A proxy answers in the store's place only for plain HTTP. Its refusal of a tunnel is a network failure.
+  if (status === 407) {
+    const cure = "check the user and password in HTTP_PROXY, or list the host in NO_PROXY";
+    return new Failure("rejected", `the proxy refused ${action} (${answer}); ${cure}`);
+  }
+  if (GATEWAY_STATUSES.includes(status) && proxyVariable("http_proxy")) {
+    const cure = "check the store's health and, if its address is plain HTTP, the proxy in HTTP_PROXY";
+    return new Failure("interrupted", `${action} failed in the store or on the way to it (${answer}); ${cure}`);
+  }
   if (status >= 500 || status === 408) {
     return new Failure("interrupted", `${action} failed within the store (${answer}); check the store's health`);
   }
@@ -89,6 +101,13 @@ const TLS_REFUSED = /CERT|^UNABLE_TO_|^ERR_(TLS|SSL)_|^EPROTO$/;
 export function networkFailure(action: string, error: unknown): Failure {
   const { code, name } = (error ?? {}) as NodeJS.ErrnoException;
   const cause = codeWord(code ?? name);
+  if (cause === "PROXY_INVALID_URL") {
+    const cure = "give HTTPS_PROXY and HTTP_PROXY as http://HOST:PORT, or list the host in NO_PROXY";
+    return new Failure(
+      "unreachable",
+      `the proxy's address is not HTTP, and SOCKS is not supported (${cause}); ${cure}`,
+    );
+  }
   if (cause.startsWith("PROXY_")) {
     const cure = "check HTTPS_PROXY and HTTP_PROXY, or list the host in NO_PROXY";
     return new Failure("unreachable", `the proxy gave no connection (${cause}); ${cure}`);

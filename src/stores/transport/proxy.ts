@@ -1,9 +1,9 @@
 // Which proxy an address goes through. NO_PROXY is read as Go reads it, since clusters set it for kubectl and Terraform.
 import { BlockList, isIP } from "node:net";
 import { isLoopback } from "./endpoint.ts";
+import { proxyVariable } from "./proxy-variable.ts";
 
-/** A proxy variable, in either case. */
-export const proxyVariable = (name: string): string => process.env[name] || process.env[name.toUpperCase()] || "";
+export { proxyVariable };
 
 /** A URL's host name, without the brackets of an IPv6 address. */
 export const bareHost = ({ hostname }: URL): string => hostname.replace(/^\[|\]$/g, "");

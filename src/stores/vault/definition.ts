@@ -6,7 +6,7 @@ import { USUAL_TRAITS } from "../traits.ts";
 
 /** A store's own namespace beats the environment's. */
 export const namespaceOf = ({ namespace }: { namespace?: string }): string | undefined =>
-  namespace ?? (process.env.VAULT_NAMESPACE || undefined);
+  namespace ?? (process.env.VAULT_NAMESPACE?.trim() || undefined);
 
 export const vault = defineStore({
   title: "Vault",

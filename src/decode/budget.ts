@@ -7,7 +7,7 @@ interface Allowance {
   cure?: string;
 }
 
-const DEFAULT_CURE = "Point the source at fewer files, or take out what does not belong";
+const DEFAULT_CURE = "Point the source at fewer files, or remove or `exclude` what does not belong";
 
 /** What one source may use up, over all of its files and layers. */
 const ALLOWANCES = {

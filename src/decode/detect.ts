@@ -3,7 +3,7 @@
 import { isUtf8 } from "node:buffer";
 import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { readStructures } from "./asn1/structures.ts";
-import type { ArchivedFile } from "./containers/archive.ts";
+import { type ArchivedFile, checkUnpackedSize } from "./containers/archive.ts";
 import type { DecodeContext } from "./context.ts";
 import type { Item } from "./items.ts";
 import { binaryFormOf } from "./magic.ts";
@@ -64,7 +64,7 @@ async function readGzip(packed: Buffer, context: DecodeContext): Promise<Item[]>
   const gzip = context.inside("gzip");
   const bytes = await inflateGzip(packed, gzip);
   if (binaryFormOf(bytes) === "tar") return readTar(bytes, context.inside("tar"));
-  gzip.checkFileSize(bytes.length);
+  checkUnpackedSize(bytes.length, gzip);
   gzip.spend("bytes", bytes.length);
   return noteUnpacked(await readBytes(bytes, gzip), "unpacked from gzip", context);
 }

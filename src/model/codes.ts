@@ -42,6 +42,7 @@ export const WARNING_CODES = [
   "paused",
   "expiring",
   "archive_skipped",
+  "material_skipped",
   "watch_failed",
   "webhook_rejected",
   "notify_failed",

@@ -13,6 +13,7 @@ export const FINDINGS = {
   key_encoding: "key re-encoded",
   file_skipped: "file without material skipped",
   entry_skipped: "entry that is no certificate, key or request skipped",
+  material_skipped: "value that starts like a certificate or key, and is not whole, not read",
   archive_skipped: "archive that is no zip, tar or gzip not opened",
   distrust_dropped: "OpenSSL's mark of distrust dropped",
   reordered: "reordered",

@@ -88,12 +88,12 @@ describe("values in a file of settings", () => {
     }
   });
 
-  test.each([`CA=${ROOT.slice(0, 200)}...\n`, `It starts with ${ROOT.slice(0, 40)} and is long.\n`])(
-    "a shortened example is reported and passed over: %#",
-    async (example) => {
-      expect(codesOf(await read(example))).toEqual(["entry_skipped", "file_skipped"]);
-    },
-  );
+  test.each([
+    [`CA=${ROOT.slice(0, 200)}...\n`, []],
+    [`It starts with ${ROOT.slice(0, 40)} and is long.\n`, ["material_skipped"]],
+  ])("a shortened example is reported and passed over: %#", async (example, doubts) => {
+    expect(codesOf(await read(example))).toEqual(["entry_skipped", "file_skipped", ...doubts]);
+  });
 
   test("a value of many megabytes is read", async () => {
     await expectSite("", `PEM=${base64(ALL.padEnd(11_000_000, "\n"))}`);

@@ -1,7 +1,7 @@
 // Reads ustar, pax, GNU and V7 tar. Nothing is written to disk, so names are only shown and links are not followed.
 import type { DecodeContext } from "../context.ts";
 import { isTarHeader, TAR_BLOCK } from "../magic.ts";
-import { type ArchivedFile, contextOfFile, isFileName } from "./archive.ts";
+import { type ArchivedFile, checkUnpackedSize, contextOfFile, isFileName } from "./archive.ts";
 
 interface Entry {
   name: string;
@@ -31,6 +31,7 @@ export function listTarFiles(tar: Buffer, context: DecodeContext): ArchivedFile[
       file.skip("an earlier copy of this file");
       continue;
     }
+    checkUnpackedSize(content.length, file);
     file.spendFile(content.length);
     spent += content.length;
     files.push({ context: file, extract: () => content });

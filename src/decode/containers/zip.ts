@@ -3,7 +3,7 @@
 import { promisify } from "node:util";
 import { crc32, inflateRaw } from "node:zlib";
 import type { DecodeContext } from "../context.ts";
-import { type ArchivedFile, contextOfFile, isFileName } from "./archive.ts";
+import { type ArchivedFile, checkUnpackedSize, contextOfFile, isFileName } from "./archive.ts";
 
 interface Header {
   name: string;
@@ -33,6 +33,7 @@ export function listZipFiles(zip: Buffer, context: DecodeContext): ArchivedFile[
     .filter(({ name }) => isFileName(name))
     .map((header) => {
       const entry = contextOfFile(header.name, context);
+      checkUnpackedSize(header.size, entry);
       entry.spendFile(header.size);
       return { context: entry, extract: () => entry.parseAsync("zip entry", () => extract(zip, header, entry)) };
     });

@@ -66,14 +66,20 @@ async function readRun(run: EncodedRun, text: string, context: DecodeContext, re
     return items;
   } catch (error) {
     const isDamaged = error instanceof Refusal && error.code === "malformed";
-    if (!isDamaged || !isExample(run, text)) throw error;
+    if (!isDamaged) throw error;
+    if (!hasEllipsis(run, text)) {
+      if (!mayBeExcerpt(run, text)) throw error;
+      // It may as well be the first of several quoted strings that a program joins.
+      context.note("material_skipped", `a ${run.encoding} value starts like a certificate or key, but is not whole`);
+    }
     return context.skip(`a shortened ${run.encoding} value`);
   }
 }
 
-/** Whether a value that is not whole was shortened on purpose. One that runs into the end of the file was cut. */
-function isExample({ bytes, start, end }: EncodedRun, text: string): boolean {
-  if (ELLIPSIS.test(text.slice(end, end + 20))) return true;
+const hasEllipsis = ({ end }: EncodedRun, text: string): boolean => ELLIPSIS.test(text.slice(end, end + 20));
+
+/** Whether a value that is not whole may have been shortened on purpose. One that runs into the end of the file was cut. */
+function mayBeExcerpt({ bytes, start, end }: EncodedRun, text: string): boolean {
   const isValue = start === 0 || /[=:>]\s*["']?$/.test(text.slice(Math.max(0, start - 20), start));
   return bytes.length <= LONGEST_EXCERPT && !(isValue && end === text.length);
 }

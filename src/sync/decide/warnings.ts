@@ -52,6 +52,11 @@ function sourceWarnings({ canonical, material }: Wanted, sync: Sync): Warning[] 
   // A renewal may be in the archive, beside the old files.
   const archive = material.findings.find(({ code }) => code === "archive_skipped");
   if (archive) warnings.push({ code: "archive_skipped", message: `${archive.message}. Unpack it, or \`exclude\` it.` });
+  const unread = material.findings.find(({ code }) => code === "material_skipped");
+  if (unread) {
+    const message = `${unread.message}, so it was not read. Put it in one string, or \`exclude\` the file.`;
+    warnings.push({ code: "material_skipped", message });
+  }
   return warnings;
 }
 

@@ -37,7 +37,9 @@ export const leafSucceedsStored: Guard = {
       }
       // A stored leaf of another type than `keyType` asks for is no later issue of this one.
       const isOtherType = sync.keyType !== undefined && replaced.keyType !== sync.keyType;
-      if (compareAge(leaf, replaced) < 0 && replaced.notAfter >= now && !isOtherType) {
+      // No client accepts a precertificate, so any certificate is better than one.
+      const isUsable = replaced.notAfter >= now && !replaced.isPrecertificate;
+      if (compareAge(leaf, replaced) < 0 && isUsable && !isOtherType) {
         const message =
           `${named(leaf)}, valid ${lifeOf(leaf)}, is older than the certificate in ${secret}, valid ${lifeOf(replaced)}. ` +
           "Put the current one back in the source.";

@@ -13,7 +13,7 @@ import { decide } from "../sync/decide/decide.ts";
 import type { Decision } from "../sync/decide/decision.ts";
 import { howToForce } from "../sync/decide/situation.ts";
 import { pinIdentityOf } from "../sync/destinations/identity.ts";
-import { describeLayout } from "../sync/destinations/ownership.ts";
+import { describeValue } from "../sync/destinations/ownership.ts";
 import type { Holding, Share } from "./holdings.ts";
 import { storedOf } from "./secrets.ts";
 
@@ -71,7 +71,7 @@ function draft({ kind, shares }: Holding): SyncEntry | string {
     }
     const fit = fitOf(kind, members, storedOf(secret));
     if (!fit) {
-      const layouts = new Set(members.map(({ value }) => describeLayout(value.layout)));
+      const layouts = new Set(members.map(({ value }) => describeValue(value)));
       return `no format is laid out as it is (${[...layouts].join(", ")}). Make it the source of another secret.`;
     }
     const [password] = passwordsOf(share);

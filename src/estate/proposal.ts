@@ -24,13 +24,16 @@ export const secretsOf = ({ shares }: Holding): string[] => shares.map(({ secret
 export async function propose(estate: Estate, config: Config, now: number): Promise<Proposal> {
   const { holdings, unread, claims } = estate;
   const adoptions: Adoption[] = [];
-  const leftAlone: LeftAlone[] = [];
+  // Several holdings of one secret may have the same reason, which is given once.
+  const reasons = new Map<string, LeftAlone>();
   const inOrder = holdings.toSorted((a, b) => `${secretsOf(a)[0]}`.localeCompare(`${secretsOf(b)[0]}`, "en"));
   for (const holding of inOrder.filter((holding) => !isManaged(holding, claims))) {
     const entry = whyUnfit(holding, claims) ?? (await adopt(holding, config, now));
-    if (typeof entry === "string") leftAlone.push({ secrets: secretsOf(holding), reason: entry });
+    const secrets = secretsOf(holding);
+    if (typeof entry === "string") reasons.set(`${secrets} ${entry}`, { secrets, reason: entry });
     else adoptions.push({ entry, holdings: [holding] });
   }
+  const leftAlone = [...reasons.values()];
   for (const { reference, reason } of unread) {
     leftAlone.push({ secrets: [secretLabel(reference)], reason: `unreadable: ${reason}` });
   }
@@ -52,7 +55,11 @@ function isManaged({ shares }: Holding, claims: Claims): boolean {
   });
 }
 
-function whyUnfit({ shares, problems }: Holding, claims: Claims): string | undefined {
+function whyUnfit({ kind, shares, problems }: Holding, claims: Claims): string | undefined {
+  const array = shares[0]?.members[0]?.value.array;
+  if (kind === "bundle" && array !== undefined) {
+    return `the CAs in its array "${array}" are left as they are, since a renewal may change their number.`;
+  }
   const unsound = problems.filter(({ code }) => code !== "expiring");
   if (unsound.length) return unsound.map(({ code, reason }) => `${code}: ${reason}`).join(" ");
   for (const { reference } of shares.map(({ secret }) => secret)) {

@@ -5,7 +5,7 @@ import { fitOf, isCanonical } from "../inspect/fit.ts";
 import { groupBy } from "../model/group.ts";
 import type { Kind } from "../model/kinds.ts";
 import { isoTime } from "../model/text.ts";
-import { describeLayout } from "../sync/destinations/ownership.ts";
+import { describeValue } from "../sync/destinations/ownership.ts";
 import type { Estate } from "./estate.ts";
 import { type Holding, PROBLEM_CODES, type Problem, type Share } from "./holdings.ts";
 import { storedOf } from "./secrets.ts";
@@ -77,7 +77,7 @@ function layoutOf({ holding, share: { secret, members } }: Held): string {
   const isOpen = members.every(({ value }) => !value.refusal);
   const fit = isOpen ? fitOf(holding.kind, members, storedOf(secret)) : undefined;
   const inField = (field: string | undefined, text: string) => (field === undefined ? text : `${field}: ${text}`);
-  if (!fit) return members.map(({ value }) => inField(value.field, describeLayout(value.layout))).join(", ");
+  if (!fit) return members.map(({ value }) => inField(value.field, describeValue(value))).join(", ");
 
   const describe = (slot: { format?: string; encoding?: string }) =>
     slot.encoding ? `${slot.format} (${slot.encoding})` : `${slot.format}`;

@@ -119,6 +119,8 @@ function joinAsIssuers<Value extends SurveyedValue>(
   const [site] = sites;
   // CAs that several sites share must not change when one of them does.
   if (!site || sites.length > 1 || value.refusal || value.layout.container !== "pem") return false;
+  // The next chain may have more or fewer elements than this one.
+  if (value.array !== undefined && value.field?.replace(/\/\d+$/, "") === value.array) return false;
   const whole = wholeChain(site.leaf, [...materialOf(site).certificates, ...cas]);
   const held = distinct(value.material.certificates);
   const holdsExactly = (wanted: Certificate[]) =>

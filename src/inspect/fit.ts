@@ -94,7 +94,7 @@ const formatsOf = (kind: Kind): Format[] => formatNamesOf(kind).flatMap((name) =
 function formatOf(kind: Kind, { value, parts }: Member, wantsChain: boolean): Format | undefined {
   const { container, isBase64 } = value.layout;
   const isOtherJson = container === "json" && (isBase64 || value.jsonKeys.some((key) => !JSON_KEYS.includes(key)));
-  if (value.hasPackedBlocks || isOtherJson) return undefined;
+  if (value.hasPackedBlocks || value.hasOtherText || isOtherJson) return undefined;
   const fitting = formatsOf(kind).filter(
     (format) =>
       format.container === container &&

@@ -15,6 +15,8 @@ const MOST_VALUES = 200;
 export interface Value {
   /** A top-level key or a JSON Pointer. Absent for a secret that has no fields. */
   field?: string;
+  /** The pointer to the innermost array that it lies in. */
+  array?: string;
   bytes: Buffer;
 }
 
@@ -48,12 +50,12 @@ export function valuesIn(content: Content): Value[] {
   return fields ? valuesUnder([], fields) : [{ bytes: content as Buffer }];
 }
 
-function valuesUnder(parent: string[], fields: Fields): Value[] {
+function valuesUnder(parent: string[], fields: Fields, array?: string): Value[] {
   return [...fields].flatMap(([key, field]) => {
     const path = [...parent, key];
     const members = path.length < DEEPEST_FIELD ? membersOf(field) : undefined;
-    if (members) return valuesUnder(path, members);
-    return { field: parent.length ? pointerTo(path) : key, bytes: field.bytes };
+    if (members) return valuesUnder(path, members, field.json?.startsWith("[") ? pointerTo(path) : array);
+    return { field: parent.length ? pointerTo(path) : key, array, bytes: field.bytes };
   });
 }
 

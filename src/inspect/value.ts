@@ -8,6 +8,7 @@ import type { Layout } from "../model/layout.ts";
 import type { Material, SourceFile } from "../model/material.ts";
 import { type KeystoreFacts, keystoreOf } from "./keystore.ts";
 import { jsonLayoutOf, layoutOf } from "./layout.ts";
+import { hasTextBesideBase64, hasTextBesidePem } from "./other-text.ts";
 
 /** What a stored value is. It says nothing of whose it is. */
 export interface ValueFacts {
@@ -21,6 +22,8 @@ export interface ValueFacts {
   jsonKeys: string[];
   /** The labels of the PEM blocks that are no material, such as a revocation list's. */
   foreignBlocks: string[];
+  /** Its material stands among text that is more than notes on it, as in a .env file. */
+  hasOtherText?: boolean;
   /** Also when the key is locked or damaged. */
   hasKey: boolean;
   /** The one of the given passwords that opened it; undefined when none was needed. Of several, the last given. */
@@ -55,12 +58,21 @@ export async function inspectValue(bytes: Buffer, passwords: string[]): Promise<
     jsonKeys: jsonKeys ?? [],
     // A curve's parameters say nothing that its key does not.
     foreignBlocks: otherLabels.filter((label) => label !== "EC PARAMETERS"),
+    hasOtherText: !refusal && hasOtherText(parts, layout, material),
     hasKey: material.keys.length > 0 || hasUnreadKey,
     password: refusal ? undefined : passwords.findLast((given) => given !== "" && report.passwordsUsed.includes(given)),
     keystore,
     refusal,
   };
   return layout.container === "jks" && !refusal ? withStorePassword(facts, bytes, passwords) : facts;
+}
+
+function hasOtherText(parts: Buffer[], { container, isBase64 }: Layout, material: Material): boolean {
+  const hasTextInPem = (part: Buffer) => hasTextBesidePem(part, material.certificates);
+  if (container === "json") return !isBase64 && parts.some((part) => part.includes("-----BEGIN") && hasTextInPem(part));
+  if (isBase64 && parts.some(hasTextBesideBase64)) return true;
+  if (container !== "pem") return false;
+  return parts.some((part) => hasTextInPem(isBase64 ? Buffer.from(part.toString(), "base64") : part));
 }
 
 /** Decoding needs no password for a JKS's certificates, but Java refuses the whole file unless that password is right. */

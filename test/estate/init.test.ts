@@ -89,11 +89,7 @@ describe("a sync", () => {
       json({ "tls.crt": chained, "tls.key": shop.keyPem, "ca.crt": root.pem }),
       { fields: { "tls.crt": "fullchain", "tls.key": "private_key", "ca.crt": "root" } },
     ],
-    [
-      "an array of issuers",
-      json({ crt: shop.pem, issuers: [issuing.pem] }),
-      { fields: { crt: "certificate", "/issuers/0": "chain" } },
-    ],
+    ["an array of issuers", json({ crt: shop.pem, issuers: [issuing.pem] }), { fields: { crt: "certificate" } }],
     ["a root in the chain", pems(shop, issuing, root), { format: "fullchain", includeRoot: true }],
     ["a key that comes first", shop.traditionalKeyPem + chained, { format: "combined", keyEncoding: "traditional" }],
     ["PEM in base64", base64(whole(shop)), { format: "combined", encoding: "base64" }],
@@ -129,6 +125,19 @@ describe("a sync", () => {
     await adopted.put({ "store/shop": pems(renewal, issuing) }).refuses("chain_incomplete");
     await adopted.configure({ ...sync, trust: "drops:root" }).writes();
     expect(adopted.read()).toBe(pems(renewal, issuing, root));
+  });
+
+  test("leaves an array of CAs alone, so a renewal may change its length", async () => {
+    const issued = (leaf, cas) =>
+      json({ certificate: leaf.pem, private_key: leaf.keyPem, issuing_ca: issuing.pem, ca_chain: cas });
+    const store = folderOf({ shop: issued(shop, [issuing.pem, root.pem]) });
+    const { text, syncs } = await store.init();
+    expect(syncs).toHaveLength(1);
+    expect(text.match(/the CAs in its array "\/ca_chain"/g)).toHaveLength(1);
+    const renewal = issued(leafFor("shop", 1), [crlf(issuing.pem)]);
+    store.put({ shop: renewal });
+    expect((await store.run("sync")).status).toBe(0);
+    expect(`${store.read("shop")}`).toBe(renewal);
   });
 
   test("takes a set's files together", async () => {

@@ -7,6 +7,7 @@ import { arrange } from "../../inspect/arrange.ts";
 import { type Fit, fitOf } from "../../inspect/fit.ts";
 import { yamlPairs } from "../../inspect/flow-yaml.ts";
 import { surveySecret } from "../../inspect/survey.ts";
+import type { ValueFacts } from "../../inspect/value.ts";
 import { Refusal } from "../../model/errors.ts";
 import { type Content, fieldsOf, JSON_KEYS } from "../../model/fields.ts";
 import type { Layout } from "../../model/layout.ts";
@@ -106,6 +107,9 @@ const LAYOUT_NAMES: Record<Layout["container"], { plain: string; base64: string 
 
 export const describeLayout = ({ container, isBase64 }: Layout): string =>
   LAYOUT_NAMES[container][isBase64 ? "base64" : "plain"];
+
+export const describeValue = ({ layout, hasOtherText }: ValueFacts): string =>
+  hasOtherText ? `${describeLayout(layout)} among other text` : describeLayout(layout);
 
 function describeContents({ certificates, keys, requests }: Material): string {
   const contents: string[] = [];

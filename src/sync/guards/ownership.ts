@@ -44,6 +44,8 @@ export const keepsExtras: Guard = {
     stored.flatMap((value): Violation[] => {
       const extras = value.foreignBlocks.map((label) => `a block of ${label}`);
       if (value.material.findings.some(({ code }) => code === "distrust_dropped")) extras.push("a mark of distrust");
+      // Without a pin, a sync in place is how people have PEM cut out of the text that it came in.
+      if (destination.pin && value.hasOtherText && !value.foreign) extras.push("other text");
       if (!extras.length) return [];
       const message = `${placeOf(destination, value)} also holds ${listed(extras)}, which canonical form has no place for. Move that elsewhere.`;
       return [{ code: value.isInPlace ? "would_lose_material" : "foreign_content", message }];

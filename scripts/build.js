@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
 
-const BUNDLED = ["@exodus/bytes", "@kubernetes/client-node", "commander", "leven", "p-queue", "pino", "yaml", "zod"];
+const BUNDLED = ["@exodus/bytes", "@kubernetes/client-node", "commander", "leven", "p-queue", "yaml", "zod"];
 const TARGET = { bundle: true, format: "esm", platform: "node", target: "node20.19" };
 const [outdir = "dist"] = process.argv.slice(2);
 const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));

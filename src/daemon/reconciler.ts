@@ -61,11 +61,10 @@ export class Reconciler {
       concurrency: config.concurrency,
       isCurrent: (sync) => this.#records.isCurrent(sync),
       beforeRun: async (name) => {
-        const record = this.#records.get(name);
         this.#due.delete(name);
-        await record?.watch();
-        return record?.cache;
+        await this.#records.get(name)?.watch();
       },
+      cacheOf: (name) => this.#records.get(name)?.cache,
       beforeWrite: parts.beforeWrite,
       onWritten: (sync, outcome, options) => emit(changeEvent(sync.name, outcome, options)),
       onFinished: (result, options) => {

@@ -30,7 +30,7 @@ export function emitResult(result: RunResult, options: RunOptions, emit: Emit): 
     if (outcome.outcome === "would_write") emit(changeEvent(sync, outcome, options));
     if (outcome.outcome === "unchanged") emit({ type: "unchanged", sync, secret, version });
   }
-  for (const step of result.pruned ?? []) emit(pruneEvent(step, { isAfterWrite: true }));
+  for (const step of result.pruned ?? []) emit(pruneEvent(step, { dryRun: options.dryRun, isAfterWrite: true }));
   emit({ type: "finished", result, writes });
 }
 

@@ -54,6 +54,7 @@ export const WARNING_CODES = [
   "would_lose_password",
   "adopt_in_place",
   "pin_lost",
+  "behind_pin",
   "pin_unprotected",
   "wrong_access",
   "key_readable",

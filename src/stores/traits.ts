@@ -34,6 +34,8 @@ export interface Traits {
   watchesDestinations: boolean;
   /** How far the store can go in getting rid of an earlier version; absent where it keeps none. */
   removal?: "destroyed" | "disabled" | "unlabelled";
+  /** What its user must do so that a pinned version stays. `init` writes these lines as a comment. */
+  pinAdvice?: string[];
   /** A source can be a folder of files. */
   hasFolders: boolean;
   /** It is on this machine: a read costs no quota, and a name is a path that must stay within a root. */

@@ -110,7 +110,7 @@ export interface RunResult {
   warnings: Warning[];
   /** The versions that the sources showed. */
   sourceVersions: string[];
-  /** What `keepVersions` did after its writes. */
+  /** What `keepVersions` did after its writes, or would do in a dry run. */
   pruned?: PruneStep[];
   /** A shutdown or a reload came before this run could write. Its outcomes are not reported. */
   wasStopped?: boolean;

@@ -4,6 +4,7 @@ import { loadConfig } from "../../src/config/load.ts";
 import { plan } from "../../src/config/plan.ts";
 import { decode } from "../../src/decode/decode.ts";
 import { connect } from "../../src/sync/connect.ts";
+import { Prefetch } from "../../src/sync/read/prefetch.ts";
 import { SyncQueue } from "../../src/sync/schedule/queue.ts";
 import { ResultCache } from "../../src/sync/schedule/result-cache.ts";
 import { scratch, writeFiles } from "../support/cli.ts";
@@ -28,12 +29,14 @@ async function idleSync(age) {
     return { ...store, read: counted(store.read), readDrop: counted(store.readDrop) };
   }
   const cache = new ResultCache();
-  async function run(sync = SHOP) {
+  async function run(sync = SHOP, { isRoutine = true } = {}) {
     writeFiles(folder, { "c.yaml": JSON.stringify({ stores: STORES, syncs: [sync] }) });
     const config = await loadConfig(join(folder, "c.yaml"));
-    const options = { concurrency: 1, beforeRun: async () => cache, onWritten() {}, onFinished() {} };
+    const options = { concurrency: 1, cacheOf: () => cache, onWritten() {}, onFinished() {} };
     const queue = new SyncQueue(await connect(config, { openStore }), options);
-    return (await queue.request(plan(config.syncs)[0], { trigger: "test" })).destinations[0].outcome;
+    const syncs = plan(config.syncs);
+    const prefetch = isRoutine ? new Prefetch(syncs) : undefined;
+    return (await queue.request(syncs[0], { trigger: "test", prefetch })).destinations[0].outcome;
   }
 
   expect(await run()).toBe("written");
@@ -54,6 +57,7 @@ test("files that are too young to trust their times are read again, but not deco
 test("older files whose times are unchanged are not even read", async () => {
   const { run, reads } = await idleSync(10_000);
   expect(await run()).toBe("unchanged");
+  expect(await run(SHOP, { isRoutine: false })).toBe("unchanged");
   expect(reads).not.toHaveBeenCalled();
 });
 

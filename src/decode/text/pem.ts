@@ -102,7 +102,7 @@ export function splitPem(text: string, context: DecodeContext): PemText {
       otherText.push(before);
     }
     if (!isBegin) {
-      if (isMaterial && isStrayEnd(before)) throw pem.damaged(`the END line after block ${count} has no BEGIN line`);
+      if (isMaterial && isStrayEnd(before)) throw pem.damaged(`block ${count + 1} has an END line and no BEGIN line`);
       continue;
     }
 

@@ -1,5 +1,4 @@
 import { styleText } from "node:util";
-import pino from "pino";
 import { UsageError } from "../../model/errors.ts";
 import { counted, escapeJson, printable } from "../../model/text.ts";
 import type { Io } from "../../system/io.ts";
@@ -48,18 +47,14 @@ const describeDropped = (count: number): string =>
   `standard output was full or not being read, and lost ${counted(count, "log line")}. The work itself went on.`;
 
 function jsonPrinter(output: LogOutput): Printer {
-  const logger = pino(
-    {
-      level: "debug",
-      base: null,
-      timestamp: pino.stdTimeFunctions.isoTime,
-      formatters: { level: (level) => ({ level }) },
+  return {
+    print({ level, msg, ...fields }) {
+      const line = JSON.stringify({ level, time: new Date().toISOString(), ...fields, msg });
       // `kubectl logs` hands each line to a terminal.
-      hooks: { streamWrite: escapeJson },
+      output.write(`${escapeJson(line)}\n`);
     },
-    output,
-  );
-  return { print: ({ level, msg, ...fields }) => logger[level](fields, "%s", msg), progress() {} };
+    progress() {},
+  };
 }
 
 function terminalPrinter(output: LogOutput, { timed, hasColors }: { timed: boolean; hasColors: boolean }): Printer {

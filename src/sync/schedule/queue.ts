@@ -14,8 +14,10 @@ const URGENT_HEAD_START_MS = 80;
 export interface QueueOptions extends RunListener {
   /** How many syncs on the same stores run at once. */
   concurrency: number;
-  /** For a process that lives on: sets up a sync's watches, and gives the cache of its last result. */
-  beforeRun?(sync: string): Promise<ResultCache | undefined>;
+  /** For a process that lives on: sets up a sync's watches. */
+  beforeRun?(sync: string): Promise<void>;
+  /** For a process that lives on: the cache of a sync's last result. */
+  cacheOf?(sync: string): ResultCache | undefined;
 }
 
 interface Job {
@@ -42,6 +44,21 @@ export class SyncQueue {
 
   /** Gives the result of a run that starts after this call. */
   request(planned: PlannedSync, options: RunOptions): Promise<RunResult> {
+    const cache = options.prefetch && this.#options.cacheOf?.(planned.sync.name);
+    return cache?.hasStamps ? this.#runIfChanged(planned, options, cache) : this.#addJob(planned, options);
+  }
+
+  /** Most syncs of a routine pass are as they were. Their stamps are asked for all at once, and they take no place in a lane. */
+  async #runIfChanged(planned: PlannedSync, options: RunOptions, cache: ResultCache): Promise<RunResult> {
+    const { sync } = planned;
+    const result = await cache.unchangedResult(planned, this.#engine);
+    const isBusy = this.#running.has(sync.name) || this.#waiting.has(sync.name);
+    if (!result || isBusy || this.#options.isCurrent?.(sync) === false) return this.#addJob(planned, options);
+    this.#options.onFinished(result, options);
+    return result;
+  }
+
+  #addJob(planned: PlannedSync, options: RunOptions): Promise<RunResult> {
     const waiting = this.#waiting.get(planned.sync.name);
     if (!waiting) {
       const job = newJob(planned, options);
@@ -98,7 +115,8 @@ export class SyncQueue {
   async #run(planned: PlannedSync, options: RunOptions): Promise<RunResult> {
     if (this.#options.isCurrent?.(planned.sync) === false) return { ...emptyResult(planned.sync), wasStopped: true };
     const run = new Run(this.#engine, planned, options, this.#options);
-    const cache = await this.#options.beforeRun?.(planned.sync.name);
+    await this.#options.beforeRun?.(planned.sync.name);
+    const cache = this.#options.cacheOf?.(planned.sync.name);
     if (cache) return cache.resultOf(run, planned, options, this.#engine);
     const reading = await run.read({ prefetch: options.prefetch });
     return run.finish(await run.assess(reading));

@@ -31,6 +31,18 @@ interface Entry {
 export class ResultCache {
   #entry?: Entry;
 
+  /** Whether the stamps alone could tell that the kept result is still good. */
+  get hasStamps(): boolean {
+    return this.#entry?.stamps !== undefined;
+  }
+
+  /** The kept result, if the stamps show that nothing has changed. */
+  async unchangedResult(planned: PlannedSync, { open, clock }: Engine): Promise<RunResult | undefined> {
+    const stamps = await readStamps(planned.sync, open);
+    const entry = this.#validEntry(planned, clock.now());
+    return stamps !== undefined && entry?.stamps === stamps ? entry.result : undefined;
+  }
+
   /** Gives the kept result without a read if the stamps allow, else without decoding if the bytes do, else runs. */
   async resultOf(
     run: Run,
@@ -50,6 +62,7 @@ export class ResultCache {
       return entry.result;
     }
 
+    this.#entry = undefined;
     const assessment = await run.assess(reading);
     const isIdle = run.isDone(assessment);
     const result = await run.finish(assessment);

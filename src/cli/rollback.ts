@@ -2,15 +2,22 @@ import { loadConfig } from "../config/load.ts";
 import type { PlannedSync } from "../config/plan.ts";
 import { hasPlaceholder } from "../config/template.ts";
 import { type Log, openLog } from "../events/sinks/log.ts";
-import { UsageError } from "../model/errors.ts";
+import { Refusal, UsageError } from "../model/errors.ts";
 import { type Connection, connect } from "../sync/connect.ts";
 import type { RunOptions } from "../sync/engine.ts";
-import { placeHold } from "../sync/history/hold.ts";
+import { findHold, isOnHold, placeHold } from "../sync/history/hold.ts";
 import { findRollback, LIFTED_BY_ROLLBACK } from "../sync/history/rollback.ts";
 import { faultyResult, isFault, toFault } from "../sync/result.ts";
 import type { Io } from "../system/io.ts";
 import { dryRunOf, runOnePass } from "./one-pass.ts";
 import { selectSyncs } from "./select.ts";
+
+const EARLIER_IS_HELD =
+  "a rollback has been made already, and one more step back would restore what it put on hold. " +
+  "Nothing was changed. To choose a version, give --to with one that `history` lists.";
+const ALREADY_CURRENT =
+  "what that version holds is already current, so nothing was rolled back and nothing was held. " +
+  "Give --to the version to go back to, which `history` lists.";
 
 interface Options {
   config: string;
@@ -53,12 +60,22 @@ async function prepare(
   log: Log,
 ): Promise<RunOptions> {
   const found = await findRollback(planned.sync, connection, to);
+  // One step back from a rollback is what that took back, and a retry or a colleague means no such thing.
+  if (!to && (await isOnHold(planned, found.earlier, connection))) throw new Refusal("rolled_back", EARLIER_IS_HELD);
   const options = { trigger: "rollback", dryRun, rollback: { material: found.earlier, allowed: LIFTED_BY_ROLLBACK } };
-  if (!hold || dryRun) return options;
+  if (!hold) return options;
   // A rollback that is refused everywhere must not leave the stored certificate on hold.
   const [trial] = await dryRunOf([planned], connection, { ...options, concurrency: 1 });
   if (trial?.destinations.every(isFault)) return options;
-  const secrets = await placeHold(planned, found, connection);
-  if (secrets.length) log.emit({ type: "held", sync: planned.sync.name, secrets });
+
+  const newHold = await findHold(planned, found, connection);
+  if (newHold && !dryRun) {
+    const secrets = await placeHold(planned.sync, newHold, connection);
+    log.emit({ type: "held", sync: planned.sync.name, secrets });
+  }
+  if (!newHold && trial?.destinations.every(({ outcome }) => outcome === "unchanged")) {
+    const isRepeat = found.previous && (await isOnHold(planned, found.previous, connection));
+    if (!isRepeat) throw new Refusal("no_material", ALREADY_CURRENT);
+  }
   return options;
 }

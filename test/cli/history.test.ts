@@ -1,4 +1,7 @@
 import { expect, test } from "vitest";
+import { loadConfig } from "../../src/config/load.ts";
+import { findRollback } from "../../src/sync/history/rollback.ts";
+import { systemClock } from "../../src/system/clock.ts";
 import { authority, issue, jsonFormat, pems } from "../support/pki.ts";
 import { combined, issuing, project, site } from "../support/project.ts";
 
@@ -65,4 +68,74 @@ test("a dry run, and a version that does not exist, leave no hold", async () => 
   expect((await rollback(shop, "--dry-run")).events("would_write")).toHaveLength(1);
   expect((await rollback(shop, "--to", "9")).events("refused")).toMatchObject([{ code: "no_material" }]);
   expect(shop.contents()).toEqual(before);
+});
+
+test.each([
+  ["with --hold", {}, ["--hold"]],
+  ["as a dry run", {}, ["--hold", "--dry-run"]],
+  ["of a paused sync", { paused: true }, []],
+])("a second rollback %s does not restore what is on hold", async (_, sync, flags) => {
+  const shop = await afterTwoBadRenewals();
+  await rollback(shop, "--to", "1");
+  const before = shop.contents();
+  const { status, events } = await shop.configure(sync).run("rollback", "--only", "shop", ...flags);
+  expect(events("refused")).toMatchObject([{ code: "rolled_back", msg: expect.stringContaining("--to") }]);
+  expect(status).toBe(1);
+  expect(shop.contents()).toEqual(before);
+});
+
+test("--to may name what is on hold", async () => {
+  const shop = await afterTwoBadRenewals();
+  await rollback(shop, "--to", "1");
+  expect((await rollback(shop, "--to", "3")).events("written")).toMatchObject([{ sha256: renamed.sha256 }]);
+});
+
+test.each([[[]], [["--dry-run"]]])("--to the current version says that nothing was held (%j)", async (flags) => {
+  const shop = await afterTwoBadRenewals();
+  const before = shop.contents();
+  const { status, events } = await rollback(shop, "--to", "3", ...flags);
+  expect(events("refused")).toMatchObject([{ msg: expect.stringMatching(/already current.*nothing was held/) }]);
+  expect(status).toBe(1);
+  expect(shop.contents()).toEqual(before);
+});
+
+test.each([
+  ["the bad certificate", DROPS[2]],
+  ["the good certificate", DROPS[0]],
+  ["no certificate", "nothing"],
+])("a repeat of --to --hold finishes the job, and then changes nothing, while the source has %s", async (_, drop) => {
+  const to = [{ secret: "store:shop" }, { secret: "store:copy" }];
+  const shop = (await afterTwoBadRenewals({ to })).drop(drop);
+  await rollback(shop.configure({}), "--to", "1");
+  expect((await rollback(shop.configure({ to }), "--to", "1")).status).toBe(0);
+  expect(shop.read("store/copy")).toBe(jsonFormat(good, issuing));
+  const before = shop.contents();
+  expect((await rollback(shop, "--to", "1")).status).toBe(0);
+  expect(shop.contents()).toEqual(before);
+});
+
+test("a hold that cannot be placed names what was marked, and the way round", async () => {
+  const shop = await afterTwoBadRenewals({ to: [{ secret: "store:shop" }, { secret: "store:copy" }] });
+  const { status, events } = await rollback(shop.put({ "store/.versions/copy/.hold/in-the-way": "" }), "--to", "1");
+  expect(events("failed")[0].msg).toMatch(
+    /\. Nothing was rolled back, but the hold stays on store:shop.*`paused: true`/,
+  );
+  expect(status).toBe(1);
+  expect(shop.read()).toBe(jsonFormat(renamed, issuing));
+});
+
+test("--to takes the start of a long id, as status shows it", async () => {
+  const { syncs } = await loadConfig((await afterTwoBadRenewals()).config);
+  async function open(entry) {
+    const store = await entry.open({});
+    async function* history(name) {
+      for await (const one of store.history(name)) yield { ...one, version: `${one.version}32975db-0000-4000` };
+    }
+    return { ...store, history };
+  }
+  const find = (to) => findRollback(syncs[0], { open, clock: systemClock }, to);
+  for (const to of ["132975db", "132975db…", "store:shop@132975db"]) {
+    expect((await find(to)).earlier.certificates[0].sha256, to).toBe(good.sha256);
+  }
+  await expect(find("1")).rejects.toThrow("no destination has a readable version 1");
 });

@@ -14,6 +14,7 @@ import { readTimelines, type StoredVersion, type Timeline } from "./timelines.ts
 
 /** How far back to look for other material, when no version is named. */
 const MOST_VERSIONS = 20;
+const SHORTEST_PREFIX = 8;
 
 /** Going back is what these guards forbid. Expiry and keys still count. */
 export const LIFTED_BY_ROLLBACK: GuardCode[] = [
@@ -28,24 +29,31 @@ type Version = StoredValue[];
 /** A destination's versions, the current one first. */
 type Versions = Version[];
 
-/**
- * The material to go back to: that of the version `to`, or else what came before the current leaf, bundle or request.
- * `current` is what is then left behind.
- */
-export async function findRollback(
-  sync: Sync,
-  engine: Pick<Engine, "open" | "clock">,
-  to?: string,
-): Promise<{ earlier: Material; current?: Material }> {
+export interface Rollback {
+  /** The material to go back to. */
+  earlier: Material;
+  /** What is then left behind. */
+  current?: Material;
+  /** What came before `current`. After a rollback, it is what that took back. */
+  previous?: Material;
+}
+
+/** Goes back to the version `to`, or else to what came before the current leaf, bundle or request. */
+export async function findRollback(sync: Sync, engine: Pick<Engine, "open" | "clock">, to?: string): Promise<Rollback> {
   const timelines = await readTimelines(sync, to ? DEEPEST_HISTORY : MOST_VERSIONS, engine);
   const fault = timelines.find(({ fault }) => fault)?.fault;
   if (fault) throw toError(fault);
   const all = timelines.map(({ versions }) => versions.map(usableIn));
   const unwanted = meaningToLeave(all, sync);
-  const earlier = to ? findNamed(timelines, to, sync) : findEarlier(all, unwanted, sync);
+  const previous = findEarlier(all, unwanted, sync);
+  const earlier = to ? findNamed(timelines, to, sync) : previous;
   if (!earlier) throw nothingEarlier(timelines);
   const current = unwanted ? all.flat().find((version) => meaningOf(version, sync) === unwanted) : undefined;
-  return { earlier: completeSet(earlier, all, sync), current: current && merge(current) };
+  return {
+    earlier: completeSet(earlier, all, sync),
+    current: current && merge(current),
+    previous: previous && merge(previous),
+  };
 }
 
 const usableIn = ({ stored }: StoredVersion): Version => stored.filter(({ foreign, refusal }) => !foreign && !refusal);
@@ -63,12 +71,9 @@ function nothingEarlier(timelines: Timeline[]): Refusal {
 function findNamed(timelines: Timeline[], to: string, sync: Sync): Version {
   const named = timelines.flatMap(({ destination, versions }) =>
     versions
-      .map((one) => ({
-        name: `${label(destination.secret)}@${one.version}`,
-        version: one.version,
-        values: usableIn(one),
-      }))
-      .filter(({ name, version, values }) => (version === to || name === to) && meaningOf(values, sync)),
+      .filter(({ version }) => namesVersion(to, label(destination.secret), version))
+      .map((one) => ({ name: `${label(destination.secret)}@${one.version}`, values: usableIn(one) }))
+      .filter(({ values }) => meaningOf(values, sync)),
   );
   const [first] = named;
   if (!first) {
@@ -79,6 +84,12 @@ function findNamed(timelines: Timeline[], to: string, sync: Sync): Version {
   throw new UsageError(
     `the destinations differ at version ${to}. Give --to one of: ${named.map(({ name }) => name).join(", ")}.`,
   );
+}
+
+/** `status` shows only the start of a long id, and an ellipsis. A start must be that long, so 1 never names 12. */
+function namesVersion(to: string, secret: string, version: string | undefined): boolean {
+  const given = (to.startsWith(`${secret}@`) ? to.slice(secret.length + 1) : to).replace(/…$/, "");
+  return version === given || (given.length >= SHORTEST_PREFIX && Boolean(version?.startsWith(given)));
 }
 
 /** The most recent version, in any destination, with other material than what is to be left. */

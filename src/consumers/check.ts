@@ -14,6 +14,8 @@ export interface Delivery {
   /** No limit depends on a keystore's password, so that may be left out. */
   options: RenderOptions;
   encryptsKey: boolean;
+  /** Another value is to bring the consumer the key. */
+  isKeyElsewhere?: boolean;
 }
 
 /** The first limit of the consumer that the offer breaks: `reason` names it, as a sentence without its full stop. */
@@ -35,7 +37,8 @@ export function whyRejected(consumers: ConsumerName[], delivery: Delivery): stri
 }
 
 /** A value with one part of a set is judged by the whole set, since its consumer gets the rest from elsewhere. */
-function offerOf({ canonical, material, formats, options, encryptsKey }: Delivery): Offer | undefined {
+function offerOf(delivery: Delivery): Offer | undefined {
+  const { canonical, material, formats, options, encryptsKey, isKeyElsewhere } = delivery;
   if (canonical.kind === "csr") return undefined;
   if (canonical.kind === "bundle") {
     const [first, ...others] = canonical.certificates;
@@ -46,6 +49,7 @@ function offerOf({ canonical, material, formats, options, encryptsKey }: Deliver
   return {
     certificates: [canonical.leaf, ...canonical.chain(includeRoot)],
     lacksIssuer: cameWithoutIssuer(canonical, material),
+    lacksKey: !canonical.key && (isKeyElsewhere || formats.some(({ parts }) => parts.key)),
     hasEncryptedKey: encryptsKey && canonical.key !== undefined,
     pfx: pfx && { size: pfx.render(canonical, options).length, encryption: options.encryption },
   };

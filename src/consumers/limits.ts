@@ -10,6 +10,8 @@ export interface Offer {
   /** The leaf came without the CA that issued it. */
   lacksIssuer: boolean;
   hasEncryptedKey: boolean;
+  /** The key has a place in what is written, and the source has none. */
+  lacksKey?: boolean;
   pfx?: { size: number; encryption?: "3des" | "aes256" };
 }
 
@@ -50,6 +52,12 @@ export function longRsaOrEcKey(leastBits: number): Rule {
     return keyType === "ec" || (keyType === "rsa" && Number(bits) >= leastBits);
   });
 }
+
+export const withKey: Rule = {
+  takes: "a leaf only with its private key",
+  whyBroken: ({ certificates: [leaf], lacksKey }) => (lacksKey ? `the source has none for ${named(leaf)}` : undefined),
+  cure: "Add the key to the source, or write a format without one, such as `fullchain`",
+};
 
 export const plainKey: Rule = {
   takes: "an unencrypted key",

@@ -39,8 +39,10 @@ const TEMPORAL = "https://docs.temporal.io/cloud/certificates";
 const NIST_CURVES = ["P-256", "P-384", "P-521"];
 const ACM_KEYS = { rule: rules.keys([1024, 2048, 3072, 4096], NIST_CURVES), source: ACM_GUIDE };
 const ACM_PLAIN_KEY = { rule: rules.plainKey, source: ACM_GUIDE };
+const ACM_WITH_KEY = { rule: rules.withKey, source: ACM_API };
 const GOOGLE_KEYS = { rule: rules.keys([2048, 3072, 4096], ["P-256", "P-384"]), source: GOOGLE_GUIDE };
 const GOOGLE_PLAIN_KEY = { rule: rules.plainKey, source: `${GOOGLE_GUIDE}/self-managed-certs` };
+const GOOGLE_WITH_KEY = { rule: rules.withKey, source: `${GOOGLE_GUIDE}/self-managed-certs` };
 const AWS_ATTRIBUTES = ["certificate_body", "certificate_chain", "private_key"];
 
 const ROWS = {
@@ -53,6 +55,7 @@ const ROWS = {
       { rule: rules.mostChainBytes(2_097_152), source: IAM_API },
       { rule: rules.chainUnlessSelfSigned, source: IAM_GUIDE },
       { rule: rules.plainKey, source: IAM_GUIDE },
+      { rule: rules.withKey, source: IAM_API },
     ],
     terraform: { resources: ["aws_iam_server_certificate"], attributes: AWS_ATTRIBUTES },
   },
@@ -66,6 +69,7 @@ const ROWS = {
       { rule: rules.mostLeafBytes(32_768), source: ACM_API },
       { rule: rules.mostChainBytes(2_097_152), source: ACM_API },
       ACM_PLAIN_KEY,
+      ACM_WITH_KEY,
     ],
     terraform: { resources: ["aws_acm_certificate"], attributes: AWS_ATTRIBUTES },
   },
@@ -73,13 +77,13 @@ const ROWS = {
     title: "AWS Application Load Balancer",
     kind: "certificate",
     defaults: { format: "json" },
-    limits: [ACM_KEYS, ACM_PLAIN_KEY],
+    limits: [ACM_KEYS, ACM_PLAIN_KEY, ACM_WITH_KEY],
   },
   "aws-nlb": {
     title: "AWS Network Load Balancer",
     kind: "certificate",
     defaults: { format: "json" },
-    limits: [{ rule: rules.keys([1024, 2048, 3072], NIST_CURVES), source: NLB }, ACM_PLAIN_KEY],
+    limits: [{ rule: rules.keys([1024, 2048, 3072], NIST_CURVES), source: NLB }, ACM_PLAIN_KEY, ACM_WITH_KEY],
   },
   cloudfront: {
     title: "Amazon CloudFront",
@@ -91,6 +95,7 @@ const ROWS = {
       { rule: rules.chainUnlessSelfSigned, source: CLOUDFRONT },
       { rule: rules.noRoot, source: CLOUDFRONT },
       { rule: rules.plainKey, source: CLOUDFRONT },
+      ACM_WITH_KEY,
     ],
   },
   "google-compute": {
@@ -102,6 +107,7 @@ const ROWS = {
       { rule: rules.mostCertificates(5, rules.SHORTER_CHAIN), source: COMPUTE_API },
       { rule: rules.chainUnlessSelfSigned, source: COMPUTE_API },
       GOOGLE_PLAIN_KEY,
+      GOOGLE_WITH_KEY,
     ],
     terraform: {
       resources: ["google_compute_ssl_certificate", "google_compute_region_ssl_certificate"],
@@ -112,7 +118,7 @@ const ROWS = {
     title: "Google Certificate Manager",
     kind: "certificate",
     defaults: { format: "json" },
-    limits: [GOOGLE_KEYS, GOOGLE_PLAIN_KEY],
+    limits: [GOOGLE_KEYS, GOOGLE_PLAIN_KEY, GOOGLE_WITH_KEY],
     terraform: {
       resources: ["google_certificate_manager_certificate"],
       attributes: ["self_managed.pem_certificate", "self_managed.pem_private_key"],

@@ -66,3 +66,12 @@ test.each([
   expect(stderr).toContain(message);
   expect(status).toBe(2);
 });
+
+test("without a key, inspect refuses, and normalize gives a format that has none", async () => {
+  const { status, stdout } = await run(pems(leaf, issuing), "inspect", "--for", "aws-acm");
+  expect(stdout).toContain("takes a leaf only with its private key");
+  expect(status).toBe(1);
+  expect((await run(pems(leaf, issuing), "normalize", "--for", "aws-acm", "--format", "fullchain")).stdout).toBe(
+    pems(leaf, issuing),
+  );
+});

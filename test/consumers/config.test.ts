@@ -57,3 +57,15 @@ test.each([
   expect(stderr).toContain(message);
   expect(status).toBe(2);
 });
+
+test("a sync that writes only public parts for a consumer needs no key", async () => {
+  const to = ["certificate", "chain"].map((format) => ({ secret: `store:${format}`, format, for: "aws-acm" }));
+  expect(await project({ to }).drop(pems(leaf, issuing)).writes()).toHaveLength(2);
+});
+
+test.each(["private_key", "json"])("no part of a split set is written without the key for its %s", async (format) => {
+  const to = ["fullchain", format].map((format) => ({ secret: `store:${format}`, format, for: "aws-acm" }));
+  const shop = project({ to }).drop(pems(leaf, issuing));
+  expect((await shop.sync()).status).toBe(1);
+  expect(shop.contents()).toEqual({});
+});

@@ -76,6 +76,10 @@ const PLAIN_KEY = {
   breaking: { password: "env:KEY_PASSWORD" },
   make: () => ({ inside: [usual()], outside: [usual()] }),
 };
+const HAS_KEY = {
+  takes: "a leaf only with its private key",
+  make: () => ({ inside: [usual()], outside: [pems(leafOf(issuing), issuing, root)] }),
+};
 const HAS_CHAIN = {
   takes: "a leaf only with its chain, unless it is self-signed",
   settings: { includeRoot: false },
@@ -99,15 +103,16 @@ const bundleCase = (takes, inside, outside) => ({ takes, make: () => ({ inside, 
 const paddedRsaRoot = (padding) => authority("Root", undefined, { key: keyOf(2048), padding }).pem;
 
 const CASES = {
-  "aws-iam": [leafSize("a PEM leaf of at most 16,384 bytes", 16_384), CHAIN_SIZE, HAS_CHAIN, PLAIN_KEY],
+  "aws-iam": [leafSize("a PEM leaf of at most 16,384 bytes", 16_384), CHAIN_SIZE, HAS_CHAIN, PLAIN_KEY, HAS_KEY],
   "aws-acm": [
     ACM_KEYS,
     { takes: "a leaf of X.509 version 3", make: () => ({ inside: [usual()], outside: [usual({ v1: true })] }) },
     leafSize("a PEM leaf of at most 32,768 bytes", 32_768),
     CHAIN_SIZE,
     PLAIN_KEY,
+    HAS_KEY,
   ],
-  "aws-alb": [ACM_KEYS, PLAIN_KEY],
+  "aws-alb": [ACM_KEYS, PLAIN_KEY, HAS_KEY],
   "aws-nlb": [
     keyCase(
       "keys of RSA 1024, 2048 or 3072 bits, or EC P-256, P-384 or P-521",
@@ -115,6 +120,7 @@ const CASES = {
       [512, 4096, "ed25519"],
     ),
     PLAIN_KEY,
+    HAS_KEY,
   ],
   cloudfront: [
     keyCase("keys of RSA 1024, 2048, 3072 or 4096 bits, or EC P-256", [1024, 4096, "p256"], [512, "p384"]),
@@ -126,14 +132,16 @@ const CASES = {
       make: () => ({ inside: [usual()], outside: [usual()] }),
     },
     PLAIN_KEY,
+    HAS_KEY,
   ],
   "google-compute": [
     GOOGLE_KEYS,
     { takes: "at most 5 certificates", make: () => ({ inside: [withChainOf(4)], outside: [withChainOf(5)] }) },
     HAS_CHAIN,
     PLAIN_KEY,
+    HAS_KEY,
   ],
-  "google-certificate-manager": [GOOGLE_KEYS, PLAIN_KEY],
+  "google-certificate-manager": [GOOGLE_KEYS, PLAIN_KEY, HAS_KEY],
   "azure-application-gateway": [
     sizeCase("a PFX of at most 16,384 bytes", 16_384, paddedLeaf, async (padding) => {
       return render(await canonicalOf(paddedLeaf(padding)), "pfx", { includeRoot: true, binary: true }).length;

@@ -60,6 +60,22 @@ test.each([
   expect(mode("srv/tls/.versions")).toBe(0o700);
 });
 
+test("a folder that was created for a private file is opened for a later file's readers", async () => {
+  useUmask(0o077);
+  const folder = scratch();
+  const store = await openFiles(join(folder, "tls"));
+  const write = (name, access) => store.write(name, { content: Buffer.from("K"), base: { state: "absent" }, access });
+  const mode = (path) => statSync(join(folder, path)).mode & 0o777;
+  for (const name of ["shop/key", "keys/key", "changed/key"]) await write(name, undefined);
+  chmodSync(join(folder, "tls/changed"), 0o750);
+  for (const name of ["shop/crt", "changed/crt"]) await write(name, { mode: 0o644 });
+  expect(mode("tls")).toBe(0o711);
+  expect(mode("tls/shop")).toBe(0o711);
+  expect(mode("tls/keys")).toBe(0o700);
+  expect(mode("tls/changed")).toBe(0o750);
+  expect(mode("")).toBe(0o700);
+});
+
 describe.runIf(isRoot)("as root", () => {
   test.each([
     [

@@ -5,6 +5,7 @@ import type { FileAccess } from "../store.ts";
 import { unlessMissing } from "./disk.ts";
 
 const PERMISSION_BITS = 0o7777;
+const PASS_BITS = 0o011;
 const UNCHANGED = -1;
 
 /** A `FileAccess` with its names looked up. */
@@ -57,16 +58,35 @@ export function changeAccess(file: number, access: Access): void {
   fchmodSync(file, mode);
 }
 
-/** Creates what is missing of a folder. Whatever the umask, the readers that `access` names can pass through it. */
+/** The folders that this process created and not everybody may pass through, each with its `identityOf`. */
+const closedFolders = new Map<string, string>();
+
+/**
+ * Creates what is missing of a folder. Whatever the umask, the readers that `access` names can pass through those that
+ * this process created, even if it created them for a private file.
+ */
 export function makeFolder(path: string, { mode = 0, uid, gid }: Access = {}): void {
   const firstCreated = mkdirSync(path, { recursive: true });
+  for (const folder of foldersUpFrom(path)) {
+    if (!firstCreated || folder.length < firstCreated.length) break;
+    const stats = statSync(folder);
+    if ((stats.mode & PASS_BITS) !== PASS_BITS) closedFolders.set(folder, identityOf(stats));
+  }
   const hasOtherReaders = uid !== undefined || gid !== undefined || (mode & 0o077) !== 0;
-  if (!firstCreated || !hasOtherReaders) return;
-  // Everybody may pass, since a folder can come to hold files for several groups. That lets nobody list it.
-  for (let folder = path; folder.length >= firstCreated.length; folder = dirname(folder)) {
-    chmodSync(folder, statSync(folder).mode | 0o011);
+  if (!hasOtherReaders) return;
+  for (const folder of foldersUpFrom(path).filter((one) => closedFolders.has(one))) {
+    const stats = statSync(folder);
+    // Everybody may pass, since a folder can come to hold files for several groups. That lets nobody list it.
+    if (closedFolders.get(folder) === identityOf(stats)) chmodSync(folder, stats.mode | PASS_BITS);
+    closedFolders.delete(folder);
   }
 }
+
+const foldersUpFrom = (path: string): string[] =>
+  path === dirname(path) ? [] : [path, ...foldersUpFrom(dirname(path))];
+
+/** It differs once somebody has replaced the folder, or changed its access. */
+const identityOf = ({ ino, mode, uid, gid }: Stats): string => [ino, mode, uid, gid].join();
 
 function chown(file: number, { uid = UNCHANGED, gid = UNCHANGED }: Access): void {
   if (uid === UNCHANGED && gid === UNCHANGED) return;

@@ -1,10 +1,12 @@
 // The keys `notify` and `outbox`.
 import * as z from "zod";
 import { UsageError } from "../model/errors.ts";
-import type { Complain, Path } from "./problems.ts";
+import { globMatcher } from "./globs.ts";
+import { type Complain, type Path, suggest } from "./problems.ts";
 import type { ReferenceReader } from "./reference-reader.ts";
 import { folderKeys, isStored, type Reference, type SecretReference, secretKey, splitReference } from "./references.ts";
 import { inputsOf, type Sync } from "./sync.ts";
+import { fixedStart, hasPlaceholder, matcherOf } from "./template.ts";
 
 const NOTICE_EVENTS = ["written", "refused", "expiring", "not_served"] as const;
 export type NoticeEvent = (typeof NOTICE_EVENTS)[number];
@@ -87,9 +89,17 @@ const receiver = z.discriminatedUnion("type", [
   }),
 ]);
 
+/** An entry whose dash was forgotten would be taken for the single webhook, and its keys called wrong one by one. */
+function refuseLoneEntry(input: unknown, { issues }: z.core.ParsePayload): unknown {
+  if (typeof input === "object" && input !== null && "type" in input) {
+    issues.push({ code: "custom", input, message: 'must be a list. Put "- " before each entry that has a `type`.' });
+  }
+  return input;
+}
+
 export const notifyKeys = {
   notify: z
-    .union([z.array(receiver), z.strictObject({ url: secretUrl, secret })])
+    .preprocess(refuseLoneEntry, z.union([z.array(receiver), z.strictObject({ url: secretUrl, secret })]))
     .optional()
     .describe("The receivers to tell of writes and problems, or one signed webhook."),
   outbox: text.optional().describe("STORE:NAME of the secret that keeps what receivers are owed."),
@@ -137,6 +147,7 @@ function checkReceiver(options: ReceiverOptions | { url: string; secret: string 
   if ("run" in options && (!options.run[0] || options.run.join().includes("\0"))) {
     complain([...path, "run"], "must start with a program, and hold no NUL.");
   }
+  if ("syncs" in options) checkSyncGlobs(options.syncs, [...path, "syncs"], building);
   if (!("headers" in options)) return;
   for (const [name, value] of Object.entries(options.headers)) {
     const store = splitReference(value)?.store;
@@ -147,6 +158,27 @@ function checkReceiver(options: ReceiverOptions | { url: string; secret: string 
     if (store && (store === "env" || stores.has(store))) readSecret(value, "headers", name);
     else if (/[^\t -~]/.test(value)) complain([...path, "headers", name], "must be one line of ASCII.");
   }
+}
+
+function checkSyncGlobs(globs: string | string[] = [], path: Path, { syncs, complain }: Building): void {
+  // The config of `scan` needs no syncs.
+  if (!syncs.length) return;
+  for (const [index, glob] of [globs].flat().entries()) {
+    if (syncs.some(({ name }) => couldMatch(glob, name))) continue;
+    const choices = syncs.map(({ name }) => name.replace(/\{\w+(\*\*)?\}/g, (_, deep) => deep ?? "*"));
+    const hint = hasPlaceholder(glob) ? "Write * in place of a placeholder." : suggest(glob, choices);
+    complain(Array.isArray(globs) ? [...path, index] : path, `no sync can have such a name. ${hint}`);
+  }
+}
+
+/** A pattern's matches are not known yet, so a glob is ruled out only by the text before its first wildcard. */
+function couldMatch(glob: string, syncName: string): boolean {
+  if (!hasPlaceholder(syncName)) return globMatcher(glob)(syncName);
+  if (hasPlaceholder(glob)) return false;
+  const wildcardAt = glob.search(/[*?[{(!+@|\\]/);
+  if (wildcardAt < 0) return matcherOf(syncName)(glob) !== undefined;
+  const [globStart, nameStart] = [glob.slice(0, wildcardAt), fixedStart(syncName)];
+  return globStart.startsWith(nameStart) || nameStart.startsWith(globStart);
 }
 
 function outboxProblem(outbox: Reference, { syncs, secrets }: Building): string | undefined {

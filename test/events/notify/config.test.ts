@@ -5,8 +5,17 @@ import { estate, first } from "./estate.ts";
 const hook = { type: "webhook", url: "https://hooks.example.test", secret: "env:KEY" };
 const run = { type: "terraform", workspace: "ws-1", token: "env:TOKEN" };
 const SHOP = [{ name: "shop", from: "drops:shop", to: [{ secret: "out:shop" }] }];
+const SITES = [{ name: "site-{name}", from: "drops:{name}", to: [{ secret: "out:sites/{name}" }] }];
 
 test.each([
+  [
+    { notify: [{ ...hook, syncs: ["shpo"] }], syncs: SHOP },
+    'syncs[0]: no sync can have such a name. Did you mean "shop"?',
+  ],
+  [{ notify: [{ ...run, syncs: "web-*" }], syncs: SHOP }, "notify[0].syncs: no sync can have such a name"],
+  [{ notify: [{ ...run, syncs: ["site-a", "shop"] }], syncs: SITES }, "syncs[1]: no sync can have such a name"],
+  [{ notify: [{ ...run, syncs: "stie-*" }], syncs: SITES }, 'Did you mean "site-*"?'],
+  [{ notify: [{ ...run, syncs: "site-{name}" }], syncs: SITES }, "Write * in place of a placeholder"],
   [{ notify: [{ type: "slak" }] }, 'notify[0].type: unknown value. Did you mean "slack"?'],
   [{ notify: { url: "https://hooks.example.test" } }, "notify.secret: is missing"],
   [{ notify: [{ ...run, token: "hunter2" }] }, "notify[0].token: must be env:VARIABLE"],
@@ -44,4 +53,16 @@ test("a pattern neither matches the outbox nor writes over it", async () => {
 
   const { lines } = await estate({ notify, outbox: "out:outbox" }, { "drops/outbox/site.pem": first.drop }).pass();
   expect(lines.filter(({ event }) => event === "refused")).toMatchObject([{ code: "name_collision" }]);
+});
+
+test("globs that a sync or a pattern's match could fit are valid", async () => {
+  const notify = [{ ...hook, syncs: ["shop", "s*", "*-eu", "site-a", "site-a*", "{site-a,site-b}", "!shop"] }];
+  const { status, stderr } = await inProcess("validate", "-c", estate({ notify, syncs: [...SHOP, ...SITES] }).file);
+  expect(stderr).toBe("");
+  expect(status).toBe(0);
+});
+
+test("an entry without the list's dash gets one error, which says so", async () => {
+  const { stderr } = await inProcess("validate", "-c", estate({ notify: { type: "command", run: ["echo"] } }).file);
+  expect(stderr.trim().split("\n")).toEqual([expect.stringContaining('notify: must be a list. Put "- " before')]);
 });

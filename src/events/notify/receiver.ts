@@ -39,6 +39,9 @@ export interface Receiver {
   deliver(notices: Notice[], signal: AbortSignal): Promise<void>;
 }
 
+/** Ends the warning about a notification that is given up. */
+export const DROPPED = "It will not be tried again. An `outbox` would keep it for the next pass.";
+
 /** A delivery that was not taken. Any other error is tried again as well. */
 export class Undelivered extends StoreError {
   /** The same request would get the same answer until somebody changes something. */

@@ -5,7 +5,7 @@ import type { RunResult } from "../../sync/result.ts";
 import { Courier } from "./courier.ts";
 import { Holding } from "./holding.ts";
 import { idOf, type Notice, type NoticeData } from "./notice.ts";
-import type { ReceiverContext, Undelivered } from "./receiver.ts";
+import { DROPPED, type ReceiverContext, type Undelivered } from "./receiver.ts";
 import { openReceiver } from "./receivers/receivers.ts";
 
 const MOST_WAITING = 100_000;
@@ -150,13 +150,14 @@ export class Route {
     }
   }
 
-  #noteFailed(notices: Notice[], { isFinal, message }: Undelivered): void {
+  #noteFailed(notices: Notice[], { isFinal, message, retryAfterMs }: Undelivered): void {
     const [first] = notices as [Notice];
     const cause = `the notification "${first.data.event}" was not delivered: ${message}`;
-    if (isFinal) this.#warn(cause, first.data.sync);
-    else this.#warnRarely(cause, first.data.sync);
+    const isDropped = isFinal && !this.#context.hasOutbox && isOfWrite(first);
+    if (isFinal) this.#warn(isDropped ? `${cause} ${DROPPED}` : cause, first.data.sync);
+    else this.#warnRarely(cause, first.data.sync, describeWait(retryAfterMs));
 
-    if (isFinal && !this.#context.hasOutbox && isOfWrite(first)) this.#drop(notices);
+    if (isDropped) this.#drop(notices);
     else if (!this.#isEnding) this.#rest(notices, isFinal);
     if (!isFinal) this.#restMs = Math.min(2 * this.#restMs, LONGEST_REST_MS);
   }
@@ -177,16 +178,20 @@ export class Route {
     return rests.flatMap(({ notices }) => notices);
   }
 
-  #warnRarely(cause: string, sync?: string): void {
+  /** `detail` may differ each time, and makes no new cause. */
+  #warnRarely(cause: string, sync?: string, detail = ""): void {
     const at = this.#context.clock.monotonic();
     if (this.#warned?.cause === cause && at - this.#warned.at < WARN_AGAIN_MS) return;
     this.#warned = { cause, at };
-    this.#warn(cause, sync);
+    this.#warn(cause + detail, sync);
   }
 
   #warn(cause: string, sync?: string): void {
     this.#context.emit({ type: "warning", code: "notify_failed", message: `${this.#name}: ${cause}`, sync });
   }
 }
+
+const describeWait = (ms = 0): string =>
+  ms > 0 ? ` It asked for a wait of ${counted(Math.ceil(ms / 1000), "second")}.` : "";
 
 const isOfWrite = ({ data }: Notice): boolean => data.event === "written" || data.event === "summary";

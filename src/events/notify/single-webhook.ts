@@ -6,7 +6,7 @@ import { Courier } from "./courier.ts";
 import { Ending, PATIENCE_MS } from "./ending.ts";
 import { call, isSuccess } from "./http.ts";
 import { dataOf, type Notice, type NoticeData } from "./notice.ts";
-import { type ReceiverContext, Undelivered } from "./receiver.ts";
+import { DROPPED, type ReceiverContext, Undelivered } from "./receiver.ts";
 import { signedRequest } from "./signed-request.ts";
 
 const TIMEOUT_MS = 10_000;
@@ -25,7 +25,7 @@ export function openSingleWebhook(options: { url: string; secret: string }, cont
   const { clock, emit } = context;
   const warn = (message: string, sync?: string) => emit({ type: "warning", code: "notify_failed", message, sync });
   const complain = ({ event, secret, sync }: NoticeData, cause: string) =>
-    warn(`the notification "${event}" for ${secret} was not delivered: ${cause}`, sync);
+    warn(`the notification "${event}" for ${secret} was not delivered: ${cause} ${DROPPED}`, sync);
   let undelivered = 0;
 
   async function deliver([notice]: Notice[], signal: AbortSignal): Promise<void> {

@@ -168,3 +168,18 @@ test("a daemon tells once of an endpoint that does not serve the certificate", a
   await daemon.logged("pass", {}, daemon.events("pass").length + 2);
   expect(heard(server)).toMatchObject([{ event: "not_served", sync: "shop" }]);
 });
+
+test("a warning gives the wait that the receiver asked for", async () => {
+  const server = await receiver();
+  server.before = () => ({ status: 429, headers: { "retry-after": "120" } });
+  const { warnings } = await estate({ notify: [server.config], outbox: "out:outbox" }).pass();
+  expect(warnings[0].msg).toContain("It asked for a wait of 120 seconds.");
+});
+
+test("a warning says that a failed command is not tried again, unless an outbox keeps it", async () => {
+  const notify = [{ type: "command", run: ["false"] }];
+  const dropped = await estate({ notify }).pass();
+  expect(dropped.warnings[0].msg).toContain("It will not be tried again. An `outbox` would keep it");
+  const kept = await estate({ notify, outbox: "out:outbox" }).pass();
+  expect(kept.warnings[0].msg).not.toContain("not be tried again");
+});

@@ -5,7 +5,7 @@ import { problemsOf, pruneEvent } from "../events/run-events.ts";
 import { openLog } from "../events/sinks/log.ts";
 import { UsageError } from "../model/errors.ts";
 import { connect } from "../sync/connect.ts";
-import { pruneDestinations } from "../sync/history/prune.ts";
+import { type InspectedStep, pruneDestinations } from "../sync/history/prune.ts";
 import { readInputs } from "../sync/read/inputs.ts";
 import { Reader } from "../sync/read/reader.ts";
 import type { PruneStep } from "../sync/result.ts";
@@ -29,7 +29,7 @@ export async function prune({ keep, denied, only, dryRun, config: file }: Option
   const { syncs, unresolved } = await selectSyncs(config, connection.open, only);
   for (const problem of unresolved.flatMap((result) => problemsOf(result, Date.now()))) log.emit(problem);
 
-  async function pruneSync(planned: PlannedSync): Promise<PruneStep[]> {
+  async function pruneSync(planned: PlannedSync): Promise<InspectedStep[]> {
     const { destinations, passwords } = await readInputs(planned, new Reader(connection.open), { skipSources: true });
     const steps = await pruneDestinations(
       planned.sync,
@@ -48,11 +48,28 @@ export async function prune({ keep, denied, only, dryRun, config: file }: Option
     destroyed: count("destroyed"),
     disabled: count("disabled"),
     unlabelled: count("unlabelled"),
-    passedOver: count("passed_over"),
+    passedOver: countPassedOver(steps),
     failed: count("failed") + unresolved.length,
   };
   log.emit({ type: "prune", counts, dryRun });
   await connection.stores.close();
   await log.drain?.();
-  return counts.failed ? 1 : 0;
+  const isDeniedKeyLeft = denied && !dryRun && steps.some(leavesDeniedKey);
+  return counts.failed || isDeniedKeyLeft ? 1 : 0;
+}
+
+/** A version that has only lost its labels can still be read by its id. */
+const leavesDeniedKey = ({ result, holdsDeniedKey }: InspectedStep): boolean =>
+  Boolean(holdsDeniedKey) && (result === "passed_over" || result === "unlabelled");
+
+/** Syncs that share a secret each look at its versions, and one may remove what another passes over. */
+function countPassedOver(steps: PruneStep[]): number {
+  const passedOver = new Set<string>();
+  const removed = new Set<string>();
+  for (const step of steps) {
+    if (step.result === "failed") continue;
+    const versions = step.result === "passed_over" ? passedOver : removed;
+    versions.add(JSON.stringify([step.secret, step.version]));
+  }
+  return [...passedOver].filter((version) => !removed.has(version)).length;
 }

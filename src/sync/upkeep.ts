@@ -4,8 +4,9 @@ import type { Destination, Sync } from "../config/sync.ts";
 import type { WarningCode } from "../model/codes.ts";
 import type { Store } from "../stores/store.ts";
 import type { Assessment } from "./assess.ts";
+import { isWrite } from "./decide/decision.ts";
 import type { Engine, RunOptions } from "./engine.ts";
-import { pruneDestinations } from "./history/prune.ts";
+import { type PruneOptions, pruneDestinations } from "./history/prune.ts";
 import { callStore } from "./read/reader.ts";
 import { isFault, type RunResult, toFault, type Warning } from "./result.ts";
 
@@ -24,7 +25,7 @@ export const needsUpkeep = ({ to }: Sync, { marked }: Assessment): boolean =>
 export async function withUpkeep(run: FinishedRun): Promise<RunResult> {
   const { result, options } = run;
   const warnings = [...result.warnings, ...(await fixAccess(run))];
-  if (options.dryRun) return { ...result, warnings };
+  if (options.dryRun) return { ...result, warnings, pruned: await keepVersions(run) };
   warnings.push(...(await retainPinned(run)));
   await clearHolds(run);
   return { ...result, warnings, pruned: await keepVersions(run) };
@@ -85,10 +86,18 @@ async function clearHolds(run: FinishedRun): Promise<void> {
 }
 
 /** Only once every destination is written: until then, an earlier version may be all that matches the others. */
-async function keepVersions({ sync, result, engine, assessment }: FinishedRun): Promise<RunResult["pruned"]> {
-  const { destinations } = result;
-  if (destinations.some(isFault) || !destinations.some(({ outcome }) => outcome === "written")) return undefined;
+async function keepVersions(run: FinishedRun): Promise<RunResult["pruned"]> {
+  const { sync, result, engine, assessment } = run;
+  const { dryRun } = run.options;
+  const hasWrite = result.destinations.some(({ outcome }) => outcome === "written" || outcome === "would_write");
+  if (result.destinations.some(isFault) || !hasWrite) return undefined;
   const wanted = assessment.destinations.filter(({ destination }) => destination.keepVersions);
-  const passwords = assessment.inputs.passwords;
-  return pruneDestinations(sync, wanted, { passwords, keep: ({ keepVersions }) => keepVersions }, engine);
+  const unwritten = dryRun ? assessment.decisions.filter(isWrite) : [];
+  const options: PruneOptions = {
+    passwords: assessment.inputs.passwords,
+    keep: ({ keepVersions }) => keepVersions,
+    dryRun,
+    wouldWrite: (destination) => unwritten.find((write) => write.destination === destination)?.request.content,
+  };
+  return pruneDestinations(sync, wanted, options, engine);
 }

@@ -1,6 +1,7 @@
 import { createHash, createPublicKey } from "node:crypto";
-import { readdirSync } from "node:fs";
-import { describe, expect, test } from "vitest";
+import { readdirSync, rmSync } from "node:fs";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { fakeVault } from "../support/fakes/vault.ts";
 import { pems } from "../support/pki.ts";
 import { combined, issuing, project, site } from "../support/project.ts";
 
@@ -20,6 +21,18 @@ async function rotated(destination = {}, some = leaves) {
     leaves.filter(({ keyPem }) => Object.values(shop.contents()).some((text) => text.includes(keyPem.split("\n")[1])));
   return { ...shop, deny, versions, keysLeft };
 }
+
+async function vaultProject() {
+  const vault = await fakeVault();
+  vi.stubEnv("TEST_VAULT_TOKEN", vault.env.TEST_VAULT_TOKEN);
+  onTestFinished(async () => {
+    vi.unstubAllEnvs();
+    await vault.stop();
+  });
+  return { vault, shop: project({ to: [{ secret: "vault:shop" }] }, {}, { vault: vault.config }) };
+}
+
+const skipped = (version, words) => ({ code: "prune_skipped", version, msg: expect.stringContaining(words) });
 
 describe("prune --keep", () => {
   test("destroys exactly what its dry run names, and numbers go on", async () => {
@@ -53,6 +66,26 @@ describe("prune --keep", () => {
     expect(shop.versions()).toEqual(["3", "4", "5"]);
   });
 
+  test("names what it leaves of a file that was deleted", async () => {
+    const shop = await rotated({}, leaves.slice(0, 2));
+    rmSync(shop.path("store/shop"));
+    const { status, events } = await shop.run("prune", "--keep", "1");
+    expect(events("warning")).toMatchObject([skipped("1", "no current version")]);
+    expect(status).toBe(0);
+    expect(shop.versions()).toEqual(["1", "2"]);
+  });
+
+  test("counts a version that two syncs share once, and blames nobody else", async () => {
+    const { shop } = await vaultProject();
+    shop.configure(
+      ["a", "b"].map((name) => ({ name, to: [{ secret: "vault:shop", fields: { [name]: "combined" } }] })),
+    );
+    for (const leaf of leaves.slice(0, 2)) await shop.drop(combined(leaf)).writes();
+    const { events } = await shop.run("prune", "--keep", "1", "--dry-run");
+    expect(events("prune")).toMatchObject([{ destroyed: 1, passedOver: 2 }]);
+    expect(events("warning").at(-1)).toMatchObject(skipped("3", "fields that this sync does not write"));
+  });
+
   test.each([[[]], [["--keep", "0"]], [["--keep", "1", "--denied"]], [["--denied"]]])(
     "%j is wrong usage",
     async (flags) => {
@@ -66,10 +99,30 @@ describe("keepVersions", () => {
     expect((await rotated({ keepVersions: 2 })).versions()).toEqual(["3", "4"]);
   });
 
+  test.each([
+    { keepVersions: 1, isDeleted: false, leaf: 3, gone: ["1", "2", "3"] },
+    { keepVersions: 2, isDeleted: false, leaf: 3, gone: ["1", "2"] },
+    { keepVersions: 2, isDeleted: true, leaf: 3, gone: ["1", "2"] },
+    { keepVersions: 2, isDeleted: true, leaf: 2, gone: ["1"] },
+    { keepVersions: 1, isDeleted: false, leaf: 2, gone: [] },
+  ])("a dry run names what the pass then destroys: %j", async ({ keepVersions, isDeleted, leaf, gone }) => {
+    const shop = await rotated({}, leaves.slice(0, 3));
+    shop.configure({ to: [{ secret: "store:shop", keepVersions }] }).drop(combined(leaves[leaf]));
+    if (isDeleted) rmSync(shop.path("store/shop"));
+    const before = shop.contents();
+    const dry = await shop.sync("--dry-run");
+    expect(dry.events("would_prune").map(({ version }) => version)).toEqual(gone);
+    expect(dry.events("pruned")).toEqual([]);
+    expect(shop.contents()).toEqual(before);
+    expect((await shop.sync()).events("pruned").map(({ version }) => version)).toEqual(gone);
+  });
+
   test("waits until every destination is written", async () => {
     const shop = await rotated({}, leaves.slice(0, 1));
     shop.configure({ to: [{ secret: "store:shop", keepVersions: 1 }, { secret: "store:other" }] });
-    await shop.put({ "store/other": "a password" }).drop(combined(leaves[1])).sync();
+    shop.put({ "store/other": "a password" }).drop(combined(leaves[1]));
+    expect((await shop.sync("--dry-run")).events("would_prune")).toEqual([]);
+    await shop.sync();
     expect(shop.versions()).toEqual(["1", "2"]);
     await shop.put({ "store/other": "" }).writes();
     expect(shop.versions()).toEqual(["2"]);
@@ -102,5 +155,55 @@ describe("a denied key", () => {
     const { events } = await shop.deny(leaves[1], leaves[3]).run("prune", "--denied");
     expect(events("warning")).toMatchObject([{ version: "4", msg: expect.stringContaining("current") }]);
     expect(shop.keysLeft()).toEqual([leaves[0], leaves[2], leaves[3]]);
+  });
+});
+
+describe("prune --denied", () => {
+  test("names a denied version of a deleted file, and destroys it once the file is back", async () => {
+    const shop = await rotated({}, leaves.slice(0, 2));
+    rmSync(shop.path("store/shop"));
+    const { status, events } = await shop.deny(leaves[0]).run("prune", "--denied");
+    expect(events("warning")).toMatchObject([skipped("1", "Let a sync write the secret")]);
+    expect(status).toBe(1);
+    await shop.writes();
+    expect((await shop.run("prune", "--denied")).status).toBe(0);
+    expect(shop.keysLeft()).toEqual([leaves[1]]);
+  });
+
+  test("exits 1 while the current version holds a denied key, but not in a dry run", async () => {
+    const shop = await rotated({}, leaves.slice(0, 1));
+    expect((await shop.deny(leaves[0]).run("prune", "--denied")).status).toBe(1);
+    expect((await shop.run("prune", "--denied", "--dry-run")).status).toBe(0);
+  });
+
+  test("exits 1 while a pinned version holds one, and gives the cure", async () => {
+    const shop = await rotated({}, leaves.slice(0, 2));
+    const to = [{ secret: "store:shop", adopt: { version: 1, identity: "0".repeat(64) } }];
+    const { status, events } = await shop.configure({ to }, { denyKeys: [spkiOf(leaves[0])] }).run("prune", "--denied");
+    expect(events("warning")).toMatchObject([skipped("1", "Remove the pin")]);
+    expect(status).toBe(1);
+  });
+
+  test("says that no password opens a version, and does not take it for denied", async () => {
+    const shop = project({ to: [{ secret: "store:shop", format: "pfx", password: "drops:password" }] });
+    await shop.put({ "drops/password": "right" }).drop(combined(leaves[1])).writes();
+    const to = [{ secret: "store:shop", format: "pfx", password: "drops:password" }];
+    shop.put({ "drops/password": "wrong" }).configure({ to }, { denyKeys: [spkiOf(leaves[0])] });
+    const { status, events } = await shop.run("prune", "--denied");
+    expect(events("warning")).toMatchObject([skipped("1", "no password opens it")]);
+    expect(status).toBe(0);
+  });
+
+  test("says that a deleted Vault version can come back, and that --keep removes it", async () => {
+    const { vault, shop } = await vaultProject();
+    await shop.drop(combined(leaves[0])).writes();
+    vault.block("shop");
+    vault.put("shop", { certificate: leaves[1].pem });
+    shop.configure({ to: [{ secret: "vault:shop" }] }, { denyKeys: [spkiOf(leaves[0])] });
+    const { events } = await shop.run("prune", "--denied");
+    expect(events("warning")).toMatchObject([
+      { version: "1", msg: expect.stringMatching(/undeleted.*`--keep` removes/) },
+    ]);
+    expect((await shop.run("prune", "--keep", "1")).events("pruned")).toMatchObject([{ version: "1" }]);
   });
 });

@@ -1,9 +1,6 @@
 import { label } from "../../config/references.ts";
 import type { Destination, Sync } from "../../config/sync.ts";
-import { type Content, type Fields, fieldsOf, JSON_KEYS } from "../../model/fields.ts";
-import type { Material } from "../../model/material.ts";
-import { membersOf, pathOf } from "../../model/pointer.ts";
-import { listed } from "../../model/text.ts";
+import { type Content, isSameContent } from "../../model/fields.ts";
 import type { Store, VersionInfo } from "../../stores/store.ts";
 import { holdsDeniedKey } from "../denied-keys.ts";
 import type { DestinationState } from "../destinations/driver.ts";
@@ -12,13 +9,19 @@ import type { Engine } from "../engine.ts";
 import type { DestinationInput } from "../read/inputs.ts";
 import { callStore } from "../read/reader.ts";
 import { isFault, type PruneStep, toFault } from "../result.ts";
+import { NO_CURRENT_VERSION, whyKeyIsUnknown, whySpared } from "./spared.ts";
 
 export interface PruneOptions {
   /** How many of a destination's newest versions stay, the current one included. Without it, those with a denied key go. */
   keep?(destination: Destination): number | undefined;
   passwords: string[];
   dryRun?: boolean;
+  /** In a sync's dry run: what it would first write to the destination, which counts as a version that stays. */
+  wouldWrite?(destination: Destination): Content | undefined;
 }
+
+/** `holdsDeniedKey` tells what the version was found to hold before the step. */
+export type InspectedStep = PruneStep & { holdsDeniedKey?: boolean };
 
 type Context = Pick<Engine, "open" | "clock">;
 
@@ -28,8 +31,8 @@ export async function pruneDestinations(
   inputs: DestinationInput[],
   options: PruneOptions,
   { open, clock }: Context,
-): Promise<PruneStep[]> {
-  const steps: PruneStep[] = [];
+): Promise<InspectedStep[]> {
+  const steps: InspectedStep[] = [];
   for (const { destination, state } of inputs.filter(({ destination }) => destination.secret.store.traits.removal)) {
     const about = { sync: sync.name, secret: label(destination.secret) };
     if (isFault(state)) {
@@ -47,7 +50,7 @@ export async function pruneDestinations(
   return steps;
 }
 
-type Step = { version: string } & (
+type Step = { version: string; holdsDeniedKey: boolean } & (
   | { result: "passed_over"; reason: string }
   | { result: "destroyed" | "disabled" | "unlabelled"; destroyAt?: number }
 );
@@ -58,43 +61,45 @@ async function* pruneOne(
   options: PruneOptions,
   now: number,
 ): AsyncIterable<Step> {
-  const { destination, snapshot } = state;
+  const { destination } = state;
   const { name, store: entry } = destination.secret;
-  if (snapshot.state === "absent" || !entry.traits.removal) return;
-  const versions = (await store.listVersions?.(name)) ?? [];
+  if (!entry.traits.removal) return;
+  let versions = (await store.listVersions?.(name)) ?? [];
+  const unwritten = options.wouldWrite?.(destination);
+  if (unwritten) versions = await versionsAfterWrite(store, name, versions, unwritten);
+  const remaining = versions.filter(({ isReadable, isRemovable }) => isReadable || isRemovable);
+  const hasCurrent = remaining.some(({ isCurrent }) => isCurrent);
   const keep = options.keep?.(destination);
   // Oldest first, so that a prune that is cut short leaves the newest.
-  for (const info of candidatesOf(versions, keep).toReversed()) {
+  for (const info of candidatesOf(remaining, keep).toReversed()) {
     const { version } = info;
     const past = info.isReadable ? await store.readVersion?.(name, version) : undefined;
     const inspectOptions = { passwords: options.passwords, leafIsCa: true, now };
     const stored = past && (await driverOf(destination).inspect({ ...state, snapshot: past }, inspectOptions));
-    const isKnown = stored?.every(({ refusal }) => !refusal);
     const isDenied = stored !== undefined && holdsDeniedKey(state.sync, stored);
-    if (keep === undefined && isKnown && !isDenied) continue;
+    const found = { info, destination, content: past?.content, stored };
+    const about = { version, holdsDeniedKey: isDenied };
 
-    let reason = whySpared(info, destination) ?? (past && whyNotOnlyOurs(past.content, destination));
-    if (!past && destination.sharesSecret) reason ??= "it cannot be read, and may hold somebody else's fields";
-    if (keep === undefined && !isDenied) reason ??= "it cannot be read, so its key is unknown";
-    if (stored?.some(({ foreign, refusal, material }) => foreign && !refusal && isEmpty(material))) {
-      reason ??= "it holds no certificate material";
+    if (keep === undefined && !isDenied) {
+      const reason = whyKeyIsUnknown(found);
+      if (reason) yield { ...about, result: "passed_over", reason };
+      continue;
     }
+    const reason = hasCurrent ? whySpared(found) : NO_CURRENT_VERSION;
     if (reason) {
-      yield { version, result: "passed_over", reason };
+      yield { ...about, result: "passed_over", reason };
       continue;
     }
     const delayed = options.dryRun ? undefined : await store.removeVersion?.(name, version);
-    yield delayed ? { version, result: "disabled", ...delayed } : { version, result: entry.traits.removal };
+    yield delayed ? { ...about, result: "disabled", ...delayed } : { ...about, result: entry.traits.removal };
   }
 }
 
 /** With `keep`, the versions after the newest that stay. Without it, all that may hold a key. */
-function candidatesOf(versions: VersionInfo[], keep: number | undefined): VersionInfo[] {
-  const remaining = versions.filter(({ isReadable, isRemovable }) => isReadable || isRemovable);
-  const current = remaining.findIndex(({ isCurrent }) => isCurrent);
-  // Without a current version, nothing tells which of the others is still in use.
-  if (current < 0) return [];
+function candidatesOf(remaining: VersionInfo[], keep: number | undefined): VersionInfo[] {
   if (keep === undefined) return remaining;
+  const current = remaining.findIndex(({ isCurrent }) => isCurrent);
+  if (current < 0) return remaining.slice(keep);
   // One that is newer than the current version is a rotation under way. It is named if it has a label, and never counted.
   const newer = remaining.slice(0, current).filter(({ foreignLabels }) => foreignLabels.length);
   return [
@@ -103,33 +108,28 @@ function candidatesOf(versions: VersionInfo[], keep: number | undefined): Versio
   ];
 }
 
-function whySpared(
-  { version, isCurrent, isRemovable, foreignLabels }: VersionInfo,
-  { pin }: Destination,
-): string | undefined {
-  if (isCurrent) return "it is the current version. Deliver material with a new key first";
-  if (version === pin?.version) return "it is pinned by `adopt`";
-  if (foreignLabels.length) return `it has somebody else's label ${listed(foreignLabels)}`;
-  return isRemovable ? undefined : "the store can do no more to it, and drops it in its own time";
-}
+/** The new version has no name yet. It needs none, since the current version is no candidate under `keep`. */
+const UNWRITTEN: VersionInfo = {
+  version: "",
+  isCurrent: true,
+  isReadable: true,
+  isRemovable: false,
+  foreignLabels: [],
+};
 
-function whyNotOnlyOurs(content: Content, { slots }: Destination): string | undefined {
-  const fields = fieldsOf(content);
-  const ours = slots.flatMap(({ field }) =>
-    field === undefined ? JSON_KEYS.map((key) => [key]) : [pathOf(field, fields)],
-  );
-  const others = fields ? keysOutside(fields, ours) : [];
-  return others.length ? `it holds somebody else's fields (${listed(others)})` : undefined;
+/** The list as the store would give it once `content` is written. */
+async function versionsAfterWrite(
+  store: Store,
+  name: string,
+  versions: VersionInfo[],
+  content: Content,
+): Promise<VersionInfo[]> {
+  const [newest, ...earlier] = versions;
+  if (newest && !versions.some(({ isCurrent }) => isCurrent)) {
+    // A deleted file that gets its last value back gets that version back too.
+    const last = await store.readVersion?.(name, newest.version);
+    if (last && isSameContent(last.content, content)) return [UNWRITTEN, ...earlier];
+  }
+  const replaced = versions.map((info) => (info.isCurrent ? { ...info, isCurrent: false, isRemovable: true } : info));
+  return [UNWRITTEN, ...replaced];
 }
-
-/** The keys, at any depth, that lie on none of the paths. */
-function keysOutside(fields: Fields, paths: string[][]): string[] {
-  return [...fields].flatMap(([key, field]) => {
-    const inner = paths.filter(([first]) => first === key).map(([, ...rest]) => rest);
-    if (!inner.length) return key;
-    return inner.some((rest) => !rest.length) ? [] : keysOutside(membersOf(field) ?? new Map([[key, field]]), inner);
-  });
-}
-
-const isEmpty = ({ certificates, keys, requests }: Material): boolean =>
-  !(certificates.length || keys.length || requests.length);

@@ -1,10 +1,10 @@
 import { label } from "../../config/references.ts";
 import { areOfOneSet, isPartOfSet } from "../../config/sync.ts";
-import { findViolations } from "../guards/guards.ts";
 import { isFault, type Warning } from "../result.ts";
 import { type Decision, isWrite, refuse } from "./decision.ts";
 import { decideDestination } from "./destination.ts";
-import { enforce, propose, type Situation } from "./situation.ts";
+import { propose, type Situation } from "./situation.ts";
+import { enforceSyncGuards } from "./sync-guards.ts";
 import { standingWarnings, writeWarnings } from "./warnings.ts";
 
 /** Decides each destination of a sync. It does no I/O, so real and dry runs cannot differ. */
@@ -15,9 +15,7 @@ export async function decide(situation: Situation): Promise<{ decisions: Decisio
   const warnings = standingWarnings(situation, wanted, alone);
   if (!alone.some(isWrite)) return { decisions: alone, warnings };
 
-  const violations = findViolations("sync", propose(situation, wanted, alone.filter(tellsOfTheSync)));
-  const guarded = alone.map((decision) => (isWrite(decision) ? enforce(decision, violations, situation) : decision));
-  const decisions = keepPartsTogether(guarded);
+  const decisions = keepPartsTogether(enforceSyncGuards(situation, wanted, alone));
   const rendered = decisions.filter(isWrite).filter(({ change }) => change.reason !== "restored");
   if (rendered.length) warnings.push(...writeWarnings(propose(situation, wanted, rendered)));
   return { decisions, warnings };
@@ -37,12 +35,6 @@ async function decideEach(situation: Situation): Promise<Decision[]> {
       return isEarlierPart ? decideDestination(situation, input, { mayKeepEarlier: false }) : decision;
     }),
   );
-}
-
-/** What is not ours to replace says nothing about the material that the other destinations should get. */
-function tellsOfTheSync(decision: Decision): boolean {
-  if (decision.action !== "refuse") return isWrite(decision);
-  return decision.stored.length > 0 && decision.fault.code !== "foreign_content";
 }
 
 /** While one part of a split set cannot be written, the others must not change either. */

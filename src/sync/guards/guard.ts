@@ -39,7 +39,7 @@ export interface Proposal {
 }
 
 export interface Guard {
-  /** What a violation holds back: the one destination, or all that the sync would write. */
+  /** What a violation holds back: the one destination, or all that the sync would write (see `enforceSyncGuards`). */
   scope: "destination" | "sync";
   check(proposal: Proposal, replacement: Replacement): Violation[];
 }

@@ -32,7 +32,10 @@ export function init(targets: string[], options: StoreOptions, io: Io): Promise<
     io.stderr.write(`${adoptions.length ? summary : "There is nothing to adopt."}\n`);
     if (left.size) io.stderr.write(`Not adopted: ${left.size}. The comments at the config's end say why.\n`);
     if (!adoptions.length && !config.syncs.length) return 1;
-    io.stderr.write("Save the config, and run `certcanon sync -c FILE` after each job and before each plan.\n");
+    io.stderr.write(
+      "Save the config, and run `certcanon sync -c FILE` at once, since that pass secures the pinned versions.\n" +
+        "Then run it after each job and before each plan.\n",
+    );
     return estate.listings.some(({ unlisted }) => unlisted.length > 0) ? 1 : 0;
   });
 }

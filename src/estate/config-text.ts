@@ -23,6 +23,14 @@ const RACES = [
 const NO_HISTORY = [
   "A store without history cannot bring pinned bytes back: a re-export stays, with the warning `pin_lost`.",
 ];
+const WITH_ROOT = [
+  "includeRoot: the chain ends with its root. Unless a pin brings that back, a re-export or a renewal without it is",
+  "refused as `chain_incomplete`. If jobs may leave it out, keep the root in a secret and name that under `trust`.",
+];
+const PATTERN = [
+  "A pattern takes every later secret of such a name: it fails on one that holds no certificate, and keeps only the PEM",
+  'of one with other text. Leave those out with a line such as `exclude: ["*-password"]`.',
+];
 
 export interface TextOptions {
   /** Where the editor finds the JSON schema. */
@@ -47,7 +55,8 @@ function withoutEarlierList(text: string): string {
 }
 
 function syncLines(adoptions: Adoption[], earlierText: string): string[] {
-  const told = new Set([INTRODUCTION, RACES, NO_HISTORY].filter(([line = ""]) => earlierText.includes(line)));
+  const notesOfAll = [INTRODUCTION, ...adoptions.flatMap(notesOn)];
+  const told = new Set([...new Set(notesOfAll)].filter(([line = ""]) => earlierText.includes(line)));
   const lines = told.has(INTRODUCTION) ? [] : [...INTRODUCTION.map((line) => `# ${line}`), ""];
   for (const adoption of adoptions) {
     const notes = notesOn(adoption).filter((note) => !told.has(note));
@@ -64,6 +73,12 @@ function notesOn({ entry: { to }, holdings }: Adoption): string[][] {
   const lacksHistory = holdings[0]?.shares.some(({ secret }) => !secret.reference.store.traits.removal);
   if (to.some(({ allowRaces }) => allowRaces)) notes.push(RACES);
   if (lacksHistory && to.some(({ adopt }) => adopt)) notes.push(NO_HISTORY);
+  for (const [index, { adopt }] of to.entries()) {
+    const advice = holdings[0]?.shares[index]?.secret.reference.store.traits.pinAdvice;
+    if (adopt && advice && !notes.includes(advice)) notes.push(advice);
+  }
+  if (to.some(({ includeRoot }) => includeRoot)) notes.push(WITH_ROOT);
+  if (holdings.length > 1) notes.push(PATTERN);
   return notes;
 }
 

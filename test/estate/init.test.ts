@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { afterEach, describe, expect, test, vi } from "vitest";
+import { parse } from "yaml";
 import { certcanon } from "../support/cli.ts";
 import { armor, authority, crlf, issue, jsonFormat, pems, request, tlv } from "../support/pki.ts";
 import { project } from "../support/project.ts";
@@ -58,6 +59,14 @@ describe("the config", () => {
     const { stdout } = await own.run("init");
     expect(stdout.match(/- name: .*/g)).toEqual(["- name: shop", "- name: blog"]);
     expect(stdout).toContain('it is a source of sync "shop"');
+  });
+
+  test("says what a pinned file and a root in the chain need, once", async () => {
+    const store = folderOf({ shop: crlf(pems(shop, issuing, root)), blog: crlf(pems(blog, issuing, root)) });
+    const { stdout, stderr } = await store.run("init");
+    expect(stdout.match(/# Run `sync` at once/g)).toHaveLength(1);
+    expect(stdout.match(/# includeRoot: /g)).toHaveLength(1);
+    expect(stderr).toContain("`certcanon sync -c FILE` at once");
   });
 
   test("is a failure when nothing can be adopted", async () => {
@@ -188,6 +197,16 @@ describe("a pattern", () => {
   test("stands for secrets that are alike and canonical", async () => {
     expect(await sourcesFor(sites("tls/a.pem", "tls/b.pem", "tls/c.pem"))).toEqual(["store:tls/{name}.pem"]);
     expect(await sourcesFor(sites("tls/eu/a.pem", "tls/us/b.pem"))).toEqual(["store:tls/{name**}.pem"]);
+  });
+
+  test("has a comment whose `exclude` keeps a later password out", async () => {
+    const files = sites("tls/a.pem", "tls/b.pem");
+    const { text, syncs } = await folderOf(files).init();
+    const { exclude } = parse(text.match(/`(exclude: .*)`/)[1]);
+    const stored = Object.fromEntries(Object.entries(files).map(([name, value]) => [`store/${name}`, value]));
+    const later = project(syncs[0], { ...stored, "store/tls/a-password.pem": PASSWORD });
+    expect((await later.sync()).status).toBe(1);
+    await later.configure({ ...syncs[0], exclude }).idles();
   });
 
   test("is narrowed or given up where it would match another secret", async () => {

@@ -1,6 +1,7 @@
 import { label } from "../../config/references.ts";
 import { areOfOneSet, isPartOfSet } from "../../config/sync.ts";
 import { isFault, type Warning } from "../result.ts";
+import { behindPinWarnings } from "./behind-pin.ts";
 import { type Decision, isWrite, refuse } from "./decision.ts";
 import { decideDestination } from "./destination.ts";
 import { propose, type Situation } from "./situation.ts";
@@ -12,7 +13,7 @@ export async function decide(situation: Situation): Promise<{ decisions: Decisio
   const { wanted } = situation;
   const alone = await decideEach(situation);
   if (isFault(wanted)) return { decisions: alone, warnings: [] };
-  const warnings = standingWarnings(situation, wanted, alone);
+  const warnings = [...standingWarnings(situation, wanted, alone), ...(await behindPinWarnings(situation, wanted))];
   if (!alone.some(isWrite)) return { decisions: alone, warnings };
 
   const decisions = keepPartsTogether(enforceSyncGuards(situation, wanted, alone));

@@ -12,6 +12,8 @@ export interface DestinationState {
   snapshot: Present | Absent;
   /** The destination's own password. */
   password?: string;
+  /** In place, the pinned version once the secret holds other material than the pin names. */
+  outdatedPin?: Present;
 }
 
 /** What one slot of a destination holds now. */

@@ -1,6 +1,6 @@
 // What is read only once it is known to matter: pinned versions, and the marks of `rollback --hold`.
 import type { Canonical } from "../../canon/canonical.ts";
-import type { Destination } from "../../config/sync.ts";
+import { type Destination, holdsPart, isInPlace } from "../../config/sync.ts";
 import type { OpenStore } from "../../stores/pool.ts";
 import type { Present } from "../../stores/store.ts";
 import { holdMarkOf, pinIdentityOf } from "../destinations/identity.ts";
@@ -15,13 +15,13 @@ interface Read<Value> {
 }
 
 /** Has an entry for each destination whose pin has the wanted identity. It is undefined where the version is gone. */
-export function readPinned(
+export async function readPinned(
   inputs: DestinationInput[],
   wanted: Canonical,
   open: OpenStore,
 ): Promise<Read<Present | undefined>> {
   const isPinned = (destination: Destination) => destination.pin?.identity === pinIdentityOf(wanted, destination);
-  return readEach(
+  const { found, destinations } = await readEach(
     inputs,
     (destination) => Boolean(destination.pin) && isPinned(destination),
     ({ secret, pin }, current) => {
@@ -29,6 +29,18 @@ export function readPinned(
       return callStore(open, secret, async (store) => store.readVersion?.(secret.name, pin.version));
     },
   );
+  const completed = destinations.map((input) => (found.has(input.destination) ? input : withOutdatedPin(input, open)));
+  return { found, destinations: await Promise.all(completed) };
+}
+
+/** It serves a warning alone, so a failure to read it holds nothing back. */
+async function withOutdatedPin(input: DestinationInput, open: OpenStore): Promise<DestinationInput> {
+  const { destination, state } = input;
+  const { secret, pin } = destination;
+  if (!pin || isFault(state) || !isInPlace(state.sync, secret)) return input;
+  if (!holdsPart(destination, "leaf") && !holdsPart(destination, "chain")) return input;
+  const read = callStore(open, secret, async (store) => store.readVersion?.(secret.name, pin.version));
+  return { destination, state: { ...state, outdatedPin: await read.catch(() => undefined) } };
 }
 
 /** Has each destination's mark, or undefined. */

@@ -57,7 +57,12 @@ export async function startDaemon(raw, { clock, shard, openStore, post, outboxBy
   };
   let sinks = await openSinks(config, connection, [log, metrics], post);
   const emit = (event) => sinks.emit(event);
-  const beforeWrite = flaw.beforeWrite ?? ((...write) => sinks.beforeWrite(...write));
+  let waitingRuns = 0;
+  async function beforeWrite(...write) {
+    waitingRuns++;
+    await (flaw.beforeWrite ?? sinks.beforeWrite)(...write);
+    waitingRuns--;
+  }
   const reconciler = new Reconciler({ config, engine: connection, emit, shard, beforeWrite });
   flaw.reconciler?.(reconciler);
 
@@ -76,6 +81,7 @@ export async function startDaemon(raw, { clock, shard, openStore, post, outboxBy
 
   let lastReload = Promise.resolve();
   return {
+    isWaitingForOutbox: () => waitingRuns > 0,
     runAll: (trigger) => reconciler.runAll(trigger),
     /** A rotation job's request with `?wait=true`. */
     webhook(json) {

@@ -53,6 +53,7 @@ export class Replica {
 
   /** No run is under way, though a retry may be due later. */
   get isAtRest() {
+    if (this.daemon?.isWaitingForOutbox()) return false;
     return !this.waiting.length && !timeline.timers.some(({ by, isSleep }) => by === this && isSleep);
   }
 

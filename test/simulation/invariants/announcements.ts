@@ -1,14 +1,22 @@
 // What the outbox holds, and what the receiver hears.
 import { at, publicationsOf } from "../history.ts";
+import { RENEWALS, renewalsIn } from "../material.ts";
 import { partsOf } from "../scenarios/destinations.ts";
 import { HOSTS, labelOf, lacksSwap } from "../world.ts";
 
 const textsOf = (destination, { value }) => JSON.stringify(partsOf(destination, value));
 
+function holdsLeaf({ parts }, sha256) {
+  const age = RENEWALS.findIndex((leaf) => leaf.sha256 === sha256);
+  return parts.every(({ format, text }) => renewalsIn(format, text).includes(age));
+}
+
 /** Read afterwards, a write may be known only by a later version with the same values, such as a neighbour's. */
 function tellsOf({ held }, { data, step }, publication) {
   const { destination } = publication;
   if (data.secret !== labelOf(destination) || step < publication.step) return false;
+  // The history has no number for a neighbour's version of a file.
+  if (destination.store === "file" && destination.isShared) return holdsLeaf(publication, data.sha256);
   const named = held.get(destination).findLast(({ version }) => version === data.version);
   return named !== undefined && textsOf(destination, named) === textsOf(destination, publication);
 }
@@ -31,6 +39,16 @@ function followsStaleRead({ held, steps }, { data, step }) {
   const [destination, states] = [...held].find(([one]) => labelOf(one) === data.secret);
   const wasStale = steps.slice(0, step).some(({ name, fault }) => name === destination.name && fault === "stale");
   return wasStale && states.some((state) => state.version === data.version && state.step <= step);
+}
+
+/** On AWS a staged version whose label move was refused stays in the history, where it passes for one that was current. */
+function namesStagedVersion({ held, steps }, { data, step }) {
+  const [destination, states] = [...held].find(([one]) => labelOf(one) === data.secret);
+  const isMove = ({ name, operation }) => name === destination.name && operation === "UpdateSecretVersionStage";
+  const movedNothing = (move) => !states.some((state) => state.step === move.step);
+  return (
+    steps.slice(0, step).filter(isMove).some(movedNothing) && !states.some(({ version }) => version === data.version)
+  );
 }
 
 const warningsOf = ({ lines }) => lines.filter(({ code }) => code === "outbox_failed");
@@ -72,10 +90,14 @@ export const ANNOUNCEMENTS = {
     const publications = history.notices.length ? publicationsOf(history) : [];
     function isTrue(notice) {
       if (notice.data.event === "written") {
-        return publications.some((one) => tellsOf(history, notice, one)) || followsStaleRead(history, notice);
+        const isExcused = followsStaleRead(history, notice) || namesStagedVersion(history, notice);
+        return isExcused || publications.some((one) => tellsOf(history, notice, one));
       }
+      const made = publications.filter(({ step }) => step <= notice.step).length;
+      // What was merged into an entry of no process is counted again at each save of the process that owed it.
+      if (history.outboxes.some(({ owed }) => owed.some(({ by }) => !by))) return made > 0;
       // Two replicas can each confirm the same write, and their summaries are added up.
-      return notice.data.count <= HOSTS.length * publications.filter(({ step }) => step <= notice.step).length;
+      return notice.data.count <= HOSTS.length * made;
     }
     return history.notices.filter((notice) => !isTrue(notice)).map(({ step, data }) => `step ${step}, ${data.msg}`);
   },

@@ -41,13 +41,13 @@ function followsStaleRead({ held, steps }, { data, step }) {
   return wasStale && states.some((state) => state.version === data.version && state.step <= step);
 }
 
-/** On AWS a staged version whose label move was refused stays in the history, where it passes for one that was current. */
+/** On AWS a staged version whose label was never moved stays in the history, where it passes for one that was current. */
 function namesStagedVersion({ held, steps }, { data, step }) {
   const [destination, states] = [...held].find(([one]) => labelOf(one) === data.secret);
-  const isMove = ({ name, operation }) => name === destination.name && operation === "UpdateSecretVersionStage";
-  const movedNothing = (move) => !states.some((state) => state.step === move.step);
+  const isPut = ({ name, operation }) => name === destination.name && operation === "PutSecretValue";
+  const changedNothing = (put) => !states.some((state) => state.step === put.step);
   return (
-    steps.slice(0, step).filter(isMove).some(movedNothing) && !states.some(({ version }) => version === data.version)
+    steps.slice(0, step).filter(isPut).some(changedNothing) && !states.some(({ version }) => version === data.version)
   );
 }
 

@@ -117,7 +117,7 @@ export class Reader {
   }
 }
 
-export const contentIn = (snapshot: Snapshot): Content | undefined =>
+const contentIn = (snapshot: Snapshot): Content | undefined =>
   snapshot.state === "present" ? snapshot.content : undefined;
 
 /** A secret as files: the one field that is asked for, each field of a map, or else its bytes. */

@@ -4,7 +4,6 @@ import { unescaped } from "../decode/text/pem.ts";
 import type { Certificate } from "../model/material.ts";
 
 const END_MARKER = /-----END[^-]{1,120}-----/;
-const BASE64_ALONE = /^[\s\w+/-]*[\s=]*$/;
 const COMMENT_OR_RULE = /^([#;]|\/\/|[-=*>]+$)/;
 /** What OpenSSL prints of a block on one line. */
 const OPENSSL_LINE =
@@ -14,9 +13,6 @@ const OPENSSL_HEADING =
   /^((Bag|Key) Attributes|Certificate( Request)?:$|(Trusted|Rejected) Uses:|(\w+ )?Private-Key:|ASN1 OID:|NIST CURVE:|(modulus|(public|private)Exponent|prime\d|exponent\d|coefficient|priv|pub):)/;
 const PLAIN_WORDS = /^[\p{L}\p{N} .,'()*&/-]{1,120}:?$/u;
 const TITLE_WORD = /\b(certificates?|cert|root|intermediates?|CA|chain|leaf|private key)\b/i;
-
-/** Whether a value that decodes as base64 has more than that, as `TLS=…` has. */
-export const hasTextBesideBase64 = (bytes: Buffer): boolean => !BASE64_ALONE.test(textOf(bytes).replace(/\s/g, ""));
 
 export function hasTextBesidePem(bytes: Buffer, certificates: Certificate[]): boolean {
   const gaps = textOf(bytes)

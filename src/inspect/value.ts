@@ -8,7 +8,7 @@ import type { Layout } from "../model/layout.ts";
 import type { Material, SourceFile } from "../model/material.ts";
 import { type KeystoreFacts, keystoreOf } from "./keystore.ts";
 import { jsonLayoutOf, layoutOf } from "./layout.ts";
-import { hasTextBesideBase64, hasTextBesidePem } from "./other-text.ts";
+import { hasTextBesidePem } from "./other-text.ts";
 
 /** What a stored value is. It says nothing of whose it is. */
 export interface ValueFacts {
@@ -70,7 +70,6 @@ export async function inspectValue(bytes: Buffer, passwords: string[]): Promise<
 function hasOtherText(parts: Buffer[], { container, isBase64 }: Layout, material: Material): boolean {
   const hasTextInPem = (part: Buffer) => hasTextBesidePem(part, material.certificates);
   if (container === "json") return !isBase64 && parts.some((part) => part.includes("-----BEGIN") && hasTextInPem(part));
-  if (isBase64 && parts.some(hasTextBesideBase64)) return true;
   if (container !== "pem") return false;
   return parts.some((part) => hasTextInPem(isBase64 ? Buffer.from(part.toString(), "base64") : part));
 }

@@ -11,7 +11,7 @@ import { Source } from "./source.ts";
 const STORES_WITH_HISTORY = ["aws", "gcp", "azure", "vault"];
 const FIELDS = { crt: "fullchain", key: "private_key" };
 
-const asPinned = (text) => `As Terraform saw it\n${text}`;
+const asPinned = (text) => `\n${text}\n\n`;
 const STYLES = [asPinned, (text) => text, crlf, (text) => `Bag Attributes\n${text}\n`];
 
 /** The identity of the oldest renewal, as docs/canonical-form.md defines it. */

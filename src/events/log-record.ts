@@ -58,10 +58,11 @@ export function toLogRecord(event: Event): LogRecord | undefined {
       const { sync, code } = event.problem;
       const secret = firstSecretOf(event.problem);
       const address = event.problem.type === "warning" ? event.problem.endpoint?.address : undefined;
-      const subject = secret ?? address;
+      const secrets = event.problem.type !== "warning" && secret ? event.problem.secrets : undefined;
+      const subject = secrets ? listed(secrets) : (secret ?? address);
       const msg = `no longer applies${subject ? ` to ${subject}` : ""}.`;
       const since = new Date(event.since).toISOString();
-      return { level: "info", event: "cleared", msg, sync, code, secret, address, since };
+      return { level: "info", event: "cleared", msg, sync, code, secret, secrets, address, since };
     }
     case "removed": {
       const msg =

@@ -36,3 +36,35 @@ test("a refusal is not called cleared while the store cannot be read", () => {
     ["cleared store_error"],
   ]);
 });
+
+/** The secrets that are called cleared at each step. */
+function clearedOver(...steps) {
+  const problems = new ActiveProblems();
+  return steps.map((current) =>
+    problems.update(current, 0).flatMap((event) => (event.type === "cleared" ? event.problem.secrets : [])),
+  );
+}
+
+test("a destination is called cleared only when it leaves a refusal, whichever others join or leave", () => {
+  const steps = [["b"], ["a", "b", "c"], ["b", "c"], ["b"]].map((secrets) => [{ ...refusal, secrets }]);
+  expect(clearedOver(...steps, [])).toEqual([[], [], ["a"], ["c"], ["b"]]);
+});
+
+test("a refusal that another one covers is not called cleared, and is logged when it shows again", () => {
+  const other = { ...refusal, code: "unstorable" };
+  expect(loggedOver([0, [refusal]], [1, [other]], [2, [refusal]], [3, []])).toEqual([
+    ["refused expired"],
+    ["refused unstorable"],
+    ["refused expired"],
+    ["cleared expired", "cleared unstorable"],
+  ]);
+});
+
+test("a warning that is only worded anew is not called cleared", () => {
+  const warning = (message) => [{ type: "warning", sync: "shop", code: "no_namespace", message }];
+  expect(loggedOver([0, warning("one")], [1, warning("two")], [2, []])).toEqual([
+    ["warning no_namespace"],
+    ["warning no_namespace"],
+    ["cleared no_namespace"],
+  ]);
+});

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { groupBy } from "../model/group.ts";
 import { pathOf } from "../model/pointer.ts";
-import { listed } from "../model/text.ts";
+import { listed, sha256 } from "../model/text.ts";
 import { overlapsOutbox } from "./notify.ts";
 import { folderKeys, label, type Reference, secretKey } from "./references.ts";
 import { type Destination, inputsOf, type Sync } from "./sync.ts";
@@ -40,12 +40,6 @@ export function plan(syncs: Sync[]): PlannedSync[] {
   const turns = new UnionFind();
   const shards = new UnionFind();
 
-  for (const namesakes of groupBy(all, ({ sync }) => [sync.name]).values()) {
-    if (namesakes.length === 1) continue;
-    for (const planned of namesakes) {
-      refuse(planned, planned.sync.to, `two syncs are named "${planned.sync.name}". Rename one.`);
-    }
-  }
   for (const { planned, destination } of claims) {
     if (!overlapsOutbox(destination.secret, planned.sync.outbox)) continue;
     refuse(planned, [destination], `${label(destination.secret)} is the outbox. Rename one.`);
@@ -58,6 +52,9 @@ export function plan(syncs: Sync[]): PlannedSync[] {
       turns.join(claim.planned, first);
       shards.join(claim.planned, first);
     }
+  }
+  for (const namesakes of groupBy(all, ({ sync }) => [sync.name]).values()) {
+    if (namesakes.length > 1) refuseNamesakes(namesakes);
   }
 
   const read = new Set(syncs.flatMap((sync) => inputsOf(sync).map(secretKey)));
@@ -78,8 +75,25 @@ export function plan(syncs: Sync[]): PlannedSync[] {
     planned.turn = turns.nameOf(planned);
     planned.shardKey = shards.nameOf(planned) ?? planned.shardKey;
   }
-  return inDependencyOrder(all);
+  const ordered = inDependencyOrder(all);
+  for (const planned of ordered) addCollisionsToSettings(planned);
+  return ordered;
 }
+
+/** A collision can begin or end through another sync alone, and the daemon runs a sync again when its settings change. */
+function addCollisionsToSettings(planned: PlannedSync): void {
+  const { sync, collisions } = planned;
+  if (collisions) planned.sync = { ...sync, settings: sync.settings + sha256([...collisions.values()].join()) };
+}
+
+function refuseNamesakes(namesakes: PlannedSync[]): void {
+  const sources = listed(namesakes.map(({ sync }) => sourceOf(sync)));
+  for (const planned of namesakes) {
+    refuse(planned, planned.sync.to, `two syncs are named "${planned.sync.name}": those of ${sources}. Rename one.`);
+  }
+}
+
+const sourceOf = ({ from }: Sync): string => label(from[0] as Reference);
 
 function refuse(planned: PlannedSync, destinations: Destination[], message: string): void {
   planned.collisions ??= new Map();
@@ -93,7 +107,11 @@ function refuseIfContested({ planned, destination }: Claim, rivals: Claim[]): vo
   );
   if (!blockers.length) return;
   const names = listed(blockers.map(({ planned }) => `"${planned.sync.name}"`));
-  refuse(planned, [destination], `${label(destination.secret)} is also a destination of sync ${names}. Rename one.`);
+  // A pattern's match is not in the config, so only its source tells what to rename.
+  const syncs = [planned, ...blockers.map((blocker) => blocker.planned)].map(({ sync }) => sync);
+  const sources = syncs.some(({ pattern }) => pattern) ? ` The sources are ${listed(syncs.map(sourceOf))}.` : "";
+  const message = `${label(destination.secret)} is also a destination of sync ${names}.${sources} Rename one.`;
+  refuse(planned, [destination], message);
 }
 
 const overlap = (a: Destination, b: Destination): boolean =>

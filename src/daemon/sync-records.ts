@@ -27,7 +27,7 @@ export class SyncRecords {
   update(syncs: Sync[]): { fresh: Sync[]; gone: Sync[] } {
     // Two syncs of one name are both refused, and share the record of the last.
     const wanted = new Map(syncs.map((sync) => [sync.name, sync]));
-    const fresh = [...wanted.values()].filter((sync) => !this.isCurrent(sync));
+    const fresh = [...wanted.values()].filter((sync) => !this.isCurrent(sync) || this.#hasOtherSource(sync));
     for (const sync of fresh) {
       const earlier = this.#byName.get(sync.name);
       earlier?.dispose();
@@ -40,6 +40,11 @@ export class SyncRecords {
       this.#byName.delete(record.sync.name);
     }
     return { fresh, gone: gone.map(({ sync }) => sync) };
+  }
+
+  /** One match of a pattern can take the place of another that gave the same name. */
+  #hasOtherSource({ name, from }: Sync): boolean {
+    return this.#byName.get(name)?.sync.from[0]?.name !== from[0]?.name;
   }
 
   dispose(): void {

@@ -108,7 +108,9 @@ export async function startDaemon({ config: first, log, shard }: DaemonOptions):
       emit({ type: "warning", code: "restart_needed", message });
     }
     const oldWork = Promise.all([reconciler.currentRuns(), oldSinks?.drain()]);
-    oldWork.then(closeOldStores);
+    oldWork.then(closeOldStores).then(() => {
+      for (const name of earlier.stores.keys()) if (!config.stores.has(name)) metrics.forgetStore(name);
+    });
     await reconciler.runChanged([...changes.added, ...changes.changed]);
   }
 

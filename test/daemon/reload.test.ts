@@ -89,3 +89,23 @@ test("a reload waits for a split set that is half written", async () => {
   expect(aws.current("certificate")).toBe(second.pem);
   expect(aws.current("private_key")).toBe(second.keyPem);
 });
+
+test("a gauge says whether the last reload succeeded", async () => {
+  const daemon = await startDaemon({}, { files });
+  expect(await daemon.metrics()).toContain("\ncertcanon_last_reload_successful 1\n");
+  reconfigure(daemon, { syncs: [{ ...SHOP, frm: "x" }] });
+  await daemon.logged("reload_failed");
+  expect(await daemon.metrics()).toContain("\ncertcanon_last_reload_successful 0\n");
+  reconfigure(daemon, { syncs: [SHOP] });
+  await daemon.logged("reloaded");
+  expect(await daemon.metrics()).toContain("\ncertcanon_last_reload_successful 1\n");
+});
+
+test("a store that a reload removes leaves no series behind", async () => {
+  const daemon = await startDaemon({ stores: { aws: aws.config }, syncs: [SHOP, OTHER] }, { files });
+  expect(await daemon.metrics()).toContain('store="aws"');
+  const { drops, out } = JSON.parse(readFileSync(join(daemon.folder, "certcanon.yaml"), "utf8")).stores;
+  reconfigure(daemon, { stores: { drops, out }, syncs: [SHOP] });
+  await eventually(async () => expect(await daemon.metrics()).not.toContain('store="aws"'));
+  expect(await daemon.metrics()).toContain('store="out"');
+});

@@ -96,6 +96,14 @@ test("an endpoint alerts once it lastingly serves another certificate, in the vi
   return expectAlerts("deployment", series, "address", [["CertcanonNotServed", "stale:443"]]);
 });
 
+test.each([
+  [1, []],
+  [0, [["CertcanonReloadFailed", "certs-certcanon"]]],
+])("a replica whose last reload ended in %i alerts as %j", (value, alerts) => {
+  const reload = (pod) => `certcanon_last_reload_successful{${JOB}, pod="${pod}"}`;
+  return expectAlerts("deployment", [SCRAPED, steady(reload("a"), 1), steady(reload("b"), value)], "job", alerts);
+});
+
 test("a daemon that is not scraped alerts", () =>
   expectAlerts("deployment", [], "job", [["CertcanonDown", "certs-certcanon"]]));
 

@@ -34,8 +34,14 @@ export class Metrics implements Sink {
     help: "When a pass last ended.",
     registers: [this.registry],
   });
+  readonly #lastReload = new Gauge({
+    name: "certcanon_last_reload_successful",
+    help: "0 while the config was refused at the last reload and an older one is in force, else 1.",
+    registers: [this.registry],
+  });
 
   constructor() {
+    this.#lastReload.set(1);
     collectDefaultMetrics({ register: this.registry });
     this.#gauge(
       "sync_last_success_timestamp_seconds",
@@ -87,6 +93,8 @@ export class Metrics implements Sink {
     if (event.type === "forgotten") this.#syncs.delete(event.sync);
     if (event.type === "removed") this.#retire(event.sync);
     if (event.type === "pass") this.#lastPass.setToCurrentTime();
+    if (event.type === "reloaded") this.#lastReload.set(1);
+    if (event.type === "reload_failed") this.#lastReload.set(0);
     if (event.type === "warning" || event.type === "expiring") this.#warnings.inc({ code: event.code });
   }
 
@@ -126,6 +134,14 @@ export class Metrics implements Sink {
 
   recordWebhook(webhook: string, status: number): void {
     this.#webhooks.inc({ webhook, status });
+  }
+
+  /** Ends the series of a store that the config no longer has. */
+  forgetStore(store: string): void {
+    for (const operation of OPERATIONS) {
+      this.#latency.remove({ store, operation });
+      for (const result of ["ok", "error"]) this.#calls.remove({ store, operation, result });
+    }
   }
 
   /** The same store, with its operations counted and timed. */

@@ -49,6 +49,12 @@ spec:
           labels: { severity: warning }
           annotations:
             summary: {{ `{{ $labels.address }} does not serve the certificate of sync {{ $labels.sync }}. Run certcanon verify.` | quote }}
+        - alert: CertcanonReloadFailed
+          expr: min by (namespace, job) (certcanon_last_reload_successful{{ $ours }}) == 0
+          for: {{ $for }}
+          labels: { severity: warning }
+          annotations:
+            summary: certcanon runs on an older config, and may not start with the new one. See reload_failed in its log.
         - alert: CertcanonDown
           expr: absent(certcanon_last_pass_timestamp_seconds{{ $ours }})
           for: {{ $for }}

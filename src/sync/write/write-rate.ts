@@ -13,7 +13,15 @@ export class WriteRate {
   }
 
   record(secret: Reference): void {
-    this.#times.set(secretKey(secret), [...this.#recent(secret), this.#clock.now()]);
+    const now = this.#clock.now();
+    const times = [...this.#recent(secret), now];
+    // The map stays in the order of the last write, so the records that have run out are at its start.
+    this.#times.delete(secretKey(secret));
+    this.#times.set(secretKey(secret), times);
+    for (const [key, earlier] of this.#times) {
+      if (earlier.some((time) => time > now - HOUR)) break;
+      this.#times.delete(key);
+    }
   }
 
   withinTheHour(secret: Reference): number {

@@ -30,6 +30,7 @@ function certainRefusals({ syncs }: Config): Problem[] {
   const collisions = new Map(planned.flatMap(({ collisions = [] }) => [...collisions]));
   const problems: Problem[] = [];
   for (const [at, sync] of syncs.entries()) {
+    problems.push(...unreachedNamespaces(sync, ["syncs", at]));
     const example = exampleOf(sync);
     for (const [index, destination] of example.to.entries()) {
       const path = ["syncs", at, "to", index, "secret"];
@@ -46,6 +47,27 @@ function certainRefusals({ syncs }: Config): Problem[] {
     }
   }
   return problems;
+}
+
+function unreachedNamespaces(sync: Sync, path: Problem["path"]): Problem[] {
+  const why = "its namespace is not in the store's list. Add it to `namespace`.";
+  const problems: Problem[] = [];
+  for (const key of ["from", "trust", "passwords"] as const) {
+    for (const [index, reference] of sync[key].entries()) {
+      if (!isStored(reference) || !isOutOfReach(reference)) continue;
+      problems.push({ path: [...path, key, index], message: `source_missing: ${why}` });
+    }
+  }
+  for (const [index, { secret }] of sync.to.entries()) {
+    if (isOutOfReach(secret)) problems.push({ path: [...path, "to", index, "secret"], message: `unstorable: ${why}` });
+  }
+  return problems;
+}
+
+/** A namespace that is * or has a placeholder is not known yet. */
+function isOutOfReach({ store: { traits }, name }: Reference): boolean {
+  const [, namespace] = name.match(/^([^/*{]+)\//) ?? [];
+  return Boolean(namespace && traits.namespaces && !traits.namespaces.includes(namespace));
 }
 
 /** Every store takes an "x", so a name that is refused with it is refused with any match or namespace. */

@@ -55,10 +55,22 @@ export async function assess(
     // A hold on the wanted material itself may have been placed since this run wrote it, and only force ends that.
     const isOver = (mark?: string) => mark && (force || mark !== holdMarkOf(wanted.canonical));
     marked = [...found.keys()].filter((destination) => isOver(found.get(destination)));
-    situation.isOnHold = [...found.values()].includes(holdMarkOf(wanted.canonical));
+    situation.onHold = destinationsOnHold(sync, found, holdMarkOf(wanted.canonical));
     situation.destinations = destinations;
-    if (situation.isOnHold || hasFailed) decided = await decide(situation);
+    if (situation.onHold.size || hasFailed) decided = await decide(situation);
   }
   const { destinations, pinned } = situation;
   return { ...reading, ...decided, wanted, destinations, pinned, marked, now };
+}
+
+/**
+ * A mark holds back the whole sync, except that one on a namespace's copy holds back only that namespace, whose owner
+ * could have put it there. Marks on the copies of several namespaces, with none left out, are taken for a rollback's.
+ */
+function destinationsOnHold({ to }: Sync, marks: Map<Destination, string | undefined>, mark: string): Set<Destination> {
+  const existing = [...marks.keys()];
+  const marked = new Set(existing.filter((one) => marks.get(one) === mark).map(({ namespace }) => namespace));
+  const isOnEveryCopy = marked.size > 1 && existing.every(({ namespace }) => !namespace || marked.has(namespace));
+  if (marked.has(undefined) || isOnEveryCopy) return new Set(to);
+  return new Set(to.filter(({ namespace }) => marked.has(namespace)));
 }

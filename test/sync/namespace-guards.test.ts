@@ -1,5 +1,7 @@
 // Whoever can edit one namespace's copy must not be able to hold back the others.
+import { hash } from "node:crypto";
 import { afterAll, beforeEach, expect, test } from "vitest";
+import { holdMarkOf } from "../../src/sync/destinations/identity.ts";
 import { fakeKubernetes } from "../support/fakes/kubernetes.ts";
 import { authority, bundleFormat, pems } from "../support/pki.ts";
 import { combined, issuing, project, site } from "../support/project.ts";
@@ -13,6 +15,7 @@ beforeEach(() => {
 
 const stores = { k8s: { ...cluster.config, namespace: ["a", "b", "c"] } };
 const cas = ["One", "Two", "Three"].map((name) => authority(name));
+const hashed = ({ der }) => ({ sha256: hash("sha256", der) });
 const theirs = bundleFormat(authority("Theirs"), authority("Theirs too"));
 const inEach = (name, format) => ({ secret: `k8s:*/${name}`, fields: { value: format } });
 const handOut = (...others) => project({ kind: "bundle", to: [inEach("ca", "bundle"), ...others] }, {}, stores);
@@ -75,4 +78,24 @@ test.each([
     written: ["k8s:b/crt", "k8s:b/key", "k8s:c/crt", "k8s:c/key"],
     refused: [{ [code]: ["k8s:a/crt", "k8s:a/key"] }],
   });
+});
+
+test.each([
+  [["a"], { written: ["k8s:b/ca", "k8s:c/ca"], refused: [{ rolled_back: ["k8s:a/ca"] }] }],
+  [["a", "b"], { written: [], refused: ["a", "b", "c"].map((name) => ({ rolled_back: [`k8s:${name}/ca`] })) }],
+])("a hold on the copies in %j reaches the whole sync only if it is on all of them", async (held, expected) => {
+  const annotations = { "certcanon/hold": holdMarkOf({ kind: "bundle", certificates: cas.map(hashed) }) };
+  for (const name of ["a/ca", "b/ca"]) putCopy(name, bundleFormat(cas[0]));
+  for (const name of held) Object.assign(cluster.secrets.get(`${name}/ca`).at(-1).metadata, { annotations });
+  await expectPass(handOut().drop(pems(...cas)), expected);
+});
+
+test("`validate` rejects a namespace that is not in the store's list, and takes any that a listing fills in", async () => {
+  const to = [inEach("ca", "bundle"), { ...inEach("ca", "bundle"), secret: "k8s:blog/out" }];
+  const wrong = await project({ kind: "bundle", from: ["k8s:shop/src"], to }, {}, stores).run("validate");
+  expect(wrong.stderr).toContain("syncs[0].from[0]: source_missing: its namespace is not in the store's list");
+  expect(wrong.stderr).toContain("syncs[0].to[1].secret: unstorable: its namespace is not in the store's list");
+  const pattern = { name: "{ns}-{name}", from: ["k8s:{ns}/{name}"], to: [{ secret: "store:{ns}/{name}" }] };
+  const syncs = [pattern, { kind: "bundle", from: ["k8s:a/src"], to: [to[0]] }];
+  expect(await project(syncs, {}, stores).run("validate")).toMatchObject({ status: 0, stderr: "" });
 });

@@ -87,6 +87,7 @@ export const kubernetes = defineStore({
     name: nameRuleOf(options),
     isPublic: options.kind === "configmap",
     hasNamespaces: hasNamespaces(options),
+    namespaces: Array.isArray(options.namespace) ? options.namespace : undefined,
     watchesDestinations: isListed(options),
   }),
   // The id and a name join as a path does, so `web/a` of the cluster is known to be `a` of the namespace `web`.

@@ -15,8 +15,8 @@ export interface Situation {
   passwords: string[];
   /** Each destination whose pin has the wanted identity, with the pinned version if that still exists. */
   pinned?: ReadonlyMap<Destination, Present | undefined>;
-  /** A rollback has marked the wanted material as not to be written again. */
-  isOnHold?: boolean;
+  /** Where a rollback has marked the wanted material as not to be written again. */
+  onHold?: ReadonlySet<Destination>;
   force?: boolean;
   /** The material is what the destinations held before. */
   isRollback?: boolean;
@@ -29,7 +29,7 @@ export interface Situation {
 
 /** Puts decisions before the guards. */
 export function propose(situation: Situation, wanted: Wanted, decisions: Decision[]): Proposal {
-  const { sync, now, isOnHold, isRollback, recentWrites } = situation;
+  const { sync, now, onHold, isRollback, recentWrites } = situation;
   const replacements = decisions.map(
     (decision): Replacement => ({
       destination: decision.destination,
@@ -37,10 +37,11 @@ export function propose(situation: Situation, wanted: Wanted, decisions: Decisio
       stored: decision.stored,
       request: isWrite(decision) ? decision.request : undefined,
       reason: isWrite(decision) ? decision.change.reason : undefined,
+      isOnHold: onHold?.has(decision.destination),
       recentWrites: recentWrites(decision.destination),
     }),
   );
-  return { ...wanted, sync, now, isOnHold, isRollback, replacements };
+  return { ...wanted, sync, now, isRollback, replacements };
 }
 
 /** Turns a write into a refusal at the first violation that is not lifted. */

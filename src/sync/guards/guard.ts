@@ -21,6 +21,8 @@ export interface Replacement {
   /** Absent when the material cannot be put in the destination's form. */
   request?: WriteRequest;
   reason?: Change["reason"];
+  /** A rollback has marked the new material as not to be written again. */
+  isOnHold?: boolean;
   /** How often this process wrote it within the hour. */
   recentWrites: number;
 }
@@ -32,8 +34,6 @@ export interface Proposal {
   canonical: Canonical;
   /** Every replacement that is being judged. */
   replacements: Replacement[];
-  /** A rollback has marked this material as not to be written again. */
-  isOnHold?: boolean;
   isRollback?: boolean;
   now: number;
 }

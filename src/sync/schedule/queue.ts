@@ -125,7 +125,11 @@ export class SyncQueue {
   /** Syncs on the same stores share a lane, so those stuck on a hung store use up no other store's places. */
   #laneOf({ sync, turn }: PlannedSync): PQueue {
     const key = turn ? `turn ${turn}` : [...new Set(referencesOf(sync).map(({ store }) => store.name))].sort().join();
-    const lane = this.#lanes.get(key) ?? new PQueue({ concurrency: turn ? 1 : this.#options.concurrency });
+    const known = this.#lanes.get(key);
+    if (known) return known;
+    const lane = new PQueue({ concurrency: turn ? 1 : this.#options.concurrency });
+    // Stores and syncs come and go in a daemon, so a lane lasts only while it has work.
+    lane.once("idle", () => this.#lanes.delete(key));
     this.#lanes.set(key, lane);
     return lane;
   }

@@ -1,7 +1,7 @@
 // moto forgets a label move when the next plain put comes, and leaves AWSCURRENT on two versions.
 import { SecretsManager } from "@aws-sdk/client-secrets-manager";
 import { afterAll, expect, test } from "vitest";
-import { project, summary } from "../stores/passes.ts";
+import { remoteProject, summary } from "../stores/passes.ts";
 import { authority, bundleFormat } from "../support/pki.ts";
 import { startMoto } from "./support/servers.ts";
 
@@ -21,7 +21,7 @@ test.each([
     // A second secret makes the pass start with a batch read.
     const bystander = `${SecretId}-bystander`;
     await client.createSecret({ Name: bystander, SecretString: first.pem });
-    const { pass } = project(
+    const { pass } = remoteProject(
       { aws: { config: { type: "aws", endpoint: moto.url } } },
       [SecretId, bystander].map((name) => ({
         name,

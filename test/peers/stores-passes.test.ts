@@ -1,7 +1,7 @@
 import { S3 } from "@aws-sdk/client-s3";
 import { SecretsManager } from "@aws-sdk/client-secrets-manager";
 import { afterAll, expect, test } from "vitest";
-import { dropOf, issuer, leaf, passContract, project, summary } from "../stores/passes.ts";
+import { dropOf, issuer, leaf, passContract, remoteProject, summary } from "../stores/passes.ts";
 import { fakeAzure } from "../support/fakes/azure.ts";
 import { fakeGcp } from "../support/fakes/gcp.ts";
 import { relay } from "../support/fakes/relay.ts";
@@ -36,7 +36,7 @@ test("one drop fans out to five stores, an idle pass writes nowhere, and one sto
     secret: `${store}:shop`,
     ...((store === "vault" || store === "k8s") && { fields }),
   }));
-  const { drop, pass } = project(servers, [{ name: "shop", from: ["drops:shop.pem"], to }], {
+  const { drop, pass } = remoteProject(servers, [{ name: "shop", from: ["drops:shop.pem"], to }], {
     "shop.pem": dropOf(leaf),
   });
   const held = async () => ({
@@ -95,7 +95,7 @@ test("cert-manager's Secrets, picked by a selector, and an S3 folder are sources
     k8s: { config: { ...k8s.config, selector: "export=yes" } },
     s3: { config: { type: "s3", bucket: "drops", endpoint: moto.url } },
   };
-  const { pass } = project(stores, [
+  const { pass } = remoteProject(stores, [
     { name: "k8s-{name}", from: ["k8s:{name}-tls"], to: [{ secret: "aws:k8s/{name}" }] },
     { name: "s3-{name}", from: ["s3:ca/{name}"], to: [{ secret: "aws:s3/{name}" }] },
   ]);
@@ -106,7 +106,9 @@ test("cert-manager's Secrets, picked by a selector, and an S3 folder are sources
 test("a bundle is repaired in place on moto, whose batch reads then stay stale", async () => {
   const cas = [authority("First"), authority("Second")];
   await secrets.createSecret({ Name: "cas", SecretString: crlf(pems(...cas)) });
-  const { pass } = project({ aws }, [{ name: "cas", kind: "bundle", from: ["aws:cas"], to: [{ secret: "aws:cas" }] }]);
+  const { pass } = remoteProject({ aws }, [
+    { name: "cas", kind: "bundle", from: ["aws:cas"], to: [{ secret: "aws:cas" }] },
+  ]);
   expect(summary(await pass())).toMatchObject({ status: 0, written: 1 });
   expect(summary(await pass())).toMatchObject({ status: 0, unchanged: 1 });
   expect(await awsValue("cas")).toBe(bundleFormat(...cas));
@@ -115,7 +117,7 @@ test("a bundle is repaired in place on moto, whose batch reads then stay stale",
 test("a deleted Vault secret is no match, unless its sync is asked for by name", async () => {
   for (const name of ["listed/a", "listed/b"]) await vault.put(name, dropOf(leaf));
   const syncs = [{ name: "site-{name}", from: ["vault:listed/{name}"], to: [{ secret: "vault:copied/{name}" }] }];
-  const { pass } = project({ vault }, syncs);
+  const { pass } = remoteProject({ vault }, syncs);
   await vault.block("listed/b");
   expect(summary(await pass())).toMatchObject({ status: 0, written: 1, failed: 0 });
   expect(summary(await pass("--only", "site-b"))).toMatchObject({ status: 1, failed: 1 });

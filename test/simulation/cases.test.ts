@@ -1,6 +1,6 @@
 // Single faults whose exact calls and words matter, beyond what the simulation's invariants ask.
 import { afterAll, beforeEach, expect, test } from "vitest";
-import { project, summary } from "../stores/passes.ts";
+import { remoteProject, summary } from "../stores/passes.ts";
 import { fakeAws } from "../support/fakes/aws.ts";
 import { fakeAzure } from "../support/fakes/azure.ts";
 import { fakeGcp } from "../support/fakes/gcp.ts";
@@ -19,7 +19,7 @@ const failures = ({ events }) => events("failed").map(({ msg }) => msg);
 function renewalTo(...formats) {
   for (const format of formats) aws.put(format, old[format]);
   const to = formats.map((format) => ({ secret: `aws:${format}`, format }));
-  return project({ aws }, [{ name: "shop", from: ["drops:shop.pem"], to }], { "shop.pem": renewed.combined });
+  return remoteProject({ aws }, [{ name: "shop", from: ["drops:shop.pem"], to }], { "shop.pem": renewed.combined });
 }
 
 test("a store that drops every write gets it twice, with two reads after each", async () => {
@@ -62,7 +62,7 @@ test.each(["gcp", "azure"])("on %s, a version that ours hid is named though our 
   };
   const secret = `${type}:bundle`;
   const sync = { name: "ca", kind: "bundle", from: [secret], to: [{ secret, allowRaces: true }] };
-  const result = await project({ [type]: server }, [sync]).pass();
+  const result = await remoteProject({ [type]: server }, [sync]).pass();
   expect(failures(result)).toEqual([expect.stringContaining(`overtook version ${hidden},`)]);
   expect(server.writes()).toHaveLength(1);
 });

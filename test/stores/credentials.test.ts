@@ -10,7 +10,7 @@ import { listen } from "../support/fakes/control.ts";
 import { fakeGcp } from "../support/fakes/gcp.ts";
 import { fakeProxy, portIn } from "../support/fakes/proxy.ts";
 import { jsonFormat } from "../support/pki.ts";
-import { dropOf, issuer, leaf, project } from "./passes.ts";
+import { dropOf, issuer, leaf, remoteProject } from "./passes.ts";
 
 /** What the identity service answers in the current test. */
 let answer = () => undefined;
@@ -43,7 +43,7 @@ async function pass(config, envIn, files = {}) {
     ...envIn(folder),
   };
   const syncs = [{ name: "shop", from: ["drops:shop.pem"], to: [{ secret: "cloud:shop" }] }];
-  const result = await project({ cloud: { config, env } }, syncs, { "shop.pem": dropOf(leaf) }).pass();
+  const result = await remoteProject({ cloud: { config, env } }, syncs, { "shop.pem": dropOf(leaf) }).pass();
   return result.events("failed")[0]?.msg ?? `exit ${result.status}`;
 }
 

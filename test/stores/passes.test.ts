@@ -3,7 +3,7 @@ import { fakeAws } from "../support/fakes/aws.ts";
 import { fakeAzure } from "../support/fakes/azure.ts";
 import { fakeGcp } from "../support/fakes/gcp.ts";
 import { jsonFormat } from "../support/pki.ts";
-import { dropOf, issuer, leaf, passContract, project, summary } from "./passes.ts";
+import { dropOf, issuer, leaf, passContract, remoteProject, summary } from "./passes.ts";
 
 const [aws, gcp, azure] = await Promise.all([fakeAws(), fakeGcp(), fakeAzure()]);
 afterAll(() => Promise.all([aws, gcp, azure].map((server) => server.stop())));
@@ -21,7 +21,9 @@ function awsFleet(size) {
 
 test("an idle pass over 1,000 AWS secrets makes at most 0.06 calls a secret, lists included", async () => {
   awsFleet(1000);
-  const { pass } = project({ aws }, [{ name: "{name}", from: ["aws:tls/{name}"], to: [{ secret: "aws:tls/{name}" }] }]);
+  const { pass } = remoteProject({ aws }, [
+    { name: "{name}", from: ["aws:tls/{name}"], to: [{ secret: "aws:tls/{name}" }] },
+  ]);
   expect(summary(await pass())).toMatchObject({ status: 0, unchanged: 1000 });
   expect(aws.calls.length).toBeLessThanOrEqual(60);
 });
@@ -30,7 +32,7 @@ test("without the batch permission, each AWS secret is read once", async () => {
   const drops = Object.fromEntries(awsFleet(30).map((name) => [`${name}.pem`, dropOf(leaf)]));
   aws.deny("BatchGetSecretValue");
   const syncs = [{ name: "{name}", from: ["drops:{name}.pem"], to: [{ secret: "aws:tls/{name}" }] }];
-  expect(summary(await project({ aws }, syncs, drops).pass())).toMatchObject({ status: 0, unchanged: 30 });
+  expect(summary(await remoteProject({ aws }, syncs, drops).pass())).toMatchObject({ status: 0, unchanged: 30 });
   expect(aws.count("GetSecretValue")).toBe(30);
 });
 
@@ -43,7 +45,7 @@ test("Key Vault's CA can come from NODE_EXTRA_CA_CERTS, and a hung store holds u
     azure: { config, env: { NODE_EXTRA_CA_CERTS: caFile } },
   };
   const syncs = [{ name: "shop", from: ["drops:shop.pem"], to: [{ secret: "aws:shop" }, { secret: "azure:shop" }] }];
-  const result = await project(servers, syncs, { "shop.pem": dropOf(leaf) }).pass();
+  const result = await remoteProject(servers, syncs, { "shop.pem": dropOf(leaf) }).pass();
   expect(summary(result)).toMatchObject({ status: 1, written: 1, failed: 1 });
   expect(azure.current("shop")).toEqual(jsonFormat(leaf, issuer));
   expect(result.stderr).toBe("");

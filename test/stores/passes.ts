@@ -10,7 +10,7 @@ export const leaf = issue("shop.example.test", issuer);
 export const dropOf = (certificate) => crlf(`Your order\n${pems(issuer, certificate)}${certificate.traditionalKeyPem}`);
 
 /** A config with the file store `drops` and these servers, and the function that runs one pass of it. */
-export function project(servers, syncs, drops = {}) {
+export function remoteProject(servers, syncs, drops = {}) {
   const remote = Object.entries(servers).map(([name, { config }]) => [name, config]);
   const stores = { drops: { type: "file", root: "drops", settleSeconds: 0 }, ...Object.fromEntries(remote) };
   const folder = scratch({ "certcanon.yaml": JSON.stringify({ stores, syncs }) });
@@ -36,7 +36,7 @@ export function passContract(server, { swaps }) {
     function oneDrop() {
       const name = freshName();
       const syncs = [{ name: "shop", from: ["drops:shop.pem"], to: [destination(name, "combined")] }];
-      return { name, ...project({ remote: server }, syncs, { "shop.pem": dropOf(leaf) }) };
+      return { name, ...remoteProject({ remote: server }, syncs, { "shop.pem": dropOf(leaf) }) };
     }
 
     test("A→B→A ends on A, and lost replies make no duplicate", async () => {
@@ -61,7 +61,7 @@ export function passContract(server, { swaps }) {
       const syncs = [{ name: "{name}", from: ["drops:{name}.pem"], to: [destination(`${prefix}-{name}`, "combined")] }];
       const drops = Object.fromEntries(names.map((name) => [`${name}.pem`, dropOf(leaf)]));
       const before = server.calls.length;
-      expect(summary(await project({ remote: server }, syncs, drops).pass())).toMatchObject({
+      expect(summary(await remoteProject({ remote: server }, syncs, drops).pass())).toMatchObject({
         status: 0,
         unchanged: 20,
       });
@@ -104,7 +104,7 @@ export function passContract(server, { swaps }) {
         from: [`remote:${name}${holdsFields ? "#value" : ""}`],
         to: [{ ...destination(name, "bundle"), ...(!swaps && { allowRaces: true }) }],
       }));
-      const { pass } = project({ remote: server }, syncs);
+      const { pass } = remoteProject({ remote: server }, syncs);
       const raced = await pass();
       server.heal();
       expect(appends.size > 1).toBe(true);
@@ -125,7 +125,7 @@ export function passContract(server, { swaps }) {
     test("a secret is a source, and a blocked one is a failure rather than missing", async () => {
       const [name, copy] = [freshName(), freshName()];
       await server.put(name, dropOf(leaf));
-      const { pass } = project({ remote: server }, [
+      const { pass } = remoteProject({ remote: server }, [
         { name: "copy", from: [`remote:${name}`], to: [destination(copy, "json")] },
       ]);
       await pass();

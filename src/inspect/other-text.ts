@@ -13,6 +13,9 @@ const OPENSSL_HEADING =
   /^((Bag|Key) Attributes|Certificate( Request)?:$|(Trusted|Rejected) Uses:|(\w+ )?Private-Key:|ASN1 OID:|NIST CURVE:|(modulus|(public|private)Exponent|prime\d|exponent\d|coefficient|priv|pub):)/;
 const PLAIN_WORDS = /^[\p{L}\p{N} .,'()*&/-]{1,120}:?$/u;
 const TITLE_WORD = /\b(certificates?|cert|root|intermediates?|CA|chain|leaf|private key)\b/i;
+/** It starts with a capital, has several words, and a colon only in a time or at its end. */
+const SENTENCE = /^\p{Lu}\p{Ll}+,? (?:[\p{L}\p{N} .,'()!#/+-]|(?<=\d):){1,200}:?$/u;
+const CREDENTIAL_WORD = /pass|secret|token|\bpin\b/i;
 
 export function hasTextBesidePem(bytes: Buffer, certificates: Certificate[]): boolean {
   const gaps = textOf(bytes)
@@ -32,6 +35,7 @@ function isNotes(gap: string, certificates: Certificate[]): boolean {
     const text = line.trim();
     isUnderHeading = OPENSSL_HEADING.test(text);
     if (isUnderHeading || COMMENT_OR_RULE.test(text) || OPENSSL_LINE.test(text)) continue;
+    if (SENTENCE.test(text) && !CREDENTIAL_WORD.test(text)) continue;
     if (!isTitle(text, lines[index + 1] ?? "", certificates)) return false;
   }
   return true;

@@ -18,6 +18,7 @@ describe("material among other text", () => {
     ["a .env file in a field", JSON.stringify({ env: dotenv(shop) })],
     ["an OpenVPN file", `remote vpn 1194\n<cert>\n${pems(shop, issuing)}</cert>\n<key>\n${shop.keyPem}</key>\n`],
     ["a password on the first line", `hunter2\n${whole(shop)}`],
+    ["a password in a sentence", `The password is hunter2\n${whole(shop)}`],
     ["a setting at the end", `${whole(shop)}port: 443\n`],
   ])("is not adopted from %s", async (_what, value) => {
     const store = folderOf({ odd: value, blog: whole(blog) });
@@ -58,6 +59,7 @@ test.each([
   ["a dump", openssl(shop.pem, "x509", "-text", "-subject", "-issuer", "-dates", "-fingerprint") + issuing.pem],
   ["a key's dump", pems(current.binary, issuing) + openssl(current.binary.keyPem, "pkey", "-text")],
   ["comments", crlf(`\ufeff# Renewed by hand\n${whole(shop)}\n# end`)],
+  ["a job's remarks", `Exported by the nightly job at 02:30.\nYour order #1234:\n${whole(shop)}`],
   ["underlined titles", `Estate\n======\n${root.pem}\nIssuing\n=======\n${issuing.pem}`],
   ["plain titles", `shop.example.test\n${shop.pem}Intermediate certificate:\n${issuing.pem}`],
 ])("PEM with %s is adopted", async (_what, value) => {

@@ -1,6 +1,6 @@
 import { chmodSync, readdirSync, rmSync, symlinkSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { certcanon, scratch, writeFiles } from "../support/cli.ts";
 import { jsonFormat } from "../support/pki.ts";
 import { combined, issuing, project, site } from "../support/project.ts";
@@ -209,18 +209,6 @@ describe("a hold", () => {
     expect(await listed(store)).toEqual(["2"]);
     await store.writeHold("a", undefined);
     expect(await store.readHold("a")).toBeUndefined();
-  });
-
-  test("changes the file's stamp", async () => {
-    const { store } = await filesIn({ a: "A" });
-    vi.setSystemTime(Date.now() + 3_600_000);
-    onTestFinished(() => vi.useRealTimers());
-    const stamps = new Set();
-    for (const mark of [undefined, "one", "two"]) {
-      await store.writeHold("a", mark);
-      stamps.add(await store.stamp("a"));
-    }
-    expect(stamps.size).toBe(3);
   });
 
   test.each(["", "null", '{"layout":2,"mark":"m"}'])(

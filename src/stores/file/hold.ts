@@ -26,16 +26,6 @@ export async function writeHold({ root, archive }: SecretFile, mark: string | un
   await archive.put(ENTRY, Buffer.from(`${JSON.stringify({ layout: LAYOUT, mark })}\n`));
 }
 
-/** Changes whenever the hold does. */
-export function holdStamp(archive: Archive): string {
-  try {
-    return archive.stat(ENTRY) ? `${archive.read(ENTRY)}` : "";
-  } catch {
-    // A source's versions are private to whoever writes it, and its hold is no concern of a reader.
-    return "unreadable";
-  }
-}
-
 function parse(bytes: Buffer): { layout?: unknown; mark?: unknown } {
   try {
     return JSON.parse(bytes.toString()) ?? {};

@@ -2,7 +2,7 @@ import type { FileAccess, WatchListener, WatchTarget } from "../store.ts";
 import type { FileOptions } from "./definition.ts";
 import { attemptDrop, listDrop, type Settling } from "./drop.ts";
 import type { Flush } from "./durable.ts";
-import { holdStamp, readHold, writeHold } from "./hold.ts";
+import { readHold, writeHold } from "./hold.ts";
 import { fingerprint, isFresh, type Skip } from "./listing.ts";
 import { Root } from "./root.ts";
 import { SecretFile } from "./secret-file.ts";
@@ -16,12 +16,12 @@ export function operationsOn(options: FileOptions, flush: Flush) {
   const root = new Root(options.root, options.followOutside);
   const file = (name: string) => new SecretFile(root, name, flush);
 
+  /** A hold is no part of it: that matters only when there is something to write, and such a result is never kept. */
   function stamp(name: string, skip?: Skip): string | undefined {
     const listing = listDrop(root, name, skip);
     if (!listing) return "absent";
     if (listing.files.some(isFresh)) return undefined;
-    const hold = listing.folders.length ? "" : holdStamp(file(name).archive);
-    return `${fingerprint(listing)}\0${listing.hasLinks}\0${hold}`;
+    return `${fingerprint(listing)}\0${listing.hasLinks}`;
   }
 
   return {

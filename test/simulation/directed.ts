@@ -33,6 +33,11 @@ export const DIRECTED = [
     script: rollbackAfterKey,
     store,
   })),
+  {
+    name: "a replica's last look finds a hold, and the certificate that it has replaced",
+    script: staleLeaf,
+    store: "aws",
+  },
 ];
 
 /** Gives the history, for the invariants to judge. */
@@ -101,6 +106,16 @@ async function rollbackAfterKey(world, store) {
   const simulation = await startBadRenewal(world, store);
   await run(simulation, simulation.replicas[0], { until: ({ write }) => !write });
   await rollBackMeanwhile(simulation);
+  return simulation;
+}
+
+async function staleLeaf(world, store) {
+  const simulation = await startBadRenewal(world, store);
+  const [replica] = simulation.replicas;
+  await run(simulation, replica, { until: ({ write }) => !write });
+  await rollbacks(simulation).take();
+  await run(simulation, simulation.commands[0], { until: ({ operation }) => operation === "PutSecretValue" });
+  while (!replica.isAtRest) await answerRead(simulation, replica, "crt", "stale");
   return simulation;
 }
 

@@ -4,7 +4,7 @@ import { areOfOneSet, type Destination, holdsPart, isPartOfSet } from "../../con
 import type { Certificate } from "../../model/material.ts";
 import type { OpenStore } from "../../stores/pool.ts";
 import type { Assessment } from "../assess.ts";
-import type { Write } from "../decide/decision.ts";
+import type { Decision, Write } from "../decide/decision.ts";
 import type { DestinationState } from "../destinations/driver.ts";
 import { callStore } from "../read/reader.ts";
 import { type Fault, failed, isFault, toFault } from "../result.ts";
@@ -21,7 +21,7 @@ export async function takeBackParts(
   const faults = new Map<Destination, Fault>();
   for (const write of made.filter(({ destination }) => isPartOfSet(destination) && !holdsPart(destination, "leaf"))) {
     const { destination, request, payload } = write;
-    const leaf = otherWritersLeaf(destination, latest);
+    const leaf = otherWritersLeaf(destination, latest, made);
     const state = latest.destinations.find((input) => input.destination === destination)?.state;
     if (!leaf || !state || isFault(state) || !replacedPartOf(leaf, write)) continue;
     const { snapshot } = state;
@@ -32,9 +32,12 @@ export async function takeBackParts(
 }
 
 /** The stored leaf of this part's set, where it is not ours and we may not replace it. */
-function otherWritersLeaf(part: Destination, { decisions }: Assessment): Certificate | undefined {
+function otherWritersLeaf(part: Destination, { decisions }: Assessment, made: Write[]): Certificate | undefined {
+  // A stale read shows the very version that we have replaced, and that is nobody's newer set.
+  const isReplaced = ({ destination, version }: Decision) =>
+    made.some((write) => write.destination === destination && write.version === version);
   const refusals = decisions.filter(({ action, destination }) => action === "refuse" && areOfOneSet(destination, part));
-  const withLeaf = refusals.filter(({ destination }) => holdsPart(destination, "leaf"));
+  const withLeaf = refusals.filter((one) => holdsPart(one.destination, "leaf") && !isReplaced(one));
   return withLeaf.flatMap(({ stored }) => stored).find(({ leaf }) => leaf)?.leaf;
 }
 

@@ -40,6 +40,8 @@ export class WriteProgress {
     const { snapshot } = state;
     if (snapshot.state === "present" && unconfirmed.write.payload.isHeldIn(snapshot.content)) {
       this.noteWrite(unconfirmed.write, { outcome: "written", version: snapshot.version, id: snapshot.id });
+      // Going back to earlier bytes, a stale read looks the same. If the base shows up again, it is not known to be gone.
+      this.#replaced.delete(`${secretKey(destination.secret)} ${unconfirmed.write.version}`);
     }
   }
 

@@ -5,6 +5,7 @@ import { formatsOf, isSplitPart, partsOf } from "../scenarios/destinations.ts";
 import { setbacksOf, wayOf } from "./going-back.ts";
 
 const splitPartsOf = ({ scenario }) => scenario.destinations.filter(isSplitPart);
+const holdsLeaf = (one) => formatsOf(one).some((format) => format === "fullchain" || format === "certificate");
 
 /** For each value that these destinations hold at this step, the renewals that it is part of. */
 function agesAt(history, destinations, step) {
@@ -12,8 +13,8 @@ function agesAt(history, destinations, step) {
   return parts.filter(({ text }) => text !== undefined).map(({ format, text }) => renewalsIn(format, text));
 }
 
-function matchAt(history, step) {
-  const ages = agesAt(history, splitPartsOf(history), step);
+function matchAt(history, step, parts = splitPartsOf(history)) {
+  const ages = agesAt(history, parts, step);
   return RENEWALS.some((_renewal, age) => ages.every((candidates) => candidates.includes(age)));
 }
 
@@ -21,7 +22,12 @@ function matchAt(history, step) {
  * A renewal's chain is written first. Until its certificate follows, a replica with the older material cannot tell
  * that from a set that a crash left apart, and rightly makes the parts match again.
  */
-export const restoresMatch = (history, { step }) => matchAt(history, step);
+export function restoresMatch(history, { step, destination }) {
+  const withLeaf = splitPartsOf(history).filter(holdsLeaf);
+  // The key is written last, so a chain that is put back to the stored leaf's may not yet match every part.
+  const isChain = formatsOf(destination).every((format) => format === "chain");
+  return matchAt(history, step, isChain && withLeaf.length ? [destination, ...withLeaf] : undefined);
+}
 
 /** A refusal by itself says that the last good version was kept, so it has to say more. */
 const hasFailed = (result) =>
@@ -60,7 +66,6 @@ export const SPLIT_SETS = {
 
   "a run that leaves a key behind its certificate says so": (history) => {
     const key = splitPartsOf(history).find((one) => formatsOf(one).includes("private_key"));
-    const holdsLeaf = (one) => formatsOf(one).some((format) => format === "fullchain" || format === "certificate");
     if (!key) return [];
     return publicationsOf(history)
       .filter(({ destination, isLate }) => holdsLeaf(destination) && !isLate)

@@ -33,7 +33,10 @@ export function reloads(simulation) {
       const replica = random.pick(writers().length ? writers() : replicas);
       const [words, edit] = random.pick(Object.entries(EDITS));
       const label = `reloads a config that ${words}`;
-      return simulation.step({ label, by: replica, isReload: true }, () => replica.daemon.reload(edit(replica.config)));
+      const reopensStores = edit === EDITS["changes its stores"];
+      return simulation.step({ label, by: replica, isReload: true, reopensStores }, () =>
+        replica.daemon.reload(edit(replica.config)),
+      );
     },
   };
 }

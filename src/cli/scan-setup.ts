@@ -1,5 +1,5 @@
 // What `scan`, `init` and `inspect -c` share: a config that may have `stores` alone, its syncs, and the passwords.
-import { setFlagsFromString } from "node:v8";
+
 import type { Config } from "../config/config.ts";
 import { loadConfig } from "../config/load.ts";
 import { ReferenceReader } from "../config/reference-reader.ts";
@@ -12,6 +12,7 @@ import { UsageError } from "../model/errors.ts";
 import { type Connection, connect } from "../sync/connect.ts";
 import { Reader } from "../sync/read/reader.ts";
 import type { Io } from "../system/io.ts";
+import { keepYoungGenerationSmall } from "./memory.ts";
 import { readVariable } from "./paths.ts";
 import { selectSyncs } from "./select.ts";
 
@@ -69,8 +70,7 @@ async function givenPasswords(options: StoreOptions, config: Config, reader: Rea
 export async function scanStores(targets: string[], stores: Stores, { stderr }: Io): Promise<Estate> {
   const { config, connection, claims, finder } = stores;
   const wanted = parseTargets(targets, config);
-  // A scan keeps much of what it allocates, which makes V8 grow its young generation to a third of the process.
-  setFlagsFromString("--semi-space-growth-factor=1");
+  keepYoungGenerationSmall();
   let progress = "Listing secrets…";
   const show = () => stderr.write(CLEAR_LINE + progress);
   const timer = stderr.isTTY ? setInterval(show, PROGRESS_EVERY_MS) : undefined;

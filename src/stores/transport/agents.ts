@@ -1,10 +1,11 @@
 // HTTP agents that choose for each connection whether it goes through a proxy, so an SDK can take one for all its hosts.
-import http from "node:http";
-import https from "node:https";
+import type { Agent, ClientRequest, RequestOptions } from "node:http";
+import type { AgentOptions, Agent as TlsAgent } from "node:https";
 import { connect, isIP, isIPv6 } from "node:net";
 import { unescape as percentDecoded } from "node:querystring";
 import type { Duplex } from "node:stream";
 import { connect as connectTls } from "node:tls";
+import { http, https } from "./node-http.ts";
 import { bareHost, portOf, proxyError, proxyFor } from "./proxy.ts";
 
 /** Node's agents have this method, which its type declarations leave out. */
@@ -16,7 +17,7 @@ declare module "http" {
 
 const TUNNEL_DEADLINE_MS = 10_000;
 
-const authority = ({ host, port }: http.RequestOptions) => `${isIPv6(host ?? "") ? `[${host}]` : host}:${port}`;
+const authority = ({ host, port }: RequestOptions) => `${isIPv6(host ?? "") ? `[${host}]` : host}:${port}`;
 
 function proxyHeaders({ username, password }: URL): Record<string, string> {
   if (!username && !password) return {};
@@ -32,7 +33,7 @@ function connectTo(proxy: URL) {
 
 /** Plain HTTP is sent to the proxy with the whole URL in its request line. */
 class ForwardingAgent extends http.Agent {
-  override addRequest(request: http.ClientRequest, options: http.RequestOptions): void {
+  override addRequest(request: ClientRequest, options: RequestOptions): void {
     const { origin } = new URL(`http://${authority(options)}`);
     const proxy = proxyFor(origin);
     if (proxy) {
@@ -42,7 +43,7 @@ class ForwardingAgent extends http.Agent {
     super.addRequest(request, options);
   }
 
-  override createConnection(options: http.RequestOptions) {
+  override createConnection(options: RequestOptions) {
     const proxy = proxyFor(`http://${authority(options)}`);
     if (!proxy) return super.createConnection(options);
     const socket = connectTo(proxy);
@@ -56,13 +57,13 @@ class ForwardingAgent extends http.Agent {
 
 /** TLS runs inside a CONNECT tunnel, with the request's own CA, client certificate and host name. */
 class TunnellingAgent extends https.Agent {
-  readonly #opening = new Set<http.ClientRequest>();
+  readonly #opening = new Set<ClientRequest>();
 
-  override createConnection(options: http.RequestOptions, done: (error: Error | null, socket: Duplex) => void) {
+  override createConnection(options: RequestOptions, done: (error: Error | null, socket: Duplex) => void) {
     const proxy = proxyFor(`https://${authority(options)}`);
     if (!proxy) return super.createConnection(options);
     this.#tunnel(proxy, authority(options))
-      .then((socket) => done(null, super.createConnection({ ...options, socket } as https.RequestOptions) as Duplex))
+      .then((socket) => done(null, super.createConnection({ ...options, socket } as AgentOptions) as Duplex))
       .catch(done as (error: Error) => void);
     return undefined;
   }
@@ -96,15 +97,15 @@ class TunnellingAgent extends https.Agent {
 }
 
 export interface Agents {
-  httpAgent: http.Agent;
-  httpsAgent: https.Agent;
-  agentFor(url: string): http.Agent;
+  httpAgent: Agent;
+  httpsAgent: TlsAgent;
+  agentFor(url: string): Agent;
   /** Closes every connection. */
   destroy(): void;
 }
 
 /** A pool of connections for one client. As with Node's own agent, one that is idle for five seconds is closed. */
-export function newAgents(options: https.AgentOptions = {}): Agents {
+export function newAgents(options: AgentOptions = {}): Agents {
   const settings = { keepAlive: true, timeout: 5000, ...options };
   const httpAgent = new ForwardingAgent(settings);
   const httpsAgent = new TunnellingAgent(settings);

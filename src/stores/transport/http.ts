@@ -1,7 +1,8 @@
-import { type IncomingHttpHeaders, type IncomingMessage, request as plainRequest } from "node:http";
-import { type RequestOptions, request as tlsRequest } from "node:https";
+import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
+import type { RequestOptions } from "node:https";
 import { MIB } from "../../model/limits.ts";
 import { agentFor } from "./agents.ts";
+import { http, https } from "./node-http.ts";
 
 export interface Reply {
   status: number;
@@ -30,7 +31,7 @@ export async function send(url: string, options: SendOptions, body?: string): Pr
 /** As `send`, but the caller reads the reply, which may have any length. */
 export async function sendForStream(url: string, options: RequestOptions, body?: string): Promise<IncomingMessage> {
   const { agent = agentFor(url), signal } = options;
-  const request = new URL(url).protocol === "https:" ? tlsRequest : plainRequest;
+  const request = new URL(url).protocol === "https:" ? https.request : http.request;
   const headers = { ...(body !== undefined && { "content-type": "application/json" }), ...options.headers };
   return new Promise((resolve, reject) => {
     const sent = request(url, { ...options, agent, headers }, resolve).on("error", reject);

@@ -13,6 +13,8 @@ const MOST_UNCONFIRMED = 2;
 
 type OnWritten = (write: Write, outcome: Outcome & Change) => void;
 
+const baseOf = ({ destination, version }: Write): string => `${secretKey(destination.secret)} ${version}`;
+
 /** What has become of each destination during one run, across its attempts. */
 export class WriteProgress {
   /** Destinations that failed, and are not asked again. */
@@ -21,7 +23,10 @@ export class WriteProgress {
   readonly #unconfirmed = new Map<Destination, { write: Write; reads: number; sends: number }>();
   /** Races that hid another writer's version. No later write of the run undoes that. */
   readonly #races = new Map<Destination, string[]>();
-  /** The secrets and versions that this run has replaced. */
+  /**
+   * The secrets and versions that a store has said this run replaced. A read is no such proof: where a write goes back
+   * to earlier bytes, a stale read looks the same.
+   */
   readonly #replaced = new Set<string>();
   readonly #onWritten: OnWritten;
 
@@ -39,9 +44,7 @@ export class WriteProgress {
     unconfirmed.reads++;
     const { snapshot } = state;
     if (snapshot.state === "present" && unconfirmed.write.payload.isHeldIn(snapshot.content)) {
-      this.noteWrite(unconfirmed.write, { outcome: "written", version: snapshot.version, id: snapshot.id });
-      // Going back to earlier bytes, a stale read looks the same. If the base shows up again, it is not known to be gone.
-      this.#replaced.delete(`${secretKey(destination.secret)} ${unconfirmed.write.version}`);
+      this.#noteWritten(unconfirmed.write, { outcome: "written", version: snapshot.version, id: snapshot.id });
     }
   }
 
@@ -55,6 +58,7 @@ export class WriteProgress {
       const sends = (this.#unconfirmed.get(destination)?.sends ?? 0) + 1;
       this.#unconfirmed.set(destination, { write, reads: 0, sends });
     } else if (result.outcome === "written") {
+      this.#replaced.add(baseOf(write));
       this.#noteWritten(write, result);
     }
   }
@@ -75,7 +79,6 @@ export class WriteProgress {
       this.#races.set(destination, [...(this.#races.get(destination) ?? []), race]);
     }
     this.#unconfirmed.delete(destination);
-    this.#replaced.add(`${secretKey(destination.secret)} ${write.version}`);
     this.#written.set(destination, { write, outcome });
     this.#onWritten(write, outcome);
   }
@@ -109,15 +112,12 @@ export class WriteProgress {
     return decisions.filter(isWrite).filter((write) => !this.#isMade(write) && !this.faults.has(write.destination));
   }
 
-  #isMade({ destination, payload, version }: Write): boolean {
+  #isMade(write: Write): boolean {
+    const { destination, payload, version } = write;
     const made = this.#written.get(destination)?.write;
     if (!made || !payload.isHeldIn(made.request.content)) return false;
     // A part at a version that we have not replaced was overwritten after our write, and would no longer match.
-    return (
-      !isPartOfSet(destination) ||
-      version === undefined ||
-      this.#replaced.has(`${secretKey(destination.secret)} ${version}`)
-    );
+    return !isPartOfSet(destination) || version === undefined || this.#replaced.has(baseOf(write));
   }
 
   /** The latest write that was made to each destination. */

@@ -8,7 +8,7 @@ export const escapeMarkup = (text: string): string =>
   text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 /** A notice as one line of text. */
-export const lineOf = ({ data: { event, sync, msg } }: Notice): string =>
+const lineOf = ({ data: { event, sync, msg } }: Notice): string =>
   printable(`certcanon ${event}${sync === undefined ? "" : `, ${sync}`}: ${msg}`);
 
 /** A notice as a Standard Webhook. */

@@ -5,7 +5,7 @@ import { creating, tags, text, timeoutSeconds, url } from "../options.ts";
 import { type NameRule, USUAL_TRAITS } from "../traits.ts";
 import { parseSelector } from "./selector.ts";
 
-export const EVERY_NAMESPACE = "*";
+const EVERY_NAMESPACE = "*";
 
 const NAMESPACE = "[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?";
 const NAME = String.raw`(?=.{1,253}$)[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*`;

@@ -105,7 +105,7 @@ const LAYOUT_NAMES: Record<Layout["container"], { plain: string; base64: string 
   other: { plain: "material in another encoding", base64: "material in another encoding" },
 };
 
-export const describeLayout = ({ container, isBase64 }: Layout): string =>
+const describeLayout = ({ container, isBase64 }: Layout): string =>
   LAYOUT_NAMES[container][isBase64 ? "base64" : "plain"];
 
 export const describeValue = ({ layout, hasOtherText }: ValueFacts): string =>

@@ -35,6 +35,7 @@ export async function runOnePass(pass: Pass): Promise<Counts | undefined> {
   }
   const queue = new SyncQueue(connection, {
     concurrency: config.concurrency,
+    startsTogether: true,
     beforeWrite,
     onWritten: (sync, outcome) => emit(changeEvent(sync.name, outcome, options)),
     onFinished(result) {
@@ -71,6 +72,6 @@ export function dryRunOf(
   connection: Connection,
   { concurrency, ...options }: RunOptions & { concurrency: number },
 ): Promise<RunResult[]> {
-  const queue = new SyncQueue(connection, { concurrency, onWritten() {}, onFinished() {} });
+  const queue = new SyncQueue(connection, { concurrency, startsTogether: true, onWritten() {}, onFinished() {} });
   return runPass(queue, syncs, { ...options, dryRun: true });
 }

@@ -14,6 +14,8 @@ const URGENT_HEAD_START_MS = 80;
 export interface QueueOptions extends RunListener {
   /** How many syncs on the same stores run at once. */
   concurrency: number;
+  /** For a process that takes no requests. Runs that start together go through each step in turn, which is faster. */
+  startsTogether?: boolean;
   /** For a process that lives on: sets up a sync's watches. */
   beforeRun?(sync: string): Promise<void>;
   /** For a process that lives on: the cache of a sync's last result. */
@@ -35,6 +37,7 @@ export class SyncQueue {
   readonly #waiting = new Map<string, Job>();
   readonly #running = new Map<string, Promise<RunResult>>();
   #lastRoutineStart: Promise<void> = Promise.resolve();
+  #comingTurn?: Promise<void>;
   #urgentHeadStart?: Promise<unknown>;
 
   constructor(engine: Engine, options: QueueOptions) {
@@ -96,8 +99,16 @@ export class SyncQueue {
 
   /** Decoding blocks the event loop, so routine runs start one to a turn of it, and requests get in between. */
   #routineTurn(): Promise<void> {
+    if (this.#options.startsTogether) return this.#sharedTurn();
     this.#lastRoutineStart = this.#lastRoutineStart.then(() => this.#urgentHeadStart).then(() => nextTurn());
     return this.#lastRoutineStart;
+  }
+
+  #sharedTurn(): Promise<void> {
+    this.#comingTurn ??= nextTurn().then(() => {
+      this.#comingTurn = undefined;
+    });
+    return this.#comingTurn;
   }
 
   async #runJob({ planned, options, result: promised, finish }: Job): Promise<void> {

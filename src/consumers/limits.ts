@@ -117,7 +117,10 @@ export function mostCertificates(most: number, cure: string): Rule {
 
 function mostBytes(what: string, most: number, sizeOf: (offer: Offer) => number, cure: string): Rule {
   return {
-    takes: `${what} of at most ${bytes(most)}`,
+    // The first number to be formatted loads the locale's data, which no start should wait for.
+    get takes() {
+      return `${what} of at most ${bytes(most)}`;
+    },
     whyBroken(offer) {
       const size = sizeOf(offer);
       return size > most ? `this one has ${bytes(size)}` : undefined;

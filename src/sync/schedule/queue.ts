@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
 import PQueue from "p-queue";
 import type { PlannedSync } from "../../config/plan.ts";
 import { referencesOf } from "../../config/sync.ts";
@@ -6,10 +5,13 @@ import { endsWithin } from "../../system/clock.ts";
 import type { Engine, RunListener, RunOptions } from "../engine.ts";
 import { emptyResult, faultyResult, type RunResult, toFault } from "../result.ts";
 import { Run } from "../run.ts";
+import { Pacer } from "./pacer.ts";
 import type { ResultCache } from "./result-cache.ts";
 
 /** How long routine runs hold back for an urgent one. Past that it is waiting on a store, and not on us. */
 const URGENT_HEAD_START_MS = 80;
+/** A few milliseconds of work. A store's thread answers one turn's checks while the next turn prepares more. */
+const STAMP_CHECKS_A_TURN = 128;
 
 export interface QueueOptions extends RunListener {
   /** How many syncs on the same stores run at once. */
@@ -36,13 +38,15 @@ export class SyncQueue {
   readonly #lanes = new Map<string, PQueue>();
   readonly #waiting = new Map<string, Job>();
   readonly #running = new Map<string, Promise<RunResult>>();
-  #lastRoutineStart: Promise<void> = Promise.resolve();
-  #comingTurn?: Promise<void>;
+  readonly #routineStarts: Pacer;
+  readonly #stampChecks = new Pacer(STAMP_CHECKS_A_TURN);
   #urgentHeadStart?: Promise<unknown>;
 
   constructor(engine: Engine, options: QueueOptions) {
     this.#engine = engine;
     this.#options = options;
+    // Decoding blocks the event loop, so a request waits for every routine run that started in the same turn.
+    this.#routineStarts = new Pacer(options.startsTogether ? Infinity : 1, () => this.#urgentHeadStart);
   }
 
   /** Gives the result of a run that starts after this call. */
@@ -51,9 +55,10 @@ export class SyncQueue {
     return cache?.hasStamps ? this.#runIfChanged(planned, options, cache) : this.#addJob(planned, options);
   }
 
-  /** Most syncs of a routine pass are as they were. Their stamps are asked for all at once, and they take no place in a lane. */
+  /** Most syncs of a routine pass are as they were. Their stamps show that, and they take no place in a lane. */
   async #runIfChanged(planned: PlannedSync, options: RunOptions, cache: ResultCache): Promise<RunResult> {
     const { sync } = planned;
+    await this.#stampChecks.wait();
     const result = await cache.unchangedResult(planned, this.#engine);
     const isBusy = this.#running.has(sync.name) || this.#waiting.has(sync.name);
     if (!result || isBusy || this.#options.isCurrent?.(sync) === false) return this.#addJob(planned, options);
@@ -89,26 +94,12 @@ export class SyncQueue {
     const { name } = job.planned.sync;
     if (this.#running.has(name)) return;
     const start = async () => {
-      if (!job.options.urgent) await this.#routineTurn();
+      if (!job.options.urgent) await this.#routineStarts.wait();
       if (this.#waiting.get(name) !== job || this.#running.has(name)) return;
       if (job.options.urgent) this.#urgentHeadStart = endsWithin(this.#engine.clock, URGENT_HEAD_START_MS, job.result);
       await this.#runJob(job);
     };
     this.#laneOf(job.planned).add(start, { priority: job.options.urgent ? 1 : 0 });
-  }
-
-  /** Decoding blocks the event loop, so routine runs start one to a turn of it, and requests get in between. */
-  #routineTurn(): Promise<void> {
-    if (this.#options.startsTogether) return this.#sharedTurn();
-    this.#lastRoutineStart = this.#lastRoutineStart.then(() => this.#urgentHeadStart).then(() => nextTurn());
-    return this.#lastRoutineStart;
-  }
-
-  #sharedTurn(): Promise<void> {
-    this.#comingTurn ??= nextTurn().then(() => {
-      this.#comingTurn = undefined;
-    });
-    return this.#comingTurn;
   }
 
   async #runJob({ planned, options, result: promised, finish }: Job): Promise<void> {

@@ -5,14 +5,14 @@ import { Pacer } from "../../src/sync/schedule/pacer.ts";
 /** Has `count` callers wait at once, and gives their numbers as the turns of the event loop let them through. */
 async function turnsOf(pacer, count) {
   const turns = [];
-  let current;
+  let current = null;
   const waits = Array.from({ length: count }, async (_, number) => {
     await pacer.wait();
     if (!current) {
       current = [];
       turns.push(current);
       process.nextTick(() => {
-        current = undefined;
+        current = null;
       });
     }
     current.push(number);
@@ -39,8 +39,8 @@ test("a place that a past turn left free lets nobody through at once", async () 
 });
 
 test("what holds back is waited for by callers that were already in line", async () => {
-  let urgent;
-  let endUrgent;
+  let urgent = Promise.resolve();
+  let endUrgent = () => {};
   const pacer = new Pacer(1, () => urgent);
   const through = [];
   const waits = [0, 1, 2].map((number) => pacer.wait().then(() => through.push(number)));

@@ -8,12 +8,8 @@ import type { RunOptions } from "../sync/engine.ts";
 import { type Counts, countOutcomes, type RunResult } from "../sync/result.ts";
 import { runPass } from "../sync/schedule/pass.ts";
 import { SyncQueue } from "../sync/schedule/queue.ts";
-import { keepYoungGenerationSmall } from "./memory.ts";
 import type { Selection } from "./select.ts";
 import { withStopSignal } from "./signals.ts";
-
-/** A shorter pass ends before its memory has grown. */
-const LONG_PASS_SYNCS = 1000;
 
 interface Pass extends Selection {
   config: Config;
@@ -26,7 +22,6 @@ interface Pass extends Selection {
 export async function runOnePass(pass: Pass): Promise<Counts | undefined> {
   const { config, connection, log, syncs, unresolved, options } = pass;
   const { emit, beforeWrite, drain } = await openSinks(config, connection, [log]);
-  if (syncs.length >= LONG_PASS_SYNCS) keepYoungGenerationSmall();
   let done = 0;
 
   function report(result: RunResult): void {

@@ -4,13 +4,13 @@ import type { Shard } from "../config/plan.ts";
 import { type Daemon, startDaemon } from "../daemon/daemon.ts";
 import { openLog } from "../events/sinks/log.ts";
 import type { Io } from "../system/io.ts";
-import { keepYoungGenerationSmall } from "./memory.ts";
+import { keepHeapSmall } from "./memory.ts";
 import { withStopSignal } from "./signals.ts";
 
 export function run({ shard, config: file }: { config: string; shard?: Shard }, io: Io): Promise<number> {
   // By default V8 lets garbage grow to several times the live heap, which on a memory graph looks like a leak.
   setFlagsFromString("--heap-growing-percent=30");
-  keepYoungGenerationSmall();
+  keepHeapSmall();
   return withStopSignal(async (stop) => {
     const log = openLog(io, { timed: true });
     const starting: Promise<Daemon> = loadConfig(file).then((config) => startDaemon({ config, log, shard }));

@@ -1,6 +1,6 @@
 // Builds dist/. Node loads hundreds of small modules slowly, so ours and the libraries that every run needs are bundled.
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, relative, resolve } from "node:path";
 import { build } from "esbuild";
 
 const BUNDLED = ["@exodus/bytes", "@kubernetes/client-node", "commander", "leven", "p-queue", "yaml", "zod"];
@@ -24,13 +24,33 @@ const withoutKubernetesModels = {
   },
 };
 
+/**
+ * esbuild makes a file for each set of `import()` targets that share some code, and a `sync` would load seventy.
+ * So each target also imports what is all but sure to be loaded with it, and that code stays together.
+ */
+const withFewChunks = {
+  name: "with-few-chunks",
+  setup(bundler) {
+    bundler.onResolve({ filter: /^\..*\.ts$/ }, ({ kind, path, resolveDir, importer }) => {
+      if (kind !== "dynamic-import") return undefined;
+      const needsNoConfig = /src[\\/](decode[\\/]|cli[\\/]usage[\\/]files\.ts)/.test(importer);
+      const pluginData = needsNoConfig ? "src/decode/decode.ts" : "src/cli/sync.ts";
+      return { path: relative(".", join(resolveDir, path)), namespace: "on-demand", pluginData };
+    });
+    bundler.onLoad({ filter: /./, namespace: "on-demand" }, ({ path, pluginData: shared }) => ({
+      contents: `import "./${shared}"; export * from ${JSON.stringify(resolve(path))};`,
+      resolveDir: ".",
+    }));
+  },
+};
+
 rmSync(outdir, { recursive: true, force: true });
 const { metafile } = await build({
   entryPoints: ["src/main.ts"],
   outdir,
   ...TARGET,
   splitting: true,
-  plugins: [withoutKubernetesModels],
+  plugins: [withoutKubernetesModels, withFewChunks],
   external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
   // The CommonJS libraries among them require Node's own modules.
   banner: { js: 'const require = process.getBuiltinModule("module").createRequire(import.meta.url);' },

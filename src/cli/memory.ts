@@ -7,3 +7,11 @@ export function keepHeapSmall(): void {
   // A plan's objects live long. V8 then guesses the same of all that the same code makes, and their garbage piles up.
   setFlagsFromString("--no-allocation-site-pretenuring");
 }
+
+/**
+ * For a single pass. Most drops and secrets are too large for Node's own pool of 8 KiB, and so cost an allocation each.
+ * Not for the daemon, where a buffer that crosses to a store's thread is copied with its whole pool.
+ */
+export function enlargeBufferPool(): void {
+  Buffer.poolSize = 65_536;
+}

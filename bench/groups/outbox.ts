@@ -1,4 +1,4 @@
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fakeReceiver, RECEIVER_ENV } from "../../test/support/fakes/receivers.ts";
 import { makeDrops, put, scratch } from "../fleet.ts";
@@ -15,10 +15,12 @@ export async function run() {
   put(folder, "drops/signing-key", RECEIVER_ENV.SIGNING_KEY);
   const notify = [{ ...receiver.config, secret: "drops:signing-key" }];
   let fewestAnnounced = DROPS;
+  let passes = 0;
 
   async function firstPass(outbox) {
-    rmSync(join(folder, "out"), { recursive: true, force: true });
-    writeFileSync(file, JSON.stringify({ ...plain, notify, outbox }));
+    // A folder for each pass: just after thousands of files are removed, ext4 can take twice as long to create one.
+    const stores = { ...plain.stores, out: { type: "file", root: `out-${++passes}` } };
+    writeFileSync(file, JSON.stringify({ ...plain, stores, notify, outbox }));
     const pass = await node(MAIN, "sync", "-c", file);
     const announced = new Set(receiver.accepted.splice(0).map(({ json }) => json.data.secret));
     receiver.requests.length = 0;

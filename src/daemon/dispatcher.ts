@@ -2,7 +2,7 @@ import type { PlannedSync } from "../config/plan.ts";
 import type { Emit } from "../events/event.ts";
 import type { Engine } from "../sync/engine.ts";
 import { Prefetch } from "../sync/read/prefetch.ts";
-import { countOutcomes, type RunResult } from "../sync/result.ts";
+import { type Counts, countOutcomes, type RunResult } from "../sync/result.ts";
 import { runPass, startRuns } from "../sync/schedule/pass.ts";
 import type { SyncQueue } from "../sync/schedule/queue.ts";
 import type { SyncIndex } from "./sync-index.ts";
@@ -30,6 +30,7 @@ interface DispatcherParts {
 export class Dispatcher {
   readonly #parts: DispatcherParts;
   readonly #batches = new Map<Trigger, { names: Set<string>; runs: Promise<Runs> }>();
+  readonly #counted = new WeakSet<RunResult>();
 
   constructor(parts: DispatcherParts) {
     this.#parts = parts;
@@ -76,9 +77,9 @@ export class Dispatcher {
     return runs;
   }
 
-  #runDependents({ sync, destinations }: RunResult, sameBatch: Runs): void {
-    if (!destinations.some(({ outcome }) => outcome === "written")) return;
-    const names = namesOf(this.#parts.index().dependentsOf(sync)).filter((name) => !sameBatch.has(name));
+  #runDependents(result: RunResult, sameBatch: Runs): void {
+    if (!hasWritten(result)) return;
+    const names = namesOf(this.#parts.index().dependentsOf(result.sync)).filter((name) => !sameBatch.has(name));
     this.run(names, "upstream");
   }
 
@@ -88,11 +89,22 @@ export class Dispatcher {
     if (gate.isClosed && finished.length < results.length) return;
     this.#parts.emit({
       type: "pass",
-      counts: countOutcomes(finished),
+      counts: this.#countWritesOnce(finished),
       ms: Math.round(clock.monotonic() - startedAt),
       trigger,
     });
   }
+
+  /** Passes that overlap share runs. The first to end counts a write, and to the others that destination is unchanged. */
+  #countWritesOnce(results: RunResult[]): Counts {
+    const counts = countOutcomes(results);
+    const writers = results.filter(hasWritten);
+    const { written: repeated } = countOutcomes(writers.filter((result) => this.#counted.has(result)));
+    for (const result of writers) this.#counted.add(result);
+    return { ...counts, written: counts.written - repeated, unchanged: counts.unchanged + repeated };
+  }
 }
+
+const hasWritten = ({ destinations }: RunResult): boolean => destinations.some(({ outcome }) => outcome === "written");
 
 export const namesOf = (syncs: PlannedSync[]): string[] => syncs.map(({ sync }) => sync.name);

@@ -129,6 +129,27 @@ test("a fight over a destination ends after ten writes", async () => {
   expect(daemon.stored("shop")).toBe(`${first.json}\n`);
 });
 
+test("a write that two overlapping passes wait for is counted by one", async () => {
+  const aws = await startAws();
+  let release = () => {};
+  const held = new Promise((resolve) => {
+    release = resolve;
+  });
+  aws.before = (call) => (call.write ? held : undefined);
+  const syncs = ["a", "b", "c"].map((name) => ({ ...TO_AWS, name, to: [{ secret: `aws:${name}` }] }));
+  const config = { concurrency: 1, stores: { aws: aws.config }, syncs: [...syncs, SHOP] };
+  const daemon = await startDaemon(config, { files, ready: false });
+  await daemon.logged("written", { sync: "shop" });
+  await daemon.post("job");
+  // This request comes later and is through, so the one for every sync is in the queue.
+  await daemon.post("job?wait=true", { sync: "shop" });
+  release();
+  await eventually(() =>
+    expect(daemon.events("pass").filter((pass) => pass.written + pass.unchanged === 4)).toHaveLength(2),
+  );
+  expect(daemon.events("pass").reduce((sum, { written }) => sum + written, 0)).toBe(4);
+});
+
 test("SIGTERM stops intake, finishes a split set that is being written, and exits 0", async () => {
   const aws = await startAws();
   let release = () => {};

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Config } from "../config/config.ts";
 import type { PlannedSync } from "../config/plan.ts";
 import { changeEvent, emitResult, problemsOf } from "../events/run-events.ts";
@@ -45,6 +46,8 @@ export async function runOnePass(pass: Pass): Promise<Counts | undefined> {
     let counts: Counts | undefined;
     if (typeof ending === "string") {
       await connection.gate.close();
+      // The last run has left the gate, and is about to report its result.
+      await nextTurn();
       emit({ type: "stopped", signal: ending, done, total: syncs.length });
     } else {
       const unmatched = pass.unresolvedAfter?.(ending) ?? [];

@@ -10,9 +10,13 @@ export function refuseDeniedKeys({ deniedKeys }: Sync, canonical: Canonical): vo
     ? publishedParts(canonical).find(({ spkiSha256 }) => deniedKeys.has(spkiSha256))
     : undefined;
   if (!denied) return;
+  const isIssuer = canonical.kind === "certificate" && denied !== canonical.leaf;
+  const cure = isIssuer
+    ? "It is a CA of the chain: have the certificate issued by another CA, or correct the hash if you meant the leaf's"
+    : "Deliver material with a new key";
   throw new Refusal(
     "key_denied",
-    `the key of ${named(denied)} is listed in \`denyKeys\` (${denied.spkiSha256}). Deliver material with a new key.`,
+    `the key of ${named(denied)} is listed in \`denyKeys\` (${denied.spkiSha256}). ${cure}.`,
   );
 }
 

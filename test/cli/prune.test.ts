@@ -136,6 +136,12 @@ describe("a denied key", () => {
     await shop.drop(pems(leaves[1], issuing)).refuses("key_denied");
   });
 
+  test("of a CA in the chain asks for another CA, since a new key of the leaf cures nothing", async () => {
+    const shop = await rotated({}, leaves.slice(0, 1));
+    const { events } = await shop.deny(issuing).run("sync");
+    expect(events("refused")).toMatchObject([{ code: "key_denied", msg: expect.stringContaining("by another CA") }]);
+  });
+
   test("is not rolled back to", async () => {
     const shop = await rotated({}, leaves.slice(0, 2));
     const { events } = await shop.deny(leaves[0]).run("rollback", "--only", "shop", "--hold");

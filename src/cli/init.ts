@@ -17,6 +17,9 @@ import { selectSyncs } from "./select.ts";
 
 const WOULD_WRITE =
   "the first pass would write it. It changed just now, or its values disagree, as two different chains do.";
+const NEXT_STEPS =
+  "Save the config, and run `certcanon sync -c FILE` at once, since that pass secures the pinned versions.\n" +
+  "Then run it after each job and before each plan.\n";
 
 export function init(targets: string[], options: StoreOptions, io: Io): Promise<number> {
   return withStores(options, async (stores) => {
@@ -32,10 +35,7 @@ export function init(targets: string[], options: StoreOptions, io: Io): Promise<
     io.stderr.write(`${adoptions.length ? summary : "There is nothing to adopt."}\n`);
     if (left.size) io.stderr.write(`Not adopted: ${left.size}. The comments at the config's end say why.\n`);
     if (!adoptions.length && !config.syncs.length) return 1;
-    io.stderr.write(
-      "Save the config, and run `certcanon sync -c FILE` at once, since that pass secures the pinned versions.\n" +
-        "Then run it after each job and before each plan.\n",
-    );
+    if (adoptions.length) io.stderr.write(NEXT_STEPS);
     return estate.listings.some(({ unlisted }) => unlisted.length > 0) ? 1 : 0;
   });
 }

@@ -69,6 +69,14 @@ describe("the config", () => {
     expect(stderr).toContain("`certcanon sync -c FILE` at once");
   });
 
+  test("does not ask for a sync when it has added nothing to a config", async () => {
+    const own = project().drop(whole(shop));
+    await own.writes();
+    const { status, stderr } = await own.run("init");
+    expect([status, stderr]).toEqual([0, expect.stringContaining("There is nothing to adopt.")]);
+    expect(stderr).not.toContain("Save the config");
+  });
+
   test("is a failure when nothing can be adopted", async () => {
     expect((await folderOf({ token: "abc" }).run("init")).status).toBe(1);
   });

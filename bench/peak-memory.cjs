@@ -1,2 +1,10 @@
 // Preloaded into a measured process, to report its peak resident set in KiB.
-process.on("exit", () => require("node:fs").writeSync(2, `\npeak ${process.resourceUsage().maxRSS}\n`));
+const { readFileSync, writeSync } = require("node:fs");
+
+// On Linux, getrusage gives a child at least the size that its parent had at the fork.
+const peak = () =>
+  process.platform === "linux"
+    ? readFileSync("/proc/self/status", "utf8").match(/^VmHWM:\s*(\d+)/m)[1]
+    : process.resourceUsage().maxRSS;
+
+process.on("exit", () => writeSync(2, `\npeak ${peak()}\n`));

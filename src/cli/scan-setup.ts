@@ -12,7 +12,6 @@ import { UsageError } from "../model/errors.ts";
 import { type Connection, connect } from "../sync/connect.ts";
 import { Reader } from "../sync/read/reader.ts";
 import type { Io } from "../system/io.ts";
-import { keepHeapSmall } from "./memory.ts";
 import { readVariable } from "./paths.ts";
 import { selectSyncs } from "./select.ts";
 
@@ -70,7 +69,6 @@ async function givenPasswords(options: StoreOptions, config: Config, reader: Rea
 export async function scanStores(targets: string[], stores: Stores, { stderr }: Io): Promise<Estate> {
   const { config, connection, claims, finder } = stores;
   const wanted = parseTargets(targets, config);
-  keepHeapSmall();
   let progress = "Listing secrets…";
   const show = () => stderr.write(CLEAR_LINE + progress);
   const timer = stderr.isTTY ? setInterval(show, PROGRESS_EVERY_MS) : undefined;

@@ -6,6 +6,7 @@ import { UsageError } from "../model/errors.ts";
 import type { OpenStore } from "../stores/pool.ts";
 import type { RunResult } from "../sync/result.ts";
 import { SyncCatalog } from "../sync/schedule/catalog.ts";
+import { keepHeapSmall } from "./memory.ts";
 
 export interface Selection {
   syncs: PlannedSync[];
@@ -17,6 +18,8 @@ export interface Selection {
 
 /** Resolves the config's syncs, and keeps those that `only` names: a sync's name or a pattern's. */
 export async function selectSyncs(config: Config, open: OpenStore, only?: string[]): Promise<Selection> {
+  // Planning is a command's first work that grows with the number of secrets.
+  keepHeapSmall();
   const catalog = new SyncCatalog(config.syncs, open);
   await Promise.all(config.syncs.map((sync) => catalog.list(sync)));
   const { planned, unresolved } = catalog;

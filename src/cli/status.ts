@@ -12,7 +12,6 @@ import { callStore } from "../sync/read/reader.ts";
 import { type RunResult, toFault } from "../sync/result.ts";
 import type { Io } from "../system/io.ts";
 import { printJson } from "./json.ts";
-import { keepHeapSmall } from "./memory.ts";
 import { dryRunOf } from "./one-pass.ts";
 import { selectSyncs } from "./select.ts";
 import { describePin, drawStatus, type LeftCopy, statusReport } from "./status-report.ts";
@@ -29,7 +28,6 @@ interface Options {
 export async function status(options: Options, io: Io): Promise<number> {
   const config = await loadConfig(options.config);
   const connection = await connect(config);
-  keepHeapSmall();
   const { syncs, unresolved, unresolvedAfter } = await selectSyncs(config, connection.open, options.only);
   const results = await dryRunOf(syncs, connection, {
     trigger: "status",

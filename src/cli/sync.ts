@@ -6,7 +6,7 @@ import { openLog } from "../events/sinks/log.ts";
 import { UsageError } from "../model/errors.ts";
 import { connect } from "../sync/connect.ts";
 import type { Io } from "../system/io.ts";
-import { enlargeBufferPool, keepHeapSmall } from "./memory.ts";
+import { enlargeBufferPool } from "./memory.ts";
 import { runOnePass } from "./one-pass.ts";
 import { selectSyncs } from "./select.ts";
 
@@ -27,7 +27,6 @@ export async function sync({ only, dryRun, check, force, shard, ...options }: Op
   const config = await loadConfig(options.config);
   if (shard) checkSharedOutbox(config);
   const connection = await connect(config);
-  keepHeapSmall();
   enlargeBufferPool();
   const { syncs, unresolved, unresolvedAfter } = await selectSyncs(config, connection.open, only);
   const counts = await runOnePass({

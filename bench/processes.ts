@@ -18,7 +18,7 @@ export const median = (numbers) => numbers.toSorted((a, b) => a - b)[Math.floor(
 /** Runs Node to its end, and gives its wall time, peak memory and output. */
 export async function node(...args) {
   const startedAt = performance.now();
-  const child = spawn(process.execPath, ["--require", resolve("bench/peak-memory.cjs"), ...args], { env });
+  const child = spawn(process.execPath, ["--require", resolve("bench/report-usage.cjs"), ...args], { env });
   const [stdout, stderr, [status]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]);
   if (status !== 0) throw new Error(`${args.join(" ")} failed:\n${stdout.slice(-2000)}${stderr}`);
   return { ms: performance.now() - startedAt, mb: (stderr.match(/^peak (\d+)$/m)[1] * 1024) / 1e6, stdout };

@@ -16,8 +16,7 @@ import { fakeGcp } from "../test/support/fakes/gcp.ts";
 import { authority, crlf, issue, newKey, pems } from "../test/support/pki.ts";
 
 const DAEMON_PASSES = 10;
-const REPORT_USAGE = `data:text/javascript,process.on("exit", () => console.error(JSON.stringify(process.resourceUsage())))`;
-const REPORT_PEAK = resolve("bench/peak-memory.cjs");
+const REPORT_USAGE = resolve("bench/report-usage.cjs");
 const DESTINATIONS = {
   aws: { secret: "aws:SET-{name}" },
   gcp: { secret: "gcp:SET-{name}" },
@@ -48,16 +47,7 @@ function writeProject(count, stores) {
 }
 
 async function measure(command) {
-  const args = [
-    "--require",
-    REPORT_PEAK,
-    "--import",
-    REPORT_USAGE,
-    MAIN,
-    command,
-    "-c",
-    join(folder, "certcanon.yaml"),
-  ];
+  const args = ["--require", REPORT_USAGE, MAIN, command, "-c", join(folder, "certcanon.yaml")];
   const child = spawn(process.execPath, args, { env: { ...process.env, KUBECONFIG: k8s.admin } });
   let passes = 0;
   const errors = [];
@@ -68,9 +58,9 @@ async function measure(command) {
   });
   const [stderr, [status]] = await Promise.all([text(child.stderr), once(child, "close")]);
   if (status !== 0 || errors.length) throw new Error(`certcanon ${command} failed: ${errors[0] ?? stderr}`);
-  const { userCPUTime, systemCPUTime } = JSON.parse(stderr.trim().split("\n").at(-1));
+  const cpuMicroseconds = stderr.match(/^cpu (\d+)$/m)[1];
   const peakKib = stderr.match(/^peak (\d+)$/m)[1];
-  return `${((userCPUTime + systemCPUTime) / 1e6).toFixed(1)} s, ${Math.round(peakKib / 1024)} MiB`;
+  return `${(cpuMicroseconds / 1e6).toFixed(1)} s, ${Math.round(peakKib / 1024)} MiB`;
 }
 
 try {

@@ -17,6 +17,16 @@ async function startAws() {
   return aws;
 }
 
+/** Makes the server's writes wait, and gives the function that lets them through. */
+function holdWrites(server) {
+  let release = () => {};
+  const held = new Promise((resolve) => {
+    release = resolve;
+  });
+  server.before = (call) => (call.write ? held : undefined);
+  return release;
+}
+
 test("scheduled passes are one line when idle, and repair a destination that somebody edited", async () => {
   const daemon = await startDaemon({ schedule: EVERY_SECOND }, { files });
   await daemon.logged("pass", { trigger: "schedule" }, 4);
@@ -131,11 +141,7 @@ test("a fight over a destination ends after ten writes", async () => {
 
 test("a write that two overlapping passes wait for is counted by one", async () => {
   const aws = await startAws();
-  let release = () => {};
-  const held = new Promise((resolve) => {
-    release = resolve;
-  });
-  aws.before = (call) => (call.write ? held : undefined);
+  const release = holdWrites(aws);
   const syncs = ["a", "b", "c"].map((name) => ({ ...TO_AWS, name, to: [{ secret: `aws:${name}` }] }));
   const config = { concurrency: 1, stores: { aws: aws.config }, syncs: [...syncs, SHOP] };
   const daemon = await startDaemon(config, { files, ready: false });
@@ -152,11 +158,7 @@ test("a write that two overlapping passes wait for is counted by one", async () 
 
 test("SIGTERM stops intake, finishes a split set that is being written, and exits 0", async () => {
   const aws = await startAws();
-  let release = () => {};
-  const held = new Promise((resolve) => {
-    release = resolve;
-  });
-  aws.before = (call) => (call.write ? held : undefined);
+  const release = holdWrites(aws);
   const to = [
     { secret: "aws:cert", format: "certificate" },
     { secret: "aws:key", format: "private_key" },

@@ -10,7 +10,7 @@ import type { ResultCache } from "./result-cache.ts";
 
 /** How long routine runs hold back for an urgent one. Past that it is waiting on a store, and not on us. */
 const URGENT_HEAD_START_MS = 80;
-/** A few milliseconds of work. A store's thread answers one turn's checks while the next turn prepares more. */
+/** A few milliseconds of work, after which the daemon's requests get a turn. */
 const STAMP_CHECKS_A_TURN = 128;
 
 export interface QueueOptions extends RunListener {

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { LOG_EVENTS } from "../src/events/log-record.ts";
 import { FAILURE_CODES, REFUSAL_CODES, WARNING_CODES } from "../src/model/codes.ts";
+import { LOG_EVENTS } from "../src/report/log-record.ts";
 
 const read = (path) => readFileSync(path, "utf8");
 const filesUnder = (folder, ending) =>

@@ -1,10 +1,10 @@
 import { loadConfig } from "../config/load.ts";
 import { hasPlaceholder } from "../config/template.ts";
+import { type DestinationHistory, readHistory, type VersionReport } from "../history/history.ts";
 import { UsageError } from "../model/errors.ts";
+import { isFault, toError } from "../model/fault.ts";
 import { counted, listed, printable } from "../model/text.ts";
 import { connect } from "../sync/connect.ts";
-import { type DestinationHistory, readHistory, type VersionReport } from "../sync/history/history.ts";
-import { isFault, toError } from "../sync/result.ts";
 import type { Io } from "../system/io.ts";
 import { printJson } from "./json.ts";
 import { selectSyncs } from "./select.ts";

@@ -1,9 +1,9 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Config } from "../config/config.ts";
-import type { PlannedSync } from "../config/plan.ts";
-import { changeEvent, emitResult, problemsOf } from "../events/run-events.ts";
-import type { Log } from "../events/sinks/log.ts";
-import { openSinks } from "../events/sinks/sinks.ts";
+import { openSinks } from "../notify/sinks.ts";
+import type { PlannedSync } from "../plan/plan.ts";
+import type { Log } from "../report/log.ts";
+import { changeEvent, emitResult, problemsOf } from "../report/run-events.ts";
 import type { Connection } from "../sync/connect.ts";
 import type { RunOptions } from "../sync/engine.ts";
 import { type Counts, countOutcomes, type RunResult } from "../sync/result.ts";

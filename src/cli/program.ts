@@ -1,8 +1,8 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { describeFileError, errorCode, Refusal, UsageError } from "../model/errors.ts";
+import { toFault } from "../model/fault.ts";
 import { printable } from "../model/text.ts";
-import { toFault } from "../sync/result.ts";
 import type { Io } from "../system/io.ts";
 import { addEstateCommands } from "./usage/estate.ts";
 import { addFileCommands } from "./usage/files.ts";

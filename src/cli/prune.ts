@@ -1,11 +1,11 @@
 import PQueue from "p-queue";
 import { loadConfig } from "../config/load.ts";
-import type { PlannedSync } from "../config/plan.ts";
-import { problemsOf, pruneEvent } from "../events/run-events.ts";
-import { openLog } from "../events/sinks/log.ts";
 import { UsageError } from "../model/errors.ts";
+import type { PlannedSync } from "../plan/plan.ts";
+import { openLog } from "../report/log.ts";
+import { problemsOf, pruneEvent } from "../report/run-events.ts";
 import { connect } from "../sync/connect.ts";
-import { type InspectedStep, pruneDestinations } from "../sync/history/prune.ts";
+import { type InspectedStep, pruneDestinations } from "../sync/prune/prune.ts";
 import { readInputs } from "../sync/read/inputs.ts";
 import { Reader } from "../sync/read/reader.ts";
 import type { PruneStep } from "../sync/result.ts";

@@ -1,13 +1,14 @@
 import { loadConfig } from "../config/load.ts";
-import type { PlannedSync } from "../config/plan.ts";
 import { hasPlaceholder } from "../config/template.ts";
-import { type Log, openLog } from "../events/sinks/log.ts";
+import { findHold, isOnHold, placeHold } from "../history/hold.ts";
+import { findRollback, LIFTED_BY_ROLLBACK } from "../history/rollback.ts";
 import { Refusal, UsageError } from "../model/errors.ts";
+import { isFault, toFault } from "../model/fault.ts";
+import type { PlannedSync } from "../plan/plan.ts";
+import { type Log, openLog } from "../report/log.ts";
 import { type Connection, connect } from "../sync/connect.ts";
 import type { RunOptions } from "../sync/engine.ts";
-import { findHold, isOnHold, placeHold } from "../sync/history/hold.ts";
-import { findRollback, LIFTED_BY_ROLLBACK } from "../sync/history/rollback.ts";
-import { faultyResult, isFault, toFault } from "../sync/result.ts";
+import { faultyResult } from "../sync/result.ts";
 import type { Io } from "../system/io.ts";
 import { dryRunOf, runOnePass } from "./one-pass.ts";
 import { selectSyncs } from "./select.ts";
@@ -46,7 +47,10 @@ export async function rollback(given: Options, io: Io): Promise<number> {
     if (planned) options = await prepare(planned, given, connection, log);
   } catch (error) {
     if (error instanceof UsageError) throw error;
-    selection = { syncs: [], unresolved: selection.syncs.map(({ sync }) => faultyResult(sync, toFault(error))) };
+    selection = {
+      syncs: [],
+      unresolved: selection.syncs.map(({ sync }) => faultyResult({ sync, fault: toFault(error) })),
+    };
   }
   const counts = await runOnePass({ config, connection, log, ...selection, options });
   return !counts || counts.refused || counts.failed ? 1 : 0;

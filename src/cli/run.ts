@@ -1,8 +1,8 @@
 import { setFlagsFromString } from "node:v8";
 import { loadConfig } from "../config/load.ts";
-import type { Shard } from "../config/plan.ts";
 import { type Daemon, startDaemon } from "../daemon/daemon.ts";
-import { openLog } from "../events/sinks/log.ts";
+import type { Shard } from "../plan/plan.ts";
+import { openLog } from "../report/log.ts";
 import type { Io } from "../system/io.ts";
 import { keepHeapSmall } from "./memory.ts";
 import { withStopSignal } from "./signals.ts";

@@ -1,11 +1,11 @@
 import type { Config } from "../config/config.ts";
-import type { PlannedSync } from "../config/plan.ts";
 import { suggest } from "../config/problems.ts";
 import { matcherOf } from "../config/template.ts";
 import { UsageError } from "../model/errors.ts";
+import { SyncCatalog } from "../plan/catalog.ts";
+import type { PlannedSync } from "../plan/plan.ts";
 import type { OpenStore } from "../stores/pool.ts";
-import type { RunResult } from "../sync/result.ts";
-import { SyncCatalog } from "../sync/schedule/catalog.ts";
+import { faultyResult, type RunResult } from "../sync/result.ts";
 import { keepHeapSmall } from "./memory.ts";
 
 export interface Selection {
@@ -22,8 +22,12 @@ export async function selectSyncs(config: Config, open: OpenStore, only?: string
   keepHeapSmall();
   const catalog = new SyncCatalog(config.syncs, open);
   await Promise.all(config.syncs.map((sync) => catalog.list(sync)));
-  const { planned, unresolved } = catalog;
-  const unresolvedAfter = (results: RunResult[]) => catalog.withOnlyDeletedMatches(results);
+  const { planned } = catalog;
+  const unresolved = catalog.unresolved.map(faultyResult);
+  function unresolvedAfter(results: RunResult[]): RunResult[] {
+    const deleted = results.filter(({ isDeletedMatch }) => isDeletedMatch).map(({ sync }) => sync);
+    return catalog.withOnlyDeletedMatches(new Set(deleted)).map(faultyResult);
+  }
   if (!only) return { syncs: planned, unresolved, unresolvedAfter };
 
   const isNamed = ({ sync }: PlannedSync, name: string) => sync.name === name || sync.pattern === name;

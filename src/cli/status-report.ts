@@ -1,7 +1,8 @@
 import type { Pin } from "../config/sync.ts";
-import { daysLeft } from "../events/run-events.ts";
+import { isFault } from "../model/fault.ts";
 import { counted, isoTime, printable } from "../model/text.ts";
-import { isFault, type Outcome, type RunResult } from "../sync/result.ts";
+import { daysLeft } from "../report/run-events.ts";
+import type { Outcome, RunResult } from "../sync/result.ts";
 import { drawTable, shortVersion } from "./table.ts";
 
 /** A copy in a namespace that is no longer chosen or, with `unlisted`, why such copies could not be looked for. */

@@ -1,15 +1,16 @@
 import { loadConfig } from "../config/load.ts";
-import { isInEachNamespace } from "../config/namespaces.ts";
-import type { PlannedSync } from "../config/plan.ts";
 import { label } from "../config/references.ts";
 import { ADOPT_IN_PLACE, adoptsInPlace, type Sync } from "../config/sync.ts";
 import { hasPlaceholder } from "../config/template.ts";
-import { certificatesIn } from "../events/run-events.ts";
+import { toFault } from "../model/fault.ts";
 import { DAY, isoTime, printable } from "../model/text.ts";
+import { isInEachNamespace } from "../plan/namespaces.ts";
+import type { PlannedSync } from "../plan/plan.ts";
+import { certificatesIn } from "../report/run-events.ts";
 import type { OpenStore } from "../stores/pool.ts";
+import { callStore } from "../stores/pool.ts";
 import { connect } from "../sync/connect.ts";
-import { callStore } from "../sync/read/reader.ts";
-import { type RunResult, toFault } from "../sync/result.ts";
+import type { RunResult } from "../sync/result.ts";
 import type { Io } from "../system/io.ts";
 import { printJson } from "./json.ts";
 import { dryRunOf } from "./one-pass.ts";
@@ -74,7 +75,7 @@ async function findLeftCopies({ name: sync, to }: Sync, open: OpenStore): Promis
     if (hasPlaceholder(secret.name)) continue;
     try {
       const names = await callStore(open, secret, async (store) =>
-        store.listUnchosen?.(secret.name.slice("*/".length)),
+        store.namespaces?.listUnchosen(secret.name.slice("*/".length)),
       );
       for (const name of names ?? []) copies.push({ sync, secret: label({ store: secret.store, name }) });
     } catch (error) {

@@ -1,9 +1,9 @@
 import { loadConfig } from "../config/load.ts";
 import { checkSharedOutbox } from "../config/notify.ts";
-import { isInShard, type Shard } from "../config/plan.ts";
 import { hasPlaceholder } from "../config/template.ts";
-import { openLog } from "../events/sinks/log.ts";
 import { UsageError } from "../model/errors.ts";
+import { isInShard, type Shard } from "../plan/plan.ts";
+import { openLog } from "../report/log.ts";
 import { connect } from "../sync/connect.ts";
 import type { Io } from "../system/io.ts";
 import { enlargeBufferPool } from "./memory.ts";

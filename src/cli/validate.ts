@@ -1,13 +1,13 @@
 import type { Config } from "../config/config.ts";
 import { loadConfig } from "../config/load.ts";
-import { expandNamespaces, needsListing } from "../config/namespaces.ts";
-import { instantiate, patternSource } from "../config/patterns.ts";
-import { plan } from "../config/plan.ts";
 import type { Problem } from "../config/problems.ts";
 import { isStored, label, type Reference } from "../config/references.ts";
 import { ADOPT_IN_PLACE, adoptsInPlace, type Sync } from "../config/sync.ts";
 import { placeholdersIn } from "../config/template.ts";
 import { counted, printable } from "../model/text.ts";
+import { expandNamespaces, needsListing } from "../plan/namespaces.ts";
+import { instantiate, patternSource } from "../plan/patterns.ts";
+import { plan } from "../plan/plan.ts";
 import { whyUnnameable } from "../sync/destinations/store-limits.ts";
 import type { Io } from "../system/io.ts";
 

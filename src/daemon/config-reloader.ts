@@ -1,11 +1,11 @@
 import { basename, dirname, resolve } from "node:path";
 import type { Config } from "../config/config.ts";
 import { parseConfig, readConfigText } from "../config/load.ts";
-import type { Emit } from "../events/event.ts";
 import { UsageError } from "../model/errors.ts";
+import { toFault } from "../model/fault.ts";
+import type { Emit } from "../report/event.ts";
 import { storeEntry, storeOptions } from "../stores/registry.ts";
 import type { Store } from "../stores/store.ts";
-import { toFault } from "../sync/result.ts";
 
 /** An editor may write a file in several steps. */
 const SETTLE_SECONDS = 0.3;
@@ -41,7 +41,7 @@ export class ConfigReloader {
       isDaemon: true,
       resolve: async () => "",
     });
-    this.#folder.watch?.(
+    this.#folder.changes?.watch?.(
       { name: basename(path) },
       {
         onChange: () => this.reloadIfChanged(),

@@ -1,5 +1,5 @@
-import type { PlannedSync } from "../config/plan.ts";
-import type { Emit } from "../events/event.ts";
+import type { PlannedSync } from "../plan/plan.ts";
+import type { Emit } from "../report/event.ts";
 import type { Engine } from "../sync/engine.ts";
 import { Prefetch } from "../sync/read/prefetch.ts";
 import { type Counts, countOutcomes, type RunResult } from "../sync/result.ts";

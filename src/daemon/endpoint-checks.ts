@@ -1,12 +1,12 @@
 import PQueue from "p-queue";
 import type { Endpoint } from "../config/endpoints.ts";
 import type { Sync } from "../config/sync.ts";
-import { ActiveProblems } from "../events/active-problems.ts";
-import type { Emit, Event, Problem, Sink } from "../events/event.ts";
+import { toFault } from "../model/fault.ts";
+import { ActiveProblems } from "../report/active-problems.ts";
+import type { Emit, Event, Problem, Sink } from "../report/event.ts";
+import { checkEndpoint, type EndpointCheck } from "../serving/check.ts";
+import { readStoredSet, type StoredSet, whenWritten } from "../serving/stored-set.ts";
 import type { Engine } from "../sync/engine.ts";
-import { toFault } from "../sync/result.ts";
-import { checkEndpoint, type EndpointCheck } from "../sync/serving/check.ts";
-import { readStoredSet, type StoredSet, whenWritten } from "../sync/serving/stored-set.ts";
 
 const SYNCS_AT_ONCE = 8;
 const SHORTEST_PAUSE_MS = 2000;

@@ -1,15 +1,15 @@
 import type { Config } from "../config/config.ts";
-import { needsListing } from "../config/namespaces.ts";
-import { patternSource } from "../config/patterns.ts";
-import { isInShard, type PlannedSync, type Shard } from "../config/plan.ts";
 import type { Reference } from "../config/references.ts";
 import { entryNameOf, type Sync } from "../config/sync.ts";
-import { atMostOnceAMinute } from "../events/active-problems.ts";
-import type { Emit } from "../events/event.ts";
-import { changeEvent, emitResult } from "../events/run-events.ts";
+import { SyncCatalog } from "../plan/catalog.ts";
+import { needsListing } from "../plan/namespaces.ts";
+import { patternSource } from "../plan/patterns.ts";
+import { isInShard, type PlannedSync, type Shard } from "../plan/plan.ts";
+import { atMostOnceAMinute } from "../report/active-problems.ts";
+import type { Emit } from "../report/event.ts";
+import { changeEvent, emitResult } from "../report/run-events.ts";
 import type { Engine, RunListener } from "../sync/engine.ts";
-import type { RunResult } from "../sync/result.ts";
-import { SyncCatalog } from "../sync/schedule/catalog.ts";
+import { faultyResult, type RunResult } from "../sync/result.ts";
 import { SyncQueue } from "../sync/schedule/queue.ts";
 import { endsWithin } from "../system/clock.ts";
 import { Dispatcher, namesOf, type Trigger } from "./dispatcher.ts";
@@ -93,7 +93,7 @@ export class Reconciler {
   }
 
   get unresolved(): RunResult[] {
-    return this.#catalog.unresolved;
+    return this.#catalog.unresolved.map(faultyResult);
   }
 
   /** A pass over every sync. */
@@ -215,7 +215,7 @@ export class Reconciler {
   }
 
   #reportPatterns(trigger: Trigger): RunResult[] {
-    const { unresolved } = this.#catalog;
+    const { unresolved } = this;
     for (const record of this.#templates.all().filter(({ sync }) => patternSource(sync))) {
       const { name } = record.sync;
       const result = unresolved.find(({ sync }) => sync === name);

@@ -1,9 +1,10 @@
 import type { Sync } from "../config/sync.ts";
-import { ActiveProblems } from "../events/active-problems.ts";
-import type { Emit } from "../events/event.ts";
-import { emitResult, problemsOf } from "../events/run-events.ts";
+import { isFault } from "../model/fault.ts";
+import { ActiveProblems } from "../report/active-problems.ts";
+import type { Emit } from "../report/event.ts";
+import { emitResult, problemsOf } from "../report/run-events.ts";
 import type { Engine, RunOptions } from "../sync/engine.ts";
-import { isFault, type RunResult } from "../sync/result.ts";
+import type { RunResult } from "../sync/result.ts";
 import { ResultCache } from "../sync/schedule/result-cache.ts";
 import { Retry } from "./retry.ts";
 import { watchesOf } from "./watches.ts";
@@ -50,7 +51,7 @@ export class SyncRecord {
     const stores = await Promise.all(targets.map(({ store }) => engine.open(store))).catch(() => undefined);
     if (!stores || this.#endWatches || this.#isDisposed) return;
     const listener = { onChange: () => revisit(this.sync, "watch"), onError: onWatchError };
-    this.#endWatches = targets.flatMap(({ target }, index) => stores[index]?.watch?.(target, listener) ?? []);
+    this.#endWatches = targets.flatMap(({ target }, index) => stores[index]?.changes?.watch?.(target, listener) ?? []);
   }
 
   /** Local files are never prefetched, and their watches are dear enough to be left to each sync's own run. */

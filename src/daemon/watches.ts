@@ -1,8 +1,8 @@
-import { DEEPEST_MATCH } from "../config/find-matches.ts";
-import { isInEachNamespace, needsListing } from "../config/namespaces.ts";
-import { patternSource } from "../config/patterns.ts";
 import { inputsOf, type Sync, skipIn } from "../config/sync.ts";
 import { firstDeepPlaceholder, fixedStart } from "../config/template.ts";
+import { DEEPEST_MATCH } from "../plan/find-matches.ts";
+import { isInEachNamespace, needsListing } from "../plan/namespaces.ts";
+import { patternSource } from "../plan/patterns.ts";
 import type { StoreEntry } from "../stores/registry.ts";
 import type { WatchTarget } from "../stores/store.ts";
 

@@ -1,7 +1,6 @@
 // What a family of secrets holds, and what is wrong with it.
 import { type Canonical, canonicalize } from "../canon/canonical.ts";
 import { distinct, isIssuedBy, isSelfSigned } from "../canon/certificates.ts";
-import { isExpiring } from "../events/run-events.ts";
 import { arrange, type Group, type Member, materialOf } from "../inspect/arrange.ts";
 import { isKeyAlone, type SurveyedValue } from "../inspect/survey.ts";
 import type { RefusalCode } from "../model/codes.ts";
@@ -10,6 +9,7 @@ import { fieldsOf } from "../model/fields.ts";
 import type { Kind } from "../model/kinds.ts";
 import type { Certificate, Material } from "../model/material.ts";
 import { isoTime } from "../model/text.ts";
+import { isExpiring } from "../report/run-events.ts";
 import type { Secret } from "./secrets.ts";
 
 /** The worst comes first. */

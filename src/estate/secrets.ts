@@ -4,10 +4,10 @@ import type { Reference } from "../config/references.ts";
 import type { Stored } from "../inspect/fit.ts";
 import { type Survey, surveySecret } from "../inspect/survey.ts";
 import { StoreError } from "../model/errors.ts";
+import { toFault } from "../model/fault.ts";
 import type { OpenStore } from "../stores/pool.ts";
 import type { StoreEntry } from "../stores/registry.ts";
 import type { Present, Snapshot } from "../stores/store.ts";
-import { toFault } from "../sync/result.ts";
 import type { PasswordFinder, Passwords } from "./passwords.ts";
 import type { Unread } from "./targets.ts";
 
@@ -74,7 +74,7 @@ export async function readSecrets(
   for (let start = 0; start < names.length; start += BATCH_SIZE) {
     const batch = names.slice(start, start + BATCH_SIZE);
     // What a failed batch leaves out is read directly, and that read reports its own fault.
-    const peeked = await store.peek?.(batch).catch(() => undefined);
+    const peeked = await store.changes?.peek?.(batch).catch(() => undefined);
     await queue.addAll(batch.map((name) => () => readOne(name, peeked?.get(name))));
   }
   return { secrets: secrets.sort(byName), unread: unread.sort(byName) };

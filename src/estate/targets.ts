@@ -1,13 +1,13 @@
 // Which secrets a scan covers.
 import type { Config } from "../config/config.ts";
-import { DEEPEST_MATCH } from "../config/find-matches.ts";
 import { suggest } from "../config/problems.ts";
 import type { Reference } from "../config/references.ts";
 import { UsageError } from "../model/errors.ts";
+import { toFault } from "../model/fault.ts";
+import { DEEPEST_MATCH } from "../plan/find-matches.ts";
 import { PartialListing } from "../stores/partial-listing.ts";
 import type { OpenStore } from "../stores/pool.ts";
 import type { StoreEntry } from "../stores/registry.ts";
-import { toFault } from "../sync/result.ts";
 
 export interface Target {
   store: StoreEntry;

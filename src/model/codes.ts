@@ -12,6 +12,9 @@ export const GUARD_CODES = [
   "would_lose_password",
   "rolled_back",
   "too_many_writes",
+  "downgrade",
+  "not_yet_trusted",
+  "ca_in_use",
 ] as const;
 
 export const REFUSAL_CODES = [
@@ -30,6 +33,7 @@ export const REFUSAL_CODES = [
   "unstorable",
   "name_collision",
   "key_denied",
+  "revoked",
   "consumer_would_reject",
   ...GUARD_CODES,
 ] as const;
@@ -68,6 +72,11 @@ export const WARNING_CODES = [
   "newly_read",
   "alias_changed",
   "not_served",
+  "usage_dropped",
+  "root_changed",
+  "revocation_unknown",
+  "orphaned",
+  "delivery_owed",
 ] as const;
 
 export type GuardCode = (typeof GUARD_CODES)[number];

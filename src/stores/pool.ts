@@ -1,7 +1,23 @@
+import { Refusal, StoreError } from "../model/errors.ts";
 import type { StoreEntry } from "./registry.ts";
 import type { Store } from "./store.ts";
 
 export type OpenStore = (entry: StoreEntry) => Promise<Store>;
+
+/** Calls a secret's store, and puts the secret's name before any error message. */
+export async function callStore<T>(
+  open: OpenStore,
+  { store, name }: { store: StoreEntry; name: string },
+  call: (store: Store) => Promise<T>,
+): Promise<T> {
+  try {
+    return await call(await open(store));
+  } catch (error) {
+    const secret = `${store.name}:${name || "."}`;
+    if (error instanceof Refusal) throw new Refusal(error.code, `${secret}: ${error.message}`);
+    throw error instanceof StoreError ? new StoreError(`${secret}: ${error.message}`) : error;
+  }
+}
 
 /** Opens each store when it is first used, and keeps it open until it is closed here. */
 export class StorePool {
@@ -32,7 +48,7 @@ export class StorePool {
     const replaced: Promise<Store>[] = [];
     for (const [entry, opening] of [...this.#stores].filter(([entry]) => inUse.has(entry))) {
       const store = await opening.catch(() => undefined);
-      if (store?.reload || store?.watch) {
+      if (store?.reload || store?.changes?.watch) {
         // Credentials that have become unreadable leave the old ones in force, until the store rejects those.
         await store.reload?.().catch(() => {});
       } else {

@@ -118,8 +118,89 @@ export interface WatchListener {
   onError(message: string): void;
 }
 
+/** The version of a secret in place that certcanon last accepted. */
+export interface AcceptedMark {
+  version: string;
+  /** Undefined once somebody has destroyed that version. It is the `current` object where that is the accepted one. */
+  value?: Present;
+  /** The version of a job's delivery that certcanon replaced, and may need again. */
+  delivery?: string;
+  /** What `sync/` keeps with the mark: up to 160 of a-z, 0-9 and -. It may be empty. */
+  note: string;
+  /** When the current version was written. It is given whenever that is not the accepted one. */
+  currentWrittenAt?: number;
+}
+
+export interface NextMark {
+  /** From a read, from `AcceptedMark.value`, or built from the version and content of a write that was just made. */
+  value: Present;
+  /** The current version, to keep it readable after it is replaced; or the earlier mark's `delivery`, to go on keeping it. */
+  delivery?: Present | string;
+  note: string;
+}
+
 /**
- * The optional methods are capabilities: the core uses each one that a store has.
+ * `part` is for a secret whose fields belong to several syncs: each has a mark of its own, under 8 hex digits. The mark
+ * without a `part` is the one that Terraform reads.
+ */
+export interface AcceptedMarks {
+  /** `current` is what `read` or `peek` just gave. Undefined means that there is no mark; a denial is an error. */
+  read(name: string, current: Present, part?: string): Promise<AcceptedMark | undefined>;
+  /** False when another process has changed the mark since `earlier` was read. A kill leaves the old mark or the new. */
+  write(name: string, next: NextMark, earlier: AcceptedMark | undefined, part?: string): Promise<boolean>;
+  /** The value of `mark.delivery`; undefined when it is gone. */
+  readDelivery(name: string, mark: AcceptedMark, part?: string): Promise<Present | undefined>;
+}
+
+export interface Versions {
+  /** Every version that the store still knows of, newest first. */
+  list(name: string): Promise<VersionInfo[]>;
+  /** Undefined when that version is gone or disabled. */
+  read(name: string, version: string): Promise<Present | undefined>;
+  /** Does to an earlier version what `traits.removal` says. It throws rather than touch the current one. */
+  remove(name: string, version: string): Promise<DelayedRemoval | undefined> | Promise<void>;
+  /** Where a store drops old versions by itself: keeps this one. Asking again changes nothing. */
+  retain?(name: string, version: string): Promise<void>;
+}
+
+/** What certcanon records beside a secret. A mark outlasts the writes that follow, whoever makes them. */
+export interface Marks {
+  /** `current` is what `read` just gave. A hold that cannot be read is an error, and never undefined. */
+  readHold(name: string, current: Present, expected?: string): Promise<string | undefined>;
+  /** Sets a rollback's hold, or clears it. A hold is up to 170 of a-z, 0-9 and -. */
+  writeHold(name: string, hold: string | undefined): Promise<void>;
+  /** Absent where a secret cannot be kept in place. */
+  accepted?: AcceptedMarks;
+}
+
+/** Ways to learn that a secret has changed, for less than the cost of reading it. */
+export interface Changes {
+  /** Where a read can be stale: a second look, as sure as the store allows, for a version newer than this one. */
+  isSuperseded?(name: string, snapshot: Present): Promise<boolean>;
+  /** Reads many secrets at once. It may be stale or leave names out, so no write rests on it. */
+  peek?(names: string[]): Promise<Map<string, Snapshot>>;
+  /** A token that changes whenever what lies at `name`, or one of its marks, may have. */
+  stamp?(name: string, skip?: (path: string) => boolean): Promise<string | undefined>;
+  /** Reports every change after this call, and gives the function that ends the watch. */
+  watch?(target: WatchTarget, listener: WatchListener): () => void;
+}
+
+export interface Namespaces {
+  /** The namespaces that the store's options choose. */
+  list(options?: ListOptions): Promise<string[]>;
+  /** Each NAMESPACE/NAME of this NAME in a namespace that is not chosen. */
+  listUnchosen(name: string): Promise<string[]>;
+}
+
+export interface Files {
+  /** All files under `name`, or the one file. `skip` gets paths within the folder. */
+  readDrop(name: string, skip: (path: string) => boolean): Promise<Drop | undefined>;
+  /** Corrects a file's mode and owner with no new version, and tells whether they were wrong. */
+  fixAccess?(name: string, access: FileAccess, options: { dryRun?: boolean }): Promise<boolean>;
+}
+
+/**
+ * Every store reads, writes and lists. The optional groups are capabilities: the core uses each one that a store has.
  * Calls throw `StoreError`, or `Refusal` (`too_large`, `unstorable`), with a message that is safe to log.
  * The caller adds the store's and the secret's name.
  */
@@ -128,39 +209,11 @@ export interface Store {
   write(name: string, request: WriteRequest): Promise<WriteResult>;
   /** Every name that starts with `prefix`. A store with folders stops at the next `/`, and keeps it on a folder. */
   list(prefix: string, options?: ListOptions): Promise<string[]>;
-  /** Where a source can be a folder: all files under `name`, or the one file. `skip` gets paths within the folder. */
-  readDrop?(name: string, skip: (path: string) => boolean): Promise<Drop | undefined>;
-  /** The readable versions before the current one, newest first. */
-  history?(name: string): AsyncIterable<Present>;
-  /** Every version that the store still knows of, newest first. */
-  listVersions?(name: string): Promise<VersionInfo[]>;
-  /** Undefined when that version is gone or disabled. */
-  readVersion?(name: string, version: string): Promise<Present | undefined>;
-  /** Does to an earlier version what `traits.removal` says. It throws rather than touch the current one. */
-  removeVersion?(name: string, version: string): Promise<DelayedRemoval | undefined> | Promise<void>;
-  /** Where a store drops old versions by itself: keeps this one. Asking again changes nothing. */
-  retainVersion?(name: string, version: string): Promise<void>;
-  /**
-   * The mark that `writeHold` left, read with no permission beyond a sync's. `current` is what `read` just gave.
-   * Those permissions may only allow asking whether a given mark is there, so `expected` is the one that matters.
-   */
-  readHold?(name: string, current: Present, expected: string): Promise<string | undefined>;
-  /** Marks a secret, or clears its mark. A mark is up to 63 of a-z, 0-9 and -, and outlasts the writes that follow. */
-  writeHold?(name: string, mark: string | undefined): Promise<void>;
-  /** With `traits.hasNamespaces`: the namespaces that the store's options choose. */
-  listNamespaces?(options?: ListOptions): Promise<string[]>;
-  /** With `traits.hasNamespaces`: each NAMESPACE/NAME of this NAME in a namespace that is not chosen. */
-  listUnchosen?(name: string): Promise<string[]>;
-  /** Where a read can be stale: a second look, as sure as the store allows, for a version newer than this one. */
-  isSuperseded?(name: string, snapshot: Present): Promise<boolean>;
-  /** A cheap look at many secrets. It may be stale or leave names out, so no write rests on it. */
-  peek?(names: string[]): Promise<Map<string, Snapshot>>;
-  /** A token, far cheaper than a read, that changes whenever what lies at `name` may have. */
-  stamp?(name: string, skip?: (path: string) => boolean): Promise<string | undefined>;
-  /** Tells of every change after this call, and gives the function that ends the watch. */
-  watch?(target: WatchTarget, listener: WatchListener): () => void;
-  /** With `traits.takesAccess`: puts a file's access right with no new version, and tells whether it was wrong. */
-  fixAccess?(name: string, access: FileAccess, options: { dryRun?: boolean }): Promise<boolean>;
+  versions?: Versions;
+  marks?: Marks;
+  changes?: Changes;
+  namespaces?: Namespaces;
+  files?: Files;
   /** For a store that stays open across a reload of the config: reads its credentials again. */
   reload?(): Promise<void>;
   close?(): Promise<void>;

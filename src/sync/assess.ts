@@ -1,5 +1,6 @@
 import type { Destination, Sync } from "../config/sync.ts";
 import { GUARD_CODES } from "../model/codes.ts";
+import { type Fault, isFault } from "../model/fault.ts";
 import type { Present } from "../stores/store.ts";
 import { decide } from "./decide/decide.ts";
 import { type Decision, isWrite, type Wanted } from "./decide/decision.ts";
@@ -8,7 +9,7 @@ import { holdMarkOf } from "./destinations/identity.ts";
 import type { Engine, RunOptions } from "./engine.ts";
 import type { DestinationInput } from "./read/inputs.ts";
 import { readHolds, readPinned } from "./read/marks.ts";
-import { type Fault, isFault, type Warning } from "./result.ts";
+import type { Warning } from "./result.ts";
 import type { Reading } from "./write/freshness.ts";
 
 /** A reading, and what was decided on it. */

@@ -1,30 +1,9 @@
 import { label } from "../config/references.ts";
 import type { Pin, Sync } from "../config/sync.ts";
-import type { FailureCode, GuardCode, RefusalCode, WarningCode } from "../model/codes.ts";
-import { describeUnexpected, Refusal, StoreError } from "../model/errors.ts";
+import type { GuardCode, WarningCode } from "../model/codes.ts";
+import type { Fault } from "../model/fault.ts";
 import type { FindingCode } from "../model/findings.ts";
 import type { Certificate } from "../model/material.ts";
-
-/** Why a destination was not written. */
-export type Fault =
-  | { outcome: "refused"; code: RefusalCode; message: string }
-  | { outcome: "failed"; code: FailureCode; message: string };
-
-export const refused = (code: RefusalCode, message: string): Fault => ({ outcome: "refused", code, message });
-export const failed = (message: string): Fault => ({ outcome: "failed", code: "store_error", message });
-
-export const isFault = (value: unknown): value is Fault =>
-  typeof value === "object" && value !== null && "outcome" in value && "code" in value;
-
-export function toFault(error: unknown): Fault {
-  if (error instanceof Refusal) return refused(error.code, error.message);
-  if (error instanceof StoreError) return failed(error.message);
-  const message = `a bug in certcanon: ${describeUnexpected(error)}. Please report this line.`;
-  return { outcome: "failed", code: "internal_error", message };
-}
-
-export const toError = (fault: Fault): Error =>
-  fault.outcome === "refused" ? new Refusal(fault.code, fault.message) : new StoreError(fault.message);
 
 /** As much of a certificate as is kept between passes. */
 export interface Summary extends Pick<Certificate, "subject" | "sha256" | "notBefore" | "notAfter"> {
@@ -126,7 +105,7 @@ export const emptyResult = ({ name }: Sync): RunResult => ({
 });
 
 /** The result of a sync that could not even start. */
-export const faultyResult = (sync: Sync, fault: Fault): RunResult => ({
+export const faultyResult = ({ sync, fault }: { sync: Sync; fault: Fault }): RunResult => ({
   ...emptyResult(sync),
   destinations: sync.to.map(({ secret }) => ({ ...fault, secret: label(secret) })),
 });

@@ -1,5 +1,6 @@
-import type { PlannedSync } from "../config/plan.ts";
 import { type Destination, isPartOfSet } from "../config/sync.ts";
+import { type Fault, isFault } from "../model/fault.ts";
+import type { PlannedSync } from "../plan/plan.ts";
 import { type Assessment, assess } from "./assess.ts";
 import type { Decision, Wanted } from "./decide/decision.ts";
 import { decodeInputs, findWanted } from "./decide/wanted.ts";
@@ -10,7 +11,7 @@ import { withMissingIssuers } from "./issuers/complete.ts";
 import { readInputs, sourceFilesOf } from "./read/inputs.ts";
 import type { Prefetch } from "./read/prefetch.ts";
 import { Reader } from "./read/reader.ts";
-import { emptyResult, type Fault, isFault, type Outcome, type RunResult, type Warning } from "./result.ts";
+import { emptyResult, type Outcome, type RunResult, type Warning } from "./result.ts";
 import { needsUpkeep, withUpkeep } from "./upkeep.ts";
 import { arePartsUnchanged, isConsistent, mustReadAgain, type Reading } from "./write/freshness.ts";
 import type { HeldLocks } from "./write/locks.ts";

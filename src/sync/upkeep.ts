@@ -2,13 +2,14 @@
 import { label } from "../config/references.ts";
 import type { Destination, Sync } from "../config/sync.ts";
 import type { WarningCode } from "../model/codes.ts";
+import { isFault, toFault } from "../model/fault.ts";
+import { callStore } from "../stores/pool.ts";
 import type { Store } from "../stores/store.ts";
 import type { Assessment } from "./assess.ts";
 import { isWrite } from "./decide/decision.ts";
 import type { Engine, RunOptions } from "./engine.ts";
-import { type PruneOptions, pruneDestinations } from "./history/prune.ts";
-import { callStore } from "./read/reader.ts";
-import { isFault, type RunResult, toFault, type Warning } from "./result.ts";
+import { type PruneOptions, pruneDestinations } from "./prune/prune.ts";
+import type { RunResult, Warning } from "./result.ts";
 
 interface FinishedRun {
   sync: Sync;
@@ -56,7 +57,7 @@ function fixAccess(run: FinishedRun): Promise<Warning[]> {
   const kept = run.sync.to.filter((one) => one.access && outcomeOf(run, one)?.outcome === "unchanged");
   const failure = { code: "wrong_access", consequence: "The file keeps its mode and owner." } as const;
   return forEach(run, kept, failure, async (store, { secret, access = {} }) => {
-    if (!(await store.fixAccess?.(secret.name, access, { dryRun }))) return undefined;
+    if (!(await store.files?.fixAccess?.(secret.name, access, { dryRun }))) return undefined;
     const message = `${label(secret)} had another mode or owner than the config gives, which ${dryRun ? "a pass will put" : "was put"} right.`;
     return { code: "wrong_access", message, isAboutOneWrite: true };
   });
@@ -67,7 +68,7 @@ function retainPinned(run: FinishedRun): Promise<Warning[]> {
   const pinned = run.sync.to.filter((destination) => run.assessment.pinned?.get(destination));
   const failure = { code: "pin_unprotected", consequence: "The store may drop the pinned version." } as const;
   return forEach(run, pinned, failure, async (store, { secret, pin }) => {
-    if (pin) await store.retainVersion?.(secret.name, pin.version);
+    if (pin) await store.versions?.retain?.(secret.name, pin.version);
     return undefined;
   });
 }
@@ -80,7 +81,7 @@ async function clearHolds(run: FinishedRun): Promise<void> {
   });
   await Promise.allSettled(
     rotated.map(({ secret }) =>
-      callStore(run.engine.open, secret, async (store) => store.writeHold?.(secret.name, undefined)),
+      callStore(run.engine.open, secret, async (store) => store.marks?.writeHold(secret.name, undefined)),
     ),
   );
 }

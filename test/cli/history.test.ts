@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { loadConfig } from "../../src/config/load.ts";
-import { findRollback } from "../../src/sync/history/rollback.ts";
+import { findRollback } from "../../src/history/rollback.ts";
 import { systemClock } from "../../src/system/clock.ts";
 import { authority, issue, jsonFormat, pems } from "../support/pki.ts";
 import { combined, issuing, project, site } from "../support/project.ts";
@@ -128,10 +128,12 @@ test("--to takes the start of a long id, as status shows it", async () => {
   const { syncs } = await loadConfig((await afterTwoBadRenewals()).config);
   async function open(entry) {
     const store = await entry.open({});
-    async function* history(name) {
-      for await (const one of store.history(name)) yield { ...one, version: `${one.version}32975db-0000-4000` };
-    }
-    return { ...store, history };
+    const end = "32975db-0000-4000";
+    const versions = {
+      list: async (name) => (await store.versions.list(name)).map((one) => ({ ...one, version: one.version + end })),
+      read: async (name, version) => ({ ...(await store.versions.read(name, version.replace(end, ""))), version }),
+    };
+    return { ...store, versions };
   }
   const find = (to) => findRollback(syncs[0], { open, clock: systemClock }, to);
   for (const to of ["132975db", "132975db…", "store:shop@132975db"]) {

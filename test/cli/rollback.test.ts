@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { loadConfig } from "../../src/config/load.ts";
-import { findRollback } from "../../src/sync/history/rollback.ts";
+import { findRollback } from "../../src/history/rollback.ts";
 import { systemClock } from "../../src/system/clock.ts";
 import { authority, bundleFormat, crlf, issue, jsonFormat, pems, request } from "../support/pki.ts";
 import { combined, issuing, project, root, site } from "../support/project.ts";

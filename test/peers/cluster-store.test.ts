@@ -35,7 +35,7 @@ async function connect(options = {}) {
 /** Resolves once the watch is open. */
 async function listen({ store, link }, target) {
   const listener = { onChange: vi.fn(), onError: vi.fn() };
-  const end = store.watch(target, listener);
+  const end = store.changes.watch(target, listener);
   await store.list(target.name);
   await eventually(() => expect(link.openWatches()).toBeGreaterThan(0));
   const heard = (count) => eventually(() => expect(listener.onChange).toHaveBeenCalledTimes(count));
@@ -71,13 +71,13 @@ describe("listing", async () => {
 
   test("copies in namespaces that a selector does not choose are found", async () => {
     const { store } = await connect({ namespaceSelector: "team=list" });
-    expect(await store.listNamespaces()).toEqual(["list-a", "list-b"]);
-    expect(await store.listUnchosen("tls")).toEqual(["list-c/tls"]);
+    expect(await store.namespaces.list()).toEqual(["list-a", "list-b"]);
+    expect(await store.namespaces.listUnchosen("tls")).toEqual(["list-c/tls"]);
   });
 
   test("a list of namespaces needs no call, and reaches no other", async () => {
     const { store, link } = await connect({ namespace: ["list-a"] });
-    expect(await store.listNamespaces()).toEqual(["list-a"]);
+    expect(await store.namespaces.list()).toEqual(["list-a"]);
     await expect(store.read("list-c/tls")).rejects.toThrow("namespace list-c is not in this store's list");
     await expect(store.read("tls")).rejects.toThrow("use NAMESPACE/NAME");
     expect(link.calls).toEqual([]);
@@ -146,13 +146,13 @@ test("a terminating namespace is named as such", async () => {
 
 test("a hold outlasts a write, and is cleared without touching the value", async () => {
   const { store, save } = await connect({ namespace: "default" });
-  const hold = async () => store.readHold("held", await store.read("held"));
+  const hold = async () => store.marks.readHold("held", await store.read("held"));
   await save("held", "A");
   expect(await hold()).toBeUndefined();
-  await store.writeHold("held", "abc-1");
+  await store.marks.writeHold("held", "abc-1");
   await save("held", "B");
   expect(await hold()).toBe("abc-1");
-  await store.writeHold("held", undefined);
+  await store.marks.writeHold("held", undefined);
   expect(await hold()).toBeUndefined();
   expect(textOf(await store.read("held"))).toBe("B");
 });
@@ -167,19 +167,19 @@ describe("peek", async () => {
   test("the batches of a pass share one listing, and the next pass sees a change", async () => {
     const { store, link } = await connect({ kind: "configmap" });
     for (const batch of [names.slice(200, 300), names.slice(0, 100), names.slice(300), names.slice(100, 200)]) {
-      expect([...(await store.peek(batch)).values()].map(textOf)).toEqual(batch);
+      expect([...(await store.changes.peek(batch)).values()].map(textOf)).toEqual(batch);
     }
     // Four pages of 100. The first batch passed over two of them, which are fetched again.
     expect(link.calls).toHaveLength(6);
     await putConfigMap(names[399], { data: { value: "new" } });
-    expect(textOf((await store.peek(names.slice(300))).get(names[399]))).toBe("new");
+    expect(textOf((await store.changes.peek(names.slice(300))).get(names[399]))).toBe("new");
   });
 
   test("a few names do not cost a listing of many", async () => {
     const { store, link } = await connect({ kind: "configmap" });
-    expect(await store.peek(names.slice(-3))).toEqual(new Map());
+    expect(await store.changes.peek(names.slice(-3))).toEqual(new Map());
     expect(link.calls).toHaveLength(0);
-    await store.peek(names.slice(-5));
+    await store.changes.peek(names.slice(-5));
     expect(link.calls).toHaveLength(1);
   });
 
@@ -190,7 +190,7 @@ describe("peek", async () => {
       await putSecret(name, VALUE);
     }
     const { store, link } = await connect();
-    expect([...(await store.peek(copies)).keys()]).toEqual(copies);
+    expect([...(await store.changes.peek(copies)).keys()]).toEqual(copies);
     expect(link.calls).toHaveLength(1);
     expect(JSON.parse(link.calls[0].text).items).toHaveLength(4);
   });
@@ -329,7 +329,7 @@ test("calls and watches go through HTTPS_PROXY with the cluster's CA, unless NO_
 
   vi.stubEnv("no_proxy", "example.test");
   const onChange = vi.fn();
-  store.watch({ name: "proxied" }, { onChange, onError: expect.fail });
+  store.changes.watch({ name: "proxied" }, { onChange, onError: expect.fail });
   await save("proxied", "B");
   await eventually(() => expect(onChange).toHaveBeenCalled());
   expect(new Set(tunnels)).toEqual(new Set([host]));

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
-import { Metrics } from "../../src/events/sinks/metrics.ts";
+import { Metrics } from "../../src/report/metrics.ts";
 import { scratch } from "../support/cli.ts";
 import { render } from "./helm/chart.ts";
 import { peer } from "./support/programs.ts";

@@ -38,7 +38,7 @@ describe("Secrets Manager", () => {
     const Tags = [{ Key: "theirs", Value: "1" }];
     await client.createSecret({ Name: name, Tags });
     expect((await save(name, "A")).outcome).toBe("written");
-    expect(textOf((await store.peek([name])).get(name))).toBe("A");
+    expect(textOf((await store.changes.peek([name])).get(name))).toBe("A");
     expect((await client.describeSecret({ SecretId: name })).Tags).toEqual(Tags);
   });
 
@@ -47,7 +47,7 @@ describe("Secrets Manager", () => {
     for (const name of [moved, deleted]) await server.put(name, "old");
     await save(moved, "new", true);
     await client.deleteSecret({ SecretId: deleted });
-    expect([...(await store.peek([moved, deleted, "missing"]))]).toEqual([["missing", { state: "absent" }]]);
+    expect([...(await store.changes.peek([moved, deleted, "missing"]))]).toEqual([["missing", { state: "absent" }]]);
     expect(textOf(await store.read(moved))).toBe("new");
     expect((await store.read(deleted)).state).toBe("blocked");
   });
@@ -95,10 +95,10 @@ describe("S3", async () => {
     });
     await upload({ "ca/shop/skip.bak": "", "ca/one.pem": "D" });
     const { store } = await connect();
-    const folder = await store.readDrop("ca/shop", (path) => path === "skip.bak");
+    const folder = await store.files.readDrop("ca/shop", (path) => path === "skip.bak");
     expect(filesOf(folder)).toEqual({ "a b#?.crt": "A", "old/b": "B" });
-    expect(filesOf(await store.readDrop("ca/one.pem", nothing))).toEqual({ "one.pem": "D" });
-    expect(await store.readDrop("ca/sho", nothing)).toEqual(undefined);
+    expect(filesOf(await store.files.readDrop("ca/one.pem", nothing))).toEqual({ "one.pem": "D" });
+    expect(await store.files.readDrop("ca/sho", nothing)).toEqual(undefined);
     expect(await store.read("ca/sho")).toEqual({ state: "absent" });
     expect((await store.list("ca/")).sort()).toEqual(["ca/one.pem", "ca/shop/", "ca/shop2/"]);
     expect(textOf(await store.read("ca/one.pem"))).toBe("D");
@@ -117,7 +117,9 @@ describe("S3", async () => {
   test("the whole bucket can be the folder", async () => {
     await client.createBucket({ Bucket: "small" });
     await client.putObject({ Bucket: "small", Key: "a.pem", Body: "A" });
-    expect(filesOf(await (await connect({ bucket: "small" })).store.readDrop("", nothing))).toEqual({ "a.pem": "A" });
+    expect(filesOf(await (await connect({ bucket: "small" })).store.files.readDrop("", nothing))).toEqual({
+      "a.pem": "A",
+    });
   });
 
   test("a folder that changes while it is read is read again", async () => {
@@ -127,7 +129,7 @@ describe("S3", async () => {
       front.heal();
       await upload({ "live/key": "new", "live/chain": "new" });
     };
-    const drop = await (await connect()).store.readDrop("live", nothing);
+    const drop = await (await connect()).store.files.readDrop("live", nothing);
     expect(filesOf(drop)).toEqual({ cert: "old", chain: "new", key: "new" });
   });
 
@@ -137,18 +139,20 @@ describe("S3", async () => {
     const { store } = await connect();
     expect(await store.list("many/")).toHaveLength(1001);
     for (const name of ["many", "huge"]) {
-      await expect(store.readDrop(name, nothing)).rejects.toMatchObject({ code: "too_large" });
+      await expect(store.files.readDrop(name, nothing)).rejects.toMatchObject({ code: "too_large" });
     }
   });
 
   test("a missing bucket and a missing permission are named, and nothing is written", async () => {
     await upload({ "kept/a": "A" });
-    await expect((await connect({ bucket: "nowhere" })).store.readDrop("a", nothing)).rejects.toThrow("no such bucket");
+    await expect((await connect({ bucket: "nowhere" })).store.files.readDrop("a", nothing)).rejects.toThrow(
+      "no such bucket",
+    );
     const { store, save } = await connect();
     await expect(save("kept/a", "B")).rejects.toMatchObject({ code: "unstorable" });
     front.inject("deny", 1);
-    expect(filesOf(await store.readDrop("kept", nothing))).toEqual({ a: "A" });
+    expect(filesOf(await store.files.readDrop("kept", nothing))).toEqual({ a: "A" });
     front.deny("list");
-    await expect(store.readDrop("kept", nothing)).rejects.toThrow("grant s3:ListBucket on drops");
+    await expect(store.files.readDrop("kept", nothing)).rejects.toThrow("grant s3:ListBucket on drops");
   });
 });

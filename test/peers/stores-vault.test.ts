@@ -3,6 +3,7 @@ import { createServer } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
+import { earlierVersions } from "../../src/stores/earlier-versions.ts";
 import { faultContract, freshName, storeContract, storeTools, textOf } from "../stores/contract.ts";
 import { versionContract } from "../stores/version-contract.ts";
 import { scratch } from "../support/cli.ts";
@@ -69,7 +70,7 @@ test("history passes over deleted versions and ends where Vault has erased them"
   for (let number = 1; number <= 13; number++) await vault.put(name, `${number}`);
   await vault.root("POST", `secret/delete/${name}`, { versions: [11] });
   const earlier = [];
-  for await (const version of store.history(name)) earlier.push(Number(textOf(version)));
+  for await (const version of earlierVersions(store, name)) earlier.push(Number(textOf(version)));
   expect(earlier).toEqual([12, 10, 9, 8, 7, 6, 5, 4]);
 });
 
@@ -94,10 +95,10 @@ test("the opt-in policy is enough to prune and to hold, and a sync's to see vers
   const { store, save } = await connect({}, { resolve: () => newToken() });
   for (const text of ["A", "B"]) await save("tls/held", text);
   await vault.root("POST", "secret/metadata/tls/held", { custom_metadata: { team: "web" } });
-  await operator.store.writeHold("tls/held", "mark");
-  await operator.store.removeVersion("tls/held", "1");
-  expect(await store.readHold("tls/held", await store.read("tls/held"))).toBe("mark");
-  expect((await store.listVersions("tls/held")).map(({ isReadable }) => isReadable)).toEqual([true, false]);
+  await operator.store.marks.writeHold("tls/held", "mark");
+  await operator.store.versions.remove("tls/held", "1");
+  expect(await store.marks.readHold("tls/held", await store.read("tls/held"))).toBe("mark");
+  expect((await store.versions.list("tls/held")).map(({ isReadable }) => isReadable)).toEqual([true, false]);
   const { custom_metadata, versions } = (await vault.root("GET", "secret/metadata/tls/held")).json.data;
   expect(custom_metadata).toEqual({ team: "web", "certcanon-hold": "mark" });
   expect(versions[1].destroyed).toBe(true);

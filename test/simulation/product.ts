@@ -9,9 +9,9 @@ import { compareSyncs } from "../../src/config/diff.ts";
 import { configSchema } from "../../src/config/schema.ts";
 import { webhookHandler } from "../../src/daemon/http/webhooks.ts";
 import { Reconciler } from "../../src/daemon/reconciler.ts";
-import { toLogRecord } from "../../src/events/log-record.ts";
-import { Metrics } from "../../src/events/sinks/metrics.ts";
-import { openSinks } from "../../src/events/sinks/sinks.ts";
+import { openSinks } from "../../src/notify/sinks.ts";
+import { toLogRecord } from "../../src/report/log-record.ts";
+import { Metrics } from "../../src/report/metrics.ts";
 import { connect } from "../../src/sync/connect.ts";
 
 /** One registry serves all schedules, since each new one would leave its observers of the process behind. */

@@ -4,8 +4,7 @@ import { startDaemon } from "./product.ts";
 import { simulatedClock, timeline } from "./runtime/time.ts";
 import { HOSTS, isOnDisk, isWatched, TIMEOUT_SECONDS } from "./world.ts";
 
-const DISK_READS = ["read", "readDrop", "list", "listVersions", "readVersion", "readHold"];
-const DISK_WRITES = ["write", "removeVersion", "retainVersion", "writeHold"];
+const DISK_WRITES = ["write", "remove", "retain", "writeHold"];
 
 export class Replica {
   /** Calls that wait for their turn, each with `release(fault)`. */
@@ -80,12 +79,18 @@ export class Replica {
     const { name } = entry;
     const adapter = await entry.open({ ...context, isDaemon: !isOnDisk(name) });
     const store = { ...adapter };
-    if (isWatched(name)) store.watch = (target, listener) => this.#watch({ store: name, target, listener });
     if (isOnDisk(name)) {
-      for (const operation of [...DISK_READS, ...DISK_WRITES])
-        store[operation] = this.#inTurn(name, operation, adapter);
+      const inTurn = (group, operations = Object.keys(group)) =>
+        Object.fromEntries(operations.map((operation) => [operation, this.#inTurn(name, operation, group)]));
+      Object.assign(store, inTurn(adapter, ["read", "write", "list"]));
+      store.files = { ...adapter.files, ...inTurn(adapter.files, ["readDrop"]) };
+      store.versions = inTurn(adapter.versions);
+      store.marks = { ...adapter.marks, ...inTurn(adapter.marks, ["readHold", "writeHold"]) };
       // A stamp compares file times with the real clock.
-      store.stamp = undefined;
+      store.changes = { ...adapter.changes, stamp: undefined };
+    }
+    if (isWatched(name)) {
+      store.changes = { ...store.changes, watch: (target, listener) => this.#watch({ store: name, target, listener }) };
     }
     return this.#simulation.flaw.store?.(store, name, this.#simulation.world) ?? store;
   }

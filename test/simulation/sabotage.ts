@@ -10,6 +10,8 @@ import { isWatched, lacksSwap } from "./world.ts";
 /** Replaces every store's write by `write(store, name, request)`. */
 const withWrite = (write) => (store) => ({ ...store, write: (name, request) => write(store, name, request) });
 
+const without = (store, method) => ({ ...store, changes: { ...store.changes, [method]: undefined } });
+
 /** On AWS, replaces a version with a plain put under `tokenOf(value)`. */
 const plainPut = (tokenOf) => (store, type, world) => ({
   ...store,
@@ -57,8 +59,7 @@ function cachedCertificate(store) {
   const reads = new Map();
   return {
     ...store,
-    isSuperseded: undefined,
-    peek: undefined,
+    changes: undefined,
     async read(name) {
       if (name !== "out0-shop" || !reads.has(name)) reads.set(name, await store.read(name));
       return reads.get(name);
@@ -114,7 +115,7 @@ export const FLAWS = {
     breaks: "a hidden CA, renewal or field is reported",
   },
   "trust in one read of the source": {
-    store: (store) => ({ ...store, isSuperseded: undefined }),
+    store: (store) => without(store, "isSuperseded"),
     suits: ({ source, destinations: [first] }) => lacksSwap(source.store) && first.name === "copy",
     breaks: "no whole value goes back",
   },
@@ -162,7 +163,7 @@ export const FLAWS = {
     breaks: "a run that failed is retried until it succeeds",
   },
   "a watch that tells nobody": {
-    store: (store) => ({ ...store, watch: undefined }),
+    store: (store) => without(store, "watch"),
     suits: ({ source }) => isWatched(source.store),
     breaks: "each replica reads a watched source after its last change",
   },
@@ -183,9 +184,12 @@ export const FLAWS = {
   "a prune that counts the current version twice": {
     store: (store) => ({
       ...store,
-      async listVersions(name) {
-        const versions = await store.listVersions(name);
-        return [...versions.slice(0, 1), ...versions];
+      versions: store.versions && {
+        ...store.versions,
+        async list(name) {
+          const versions = await store.versions.list(name);
+          return [...versions.slice(0, 1), ...versions];
+        },
       },
     }),
     suits: writesTo(({ entry, store }) => entry.keepVersions === 2 && store !== "aws"),
@@ -239,14 +243,14 @@ export const FLAWS = {
   },
   "a restore of the whole pinned version": {
     store: withWrite(async (store, name, request) => {
-      const { content } = await store.readVersion(name, "1");
+      const { content } = await store.versions.read(name, "1");
       return store.write(name, { ...request, content });
     }),
     suits: writesTo(({ store, entry }) => store === "vault" && entry.adopt),
     breaks: "a neighbour's field stays",
   },
   "a replica that never looks for a hold": {
-    store: (store) => ({ ...store, readHold: undefined }),
+    store: (store) => ({ ...store, marks: store.marks && { ...store.marks, readHold: async () => undefined } }),
     suits: isNamed("heldRollbacks"),
     breaks: "what a rollback has put on hold is not written again",
   },
@@ -265,7 +269,7 @@ export const FLAWS = {
     breaks: "a sync that a reload changed runs without waiting for a pass",
   },
   "a cluster that is not watched": {
-    store: (store, type) => (type === "cluster" ? { ...store, watch: undefined } : store),
+    store: (store, type) => (type === "cluster" ? without(store, "watch") : store),
     suits: isNamed("everyNamespace"),
     breaks: "a new namespace is filled without waiting for a pass",
   },

@@ -1,4 +1,5 @@
 import { afterAll, beforeEach, expect, test, vi } from "vitest";
+import { earlierVersions } from "../../src/stores/earlier-versions.ts";
 import { fakeAws } from "../support/fakes/aws.ts";
 import { faultContract, storeContract, storeTools, textOf } from "./contract.ts";
 import { versionContract } from "./version-contract.ts";
@@ -130,7 +131,7 @@ test("a peek reads 20 secrets a call, all at once, and leaves out those with err
   for (const name of names) aws.put(name, `value of ${name}`);
   aws.block("s7");
   aws.before = () => vi.waitUntil(() => aws.calls.length === 5, 30_000);
-  const seen = await store.peek([...names, "missing", "s0"]);
+  const seen = await store.changes.peek([...names, "missing", "s0"]);
   expect(aws.calls.length).toBe(5);
   expect(seen.size).toBe(98);
   expect(seen.has("s7")).toBe(false);
@@ -142,8 +143,8 @@ test("a denied peek gives nothing and is not tried again at once", async () => {
   const { store } = await connect();
   aws.put("a", "A");
   aws.deny("BatchGetSecretValue");
-  expect((await store.peek(["a"])).size).toBe(0);
-  expect((await store.peek(["a"])).size).toBe(0);
+  expect((await store.changes.peek(["a"])).size).toBe(0);
+  expect((await store.changes.peek(["a"])).size).toBe(0);
   expect(aws.calls).toHaveLength(1);
 });
 
@@ -152,7 +153,7 @@ test("history is paged, and passes over a version that never became current", as
   for (let number = 1; number <= 102; number++) aws.put("a", `${number}`);
   aws.put("a", "pending", ["AWSPENDING"]);
   const earlier = [];
-  for await (const version of store.history("a")) earlier.push(Number(textOf(version)));
+  for await (const version of earlierVersions(store, "a")) earlier.push(Number(textOf(version)));
   expect(earlier).toEqual(Array.from({ length: 101 }, (_, index) => 101 - index));
 });
 
@@ -176,7 +177,7 @@ test("a peek at 5,000 secrets takes 250 calls, few at a time, whichever of them 
   aws.after = () => {
     mostAtOnce = Math.max(mostAtOnce, aws.calls.length - answered++);
   };
-  const seen = await store.peek(names);
+  const seen = await store.changes.peek(names);
   expect(names.filter((name) => !seen.has(name))).toEqual(["s1", "s2"]);
   expect(aws.calls).toHaveLength(250);
   expect(mostAtOnce).toBeLessThanOrEqual(16);
@@ -193,14 +194,14 @@ test("a value is stored as binary when that is asked for, even if it is valid te
 test("a pinned version keeps a label of ours, which no write disturbs and a new pin takes over", async () => {
   const { store, save } = await connect();
   const pinned = aws.put("a", "adopted");
-  await store.retainVersion("a", pinned);
-  await store.retainVersion("a", pinned);
+  await store.versions.retain("a", pinned);
+  await store.versions.retain("a", pinned);
   expect(writes()).toEqual(["UpdateSecretVersionStage"]);
   await save("a", "B");
   const { version } = await save("a", "C", true);
   expect(aws.secrets.get("a").labels.CERTCANON_PINNED).toBe(pinned);
-  expect((await store.listVersions("a")).at(-1).foreignLabels).toEqual([]);
-  await store.retainVersion("a", version);
+  expect((await store.versions.list("a")).at(-1).foreignLabels).toEqual([]);
+  await store.versions.retain("a", version);
   expect(aws.secrets.get("a").labels.CERTCANON_PINNED).toBe(version);
 });
 
@@ -208,8 +209,8 @@ test("a version with someone else's label is named so, and keeps it", async () =
   const { store } = await connect();
   aws.put("a", "old");
   const pending = aws.put("a", "next", ["AWSPENDING"]);
-  expect((await store.listVersions("a"))[0]).toMatchObject({ isCurrent: false, foreignLabels: ["AWSPENDING"] });
-  await expect(store.removeVersion("a", pending)).rejects.toThrow("someone else's label");
+  expect((await store.versions.list("a"))[0]).toMatchObject({ isCurrent: false, foreignLabels: ["AWSPENDING"] });
+  await expect(store.versions.remove("a", pending)).rejects.toThrow("someone else's label");
   expect(writes()).toEqual([]);
 });
 
@@ -219,7 +220,7 @@ test("a version that becomes current again during its removal stays current", as
   const newer = aws.put("a", "new");
   aws.before = ({ write }) =>
     write && Object.assign(aws.secrets.get("a").labels, { AWSCURRENT: old, AWSPREVIOUS: newer });
-  await store.removeVersion("a", old);
+  await store.versions.remove("a", old);
   expect(aws.secrets.get("a").labels).toEqual({ AWSCURRENT: old, AWSPREVIOUS: newer });
 });
 

@@ -144,17 +144,17 @@ test("versions of one second can be removed, but a stale read does not get the l
   stopClock();
   const { store } = await connect();
   const ids = ["A", "B", "C"].map((value) => azure.put("a", value));
-  await store.removeVersion("a", ids[0]);
+  await store.versions.remove("a", ids[0]);
   azure.staleReads(1);
-  await expect(store.removeVersion("a", ids[2])).rejects.toThrow("not older than the current one");
+  await expect(store.versions.remove("a", ids[2])).rejects.toThrow("not older than the current one");
   expect(azure.secrets.get("a").versions.map(({ enabled }) => enabled)).toEqual([false, true, true]);
 });
 
 test("a hold keeps the other tags, and says so when there is no room for its own", async () => {
   const { store } = await connect();
   azure.put("a", "A", { tags: { team: "web" } });
-  await store.writeHold("a", "mark");
+  await store.marks.writeHold("a", "mark");
   expect(azure.secrets.get("a").versions[0].tags).toEqual({ team: "web", "certcanon-hold": "mark" });
   azure.put("full", "A", { tags: Object.fromEntries(Array.from({ length: 15 }, (_, index) => [index, "x"])) });
-  await expect(store.writeHold("full", "mark")).rejects.toThrow("remove one");
+  await expect(store.marks.writeHold("full", "mark")).rejects.toThrow("remove one");
 });

@@ -1,6 +1,8 @@
 // What the engine may expect of any store. Each store runs this through its real client.
+
 import { afterEach, describe, expect, test } from "vitest";
 import { StoreError } from "../../src/model/errors.ts";
+import { earlierVersions } from "../../src/stores/earlier-versions.ts";
 import { STORE_KINDS, storeEntry, storeOptions } from "../../src/stores/registry.ts";
 import { IMPATIENT } from "../support/fakes/control.ts";
 
@@ -98,12 +100,12 @@ export function storeContract(server, { history = true, listed = 130 } = {}) {
 
     test(history ? "history gives the earlier versions, newest first" : "it offers no history", async () => {
       const [{ store, save }, name] = [await connect(), freshName()];
-      if (!history) return expect(store.history).toBeUndefined();
-      for await (const version of store.history(name)) expect.unreachable(version);
+      if (!history) return expect(store.versions).toBeUndefined();
+      for await (const version of earlierVersions(store, name)) expect.unreachable(version);
       const saved = [];
       for (const text of ["A", "B", "C"]) saved.unshift([(await save(name, text)).version, text]);
       const earlier = [];
-      for await (const version of store.history(name)) earlier.push([version.version, textOf(version)]);
+      for await (const version of earlierVersions(store, name)) earlier.push([version.version, textOf(version)]);
       expect(earlier).toEqual(saved.slice(1));
     });
   });

@@ -100,7 +100,7 @@ describe.runIf(isRoot)("as root", () => {
 
   test("a wrong owner and group are put right", async () => {
     const { root, store } = await filesIn({ a: "A" });
-    expect(await store.fixAccess("a", { owner: 1234, group: 5678 }, {})).toBe(true);
+    expect(await store.files.fixAccess("a", { owner: 1234, group: 5678 }, {})).toBe(true);
     expect(statSync(join(root, "a"))).toMatchObject({ uid: 1234, gid: 5678 });
   });
 });
@@ -108,13 +108,13 @@ describe.runIf(isRoot)("as root", () => {
 test("a wrong mode is put right with no new version, and a dry run only tells", async () => {
   const { store, write, mode, versions } = await filesIn();
   const access = { mode: 0o640, owner: userInfo().username };
-  expect(await store.fixAccess("a", access, {})).toBe(false);
+  expect(await store.files.fixAccess("a", access, {})).toBe(false);
   await write("A");
-  expect(await store.fixAccess("a", access, { dryRun: true })).toBe(true);
+  expect(await store.files.fixAccess("a", access, { dryRun: true })).toBe(true);
   expect(mode("a")).toBe(0o600);
-  expect(await store.fixAccess("a", access, {})).toBe(true);
+  expect(await store.files.fixAccess("a", access, {})).toBe(true);
   expect(mode("a")).toBe(0o640);
-  expect(await store.fixAccess("a", access, {})).toBe(false);
+  expect(await store.files.fixAccess("a", access, {})).toBe(false);
   expect(versions()).toEqual(["1=A"]);
 });
 
@@ -125,8 +125,8 @@ test("access is changed neither through a symlink nor outside the root", async (
   chmodSync(join(outside, "key"), 0o600);
   symlinkSync("real", join(root, "a"));
   symlinkSync(outside, join(root, "out"));
-  await expect(store.fixAccess("a", { mode: 0o644 }, {})).rejects.toThrow("it is a symlink");
-  await expect(store.fixAccess("out/key", { mode: 0o644 }, {})).rejects.toThrow("outside the store's root");
+  await expect(store.files.fixAccess("a", { mode: 0o644 }, {})).rejects.toThrow("it is a symlink");
+  await expect(store.files.fixAccess("out/key", { mode: 0o644 }, {})).rejects.toThrow("outside the store's root");
   expect(mode("real")).toBe(0o600);
   expect(mode("out/key")).toBe(0o600);
 });
@@ -150,7 +150,7 @@ test("an owner that may not be set leaves the file, its mode and its versions as
     const writing = write("B", { access });
     await expect(writing).rejects.toBeInstanceOf(StoreError);
     await expect(writing).rejects.toThrow("may not set that `owner` or `group`");
-    await expect(store.fixAccess("a", access, {})).rejects.toThrow("may not set that `owner` or `group`");
+    await expect(store.files.fixAccess("a", access, {})).rejects.toThrow("may not set that `owner` or `group`");
   });
   expect(text("a")).toBe("A");
   expect(mode("a")).toBe(0o640);

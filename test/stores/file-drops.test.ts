@@ -12,7 +12,7 @@ import { linked, openFiles } from "./file-tools.ts";
 const textsOf = ({ files }) => Object.fromEntries(files.map(({ name, bytes }) => [name, `${bytes}`]));
 const nothing = () => false;
 const isLog = (path) => path.endsWith(".log");
-const read = async (store, name, skip = nothing) => textsOf(await (await store).readDrop(name, skip));
+const read = async (store, name, skip = nothing) => textsOf(await (await store).files.readDrop(name, skip));
 const readListed = (list) => readSettled(async (settling) => attemptDrop(list, settling), 0, sleep);
 
 function setClock(time) {
@@ -25,7 +25,7 @@ test("a folder is all files under it, less dot names and pipes", async () => {
   execFileSync("mkfifo", [join(root, "shop/pipe")]);
   expect(await read(openFiles(root), "shop")).toEqual({ a: "A", "sub/b": "B" });
   expect(await read(openFiles(root), "shop/a")).toEqual({ "": "A" });
-  expect(await (await openFiles(root)).readDrop("shop/a/below", nothing)).toBeUndefined();
+  expect(await (await openFiles(root)).files.readDrop("shop/a/below", nothing)).toBeUndefined();
 });
 
 test("a folder of over 1,000 files is too large, unless they are skipped", async () => {
@@ -138,7 +138,7 @@ describe("settling", () => {
 
   test("closing the store ends the wait", async () => {
     const store = await openFiles(scratch({ "shop/crt": "C" }), { settleSeconds: 3600 });
-    const reading = store.readDrop("shop", nothing);
+    const reading = store.files.readDrop("shop", nothing);
     await store.close();
     await expect(reading).rejects.toThrow("the store was closed");
   });
@@ -160,19 +160,19 @@ describe("a stamp", () => {
   test("is not given for a file so young that it could change again unseen", async () => {
     const root = scratch({ "shop/crt": "C" });
     setClock(statSync(join(root, "shop/crt")).ctimeMs + 100);
-    expect(await (await openFiles(root)).stamp("shop")).toBeUndefined();
+    expect(await (await openFiles(root)).changes.stamp("shop")).toBeUndefined();
   });
 
   test("changes with the files that count, and not with those that are skipped", async () => {
     const root = scratch({ "shop/crt": "C", "shop/job.log": "" });
     const store = await openFiles(root);
     setClock(Date.now() + 3_600_000);
-    const before = await store.stamp("shop", isLog);
+    const before = await store.changes.stamp("shop", isLog);
     expect(before).toEqual(expect.any(String));
     renameSync(join(root, "shop/job.log"), join(root, "shop/old.log"));
     writeFileSync(join(root, "shop/.lock"), "");
-    expect(await store.stamp("shop", isLog)).toBe(before);
+    expect(await store.changes.stamp("shop", isLog)).toBe(before);
     renameSync(join(root, "shop/crt"), join(root, "shop/cert"));
-    expect(await store.stamp("shop", isLog)).not.toBe(before);
+    expect(await store.changes.stamp("shop", isLog)).not.toBe(before);
   });
 });

@@ -24,14 +24,14 @@ test("values, exclusions and each kind of error cross from the thread as they ar
   expect(await store.write("a", request)).toEqual({ outcome: "written", version: "1" });
   expect((await store.read("a")).content).toStrictEqual(Buffer.from("A"));
 
-  const drop = await store.readDrop("shop", (path) => path === "logs");
+  const drop = await store.files.readDrop("shop", (path) => path === "logs");
   expect(drop.files).toEqual([{ name: "crt", bytes: Buffer.from("C") }]);
-  await expect(store.readDrop("shop", () => false)).rejects.toThrow("logs/gone is a symlink to nothing");
+  await expect(store.files.readDrop("shop", () => false)).rejects.toThrow("logs/gone is a symlink to nothing");
 
-  const outside = store.readDrop("out", () => false);
+  const outside = store.files.readDrop("out", () => false);
   await expect(outside).rejects.toBeInstanceOf(Refusal);
   await expect(outside).rejects.toMatchObject({ code: "source_missing" });
-  await expect(store.removeVersion("a", "1")).rejects.toBeInstanceOf(StoreError);
+  await expect(store.versions.remove("a", "1")).rejects.toBeInstanceOf(StoreError);
   await expect(store.read("loop")).rejects.toThrow(`cannot read ${root}/loop: its symlinks form a loop (ELOOP).`);
 });
 
@@ -52,7 +52,7 @@ test("calls on a hung file system end at the deadline, and the store recovers wi
   vi.useRealTimers();
 
   const onChange = vi.fn();
-  store.watch({ name: "c" }, { onChange, onError: expect.unreachable });
+  store.changes.watch({ name: "c" }, { onChange, onError: expect.unreachable });
   release();
   const recovered = await eventually(() => store.read("b"));
   expect(`${recovered.content}`).toBe("B");

@@ -1,6 +1,7 @@
 import { chmodSync, readdirSync, rmSync, symlinkSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { earlierVersions } from "../../src/stores/earlier-versions.ts";
 import { certcanon, scratch, writeFiles } from "../support/cli.ts";
 import { jsonFormat } from "../support/pki.ts";
 import { combined, issuing, project, site } from "../support/project.ts";
@@ -27,7 +28,7 @@ test("all that a file held is kept, other writers' values too", async () => {
   expect(await write("C")).toEqual({ outcome: "written", version: "6" });
   expect(versions()).toEqual(["1=theirs", "2=A", "3=B", "4=A", "5=edited", "6=C"]);
   const history = [];
-  for await (const { version } of store.history("a")) history.push(version);
+  for await (const { version } of earlierVersions(store, "a")) history.push(version);
   expect(history).toEqual(["5", "4", "3", "2", "1"]);
 });
 
@@ -87,7 +88,7 @@ test("racing processes make one version of each secret", async () => {
   expect(fleet.contents()).toEqual(Object.fromEntries(paths.map((path) => [path, jsonFormat(leaf, issuing)])));
 });
 
-const listed = async (store) => (await store.listVersions("a")).map(({ version }) => version);
+const listed = async (store) => (await store.versions.list("a")).map(({ version }) => version);
 const LONG_AGO = 1000;
 
 test("versions are listed newest first, with the time at which each was written", async () => {
@@ -95,36 +96,36 @@ test("versions are listed newest first, with the time at which each was written"
   utimesSync(join(root, "a"), LONG_AGO, LONG_AGO);
   await write("A");
   writeFiles(root, { a: "edited" });
-  expect(await store.listVersions("a")).toMatchObject([
+  expect(await store.versions.list("a")).toMatchObject([
     { version: "3", isCurrent: true, isReadable: true, isRemovable: false, writtenAt: expect.any(Number) },
     { version: "2", isCurrent: false, isReadable: true, isRemovable: true },
     { version: "1", isCurrent: false, writtenAt: LONG_AGO * 1000 },
   ]);
-  expect(`${(await store.readVersion("a", "1")).content}`).toBe("theirs");
-  expect(`${(await store.readVersion("a", "3")).content}`).toBe("edited");
-  for (const version of ["4", "../../a"]) expect(await store.readVersion("a", version)).toBeUndefined();
-  expect(await store.listVersions("b")).toEqual([]);
+  expect(`${(await store.versions.read("a", "1")).content}`).toBe("theirs");
+  expect(`${(await store.versions.read("a", "3")).content}`).toBe("edited");
+  for (const version of ["4", "../../a"]) expect(await store.versions.read("a", version)).toBeUndefined();
+  expect(await store.versions.list("b")).toEqual([]);
 });
 
 test("another writer's value that is retained outlasts that writer's next one", async () => {
   const { root, store, versions } = await filesIn({ a: "first" });
-  await store.retainVersion("a", "1");
-  await store.retainVersion("a", "1");
+  await store.versions.retain("a", "1");
+  await store.versions.retain("a", "1");
   writeFiles(root, { a: "second" });
-  await store.retainVersion("a", "7");
+  await store.versions.retain("a", "7");
   expect(versions()).toEqual(["1=first"]);
   expect((await store.read("a")).version).toBe("2");
-  expect(`${(await store.readVersion("a", "1")).content}`).toBe("first");
+  expect(`${(await store.versions.read("a", "1")).content}`).toBe("first");
 });
 
 describe("removing a version", () => {
   test("destroys it, and never the current one", async () => {
     const { store, write, versions } = await filesIn();
     for (const value of ["A", "B", "C"]) await write(value);
-    for (const version of ["1", "2", "2", "../../a"]) await store.removeVersion("a", version);
-    await expect(store.removeVersion("a", "3")).rejects.toThrow("current");
+    for (const version of ["1", "2", "2", "../../a"]) await store.versions.remove("a", version);
+    await expect(store.versions.remove("a", "3")).rejects.toThrow("current");
     expect(versions()).toEqual(["3=C"]);
-    expect(await store.readVersion("a", "2")).toBeUndefined();
+    expect(await store.versions.read("a", "2")).toBeUndefined();
     expect(await write("D")).toEqual({ outcome: "written", version: "4" });
   });
 
@@ -135,19 +136,19 @@ describe("removing a version", () => {
     const { root, store, write, versions } = await filesIn();
     for (const value of ["A", "B"]) await write(value);
     change(root);
-    for (const version of ["2", "1"]) await store.removeVersion("a", version);
+    for (const version of ["2", "1"]) await store.versions.remove("a", version);
     expect(versions()).toEqual(["2="]);
     expect(await listed(store)).toEqual(left);
-    expect(await store.readVersion("a", "2")).toBeUndefined();
+    expect(await store.versions.read("a", "2")).toBeUndefined();
     expect(await write("C")).toEqual({ outcome: "written", version: next });
   });
 
   test("spares one that a write is about to publish, unless that write is long dead", async () => {
     const { root, store, versions } = await filesIn({ a: "A", ".versions/a/1": "A", ".versions/a/2": "B" });
-    expect((await store.listVersions("a"))[0]).toMatchObject({ version: "2", isRemovable: false });
-    await expect(store.removeVersion("a", "2")).rejects.toThrow("about to become");
+    expect((await store.versions.list("a"))[0]).toMatchObject({ version: "2", isRemovable: false });
+    await expect(store.versions.remove("a", "2")).rejects.toThrow("about to become");
     utimesSync(join(root, ".versions/a/2"), LONG_AGO, LONG_AGO);
-    await store.removeVersion("a", "2");
+    await store.versions.remove("a", "2");
     expect(versions()).toEqual(["1=A", "2="]);
     expect((await store.read("a")).version).toBe("1");
   });
@@ -157,7 +158,7 @@ describe("removing a version", () => {
   test("takes the keys in temporary files along", async () => {
     const { root, store, write, versions } = await filesIn(LEFTOVERS);
     for (const value of ["A", "B"]) await write(value);
-    await store.removeVersion("a", "1");
+    await store.versions.remove("a", "1");
     expect(versions()).toEqual([".certcanon-x=", "2=B"]);
     expect(readdirSync(root)).toEqual([".versions", "a"]);
   });
@@ -166,7 +167,7 @@ describe("removing a version", () => {
     const { root, store, versions } = await filesIn({ a: "A", ".versions/a/1": "A", ...LEFTOVERS });
     for (const path of Object.keys(LEFTOVERS)) utimesSync(join(root, path), LONG_AGO, LONG_AGO);
     expect(await listed(store)).toEqual(["1", "unfinished"]);
-    await store.removeVersion("a", "unfinished");
+    await store.versions.remove("a", "unfinished");
     expect(versions()).toEqual(["1=A"]);
     expect(readdirSync(root)).toEqual([".versions", "a"]);
   });
@@ -178,7 +179,7 @@ describe("removing a version", () => {
       const { version: earlier } = await store.read("a");
       const rotation = write(`value ${turns}`);
       for (let turn = 0; turn < turns; turn++) await new Promise(setImmediate);
-      await store.removeVersion("a", `${earlier - 1}`);
+      await store.versions.remove("a", `${earlier - 1}`);
       let result = await rotation;
       if (result.outcome === "conflict") result = await write(`value ${turns}`);
       expect(result).toEqual({ outcome: "written", version: `${turns + 1}` });
@@ -191,7 +192,7 @@ describe("removing a version", () => {
     const { root, store } = await filesIn({ a: "A", ".versions/b/1": "" });
     const outside = scratch({ 1: "not ours" });
     symlinkSync(outside, join(root, ".versions/a"));
-    await expect(store.removeVersion("a", "1")).rejects.toThrow("outside the store's root");
+    await expect(store.versions.remove("a", "1")).rejects.toThrow("outside the store's root");
     expect(readdirSync(outside)).toEqual(["1"]);
   });
 });
@@ -200,22 +201,22 @@ describe("a hold", () => {
   test("outlasts writes and removals, and is no version", async () => {
     const { store, write, text } = await filesIn();
     await write("A");
-    expect(await store.readHold("a")).toBeUndefined();
-    await store.writeHold("a", "mark-1");
+    expect(await store.marks.readHold("a")).toBeUndefined();
+    await store.marks.writeHold("a", "mark-1");
     await write("B");
-    await store.removeVersion("a", "1");
-    expect(await store.readHold("a")).toBe("mark-1");
+    await store.versions.remove("a", "1");
+    expect(await store.marks.readHold("a")).toBe("mark-1");
     expect(text(".versions/a/.hold")).toBe('{"layout":1,"mark":"mark-1"}\n');
     expect(await listed(store)).toEqual(["2"]);
-    await store.writeHold("a", undefined);
-    expect(await store.readHold("a")).toBeUndefined();
+    await store.marks.writeHold("a", undefined);
+    expect(await store.marks.readHold("a")).toBeUndefined();
   });
 
   test.each(["", "null", '{"layout":2,"mark":"m"}'])(
     "that reads %j is an error, and not taken for none",
     async (text) => {
       const { store } = await filesIn({ a: "A", ".versions/a/.hold": text });
-      await expect(store.readHold("a")).rejects.toThrow("remove that file to lift the hold");
+      await expect(store.marks.readHold("a")).rejects.toThrow("remove that file to lift the hold");
     },
   );
 });

@@ -8,7 +8,7 @@ import { linked, openFiles } from "./file-tools.ts";
 
 function watching(store, target) {
   const listener = { onChange: vi.fn(), onError: vi.fn() };
-  store.watch(target, listener);
+  store.changes.watch(target, listener);
   return listener;
 }
 

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { createConnection, createServer } from "node:net";
 import { afterAll, beforeEach, expect, onTestFinished, test } from "vitest";
+import { earlierVersions } from "../../src/stores/earlier-versions.ts";
 import { crc32c } from "../../src/stores/gcp/crc32c.ts";
 import { fakeGcp } from "../support/fakes/gcp.ts";
 import { faultContract, storeContract, storeTools, textOf } from "./contract.ts";
@@ -84,7 +85,7 @@ test("history passes over a disabled version", async () => {
   for (const value of ["A", "B", "C"]) gcp.put("a", value);
   gcp.secrets.get("a").versions[1].disabled = true;
   const earlier = [];
-  for await (const version of (await connect()).store.history("a")) earlier.push(textOf(version));
+  for await (const version of earlierVersions((await connect()).store, "a")) earlier.push(textOf(version));
   expect(earlier).toEqual(["A"]);
 });
 
@@ -107,29 +108,29 @@ test("versions are found by number where the list trails or is denied", async ()
   for (const value of ["A", "B", "C"]) gcp.put("a", value);
   const expected = [{ version: "3", isCurrent: true }, { version: "2", isCurrent: false }, { version: "1" }];
   gcp.staleReads();
-  expect(await store.listVersions("a")).toMatchObject(expected);
+  expect(await store.versions.list("a")).toMatchObject(expected);
   gcp.heal();
   for (const operation of ["ListSecretVersions", "GetSecret"]) gcp.deny(operation);
-  expect(await store.listVersions("a")).toMatchObject(expected);
+  expect(await store.versions.list("a")).toMatchObject(expected);
 });
 
 test("with version_destroy_ttl, a removal says when the version will be destroyed", async () => {
   const { store } = await connect();
   gcp.create("a", { versionDestroyTtl: { seconds: 86_400 } });
   for (const value of ["A", "B"]) gcp.put("a", value);
-  const { destroyAt } = await store.removeVersion("a", "1");
+  const { destroyAt } = await store.versions.remove("a", "1");
   expect(destroyAt).toBe(gcp.secrets.get("a").versions[0].scheduledDestroyTime.seconds * 1000);
-  expect((await store.listVersions("a"))[1]).toMatchObject({ isReadable: false, isRemovable: false });
+  expect((await store.versions.list("a"))[1]).toMatchObject({ isReadable: false, isRemovable: false });
 });
 
 test("a version with someone else's alias is not destroyed, nor is any while aliases cannot be seen", async () => {
   const { store } = await connect();
   gcp.create("a", { versionAliases: { live: 1 } });
   for (const value of ["A", "B"]) gcp.put("a", value);
-  expect((await store.listVersions("a"))[1].foreignLabels).toEqual(["live"]);
-  await expect(store.removeVersion("a", "1")).rejects.toThrow("someone else's alias");
+  expect((await store.versions.list("a"))[1].foreignLabels).toEqual(["live"]);
+  await expect(store.versions.remove("a", "1")).rejects.toThrow("someone else's alias");
   gcp.deny("GetSecret");
-  await expect(store.removeVersion("a", "1")).rejects.toThrow("grant secretmanager.secrets.get");
+  await expect(store.versions.remove("a", "1")).rejects.toThrow("grant secretmanager.secrets.get");
   expect(gcp.versions("a")).toEqual(["A", "B"]);
 });
 
@@ -138,11 +139,11 @@ test("a hold leaves other annotations and aliases alone, even those that are set
   const settings = { annotations: { team: "web" }, versionAliases: { live: 1 } };
   gcp.create("a", settings);
   gcp.put("a", "A");
-  await store.writeHold("a", "mark");
-  await store.writeHold("a", undefined);
+  await store.marks.writeHold("a", "mark");
+  await store.marks.writeHold("a", undefined);
   expect(gcp.secrets.get("a").settings).toEqual(settings);
   gcp.before = ({ write }) => write && gcp.secrets.get("a").updates++;
-  await expect(store.writeHold("a", "mark")).rejects.toThrow("changed meanwhile");
+  await expect(store.marks.writeHold("a", "mark")).rejects.toThrow("changed meanwhile");
 });
 
 test("a connection that has silently died is replaced", async () => {

@@ -18,42 +18,43 @@ export function versionContract(server, { permissions = undefined, beyondSync = 
       const name = freshName();
       const ids = [];
       for (const text of texts) ids.push((await tools.save(name, text)).version);
-      const holdOf = async (expected = MARK) => tools.store.readHold(name, await tools.store.read(name), expected);
+      const holdOf = async (expected = MARK) =>
+        tools.store.marks.readHold(name, await tools.store.read(name), expected);
       return { ...tools, name, ids, holdOf };
     }
 
     test("versions are listed newest first, and each can be read", async () => {
       const { store, name, ids } = await secretOf("A", "B", "C");
       const usual = { isReadable: true, foreignLabels: [], writtenAt: expect.any(Number) };
-      expect(await store.listVersions(name)).toMatchObject([
+      expect(await store.versions.list(name)).toMatchObject([
         { ...usual, version: ids[2], isCurrent: true, isRemovable: false },
         { ...usual, version: ids[1], isCurrent: false, isRemovable: true },
         { ...usual, version: ids[0], isCurrent: false },
       ]);
-      const oldest = await store.readVersion(name, ids[0]);
+      const oldest = await store.versions.read(name, ids[0]);
       expect(oldest.version).toBe(ids[0]);
       expect(textOf(oldest)).toBe("A");
     });
 
     test.each(["", "0", "latest", "99", "../x", "f".repeat(32)])("there is no version %j", async (version) => {
       const { store, name } = await secretOf("A");
-      expect(await store.readVersion(name, version)).toBeUndefined();
+      expect(await store.versions.read(name, version)).toBeUndefined();
     });
 
     test("a removed version is as gone as the store can make it, and removing it again does no harm", async () => {
       const { store, save, name, ids } = await secretOf("A", "B");
-      await store.removeVersion(name, ids[0]);
-      await store.removeVersion(name, ids[0]);
+      await store.versions.remove(name, ids[0]);
+      await store.versions.remove(name, ids[0]);
       const isReadable = traitsOf(server().config.type).removal === "unlabelled";
-      expect((await store.listVersions(name))[1]).toMatchObject({ version: ids[0], isRemovable: false, isReadable });
-      expect((await store.readVersion(name, ids[0]))?.version).toBe(isReadable ? ids[0] : undefined);
+      expect((await store.versions.list(name))[1]).toMatchObject({ version: ids[0], isRemovable: false, isReadable });
+      expect((await store.versions.read(name, ids[0]))?.version).toBe(isReadable ? ids[0] : undefined);
       expect(textOf(await store.read(name))).toBe("B");
       expect(ids).not.toContain((await save(name, "C")).version);
     });
 
     test("the current version is never removed", async () => {
       const { store, name, ids } = await secretOf("A", "B");
-      await expect(store.removeVersion(name, ids[1])).rejects.toThrow("not older than the current one");
+      await expect(store.versions.remove(name, ids[1])).rejects.toThrow("not older than the current one");
       expect(textOf(await store.read(name))).toBe("B");
     });
 
@@ -61,42 +62,42 @@ export function versionContract(server, { permissions = undefined, beyondSync = 
       const { store, over, save, name, holdOf } = await secretOf("good", "bad");
       expect(await holdOf()).toBeUndefined();
       const base = await store.read(name);
-      await store.writeHold(name, MARK);
+      await store.marks.writeHold(name, MARK);
       expect(await server().versions(name)).toEqual(["good", "bad"]);
       expect((await over(name, base, "good", shared)).outcome).toBe("written");
       expect(await holdOf()).toBe(MARK);
       await save(name, "later", shared);
       await server().put(name, "theirs");
       expect(await holdOf()).toBe(MARK);
-      expect((await store.listVersions(name)).flatMap(({ foreignLabels }) => foreignLabels)).toEqual([]);
+      expect((await store.versions.list(name)).flatMap(({ foreignLabels }) => foreignLabels)).toEqual([]);
     });
 
     test("a hold can be replaced and cleared", async () => {
       const { store, save, name, holdOf } = await secretOf("A", "B");
-      await store.writeHold(name, MARK);
-      await store.writeHold(name, "second");
+      await store.marks.writeHold(name, MARK);
+      await store.marks.writeHold(name, "second");
       expect(await holdOf("second")).toBe("second");
       await save(name, "C");
-      await store.writeHold(name, "third");
+      await store.marks.writeHold(name, "third");
       expect(await holdOf("third")).toBe("third");
-      await store.writeHold(name, undefined);
-      await store.writeHold(name, undefined);
+      await store.marks.writeHold(name, undefined);
+      await store.marks.writeHold(name, undefined);
       for (const mark of [MARK, "second", "third"]) expect(await holdOf(mark)).toBeUndefined();
     });
 
     test("a hold outlasts the removal of all earlier versions", async () => {
       const { store, save, name, ids, holdOf } = await secretOf("good", "bad");
-      await store.writeHold(name, MARK);
+      await store.marks.writeHold(name, MARK);
       await save(name, "good");
-      for (const id of ids) await store.removeVersion(name, id);
+      for (const id of ids) await store.versions.remove(name, id);
       expect(await holdOf()).toBe(MARK);
-      expect((await store.listVersions(name)).filter(({ isRemovable }) => isRemovable)).toEqual([]);
+      expect((await store.versions.list(name)).filter(({ isRemovable }) => isRemovable)).toEqual([]);
     });
 
     if (!permissions) return;
 
     test("a missing secret has no versions", async () => {
-      expect(await (await connect()).store.listVersions(freshName())).toEqual([]);
+      expect(await (await connect()).store.versions.list(freshName())).toEqual([]);
     });
 
     test("a rotation before any call of a removal stays current", async () => {
@@ -105,16 +106,16 @@ export function versionContract(server, { permissions = undefined, beyondSync = 
       server().before = async () => {
         await server().put(name, `rotation ${++rotations}`);
       };
-      await store.removeVersion(name, ids[0]);
+      await store.versions.remove(name, ids[0]);
       server().heal();
       expect(textOf(await store.read(name))).toBe(`rotation ${rotations}`);
     });
 
     test("a sync's permissions are enough to see a hold, and a denied look finds none", async () => {
       const { store, save, name, ids, holdOf } = await secretOf("good", "bad");
-      await store.writeHold(name, MARK);
+      await store.marks.writeHold(name, MARK);
       await save(name, "good");
-      await store.removeVersion(name, ids[1]);
+      await store.versions.remove(name, ids[1]);
       for (const operation of beyondSync) server().deny(operation);
       expect(await holdOf()).toBe(MARK);
       expect(await holdOf("another")).not.toBe("another");
@@ -122,14 +123,14 @@ export function versionContract(server, { permissions = undefined, beyondSync = 
       const unheld = await secretOf("A");
       const current = await store.read(unheld.name);
       server().inject("deny", Infinity);
-      expect(await store.readHold(unheld.name, current, MARK)).toBeUndefined();
+      expect(await store.marks.readHold(unheld.name, current, MARK)).toBeUndefined();
     });
 
     test("a denied removal or hold names its permission", async () => {
       const { store, name, ids } = await secretOf("A", "B");
       server().inject("deny", Infinity, (call) => call.write);
-      await expect(store.removeVersion(name, ids[0])).rejects.toThrow(permissions.remove);
-      await expect(store.writeHold(name, MARK)).rejects.toThrow(permissions.hold);
+      await expect(store.versions.remove(name, ids[0])).rejects.toThrow(permissions.remove);
+      await expect(store.marks.writeHold(name, MARK)).rejects.toThrow(permissions.hold);
     });
   });
 }

@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { loadConfig } from "../../src/config/load.ts";
-import { plan } from "../../src/config/plan.ts";
+import { plan } from "../../src/plan/plan.ts";
 import { connect } from "../../src/sync/connect.ts";
 import { SyncQueue } from "../../src/sync/schedule/queue.ts";
 import { authority, bundleFormat, crlf, DAY, issue, jsonFormat, pems } from "../support/pki.ts";

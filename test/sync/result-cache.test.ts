@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { loadConfig } from "../../src/config/load.ts";
-import { plan } from "../../src/config/plan.ts";
 import { decode } from "../../src/decode/decode.ts";
+import { plan } from "../../src/plan/plan.ts";
 import { connect } from "../../src/sync/connect.ts";
 import { Prefetch } from "../../src/sync/read/prefetch.ts";
 import { SyncQueue } from "../../src/sync/schedule/queue.ts";
@@ -26,7 +26,7 @@ async function idleSync(age) {
   };
   async function openStore(entry, context) {
     const store = await entry.open(context);
-    return { ...store, read: counted(store.read), readDrop: counted(store.readDrop) };
+    return { ...store, read: counted(store.read), files: { ...store.files, readDrop: counted(store.files.readDrop) } };
   }
   const cache = new ResultCache();
   async function run(sync = SHOP, { isRoutine = true } = {}) {

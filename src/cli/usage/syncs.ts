@@ -1,6 +1,6 @@
 // The commands that work on a config's syncs.
 import { InvalidArgumentError, Option } from "commander";
-import type { Shard } from "../../config/plan.ts";
+import type { Shard } from "../../plan/plan.ts";
 import type { Io } from "../../system/io.ts";
 import { type Commands, collect, configOption, wholeNumberFrom } from "./shared.ts";
 

@@ -1,6 +1,6 @@
-import type { PlannedSync } from "../../config/plan.ts";
 import { folderKeys, type Reference, secretKey } from "../../config/references.ts";
 import { textAt } from "../../model/json.ts";
+import type { PlannedSync } from "../../plan/plan.ts";
 import type { StoreEntry } from "../../stores/registry.ts";
 import type { SecretEvent } from "../../stores/secret-event.ts";
 import { namesOf } from "../dispatcher.ts";

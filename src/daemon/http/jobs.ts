@@ -1,6 +1,7 @@
-import type { PlannedSync } from "../../config/plan.ts";
 import { matcherOf } from "../../config/template.ts";
-import { isFault, type RunResult } from "../../sync/result.ts";
+import { isFault } from "../../model/fault.ts";
+import type { PlannedSync } from "../../plan/plan.ts";
+import type { RunResult } from "../../sync/result.ts";
 import { namesOf } from "../dispatcher.ts";
 import type { Reconciler } from "../reconciler.ts";
 import { errorReply, type Reply } from "./reply.ts";

@@ -3,11 +3,11 @@ import { createServer, type IncomingMessage, type Server } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import type { Config } from "../../config/config.ts";
-import type { Problem } from "../../events/event.ts";
-import type { Metrics } from "../../events/sinks/metrics.ts";
 import { errorCode, UsageError } from "../../model/errors.ts";
+import { toFault } from "../../model/fault.ts";
 import { MIB } from "../../model/limits.ts";
-import { toFault } from "../../sync/result.ts";
+import type { Problem } from "../../report/event.ts";
+import type { Metrics } from "../../report/metrics.ts";
 import type { Delivery } from "./authenticate.ts";
 import type { Webhook } from "./webhooks.ts";
 

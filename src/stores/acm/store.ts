@@ -58,12 +58,6 @@ export async function open(options: AcmOptions, context: StoreContext): Promise<
       return isArn(name) ? { state: "blocked", reason: NO_SUCH_ARN } : { state: "absent" };
     },
 
-    async peek(names) {
-      const found = new Map<string, Snapshot>();
-      await peekInto(found, names).catch(ignoreStoreError);
-      return found;
-    },
-
     async write(name, { content, base }) {
       if (base.state === "present") return importer.reimport(base as AcmPresent, pemSetIn(content));
       if (!options.create) throw mayNotCreate();
@@ -75,19 +69,30 @@ export async function open(options: AcmOptions, context: StoreContext): Promise<
       return (await inventory.names()).filter((name) => name.startsWith(prefix));
     },
 
-    readHold: async (_name, current) => (current as AcmPresent).tags[HOLD_TAG],
+    changes: {
+      async peek(names) {
+        const found = new Map<string, Snapshot>();
+        await peekInto(found, names).catch(ignoreStoreError);
+        return found;
+      },
+    },
 
-    async writeHold(name, mark) {
-      const entry = await locate(name);
-      if (!entry) throw new StoreError("there is no such certificate to mark; check its name");
-      const arn = entry.summary.CertificateArn;
-      entry.tagsReadAt = undefined;
-      if (mark !== undefined) await api.addTags(arn, { [HOLD_TAG]: mark });
-      else if (entry.tags?.[HOLD_TAG] !== undefined) await api.removeTag(arn, HOLD_TAG);
+    marks: {
+      readHold: async (_name, current) => (current as AcmPresent).tags[HOLD_TAG],
+
+      async writeHold(name, mark) {
+        const entry = await locate(name);
+        if (!entry) throw new StoreError("there is no such certificate to mark; check its name");
+        const arn = entry.summary.CertificateArn;
+        entry.tagsReadAt = undefined;
+        if (mark !== undefined) await api.addTags(arn, { [HOLD_TAG]: mark });
+        else if (entry.tags?.[HOLD_TAG] !== undefined) await api.removeTag(arn, HOLD_TAG);
+      },
     },
 
     /** Opening the store again would forget every certificate's tags, and the first imports that are not listed yet. */
     reload: api.reconnect,
+
     close: async () => api.close(),
   };
 }

@@ -5,15 +5,7 @@ import { batchReader } from "./batch.ts";
 import type { AwsOptions } from "./definition.ts";
 import { isHoldLabel, readHold, rescueHold, writeHold } from "./hold.ts";
 import { type AwsAbsent, readCurrent } from "./snapshot.ts";
-import {
-  checkRemovable,
-  currentOf,
-  describeVersions,
-  labelledVersions,
-  readVersion,
-  retainVersion,
-  unlabel,
-} from "./versions.ts";
+import { checkRemovable, describeVersions, labelledVersions, readVersion, retainVersion, unlabel } from "./versions.ts";
 import { writeSecret } from "./write.ts";
 
 export async function open(options: AwsOptions, { sleep }: StoreContext): Promise<Store> {
@@ -31,11 +23,7 @@ export async function open(options: AwsOptions, { sleep }: StoreContext): Promis
 
   return {
     read,
-    peek: batchReader(api),
     write: (name, request) => writeSecret(api, options.create, name, request),
-
-    /** AWS has no read that cannot be stale, so this is only a second opinion. */
-    isSuperseded: async (name, { version }) => (await readCurrent(api, name)).version !== version,
 
     async list(prefix) {
       const names = new Set<string>();
@@ -51,35 +39,36 @@ export async function open(options: AwsOptions, { sleep }: StoreContext): Promis
       return [...names];
     },
 
-    async *history(name) {
-      if ((await read(name)).state !== "present") return;
-      const versions = await labelledVersions(api, name);
-      // One that is newer than the current version lost a race, awaits rotation or was rolled back by hand.
-      const current = currentOf(versions);
-      for (const { version } of versions.slice(current ? versions.indexOf(current) + 1 : 0)) {
-        const earlier = await readVersion(api, name, version);
-        if (earlier) yield earlier;
-      }
+    changes: {
+      peek: batchReader(api),
+
+      /** AWS has no read that cannot be stale, so this is only a second opinion. */
+      isSuperseded: async (name, { version }) => (await readCurrent(api, name)).version !== version,
     },
 
-    listVersions: (name) => labelledVersions(api, name).then(describeVersions, instead([] as VersionInfo[], "missing")),
-    readVersion: (name, version) => readVersion(api, name, version),
-    retainVersion: (name, version) => retainVersion(api, name, version),
+    versions: {
+      list: (name) => labelledVersions(api, name).then(describeVersions, instead([] as VersionInfo[], "missing")),
+      read: (name, version) => readVersion(api, name, version),
+      retain: (name, version) => retainVersion(api, name, version),
 
-    /** No call here names AWSCURRENT, so a version that becomes current meanwhile keeps that label. */
-    async removeVersion(name, version) {
-      const versions = await labelledVersions(api, name);
-      const target = versions.find((other) => other.version === version);
-      if (!target) return;
-      checkRemovable(target);
-      await rescueHold(api, name, versions, target);
-      for (const label of target.labels.filter((other) => !isHoldLabel(other))) {
-        await unlabel(api, name, version, label);
-      }
+      /** No call here names AWSCURRENT, so a version that becomes current meanwhile keeps that label. */
+      async remove(name, version) {
+        const versions = await labelledVersions(api, name);
+        const target = versions.find((other) => other.version === version);
+        if (!target) return;
+        checkRemovable(target);
+        await rescueHold(api, name, versions, target);
+        for (const label of target.labels.filter((other) => !isHoldLabel(other))) {
+          await unlabel(api, name, version, label);
+        }
+      },
     },
 
-    readHold: (name) => readHold(api, name),
-    writeHold: (name, mark) => writeHold(api, name, mark),
+    marks: {
+      readHold: (name) => readHold(api, name),
+      writeHold: (name, mark) => writeHold(api, name, mark),
+    },
+
     close: async () => api.close(),
   };
 }

@@ -81,11 +81,13 @@ export async function open(options: AzureCertificatesOptions, { sleep }: StoreCo
       return names.filter((name) => name.toLowerCase().startsWith(prefix.toLowerCase()));
     },
 
-    readHold: async (_name, current) => (current as AzurePresent).hold,
+    marks: {
+      readHold: async (_name, current) => (current as AzurePresent).hold,
 
-    async writeHold(name, mark) {
-      const { version = "", tags } = (await api.get(name)).properties;
-      if (tags?.[HOLD_TAG] !== mark) await api.setTags(name, version, withTag(tags, HOLD_TAG, mark));
+      async writeHold(name, mark) {
+        const { version = "", tags } = (await api.get(name)).properties;
+        if (tags?.[HOLD_TAG] !== mark) await api.setTags(name, version, withTag(tags, HOLD_TAG, mark));
+      },
     },
 
     close: async () => api.close(),

@@ -4,8 +4,8 @@ import { DELETED } from "./access.ts";
 import { keyVault } from "./api.ts";
 import type { AzureOptions } from "./definition.ts";
 import { readHold, writeHold } from "./hold.ts";
-import { type AzurePresent, created, readNewest, versionsIfAllowed, versionsOf } from "./snapshot.ts";
-import { disableVersion, listVersions, readIfEnabled, readVersion } from "./versions.ts";
+import { type AzurePresent, created, readNewest, versionsIfAllowed } from "./snapshot.ts";
+import { disableVersion, listVersions, readVersion } from "./versions.ts";
 import { writeSecret } from "./write.ts";
 
 export async function open(options: AzureOptions, { sleep }: StoreContext): Promise<Store> {
@@ -22,32 +22,30 @@ export async function open(options: AzureOptions, { sleep }: StoreContext): Prom
 
     write: (name, request) => writeSecret(api, options.create, name, request),
 
-    async isSuperseded(name, snapshot) {
-      const { properties } = snapshot as AzurePresent;
-      const versions = await versionsIfAllowed(api, name);
-      return versions.some((other) => other.enabled && created(other) > created(properties));
-    },
-
     async list(prefix) {
       const names = (await api.list()).map(({ name }) => name);
       return names.filter((name) => name.toLowerCase().startsWith(prefix.toLowerCase()));
     },
 
-    async *history(name) {
-      const newest = await readNewest(api, name);
-      if (newest.state !== "present") return;
-      for (const { version = "", enabled } of await versionsOf(api, name)) {
-        if (version === newest.version || enabled === false) continue;
-        const earlier = await readIfEnabled(api, name, version);
-        if (earlier) yield earlier;
-      }
+    changes: {
+      async isSuperseded(name, snapshot) {
+        const { properties } = snapshot as AzurePresent;
+        const versions = await versionsIfAllowed(api, name);
+        return versions.some((other) => other.enabled && created(other) > created(properties));
+      },
     },
 
-    listVersions: (name) => listVersions(api, name),
-    readVersion: (name, version) => readVersion(api, name, version),
-    removeVersion: (name, version) => disableVersion(api, name, version),
-    readHold: (name, current) => readHold(api, name, current),
-    writeHold: (name, mark) => writeHold(api, name, mark),
+    versions: {
+      list: (name) => listVersions(api, name),
+      read: (name, version) => readVersion(api, name, version),
+      remove: (name, version) => disableVersion(api, name, version),
+    },
+
+    marks: {
+      readHold: (name, current) => readHold(api, name, current),
+      writeHold: (name, mark) => writeHold(api, name, mark),
+    },
+
     close: async () => api.close(),
   };
 }

@@ -24,13 +24,6 @@ export async function open(options: FileOptions, { isDaemon }: StoreContext): Pr
     read: (name) => runner.run("read", name).catch(cannot("read")),
     list: (prefix) => runner.run("list", prefix).catch(cannot("list")),
 
-    readDrop: (name, skip) =>
-      readSettled(
-        (settling) => runner.run("attemptDrop", name, settling, skip),
-        options.settleSeconds * 1000,
-        sleep,
-      ).catch(cannot("read")),
-
     async write(name, { content, base, access }) {
       if (base.state === "absent" && !options.create) {
         throw new StoreError("the file does not exist and the store has `create: false`. Create it, empty.");
@@ -42,27 +35,36 @@ export async function open(options: FileOptions, { isDaemon }: StoreContext): Pr
         .catch(cannot("write"));
     },
 
-    fixAccess: (name, access, { dryRun = false }) =>
-      runner.run("fixAccess", name, access, dryRun).catch(cannot("set the access to")),
+    files: {
+      readDrop: (name, skip) =>
+        readSettled(
+          (settling) => runner.run("attemptDrop", name, settling, skip),
+          options.settleSeconds * 1000,
+          sleep,
+        ).catch(cannot("read")),
 
-    async *history(name) {
-      const versions = await listVersions(name);
-      for (const { version } of versions.slice(versions.findIndex(({ isCurrent }) => isCurrent) + 1)) {
-        const earlier = await readVersion(name, version);
-        if (earlier) yield earlier;
-      }
+      fixAccess: (name, access, { dryRun = false }) =>
+        runner.run("fixAccess", name, access, dryRun).catch(cannot("set the access to")),
     },
 
-    listVersions,
-    readVersion,
-    retainVersion: (name, version) => runner.run("retainVersion", name, version).catch(cannot("write")),
-    removeVersion: (name, version) => runner.run("removeVersion", name, version).catch(cannot("remove")),
-    readHold: (name) => runner.run("readHold", name).catch(cannot("read")),
-    writeHold: (name, mark) => runner.run("writeHold", name, mark).catch(cannot("write")),
+    versions: {
+      list: listVersions,
+      read: readVersion,
+      retain: (name, version) => runner.run("retainVersion", name, version).catch(cannot("write")),
+      remove: (name, version) => runner.run("removeVersion", name, version).catch(cannot("remove")),
+    },
 
-    // Without a stamp a read follows, and that reports the error.
-    stamp: (name, skip) => runner.run("stamp", name, skip).catch(() => undefined),
-    watch: (target, listener) => runner.watch(target, listener),
+    marks: {
+      readHold: (name) => runner.run("readHold", name).catch(cannot("read")),
+      writeHold: (name, mark) => runner.run("writeHold", name, mark).catch(cannot("write")),
+    },
+
+    changes: {
+      // Without a stamp a read follows, and that reports the error.
+      stamp: (name, skip) => runner.run("stamp", name, skip).catch(() => undefined),
+
+      watch: (target, listener) => runner.watch(target, listener),
+    },
 
     close() {
       closing.abort();

@@ -56,14 +56,6 @@ export function open(options: GcpCertificatesOptions, { sleep }: StoreContext): 
   return {
     read,
 
-    /** A listing has the certificates themselves. If it fails, the direct reads that follow tell why. */
-    async peek(names) {
-      const wanted = new Set(names);
-      const listed = (await api.list().catch(ignoreStoreError)) ?? [];
-      const found = listed.filter((stored) => wanted.has(nameOf(stored)) && stored.pemCertificate);
-      return new Map(found.map((stored) => [nameOf(stored), present(nameOf(stored), stored)]));
-    },
-
     async write(name, { content, base }) {
       if (base.state === "present" && !(await isStill(name, base))) return { outcome: "conflict" };
       const { certificate, chain, privateKey } = pemSetIn(content);
@@ -77,12 +69,24 @@ export function open(options: GcpCertificatesOptions, { sleep }: StoreContext): 
       return selfManaged.map(nameOf).filter((name) => name.startsWith(prefix));
     },
 
-    readHold: async (_name, current) => (current as GcpPresent).hold,
+    changes: {
+      /** A listing has the certificates themselves. If it fails, the direct reads that follow tell why. */
+      async peek(names) {
+        const wanted = new Set(names);
+        const listed = (await api.list().catch(ignoreStoreError)) ?? [];
+        const found = listed.filter((stored) => wanted.has(nameOf(stored)) && stored.pemCertificate);
+        return new Map(found.map((stored) => [nameOf(stored), present(nameOf(stored), stored)]));
+      },
+    },
 
-    async writeHold(name, mark) {
-      const { labels } = await api.get(name);
-      if (labels?.[HOLD_LABEL] !== mark)
-        await api.update(name, "labels", { labels: withTag(labels, HOLD_LABEL, mark) });
+    marks: {
+      readHold: async (_name, current) => (current as GcpPresent).hold,
+
+      async writeHold(name, mark) {
+        const { labels } = await api.get(name);
+        if (labels?.[HOLD_LABEL] !== mark)
+          await api.update(name, "labels", { labels: withTag(labels, HOLD_LABEL, mark) });
+      },
     },
 
     close: api.close,

@@ -83,7 +83,6 @@ export function open(options: GcpOptions, { sleep }: StoreContext): Store {
 
   return {
     read,
-    isSuperseded,
 
     async write(name, { content, base, shared }) {
       if (await isSuperseded(name, base)) return { outcome: "conflict" };
@@ -96,31 +95,33 @@ export function open(options: GcpOptions, { sleep }: StoreContext): Store {
 
     list: async (prefix) => (await api.list()).filter((name) => name.startsWith(prefix)),
 
-    async *history(name) {
-      for (let number = numberOf(await read(name)) - 1; number > 0; number--) {
-        const earlier = await readAt(api, name, number);
-        if (earlier.state === "present") yield earlier;
-      }
+    changes: {
+      isSuperseded,
     },
 
-    listVersions: (name) => listVersions(api, name),
+    versions: {
+      list: (name) => listVersions(api, name),
 
-    async readVersion(name, version) {
-      const number = versionNumber(version);
-      if (!number) return undefined;
-      const snapshot = await readAt(api, name, number);
-      return snapshot.state === "present" ? snapshot : undefined;
+      async read(name, version) {
+        const number = versionNumber(version);
+        if (!number) return undefined;
+        const snapshot = await readAt(api, name, number);
+        return snapshot.state === "present" ? snapshot : undefined;
+      },
+
+      async remove(name, version) {
+        const number = versionNumber(version);
+        if (!number) throw notEarlier();
+        const destroyAt = await destroyVersion(api, name, number);
+        return destroyAt === undefined ? undefined : { destroyAt };
+      },
     },
 
-    async removeVersion(name, version) {
-      const number = versionNumber(version);
-      if (!number) throw notEarlier();
-      const destroyAt = await destroyVersion(api, name, number);
-      return destroyAt === undefined ? undefined : { destroyAt };
+    marks: {
+      readHold: (name, _current, mark = "") => readHold(api, name, mark),
+      writeHold: async (name, mark) => writeHold(api, name, mark, numberOf(await read(name))),
     },
 
-    readHold: (name, _current, mark) => readHold(api, name, mark),
-    writeHold: async (name, mark) => writeHold(api, name, mark, numberOf(await read(name))),
     close: api.close,
   };
 }

@@ -25,8 +25,11 @@ export async function open(options: KubernetesOptions, { sleep }: StoreContext):
     read: (name) => read(layout, name),
     write: (name, request) => write(layout, name, request),
     list: (prefix) => listNames(layout, prefix),
-    readHold: async (_, current) => (current as KubernetesPresent).object.metadata.annotations?.[HOLD_ANNOTATION],
-    writeHold: (name, mark) => writeHold(layout, name, mark),
+
+    marks: {
+      readHold: async (_, current) => (current as KubernetesPresent).object.metadata.annotations?.[HOLD_ANNOTATION],
+      writeHold: (name, mark) => writeHold(layout, name, mark),
+    },
   };
   if (!isListed(options)) return direct;
 
@@ -36,28 +39,38 @@ export async function open(options: KubernetesOptions, { sleep }: StoreContext):
   const listed: Store = {
     ...direct,
     read: (name) => watches.started(name).then(() => direct.read(name)),
+
     async list(prefix, { mayBeStale } = {}) {
       await watches.started(prefix);
       return (mayBeStale ? watches.names(prefix) : undefined) ?? direct.list(prefix);
     },
-    peek: (names) => watches.started("").then(() => peeker.peek(names)),
-    watch(target, listener) {
-      peeker.forget();
-      return watches.add(target, listener);
+
+    changes: {
+      peek: (names) => watches.started("").then(() => peeker.peek(names)),
+
+      watch(target, listener) {
+        peeker.forget();
+        return watches.add(target, listener);
+      },
     },
+
     async reload() {
       const before = cluster;
       cluster = await findCluster(options.endpoint);
       peeker.forget();
       if (cluster.server !== before.server || cluster.namespace !== before.namespace) watches.restart();
     },
+
     close: async () => watches.close(),
   };
   if (!hasNamespaces(options)) return listed;
   return {
     ...listed,
-    listNamespaces: () => watches.started("").then(() => listNamespaces(layout)),
-    listUnchosen: (name) => listUnchosen(layout, name),
+
+    namespaces: {
+      list: () => watches.started("").then(() => listNamespaces(layout)),
+      listUnchosen: (name) => listUnchosen(layout, name),
+    },
   };
 }
 

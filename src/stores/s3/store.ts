@@ -98,24 +98,6 @@ export async function open(options: S3Options, { sleep }: StoreContext): Promise
       return object ? { state: "present", version: object.version, content: object.bytes } : { state: "absent" };
     },
 
-    async readDrop(name, skip) {
-      if (name === "" || name.endsWith("/")) return readFolder(name, skip);
-      let refusedAsObject: Failure | undefined;
-      try {
-        const { bytes, version } = await get(name);
-        return { version, files: [{ name: name.slice(name.lastIndexOf("/") + 1), bytes }] };
-      } catch (error) {
-        // A policy for `folder/*` denies the key `folder` itself.
-        if (isFailure(error, "denied")) refusedAsObject = error;
-        else if (!isFailure(error, "missing")) throw error;
-      }
-      const drop = await readFolder(`${name}/`, skip).catch((error: unknown) => {
-        throw (isFailure(error, "denied") && error.message.startsWith(listing.name) && refusedAsObject) || error;
-      });
-      if (!drop && refusedAsObject) throw refusedAsObject;
-      return drop;
-    },
-
     write: () => Promise.reject(new Refusal("unstorable", "S3 is a source only; write to another store")),
 
     async list(prefix) {
@@ -125,6 +107,26 @@ export async function open(options: S3Options, { sleep }: StoreContext): Promise
         names.push(...CommonPrefixes.map(({ Prefix = "" }) => Prefix));
       }
       return names.filter((name) => !/(^|\/)\.[^/]*\/?$/.test(name));
+    },
+
+    files: {
+      async readDrop(name, skip) {
+        if (name === "" || name.endsWith("/")) return readFolder(name, skip);
+        let refusedAsObject: Failure | undefined;
+        try {
+          const { bytes, version } = await get(name);
+          return { version, files: [{ name: name.slice(name.lastIndexOf("/") + 1), bytes }] };
+        } catch (error) {
+          // A policy for `folder/*` denies the key `folder` itself.
+          if (isFailure(error, "denied")) refusedAsObject = error;
+          else if (!isFailure(error, "missing")) throw error;
+        }
+        const drop = await readFolder(`${name}/`, skip).catch((error: unknown) => {
+          throw (isFailure(error, "denied") && error.message.startsWith(listing.name) && refusedAsObject) || error;
+        });
+        if (!drop && refusedAsObject) throw refusedAsObject;
+        return drop;
+      },
     },
 
     close: async () => client.destroy(),

@@ -77,55 +77,54 @@ export async function open(options: VaultOptions, context: StoreContext): Promis
       return (JSON.parse(keys) as string[]).map((key) => folder + key).filter((name) => name.startsWith(prefix));
     },
 
-    async *history(name) {
-      const versions = keptVersions(name);
-      const current = await versions.next();
-      if (current.value?.snapshot.state !== "present") return;
-      for await (const { snapshot } of versions) {
-        if (snapshot.state === "present") yield snapshot;
-      }
-    },
+    versions: {
+      async list(name) {
+        const versions: VersionInfo[] = [];
+        for await (const { snapshot, metadata } of keptVersions(name)) {
+          const isCurrent = versions.length === 0;
+          versions.push({
+            version: `${metadata.version}`,
+            writtenAt: Date.parse(metadata.created_time),
+            isCurrent,
+            isReadable: snapshot.state === "present",
+            isRemovable: !isCurrent && !metadata.destroyed,
+            foreignLabels: [],
+          });
+        }
+        return versions;
+      },
 
-    async listVersions(name) {
-      const versions: VersionInfo[] = [];
-      for await (const { snapshot, metadata } of keptVersions(name)) {
-        const isCurrent = versions.length === 0;
-        versions.push({
-          version: `${metadata.version}`,
-          writtenAt: Date.parse(metadata.created_time),
-          isCurrent,
-          isReadable: snapshot.state === "present",
-          isRemovable: !isCurrent && !metadata.destroyed,
-          foreignLabels: [],
+      async read(name, version) {
+        const number = versionNumber(version);
+        if (!number) return undefined;
+        const { snapshot } = await readAt(name, number);
+        return snapshot.state === "present" ? snapshot : undefined;
+      },
+
+      /** Numbers only count up, so a version below the current one can never be current again. */
+      async remove(name, version) {
+        const number = versionNumber(version);
+        const { metadata } = await readAt(name);
+        if (!number || !metadata || number >= metadata.version) throw notEarlier();
+        await request({
+          action: "destroy",
+          path: pathOf("destroy", name),
+          body: JSON.stringify({ versions: [number] }),
         });
-      }
-      return versions;
+      },
     },
 
-    async readVersion(name, version) {
-      const number = versionNumber(version);
-      if (!number) return undefined;
-      const { snapshot } = await readAt(name, number);
-      return snapshot.state === "present" ? snapshot : undefined;
-    },
+    marks: {
+      async readHold(name) {
+        const found = await readAt(name).catch(instead(undefined, "denied"));
+        return found?.metadata?.custom_metadata?.[HOLD];
+      },
 
-    /** Numbers only count up, so a version below the current one can never be current again. */
-    async removeVersion(name, version) {
-      const number = versionNumber(version);
-      const { metadata } = await readAt(name);
-      if (!number || !metadata || number >= metadata.version) throw notEarlier();
-      await request({ action: "destroy", path: pathOf("destroy", name), body: JSON.stringify({ versions: [number] }) });
-    },
-
-    async readHold(name) {
-      const found = await readAt(name).catch(instead(undefined, "denied"));
-      return found?.metadata?.custom_metadata?.[HOLD];
-    },
-
-    async writeHold(name, mark) {
-      const body = JSON.stringify({ custom_metadata: { [HOLD]: mark ?? null } });
-      const { status } = await request({ action: "patch", path: pathOf("metadata", name), body });
-      if (status === 404) throw new StoreError("there is no such secret to hold");
+      async writeHold(name, mark) {
+        const body = JSON.stringify({ custom_metadata: { [HOLD]: mark ?? null } });
+        const { status } = await request({ action: "patch", path: pathOf("metadata", name), body });
+        if (status === 404) throw new StoreError("there is no such secret to hold");
+      },
     },
 
     reload,

@@ -3,10 +3,11 @@ import type { CertificateSet } from "../../canon/canonical.ts";
 import { compareAge, named } from "../../canon/certificates.ts";
 import { buildChain } from "../../canon/chain.ts";
 import { label } from "../../config/references.ts";
+import { isFault } from "../../model/fault.ts";
 import { isoTime } from "../../model/text.ts";
 import type { StoredValue } from "../destinations/driver.ts";
 import { driverOf } from "../destinations/drivers.ts";
-import { isFault, type Warning } from "../result.ts";
+import type { Warning } from "../result.ts";
 import type { Wanted } from "./decision.ts";
 import type { Situation } from "./situation.ts";
 

@@ -1,6 +1,7 @@
 import { label } from "../../config/references.ts";
 import { areOfOneSet, isPartOfSet } from "../../config/sync.ts";
-import { isFault, type Warning } from "../result.ts";
+import { isFault } from "../../model/fault.ts";
+import type { Warning } from "../result.ts";
 import { behindPinWarnings } from "./behind-pin.ts";
 import { type Decision, isWrite, refuse } from "./decision.ts";
 import { decideDestination } from "./destination.ts";

@@ -1,9 +1,10 @@
 import type { Canonical } from "../../canon/canonical.ts";
 import type { Destination } from "../../config/sync.ts";
+import type { Fault } from "../../model/fault.ts";
 import type { Material } from "../../model/material.ts";
 import type { WriteRequest } from "../../stores/store.ts";
 import type { Payload, StoredValue } from "../destinations/driver.ts";
-import type { Change, Fault, Summary, Warning } from "../result.ts";
+import type { Change, Summary, Warning } from "../result.ts";
 
 /** What a sync's sources hold, and what that means. */
 export interface Wanted {

@@ -1,12 +1,13 @@
 // Decides one destination by itself.
 import type { Canonical } from "../../canon/canonical.ts";
 import { label } from "../../config/references.ts";
+import { type Fault, isFault, toFault } from "../../model/fault.ts";
 import { contentOf, type DestinationState, type Payload, type StoredValue } from "../destinations/driver.ts";
 import { driverOf } from "../destinations/drivers.ts";
 import { meansTheSame } from "../destinations/equivalence.ts";
 import { findViolations } from "../guards/guards.ts";
 import type { DestinationInput } from "../read/inputs.ts";
-import { type Change, type Fault, isFault, toFault, type Warning } from "../result.ts";
+import type { Change, Warning } from "../result.ts";
 import { describeChange } from "./change.ts";
 import { type Decision, type Found, type Keep, refuse, type Wanted, type Write } from "./decision.ts";
 import { earlierResults } from "./earlier-release.ts";

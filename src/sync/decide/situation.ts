@@ -1,10 +1,10 @@
 import { label } from "../../config/references.ts";
 import type { Destination, Sync } from "../../config/sync.ts";
 import { GUARD_CODES, type GuardCode } from "../../model/codes.ts";
+import { type Fault, refused } from "../../model/fault.ts";
 import type { Present } from "../../stores/store.ts";
 import type { Proposal, Replacement, Violation } from "../guards/guard.ts";
 import type { DestinationInput } from "../read/inputs.ts";
-import { type Fault, refused } from "../result.ts";
 import { type Decision, isWrite, refuse, type Wanted, type Write } from "./decision.ts";
 
 /** All that a sync's decisions rest on. */

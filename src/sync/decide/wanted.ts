@@ -3,10 +3,10 @@ import { label } from "../../config/references.ts";
 import type { Sync } from "../../config/sync.ts";
 import { decode } from "../../decode/decode.ts";
 import { Refusal } from "../../model/errors.ts";
+import { type Fault, isFault, toFault } from "../../model/fault.ts";
 import type { Certificate, Material, SourceFile } from "../../model/material.ts";
 import { refuseDeniedKeys } from "../denied-keys.ts";
 import type { SyncInputs } from "../read/inputs.ts";
-import { type Fault, isFault, toFault } from "../result.ts";
 import type { Wanted } from "./decision.ts";
 
 export interface Decoded {

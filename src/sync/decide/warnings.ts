@@ -2,11 +2,12 @@ import { covers, isSelfSigned, named, namesOf } from "../../canon/certificates.t
 import { cameWithoutIssuer } from "../../canon/fixes.ts";
 import { label } from "../../config/references.ts";
 import { holdsPart, type Sync } from "../../config/sync.ts";
+import { isFault } from "../../model/fault.ts";
 import { listed } from "../../model/text.ts";
 import { type Proposal, storedLeaves } from "../guards/guard.ts";
 import { whyPasswordIsLost } from "../guards/key.ts";
 import type { DestinationInput } from "../read/inputs.ts";
-import { isFault, type Warning } from "../result.ts";
+import type { Warning } from "../result.ts";
 import type { Decision, Wanted } from "./decision.ts";
 import type { Situation } from "./situation.ts";
 

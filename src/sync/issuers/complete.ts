@@ -1,12 +1,12 @@
 import { pickLeaf } from "../../canon/leaf.ts";
 import { holdsPart, type Sync } from "../../config/sync.ts";
+import { type Fault, isFault, toFault } from "../../model/fault.ts";
 import type { Certificate } from "../../model/material.ts";
 import type { Decoded } from "../decide/wanted.ts";
 import type { StoredValue } from "../destinations/driver.ts";
 import { driverOf } from "../destinations/drivers.ts";
 import type { Engine, RunOptions } from "../engine.ts";
 import type { SyncInputs } from "../read/inputs.ts";
-import { type Fault, isFault, toFault } from "../result.ts";
 import { findMissingIssuers } from "./missing-issuers.ts";
 
 /** The step between decoding and deciding that `fetchIssuers` asks for. A forced run reuses no stored chain. */

@@ -1,10 +1,10 @@
-import type { PlannedSync } from "../../config/plan.ts";
 import { label } from "../../config/references.ts";
 import type { Destination, Sync } from "../../config/sync.ts";
+import { type Fault, failed, isFault, refused, toFault } from "../../model/fault.ts";
 import type { SourceFile } from "../../model/material.ts";
+import type { PlannedSync } from "../../plan/plan.ts";
 import type { DestinationState } from "../destinations/driver.ts";
 import { whyUnnameable } from "../destinations/store-limits.ts";
-import { type Fault, failed, isFault, refused, toFault } from "../result.ts";
 import type { Reader } from "./reader.ts";
 
 export interface DestinationInput {

@@ -1,12 +1,12 @@
 // What is read only once it is known to matter: pinned versions, and the marks of `rollback --hold`.
 import type { Canonical } from "../../canon/canonical.ts";
 import { type Destination, holdsPart, isInPlace } from "../../config/sync.ts";
+import { isFault, toFault } from "../../model/fault.ts";
 import type { OpenStore } from "../../stores/pool.ts";
+import { callStore } from "../../stores/pool.ts";
 import type { Present } from "../../stores/store.ts";
 import { holdMarkOf, pinIdentityOf } from "../destinations/identity.ts";
-import { isFault, toFault } from "../result.ts";
 import type { DestinationInput } from "./inputs.ts";
-import { callStore } from "./reader.ts";
 
 interface Read<Value> {
   found: Map<Destination, Value>;
@@ -26,7 +26,7 @@ export async function readPinned(
     (destination) => Boolean(destination.pin) && isPinned(destination),
     ({ secret, pin }, current) => {
       if (!pin || current.version === pin.version) return Promise.resolve(current);
-      return callStore(open, secret, async (store) => store.readVersion?.(secret.name, pin.version));
+      return callStore(open, secret, async (store) => store.versions?.read(secret.name, pin.version));
     },
   );
   const completed = destinations.map((input) => (found.has(input.destination) ? input : withOutdatedPin(input, open)));
@@ -39,7 +39,7 @@ async function withOutdatedPin(input: DestinationInput, open: OpenStore): Promis
   const { secret, pin } = destination;
   if (!pin || isFault(state) || !isInPlace(state.sync, secret)) return input;
   if (!holdsPart(destination, "leaf") && !holdsPart(destination, "chain")) return input;
-  const read = callStore(open, secret, async (store) => store.readVersion?.(secret.name, pin.version));
+  const read = callStore(open, secret, async (store) => store.versions?.read(secret.name, pin.version));
   return { destination, state: { ...state, outdatedPin: await read.catch(() => undefined) } };
 }
 
@@ -53,7 +53,7 @@ export function readHolds(
     inputs,
     () => true,
     ({ secret }, current) =>
-      callStore(open, secret, async (store) => store.readHold?.(secret.name, current, holdMarkOf(wanted))),
+      callStore(open, secret, async (store) => store.marks?.readHold(secret.name, current, holdMarkOf(wanted))),
   );
 }
 

@@ -1,8 +1,8 @@
-import type { PlannedSync } from "../../config/plan.ts";
 import { folderKeys, type Reference, secretKey } from "../../config/references.ts";
 import { inputsOf } from "../../config/sync.ts";
 import type { Content } from "../../model/fields.ts";
 import type { SourceFile } from "../../model/material.ts";
+import type { PlannedSync } from "../../plan/plan.ts";
 
 /** In a dry run, what earlier syncs would have written, so that later ones read what they would in a real run. */
 export class PendingWrites {

@@ -1,6 +1,6 @@
-import type { PlannedSync } from "../../config/plan.ts";
 import { type Reference, secretKey } from "../../config/references.ts";
 import { referencesOf } from "../../config/sync.ts";
+import type { PlannedSync } from "../../plan/plan.ts";
 import type { Snapshot, Store } from "../../stores/store.ts";
 
 /** Enough to keep several batch calls in flight, and little enough to hold in memory. */
@@ -50,7 +50,7 @@ export class Prefetch {
     const isLast = --entry.readersLeft === 0;
     if (isLast) this.forget(reference);
     const { batch } = entry;
-    if (store.peek && batch.names.length > 1) batch.snapshots ??= store.peek(batch.names);
+    if (store.changes?.peek && batch.names.length > 1) batch.snapshots ??= store.changes?.peek(batch.names);
     const peeked = (await batch.snapshots)?.get(reference.name);
     if (peeked || (isLast && !entry.shared)) return peeked;
     entry.shared ??= store.read(reference.name);

@@ -12,26 +12,12 @@ import { type Content, entriesOf, fieldsOf } from "../../model/fields.ts";
 import type { SourceFile } from "../../model/material.ts";
 import { findField } from "../../model/pointer.ts";
 import { listed } from "../../model/text.ts";
-import type { OpenStore } from "../../stores/pool.ts";
-import type { Absent, Drop, Present, Snapshot, Store } from "../../stores/store.ts";
+import { callStore, type OpenStore } from "../../stores/pool.ts";
+import type { Absent, Drop, Present, Snapshot } from "../../stores/store.ts";
 import type { PendingWrites } from "./pending-writes.ts";
 import type { Prefetch } from "./prefetch.ts";
 
 type Skip = (path: string) => boolean;
-
-/** Calls a reference's store, and puts the secret's name before whatever it complains of. */
-export async function callStore<T>(
-  open: OpenStore,
-  reference: Reference,
-  call: (store: Store) => Promise<T>,
-): Promise<T> {
-  try {
-    return await call(await open(reference.store));
-  } catch (error) {
-    if (error instanceof Refusal) throw new Refusal(error.code, `${secretLabel(reference)}: ${error.message}`);
-    throw error instanceof StoreError ? new StoreError(`${secretLabel(reference)}: ${error.message}`) : error;
-  }
-}
 
 /** Reads for one decision. Each secret is read once, so that all who ask for it see the same version. */
 export class Reader {
@@ -93,7 +79,7 @@ export class Reader {
   }
 
   async #folderDrop(reference: Reference, skip: Skip): Promise<Drop | undefined> {
-    const drop = await callStore(this.#open, reference, async (store) => store.readDrop?.(reference.name, skip));
+    const drop = await callStore(this.#open, reference, async (store) => store.files?.readDrop(reference.name, skip));
     const pending = this.#pending?.filesIn(reference).filter(({ name }) => !skip(name)) ?? [];
     if (!drop && !pending.length) return undefined;
     const unchanged = drop?.files.filter(({ name }) => !pending.some((file) => file.name === name)) ?? [];

@@ -1,4 +1,4 @@
-import type { PlannedSync } from "../../config/plan.ts";
+import type { PlannedSync } from "../../plan/plan.ts";
 import type { RunOptions } from "../engine.ts";
 import { PendingWrites } from "../read/pending-writes.ts";
 import { Prefetch } from "../read/prefetch.ts";

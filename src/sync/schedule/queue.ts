@@ -1,9 +1,10 @@
 import PQueue from "p-queue";
-import type { PlannedSync } from "../../config/plan.ts";
 import { referencesOf } from "../../config/sync.ts";
+import { toFault } from "../../model/fault.ts";
+import type { PlannedSync } from "../../plan/plan.ts";
 import { endsWithin } from "../../system/clock.ts";
 import type { Engine, RunListener, RunOptions } from "../engine.ts";
-import { emptyResult, faultyResult, type RunResult, toFault } from "../result.ts";
+import { emptyResult, faultyResult, type RunResult } from "../result.ts";
 import { Run } from "../run.ts";
 import { Pacer } from "./pacer.ts";
 import type { ResultCache } from "./result-cache.ts";
@@ -106,7 +107,9 @@ export class SyncQueue {
     const { name } = planned.sync;
     this.#waiting.delete(name);
     this.#running.set(name, promised);
-    const result = await this.#run(planned, options).catch((error) => faultyResult(planned.sync, toFault(error)));
+    const result = await this.#run(planned, options).catch((error) =>
+      faultyResult({ sync: planned.sync, fault: toFault(error) }),
+    );
     this.#running.delete(name);
     if (!result.wasStopped) this.#options.onFinished(result, options);
     finish(result);

@@ -1,13 +1,14 @@
 import { createHash, randomBytes } from "node:crypto";
-import type { PlannedSync } from "../../config/plan.ts";
 import { referencesOf, type Sync, skipIn } from "../../config/sync.ts";
+import { type Fault, isFault } from "../../model/fault.ts";
 import { entriesOf } from "../../model/fields.ts";
 import { DAY, sha256 } from "../../model/text.ts";
+import type { PlannedSync } from "../../plan/plan.ts";
 import type { OpenStore } from "../../stores/pool.ts";
 import type { Assessment } from "../assess.ts";
 import type { Engine, RunOptions } from "../engine.ts";
 import { type SyncInputs, sourceFilesOf } from "../read/inputs.ts";
-import { type Fault, isFault, type RunResult, type Warning } from "../result.ts";
+import type { RunResult, Warning } from "../result.ts";
 import type { Run } from "../run.ts";
 
 /** A refused source leaves no material whose dates could be watched, so it is simply reconsidered now and then. */
@@ -83,9 +84,9 @@ async function readStamps(sync: Sync, open: OpenStore): Promise<string | undefin
   const references = referencesOf(sync);
   // A store that cannot be opened is reported by the read that follows.
   const stores = await Promise.all(references.map(({ store }) => open(store))).catch(() => []);
-  if (!stores.length || !stores.every((store) => store.stamp)) return undefined;
+  if (!stores.length || !stores.every((store) => store.changes?.stamp)) return undefined;
   const stamps = await Promise.all(
-    references.map((reference, index) => stores[index]?.stamp?.(reference.name, skipIn(sync, reference))),
+    references.map((reference, index) => stores[index]?.changes?.stamp?.(reference.name, skipIn(sync, reference))),
   );
   return stamps.includes(undefined) ? undefined : sha256(stamps.join("\n"));
 }

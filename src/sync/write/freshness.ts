@@ -2,13 +2,14 @@
 // need; they agree with themselves; and no source, nor any part of a split set that is written, has changed since.
 import { label, type Reference, secretKey } from "../../config/references.ts";
 import { areOfOneSet } from "../../config/sync.ts";
+import { isFault } from "../../model/fault.ts";
 import { isSameContent } from "../../model/fields.ts";
 import type { OpenStore } from "../../stores/pool.ts";
+import { callStore } from "../../stores/pool.ts";
 import type { Write } from "../decide/decision.ts";
 import { contentOf, type DestinationState } from "../destinations/driver.ts";
 import { type SyncInputs, sourceFilesOf } from "../read/inputs.ts";
-import { callStore, type Reader } from "../read/reader.ts";
-import { isFault } from "../result.ts";
+import type { Reader } from "../read/reader.ts";
 import { type HeldLocks, storeOf } from "./locks.ts";
 
 /** A sync's inputs, and how they were read. */
@@ -57,7 +58,8 @@ export async function arePartsUnchanged(
 
 function isUnchanged({ destination: { secret }, snapshot }: DestinationState, open: OpenStore): Promise<boolean> {
   return callStore(open, secret, async (store) => {
-    if (snapshot.state === "present" && store.isSuperseded) return !(await store.isSuperseded(secret.name, snapshot));
+    if (snapshot.state === "present" && store.changes?.isSuperseded)
+      return !(await store.changes?.isSuperseded(secret.name, snapshot));
     const again = await store.read(secret.name);
     if (snapshot.state !== "present" || again.state !== "present") return again.state === snapshot.state;
     return isSameContent(again.content, snapshot.content);
@@ -91,8 +93,8 @@ async function isSuperseded(source: Reference, { reader, inputs }: Reading, open
   );
   if (asDestination && !isFault(asDestination.state)) return !(await isUnchanged(asDestination.state, open));
   return callStore(open, source, async (store) => {
-    if (!store.isSuperseded) return false;
+    if (!store.changes?.isSuperseded) return false;
     const snapshot = await reader.snapshot(source);
-    return snapshot.state === "present" && store.isSuperseded(source.name, snapshot);
+    return snapshot.state === "present" && store.changes?.isSuperseded(source.name, snapshot);
   });
 }

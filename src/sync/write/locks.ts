@@ -1,6 +1,6 @@
+import { type Fault, toFault } from "../../model/fault.ts";
 import type { Lock } from "../../stores/store.ts";
 import type { Write } from "../decide/decision.ts";
-import { type Fault, toFault } from "../result.ts";
 
 export interface HeldLocks {
   stores: string[];

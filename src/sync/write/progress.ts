@@ -1,10 +1,11 @@
 import { label, secretKey } from "../../config/references.ts";
 import { type Destination, isPartOfSet } from "../../config/sync.ts";
+import { type Fault, failed, isFault } from "../../model/fault.ts";
 import { listed } from "../../model/text.ts";
 import type { WriteResult } from "../../stores/store.ts";
 import { type Decision, isWrite, type Write } from "../decide/decision.ts";
 import type { DestinationInput } from "../read/inputs.ts";
-import { type Change, type Fault, failed, isFault, type Outcome } from "../result.ts";
+import type { Change, Outcome } from "../result.ts";
 
 /** A write that timed out may still land. It gets this many reads to show itself before it is sent again. */
 const READS_BEFORE_RESEND = 2;

@@ -1,8 +1,9 @@
 import { label } from "../../config/references.ts";
 import { areOfOneSet, type Destination, holdsPart, isPartOfSet } from "../../config/sync.ts";
+import { isFault } from "../../model/fault.ts";
 import { listed } from "../../model/text.ts";
 import { type Decision, isWrite, type Write } from "../decide/decision.ts";
-import { isFault, type Outcome } from "../result.ts";
+import type { Outcome } from "../result.ts";
 import type { WriteProgress } from "./progress.ts";
 
 const changesMaterial = ({ change }: Write): boolean => change.reason === "created" || change.reason === "rotated";

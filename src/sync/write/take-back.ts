@@ -1,13 +1,13 @@
 import { isIssuedBy } from "../../canon/certificates.ts";
 import { label } from "../../config/references.ts";
 import { areOfOneSet, type Destination, holdsPart, isPartOfSet } from "../../config/sync.ts";
+import { type Fault, failed, isFault, toFault } from "../../model/fault.ts";
 import type { Certificate } from "../../model/material.ts";
 import type { OpenStore } from "../../stores/pool.ts";
+import { callStore } from "../../stores/pool.ts";
 import type { Assessment } from "../assess.ts";
 import type { Decision, Write } from "../decide/decision.ts";
 import type { DestinationState } from "../destinations/driver.ts";
-import { callStore } from "../read/reader.ts";
-import { type Fault, failed, isFault, toFault } from "../result.ts";
 
 /**
  * Takes back each part that we wrote over a newer set. It happens when our source lags, and another writer stores its

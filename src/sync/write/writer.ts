@@ -1,10 +1,11 @@
 import { label } from "../../config/references.ts";
 import { isPartOfSet, type Sync } from "../../config/sync.ts";
+import { toFault } from "../../model/fault.ts";
+import { callStore } from "../../stores/pool.ts";
 import type { Assessment } from "../assess.ts";
 import type { Decision, Write } from "../decide/decision.ts";
 import type { Engine, RunListener, RunOptions } from "../engine.ts";
-import { callStore } from "../read/reader.ts";
-import { type Outcome, toFault, type Warning } from "../result.ts";
+import type { Outcome, Warning } from "../result.ts";
 import { isFreshEnough, mustReadAgain, type Reading } from "./freshness.ts";
 import { type HeldLocks, storeOf, withLocks } from "./locks.ts";
 import { WriteProgress } from "./progress.ts";

@@ -58,7 +58,7 @@ describe("names", () => {
     for (const arn of arns) expect(message).toContain(arn);
 
     const { store } = await openStore(acm);
-    expect((await store.peek(["shop"])).size).toBe(0);
+    expect((await store.changes.peek(["shop"])).size).toBe(0);
     acm.secrets.get(arns[0]).tags = {};
     expect(await store.read("shop")).toMatchObject({ id: arns[1] });
   });
@@ -192,13 +192,13 @@ describe("idle passes", () => {
 
   test("a later one makes one call in all, and two more for a certificate that was imported since", async () => {
     const { store } = await openStore(acm);
-    const before = await store.peek(names);
+    const before = await store.changes.peek(names);
     acm.calls = [];
-    expect(await store.peek(names)).toEqual(before);
+    expect(await store.changes.peek(names)).toEqual(before);
     expect(acm.calls).toHaveLength(1);
 
     acm.put("site-3", served(renewed));
-    const { content } = (await store.peek(names)).get("site-3");
+    const { content } = (await store.changes.peek(names)).get("site-3");
     expect(`${content.get("certificate").bytes}\n`).toBe(renewed.pem);
     expect(acm.calls).toHaveLength(4);
   });
@@ -207,8 +207,8 @@ describe("idle passes", () => {
     const { store } = await openStore(acm);
     acm.put("site-3", served(renewed));
     acm.inject("stale", 1, ({ operation, name }) => operation === "GetCertificate" && name === "site-3");
-    await store.peek(names);
-    const { content } = (await store.peek(names)).get("site-3");
+    await store.changes.peek(names);
+    const { content } = (await store.changes.peek(names)).get("site-3");
     expect(`${content.get("certificate").bytes}\n`).toBe(renewed.pem);
   });
 

@@ -151,12 +151,12 @@ export function certificateContract(server, permissions) {
     test("a hold outlasts a rotation, and can be cleared", async () => {
       server.put("shop", served(current), { team: "web" });
       const { store, save } = await openStore(server);
-      const hold = async () => store.readHold("shop", await store.read("shop"));
+      const hold = async () => store.marks.readHold("shop", await store.read("shop"));
       expect(await hold()).toBeUndefined();
-      await store.writeHold("shop", "abc-123");
+      await store.marks.writeHold("shop", "abc-123");
       await save("shop", renewed);
       expect(await hold()).toBe("abc-123");
-      await store.writeHold("shop", undefined);
+      await store.marks.writeHold("shop", undefined);
       expect(await hold()).toBeUndefined();
       expect(server.tags("shop")).toMatchObject({ team: "web" });
     });

@@ -1,0 +1,36 @@
+import type { Clock } from "../system/clock.ts";
+
+/** Runs one action at the earliest of the times asked for. */
+export class Timer {
+  readonly #clock: Clock;
+  readonly #action: () => void;
+  #next?: { at: number; cancel(): void };
+  #isClosed = false;
+
+  constructor(clock: Clock, action: () => void) {
+    this.#clock = clock;
+    this.#action = action;
+  }
+
+  within(ms: number): void {
+    const at = this.#clock.monotonic() + ms;
+    if (this.#isClosed || (this.#next && this.#next.at <= at)) return;
+    this.cancel();
+    const cancel = this.#clock.after(ms, () => {
+      this.#next = undefined;
+      this.#action();
+    });
+    this.#next = { at, cancel };
+  }
+
+  cancel(): void {
+    this.#next?.cancel();
+    this.#next = undefined;
+  }
+
+  /** It never runs again. */
+  close(): void {
+    this.#isClosed = true;
+    this.cancel();
+  }
+}

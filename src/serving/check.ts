@@ -1,0 +1,124 @@
+// Compares what an endpoint presents with what is stored.
+import { lookup } from "node:dns/promises";
+import { isIP } from "node:net";
+import { covers, isValidAt, subjectAndKey } from "../canon/certificates.ts";
+import type { Endpoint } from "../config/endpoints.ts";
+import { toHostName, withoutFinalDot } from "../config/hosts.ts";
+import { type EndpointState, worstOf } from "../model/endpoint-state.ts";
+import { errorCode } from "../model/errors.ts";
+import type { Certificate } from "../model/material.ts";
+import { isoTime, listed } from "../model/text.ts";
+import { codeWord } from "../stores/transport/failure.ts";
+import { type Clock, endsWithin } from "../system/clock.ts";
+import { HANDSHAKE_DEADLINE_MS, presentedBy, type Target } from "./handshake.ts";
+import type { StoredSet } from "./stored-set.ts";
+
+const LOOKUP_DEADLINE_MS = 5000;
+
+interface Verdict {
+  state: EndpointState;
+  /** Why it is not current, and what to do. It completes a sentence whose subject is the address. */
+  reason?: string;
+}
+
+export interface IpCheck extends Verdict {
+  ip: string;
+  /** The leaf that it presents. */
+  leaf?: Certificate;
+}
+
+export interface EndpointCheck {
+  endpoint: Endpoint;
+  /** The worst of its IP addresses' states. */
+  state: EndpointState;
+  message?: string;
+  serverName?: string;
+  ips: IpCheck[];
+}
+
+/** Dials every IP address of an endpoint. */
+export async function checkEndpoint(endpoint: Endpoint, stored: StoredSet, clock: Clock): Promise<EndpointCheck> {
+  const { address, host, port } = endpoint;
+  const unreachable = (why: string): EndpointCheck => ({
+    endpoint,
+    state: "unreachable",
+    message: `${address} ${why}`,
+    ips: [],
+  });
+  if (endpoint.isInvalid) {
+    return unreachable("is not dialled, since the pattern's match makes no host name. Rename or `exclude` the source.");
+  }
+  let resolved: string[];
+  try {
+    resolved = await resolve(host, clock);
+  } catch (error) {
+    return unreachable(`does not resolve (${codeWord(errorCode(error))}). Check the name, and DNS.`);
+  }
+
+  const serverName = serverNameOf(endpoint, stored.leaf);
+  const ips = await Promise.all(resolved.map((ip) => checkIp({ ip, port, serverName }, stored, clock)));
+  const { state, reason } = worstOf(ips);
+  const affected = ips.filter((one) => one.state === state).map(({ ip }) => ip);
+  const subject = affected.length < ips.length ? `${address} at ${listed(affected)}` : address;
+  return { endpoint, state, message: reason && `${subject} ${reason}`, serverName, ips };
+}
+
+async function resolve(host: string, clock: Clock): Promise<string[]> {
+  if (isIP(host)) return [host];
+  const found = lookup(toHostName(host) ?? host, { all: true });
+  if (!(await endsWithin(clock, LOOKUP_DEADLINE_MS, found))) {
+    throw Object.assign(new Error("no answer"), { code: "ETIMEDOUT" });
+  }
+  return [...new Set((await found).map(({ address }) => address))].sort();
+}
+
+/** An IP address cannot be a server name. Unless the leaf is for that address, clients come with one of its names. */
+function serverNameOf({ serverName, host }: Endpoint, leaf: Certificate): string | undefined {
+  const candidates = [serverName ?? host];
+  if (!covers(leaf, host)) candidates.push(...leaf.names, ...leaf.names.map((name) => name.replace(/^\*\./, "www.")));
+  const name = candidates.map(toHostName).find(Boolean);
+  return name && withoutFinalDot(name);
+}
+
+async function checkIp(target: Target, stored: StoredSet, clock: Clock): Promise<IpCheck> {
+  try {
+    const [leaf, ...issuers] = await presentedBy(target, stored.leaf.keyType);
+    if (!leaf) return { ip: target.ip, state: "unreachable", reason: "presents no certificate. Check the server." };
+    return { ip: target.ip, leaf, ...compare(leaf, issuers, stored, clock.now()) };
+  } catch (error) {
+    return { ip: target.ip, state: "unreachable", reason: whyUnreachable(codeWord(errorCode(error))) };
+  }
+}
+
+function compare(leaf: Certificate, issuers: Certificate[], stored: StoredSet, now: number): Verdict {
+  if (leaf.sha256 !== stored.leaf.sha256) {
+    const reason =
+      `presents ${describe(leaf)}, and not the stored ${describe(stored.leaf)}. ` +
+      "Reload the server, or apply whatever deploys its certificate.";
+    return { state: "stale", reason };
+  }
+  // Another issue of the same CA serves a client as well, unless it has expired.
+  const standsFor = (sent: Certificate, issuer: Certificate) =>
+    sent.sha256 === issuer.sha256 || (subjectAndKey(sent) === subjectAndKey(issuer) && isValidAt(sent, now));
+  const missing = stored.chain.find((issuer) => !issuers.some((sent) => standsFor(sent, issuer)));
+  if (!missing && issuers.length >= stored.issuerCount) return { state: "current" };
+  const issuer = missing?.subject ?? (issuers.at(-1) ?? leaf).issuer;
+  const reason = `presents the stored leaf without its issuer "${issuer}". Give the server the whole chain, as in format \`fullchain\`.`;
+  return { state: "incomplete_chain", reason };
+}
+
+const describe = ({ subject, sha256, notAfter }: Certificate): string =>
+  `"${subject}" (${sha256.slice(0, 8)}, valid to ${isoTime(notAfter).slice(0, 10)})`;
+
+function whyUnreachable(code: string): string {
+  if (code === "ETIMEDOUT") {
+    return `gives no TLS handshake within ${HANDSHAKE_DEADLINE_MS / 1000} seconds. Check the server, and any firewall on the way.`;
+  }
+  if (code === "ENETUNREACH" || code === "EADDRNOTAVAIL") {
+    return `has no route from here (${code}). If this machine lacks IPv6, give IPv4 addresses and a \`serverName\`.`;
+  }
+  if (code === "ECONNREFUSED" || code === "EHOSTUNREACH") {
+    return `takes no connection (${code}). Check the address, and that the server runs.`;
+  }
+  return `ends the TLS handshake (${code}). Check that the port speaks TLS 1.2 or later, and knows the server name.`;
+}

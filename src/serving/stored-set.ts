@@ -1,0 +1,71 @@
+import { newestFirst } from "../canon/certificates.ts";
+import { buildChain } from "../canon/chain.ts";
+import { label, type Reference } from "../config/references.ts";
+import { holdsPart, type Sync } from "../config/sync.ts";
+import { type Fault, isFault, refused } from "../model/fault.ts";
+import type { Certificate } from "../model/material.ts";
+import { listed } from "../model/text.ts";
+import type { OpenStore } from "../stores/pool.ts";
+import { callStore } from "../stores/pool.ts";
+import { ignoreStoreError } from "../stores/transport/failure.ts";
+import { driverOf } from "../sync/destinations/drivers.ts";
+import type { Engine } from "../sync/engine.ts";
+import { readInputs } from "../sync/read/inputs.ts";
+import { Reader } from "../sync/read/reader.ts";
+
+/** What a sync's endpoints should present. */
+export interface StoredSet {
+  leaf: Certificate;
+  /** Without its root. */
+  chain: Certificate[];
+  /** Greater than the chain's length where a store keeps the chain to itself. */
+  issuerCount: number;
+  /** The current versions that hold the leaf. */
+  versions: { secret: Reference; version: string }[];
+}
+
+/** Reads a sync's destinations, and not its sources. Where they differ, the newest leaf is the one to serve. */
+export async function readStoredSet(
+  sync: Sync,
+  { open, clock }: Pick<Engine, "open" | "clock">,
+): Promise<{ set?: StoredSet; faults: Fault[] }> {
+  const to = sync.to.filter((destination) => holdsPart(destination, "leaf") || holdsPart(destination, "chain"));
+  const planned = { sync: { ...sync, to, trust: [] }, after: [], shardKey: sync.name };
+  const { destinations, passwords } = await readInputs(planned, new Reader(open), { skipSources: true });
+  const faults = destinations.map(({ state }) => state).filter(isFault);
+
+  const values = [];
+  for (const { destination, state } of destinations) {
+    if (isFault(state) || state.snapshot.state === "absent") continue;
+    const stored = await driverOf(destination).inspect(state, { passwords, leafIsCa: true, now: clock.now() });
+    for (const value of stored) values.push({ ...value, secret: destination.secret, version: state.snapshot.version });
+  }
+  const [leaf] = values.flatMap((value) => value.leaf ?? []).sort(newestFirst);
+  if (!leaf) {
+    const secrets = listed(to.map(({ secret }) => label(secret)));
+    const message = `there is no readable certificate in ${secrets} to compare with. Run \`sync\` first.`;
+    return { faults: faults.length ? faults : [refused("no_material", message)] };
+  }
+
+  const holders = values.filter((value) => value.leaf?.sha256 === leaf.sha256);
+  const parts = [...holders, ...values.filter((value) => !value.leaf)];
+  const chain = buildChain(
+    leaf,
+    parts.flatMap(({ material }) => material.certificates),
+  );
+  const issuerCount = Math.max(chain.length, ...holders.map(({ recordedChain = [] }) => recordedChain.length));
+  const versions = holders.map(({ secret, version }) => ({ secret, version }));
+  return { set: { leaf, chain, issuerCount, versions }, faults };
+}
+
+/** Undefined where no store tells. Some need a permission for it that a sync does not, so a failure is no error. */
+export async function whenWritten({ versions }: StoredSet, open: OpenStore): Promise<number | undefined> {
+  for (const { secret, version } of versions) {
+    const all = await callStore(open, secret, async (store) => store.versions?.list(secret.name)).catch(
+      ignoreStoreError,
+    );
+    const writtenAt = all?.find((one) => one.version === version)?.writtenAt;
+    if (writtenAt !== undefined) return writtenAt;
+  }
+  return undefined;
+}

@@ -1,0 +1,169 @@
+// Real processes, killed at chosen calls, and several at once.
+import { expect, test } from "vitest";
+import { EVERY_SECOND, eventually, startDaemon } from "../../support/daemon.ts";
+import { fakeAws } from "../../support/fakes/aws.ts";
+import { fakeGcp } from "../../support/fakes/gcp.ts";
+import { fakeKubernetes } from "../../support/fakes/kubernetes.ts";
+import { fakeVault } from "../../support/fakes/vault.ts";
+import { DOWN, drops, EACH, estate, first, heard, outboxIn, receiver, second, started, third } from "../estate.ts";
+
+const EMPTIED = { intents: [], owed: [] };
+const SHOP = { name: "shop", from: "drops:shop", to: [{ secret: "cloud:shop" }] };
+const leavesHeard = (hook) => heard(hook).map(({ sha256 }) => sha256);
+
+/** `first` is stored and announced, and `second` is dropped. */
+async function beforeRotation(fake, sync = SHOP) {
+  const [store, hook] = [await started(fake()), await receiver()];
+  Object.assign(process.env, store.env);
+  const site = estate({ stores: { cloud: store.config }, syncs: [sync], notify: [hook.config], outbox: "out:outbox" });
+  await site.pass();
+  site.drop(second);
+  hook.accepted.length = 0;
+
+  /** Kills a pass at its write, which meets this fault. Gives the call. */
+  async function killAtWrite(fault) {
+    const { child, ended } = site.start();
+    store.before = async ({ write }) => {
+      if (!write) return undefined;
+      child.kill("SIGKILL");
+      await ended;
+      return fault;
+    };
+    await ended;
+    await eventually(() => expect(store.writes().at(-1).fault).toBe(fault));
+    store.heal();
+    return store.writes().at(-1);
+  }
+  return { store, hook, site, killAtWrite, pause: () => site.configure({ syncs: [{ ...sync, paused: true }] }) };
+}
+
+test.each([
+  ["AWS", fakeAws],
+  ["Kubernetes", fakeKubernetes],
+])("on %s, a write whose process died is announced by the next", async (_, fake) => {
+  const { store, hook, site, killAtWrite } = await beforeRotation(fake);
+  await killAtWrite("lose");
+  expect((await site.pass()).written).toBe(0);
+  const version = store.currentVersion("shop");
+  expect(heard(hook)).toMatchObject([{ sha256: second.sha256, reason: "rotated", version }]);
+  expect(heard(hook)[0].msg).toContain(`version ${version}:`);
+  expect(site.outbox()).toMatchObject(EMPTIED);
+});
+
+test("one that never landed is not announced, even after the destination has moved on", async () => {
+  const { hook, site, killAtWrite } = await beforeRotation(fakeVault);
+  await killAtWrite("down");
+  site.drop(third);
+  await site.pass();
+  expect(leavesHeard(hook)).toEqual([third.sha256]);
+  expect(site.outbox()).toMatchObject(EMPTIED);
+});
+
+test("one that the next process makes again is announced once", async () => {
+  const { hook, site, killAtWrite } = await beforeRotation(fakeVault);
+  await killAtWrite("down");
+  await site.pass();
+  expect(leavesHeard(hook)).toEqual([second.sha256]);
+  expect(site.outbox()).toMatchObject(EMPTIED);
+});
+
+test("one that lands after the next pass has looked is announced by a later pass", async () => {
+  const { hook, site, killAtWrite, pause } = await beforeRotation(fakeVault);
+  const call = await killAtWrite("late");
+  await pause().pass();
+  expect(heard(hook)).toEqual([]);
+  await call.land();
+  await site.pass();
+  expect(leavesHeard(hook)).toEqual([second.sha256]);
+});
+
+test("of two rotations in a row both are announced, on a store with no history", async () => {
+  const { hook, site, killAtWrite } = await beforeRotation(fakeKubernetes);
+  await killAtWrite("lose");
+  site.drop(third);
+  await killAtWrite("lose");
+  await site.pass();
+  expect(leavesHeard(hook).sort()).toEqual([second.sha256, third.sha256].sort());
+});
+
+test("one that somebody overwrote is found in the history, with its own version", async () => {
+  const { store, hook, killAtWrite, pause } = await beforeRotation(fakeVault);
+  await killAtWrite("lose");
+  store.put("shop", JSON.parse(third.json));
+  await pause().pass();
+  expect(heard(hook)).toMatchObject([{ sha256: second.sha256, version: "2" }]);
+});
+
+test("one of a field keeps its version when somebody changes another field", async () => {
+  const sync = { ...SHOP, to: [{ secret: "cloud:shop", fields: { tls: "combined" } }] };
+  const { store, hook, site, killAtWrite } = await beforeRotation(fakeVault, sync);
+  await killAtWrite("lose");
+  store.put("shop", { ...store.fields("shop"), owner: "edge" });
+  await site.pass();
+  expect(heard(hook)).toMatchObject([{ sha256: second.sha256, version: "2" }]);
+});
+
+test("a kill in a pass too large to record write by write leaves a summary, told at once and when its time is up", async () => {
+  const [aws, hook] = [await started(fakeAws()), await receiver()];
+  const config = { stores: { aws: aws.config }, notify: [hook.config], outbox: "aws:outbox", concurrency: 1 };
+  const site = estate(config, drops(60));
+  const { child, ended } = site.start();
+  hook.before = async (_, count) => {
+    if (count === 20) child.kill("SIGKILL");
+  };
+  await ended;
+  site.configure({ syncs: [{ ...EACH, paused: true }] });
+  const summaries = () => heard(hook).filter(({ event }) => event === "summary");
+  await site.pass();
+  await site.pass();
+  expect(summaries()).toMatchObject([{ atLeast: true }]);
+  await site.pass({ laterMs: 660_000 });
+  expect(summaries()).toHaveLength(2);
+  expect(JSON.parse(outboxIn(aws))).toMatchObject(EMPTIED);
+});
+
+test.each([
+  ["a file", async () => ({ outbox: "out:outbox" })],
+  ["Vault", async () => on(await started(fakeVault()))],
+  [
+    "GCP under a lock",
+    async () => {
+      const { config } = await started(fakeKubernetes());
+      const lock = { type: "kubernetes", endpoint: config.endpoint, namespace: config.namespace };
+      return { ...on(await started(fakeGcp())), lock };
+    },
+  ],
+])("shards that share an outbox in %s lose nothing during an outage", async (_, place) => {
+  const hook = await receiver();
+  const site = estate({ notify: [hook.config], concurrency: 2, ...(await place()) }, drops(24));
+  hook.before = DOWN;
+  await Promise.all([0, 1, 2].map((index) => site.start("--shard", `${index}/3`).ended));
+  hook.before = undefined;
+  expect((await site.pass()).written).toBe(0);
+  expect(new Set(heard(hook).map(({ sync }) => sync)).size).toBe(24);
+  expect(hook.accepted).toHaveLength(24);
+});
+
+function on(store) {
+  Object.assign(process.env, store.env);
+  return { stores: { cloud: store.config }, outbox: "cloud:outbox" };
+}
+
+test("two replicas announce a write under one id, and one takes over what the other owed at its death", async () => {
+  const [vault, hook] = [await started(fakeVault()), await receiver()];
+  const config = { ...on(vault), syncs: [SHOP], notify: [hook.config], schedule: EVERY_SECOND };
+  const files = { "drops/shop/site.pem": first.drop };
+  const [one, other] = await Promise.all([startDaemon(config, { files }), startDaemon(config, { files })]);
+  await eventually(() => expect(hook.accepted).not.toEqual([]));
+  await eventually(() => expect(outboxIn(vault)).not.toContain("shop"));
+  expect(new Set(hook.accepted.map(({ headers }) => headers["webhook-id"])).size).toBe(1);
+
+  hook.before = DOWN;
+  one.write({ "drops/shop/site.pem": second.drop });
+  await one.logged("written", { sha256: second.sha256 });
+  one.child.kill("SIGKILL");
+  await one.exited;
+  hook.before = undefined;
+  await eventually(() => expect(leavesHeard(hook)).toContain(second.sha256));
+  expect(other.events("written", { sha256: second.sha256 })).toEqual([]);
+});

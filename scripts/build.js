@@ -1,9 +1,9 @@
 // Builds dist/. Node loads hundreds of small modules slowly, so ours and the libraries that every run needs are bundled.
+// Those libraries are `devDependencies`. What `dependencies` lists stays outside the bundle, and is loaded on demand.
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { build } from "esbuild";
 
-const BUNDLED = ["@exodus/bytes", "@kubernetes/client-node", "commander", "leven", "p-queue", "yaml", "zod"];
 const TARGET = { bundle: true, format: "esm", platform: "node", target: "node20.19" };
 const [outdir = "dist"] = process.argv.slice(2);
 const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
@@ -17,6 +17,7 @@ const withoutKubernetesModels = {
       return /client-node[\\/]dist[\\/]gen[\\/]/.test(file) ? { path: file, sideEffects: false } : undefined;
     });
     // Only its API clients use node-fetch, whose dependencies print a deprecation warning once they are bundled.
+    // Those libraries are `devDependencies`. What `dependencies` lists stays outside the bundle, and is loaded on demand.
     bundler.onResolve({ filter: /^node-fetch$/ }, ({ path }) => ({ path, namespace: "built-in" }));
     bundler.onLoad({ filter: /./, namespace: "built-in" }, () => ({
       contents: "export const { Headers } = globalThis; export default globalThis.fetch;",
@@ -51,7 +52,7 @@ const { metafile } = await build({
   ...TARGET,
   splitting: true,
   plugins: [withoutKubernetesModels, withFewChunks],
-  external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
+  external: Object.keys(dependencies),
   // The CommonJS libraries among them require Node's own modules.
   banner: { js: 'const require = process.getBuiltinModule("module").createRequire(import.meta.url);' },
   metafile: true,

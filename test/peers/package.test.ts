@@ -1,4 +1,4 @@
-import { cpSync, existsSync, readdirSync, readFileSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { run, scratch } from "../support/cli.ts";
@@ -35,11 +35,24 @@ function expectNoTestsOrKeys(installed) {
     .map(({ parentPath, name }) => join(parentPath, name).slice(installed.length + 1))
     .filter((path) => !path.startsWith("node_modules/"));
   const SHIPPED =
-    /^(LICENSE|README\.md|package\.json|dist\/(.+\.js|THIRD-PARTY-LICENSES\.txt)|config\/(certcanon\.schema\.json|examples\/.+\.yaml))$/;
+    /^(LICENSE|README\.md|CHANGELOG\.md|package\.json|dist\/(.+\.js|THIRD-PARTY-LICENSES\.txt)|config\/(certcanon\.schema\.json|schemas\/.+\.json|examples\/.+\.yaml))$/;
   expect(files).toContain("dist/main.js");
   expect(files.filter((path) => !SHIPPED.test(path) || path.includes(".test."))).toEqual([]);
-  const holdsKey = (path) => /PRIVATE KEY-----\s+[\w+/]{40}/.test(readFileSync(join(installed, path), "utf8"));
-  expect(files.filter(holdsKey)).toEqual([]);
+  const containsKey = (path) => /PRIVATE KEY-----\s+[\w+/]{40}/.test(readFileSync(join(installed, path), "utf8"));
+  expect(files.filter(containsKey)).toEqual([]);
+}
+
+/** A version range would take a later SDK that needs a later Node, so an install must bring the locked versions. */
+function expectLockedDependencies(installed) {
+  const { packages } = JSON.parse(readFileSync("package-lock.json", "utf8"));
+  const locked = Object.entries(packages).filter(([path, { dev }]) => path && !dev);
+  const versionAt = (path) => JSON.parse(readFileSync(join(installed, path, "package.json"), "utf8")).version;
+  expect(locked.map(([path]) => [path, versionAt(path)])).toEqual(locked.map(([path, { version }]) => [path, version]));
+
+  const bytesOnDisk = readdirSync(installed, { recursive: true })
+    .map((path) => statSync(join(installed, path)).blocks * 512)
+    .reduce((sum, bytes) => sum + bytes);
+  expect(bytesOnDisk).toBeLessThan(160e6);
 }
 
 /** A PFX goes to every cloud, so that the libraries that are loaded on demand must be there too. */
@@ -67,8 +80,20 @@ async function expectTarballToWork(tarball) {
   const prefix = scratch();
   await succeed("npm", ["install", "--global", `--prefix=${prefix}`, tarball], prefix);
   expectNoTestsOrKeys(join(prefix, "lib/node_modules/certcanon"));
+  expectLockedDependencies(join(prefix, "lib/node_modules/certcanon"));
   await expectToSync(join(prefix, "bin/certcanon"));
 }
+
+test("every locked dependency runs on the oldest Node that `engines` names", async () => {
+  const { engines } = JSON.parse(readFileSync("package.json", "utf8"));
+  const rejecting = async (version) => {
+    const selector = `.prod:attr(engines, [node]):not(:semver(${version}, :attr(engines, [node])))`;
+    const found = await succeed("npm", ["query", "--package-lock-only", selector], ".");
+    return JSON.parse(found).map(({ name }) => name);
+  };
+  expect(await rejecting(`${engines.node.replace(">=", "")}.0`)).toEqual([]);
+  expect(await rejecting("16.0.0")).toContain("@aws-sdk/client-secrets-manager");
+});
 
 test("a checkout packs, installs globally and syncs", async () => {
   const repository = await freshRepository();
@@ -80,6 +105,7 @@ test("a git URL installs into a project and syncs", async () => {
   const project = scratch({ "package.json": "{}" });
   await succeed("npm", ["install", `git+file://${await freshRepository()}`], project);
   expectNoTestsOrKeys(join(project, "node_modules/certcanon"));
+  expectLockedDependencies(join(project, "node_modules/certcanon"));
   await expectToSync(join(project, "node_modules/.bin/certcanon"));
 });
 

@@ -72,16 +72,14 @@ test("two daemons run at once only under the lock", async () => {
   expect(double.config.lock).toEqual({ type: "kubernetes", namespace: "pki", prefix: "certs-certcanon" });
 });
 
-test("only a setting that cannot be reloaded restarts the daemon, unless every change is to", async () => {
-  const podOf = async (config, values = {}) => (await render({ ...DAEMON, ...values, config })).pod;
+test("only a setting that cannot be reloaded restarts the daemon", async () => {
+  const podOf = async (config) => (await render({ ...DAEMON, config })).pod;
   const [plain, paused] = [configOf({}), configOf({ paused: true })];
   const before = await podOf(plain);
   expect(await podOf(paused)).toEqual(before);
   for (const setting of [{ server: { host: "::" } }, { lock: "kubernetes" }]) {
     expect((await podOf(configOf({}, setting))).metadata).not.toEqual(before.metadata);
   }
-  const always = { restartOnConfigChange: true };
-  expect(await podOf(paused, always)).not.toEqual(await podOf(plain, always));
 });
 
 test("the Service reaches the daemon, and the Ingress only its webhooks", async () => {

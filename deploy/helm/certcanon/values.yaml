@@ -72,9 +72,6 @@ cronjob:
 
 # Over 1, replicas take turns to write by holding a Lease.
 replicaCount: 1
-# The daemon reloads a changed config, and is restarted only for `server`, `lock` or `concurrency`.
-# True restarts it for any change.
-restartOnConfigChange: false
 service:
   type: ClusterIP
   port: 8080

@@ -31,8 +31,8 @@ metadata:
   labels:
     {{- toYaml $labels | nindent 4 }}
   annotations:
-    {{- /* A new checksum restarts the daemon. It reloads its config, but for `server`, `lock` and `concurrency`. */}}
-    {{- $needsRestart := .Values.restartOnConfigChange | default false | ternary $config (pick $config "server" "lock" "concurrency") }}
+    {{- /* A new checksum restarts the daemon. It reloads every other key of its config by itself. */}}
+    {{- $needsRestart := pick $config "server" "lock" "concurrency" }}
     {{- merge (dict "checksum/config" (toYaml $needsRestart | sha256sum)) .Values.podAnnotations | toYaml | nindent 4 }}
 spec:
   serviceAccountName: {{ include "certcanon.serviceAccountName" . | quote }}

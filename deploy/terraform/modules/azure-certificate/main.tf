@@ -2,7 +2,7 @@
 terraform {
   required_version = ">= 1.7"
   required_providers {
-    azurerm = { source = "hashicorp/azurerm", version = ">= 4.0" }
+    azurerm = { source = "hashicorp/azurerm", version = ">= 4.4" } # App Service takes an id without a version from 4.4
   }
 }
 

@@ -1,6 +1,6 @@
 import { groupBy } from "../model/group.ts";
-import type { Clock } from "../system/clock.ts";
-import { type Emit, type Event, eventId, firstSecretOf, type Problem } from "./event.ts";
+import { type Event, eventId, type Problem } from "./event.ts";
+import { secretsOf as allSecretsOf } from "./problem.ts";
 
 const REMINDER_MS = 3_600_000;
 
@@ -71,7 +71,7 @@ export class ActiveProblems {
 const lasts = (problem: Problem): boolean => problem.type !== "warning" || !problem.isAboutOneWrite;
 
 const secretsOf = (problem: Problem): (string | undefined)[] =>
-  problem.type !== "warning" && problem.secrets.length ? problem.secrets : [firstSecretOf(problem)];
+  allSecretsOf(problem).length ? allSecretsOf(problem) : [undefined];
 
 const caseKey = (problem: Problem, secret?: string): string =>
   eventId(problem.type === "warning" ? { ...problem, message: "" } : { ...problem, secrets: [secret ?? ""] });
@@ -88,13 +88,4 @@ function hides(problem: Problem, earlier: Problem): boolean {
   return problem.type === "refused" && earlier.code === "newer_leaf_ignored";
 }
 
-/** For problems that outsiders or a whole fleet could repeat without end: one a minute for each code and webhook. */
-export function atMostOnceAMinute(emit: Emit, clock: Clock): (problem: Problem) => void {
-  const toldAt = new Map<string, number>();
-  return (problem) => {
-    const key = problem.type === "warning" ? `${problem.code} ${problem.webhook}` : problem.code;
-    if (clock.monotonic() - (toldAt.get(key) ?? -Infinity) < 60_000) return;
-    toldAt.set(key, clock.monotonic());
-    emit(problem);
-  };
-}
+export { atMostOnceAMinute } from "./problem-tracker.ts";

@@ -1,10 +1,9 @@
 import type { SyncChanges } from "../config/diff.ts";
-import type { WarningCode } from "../model/codes.ts";
 import type { EndpointState } from "../model/endpoint-state.ts";
-import type { Fault } from "../model/fault.ts";
 import { sha256 } from "../model/text.ts";
 import type { RunListener } from "../sync/engine.ts";
-import type { Change, Counts, Outcome, PruneStep, RunResult, Summary } from "../sync/result.ts";
+import type { Change, Counts, Outcome, PruneStep, RunResult } from "../sync/result.ts";
+import { type Check, type Problem, secretsOf } from "./problem.ts";
 
 /** A write that was made or, in a dry run, would be. */
 export interface ChangeEvent {
@@ -16,30 +15,7 @@ export interface ChangeEvent {
   isRollback: boolean;
 }
 
-interface ProblemBase {
-  sync?: string;
-  message: string;
-  /** Set where a process remembers its problems: true the first time that it tells of this one. */
-  isNew?: boolean;
-  /** When a problem that is told again began. */
-  since?: number;
-}
-
-/** Something that needs an operator. */
-export type Problem = ProblemBase &
-  (
-    | { type: Fault["outcome"]; code: Fault["code"]; secrets: string[] }
-    | {
-        type: "warning";
-        code: WarningCode;
-        webhook?: string;
-        secret?: string;
-        version?: string;
-        endpoint?: { address: string; serverName?: string; state: EndpointState };
-        isAboutOneWrite?: boolean;
-      }
-    | { type: "expiring"; code: "expiring"; certificate: Summary; secrets: string[]; daysLeft: number }
-  );
+export type { Problem };
 
 export interface CheckedEndpoint {
   address: string;
@@ -48,15 +24,19 @@ export interface CheckedEndpoint {
   isOverdue: boolean;
 }
 
-/** All that certcanon tells the outside. No event holds a key or a password. */
+/** All that certcanon reports. No event contains a key or a password. */
 export type Event =
   | ChangeEvent
   | Problem
   | { type: "unchanged"; sync: string; secret: string; version?: string }
+  /** For the tracker: all that a check finds wrong with a sync now. An empty list clears the earlier problems. */
+  | { type: "checked"; check: Exclude<Check, "run">; sync: string; problems: Problem[] }
+  /** From the tracker, after every check. It is not complete if a store failed, which can hide other problems. */
+  | { type: "problems"; check: Check; sync: string; problems: Problem[]; isComplete: boolean }
   | { type: "cleared"; problem: Problem; since: number }
   /** A run has ended, so every one of its `writes` is made. */
   | { type: "finished"; result: RunResult; writes: ChangeEvent[] }
-  /** Nothing is left to tell under this name: the config no longer has it, or it is a pattern that is in order. */
+  /** Nothing is left to report under this name: the config no longer has it, or it is a pattern that is in order. */
   | { type: "forgotten"; sync: string }
   | ({ type: "reloaded" } & SyncChanges)
   /** A check of all of a sync's endpoints has ended. */
@@ -87,9 +67,6 @@ export interface Sink extends Pick<RunListener, "beforeWrite"> {
   drain?(): Promise<void>;
 }
 
-export const firstSecretOf = (problem: Problem): string | undefined =>
-  problem.type === "warning" ? problem.secret : problem.secrets[0];
-
 /** The same for the same write or problem, in every process and on every pass. */
 export function eventId(event: ChangeEvent | Problem): string {
   return sha256(JSON.stringify(identityOf(event))).slice(0, 32);
@@ -97,10 +74,8 @@ export function eventId(event: ChangeEvent | Problem): string {
 
 function identityOf(event: ChangeEvent | Problem): unknown[] {
   if ("outcome" in event) return [event.outcome.secret, event.outcome.version];
-  if (event.type === "warning" && event.endpoint) {
-    return [event.sync, event.code, event.endpoint.address, event.endpoint.serverName];
-  }
-  const certificate = event.type === "expiring" ? event.certificate.sha256 : undefined;
+  const { sync, code, endpoint, certificate, receiver, message } = event;
+  if (endpoint) return [sync, code, endpoint.address, endpoint.serverName];
   // A warning that names no secret is told apart by its message.
-  return [event.sync, event.code, firstSecretOf(event) ?? event.message, certificate];
+  return [sync, code, secretsOf(event)[0] ?? receiver ?? message, certificate?.sha256];
 }

@@ -2,7 +2,8 @@
 import { FINDINGS } from "../model/findings.ts";
 import { counted, isoTime, listed } from "../model/text.ts";
 import type { Change } from "../sync/result.ts";
-import { type ChangeEvent, type Event, firstSecretOf, type Problem } from "./event.ts";
+import type { ChangeEvent, Event } from "./event.ts";
+import { type Problem, secretsOf, severityOf } from "./problem.ts";
 
 /** One log line. Its fields are a public contract: add to them, and change none. */
 export interface LogRecord {
@@ -55,14 +56,14 @@ export function toLogRecord(event: Event): LogRecord | undefined {
       return { level: "debug", event: "unchanged", msg: `${secret} is up to date.`, sync, secret, version };
     }
     case "cleared": {
-      const { sync, code } = event.problem;
-      const secret = firstSecretOf(event.problem);
-      const address = event.problem.type === "warning" ? event.problem.endpoint?.address : undefined;
-      const secrets = event.problem.type !== "warning" && secret ? event.problem.secrets : undefined;
-      const subject = secrets ? listed(secrets) : (secret ?? address);
+      const { sync, code, endpoint, receiver } = event.problem;
+      const [secret] = secretsOf(event.problem);
+      const address = endpoint?.address;
+      const secrets = secret ? secretsOf(event.problem) : undefined;
+      const subject = secrets ? listed(secrets) : (address ?? receiver);
       const msg = `no longer applies${subject ? ` to ${subject}` : ""}.`;
       const since = new Date(event.since).toISOString();
-      return { level: "info", event: "cleared", msg, sync, code, secret, secrets, address, since };
+      return { level: "info", event: "cleared", msg, sync, code, secret, secrets, address, receiver, since };
     }
     case "removed": {
       const msg =
@@ -128,6 +129,8 @@ export function toLogRecord(event: Event): LogRecord | undefined {
       const msg = `stopped by ${signal} after ${done} of ${total} syncs. The next pass does the rest.`;
       return { level: "error", event: "stopped", msg, signal };
     }
+    case "checked":
+    case "problems":
     case "endpoints":
     case "finished":
     case "forgotten":
@@ -183,24 +186,28 @@ function describeValue(about: Change["about"]): { text: string; fields: object }
 }
 
 export function problemRecord(problem: Problem): LogRecord {
-  const since = problem.since === undefined ? undefined : new Date(problem.since).toISOString();
-  const common = { msg: problem.message, sync: problem.sync, code: problem.code, secret: firstSecretOf(problem) };
-  switch (problem.type) {
-    case "warning": {
-      const { webhook, version, endpoint } = problem;
-      return { level: "warn", event: "warning", ...common, webhook, version, ...endpoint, since };
-    }
-    case "expiring": {
-      const { subject, sha256, notAfter } = problem.certificate;
-      const fields = { subject, sha256, notAfter: isoTime(notAfter), daysLeft: problem.daysLeft };
-      return { level: "warn", event: "warning", ...common, ...fields, since };
-    }
-    case "refused":
-    case "failed": {
-      const secrets = problem.secrets.length ? problem.secrets : undefined;
-      return { level: "error", event: problem.type, ...common, secrets, since };
-    }
-  }
+  const { type, sync, code, message, webhook, receiver, version, endpoint, certificate, daysLeft, since } = problem;
+  const secrets = secretsOf(problem);
+  const blocksWrite = type === "refused" || type === "failed";
+  return {
+    level: blocksWrite ? "error" : "warn",
+    event: blocksWrite ? type : "warning",
+    msg: message,
+    sync,
+    code,
+    severity: severityOf(problem),
+    secret: secrets[0],
+    secrets: secrets.length ? secrets : undefined,
+    webhook,
+    receiver,
+    version,
+    ...endpoint,
+    subject: certificate?.subject,
+    sha256: certificate?.sha256,
+    notAfter: certificate && isoTime(certificate.notAfter),
+    daysLeft,
+    since: since === undefined ? undefined : new Date(since).toISOString(),
+  };
 }
 
 const WHAT_REMAINS = {

@@ -6,6 +6,7 @@ import { printable } from "../model/text.ts";
 import type { Store } from "../stores/store.ts";
 import type { Outcome, RunResult } from "../sync/result.ts";
 import type { CheckedEndpoint, Event, Sink } from "./event.ts";
+import { withLastKnown } from "./run-events.ts";
 
 interface SyncState {
   destinations: Outcome[];
@@ -106,11 +107,9 @@ export class Metrics implements Sink {
       this.#syncs.set(sync, { destinations, succeededAt: isPaused ? undefined : Date.now() });
       return;
     }
-    // A certificate goes on expiring while its store cannot be read.
     const earlier = this.#syncs.get(sync);
-    const lastKnown = (one: Outcome) => earlier?.destinations.find(({ secret }) => secret === one.secret)?.stored;
     this.#syncs.set(sync, {
-      destinations: destinations.map((one) => (one.version ? one : { ...one, stored: lastKnown(one) })),
+      destinations: withLastKnown(destinations, earlier?.destinations),
       succeededAt: earlier?.succeededAt ?? 0,
     });
   }

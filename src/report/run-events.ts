@@ -14,7 +14,7 @@ export function changeEvent(sync: string, outcome: Outcome & Change, options: Ru
   return { type: outcome.outcome, sync, outcome, trigger, forced: Boolean(force), isRollback: Boolean(rollback) };
 }
 
-/** Tells of all but its problems. Each write was told when it was made, and is only summed up here. */
+/** Emits a run's events. Each write had its event when it was made, and the tracker takes the problems from `finished`. */
 export function emitResult(result: RunResult, options: RunOptions, emit: Emit): void {
   const { sync } = result;
   const writes: ChangeEvent[] = [];
@@ -57,6 +57,14 @@ function faultsOf({ sync, destinations }: RunResult): Problem[] {
     const [{ outcome, code, message }] = alike as [Fault & Outcome];
     return { type: outcome, sync, code, message, secrets: alike.map(({ secret }) => secret) };
   });
+}
+
+/** A certificate goes on expiring while its store cannot be read, so such a destination keeps the one that it last had. */
+export function withLastKnown(destinations: Outcome[], earlier: Outcome[] = []): Outcome[] {
+  const isUnread = (one: Outcome) => isFault(one) && !one.version && !one.stored;
+  if (!destinations.some(isUnread)) return destinations;
+  const lastKnown = new Map(earlier.map(({ secret, stored }) => [secret, stored]));
+  return destinations.map((one) => (isUnread(one) ? { ...one, stored: lastKnown.get(one.secret) } : one));
 }
 
 /** A destination's own certificate, and the CAs in it that end sooner. */

@@ -1,20 +1,29 @@
 import { expect, test } from "vitest";
-import { ActiveProblems } from "../../src/report/active-problems.ts";
 import { toLogRecord } from "../../src/report/log-record.ts";
+import { ProblemTracker } from "../../src/report/problem-tracker.ts";
 
 const MINUTE = 60_000;
 const refusal = { type: "refused", sync: "shop", code: "expired", secrets: ["out:shop"], message: "expired" };
 const failure = { ...refusal, type: "failed", code: "store_error", message: "denied" };
 
+/** A tracker, and `check`, which gives the log lines for a check that finds `problems` at that minute. */
+function tracking() {
+  let time = 0;
+  const events = [];
+  const tracker = new ProblemTracker({ now: () => time, monotonic: () => time }, (event) => events.push(event));
+  function take(minute, event) {
+    time = minute * MINUTE;
+    tracker.emit(event);
+    return events.splice(0).flatMap((one) => toLogRecord(one) ?? []);
+  }
+  const check = (minute, problems) => take(minute, { type: "checked", check: "orphans", sync: "shop", problems });
+  return { tracker, take, check };
+}
+
 /** What is logged at each step of [minute, the problems then]. */
 function loggedOver(...steps) {
-  const problems = new ActiveProblems();
-  return steps.map(([minute, current]) =>
-    problems
-      .update(current, minute * MINUTE)
-      .map(toLogRecord)
-      .map(({ event, code }) => `${event} ${code}`),
-  );
+  const { check } = tracking();
+  return steps.map((step) => check(...step).map(({ event, code }) => `${event} ${code}`));
 }
 
 test("a problem is logged when it starts, hourly, when its cause changes, and when it clears", () => {
@@ -39,10 +48,8 @@ test("a refusal is not called cleared while the store cannot be read", () => {
 
 /** The secrets that are called cleared at each step. */
 function clearedOver(...steps) {
-  const problems = new ActiveProblems();
-  return steps.map((current) =>
-    problems.update(current, 0).flatMap((event) => (event.type === "cleared" ? event.problem.secrets : [])),
-  );
+  const { check } = tracking();
+  return steps.map((found) => check(0, found).flatMap(({ event, secrets }) => (event === "cleared" ? secrets : [])));
 }
 
 test("a destination is called cleared only when it leaves a refusal, whichever others join or leave", () => {
@@ -67,4 +74,17 @@ test("a warning that is only worded anew is not called cleared", () => {
     ["warning no_namespace"],
     ["cleared no_namespace"],
   ]);
+});
+
+test("one check does not clear the problems of another, and a forgotten sync loses those of its runs", () => {
+  const { tracker, take, check } = tracking();
+  const outcome = { secret: "out:shop", outcome: "refused", code: "malformed", message: "damaged" };
+  take(0, { type: "finished", result: { sync: "shop", destinations: [outcome], warnings: [] } });
+  check(1, [{ type: "warning", sync: "shop", code: "orphaned", secrets: ["out:old"], message: "no source" }]);
+  expect(tracker.current()).toMatchObject([
+    { code: "malformed", secrets: ["out:shop"], since: 0 },
+    { code: "orphaned", since: MINUTE },
+  ]);
+  expect(take(2, { type: "forgotten", sync: "shop" })).toMatchObject([{ event: "cleared", code: "malformed" }]);
+  expect(tracker.current()).toMatchObject([{ code: "orphaned" }]);
 });

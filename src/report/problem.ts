@@ -1,0 +1,50 @@
+import type { WarningCode } from "../model/codes.ts";
+import type { EndpointState } from "../model/endpoint-state.ts";
+import type { Fault } from "../model/fault.ts";
+import type { Summary } from "../sync/result.ts";
+
+interface Details {
+  code: Fault["code"] | WarningCode;
+  /** The cause, and then the fix. */
+  message: string;
+  sync?: string;
+  /** The destinations that have it. */
+  secrets?: string[];
+  secret?: string;
+  version?: string;
+  /** Of `expiring` and `expired`: the stored certificate. */
+  certificate?: Summary;
+  daysLeft?: number;
+  endpoint?: { address: string; serverName?: string; state: EndpointState };
+  webhook?: string;
+  receiver?: string;
+  /** It is logged once, and neither lasts nor clears. */
+  isAboutOneWrite?: boolean;
+  /** When it began. The tracker sets it on a problem that it has reported before. */
+  since?: number;
+  isNew?: boolean;
+}
+
+/** Something that needs an operator. `refused` and `failed` kept a destination from being written; `warning` did not. */
+export type Problem = Details & ({ type: Fault["outcome"] | "warning" } | { type: "expiring"; certificate: Summary });
+
+/** What finds problems. Each reports on one sync at a time. */
+export type Check = "run" | "endpoints" | "deliveries" | "orphans";
+
+/** What is stored or served is unusable or unsafe right now. */
+const OUTAGES: Problem["code"][] = ["expired", "revoked", "key_denied"];
+const ERRORS: Problem["code"][] = [...OUTAGES, "not_served", "delivery_owed"];
+
+const blocksWrite = ({ type }: Problem): boolean => type === "refused" || type === "failed";
+
+/** Any `error` makes `status` exit 1. */
+export const severityOf = (problem: Problem): "error" | "warning" =>
+  blocksWrite(problem) || ERRORS.includes(problem.code) ? "error" : "warning";
+
+/** A refusal with one of these codes is no outage: it kept the bad certificate out. */
+export function isOutage(problem: Problem): boolean {
+  if (problem.endpoint) return problem.endpoint.state !== "stale";
+  return !blocksWrite(problem) && OUTAGES.includes(problem.code);
+}
+
+export const secretsOf = ({ secrets, secret }: Problem): string[] => secrets ?? (secret ? [secret] : []);

@@ -11,6 +11,8 @@ export interface Present extends Readable {
   state: "present";
   version: string;
   content: Content;
+  /** When this version was written, where a read tells that. */
+  writtenAt?: number;
   /** Where a store keeps text and bytes apart: this value is kept as bytes. */
   isBinary?: boolean;
   /** Of a certificate service: the ARN or id by which others name the certificate. */
@@ -82,6 +84,8 @@ export interface VersionInfo {
   version: string;
   writtenAt?: number;
   isCurrent: boolean;
+  /** The listing shows that it was never current. */
+  isStaged?: boolean;
   /** False once it is disabled, deleted or destroyed. */
   isReadable: boolean;
   /** `removeVersion` could still do something to it. */
@@ -159,6 +163,8 @@ export interface Versions {
   read(name: string, version: string): Promise<Present | undefined>;
   /** Does to an earlier version what `traits.removal` says. It throws rather than touch the current one. */
   remove(name: string, version: string): Promise<DelayedRemoval | undefined> | Promise<void>;
+  /** Which of these older versions certcanon wrote `value` over. Undefined for another writer's version. */
+  baseOf?(value: Present, older: string[]): string | undefined;
   /** Where a store drops old versions by itself: keeps this one. Asking again changes nothing. */
   retain?(name: string, version: string): Promise<void>;
 }

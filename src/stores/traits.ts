@@ -38,6 +38,8 @@ export interface Traits {
   removal?: "destroyed" | "disabled" | "unlabelled";
   /** What its user must do so that a pinned version stays. `init` writes these lines as a comment. */
   pinAdvice?: string[];
+  /** What a user of Terraform must know about a secret in place. `init` writes these lines as a comment. */
+  inPlaceAdvice?: string[];
   /** A source can be a folder of files. */
   hasFolders: boolean;
   /** It is on this machine: a read costs no quota, and a name is a path that must stay within a root. */
@@ -76,6 +78,18 @@ export const USUAL_TRAITS = {
   caseInsensitive: false,
   respell: (match: string) => match.replace(/\p{Cc}/gu, "-"),
 } as const satisfies Partial<Traits>;
+
+/** For a store where Terraform can read the accepted version, with this line in this data source. */
+export const readAcceptedAdvice = (dataSource: string, line: string): string[] => [
+  "So that a plan never sees a job's bytes, give the reader module `accepted = true`, or add this line to a",
+  `hand-written ${dataSource} data source:`,
+  `  ${line}`,
+];
+
+export const secondSecretAdvice = (store: string): string[] => [
+  `Terraform cannot read the accepted version from ${store}, so a plan before the next pass sees a job's bytes.`,
+  "We recommend a second secret: give the sync a `to` that only certcanon writes, and let Terraform read that.",
+];
 
 /** Gives back a name that the store allows. Any other could reach a different resource once it is part of a path. */
 export function checkedName({ traits }: { traits: Traits }, name: string): string {

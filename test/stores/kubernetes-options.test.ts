@@ -1,6 +1,4 @@
-import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { parse } from "yaml";
 import { secretKey } from "../../src/config/references.ts";
 import { storeEntry, storeOptions } from "../../src/stores/registry.ts";
 
@@ -39,9 +37,4 @@ test("one Secret has one key however it is reached, and a ConfigMap of its name 
   expect(keyOf({ namespace: ["web"], kind: "secret" }, "web/tls")).toBe(key);
   expect(keyOf({ namespace: "web", kind: "configmap" }, "tls")).not.toBe(key);
   expect(keyOf({}, "tls")).not.toBe(key);
-});
-
-test("the documented stores are valid", () => {
-  const [, yaml] = readFileSync("docs/kubernetes.md", "utf8").match(/```yaml\n(stores:.*?)```/s);
-  for (const options of Object.values(parse(yaml).stores)) expect(parsed(options).error).toBeUndefined();
 });

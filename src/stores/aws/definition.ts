@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { defineStore } from "../definition.ts";
 import { awsAccess, creating, tags, text } from "../options.ts";
-import { USUAL_TRAITS } from "../traits.ts";
+import { readAcceptedAdvice, USUAL_TRAITS } from "../traits.ts";
 import { secretsManagerEvents } from "./events.ts";
 
 export const aws = defineStore({
@@ -13,6 +13,7 @@ export const aws = defineStore({
   }),
   traits: {
     ...USUAL_TRAITS,
+    inPlaceAdvice: readAcceptedAdvice("aws_secretsmanager_secret_version", 'version_stage = "CERTCANON_ACCEPTED"'),
     allowsBinary: true,
     removal: "unlabelled",
     versionsPerDay: 100,

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { defineStore } from "../definition.ts";
 import { caFile, creating, tags, timeoutSeconds, url } from "../options.ts";
-import { USUAL_TRAITS } from "../traits.ts";
+import { secondSecretAdvice, USUAL_TRAITS } from "../traits.ts";
 import { keyVaultEvents } from "./events.ts";
 
 export const azure = defineStore({
@@ -16,6 +16,7 @@ export const azure = defineStore({
   }),
   traits: {
     ...USUAL_TRAITS,
+    inPlaceAdvice: secondSecretAdvice("Key Vault"),
     hasCompareAndSwap: false,
     caseInsensitive: true,
     removal: "disabled",

@@ -22,7 +22,7 @@ interface Temporary {
   besideFile: string;
 }
 
-/** The private folder ROOT/.versions/NAME. It keeps all that the file ROOT/NAME has held, as 1, 2 and so on. */
+/** The private folder ROOT/.versions/NAME. It keeps all that the file ROOT/NAME has contained, as 1, 2 and so on. */
 export class Archive {
   readonly path: string;
   readonly #file: string;
@@ -40,7 +40,7 @@ export class Archive {
 
   /** Newest first. */
   numbers(): number[] {
-    return this.#entries()
+    return this.entries()
       .filter(isVersion)
       .map(Number)
       .sort((a, b) => b - a);
@@ -54,20 +54,13 @@ export class Archive {
     return unlessMissing(() => readWhole(`${this.path}/${entry}`, expectedSize));
   }
 
-  holds(number: number, bytes: Buffer): boolean {
+  contains(number: number, bytes: Buffer): boolean {
     return number > 0 && this.read(number, bytes.length)?.equals(bytes) === true;
   }
 
-  /** The number of what the file holds. Another writer's value has the number that it will be archived under. */
-  numberOf(current: Buffer, newest = this.numbers()[0] ?? 0): number {
-    if (this.holds(newest, current)) return newest;
-    // The newest version is ahead of the file while a write is between archiving and publishing, or if it died there.
-    return this.holds(newest - 1, current) ? newest - 1 : newest + 1;
-  }
-
-  /** Adds a version. A hard link fails where the name is taken, so of several racing processes one gets true. */
-  async claim(number: number, bytes: Buffer, writtenAt?: Date): Promise<boolean> {
-    const path = `${this.path}/${number}`;
+  /** Adds an entry. A hard link fails where the name is taken, so of several racing processes one gets true. */
+  async claim(entry: number | string, bytes: Buffer, writtenAt?: Date): Promise<boolean> {
+    const path = `${this.path}/${entry}`;
     try {
       await this.#stage(bytes, (staged) => {
         linkSync(staged, path);
@@ -93,7 +86,7 @@ export class Archive {
 
   /** The temporary files of writes that are under way or died. */
   temporaries(): Temporary[] {
-    const names = this.#entries().filter((entry) => entry.startsWith(TEMPORARY_PREFIX));
+    const names = this.entries().filter((entry) => entry.startsWith(TEMPORARY_PREFIX));
     return names.flatMap((name) => {
       const stats = this.stat(name);
       return stats ? [{ stats, path: `${this.path}/${name}`, besideFile: `${dirname(this.#file)}/${name}` }] : [];
@@ -108,7 +101,7 @@ export class Archive {
     }
   }
 
-  /** Removes every temporary file that could hold a key. A write that is under way loses its own, and starts over. */
+  /** Removes every temporary file that could contain a key. A write that is under way loses its own, and starts over. */
   removeStaged(): void {
     this.removeAbandoned();
     for (const { stats, path, besideFile } of this.temporaries()) {
@@ -127,7 +120,7 @@ export class Archive {
     await flushFolder(this.path, this.#flush);
   }
 
-  #entries(): string[] {
+  entries(): string[] {
     return unlessMissing(() => readdirSync(this.path)) ?? [];
   }
 }

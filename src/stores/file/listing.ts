@@ -74,7 +74,7 @@ export const fingerprint = ({ files }: Listing): string =>
   files.map(({ name, stats }) => `${name},${stats.ino},${stats.size},${stats.mtimeMs},${stats.ctimeMs}`).join("\0");
 
 /** Whether its times are too recent to show a further change. */
-export const isFresh = ({ stats }: Entry): boolean => stats.ctimeMs > Date.now() - TIMESTAMP_GRAIN_MS;
+export const isFresh = ({ stats }: Pick<Entry, "stats">): boolean => stats.ctimeMs > Date.now() - TIMESTAMP_GRAIN_MS;
 
 /** A quick look that reads no folder. False means only that it takes a new listing to tell. */
 export function isPlainlyUnchanged({ files, folders, hasLinks }: Listing): boolean {

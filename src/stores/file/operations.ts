@@ -1,9 +1,11 @@
-import type { FileAccess, WatchListener, WatchTarget } from "../store.ts";
+import type { MarkRecord } from "../accepted.ts";
+import type { FileAccess, NextMark, WatchListener, WatchTarget } from "../store.ts";
 import type { FileOptions } from "./definition.ts";
+import { statOrNothing } from "./disk.ts";
 import { attemptDrop, listDrop, type Settling } from "./drop.ts";
 import type { Flush } from "./durable.ts";
-import { readHold, writeHold } from "./hold.ts";
 import { fingerprint, isFresh, type Skip } from "./listing.ts";
+import { readAccepted, readHold, writeAccepted, writeHold } from "./marks.ts";
 import { Root } from "./root.ts";
 import { SecretFile } from "./secret-file.ts";
 import { listVersions, readVersion, removeVersion, retainVersion } from "./versions.ts";
@@ -16,12 +18,13 @@ export function operationsOn(options: FileOptions, flush: Flush) {
   const root = new Root(options.root, options.followOutside);
   const file = (name: string) => new SecretFile(root, name, flush);
 
-  /** A hold is no part of it: that matters only when there is something to write, and such a result is never kept. */
   function stamp(name: string, skip?: Skip): string | undefined {
     const listing = listDrop(root, name, skip);
     if (!listing) return "absent";
-    if (listing.files.some(isFresh)) return undefined;
-    return `${fingerprint(listing)}\0${listing.hasLinks}`;
+    // Only a single file has marks, and each change to them changes the times of its archive's folder.
+    const archive = listing.folders.length ? undefined : statOrNothing(file(name).archive.path);
+    if (listing.files.some(isFresh) || (archive && isFresh({ stats: archive }))) return undefined;
+    return `${fingerprint(listing)}\0${listing.hasLinks}\0${archive?.ctimeMs}`;
   }
 
   return {
@@ -38,6 +41,9 @@ export function operationsOn(options: FileOptions, flush: Flush) {
     retainVersion: (name: string, version: string) => retainVersion(file(name), version),
     removeVersion: (name: string, version: string) => removeVersion(file(name), version),
     readHold: (name: string) => readHold(file(name).archive),
+    readAccepted: (name: string, current: string, part?: string) => readAccepted(file(name), current, part),
+    writeAccepted: (name: string, next: NextMark, earlier: MarkRecord | undefined, part?: string) =>
+      writeAccepted(file(name), next, earlier, part),
     writeHold: (name: string, mark: string | undefined) => writeHold(file(name), mark),
   };
 }

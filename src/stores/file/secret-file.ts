@@ -6,6 +6,7 @@ import { type Access, changeAccess, hasAccess, makeFolder, resolveAccess, setUpA
 import { Archive, temporaryName } from "./archive.ts";
 import { checkLimits, readWhole, statOrNothing, unlessMissing } from "./disk.ts";
 import { type Flush, flushFolder, writeDurably } from "./durable.ts";
+import { isAccepted } from "./marks.ts";
 import type { Root } from "./root.ts";
 
 const IS_A_SYMLINK = "it is a symlink. Name the file that it points to.";
@@ -42,7 +43,8 @@ export class SecretFile {
     checkLimits("", stats.size);
     const content = readWhole(this.path, stats.size);
     const isWorldReadable = (stats.mode & constants.S_IROTH) !== 0 && isOpenToAll(dirname(this.path));
-    return { state: "present", content, version: `${this.archive.numberOf(content)}`, unwritable, isWorldReadable };
+    const version = `${this.#numberOf(content)}`;
+    return { state: "present", content, version, writtenAt: Math.floor(stats.mtimeMs), unwritable, isWorldReadable };
   }
 
   /** Stages, archives, then publishes. Whenever it dies, the file is whole and a repeat adds no second version. */
@@ -90,14 +92,23 @@ export class SecretFile {
     return this.archive.claim(number, content, statOrNothing(this.path)?.mtime);
   }
 
+  /** The number of what the file contains. Another writer's value has the number that it will be archived under. */
+  #numberOf(current: Buffer, newest = this.archive.numbers()[0] ?? 0): number {
+    if (this.archive.contains(newest, current)) return newest;
+    // The newest version is ahead of the file while a write is between archiving and publishing, or if it died there.
+    // An accepted one was published, so then a job has stored the value before it again.
+    const isAhead = this.archive.contains(newest - 1, current) && !isAccepted(this.archive, newest);
+    return isAhead ? newest - 1 : newest + 1;
+  }
+
   /** Gives the number under which `bytes` are archived; undefined if another writer came first. */
   async #addVersion(base: Buffer | undefined, bytes: Buffer): Promise<number | undefined> {
     let newest = this.archive.numbers()[0] ?? 0;
-    if (!this.#holds(base)) return undefined;
-    if (base && this.archive.numberOf(base, newest) > newest) {
+    if (!this.#contains(base)) return undefined;
+    if (base && this.#numberOf(base, newest) > newest) {
       newest++;
       if (!(await this.archiveCurrent(newest, base))) return undefined;
-    } else if (this.archive.holds(newest, bytes)) {
+    } else if (this.archive.contains(newest, bytes)) {
       return newest;
     }
     return (await this.archive.claim(newest + 1, bytes)) ? newest + 1 : undefined;
@@ -108,7 +119,7 @@ export class SecretFile {
     for (const { besideFile } of this.archive.temporaries()) {
       if (besideFile !== staged) rmSync(besideFile, { force: true });
     }
-    if (!this.#holds(base)) return false;
+    if (!this.#contains(base)) return false;
     try {
       renameSync(staged, this.path);
     } catch (error) {
@@ -120,7 +131,7 @@ export class SecretFile {
     return true;
   }
 
-  #holds(expected: Buffer | undefined): boolean {
+  #contains(expected: Buffer | undefined): boolean {
     if (!expected) return !statOrNothing(this.path);
     return unlessMissing(() => readWhole(this.path, expected.length))?.equals(expected) === true;
   }

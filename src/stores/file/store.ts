@@ -57,6 +57,15 @@ export async function open(options: FileOptions, { isDaemon }: StoreContext): Pr
     marks: {
       readHold: (name) => runner.run("readHold", name).catch(cannot("read")),
       writeHold: (name, mark) => runner.run("writeHold", name, mark).catch(cannot("write")),
+      accepted: {
+        async read(name, current, part) {
+          const mark = await runner.run("readAccepted", name, current.version, part).catch(cannot("read"));
+          return mark?.version === current.version ? { ...mark, value: current } : mark;
+        },
+        write: (name, next, earlier, part) =>
+          runner.run("writeAccepted", name, next, earlier, part).catch(cannot("write")),
+        readDelivery: (name, { delivery = "" }) => readVersion(name, delivery),
+      },
     },
 
     changes: {

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { defineStore } from "../definition.ts";
 import { creating, grpcAddress, tags, text, timeoutSeconds } from "../options.ts";
-import { USUAL_TRAITS } from "../traits.ts";
+import { readAcceptedAdvice, USUAL_TRAITS } from "../traits.ts";
 import { secretManagerEvents } from "./events.ts";
 
 export const gcp = defineStore({
@@ -16,6 +16,7 @@ export const gcp = defineStore({
   }),
   traits: {
     ...USUAL_TRAITS,
+    inPlaceAdvice: readAcceptedAdvice("google_secret_manager_secret_version", 'version = "certcanon-accepted"'),
     hasCompareAndSwap: false,
     sourceVersions: "ascending",
     allowsBinary: true,

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { MIB } from "../../model/limits.ts";
 import { defineStore } from "../definition.ts";
 import { caFile, text, timeoutSeconds, url } from "../options.ts";
-import { USUAL_TRAITS } from "../traits.ts";
+import { secondSecretAdvice, USUAL_TRAITS } from "../traits.ts";
 
 /** A store's own namespace beats the environment's. */
 export const namespaceOf = ({ namespace }: { namespace?: string }): string | undefined =>
@@ -26,6 +26,7 @@ export const vault = defineStore({
   }),
   traits: {
     ...USUAL_TRAITS,
+    inPlaceAdvice: secondSecretAdvice("Vault"),
     pinAdvice: [
       "Vault keeps 10 versions by default. A re-export and its repair take two, so the pinned one is soon gone.",
       "Raise that for each pinned secret: vault kv metadata put -mount=MOUNT -max-versions=1000 NAME",

@@ -1,4 +1,4 @@
-// Runs the fault simulation over a range of seeds, in shards, and prints what it met. See docs/testing.md.
+// Runs the fault simulation over a range of seeds, in shards, and prints what it met. See docs/contributing/testing.md.
 import { availableParallelism } from "node:os";
 import { Command, InvalidArgumentError } from "commander";
 import { buildSimulation } from "../test/simulation/launch.js";

@@ -42,7 +42,7 @@ export const DIRECTED = [
 
 /** Gives the history, for the invariants to judge. */
 export async function playDirected(world, { script, store }) {
-  world.reset();
+  world.reset(1);
   const simulation = await script(world, store);
   await settle(simulation, [catchUps(simulation), rollbacks(simulation), watchEvents(simulation)]);
   return simulation.history;

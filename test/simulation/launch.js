@@ -1,8 +1,8 @@
 // Bundles the simulation, and runs its jobs in processes of their own, since it replaces timers and the network.
 import { execFile } from "node:child_process";
-import { mkdtempSync, rmSync, symlinkSync } from "node:fs";
+import { copyFileSync, mkdtempSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { build } from "esbuild";
@@ -17,6 +17,23 @@ const STAND_INS = {
   "@google-cloud/certificate-manager": here("runtime/gcp-certificates-sdk.ts"),
   "@azure/keyvault-secrets": here("runtime/azure-sdk.ts"),
   "@google-cloud/secret-manager": here("runtime/gcp-sdk.ts"),
+  "prom-client": here("runtime/prom-client.ts"),
+};
+
+/** The only two modules of the product that are replaced. Each stand-in says why. */
+const OWN_STAND_INS = {
+  [here("../../src/stores/registry.ts")]: here("runtime/store-registry.ts"),
+  [here("../../src/daemon/schedule.ts")]: here("runtime/cron.ts"),
+};
+
+const replaceOwnModules = {
+  name: "stand-ins",
+  setup({ onResolve }) {
+    onResolve({ filter: /(registry|schedule)\.ts$/ }, ({ path, resolveDir, importer }) => {
+      const standIn = OWN_STAND_INS[resolve(resolveDir, path)];
+      return standIn && standIn !== importer ? { path: standIn } : undefined;
+    });
+  },
 };
 
 /** A request for a CPU profile is passed on to the processes that do the work. */
@@ -27,8 +44,10 @@ export async function buildSimulation() {
   const folder = mkdtempSync(join(tmpdir(), "certcanon-simulate-"));
   const outfile = join(folder, "main.mjs");
   symlinkSync(here("../../node_modules"), join(folder, "node_modules"));
+  // The CLI reads its version from there.
+  copyFileSync(here("../../package.json"), join(folder, "package.json"));
   const settings = { bundle: true, format: "esm", platform: "node", packages: "external", logLevel: "error" };
-  await build({ ...settings, entryPoints: [here("main.ts")], alias: STAND_INS, outfile });
+  await build({ ...settings, entryPoints: [here("main.ts")], alias: STAND_INS, plugins: [replaceOwnModules], outfile });
 
   // It gets none of the caller's credentials or proxies, and whatever it leaves behind is in the folder.
   const env = { TMPDIR: folder, METADATA_SERVER_DETECTION: "none" };

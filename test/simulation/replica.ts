@@ -1,10 +1,9 @@
-// One certcanon process, whose every call waits for its turn in the schedule.
+// One certcanon process, a daemon or a command, whose every call waits for its turn in the schedule.
+import { writeFileSync } from "node:fs";
 import { StoreError } from "../../src/model/errors.ts";
-import { startDaemon } from "./product.ts";
-import { simulatedClock, timeline } from "./runtime/time.ts";
+import { runCommand, startDaemon, WEBHOOKS } from "./product.ts";
+import { timeline } from "./runtime/time.ts";
 import { HOSTS, isOnDisk, isWatched, TIMEOUT_SECONDS } from "./world.ts";
-
-const DISK_WRITES = ["write", "remove", "retain", "writeHold"];
 
 export class Replica {
   /** Calls that wait for their turn, each with `release(fault)`. */
@@ -12,6 +11,8 @@ export class Replica {
   /** Each is `{ store, target, listener, hasEvent }`. */
   watches = new Set();
   daemon;
+  /** What the daemon has asked its cron schedule to call. */
+  startScheduledPass;
   #simulation;
 
   constructor(host, simulation) {
@@ -19,29 +20,29 @@ export class Replica {
     this.#simulation = simulation;
   }
 
-  /** The config that it starts with, as its file would hold it. */
-  get config() {
-    const { scenario, world } = this.#simulation;
-    const servers = world.storesOf(this.host);
-    const stores = Object.fromEntries(scenario.stores.map((store) => [store, servers[store].config]));
-    return { stores, ...scenario.config };
-  }
-
   async start() {
-    const { scenario, world, random, flaw } = this.#simulation;
-    const clock = simulatedClock(random);
-    const { post } = world.servers.receiver;
-    this.daemon = await startDaemon(this.config, {
-      clock: flaw.clock?.(clock) ?? clock,
+    const { scenario } = this.#simulation;
+    this.daemon = await startDaemon(this.writeConfig(), {
       shard: scenario.isSharded ? { index: HOSTS.indexOf(this.host), count: HOSTS.length } : undefined,
-      post: flaw.post?.(post) ?? post,
-      outboxBytes: scenario.outbox?.maxBytes,
-      openStore: (entry, context) => this.#openStore(entry, context),
       onLine: (line) => this.note("lines", line),
       onResult: (result) => this.note("results", result),
-      flaw,
     });
-    this.daemon.runAll("start");
+  }
+
+  async run(argv) {
+    const status = await runCommand([...argv, "-c", this.writeConfig()], (line) => this.note("lines", line));
+    this.note("exits", { status, argv });
+  }
+
+  /** Gives the file's path. */
+  writeConfig(edit = (config) => config) {
+    const { scenario, world, flaw } = this.#simulation;
+    const servers = world.storesOf(this.host);
+    const stores = Object.fromEntries(scenario.stores.map((store) => [store, servers[store].config]));
+    const config = edit({ stores, webhooks: WEBHOOKS, ...scenario.config });
+    const file = world.configFileOf(this.host);
+    writeFileSync(file, JSON.stringify(flaw.config?.(config) ?? config));
+    return file;
   }
 
   /** Adds to one of the history's lists. */
@@ -52,8 +53,7 @@ export class Replica {
 
   /** No run is under way, though a retry may be due later. */
   get isAtRest() {
-    if (this.daemon?.isWaitingForOutbox()) return false;
-    return !this.waiting.length && !timeline.timers.some(({ by, isSleep }) => by === this && isSleep);
+    return !this.waiting.length && !timeline.timers.some(({ by, isPause }) => by === this && isPause);
   }
 
   /** Gives the call's fault, once the schedule answers it. */
@@ -74,32 +74,42 @@ export class Replica {
     });
   }
 
-  /** A remote store's calls wait at its server. Those of a file store wait here, and it starts no threads. */
-  async #openStore(entry, context) {
+  /** Takes an entry of the product's, and gives the one that this process uses. */
+  storeEntry(entry, { type }) {
+    const { scenario, world, flaw } = this.#simulation;
     const { name } = entry;
-    const adapter = await entry.open({ ...context, isDaemon: !isOnDisk(name) });
-    const store = { ...adapter };
-    if (isOnDisk(name)) {
-      const inTurn = (group, operations = Object.keys(group)) =>
-        Object.fromEntries(operations.map((operation) => [operation, this.#inTurn(name, operation, group)]));
-      Object.assign(store, inTurn(adapter, ["read", "write", "list"]));
-      store.files = { ...adapter.files, ...inTurn(adapter.files, ["readDrop"]) };
-      store.versions = inTurn(adapter.versions);
-      store.marks = { ...adapter.marks, ...inTurn(adapter.marks, ["readHold", "writeHold"]) };
-      // A stamp compares file times with the real clock.
-      store.changes = { ...adapter.changes, stamp: undefined };
-    }
-    if (isWatched(name)) {
-      store.changes = { ...store.changes, watch: (target, listener) => this.#watch({ store: name, target, listener }) };
-    }
-    return this.#simulation.flaw.store?.(store, name, this.#simulation.world) ?? store;
+    if (name === scenario.outbox?.store && !flaw.ignoresSizeLimit) entry.traits.maxBytes = scenario.outbox.maxBytes;
+    const open = async (context) => {
+      // As a daemon's, a file store would start a thread.
+      const adapter = await entry.open({ ...context, isDaemon: context.isDaemon && type !== "file" });
+      const store = type === "file" ? this.#onDisk(name, adapter) : { ...adapter };
+      if (type === "file" || isWatched(name)) {
+        const watch = (target, listener) => this.#watch({ store: name, target, listener });
+        store.changes = { ...store.changes, watch };
+      }
+      return flaw.store?.(store, name, world) ?? store;
+    };
+    return { ...entry, open };
   }
 
-  #inTurn(store, operation, adapter) {
+  /** A remote store's calls wait at its server, and those of a file store wait here. */
+  #onDisk(name, adapter) {
+    const inTurn = (group, prefix = "") =>
+      Object.fromEntries(
+        Object.entries(group).map(([key, member]) => {
+          if (typeof member === "object") return [key, inTurn(member, `${prefix}${key}.`)];
+          return [key, typeof member === "function" ? this.#inTurn(name, prefix + key, member) : member];
+        }),
+      );
+    // A stamp is made of the files' real times, so it is left out.
+    return { ...inTurn(adapter), changes: {}, close: adapter.close };
+  }
+
+  #inTurn(store, operation, method) {
     return async (name, ...rest) => {
-      const fault = await this.awaitTurn(store, { operation, name, write: DISK_WRITES.includes(operation) });
+      const fault = await this.awaitTurn(store, { operation, name, write: /write|remove|retain/.test(operation) });
       if (fault) throw new StoreError("the disk failed.");
-      return adapter[operation](name, ...rest);
+      return method(name, ...rest);
     };
   }
 

@@ -1,7 +1,12 @@
 // Flaws that are put into the product on purpose. A simulation that passes proves little unless it fails on these.
 import { createHash, randomUUID } from "node:crypto";
+import http from "node:http";
+import { Reconciler } from "../../src/daemon/reconciler.ts";
 import { StoreError } from "../../src/model/errors.ts";
+import { Notifier } from "../../src/notify/notifier.ts";
 import { CHAIN_RECORD } from "../../src/stores/certificates/chain-record.ts";
+import { ShutdownGate } from "../../src/sync/write/shutdown-gate.ts";
+import { systemClock } from "../../src/system/clock.ts";
 import { RENEWALS } from "./material.ts";
 import { ACM, SecretsManager } from "./runtime/aws-sdk.ts";
 import { formatsOf, isSplitPart } from "./scenarios/destinations.ts";
@@ -80,8 +85,8 @@ const hasLease = ({ config }) => Boolean(config.lock);
 
 /**
  * Each flaw `breaks` an invariant in some schedule whose scenario `suits` it. It changes the product through
- * `store(store, name, world)`, `clock(clock)` and `post(post)`, which give the one to use; through `config(config)`,
- * `connection(connection)` and `reconciler(reconciler)`, which alter theirs; or through a `beforeWrite` of its own.
+ * `store(store, name, world)` or `config(config)`, which give the one to use, or through
+ * `replaces: [object, method, (real) => flawed]`.
  */
 export const FLAWS = {
   "a token that is the hash of the value": {
@@ -146,19 +151,17 @@ export const FLAWS = {
     breaks: "no part of a split set goes back in a run that reports success",
   },
   "a lock that lets everyone in": {
-    connection(connection) {
-      connection.lock = { hold: (_store, work) => work(new AbortController().signal) };
-    },
+    config: (config) => ({ ...config, lock: undefined }),
     suits: hasLease,
     breaks: "a replica writes only between claiming a store's Lease and releasing it",
   },
   "a Lease that is timed on a clock which runs fast": {
-    clock: (clock) => ({ ...clock, monotonic: () => 20 * clock.monotonic() }),
+    replaces: [systemClock, "monotonic", (monotonic) => () => 20 * monotonic()],
     suits: hasLease,
     breaks: "a Lease is taken from its holder only once it has run out",
   },
   "timers of a second or more that never fire": {
-    clock: (clock) => ({ ...clock, after: (ms, action) => clock.after(ms, ms < 1000 ? action : () => {}) }),
+    replaces: [systemClock, "after", (after) => (ms, action) => after(ms, ms < 1000 ? action : () => {})],
     suits: (scenario) => !hasLease(scenario),
     breaks: "a run that failed is retried until it succeeds",
   },
@@ -196,12 +199,19 @@ export const FLAWS = {
     breaks: "`keepVersions` spares the newest versions",
   },
   "a write that does not wait for the outbox": {
-    beforeWrite: async () => {},
+    replaces: [Notifier.prototype, "beforeWrite", () => async () => {}],
     suits: isNamed("announcedRenewals"),
     breaks: "a write is recorded in the outbox first, unless the outbox is reported to fail",
   },
   "a receiver's 503 that passes for a delivery": {
-    post: (post) => async (request, signal) => ({ ...(await post(request, signal)), status: 204 }),
+    replaces: [
+      http,
+      "request",
+      (request) => (url, options, onResponse) =>
+        request(url, options, (response) =>
+          onResponse(Object.assign(response, options.headers["webhook-id"] && { statusCode: 204 })),
+        ),
+    ],
     suits: isNamed("announcedRenewals"),
     breaks: "every recorded write is announced, singly or in a summary",
   },
@@ -215,9 +225,7 @@ export const FLAWS = {
     breaks: "nothing is announced that did not happen",
   },
   "an outbox that knows no size limit": {
-    config({ outbox }) {
-      outbox.store.traits.maxBytes = Infinity;
-    },
+    ignoresSizeLimit: true,
     suits: isNamed("announcedFleet"),
     breaks: "the outbox stays within its store's size limit",
   },
@@ -232,7 +240,7 @@ export const FLAWS = {
     breaks: "a `written` line names a version that was current and held that leaf",
   },
   "a pinned version that is never found": {
-    store: (store) => ({ ...store, readVersion: async () => undefined }),
+    store: (store) => ({ ...store, versions: { ...store.versions, read: async () => undefined } }),
     suits: isNamed("pinnedInPlace"),
     breaks: "one pass without faults stores the newest good material",
   },
@@ -255,16 +263,12 @@ export const FLAWS = {
     breaks: "what a rollback has put on hold is not written again",
   },
   "a reload that does not wait for writes": {
-    connection({ gate }) {
-      gate.whenNotWriting = async (_isAffected, action) => action();
-    },
+    replaces: [ShutdownGate.prototype, "whenNotWriting", () => async (_isAffected, action) => action()],
     suits: isNamed("laggingSplitSets"),
     breaks: "a reload changes no sync between two writes of one run",
   },
   "a reload that runs nothing": {
-    reconciler(reconciler) {
-      reconciler.runChanged = async () => {};
-    },
+    replaces: [Reconciler.prototype, "runChanged", () => async () => {}],
     suits: isNamed("requests"),
     breaks: "a sync that a reload changed runs without waiting for a pass",
   },

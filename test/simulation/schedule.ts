@@ -1,5 +1,4 @@
 // Plays one seed: a time of faults, then a quiet time, then two passes.
-import { scrapeMetrics } from "./product.ts";
 import { seeded } from "./random.ts";
 import { scenarioOf } from "./scenarios/scenarios.ts";
 import { Simulation } from "./simulation.ts";
@@ -8,16 +7,26 @@ import { HOSTS } from "./world.ts";
 
 /** Gives the history of the schedule, or nothing if its scenario does not suit the flaw. */
 export async function play(world, seed, flaw = {}) {
-  world.reset();
+  world.reset(seed);
   const random = seeded(seed);
   const scenario = scenarioOf(random, world);
   if (flaw.suits?.(scenario) === false) return undefined;
   const simulation = new Simulation({ world, scenario, random, flaw });
   const kinds = STEPS.map((kind) => kind(simulation));
+  const restore = flaw.replaces && replaceMethod(...flaw.replaces);
   for (const host of HOSTS) await simulation.start(host);
   await withFaults(simulation, kinds);
   await settle(simulation, kinds);
+  restore?.();
   return simulation.history;
+}
+
+/** Gives the function that puts the real one back. */
+function replaceMethod(object, name, replace) {
+  const real = object[name];
+  if (!real) throw new Error(`the product has no method ${name} for this flaw to replace`);
+  object[name] = replace(real);
+  return () => Object.assign(object, { [name]: real });
 }
 
 async function withFaults(simulation, kinds) {
@@ -45,7 +54,9 @@ export async function settle(simulation, kinds = []) {
   history.idleFrom = history.steps.length;
   history.settled = new Map(scenario.destinations.map((one) => [one, world.stateOf(one).value]));
   await calmPass(simulation, second);
-  history.metrics = await scrapeMetrics();
+  await simulation.step({ label: "its metrics are read", by: first }, async () => {
+    history.metrics = await first.daemon.metrics();
+  });
 }
 
 async function calmPass(simulation, replica) {

@@ -77,8 +77,16 @@ export class Simulation {
     return this.step({ ...details, by: replica }, () => replica.start());
   }
 
+  /** An operator starts a command, whose calls then take turns with those of the replicas. */
+  async runCommand(...argv) {
+    const command = new Replica("operator", this);
+    this.commands.push(command);
+    await this.step({ label: `runs ${argv.join(" ")}`, by: command }, () => command.run(argv));
+    return command;
+  }
+
   askForPass(replica) {
-    return this.step({ label: "the schedule asks for a pass", by: replica }, () => replica.daemon.runAll("schedule"));
+    return this.step({ label: "the schedule asks for a pass", by: replica }, () => replica.startScheduledPass());
   }
 
   /** A rotation job's request, whose reply goes into the history with what had been delivered before it. */

@@ -10,7 +10,8 @@ import { fakeGcp } from "../support/fakes/gcp.ts";
 import { fakeGcpCertificates } from "../support/fakes/gcp-certificates.ts";
 import { fakeKubernetes } from "../support/fakes/kubernetes.ts";
 import { fakeVault } from "../support/fakes/vault.ts";
-import { Receiver } from "./receiver.ts";
+import { fakeReceiver } from "./receiver.ts";
+import { forgetDaemons } from "./runtime/network.ts";
 import { timeline } from "./runtime/time.ts";
 
 export const HOSTS = ["A", "B"];
@@ -35,10 +36,10 @@ export async function startWorld() {
   process.once("exit", () => rmSync(root, { recursive: true, force: true }));
   const servers = {
     aws: await fakeAws(),
-    acm: Object.assign(await fakeAcm(), { now: timeline.now }),
-    keyvault: Object.assign(await fakeAzureCertificates({ tls: false }), { now: timeline.now }),
-    certmanager: Object.assign(await fakeGcpCertificates(), { now: timeline.now }),
-    receiver: new Receiver(),
+    acm: await fakeAcm(),
+    keyvault: await fakeAzureCertificates({ tls: false }),
+    certmanager: await fakeGcpCertificates(),
+    receiver: await fakeReceiver(),
     gcp: await fakeGcp(),
     azure: await fakeAzure({ tls: false }),
     vault: await fakeVault(),
@@ -54,6 +55,7 @@ export async function startWorld() {
   return {
     servers,
     storesOf: (host) => ({ ...stores, drops: drops[host] }),
+    configFileOf: (host) => join(root, `${host}.yaml`),
 
     /** A secret's value is text, with one character for each byte. A secret of fields is their JSON. */
     stateOf({ store, name }) {
@@ -80,8 +82,9 @@ export async function startWorld() {
       return [...versions.values()].reverse().flatMap((version, depth) => (isRemoved(version) ? depth : []));
     },
 
-    reset() {
-      timeline.reset();
+    reset(seed) {
+      timeline.reset(seed);
+      forgetDaemons();
       for (const store of [...Object.values(stores), ...Object.values(drops)]) store.reset();
     },
   };

@@ -1,4 +1,4 @@
-// What must hold after every schedule. Each exception in these files is one that docs/testing.md gives.
+// What must hold after every schedule. Each exception in these files is one that docs/contributing/testing.md gives.
 
 import { ANNOUNCEMENTS } from "./announcements.ts";
 import { GOING_BACK } from "./going-back.ts";

@@ -1,14 +1,17 @@
 // HTTP and gRPC within the process. The test servers and the adapters run unchanged, and no socket is opened.
-import { EventEmitter } from "node:events";
+import { EventEmitter, once } from "node:events";
 import http from "node:http";
 import https from "node:https";
 import { syncBuiltinESMExports } from "node:module";
-import { Readable } from "node:stream";
+import { duplexPair, Readable } from "node:stream";
 import consumers from "node:stream/consumers";
 import { grpc } from "google-gax";
 
 /** By port: an HTTP server, or a gRPC server's `{ service, handlers }`. */
 const servers = [undefined];
+/** By port: Node's own HTTP server, with a daemon's routes. */
+const daemons = [undefined];
+const { createServer: createRealServer, request: realRequest } = http;
 
 export const serverAt = (port) => servers[Number(port)];
 
@@ -30,15 +33,29 @@ export function replaceNetwork() {
   };
 }
 
-function createServer() {
-  const server = new EventEmitter();
-  const port = servers.push(server) - 1;
-  server.address = () => ({ port });
+export function forgetDaemons() {
+  daemons.length = 1;
+}
+
+/** Only a daemon gives its server a listener here. The test servers need far less than Node's server, which is slow. */
+function createServer(options = undefined, listener = undefined) {
+  const server = listener ? createRealServer(options, listener) : new EventEmitter();
+  const port = (listener ? daemons : servers).push(server) - 1;
+  server.address = () => ({ address: "127.0.0.1", port });
   server.listen = () => {
     process.nextTick(() => server.emit("listening"));
     return server;
   };
   return server;
+}
+
+/** Gives the reply's `{ status, body }`. */
+export async function requestToDaemon(port, options, json = undefined) {
+  const [client, accepted] = duplexPair();
+  daemons[port].emit("connection", accepted);
+  const sent = realRequest({ ...options, createConnection: () => client }).end(JSON.stringify(json));
+  const [response] = await once(sent, "response");
+  return { status: response.statusCode, body: await consumers.text(response) };
 }
 
 /** Gives `{ statusCode, headers, bytes }`, or fails as a connection does that the server cuts. */
@@ -57,13 +74,13 @@ export function exchange(url, method, headers, body = "") {
   });
 }
 
-/** As much of `http.request` as the adapters use. A caller's deadline is its own timer, so no abort is needed. */
+/** As much of `http.request` as the product uses. Its callers listen for their own aborts. */
 function request(url, { method = "GET", headers }, onResponse) {
   const sent = new EventEmitter();
   sent.end = (body) =>
     exchange(url, method, headers, body)
       .then(
-        ({ bytes, ...head }) => onResponse(Object.assign(Readable.from([bytes]), head)),
+        ({ bytes, ...head }) => onResponse(Object.assign(Readable.from([bytes], { objectMode: false }), head)),
         (error) => sent.emit("error", error),
       )
       .finally(() => sent.emit("close"));

@@ -2,24 +2,29 @@
 import { syncBuiltinESMExports } from "node:module";
 import timerPromises from "node:timers/promises";
 import { DAY, TODAY } from "../../support/pki.ts";
+import { seeded } from "../random.ts";
 
-const START = TODAY + DAY / 2;
+/** Later than any real time of a file, so that each has settled. */
+const START = TODAY + 2 * DAY;
+/** A timer this short is a pause within some work, such as a batch that waits to be filled. */
+const LONGEST_PAUSE_MS = 100;
 
 class Timeline {
   /** Milliseconds since the schedule began. */
   elapsed = 0;
-  /** Each is `{ due, by, action, isSleep }`, soonest first. */
+  /** Each is `{ due, by, action, isPause }`, soonest first. */
   timers = [];
   /** The replica that the current step belongs to, and with it every timer and call that starts meanwhile. */
   actor = undefined;
+  jitter = seeded("jitter");
 
-  reset() {
-    Object.assign(this, { elapsed: 0, timers: [], actor: undefined });
+  reset(seed) {
+    Object.assign(this, { elapsed: 0, timers: [], actor: undefined, jitter: seeded(`jitter ${seed}`) });
   }
 
   /** Gives the function that cancels it. */
-  after(ms, action, { isSleep = false } = {}) {
-    const timer = { due: this.elapsed + Math.max(ms, 0), by: this.actor, action, isSleep };
+  after(ms, action, { isPause = ms <= LONGEST_PAUSE_MS } = {}) {
+    const timer = { due: this.elapsed + Math.max(ms, 0), by: this.actor, action, isPause };
     this.timers.splice(this.timers.findLastIndex(({ due }) => due <= timer.due) + 1, 0, timer);
     return () => this.cancel((other) => other === timer);
   }
@@ -29,35 +34,40 @@ class Timeline {
   }
 
   now = () => START + Math.floor(this.elapsed);
-  sleep = (ms) => new Promise((wake) => this.after(ms, wake, { isSleep: true }));
+
+  sleep(ms, signal = undefined) {
+    return new Promise((wake, reject) => {
+      signal?.throwIfAborted();
+      const cancel = this.after(ms, wake, { isPause: true });
+      signal?.addEventListener("abort", () => {
+        cancel();
+        reject(signal.reason);
+      });
+    });
+  }
 }
 
 export const timeline = new Timeline();
 
-/** The product's `Clock`. */
-export const simulatedClock = (random) => ({
-  now: timeline.now,
-  monotonic: () => timeline.elapsed,
-  sleep: timeline.sleep,
-  after: (ms, action) => timeline.after(ms, action),
-  random: random.fraction,
-});
-
-/** The adapters take deadlines, quotas and jitter from the process and not from a `Clock`, so those are replaced too. */
+/** Timers, clocks and jitter are replaced for the whole process, so the product and the test servers need no seam. */
 export function replaceProcessTimers() {
   globalThis.setTimeout = (action, ms = 0, ...values) => {
     const handle = { cancel: timeline.after(ms, () => action(...values)), ref: () => handle, unref: () => handle };
     return handle;
   };
   globalThis.clearTimeout = (handle) => handle?.cancel?.();
-  timerPromises.setTimeout = (ms, value) => timeline.sleep(ms).then(() => value);
+  timerPromises.setTimeout = (ms, value, { signal } = {}) => timeline.sleep(ms, signal).then(() => value);
   AbortSignal.timeout = (ms) => {
     const deadline = new AbortController();
     timeline.after(ms, () => deadline.abort(new DOMException("timed out", "TimeoutError")));
     return deadline.signal;
   };
   performance.now = () => timeline.elapsed;
-  Math.random = () => 0.5;
+  Date.now = timeline.now;
+  globalThis.Date = new Proxy(Date, {
+    construct: (RealDate, values) => new RealDate(...(values.length ? values : [timeline.now()])),
+  });
+  Math.random = () => timeline.jitter.fraction();
   syncBuiltinESMExports();
 }
 

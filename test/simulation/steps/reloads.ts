@@ -34,9 +34,10 @@ export function reloads(simulation) {
       const [words, edit] = random.pick(Object.entries(EDITS));
       const label = `reloads a config that ${words}`;
       const reopensStores = edit === EDITS["changes its stores"];
-      return simulation.step({ label, by: replica, isReload: true, reopensStores }, () =>
-        replica.daemon.reload(edit(replica.config)),
-      );
+      return simulation.step({ label, by: replica, isReload: true, reopensStores }, () => {
+        replica.writeConfig(edit);
+        replica.daemon.reload();
+      });
     },
   };
 }

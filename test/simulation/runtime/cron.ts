@@ -1,0 +1,11 @@
+// Stands in for src/daemon/schedule.ts. The seed decides when a scheduled pass comes.
+import { timeline } from "./time.ts";
+
+export class Schedule {
+  constructor(action) {
+    timeline.actor.startScheduledPass = action;
+  }
+
+  set() {}
+  stop() {}
+}

@@ -26,3 +26,20 @@ export function escapeJson(json: string): string {
     character.split("").map(escapeUnit).join(""),
   );
 }
+
+const NAME = /^[\p{L}\p{N}_.@:/~*()[\] -]{1,120}$/u;
+const SHORTEST_TOKEN = 16;
+
+/** Hex keeps changing between digits and letters, and base64 between upper and lower case. */
+function looksRandom(text: string): boolean {
+  const count = (pattern: RegExp) => text.match(pattern)?.length ?? 0;
+  if (text.length < SHORTEST_TOKEN) return false;
+  const hasMixedCase = /[a-z]/.test(text) && count(/[A-Z]/g) > Math.max(5, text.length / 5);
+  return hasMixedCase || count(/\d[A-Za-z]/g) > 2 || /[A-Za-z\d]{40}/.test(text);
+}
+
+/** A secret can have anything where a name belongs, such as a private key as a JSON key or a token as an alias. */
+export const isPlainName = (text: string): boolean => NAME.test(text) && !text.includes("---") && !looksRandom(text);
+
+/** The only way in which text from a secret's value is printed. */
+export const shownName = (text: string): string => (isPlainName(text) ? text : "(a name that is not shown)");

@@ -17,6 +17,8 @@ export interface Present extends Readable {
   isBinary?: boolean;
   /** Of a certificate service: the ARN or id by which others name the certificate. */
   id?: string;
+  /** Whether certcanon made this object or wrote this version. Undefined where the store cannot tell. */
+  isOurs?: boolean;
   /** Of a file: every user of the machine can read it. */
   isWorldReadable?: boolean;
 }
@@ -49,6 +51,8 @@ export interface FileAccess {
 export interface ListOptions {
   /** A watch asked for this listing, so what the watch has seen is recent enough. */
   mayBeStale?: boolean;
+  /** Also the names of deleted files whose earlier versions remain. */
+  withDeleted?: boolean;
 }
 
 export interface WriteRequest {

@@ -32,6 +32,8 @@ export interface Traits {
   hasNamespaces: boolean;
   /** The only namespaces that it reaches, where they are a list. */
   namespaces?: readonly string[];
+  /** The cloud region that its options name. */
+  region?: string;
   /** The daemon watches destinations too, and so repairs one that is edited or deleted at once. */
   watchesDestinations: boolean;
   /** How far the store can go in getting rid of an earlier version; absent where it keeps none. */

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, afterEach, describe, expect, test, vi } from "vitest";
 import { StoreError } from "../../src/model/errors.ts";
 import { leaseLock } from "../../src/stores/locks/lease.ts";
+import { acceptedContract } from "../stores/accepted-contract.ts";
 import { faultContract, freshName, storeContract, storeTools } from "../stores/contract.ts";
 import { realKubernetes } from "./support/stores.ts";
 
@@ -23,6 +24,7 @@ async function useAccount(namespace, resource, verbs) {
 }
 
 storeContract(() => cluster, { history: false, listed: 510 });
+acceptedContract(() => cluster, { permission: '"update" on secrets', idleCalls: 1 });
 faultContract(() => cluster, { permissions: { read: '"get" on secrets', write: '"update"', list: '"list"' } });
 
 test("a new Secret with a certificate and a key is of the TLS type, with the labels asked for", async () => {

@@ -1,6 +1,7 @@
 import { S3 } from "@aws-sdk/client-s3";
 import { SecretsManager } from "@aws-sdk/client-secrets-manager";
 import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { acceptedContract } from "../stores/accepted-contract.ts";
 import { freshName, storeContract, storeTools, textOf } from "../stores/contract.ts";
 import { versionContract } from "../stores/version-contract.ts";
 import { fakeProxy, portIn } from "../support/fakes/proxy.ts";
@@ -31,6 +32,7 @@ describe("Secrets Manager", () => {
   };
   const connect = storeTools(() => server);
   storeContract(() => server);
+  acceptedContract(() => server);
   versionContract(() => server);
 
   test("a secret that Terraform created empty is written into, and keeps its tags", async () => {
@@ -42,13 +44,15 @@ describe("Secrets Manager", () => {
     expect((await client.describeSecret({ SecretId: name })).Tags).toEqual(Tags);
   });
 
-  test("a peek leaves out a value that has lost the label, and a deleted secret, which reads as blocked", async () => {
+  test("a peek follows a moved label, and leaves out a deleted secret, which reads as blocked", async () => {
     const [{ store, save }, moved, deleted] = [await connect(), freshName(), freshName()];
     for (const name of [moved, deleted]) await server.put(name, "old");
     await save(moved, "new", true);
     await client.deleteSecret({ SecretId: deleted });
-    expect([...(await store.changes.peek([moved, deleted, "missing"]))]).toEqual([["missing", { state: "absent" }]]);
-    expect(textOf(await store.read(moved))).toBe("new");
+    const seen = await store.changes.peek([moved, deleted, "missing"]);
+    expect([...seen.keys()]).toEqual([moved, "missing"]);
+    expect(textOf(seen.get(moved))).toBe("new");
+    expect(seen.get("missing")).toEqual({ state: "absent" });
     expect((await store.read(deleted)).state).toBe("blocked");
   });
 

@@ -4,6 +4,7 @@ import { createServer as createTlsServer } from "node:https";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { earlierVersions } from "../../src/stores/earlier-versions.ts";
+import { acceptedContract } from "../stores/accepted-contract.ts";
 import { faultContract, freshName, storeContract, storeTools, textOf } from "../stores/contract.ts";
 import { versionContract } from "../stores/version-contract.ts";
 import { scratch } from "../support/cli.ts";
@@ -22,6 +23,7 @@ storeContract(() => vault);
 versionContract(() => vault, {
   permissions: { remove: '"update" on secret/destroy/', hold: '"patch" on secret/metadata/' },
 });
+acceptedContract(() => vault, { permission: '"patch" on secret/metadata/' });
 faultContract(() => vault, { permissions: { read: '"read" on secret/data/', write: '"update"', list: '"list"' } });
 
 // The policy in docs/stores.md.

@@ -1,6 +1,7 @@
 import { afterAll, beforeEach, expect, test, vi } from "vitest";
 import { earlierVersions } from "../../src/stores/earlier-versions.ts";
 import { fakeAws } from "../support/fakes/aws.ts";
+import { acceptedContract } from "./accepted-contract.ts";
 import { faultContract, storeContract, storeTools, textOf } from "./contract.ts";
 import { versionContract } from "./version-contract.ts";
 
@@ -15,6 +16,7 @@ versionContract(() => aws, {
   permissions: { remove: "secretsmanager:UpdateSecretVersionStage", hold: "secretsmanager:UpdateSecretVersionStage" },
   beyondSync: ["DescribeSecret", "ListSecretVersionIds"],
 });
+acceptedContract(() => aws, { permission: "secretsmanager:UpdateSecretVersionStage" });
 faultContract(() => aws, {
   permissions: {
     read: "secretsmanager:GetSecretValue",
@@ -23,12 +25,18 @@ faultContract(() => aws, {
   },
 });
 
-test("a secret of our own takes one put, and a shared one a put and a move", async () => {
+test("a secret of our own takes one put, and a shared one is staged, moved and unlabelled", async () => {
   const { save } = await connect();
   aws.put("a", "old");
   await save("a", "new");
   await save("a", "newer", true);
-  expect(writes()).toEqual(["PutSecretValue", "PutSecretValue", "UpdateSecretVersionStage"]);
+  expect(writes()).toEqual([
+    "PutSecretValue",
+    "PutSecretValue",
+    "UpdateSecretVersionStage",
+    "UpdateSecretVersionStage",
+  ]);
+  expect(Object.keys(aws.secrets.get("a").labels).sort()).toEqual(["AWSCURRENT", "AWSPREVIOUS"]);
   expect(aws.current("a")).toBe("newer");
 });
 
@@ -108,7 +116,7 @@ test("new secrets get the `create` options, and Terraform's keep their own", asy
   });
   expect(aws.secrets.get("theirs").settings).toEqual({ Tags: [] });
   expect(aws.current("theirs")).toBe("A");
-  expect(writes()).toEqual(["CreateSecret", "PutSecretValue"]);
+  expect(writes()).toEqual(["CreateSecret", "PutSecretValue", "UpdateSecretVersionStage"]);
 });
 
 test("a missing secret that we may not create names CreateSecret", async () => {
@@ -191,18 +199,94 @@ test("a value is stored as binary when that is asked for, even if it is valid te
   }
 });
 
-test("a pinned version keeps a label of ours, which no write disturbs and a new pin takes over", async () => {
+test("the first mark takes the place of an earlier release's pin", async () => {
+  const { store } = await connect();
+  const version = aws.put("a", "adopted", ["CERTCANON_PINNED"]);
+  await store.marks.accepted.write("a", { value: await store.read("a"), note: "n" }, undefined);
+  expect(aws.secrets.get("a").labels).toEqual({
+    AWSCURRENT: version,
+    CERTCANON_ACCEPTED: version,
+    CERTCANON_N_1__n: version,
+  });
+  const current = (await store.changes.peek(["a"])).get("a");
+  aws.down();
+  expect(await store.marks.accepted.read("a", current)).toMatchObject({ version, note: "n" });
+});
+
+test("marks that die again and again do not use up the labels", async () => {
+  const { store } = await connect();
+  const { accepted } = store.marks;
+  aws.put("a", "first");
+  await accepted.write("a", { value: await store.read("a"), note: "kept" }, undefined);
+  aws.inject("deny", Infinity, ({ write, input }) => write && input.VersionStage === "CERTCANON_ACCEPTED");
+  for (let round = 0; round < 20; round++) {
+    aws.put("a", `renewal ${round}`);
+    const value = await store.read("a");
+    const mark = await accepted.read("a", value);
+    expect(mark.note).toBe("kept");
+    await expect(accepted.write("a", { value, note: `${round}` }, mark)).rejects.toThrow("denied");
+  }
+  expect(Object.keys(aws.secrets.get("a").labels)).toHaveLength(6);
+});
+
+test.each([
+  ["the same version", false, ["x", "y"]],
+  ["the same version with equal notes", false, ["x", "x"]],
+  ["a new version", true, ["x", "y"]],
+  ["a new version with equal notes", true, ["x", "x"]],
+])("of two replicas that mark %s at once, one wins", async (_, isNew, notes) => {
+  const { store } = await connect();
+  const { accepted } = store.marks;
+  aws.put("a", "first");
+  await accepted.write("a", { value: await store.read("a"), note: "" }, undefined);
+  if (isNew) aws.put("a", "second");
+  const value = await store.read("a");
+  const mark = await accepted.read("a", value);
+  aws.before = ({ write }) => write && vi.waitUntil(() => aws.count("DescribeSecret") >= 3, { interval: 1 });
+  const results = await Promise.all(notes.map((note) => accepted.write("a", { value, note }, mark)));
+  expect(results.toSorted()).toEqual([false, true]);
+  expect((await accepted.read("a", await store.read("a"))).note).toBe(notes[results.indexOf(true)]);
+});
+
+test("the mark can follow AWSCURRENT back to a version that somebody made current again", async () => {
+  const { store } = await connect();
+  const { accepted } = store.marks;
+  const old = aws.put("a", "old");
+  aws.put("a", "new");
+  await accepted.write("a", { value: await store.read("a"), note: "" }, undefined);
+  aws.secrets.get("a").labels.AWSCURRENT = old;
+  const value = await store.read("a");
+  expect(await accepted.write("a", { value, note: "" }, await accepted.read("a", value))).toBe(true);
+});
+
+test.each([true, false])("AWSPENDING is never left behind by our write (shared: %s)", async (shared) => {
+  const { save } = await connect();
+  aws.put("a", "rotated", ["AWSCURRENT", "AWSPENDING"]);
+  const { labels } = aws.secrets.get("a");
+  const seen = [];
+  aws.after = () => seen.push(labels.AWSPENDING === undefined || labels.AWSPENDING === labels.AWSCURRENT);
+  await save("a", "reformatted", shared);
+  expect(aws.current("a")).toBe("reformatted");
+  expect(seen).not.toContain(false);
+});
+
+test("a version that lost its race is told from those that were live", async () => {
   const { store, save } = await connect();
-  const pinned = aws.put("a", "adopted");
-  await store.versions.retain("a", pinned);
-  await store.versions.retain("a", pinned);
-  expect(writes()).toEqual(["UpdateSecretVersionStage"]);
-  await save("a", "B");
-  const { version } = await save("a", "C", true);
-  expect(aws.secrets.get("a").labels.CERTCANON_PINNED).toBe(pinned);
-  expect((await store.versions.list("a")).at(-1).foreignLabels).toEqual([]);
-  await store.versions.retain("a", version);
-  expect(aws.secrets.get("a").labels.CERTCANON_PINNED).toBe(version);
+  aws.put("a", "first");
+  const live = await save("a", "live", true);
+  aws.inject("deny", 1, ({ operation }) => operation === "UpdateSecretVersionStage");
+  await expect(save("a", "lost", true)).rejects.toThrow("denied");
+  const own = await save("a", "own");
+  for (const text of ["job 1", "job 2"]) aws.put("a", text);
+  const versions = await store.versions.list("a");
+  expect(versions.map(({ isStaged }) => isStaged)).toEqual([false, false, false, true, false, false]);
+  const ids = versions.map(({ version }) => version);
+  const baseOf = async (id) => store.versions.baseOf(await store.versions.read("a", id), ids);
+  expect([await baseOf(own.version), await baseOf(live.version), await baseOf(ids[0])]).toEqual([
+    live.version,
+    ids[5],
+    undefined,
+  ]);
 });
 
 test("a version with someone else's label is named so, and keeps it", async () => {

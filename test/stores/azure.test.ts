@@ -1,5 +1,6 @@
 import { afterAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { fakeAzure } from "../support/fakes/azure.ts";
+import { acceptedContract } from "./accepted-contract.ts";
 import { faultContract, storeContract, storeTools, textOf } from "./contract.ts";
 import { versionContract } from "./version-contract.ts";
 
@@ -17,6 +18,7 @@ function stopClock() {
 
 storeContract(() => azure);
 versionContract(() => azure, { permissions: { remove: "secrets/update/action", hold: "secrets/update/action" } });
+acceptedContract(() => azure, { permission: "secrets/update/action" });
 faultContract(() => azure, {
   permissions: { read: "secrets/getSecret/action", write: "secrets/setSecret/action", list: "readMetadata/action" },
 });

@@ -4,6 +4,7 @@ import { afterAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { earlierVersions } from "../../src/stores/earlier-versions.ts";
 import { crc32c } from "../../src/stores/gcp/crc32c.ts";
 import { fakeGcp } from "../support/fakes/gcp.ts";
+import { acceptedContract } from "./accepted-contract.ts";
 import { faultContract, storeContract, storeTools, textOf } from "./contract.ts";
 import { versionContract } from "./version-contract.ts";
 
@@ -15,8 +16,9 @@ const connect = storeTools(() => gcp);
 storeContract(() => gcp);
 versionContract(() => gcp, {
   permissions: { remove: "secretmanager.versions.destroy", hold: "secretmanager.secrets.update" },
-  beyondSync: ["GetSecret", "ListSecretVersions"],
+  beyondSync: ["ListSecretVersions"],
 });
+acceptedContract(() => gcp, { permission: "secretmanager.secrets.update", idleCalls: 1 });
 faultContract(() => gcp, {
   permissions: { read: "secretmanager.versions.access", write: "secretmanager.versions.add", list: "secrets.list" },
 });
@@ -143,7 +145,7 @@ test("a hold leaves other annotations and aliases alone, even those that are set
   await store.marks.writeHold("a", undefined);
   expect(gcp.secrets.get("a").settings).toEqual(settings);
   gcp.before = ({ write }) => write && gcp.secrets.get("a").updates++;
-  await expect(store.marks.writeHold("a", "mark")).rejects.toThrow("changed meanwhile");
+  await expect(store.marks.writeHold("a", "mark")).rejects.toThrow("kept changing");
 });
 
 test("a connection that has silently died is replaced", async () => {

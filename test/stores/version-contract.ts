@@ -1,8 +1,8 @@
-// What `history`, `prune`, pins and holds may expect of a store that keeps versions.
+// What `history`, `prune` and holds may expect of a store that keeps versions.
 import { describe, expect, test } from "vitest";
 import { freshName, storeTools, textOf, traitsOf } from "./contract.ts";
 
-const MARK = "0123456789abcdef-".repeat(4).slice(0, 63);
+const MARK = "0123456789abcdef-".repeat(10);
 
 /**
  * `permissions` has what the denial of a `remove` and of a `hold` must name, and is left out where `server()` cannot
@@ -18,8 +18,7 @@ export function versionContract(server, { permissions = undefined, beyondSync = 
       const name = freshName();
       const ids = [];
       for (const text of texts) ids.push((await tools.save(name, text)).version);
-      const holdOf = async (expected = MARK) =>
-        tools.store.marks.readHold(name, await tools.store.read(name), expected);
+      const holdOf = async () => tools.store.marks.readHold(name, await tools.store.read(name));
       return { ...tools, name, ids, holdOf };
     }
 
@@ -76,13 +75,13 @@ export function versionContract(server, { permissions = undefined, beyondSync = 
       const { store, save, name, holdOf } = await secretOf("A", "B");
       await store.marks.writeHold(name, MARK);
       await store.marks.writeHold(name, "second");
-      expect(await holdOf("second")).toBe("second");
+      expect(await holdOf()).toBe("second");
       await save(name, "C");
       await store.marks.writeHold(name, "third");
-      expect(await holdOf("third")).toBe("third");
+      expect(await holdOf()).toBe("third");
       await store.marks.writeHold(name, undefined);
       await store.marks.writeHold(name, undefined);
-      for (const mark of [MARK, "second", "third"]) expect(await holdOf(mark)).toBeUndefined();
+      expect(await holdOf()).toBeUndefined();
     });
 
     test("a hold outlasts the removal of all earlier versions", async () => {
@@ -111,19 +110,19 @@ export function versionContract(server, { permissions = undefined, beyondSync = 
       expect(textOf(await store.read(name))).toBe(`rotation ${rotations}`);
     });
 
-    test("a sync's permissions are enough to see a hold, and a denied look finds none", async () => {
+    test("a sync's permissions are enough to see a hold, and a denied look is an error", async () => {
       const { store, save, name, ids, holdOf } = await secretOf("good", "bad");
       await store.marks.writeHold(name, MARK);
       await save(name, "good");
       await store.versions.remove(name, ids[1]);
       for (const operation of beyondSync) server().deny(operation);
       expect(await holdOf()).toBe(MARK);
-      expect(await holdOf("another")).not.toBe("another");
 
-      const unheld = await secretOf("A");
-      const current = await store.read(unheld.name);
+      // Where the value's own read shows the hold, no further call can be denied.
+      await server().put(name, "theirs");
+      const current = await store.read(name);
       server().inject("deny", Infinity);
-      expect(await store.marks.readHold(unheld.name, current, MARK)).toBeUndefined();
+      expect(await store.marks.readHold(name, current).catch(({ kind }) => kind)).toBeOneOf([MARK, "denied"]);
     });
 
     test("a denied removal or hold names its permission", async () => {

@@ -24,6 +24,7 @@ export const acm = defineStore({
     },
     respell: (match) => match.replace(/[^\w./=+@-]/gu, "-"),
   },
+  traitsWith: ({ region }) => ({ region }),
   backendId: ({ type, region, roleArn, endpoint }) => JSON.stringify([type, region, roleArn, endpoint]),
 });
 

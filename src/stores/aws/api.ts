@@ -6,8 +6,13 @@ import { type AwsError, clientConfig, explainAws } from "./access.ts";
 import type { AwsOptions } from "./definition.ts";
 
 export const CURRENT = "AWSCURRENT";
+export const PREVIOUS = "AWSPREVIOUS";
+/** It belongs to rotation functions. */
+export const PENDING = "AWSPENDING";
 /** Every label of ours starts so. */
 export const OUR_LABELS = "CERTCANON_";
+/** Our own label for a version that is not current yet. */
+export const STAGED = `${OUR_LABELS}STAGED`;
 export const DELETED = "is scheduled for deletion; restore it, or take it out of the config";
 
 /** The secret exists, but no version of it is current. */

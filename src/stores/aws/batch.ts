@@ -1,7 +1,7 @@
 import type { Snapshot } from "../store.ts";
 import { ignoreStoreError, isFailure } from "../transport/failure.ts";
 import type { Api } from "./api.ts";
-import { isCurrent, present } from "./snapshot.ts";
+import { present } from "./snapshot.ts";
 
 const BATCH_SIZE = 20;
 /** Bounds the memory of replies in flight, and keeps a call's deadline from running while it waits for a socket. */
@@ -16,7 +16,7 @@ export function batchReader(api: Api): (names: string[]) => Promise<Map<string, 
     const { SecretValues = [], Errors = [] } = await api.batchGet({ SecretIdList: names });
     for (const value of SecretValues) {
       const name = names.find((asked) => asked === value.Name || asked === value.ARN);
-      if (name && isCurrent(value)) found.set(name, present(value));
+      if (name) found.set(name, present(value));
     }
     for (const { SecretId, ErrorCode } of Errors) {
       if (SecretId && ErrorCode === "ResourceNotFoundException") found.set(SecretId, { state: "absent" });

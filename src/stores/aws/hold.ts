@@ -18,14 +18,14 @@ function markAmong(labels: string[]): string | undefined {
 }
 
 export async function readHold(api: Api, name: string): Promise<string | undefined> {
-  const held = await api.get({ SecretId: name, VersionStage: HOLD }).catch(instead(undefined, "missing", "denied"));
+  const held = await api.get({ SecretId: name, VersionStage: HOLD }).catch(instead(undefined, "missing"));
   return markAmong(held?.VersionStages ?? []);
 }
 
 export async function writeHold(api: Api, name: string, mark: string | undefined): Promise<void> {
   const versions = await labelledVersions(api, name);
   if (mark === undefined) return dropLabels(api, name, versions, []);
-  // Terraform shows the labels of the current version, and moto erases them at the next put.
+  // Terraform shows the labels of the current version.
   const current = currentOf(versions);
   const carrier = versions.find((version) => version !== current) ?? current;
   if (!carrier) throw new StoreError("the secret has no version that could carry a hold");

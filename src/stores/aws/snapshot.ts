@@ -1,9 +1,10 @@
 import type { GetSecretValueResponse } from "@aws-sdk/client-secrets-manager";
 import type { Absent, Present } from "../store.ts";
-import { type Api, CURRENT } from "./api.ts";
+import type { Api } from "./api.ts";
 
 export interface AwsPresent extends Present {
   arn: string | undefined;
+  labels: string[];
 }
 
 export interface AwsAbsent extends Absent {
@@ -11,19 +12,20 @@ export interface AwsAbsent extends Absent {
   exists: boolean;
 }
 
-export function present({ ARN, VersionId = "", SecretString, SecretBinary }: GetSecretValueResponse): AwsPresent {
-  const content = SecretBinary ? Buffer.from(SecretBinary) : Buffer.from(SecretString ?? "");
-  return { state: "present", version: VersionId, content, arn: ARN, isBinary: SecretBinary !== undefined };
+export function present(value: GetSecretValueResponse): AwsPresent {
+  const { ARN, VersionId = "", VersionStages = [], CreatedDate, SecretString, SecretBinary } = value;
+  return {
+    state: "present",
+    version: VersionId,
+    content: SecretBinary ? Buffer.from(SecretBinary) : Buffer.from(SecretString ?? ""),
+    isBinary: SecretBinary !== undefined,
+    writtenAt: CreatedDate?.getTime(),
+    // Our tokens are SHA-256 digests. The SDKs and the console make UUIDs.
+    isOurs: /^[0-9a-f]{64}$/.test(VersionId),
+    arn: ARN,
+    labels: VersionStages,
+  };
 }
 
-/**
- * AWS gives the current version unasked, so this is one call. moto gives the last that was put as current, which has
- * lost the label after a move; asked by label at once, it would miss a put that followed the move.
- */
-export async function readCurrent(api: Api, name: string): Promise<AwsPresent> {
-  const value = await api.get({ SecretId: name });
-  return present(isCurrent(value) ? value : await api.get({ SecretId: name, VersionStage: CURRENT }));
-}
-
-export const isCurrent = ({ VersionStages }: GetSecretValueResponse): boolean =>
-  VersionStages?.includes(CURRENT) ?? true;
+export const readCurrent = async (api: Api, name: string): Promise<AwsPresent> =>
+  present(await api.get({ SecretId: name }));

@@ -1,12 +1,13 @@
 import type { Snapshot, Store, StoreContext, VersionInfo } from "../store.ts";
 import { instead, isFailure } from "../transport/failure.ts";
+import { acceptedMarks } from "./accepted.ts";
 import { DELETED, NoVersion, secretsManager } from "./api.ts";
 import { batchReader } from "./batch.ts";
 import type { AwsOptions } from "./definition.ts";
 import { isHoldLabel, readHold, rescueHold, writeHold } from "./hold.ts";
 import { type AwsAbsent, readCurrent } from "./snapshot.ts";
-import { checkRemovable, describeVersions, labelledVersions, readVersion, retainVersion, unlabel } from "./versions.ts";
-import { writeSecret } from "./write.ts";
+import { checkRemovable, describeVersions, labelledVersions, readVersion, unlabel } from "./versions.ts";
+import { baseOf, writeSecret } from "./write.ts";
 
 export async function open(options: AwsOptions, { sleep }: StoreContext): Promise<Store> {
   const api = await secretsManager(options, sleep);
@@ -49,7 +50,7 @@ export async function open(options: AwsOptions, { sleep }: StoreContext): Promis
     versions: {
       list: (name) => labelledVersions(api, name).then(describeVersions, instead([] as VersionInfo[], "missing")),
       read: (name, version) => readVersion(api, name, version),
-      retain: (name, version) => retainVersion(api, name, version),
+      baseOf,
 
       /** No call here names AWSCURRENT, so a version that becomes current meanwhile keeps that label. */
       async remove(name, version) {
@@ -67,6 +68,7 @@ export async function open(options: AwsOptions, { sleep }: StoreContext): Promis
     marks: {
       readHold: (name) => readHold(api, name),
       writeHold: (name, mark) => writeHold(api, name, mark),
+      accepted: acceptedMarks(api),
     },
 
     close: async () => api.close(),

@@ -2,10 +2,11 @@
 import { StoreError } from "../../model/errors.ts";
 import type { Present, VersionInfo } from "../store.ts";
 import { instead, notEarlier } from "../transport/failure.ts";
-import { type Api, CURRENT, OUR_LABELS } from "./api.ts";
+import { type Api, CURRENT, OUR_LABELS, PENDING, PREVIOUS, STAGED } from "./api.ts";
 import { present } from "./snapshot.ts";
 
-const PINNED = `${OUR_LABELS}PINNED`;
+/** The labels of each version that has any. */
+export type VersionLabels = Record<string, string[] | undefined>;
 
 export interface LabelledVersion {
   version: string;
@@ -13,7 +14,7 @@ export interface LabelledVersion {
   labels: string[];
 }
 
-const isForeign = (label: string) => label !== CURRENT && label !== "AWSPREVIOUS" && !label.startsWith(OUR_LABELS);
+const isForeign = (label: string) => label !== CURRENT && label !== PREVIOUS && !label.startsWith(OUR_LABELS);
 
 export const currentOf = (versions: LabelledVersion[]) => versions.find(({ labels }) => labels.includes(CURRENT));
 
@@ -28,13 +29,29 @@ export async function labelledVersions(api: Api, name: string): Promise<Labelled
     }
     NextToken = page.NextToken;
   } while (NextToken);
-  // moto gives all versions one date, oldest first, and the sort keeps the order of ties.
-  return versions.reverse().sort((a, b) => (b.writtenAt ?? 0) - (a.writtenAt ?? 0));
+  return versions.sort((a, b) => (b.writtenAt ?? 0) - (a.writtenAt ?? 0));
+}
+
+export async function labelsOf(api: Api, name: string): Promise<VersionLabels> {
+  return (await api.describe({ SecretId: name }).catch(instead(undefined, "missing")))?.VersionIdsToStages ?? {};
+}
+
+/** Whether the labels show that the version at this index was never current. */
+function isStaged(versions: LabelledVersion[], index: number): boolean {
+  const indexOf = (label: string) => versions.findIndex(({ labels }) => labels.includes(label));
+  const [current, previous] = [indexOf(CURRENT), indexOf(PREVIOUS)];
+  // A first version becomes current whatever its labels.
+  if (index === current || index === previous || index === versions.length - 1) return false;
+  if (index === indexOf(STAGED) || index === indexOf(PENDING)) return true;
+  // After somebody has moved AWSCURRENT back, the order of the versions tells nothing.
+  const wasMovedBack = previous !== -1 && previous < current;
+  return !wasMovedBack && (index < current || index < previous);
 }
 
 export function describeVersions(versions: LabelledVersion[]): VersionInfo[] {
   const current = currentOf(versions);
-  return versions.map(({ version, writtenAt, labels }) => ({
+  return versions.map(({ version, writtenAt, labels }, index) => ({
+    isStaged: isStaged(versions, index),
     version,
     writtenAt,
     isCurrent: version === current?.version,
@@ -44,15 +61,10 @@ export function describeVersions(versions: LabelledVersion[]): VersionInfo[] {
   }));
 }
 
-async function getVersion(api: Api, name: string, version: string) {
+export async function readVersion(api: Api, name: string, version: string): Promise<Present | undefined> {
   // AWS calls any other id invalid, rather than missing.
   if (version.length < 32 || version.length > 64) return undefined;
-  return api.get({ SecretId: name, VersionId: version }).catch(instead(undefined, "missing", "blocked"));
-}
-
-export async function readVersion(api: Api, name: string, version: string): Promise<Present | undefined> {
-  const value = await getVersion(api, name, version);
-  return value && present(value);
+  return api.get({ SecretId: name, VersionId: version }).then(present, instead(undefined, "missing", "blocked"));
 }
 
 /** Throws unless the version is one that we may take the labels off. */
@@ -66,17 +78,4 @@ export async function unlabel(api: Api, name: string, version: string, label: st
   await api
     .moveLabel({ SecretId: name, VersionStage: label, RemoveFromVersionId: version })
     .catch(instead(undefined, "conflict"));
-}
-
-/** A secret has one pin, so that pins never use up the 20 labels that it may have. */
-export async function retainVersion(api: Api, name: string, version: string): Promise<void> {
-  const value = await getVersion(api, name, version);
-  if (!value || value.VersionStages?.includes(PINNED)) return;
-  const pinned = await api.get({ SecretId: name, VersionStage: PINNED }).catch(instead(undefined, "missing"));
-  await api.moveLabel({
-    SecretId: name,
-    VersionStage: PINNED,
-    MoveToVersionId: version,
-    RemoveFromVersionId: pinned?.VersionId,
-  });
 }

@@ -3,16 +3,14 @@
 import { isUtf8 } from "node:buffer";
 import { StoreError } from "../../model/errors.ts";
 import { sha256 } from "../../model/text.ts";
-import type { StoreWarning, WriteRequest, WriteResult } from "../store.ts";
+import type { Present, StoreWarning, WriteRequest, WriteResult } from "../store.ts";
 import { outcomeOf } from "../transport/calls.ts";
 import { ignoreStoreError, instead, isFailure, mayNotCreate } from "../transport/failure.ts";
-import { type Api, CURRENT, OUR_LABELS, TokenTaken } from "./api.ts";
+import { type Api, CURRENT, PENDING, STAGED, TokenTaken } from "./api.ts";
 import type { AwsOptions } from "./definition.ts";
 import { failedReplicas, keyWarnings, replicaRegions } from "./replicas.ts";
 import { type AwsAbsent, type AwsPresent, readCurrent } from "./snapshot.ts";
-
-/** Our own label for a version that is not current yet. AWSPENDING belongs to rotation functions. */
-const STAGED = `${OUR_LABELS}STAGED`;
+import { labelsOf, unlabel } from "./versions.ts";
 
 type Create = AwsOptions["create"];
 type Version = { ClientRequestToken: string; SecretString?: string; SecretBinary?: Buffer };
@@ -39,14 +37,21 @@ function writeVersion(api: Api, create: Create, name: string, request: WriteRequ
 }
 
 async function writeShared(api: Api, name: string, base: AwsPresent, version: Version): Promise<WriteResult> {
-  const holders = await holdersOfCurrent(api, name);
-  if (!holders.includes(base.version)) return { outcome: "conflict" };
-  // Only on moto: after a move, a plain put leaves the label on both versions, and readers get the older.
-  if (holders.length > 1 && (await readCurrent(api, name)).version !== base.version) return { outcome: "conflict" };
-  for (const RemoveFromVersionId of holders.filter((holder) => holder !== base.version)) {
-    await api.moveLabel({ SecretId: name, VersionStage: CURRENT, RemoveFromVersionId });
+  const labels = await labelsOf(api, name);
+  if (Object.values(labels).some((stages) => stages?.includes(PENDING) && !stages.includes(CURRENT))) {
+    throw new StoreError("the secret is being rotated; wait, or take AWSPENDING off an abandoned rotation's version");
   }
+  if (!labels[base.version]?.includes(CURRENT)) return { outcome: "conflict" };
+  await endRotation(api, name, base.version, labels[base.version]);
   return putOver(api, name, base.version, version, [STAGED]);
+}
+
+/**
+ * A finished rotation may leave AWSPENDING on the current version. On any other version that label blocks every later
+ * rotation, so it comes off before AWSCURRENT moves on.
+ */
+async function endRotation(api: Api, name: string, current: string, labels: string[] = []): Promise<void> {
+  if (labels.includes(PENDING)) await unlabel(api, name, current, PENDING);
 }
 
 /**
@@ -54,7 +59,8 @@ async function writeShared(api: Api, name: string, base: AwsPresent, version: Ve
  * a stale version cannot put older material over it.
  */
 async function writeOwn(api: Api, name: string, base: AwsPresent, version: Version): Promise<WriteResult> {
-  const successor = { ...version, ClientRequestToken: sha256(`${base.arn ?? name}\n${base.version}`) };
+  const successor = { ...version, ClientRequestToken: successorToken(base.arn ?? name, base.version) };
+  await endRotation(api, name, base.version, base.labels);
   try {
     return await putOver(api, name, base.version, successor);
   } catch (error) {
@@ -64,9 +70,19 @@ async function writeOwn(api: Api, name: string, base: AwsPresent, version: Versi
   }
 }
 
+const successorToken = (secret: string, base: string) => sha256(`${secret}\n${base}`);
+
 /** Equal racers share the token. With the base in it, the last write of A→B→A is no replay of the first. */
+const valueToken = (secret: string, base: string, digest: string) => sha256(`${secret}\n${base}\n${digest}`);
+
+export function baseOf(value: Present, older: string[]): string | undefined {
+  const { arn = "", version, content } = value as AwsPresent;
+  const digest = sha256(content as Buffer);
+  return older.find((base) => version === successorToken(arn, base) || version === valueToken(arn, base, digest));
+}
+
 function newVersion(secret: string, base: string, bytes: Buffer, isBinary = false): Version {
-  const ClientRequestToken = sha256(`${secret}\n${base}\n${sha256(bytes)}`);
+  const ClientRequestToken = valueToken(secret, base, sha256(bytes));
   if (isBinary || !isUtf8(bytes)) return { ClientRequestToken, SecretBinary: bytes };
   return { ClientRequestToken, SecretString: bytes.toString() };
 }
@@ -75,18 +91,9 @@ function written({ ClientRequestToken: version }: Version, warnings: StoreWarnin
   return { outcome: "written", version, ...(warnings.length > 0 && { warnings }) };
 }
 
-async function holdersOfCurrent(api: Api, name: string): Promise<string[]> {
-  const secret = await api.describe({ SecretId: name }).catch(instead(undefined, "missing"));
-  const labels = secret?.VersionIdsToStages ?? {};
-  if (Object.values(labels).some((stages) => stages.includes("AWSPENDING") && !stages.includes(CURRENT))) {
-    throw new StoreError("the secret is being rotated; wait, or take AWSPENDING off an abandoned rotation's version");
-  }
-  return Object.keys(labels).filter((version) => labels[version]?.includes(CURRENT));
-}
-
 /**
  * A put leaves the version short of current when it was staged, or when it replays one that the label has since left.
- * The move that follows is the compare-and-swap: AWS refuses it unless `base` still holds the label.
+ * The move that follows is the compare-and-swap: AWS refuses it unless `base` still has the label.
  */
 async function putOver(api: Api, name: string, base: string | undefined, version: Version, stages?: string[]) {
   const { VersionStages } = await api.put({ SecretId: name, ...version, VersionStages: stages });
@@ -97,6 +104,10 @@ async function putOver(api: Api, name: string, base: string | undefined, version
       MoveToVersionId: version.ClientRequestToken,
       RemoveFromVersionId: base,
     });
+  }
+  // So the label is left only on a version that lost its race. The write has been made, whatever becomes of this call.
+  if (VersionStages?.includes(STAGED)) {
+    await unlabel(api, name, version.ClientRequestToken, STAGED).catch(ignoreStoreError);
   }
   return written(version);
 }

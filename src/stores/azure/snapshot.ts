@@ -12,7 +12,9 @@ export interface AzurePresent extends Present {
 
 export function present({ value = "", properties }: KeyVaultSecret): AzurePresent {
   const unwritable = properties.managed ? MANAGED : undefined;
-  return { state: "present", version: properties.version ?? "", content: Buffer.from(value), unwritable, properties };
+  const { version = "", createdOn } = properties;
+  const writtenAt = createdOn?.getTime();
+  return { state: "present", version, content: Buffer.from(value), writtenAt, unwritable, properties };
 }
 
 /** In whole seconds, which is all the order that Key Vault gives to versions. */

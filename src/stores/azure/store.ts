@@ -3,7 +3,7 @@ import { ignoreStoreError } from "../transport/failure.ts";
 import { DELETED } from "./access.ts";
 import { keyVault } from "./api.ts";
 import type { AzureOptions } from "./definition.ts";
-import { readHold, writeHold } from "./hold.ts";
+import { azureMarks } from "./marks.ts";
 import { type AzurePresent, created, readNewest, versionsIfAllowed } from "./snapshot.ts";
 import { disableVersion, listVersions, readVersion } from "./versions.ts";
 import { writeSecret } from "./write.ts";
@@ -41,10 +41,7 @@ export async function open(options: AzureOptions, { sleep }: StoreContext): Prom
       remove: (name, version) => disableVersion(api, name, version),
     },
 
-    marks: {
-      readHold: (name, current) => readHold(api, name, current),
-      writeHold: (name, mark) => writeHold(api, name, mark),
-    },
+    marks: azureMarks(api),
 
     close: async () => api.close(),
   };

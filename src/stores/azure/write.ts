@@ -6,6 +6,7 @@ import { outcomeOf } from "../transport/calls.ts";
 import { instead, mayNotCreate, raceUnchecked } from "../transport/failure.ts";
 import type { Api } from "./api.ts";
 import type { AzureOptions } from "./definition.ts";
+import { inheritedTags } from "./marks.ts";
 import { created, readNewest, versionsIfAllowed, versionsOf } from "./snapshot.ts";
 
 export async function writeSecret(
@@ -26,7 +27,7 @@ export async function writeSecret(
 
   // Tags and the expiry belong to a version, so they have to be carried over.
   const newTags = typeof create === "object" ? create.tags : undefined;
-  const tags = over ? over.tags : newTags;
+  const tags = over ? inheritedTags(over) : newTags;
   const expiresOn = expires === undefined ? over?.expiresOn : new Date(expires);
   const value = (content as Buffer).toString();
   let ours: SecretProperties | undefined;

@@ -124,3 +124,21 @@ export class Archive {
     return unlessMissing(() => readdirSync(this.path)) ?? [];
   }
 }
+
+/** As `Root.list`, but of the files that have an archive, whether or not they still exist. */
+export function archivedNames(root: Root, prefix: string): string[] {
+  const entriesOf = (name: string) =>
+    unlessMissing(() => readdirSync(`${root.path}/.versions/${name}`, { withFileTypes: true })) ?? [];
+  const folder = prefix.slice(0, prefix.lastIndexOf("/") + 1);
+  const names = entriesOf(folder)
+    .filter((entry) => entry.isDirectory() && !entry.name.startsWith("."))
+    .map(({ name }) => folder + name);
+  return names
+    .filter((name) => name.startsWith(prefix))
+    .flatMap((name) => {
+      const entries = entriesOf(name);
+      const hasVersions = entries.some((entry) => entry.isFile() && isVersion(entry.name));
+      const hasFolders = entries.some((entry) => entry.isDirectory());
+      return [...(hasVersions ? [name] : []), ...(hasFolders ? [`${name}/`] : [])];
+    });
+}

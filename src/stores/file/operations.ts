@@ -1,5 +1,6 @@
 import type { MarkRecord } from "../accepted.ts";
 import type { FileAccess, NextMark, WatchListener, WatchTarget } from "../store.ts";
+import { archivedNames } from "./archive.ts";
 import type { FileOptions } from "./definition.ts";
 import { statOrNothing } from "./disk.ts";
 import { attemptDrop, listDrop, type Settling } from "./drop.ts";
@@ -29,7 +30,8 @@ export function operationsOn(options: FileOptions, flush: Flush) {
 
   return {
     stamp,
-    list: (prefix: string) => root.list(prefix),
+    list: (prefix: string, withDeleted: boolean) =>
+      withDeleted ? [...new Set([...root.list(prefix), ...archivedNames(root, prefix)])] : root.list(prefix),
     attemptDrop: (name: string, settling: Settling, skip: Skip) =>
       attemptDrop(() => listDrop(root, name, skip), settling),
     read: (name: string) => file(name).read(),

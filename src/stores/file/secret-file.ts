@@ -43,8 +43,10 @@ export class SecretFile {
     checkLimits("", stats.size);
     const content = readWhole(this.path, stats.size);
     const isWorldReadable = (stats.mode & constants.S_IROTH) !== 0 && isOpenToAll(dirname(this.path));
-    const version = `${this.#numberOf(content)}`;
-    return { state: "present", content, version, writtenAt: Math.floor(stats.mtimeMs), unwritable, isWorldReadable };
+    const newest = this.archive.numbers()[0] ?? 0;
+    const number = this.#numberOf(content, newest);
+    const facts = { writtenAt: Math.floor(stats.mtimeMs), isOurs: number <= newest, unwritable, isWorldReadable };
+    return { state: "present", content, version: `${number}`, ...facts };
   }
 
   /** Stages, archives, then publishes. Whenever it dies, the file is whole and a repeat adds no second version. */
@@ -93,7 +95,7 @@ export class SecretFile {
   }
 
   /** The number of what the file contains. Another writer's value has the number that it will be archived under. */
-  #numberOf(current: Buffer, newest = this.archive.numbers()[0] ?? 0): number {
+  #numberOf(current: Buffer, newest: number): number {
     if (this.archive.contains(newest, current)) return newest;
     // The newest version is ahead of the file while a write is between archiving and publishing, or if it died there.
     // An accepted one was published, so then a job has stored the value before it again.
@@ -148,8 +150,9 @@ export class SecretFile {
     if (!this.root.allowsTargetOf(existing)) {
       throw new Refusal("unstorable", "its folder links outside the store's root. Set `followOutside: true`.");
     }
-    makeFolder(dirname(this.path), access);
+    // First, so that .versions is private even when the file itself lies in it.
     this.archive.create();
+    makeFolder(dirname(this.path), access);
   }
 }
 

@@ -22,10 +22,11 @@ export async function open(options: FileOptions, { isDaemon }: StoreContext): Pr
 
   return {
     read: (name) => runner.run("read", name).catch(cannot("read")),
-    list: (prefix) => runner.run("list", prefix).catch(cannot("list")),
+    list: (prefix, { withDeleted = false } = {}) => runner.run("list", prefix, withDeleted).catch(cannot("list")),
 
     async write(name, { content, base, access }) {
-      if (base.state === "absent" && !options.create) {
+      // What lies in .versions, such as the default outbox, is certcanon's own record and no secret of the user's.
+      if (base.state === "absent" && !options.create && !name.startsWith(".versions/")) {
         throw new StoreError("the file does not exist and the store has `create: false`. Create it, empty.");
       }
       const replaced = base.state === "present" ? (base.content as Buffer) : undefined;

@@ -7,7 +7,7 @@ import { Failure } from "../transport/failure.ts";
 import { explainGoogle, googleCaller, universeDomain } from "./access.ts";
 import { crc32c } from "./crc32c.ts";
 import { type GcpOptions, gcp } from "./definition.ts";
-import { ACCESS, ADD, CREATE, DESTROY, GET, LIST, LIST_VERSIONS, UPDATE } from "./operations.ts";
+import { ACCESS, ADD, CREATE, DESTROY, GET, GET_VERSION, LIST, LIST_VERSIONS, UPDATE } from "./operations.ts";
 
 export const UNUSABLE = "has a latest version that is disabled or destroyed, or whose KMS key is; enable it or add one";
 
@@ -80,6 +80,11 @@ export function secretManager(options: GcpOptions, sleep?: Sleep) {
 
     get: (name: string): Promise<Secret> =>
       call(GET, (client, settings) => client.getSecret({ name: pathOf(name) }, settings)),
+
+    async version(name: string, version: string): Promise<VersionState> {
+      const request = { name: `${pathOf(name)}/versions/${version}` };
+      return stateOf(await call(GET_VERSION, (client, settings) => client.getSecretVersion(request, settings)));
+    },
 
     /** A conflict unless `etag` is still the secret's. */
     async update(name: string, changes: Pick<Secret, "annotations" | "versionAliases" | "etag">): Promise<void> {

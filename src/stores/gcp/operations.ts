@@ -35,6 +35,11 @@ export const GET: Operation = {
   permission: "secretmanager.secrets.get (roles/secretmanager.viewer)",
   quota: READS,
 };
+export const GET_VERSION: Operation = {
+  name: "GetSecretVersion",
+  permission: "secretmanager.versions.get (roles/secretmanager.viewer)",
+  quota: READS,
+};
 export const UPDATE: Operation = {
   name: "UpdateSecret",
   permission: "secretmanager.secrets.update",

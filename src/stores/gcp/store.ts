@@ -4,8 +4,8 @@ import { ignoreStoreError, instead, isFailure, mayNotCreate, notEarlier, raceUnc
 import { versionNumber } from "../transport/version-number.ts";
 import { secretManager } from "./api.ts";
 import type { GcpOptions } from "./definition.ts";
-import { readHold, writeHold } from "./hold.ts";
-import { destroyVersion, listVersions, readAt } from "./versions.ts";
+import { gcpMarks } from "./marks.ts";
+import { destroyVersion, listVersions, readAt, readVersion } from "./versions.ts";
 
 const numberOf = (snapshot: Snapshot): number => (snapshot.state === "present" ? Number(snapshot.version) : 0);
 
@@ -64,7 +64,7 @@ export function open(options: GcpOptions, { sleep }: StoreContext): Store {
     return ours === undefined ? { outcome: "conflict" } : landedAs(name, base, ours, bytes);
   }
 
-  /** After a lost reply: ours is the last version since the base that holds our bytes, if there is one. */
+  /** After a lost reply: ours is the last version since the base that contains our bytes, if there is one. */
   async function trace(name: string, base: number, bytes: Buffer): Promise<WriteResult> {
     let ours: number | undefined;
     for (let number = base + 1; ; number++) {
@@ -101,13 +101,7 @@ export function open(options: GcpOptions, { sleep }: StoreContext): Store {
 
     versions: {
       list: (name) => listVersions(api, name),
-
-      async read(name, version) {
-        const number = versionNumber(version);
-        if (!number) return undefined;
-        const snapshot = await readAt(api, name, number);
-        return snapshot.state === "present" ? snapshot : undefined;
-      },
+      read: (name, version) => readVersion(api, name, version),
 
       async remove(name, version) {
         const number = versionNumber(version);
@@ -117,10 +111,7 @@ export function open(options: GcpOptions, { sleep }: StoreContext): Store {
       },
     },
 
-    marks: {
-      readHold: (name, _current, mark = "") => readHold(api, name, mark),
-      writeHold: async (name, mark) => writeHold(api, name, mark, numberOf(await read(name))),
-    },
+    marks: gcpMarks(api, (name, number) => expected.set(name, number)),
 
     close: api.close,
   };

@@ -1,9 +1,9 @@
 // Earlier versions. Numbers only count up, so a version that has a successor can never be the current one again.
 import { StoreError } from "../../model/errors.ts";
-import type { Snapshot, VersionInfo } from "../store.ts";
+import type { Present, Snapshot, VersionInfo } from "../store.ts";
 import { instead, isFailure, notEarlier } from "../transport/failure.ts";
+import { versionNumber } from "../transport/version-number.ts";
 import { type Api, type Secret, UNUSABLE, type VersionState } from "./api.ts";
-import { isHoldAlias } from "./hold.ts";
 
 export async function readAt(api: Api, name: string, version: number | "latest"): Promise<Snapshot> {
   try {
@@ -16,11 +16,20 @@ export async function readAt(api: Api, name: string, version: number | "latest")
   }
 }
 
+export async function readVersion(api: Api, name: string, version: string): Promise<Present | undefined> {
+  const number = versionNumber(version);
+  if (!number) return undefined;
+  const snapshot = await readAt(api, name, number);
+  return snapshot.state === "present" ? snapshot : undefined;
+}
+
 const isRemovable = ({ state, destroyAt }: VersionState) => state !== "DESTROYED" && destroyAt === undefined;
 
 function foreignAliases(secret: Secret | undefined, number: number): string[] {
   const aliases = Object.entries(secret?.versionAliases ?? {});
-  return aliases.filter(([alias, target]) => Number(target) === number && !isHoldAlias(alias)).map(([alias]) => alias);
+  return aliases
+    .filter(([alias, target]) => Number(target) === number && !alias.startsWith("certcanon-"))
+    .map(([alias]) => alias);
 }
 
 /** The list can trail, and a sync's permissions do not include it. What it leaves out is found by number, with no date. */

@@ -15,6 +15,9 @@ export interface Metadata {
   name: string;
   namespace?: string;
   resourceVersion?: string;
+  uid?: string;
+  creationTimestamp?: string;
+  managedFields?: { manager?: string; time?: string; fieldsV1?: object }[];
   deletionTimestamp?: string;
   labels?: Labels;
   annotations?: Record<string, string>;
@@ -44,6 +47,8 @@ export type Kind = keyof typeof GROUPS;
 
 const GROUPS = { secrets: "api/v1", configmaps: "api/v1", namespaces: "api/v1", leases: "apis/coordination.k8s.io/v1" };
 const METHODS = { get: "GET", list: "GET", create: "POST", update: "PUT" };
+/** The API server records this as the manager of the fields that we write. */
+export const MANAGER = "certcanon";
 const PAGE_SIZE = "500";
 const WHOLE = "application/json";
 /** These keep values out of a list and a watch. */
@@ -79,7 +84,7 @@ export function collection<Item extends KubernetesObject>(
 
   async function settingsFor(accept: string, signal: AbortSignal) {
     const access = await cluster().access();
-    return { ...access, headers: { ...access.headers, accept }, signal };
+    return { ...access, headers: { ...access.headers, accept, "user-agent": MANAGER }, signal };
   }
 
   async function checkStatus(response: IncomingMessage, operation: Operation): Promise<void> {

@@ -6,7 +6,7 @@ import { instead } from "../transport/failure.ts";
 import type { Collection, KubernetesObject, Metadata, Query } from "./api.ts";
 import { isListed } from "./definition.ts";
 import { type Layout, objectNameOf, type Scope } from "./layout.ts";
-import { isTemporary } from "./objects.ts";
+import { isAuxiliary } from "./objects.ts";
 
 /** The names that patterns may match. */
 export async function listNames(layout: Layout, prefix: string): Promise<string[]> {
@@ -19,7 +19,7 @@ export async function listNames(layout: Layout, prefix: string): Promise<string[
   const isChosen = (scope: Scope) => !chosen || scope === undefined || chosen.has(scope);
 
   const isWanted = (metadata: Metadata) =>
-    layout.nameOf(metadata).startsWith(prefix) && isChosen(metadata.namespace) && !isTemporary(metadata);
+    layout.nameOf(metadata).startsWith(prefix) && isChosen(metadata.namespace) && !isAuxiliary(metadata);
   return namesInScopes(layout, layout.scopesOf(prefix).filter(isChosen), queries, isWanted);
 }
 

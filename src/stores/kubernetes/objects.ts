@@ -2,7 +2,12 @@
 import { isUtf8 } from "node:buffer";
 import type { Fields } from "../../model/fields.ts";
 import type { Present, Snapshot } from "../store.ts";
-import type { KubernetesObject, Metadata } from "./api.ts";
+import { type KubernetesObject, MANAGER, type Metadata } from "./api.ts";
+
+/** The label, and for a Secret the type, of an object that keeps another's accepted value. */
+export const COMPANION = "certcanon/accepted";
+/** The label of each object that certcanon creates. */
+export const MANAGED_BY = "app.kubernetes.io/managed-by";
 
 type Values = Record<string, string | null>;
 
@@ -39,7 +44,7 @@ export const OBJECT_KINDS: Record<"secret" | "configmap", ObjectKind> = {
   secret: {
     title: "Secret",
     resource: "secrets",
-    withoutBulk: "type!=helm.sh/release.v1",
+    withoutBulk: `type!=helm.sh/release.v1,type!=${COMPANION}`,
     pageSize: "500",
     fieldsOf: ({ data }) => new Map(decode(data, "base64")),
     valuesOf(fields, before) {
@@ -69,8 +74,29 @@ export function snapshotOf(kind: ObjectKind, object: Stored): Snapshot | Kuberne
     return { state: "blocked", reason: "is being deleted; wait, or clear the finalizers that hold it" };
   }
   const unwritable = object.immutable ? `the ${kind.title} is immutable; delete it, or write to another` : undefined;
-  return { state: "present", version, content: kind.fieldsOf(object), unwritable, object };
+  const { metadata } = object;
+  const facts = { writtenAt: dataWrittenAt(metadata), isOurs: isOurs(metadata), unwritable };
+  return { state: "present", version, content: kind.fieldsOf(object), ...facts, object };
 }
 
-/** During a renewal cert-manager keeps the next key in a Secret of its own, which has no certificate. */
-export const isTemporary = ({ labels }: Metadata): boolean => labels?.["cert-manager.io/next-private-key"] === "true";
+/** The API server records who wrote which fields, and when each writer last changed them. */
+const dataWriters = ({ managedFields = [] }: Metadata) =>
+  managedFields.filter(({ fieldsV1 = {} }) => "f:data" in fieldsV1 || "f:binaryData" in fieldsV1);
+
+function dataWrittenAt(metadata: Metadata): number | undefined {
+  const times = [metadata.creationTimestamp, ...dataWriters(metadata).map(({ time }) => time)];
+  return Math.max(...times.map((time) => Date.parse(time ?? "") || 0)) || undefined;
+}
+
+function isOurs(metadata: Metadata): boolean | undefined {
+  const managers = dataWriters(metadata).map(({ manager }) => manager);
+  if (metadata.labels?.[MANAGED_BY] === MANAGER || managers.includes(MANAGER)) return true;
+  // Earlier releases set no label and sent no User-Agent, which the API server records as "unknown".
+  return managers.includes("unknown") ? undefined : false;
+}
+
+export const isCompanion = ({ labels }: Metadata): boolean => labels?.[COMPANION] === "true";
+
+/** No pattern matches a companion, or the Secret in which cert-manager keeps the next key during a renewal. */
+export const isAuxiliary = (metadata: Metadata): boolean =>
+  isCompanion(metadata) || metadata.labels?.["cert-manager.io/next-private-key"] === "true";

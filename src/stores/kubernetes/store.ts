@@ -1,19 +1,17 @@
-import { Refusal, StoreError } from "../../model/errors.ts";
+import { Refusal } from "../../model/errors.ts";
 import type { Fields } from "../../model/fields.ts";
 import type { Snapshot, Store, StoreContext, WriteRequest, WriteResult } from "../store.ts";
 import { outcomeOf } from "../transport/calls.ts";
 import { instead, mayNotCreate } from "../transport/failure.ts";
-import { connection } from "./api.ts";
+import { connection, MANAGER } from "./api.ts";
 import { findCluster } from "./cluster.ts";
 import { hasNamespaces, isListed, type KubernetesOptions } from "./definition.ts";
 import { Layout } from "./layout.ts";
 import { listNames, listNamespaces, listUnchosen } from "./listing.ts";
-import { type KubernetesPresent, type Stored, snapshotOf } from "./objects.ts";
+import { kubernetesMarks } from "./marks.ts";
+import { type KubernetesPresent, MANAGED_BY, type Stored, snapshotOf } from "./objects.ts";
 import { Peeker } from "./peek.ts";
 import { Watches } from "./watches.ts";
-
-const HOLD_ANNOTATION = "certcanon/hold";
-const HOLD_ATTEMPTS = 5;
 
 export async function open(options: KubernetesOptions, { sleep }: StoreContext): Promise<Store> {
   let cluster = await findCluster(options.endpoint);
@@ -25,11 +23,7 @@ export async function open(options: KubernetesOptions, { sleep }: StoreContext):
     read: (name) => read(layout, name),
     write: (name, request) => write(layout, name, request),
     list: (prefix) => listNames(layout, prefix),
-
-    marks: {
-      readHold: async (_, current) => (current as KubernetesPresent).object.metadata.annotations?.[HOLD_ANNOTATION],
-      writeHold: (name, mark) => writeHold(layout, name, mark),
-    },
+    marks: kubernetesMarks(layout),
   };
   if (!isListed(options)) return direct;
 
@@ -90,7 +84,8 @@ async function write(layout: Layout, name: string, { content, base }: WriteReque
     return outcomeOf(update.then(written, instead({ outcome: "conflict" }, "missing")));
   }
   if (!options.create) throw mayNotCreate();
-  const metadata = { name: objectName, labels: options.create === true ? undefined : options.create.tags };
+  const labels = { [MANAGED_BY]: MANAGER, ...(options.create !== true && options.create.tags) };
+  const metadata = { name: objectName, labels };
   const object = { apiVersion: "v1", kind: kind.title, metadata, ...kind.valuesOf(content as Fields) };
   return outcomeOf(objects.create(object).then(written));
 }
@@ -99,17 +94,3 @@ const written = ({ metadata }: Stored): WriteResult => ({
   outcome: "written",
   version: metadata.resourceVersion ?? "",
 });
-
-/** It updates rather than patches, since a sync's Role has no `patch`. */
-async function writeHold(layout: Layout, name: string, mark: string | undefined): Promise<void> {
-  const { objects, objectName } = layout.locate(name);
-  for (let attempt = 0; attempt < HOLD_ATTEMPTS; attempt++) {
-    const object = await objects.get(objectName);
-    const { [HOLD_ANNOTATION]: current, ...annotations } = object.metadata.annotations ?? {};
-    if (current === mark) return;
-    if (mark !== undefined) annotations[HOLD_ANNOTATION] = mark;
-    const update = objects.update({ ...object, metadata: { ...object.metadata, annotations } });
-    if ((await outcomeOf(update.then(written))).outcome === "written") return;
-  }
-  throw new StoreError(`the hold could not be changed, since the ${layout.kind.title} kept changing; try again`);
-}

@@ -2,7 +2,7 @@
 import type { WatchListener, WatchTarget } from "../store.ts";
 import type { Layout, Scope } from "./layout.ts";
 import { ListWatch, type ListWatchParts } from "./list-watch.ts";
-import { isTemporary } from "./objects.ts";
+import { isAuxiliary } from "./objects.ts";
 import { parseSelector } from "./selector.ts";
 
 /** Changes come in bursts, and each call of a listener costs a run or a listing. */
@@ -151,7 +151,7 @@ export class Watches {
       query: { fieldSelector: layout.kind.withoutBulk },
       nameOf: (metadata) => layout.nameOf(metadata),
       // Metadata does not show a Secret's type, so one that `types` leaves out causes a listing that finds nothing new.
-      matches: (metadata) => !isTemporary(metadata) && (isSelected?.(metadata.labels ?? {}) ?? true),
+      matches: (metadata) => !isAuxiliary(metadata) && (isSelected?.(metadata.labels ?? {}) ?? true),
     };
   }
 

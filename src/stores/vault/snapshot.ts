@@ -1,9 +1,11 @@
 import { parseFields } from "../../model/fields.ts";
-import type { Absent, Snapshot } from "../store.ts";
+import type { Absent, Present, Snapshot } from "../store.ts";
 import { looseJson, type Reply } from "../transport/http.ts";
 import { notKv2 } from "./api.ts";
 
 const DELETED = "has a deleted or destroyed current version; undelete it, write a new one, or delete its metadata";
+
+export type CustomMetadata = Record<string, string>;
 
 /** What a read tells of its version, even of one that is deleted. */
 export interface Metadata {
@@ -12,7 +14,11 @@ export interface Metadata {
   deletion_time: string;
   destroyed: boolean;
   /** Of the secret, not of the version. */
-  custom_metadata?: Record<string, string> | null;
+  custom_metadata?: CustomMetadata | null;
+}
+
+export interface VaultPresent extends Present {
+  customMetadata: CustomMetadata;
 }
 
 export interface VaultAbsent extends Absent {
@@ -33,7 +39,7 @@ function hasExpired({ created_time = "", deletion_time = "", destroyed }: Metada
 }
 
 /** The metadata is undefined where there is no such version. */
-export function parseRead(reply: Reply): { snapshot: Snapshot | VaultAbsent; metadata?: Metadata } {
+export function parseRead(reply: Reply): { snapshot: Snapshot | VaultPresent | VaultAbsent; metadata?: Metadata } {
   const data = member(reply.text, "data");
   const metadata = looseJson<Metadata>(member(data, "metadata") ?? "") as Metadata;
   const { version } = metadata;
@@ -43,7 +49,9 @@ export function parseRead(reply: Reply): { snapshot: Snapshot | VaultAbsent; met
   }
   if (reply.status !== 404) {
     const content = parseFields(member(data, "data") ?? "") ?? new Map();
-    return { metadata, snapshot: { state: "present", version: `${version}`, content } };
+    const writtenAt = Date.parse(metadata.created_time);
+    const customMetadata = metadata.custom_metadata ?? {};
+    return { metadata, snapshot: { state: "present", version: `${version}`, content, writtenAt, customMetadata } };
   }
   if (hasExpired(metadata))
     return { metadata, snapshot: { state: "absent", isDeleted: true, expiredVersion: version } };

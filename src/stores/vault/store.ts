@@ -1,4 +1,3 @@
-import { StoreError } from "../../model/errors.ts";
 import { type Fields, stringifyFields } from "../../model/fields.ts";
 import type { Store, StoreContext, VersionInfo, WriteResult } from "../store.ts";
 import { checkedName } from "../traits.ts";
@@ -8,10 +7,8 @@ import { looseJson } from "../transport/http.ts";
 import { versionNumber } from "../transport/version-number.ts";
 import { notKv2, vaultApi } from "./api.ts";
 import { type VaultOptions, vault } from "./definition.ts";
+import { vaultMarks } from "./marks.ts";
 import { member, parseRead, type VaultAbsent } from "./snapshot.ts";
-
-/** A hold is this key of the secret's custom metadata, which every read of its data shows. */
-const HOLD = "certcanon-hold";
 
 export async function open(options: VaultOptions, context: StoreContext): Promise<Store> {
   const { request, reload, close } = await vaultApi(options, context);
@@ -28,7 +25,14 @@ export async function open(options: VaultOptions, context: StoreContext): Promis
     return found;
   }
 
-  /** Newest first. Reading each needs no right to the metadata, and Vault keeps few: ten, unless told otherwise. */
+  async function readVersion(name: string, version: string) {
+    const number = versionNumber(version);
+    if (!number) return undefined;
+    const { snapshot } = await readAt(name, number);
+    return snapshot.state === "present" ? snapshot : undefined;
+  }
+
+  /** Newest first. Reading each needs no right to the metadata. */
   async function* keptVersions(name: string) {
     let { snapshot, metadata } = await readAt(name);
     // Once Vault has erased a version, it has erased every one before it.
@@ -94,12 +98,7 @@ export async function open(options: VaultOptions, context: StoreContext): Promis
         return versions;
       },
 
-      async read(name, version) {
-        const number = versionNumber(version);
-        if (!number) return undefined;
-        const { snapshot } = await readAt(name, number);
-        return snapshot.state === "present" ? snapshot : undefined;
-      },
+      read: readVersion,
 
       /** Numbers only count up, so a version below the current one can never be current again. */
       async remove(name, version) {
@@ -114,18 +113,10 @@ export async function open(options: VaultOptions, context: StoreContext): Promis
       },
     },
 
-    marks: {
-      async readHold(name) {
-        const found = await readAt(name).catch(instead(undefined, "denied"));
-        return found?.metadata?.custom_metadata?.[HOLD];
-      },
-
-      async writeHold(name, mark) {
-        const body = JSON.stringify({ custom_metadata: { [HOLD]: mark ?? null } });
-        const { status } = await request({ action: "patch", path: pathOf("metadata", name), body });
-        if (status === 404) throw new StoreError("there is no such secret to hold");
-      },
-    },
+    marks: vaultMarks({
+      metadata: (action, name, body) => request({ action, path: pathOf("metadata", name), body }),
+      readVersion,
+    }),
 
     reload,
     close,

@@ -10,7 +10,7 @@ import { run } from "../../support/cli.ts";
 export const PREFIX = process.env.CERTCANON_PEERS ?? join(homedir(), ".cache/certcanon/peers");
 
 /** Anything that tries to leave this machine meets a closed port. */
-const OFFLINE = {
+export const OFFLINE = {
   PATH: `${PREFIX}/bin:${process.env.PATH}`,
   CHECKPOINT_DISABLE: "1",
   HTTPS_PROXY: "http://127.0.0.1:9",

@@ -11,7 +11,8 @@ const answers = (url) => async () => (await fetch(url)).ok;
 export async function startMoto() {
   const port = await freePort();
   const url = `http://127.0.0.1:${port}`;
-  const stop = await serve("moto_server", ["-H", "127.0.0.1", "-p", `${port}`], answers(`${url}/moto-api/data.json`));
+  const args = [join(import.meta.dirname, "moto_server.py"), "-H", "127.0.0.1", "-p", `${port}`];
+  const stop = await serve("python3", args, answers(`${url}/moto-api/data.json`));
   return { url, stop };
 }
 

@@ -93,8 +93,6 @@ function checkValue({ SecretString, SecretBinary, ClientRequestToken }) {
   requireValid(/^.{32,64}$/.test(ClientRequestToken), "The token must have 32 to 64 characters");
 }
 
-let lastCreated = 0;
-
 function addVersion(secret, input) {
   checkValue(input);
   const { SecretString, SecretBinary, ClientRequestToken: id, VersionStages = [CURRENT] } = input;
@@ -106,8 +104,9 @@ function addVersion(secret, input) {
     const stages = secret.versions.size ? VersionStages : [...VersionStages, CURRENT];
     if (new Set([...Object.keys(secret.labels), ...stages]).size > 20)
       reject("LimitExceededException", "Too many labels");
-    lastCreated = Math.max(lastCreated + 1, Date.now());
-    secret.versions.set(id, { VersionId: id, SecretString, SecretBinary, CreatedDate: lastCreated / 1000 });
+    const createdAt = Math.max((secret.lastCreatedAt ?? 0) + 1, Date.now());
+    secret.lastCreatedAt = createdAt;
+    secret.versions.set(id, { VersionId: id, SecretString, SecretBinary, CreatedDate: createdAt / 1000 });
     for (const label of stages) moveLabel(secret, label, id);
   }
   return { ...identify(secret), VersionId: id, VersionStages: stagesOf(secret.labels, id) };

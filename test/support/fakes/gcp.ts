@@ -61,6 +61,7 @@ export async function fakeGcp() {
     block(name) {
       fake.secrets.get(name).versions.at(-1).disabled = true;
     },
+    aliases: (name) => fake.secrets.get(name)?.settings?.versionAliases ?? {},
     current: (name) => versions(name).at(-1),
     currentVersion: (name) => (versions(name).length ? `${versions(name).length}` : undefined),
     versions,
@@ -128,6 +129,13 @@ const OPERATIONS = {
   },
 
   GetSecret: ({ secret, prefix, name }) => ({ ...secret.settings, name: `${prefix}/${name}`, etag: etagOf(secret) }),
+
+  GetSecretVersion: ({ secret, prefix, name, version: number }) =>
+    describeVersion(
+      `${prefix}/${name}`,
+      number,
+      secret.versions[number - 1] ?? reject("NOT_FOUND", "No such version."),
+    ),
 
   UpdateSecret({ secret, prefix, name }, { secret: sent, updateMask }) {
     if (sent.etag && sent.etag !== etagOf(secret)) reject("FAILED_PRECONDITION", "The etag does not match.");

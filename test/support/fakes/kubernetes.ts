@@ -87,7 +87,13 @@ function save(fake, resource, item, namespace = "default") {
   const key = keyOf(namespace, item.metadata.name);
   const states = fake[resource].get(key) ?? [];
   if (JSON.stringify(states.at(-1)) === JSON.stringify(item)) return item;
-  const metadata = { ...item.metadata, namespace, resourceVersion: `${++fake.revision}` };
+  const before = states.at(-1);
+  const time = new Date().toISOString().replace(/\.\d+/, "");
+  const { uid = `uid-${fake.revision}`, creationTimestamp = time } = before?.metadata ?? {};
+  const isSameData = JSON.stringify(before?.data) === JSON.stringify(item.data);
+  const managedFields = isSameData ? before?.metadata.managedFields : [{ time, fieldsV1: { "f:data": {} } }];
+  const resourceVersion = `${++fake.revision}`;
+  const metadata = { ...item.metadata, namespace, uid, creationTimestamp, managedFields, resourceVersion };
   fake[resource].set(key, [...states, { ...item, metadata }]);
   return { ...item, metadata };
 }

@@ -11,6 +11,7 @@ const ROUTES = [
   ["ReadSecret", "GET", /^\/v1\/secret\/data\/([^?]+)/],
   ["WriteSecret", "POST", /^\/v1\/secret\/data\/(.+)$/],
   ["ListSecrets", "GET", /^\/v1\/secret\/metadata\/(.*)\?list=true$/],
+  ["ReadMetadata", "GET", /^\/v1\/secret\/metadata\/([^?]+)$/],
   ["PatchMetadata", "PATCH", /^\/v1\/secret\/metadata\/(.+)$/],
   ["DestroyVersions", "POST", /^\/v1\/secret\/destroy\/(.+)$/],
   ["ReadMount", "GET", /^\/v1\/sys\/internal\/ui\/mounts\/secret$/],
@@ -22,7 +23,7 @@ function reject(status, ...errors) {
 }
 
 /**
- * A secret is `{ versions, customMetadata }`, and a version `{ data, created, deleted, destroyed }`. `put` takes an object of
+ * A secret is `{ versions, customMetadata, maxVersions, oldest }`, and a version `{ data, created, deleted, destroyed }`. `put` takes an object of
  * fields, or text for the field `value`. It is one node, so no read is stale.
  */
 export async function fakeVault() {
@@ -66,8 +67,11 @@ function answer(secrets, call, { url, headers }) {
 }
 
 function addVersion(secrets, name, data) {
-  if (!secrets.has(name)) secrets.set(name, { versions: [], customMetadata: null });
-  return secrets.get(name).versions.push({ data, created: new Date().toISOString(), deleted: "", destroyed: false });
+  if (!secrets.has(name)) secrets.set(name, { versions: [], customMetadata: null, maxVersions: 0, oldest: 1 });
+  const secret = secrets.get(name);
+  const number = secret.versions.push({ data, created: new Date().toISOString(), deleted: "", destroyed: false });
+  secret.oldest = Math.max(secret.oldest, number + 1 - (secret.maxVersions || KEPT_VERSIONS));
+  return number;
 }
 
 function metadataOf({ versions, customMetadata }, version) {
@@ -80,7 +84,7 @@ const OPERATIONS = {
     const secret = secrets.get(name) ?? reject(404);
     const newest = secret.versions.length;
     const number = Number(searchParams.get("version")) || newest;
-    if (number > newest || number <= newest - KEPT_VERSIONS) reject(404);
+    if (number > newest || number < secret.oldest) reject(404);
     const { data, deleted, destroyed } = secret.versions[number - 1];
     const metadata = metadataOf(secret, number);
     if (deleted || destroyed) throw new Rejection({ status: 404, body: { data: { data: null, metadata } } });
@@ -98,10 +102,19 @@ const OPERATIONS = {
     return metadataOf(secrets.get(name), number);
   },
 
+  ReadMetadata(secrets, { name }) {
+    const { versions, customMetadata, maxVersions } = secrets.get(name) ?? reject(404);
+    return { current_version: versions.length, custom_metadata: customMetadata, max_versions: maxVersions };
+  },
+
   /** A JSON merge patch, in which null removes a key. */
   PatchMetadata(secrets, { name, body }) {
     const secret = secrets.get(name) ?? reject(404);
-    const merged = Object.entries({ ...secret.customMetadata, ...JSON.parse(body).custom_metadata });
+    const { custom_metadata, max_versions = secret.maxVersions } = JSON.parse(body);
+    const merged = Object.entries({ ...secret.customMetadata, ...custom_metadata });
+    if (merged.some(([key, value]) => key.length > 128 || value?.length > 512))
+      reject(400, "custom_metadata is invalid");
+    secret.maxVersions = max_versions;
     secret.customMetadata = Object.fromEntries(merged.filter(([, value]) => value !== null));
   },
 

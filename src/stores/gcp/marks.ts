@@ -1,0 +1,82 @@
+// Marks are annotations on the secret, changed by etag. The accepted version also has an alias, for Terraform to read.
+import { StoreError } from "../../model/errors.ts";
+import { decodeMark, encodeMark, type MarkRecord, markName, mayReplace, recordOf } from "../accepted.ts";
+import type { Marks } from "../store.ts";
+import { instead } from "../transport/failure.ts";
+import type { Api, Secret } from "./api.ts";
+import { readVersion } from "./versions.ts";
+
+const HOLD = "certcanon-hold";
+const UPDATE_ATTEMPTS = 5;
+
+type Settings = { annotations: Record<string, string>; versionAliases: NonNullable<Secret["versionAliases"]> };
+
+function markIn({ annotations }: Secret, part?: string): MarkRecord | undefined {
+  const text = annotations?.[markName(part)];
+  return text === undefined ? undefined : decodeMark(text, `the annotation ${markName(part)}`);
+}
+
+/** Terraform removes aliases that a secret's resource does not list, and leaves annotations alone. */
+const hasLostAlias = (secret: Secret, { version }: MarkRecord, part?: string) =>
+  `${secret.versionAliases?.[markName(part)]}` !== version;
+
+/** `noteVersion` learns of a version that exists, which a read of `latest` may not show yet. */
+export function gcpMarks(api: Api, noteVersion: (name: string, number: number) => void): Marks {
+  /** `change` edits the settings, or gives false to leave them. It runs again if somebody else changes them first. */
+  async function update(name: string, change: (settings: Settings) => boolean): Promise<boolean> {
+    for (let attempt = 0; attempt < UPDATE_ATTEMPTS; attempt++) {
+      const { annotations, versionAliases, etag } = await api.get(name);
+      const settings = { annotations: { ...annotations }, versionAliases: { ...versionAliases } };
+      if (!change(settings)) return false;
+      if (await api.update(name, { ...settings, etag }).then(() => true, instead(false, "conflict"))) return true;
+    }
+    throw new StoreError("the secret's annotations kept changing; try again");
+  }
+
+  return {
+    readHold: async (name) => (await api.get(name).catch(instead(undefined, "missing")))?.annotations?.[HOLD],
+
+    async writeHold(name, hold) {
+      await update(name, ({ annotations, versionAliases }) => {
+        if (annotations[HOLD] === hold) return false;
+        if (hold === undefined) delete annotations[HOLD];
+        else annotations[HOLD] = hold;
+        // Earlier releases also gave each hold an alias.
+        for (const alias of Object.keys(versionAliases)) {
+          if (alias.startsWith(`${HOLD}-`)) delete versionAliases[alias];
+        }
+        return true;
+      });
+    },
+
+    accepted: {
+      async read(name, current, part) {
+        const secret = await api.get(name);
+        const mark = markIn(secret, part);
+        if (!mark) return undefined;
+        // Reported as no mark, so that the pass accepts this version again and the alias comes back.
+        if (mark.version === current.version && hasLostAlias(secret, mark, part)) return undefined;
+        if (mark.version === current.version) return { ...mark, value: current };
+        if (Number(mark.version) > Number(current.version)) noteVersion(name, Number(mark.version));
+        const [value, { createdAt }] = await Promise.all([
+          readVersion(api, name, mark.version),
+          api.version(name, current.version),
+        ]);
+        return { ...mark, value, currentWrittenAt: createdAt };
+      },
+
+      write: (name, next, earlier, part) =>
+        update(name, (settings) => {
+          const stored = markIn(settings, part);
+          const record = recordOf(next);
+          const isRepair = stored && !earlier && hasLostAlias(settings, stored, part);
+          if (!mayReplace(stored, record, isRepair ? stored : earlier)) return false;
+          if (!isRepair || stored.version !== record.version) settings.annotations[markName(part)] = encodeMark(record);
+          settings.versionAliases[markName(part)] = Number(record.version);
+          return true;
+        }),
+
+      readDelivery: (name, { delivery = "" }) => readVersion(api, name, delivery),
+    },
+  };
+}

@@ -1,0 +1,75 @@
+// Marks are keys of the secret's custom metadata, which every read of its data shows:
+//   certcanon-hold
+//   certcanon-accepted[-PART].VERSION   Metadata has no check-and-set. With a key for each version, where the highest
+//                                       wins, a slow writer still cannot move the mark back.
+import { StoreError } from "../../model/errors.ts";
+import { decodeMark, encodeMark, type MarkRecord, markName, mayReplace, recordOf } from "../accepted.ts";
+import type { Marks, Present } from "../store.ts";
+import { looseJson, type Reply } from "../transport/http.ts";
+import type { CustomMetadata, VaultPresent } from "./snapshot.ts";
+
+const HOLD = "certcanon-hold";
+/** Vault erases all but ten versions by default, so a busy job would push the accepted one out between two passes. */
+const KEPT_VERSIONS = 1000;
+
+interface SecretAccess {
+  metadata(action: "read" | "patch", name: string, body?: string): Promise<Reply>;
+  readVersion(name: string, version: string): Promise<Present | undefined>;
+}
+
+interface Settings {
+  max_versions: number;
+  custom_metadata: CustomMetadata | null;
+}
+
+/** Newest first. */
+function keysOf(custom: CustomMetadata, part?: string): string[] {
+  const prefix = `${markName(part)}.`;
+  const versionOf = (key: string) => Number(key.slice(prefix.length));
+  return Object.keys(custom)
+    .filter((key) => key.startsWith(prefix))
+    .sort((a, b) => versionOf(b) - versionOf(a));
+}
+
+function markIn(custom: CustomMetadata, part?: string): MarkRecord | undefined {
+  const [key] = keysOf(custom, part);
+  return key === undefined ? undefined : decodeMark(custom[key] ?? "", `the custom metadata ${markName(part)}.*`);
+}
+
+export function vaultMarks({ metadata, readVersion }: SecretAccess): Marks {
+  /** False if there is no such secret. */
+  const patch = async (name: string, changes: object) =>
+    (await metadata("patch", name, JSON.stringify(changes))).status !== 404;
+
+  return {
+    readHold: async (_, current) => (current as VaultPresent).customMetadata[HOLD],
+
+    async writeHold(name, hold) {
+      if (await patch(name, { custom_metadata: { [HOLD]: hold ?? null } })) return;
+      throw new StoreError("there is no such secret to hold");
+    },
+
+    accepted: {
+      async read(name, current, part) {
+        const mark = markIn((current as VaultPresent).customMetadata, part);
+        if (!mark) return undefined;
+        if (mark.version === current.version) return { ...mark, value: current };
+        return { ...mark, value: await readVersion(name, mark.version), currentWrittenAt: current.writtenAt };
+      },
+
+      async write(name, next, earlier, part) {
+        const settings = looseJson<{ data: Settings }>((await metadata("read", name)).text).data;
+        const custom = settings?.custom_metadata ?? {};
+        const record = recordOf(next);
+        if (!settings || !mayReplace(markIn(custom, part), record, earlier)) return false;
+        const removed = Object.fromEntries(keysOf(custom, part).map((key) => [key, null]));
+        return patch(name, {
+          custom_metadata: { ...removed, [`${markName(part)}.${record.version}`]: encodeMark(record) },
+          max_versions: settings.max_versions < KEPT_VERSIONS ? KEPT_VERSIONS : undefined,
+        });
+      },
+
+      readDelivery: (name, { delivery = "" }) => readVersion(name, delivery),
+    },
+  };
+}

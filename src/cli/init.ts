@@ -19,18 +19,19 @@ import { selectSyncs } from "./select.ts";
 const WOULD_WRITE =
   "the first pass would write it. It changed just now, or its values disagree, as two different chains do.";
 const NEXT_STEPS =
-  "Save the config, and run `certcanon sync -c FILE` at once, since that pass secures the pinned versions.\n" +
+  "Save the config, and run `certcanon sync -c FILE` at once: that pass accepts the secrets as they are now.\n" +
   "Then run it after each job and before each plan.\n";
 
-export function init(targets: string[], options: StoreOptions, io: Io): Promise<number> {
+export function init(targets: string[], options: StoreOptions & { patterns?: boolean }, io: Io): Promise<number> {
   return withStores(options, async (stores) => {
     const { config, connection } = stores;
     const estate = await scanStores(targets, stores, io);
-    const proposal = await confirm(await propose(estate, config, connection.clock.now()), estate, stores);
+    const proposed = await propose(estate, config, connection.clock.now());
+    const proposal = await confirm(proposed, estate, stores, options.patterns ?? false);
     io.stdout.write(configText(config, proposal, textOptionsFor(config.file)));
 
     const { adoptions, leftAlone } = proposal;
-    const adopted = new Set(adoptions.flatMap(({ holdings }) => holdings.flatMap(secretsOf)));
+    const adopted = new Set(adoptions.flatMap(({ sets }) => sets.flatMap(secretsOf)));
     const left = new Set(leftAlone.flatMap(({ secrets }) => secrets));
     const summary = `Adopted ${counted(adopted.size, "secret")} in ${counted(adoptions.length, "sync")}.`;
     io.stderr.write(`${adoptions.length ? summary : "There is nothing to adopt."}\n`);
@@ -49,22 +50,22 @@ function textOptionsFor(configFile: string): TextOptions {
   return { mayMove, schema: mayMove || fromHere.startsWith("..") ? schema : `./${fromHere}` };
 }
 
-/** Gives the proposal with its patterns, less whatever a dry run of the very text would not leave as it is. */
-async function confirm(proposal: Proposal, estate: Estate, stores: Stores): Promise<Proposal> {
-  const taken = takenNames(stores.config, estate.claims);
+/** Makes a dry run of the config's text, and takes out each new sync that would write or fail. */
+async function confirm(proposal: Proposal, estate: Estate, stores: Stores, wantsPatterns: boolean): Promise<Proposal> {
+  const taken = takenNames(stores.config, estate.syncIndex);
   let { adoptions, leftAlone } = proposal;
-  let usesPatterns = true;
+  let usesPatterns = wantsPatterns;
   for (;;) {
     const folded = usesPatterns ? foldIntoPatterns(adoptions, estate.listings, taken) : adoptions;
     const objections = await objectionsTo({ adoptions: folded, leftAlone }, stores);
     if (!objections.size) return { adoptions: folded, leftAlone };
 
     const rejected = adoptions.flatMap((adoption) => {
-      const secrets = adoption.holdings.flatMap(secretsOf);
+      const secrets = adoption.sets.flatMap(secretsOf);
       const reason = objections.get(adoption.entry.name);
       return reason ? { adoption, secrets, reason } : [];
     });
-    // What belongs to no adoption is a pattern's: it matches a secret that came since the listing, or cannot list.
+    // An objection to no single sync is to a pattern, which cannot list or matches a secret that is new since the scan.
     if (!rejected.length) usesPatterns = false;
     adoptions = adoptions.filter((one) => !rejected.some(({ adoption }) => adoption === one));
     leftAlone = [...leftAlone, ...rejected];
@@ -77,7 +78,7 @@ async function objectionsTo(proposal: Proposal, { config }: Stores): Promise<Map
   if (!proposal.adoptions.length) return objections;
   const next = await parseConfig(config.file, configText(config, proposal, textOptionsFor(config.file)));
   const names = new Set(proposal.adoptions.map(({ entry }) => entry.name));
-  const meant = new Set(proposal.adoptions.flatMap(({ holdings }) => holdings.flatMap(secretsOf)));
+  const meant = new Set(proposal.adoptions.flatMap(({ sets }) => sets.flatMap(secretsOf)));
   const connection = await connect(next);
   try {
     const { syncs, unresolved } = await selectSyncs(next, connection.open);

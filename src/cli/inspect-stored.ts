@@ -1,7 +1,7 @@
-// `inspect -c`: the same drawing as for files, of what a store holds.
+// `inspect -c`: the same drawing as for files, of what a store contains.
 import { label, type Reference } from "../config/references.ts";
 import { decode } from "../decode/decode.ts";
-import { findHoldings } from "../estate/estate.ts";
+import { findSets } from "../estate/estate.ts";
 import { rowsOf } from "../estate/rows.ts";
 import { type Secret, surveySnapshot } from "../estate/secrets.ts";
 import { Refusal } from "../model/errors.ts";
@@ -37,7 +37,7 @@ export function inspectStored(
     );
     // A report would name the fields that it passed over.
     if (![material.certificates, material.keys, material.requests].some(({ length }) => length > 0)) {
-      throw new Refusal("no_material", `${references.map(label).join(", ")} holds no certificate, key or request.`);
+      throw new Refusal("no_material", `${references.map(label).join(", ")} contains no certificate, key or request.`);
     }
 
     const now = stores.connection.clock.now();
@@ -72,10 +72,10 @@ async function readSource(reference: Reference, { connection, finder }: Stores):
   return { files: values, passwords, secret };
 }
 
-function describeSecrets(sources: Source[], { claims }: Stores, now: number) {
+function describeSecrets(sources: Source[], { syncIndex, deniedKeys }: Stores, now: number) {
   const secrets = sources.flatMap(({ secret }) => secret ?? []);
   const versions = new Map(secrets.map(({ reference, snapshot }) => [label(reference), snapshot.version]));
-  const rows = rowsOf({ holdings: findHoldings(secrets, claims, now), unread: [], claims });
+  const rows = rowsOf({ sets: findSets(secrets, { syncIndex, deniedKeys, now }), unread: [], syncIndex });
   return rows.map(({ secret, layout, canonical, managedBy }) => ({
     secret,
     version: versions.get(secret),

@@ -4,9 +4,10 @@ import type { Config } from "../config/config.ts";
 import { loadConfig } from "../config/load.ts";
 import { ReferenceReader } from "../config/reference-reader.ts";
 import { label, type SecretReference } from "../config/references.ts";
-import { Claims } from "../estate/claims.ts";
 import { type Estate, surveyEstate } from "../estate/estate.ts";
+import type { KeySearch } from "../estate/key-search.ts";
 import { PasswordFinder } from "../estate/passwords.ts";
+import { SyncIndex } from "../estate/sync-index.ts";
 import { parseTargets } from "../estate/targets.ts";
 import { UsageError } from "../model/errors.ts";
 import { type Connection, connect } from "../sync/connect.ts";
@@ -27,7 +28,8 @@ export interface StoreOptions {
 export interface Stores {
   config: Config;
   connection: Connection;
-  claims: Claims;
+  syncIndex: SyncIndex;
+  deniedKeys: ReadonlySet<string>;
   finder: PasswordFinder;
 }
 
@@ -41,14 +43,24 @@ export async function withStores<Result>(
     const reader = new Reader(connection.open);
     const given = await givenPasswords(options, config, reader);
     const { syncs } = await selectSyncs(config, connection.open);
-    const claims = new Claims(syncs.map(({ sync }) => sync));
-    return await work({ config, connection, claims, finder: new PasswordFinder(given, claims, reader) });
+    const syncIndex = new SyncIndex(syncs.map(({ sync }) => sync));
+    const deniedKeys = new Set(config.denyKeys.map(plainHash));
+    return await work({
+      config,
+      connection,
+      syncIndex,
+      deniedKeys,
+      finder: new PasswordFinder(given, syncIndex, reader),
+    });
   } finally {
     await connection.stores.close();
   }
 }
 
-/** Reads the references of a command line, and throws at one that leads nowhere. */
+/** OpenSSL prints a hash in capitals, with colons. */
+export const plainHash = (text: string): string => text.replaceAll(":", "").toLowerCase();
+
+/** Reads the references of a command line, and throws if one names no store. */
 export const referencesIn = ({ stores }: Config, argument: string): ReferenceReader =>
   new ReferenceReader(stores, (_path, message) => {
     throw new UsageError(`${argument}: ${message}`);
@@ -66,8 +78,13 @@ async function givenPasswords(options: StoreOptions, config: Config, reader: Rea
 }
 
 /** On a terminal, a scan that takes a while shows how far it is. */
-export async function scanStores(targets: string[], stores: Stores, { stderr }: Io): Promise<Estate> {
-  const { config, connection, claims, finder } = stores;
+export async function scanStores(
+  targets: string[],
+  stores: Stores,
+  { stderr }: Io,
+  search?: KeySearch,
+): Promise<Estate> {
+  const { config, connection, syncIndex, deniedKeys, finder } = stores;
   const wanted = parseTargets(targets, config);
   let progress = "Listing secrets…";
   const show = () => stderr.write(CLEAR_LINE + progress);
@@ -77,8 +94,11 @@ export async function scanStores(targets: string[], stores: Stores, { stderr }: 
       open: connection.open,
       concurrency: config.concurrency,
       now: connection.clock.now(),
-      claims,
+      syncIndex,
+      deniedKeys,
       finder,
+      withDeleted: search !== undefined,
+      visit: search?.visit,
       onProgress(done, total) {
         progress = `Read ${done} of ${total} secrets…`;
       },

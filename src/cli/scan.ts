@@ -1,6 +1,6 @@
 import { basename } from "node:path";
-import { PROBLEM_CODES } from "../estate/holdings.ts";
 import { type Row, rowsOf } from "../estate/rows.ts";
+import { PROBLEM_CODES } from "../estate/sets.ts";
 import { counted, printable } from "../model/text.ts";
 import type { Io } from "../system/io.ts";
 import { printJson } from "./json.ts";

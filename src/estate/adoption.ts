@@ -1,27 +1,26 @@
-// Makes a sync of one holding, and asks the core what it would do with that sync.
-import type { Canonical } from "../canon/canonical.ts";
+// Builds the config entry that keeps one set in place, and checks that a later renewal would lose nothing.
 import { buildSync } from "../config/build-sync.ts";
 import type { Config } from "../config/config.ts";
 import { ReferenceReader } from "../config/reference-reader.ts";
 import { label, type Reference, type SecretReference, secretLabel, splitReference } from "../config/references.ts";
 import { configSchema } from "../config/schema.ts";
-import type { Pin, Sync } from "../config/sync.ts";
+import type { Destination, Sync } from "../config/sync.ts";
 import { hasPlaceholder } from "../config/template.ts";
-import { type Fit, fitOf, hasOwnSpacing } from "../inspect/fit.ts";
+import { type Fit, fitOf } from "../inspect/fit.ts";
+import type { GuardCode } from "../model/codes.ts";
 import type { Kind } from "../model/kinds.ts";
-import { decide } from "../sync/decide/decide.ts";
-import type { Decision } from "../sync/decide/decision.ts";
-import { howToForce } from "../sync/decide/situation.ts";
-import { pinIdentityOf } from "../sync/destinations/identity.ts";
+import { isPlainName } from "../model/text.ts";
+import { driverOf } from "../sync/destinations/drivers.ts";
 import { describeValue } from "../sync/destinations/ownership.ts";
-import type { Holding, Share } from "./holdings.ts";
+import { findViolations } from "../sync/guards/guards.ts";
 import { storedOf } from "./secrets.ts";
+import type { FoundSet, Location } from "./sets.ts";
 
 export interface DestinationEntry extends Fit {
   secret: string;
   password?: string;
   allowRaces?: true;
-  adopt?: Pin;
+  adopt: true;
 }
 
 /** An entry of `syncs`, as it is printed. */
@@ -30,60 +29,66 @@ export interface SyncEntry {
   kind?: Kind;
   from: string[];
   passwords?: string[];
+  allow?: GuardCode[];
   to: DestinationEntry[];
 }
 
-/** A pin that no material has: a destination that carries it is decided as it will be once its certificate is renewed. */
-const OUTDATED_PIN: Pin = { version: "0", identity: "0".repeat(64) };
+/** A renewal may come from another intermediate, and then replaces every CA in a list of the leaf's intermediates. */
+const LIFTED_FOR_INTERMEDIATES: GuardCode[] = ["would_shrink", "ca_in_use"];
 
-/** The sync that keeps a sound holding in place, or else why there is none. */
-export async function adopt(holding: Holding, config: Config, now: number): Promise<SyncEntry | string> {
-  const { canonical, shares } = holding;
-  if (!canonical) return "it is a key whose certificate is kept without it. Add it to that certificate's sync.";
-  const entry = draft(holding);
+/** The sync that keeps a sound set in place, or the reason why there is none. */
+export async function adopt(set: FoundSet, config: Config, now: number): Promise<SyncEntry | string> {
+  const { canonical, material, locations } = set;
+  if (!canonical) return "it is a key whose certificate is stored without it. Add it to that certificate's sync.";
+  const entry = draft(set);
   if (typeof entry === "string") return entry;
   const sync = build(entry, config);
   if (typeof sync === "string") return sync;
 
-  for (const [index, decision] of (await rehearseRotation(sync, holding, canonical, now)).entries()) {
-    const share = shares[index] as Share;
-    const obstacle = whyLayoutWouldChange(decision, share);
+  const passwords = locations.flatMap(({ secret }) => [...secret.passwords.keys()]);
+  const leafIsCa = canonical.kind === "certificate" && canonical.leaf.isCa;
+  for (const [index, destination] of sync.to.entries()) {
+    const location = locations[index] as Location;
+    const obstacle = whyLayoutWouldChange(destination, location);
     if (obstacle) return obstacle;
-    if (decision.action === "refuse") {
-      const { code, message } = decision.fault;
-      return `a rotation would be refused as ${code}: ${message.replace(howToForce(sync), "").trim()}`;
-    }
-    if (decision.action === "keep" && !hasOwnSpacing(share.secret.snapshot.content)) continue;
-    const identity = pinIdentityOf(canonical, decision.destination);
-    (entry.to[index] as DestinationEntry).adopt = { version: share.secret.snapshot.version, identity };
+    const password = location.members.find(({ value }) => value.password)?.value.password?.replace(/\r?\n$/, "");
+    const state = { sync, destination, snapshot: location.secret.snapshot, password };
+    const stored = await driverOf(destination).inspect(state, { passwords, leafIsCa, now });
+    const replacements = [{ destination, secret: label(destination.secret), stored, recentWrites: 0 }];
+    const [violation] = findViolations("destination", { sync, material, canonical, replacements, now });
+    if (violation) return `a renewal would be refused as ${violation.code}: ${violation.message}`;
   }
   return entry;
 }
 
-function draft({ kind, shares }: Holding): SyncEntry | string {
+function draft({ kind, locations, hasOnlyIntermediates }: FoundSet): SyncEntry | string {
   const to: DestinationEntry[] = [];
-  for (const share of shares) {
-    const { secret, members } = share;
+  for (const location of locations) {
+    const { secret, members } = location;
     const { reference } = secret;
     const places = [reference, ...members.map(({ value: { field } }) => ({ ...reference, field }))];
     if (!places.every(isNameable)) {
       return "a config cannot name it, since its name or a field's has a #, a word in braces or a space at its end.";
+    }
+    if (members.some(({ value: { field } }) => field !== undefined && !isPlainName(field))) {
+      return "the name of one of its fields may be secret, so it is not put in a config. Rename the field.";
     }
     const fit = fitOf(kind, members, storedOf(secret));
     if (!fit) {
       const layouts = new Set(members.map(({ value }) => describeValue(value)));
       return `no format is laid out as it is (${[...layouts].join(", ")}). Make it the source of another secret.`;
     }
-    const [password] = passwordsOf(share);
+    const [password] = passwordsOf(location);
     const allowRaces = reference.store.traits.hasCompareAndSwap ? undefined : true;
-    to.push({ secret: label(reference), ...fit, password: password && label(password), allowRaces });
+    to.push({ secret: label(reference), ...fit, password: password && label(password), allowRaces, adopt: true });
   }
-  const passwords = [...new Set(shares.flatMap(passwordsOf).map(label))];
+  const passwords = [...new Set(locations.flatMap(passwordsOf).map(label))];
   return {
-    name: (shares[0] as Share).secret.reference.name,
+    name: (locations[0] as Location).secret.reference.name,
     kind: kind === "certificate" ? undefined : kind,
-    from: shares.flatMap(sourcesOf).map(label),
+    from: locations.flatMap(sourcesOf).map(label),
     passwords: passwords.length ? passwords : undefined,
+    allow: hasOnlyIntermediates ? LIFTED_FOR_INTERMEDIATES : undefined,
     to,
   };
 }
@@ -95,11 +100,11 @@ function isNameable(reference: Reference): boolean {
   return !hasPlaceholder(text) && read?.name === reference.name && read.field === reference.field;
 }
 
-const passwordsOf = ({ secret, members }: Share): SecretReference[] =>
+const passwordsOf = ({ secret, members }: Location): SecretReference[] =>
   members.flatMap(({ value }) => secret.passwords.get(value.password ?? "") ?? []);
 
 /** The whole secret, unless something else in it would be taken for this sync's material. */
-function sourcesOf({ secret: { reference, values, hasLookalikes }, members }: Share): Reference[] {
+function sourcesOf({ secret: { reference, values, hasLookalikes }, members }: Location): Reference[] {
   if (members.length === values.length && !hasLookalikes) return [reference];
   return members.map(({ value: { field } }) => ({ ...reference, field }));
 }
@@ -115,36 +120,15 @@ function build(entry: SyncEntry, { stores }: Config): Sync | string {
   return complaints.length ? `the config would refuse its sync: ${complaints.join(" ")}` : sync;
 }
 
-/** A `keep` among the decisions means that the stored bytes are canonical already. */
-async function rehearseRotation(adopted: Sync, holding: Holding, canonical: Canonical, now: number) {
-  const sync = { ...adopted, to: adopted.to.map((destination) => ({ ...destination, pin: OUTDATED_PIN })) };
-  const destinations = sync.to.map((destination, index) => {
-    const { secret, members } = holding.shares[index] as Share;
-    const password = members.find(({ value }) => value.password)?.value.password?.replace(/\r?\n$/, "");
-    return { destination, state: { sync, destination, snapshot: secret.snapshot, password } };
-  });
-  const { decisions } = await decide({
-    sync,
-    destinations,
-    wanted: { material: holding.material, canonical },
-    passwords: holding.shares.flatMap(({ secret }) => [...secret.passwords.keys()]),
-    force: true,
-    allowed: [],
-    recentWrites: () => 0,
-    now,
-  });
-  return decisions;
-}
-
 /** What no guard would stop, although the secret's readers would notice it. */
-function whyLayoutWouldChange({ destination: { slots } }: Decision, { secret, members }: Share): string | undefined {
+function whyLayoutWouldChange({ slots }: Destination, { secret, members }: Location): string | undefined {
   const { snapshot, reference } = secret;
   if (snapshot.unwritable) return `${secretLabel(reference)} cannot be written: ${snapshot.unwritable}.`;
   if (snapshot.isBinary && !slots.some(({ isStoredAsBytes }) => isStoredAsBytes)) {
-    return "it is stored as bytes, and a rotation of this layout would store it as text.";
+    return "it is stored as bytes, and a renewal of this layout would store it as text.";
   }
-  const isProtected = ({ value }: Share["members"][number]) =>
+  const isProtected = ({ value }: Location["members"][number]) =>
     slots.some(({ field, passwordProtects }) => passwordProtects && field === value.field);
   const passwords = new Set(members.filter(isProtected).map(({ value }) => value.password?.trimEnd()));
-  return passwords.size > 1 ? "its fields differ in their passwords, and a rotation would give them one." : undefined;
+  return passwords.size > 1 ? "its fields differ in their passwords, and a renewal would give them one." : undefined;
 }

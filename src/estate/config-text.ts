@@ -3,33 +3,32 @@ import { dirname } from "node:path";
 import type { Config } from "../config/config.ts";
 import { flowYaml, yamlPairs } from "../inspect/flow-yaml.ts";
 import { counted, isoTime, printable } from "../model/text.ts";
-import type { Holding } from "./holdings.ts";
-import { withAbsolutePaths, withSyncLines } from "./own-text.ts";
+import { withAbsolutePaths, withSyncLines } from "./edit-config.ts";
 import type { Adoption } from "./patterns.ts";
 import type { LeftAlone, Proposal } from "./proposal.ts";
+import type { FoundSet } from "./sets.ts";
 
 const WIDTH = 118;
-const LEFT_ALONE = "# Not adopted. Cure what you can, and run `init` on this file to add it.";
+const LEFT_ALONE = "# Not adopted. Fix what you can, and run `init` on this file to add it.";
+/** The heading and its lines. A saved config may have the heading in other words. */
+const EARLIER_LIST = /\n*^# Not adopted\. .*`init`.*(\r?\n# {3}.*)*/m;
 
 const INTRODUCTION = [
-  "Each of these syncs keeps secrets in place, in the layout that they have. Its first pass writes nothing.",
-  "When a job stores the same material in other bytes, the next pass brings today's bytes back. Where those are not",
-  "canonical, `adopt` pins their version. New material is written once, in canonical form.",
+  "Each of these syncs keeps secrets in place, in the layout that they have. The first pass accepts them as they",
+  "are, so run it before any job writes. After that, a renewal is written once in canonical form, and a re-export or",
+  "a bad delivery is undone.",
 ];
 const RACES = [
   "allowRaces: this store has no compare-and-swap. If a job writes a secret in the same moment as certcanon,",
-  "certcanon's version can hide the job's. To rule that out, give the sync a `to` that nothing else writes.",
+  "certcanon's version can hide the job's until the next pass.",
 ];
-const NO_HISTORY = [
-  "A store without history cannot bring pinned bytes back: a re-export stays, with the warning `pin_lost`.",
-];
-const WITH_ROOT = [
-  "includeRoot: the chain ends with its root. Unless a pin brings that back, a re-export or a renewal without it is",
-  "refused as `chain_incomplete`. If jobs may leave it out, keep the root in a secret and name that under `trust`.",
+const INTERMEDIATES = [
+  "allow: this list contains only the leaf's intermediates, so a renewal may replace all of it. If it is a list of",
+  "CAs to trust, remove `allow`. If it is only ever the leaf's chain, make it a `chain` of the leaf's sync.",
 ];
 const PATTERN = [
-  "A pattern takes every later secret of such a name: it fails on one that holds no certificate, and keeps only the PEM",
-  'of one with other text. Leave those out with a line such as `exclude: ["*-password"]`.',
+  "A pattern takes every later secret of such a name, and fails on one that is not laid out like these.",
+  'Leave those out with a line such as `exclude: ["*-password"]`.',
 ];
 
 export interface TextOptions {
@@ -40,51 +39,41 @@ export interface TextOptions {
 }
 
 export function configText(config: Config, { adoptions, leftAlone }: Proposal, options: TextOptions): string {
-  let body = `${withoutEarlierList(config.text).trimEnd()}\n`;
+  let body = `${config.text.replace(EARLIER_LIST, "").trimEnd()}\n`;
   if (options.mayMove) body = withAbsolutePaths(body, dirname(config.file));
   if (adoptions.length) body = withSyncLines(body, syncLines(adoptions, body));
   const schemaLine = `# yaml-language-server: $schema=${printable(options.schema)}\n`;
   return (/^# *yaml-language-server:/m.test(body) ? "" : schemaLine) + body + leftAloneText(leftAlone);
 }
 
-/** The list that an earlier `init` wrote is out of date. */
-function withoutEarlierList(text: string): string {
-  const start = text.indexOf(LEFT_ALONE);
-  if (start < 0) return text;
-  return `${text.slice(0, start).trimEnd()}\n${text.slice(start + LEFT_ALONE.length).replace(/^(\n# {3}.*)*\n?/, "")}`;
-}
-
 function syncLines(adoptions: Adoption[], earlierText: string): string[] {
-  const notesOfAll = [INTRODUCTION, ...adoptions.flatMap(notesOn)];
-  const told = new Set([...new Set(notesOfAll)].filter(([line = ""]) => earlierText.includes(line)));
-  const lines = told.has(INTRODUCTION) ? [] : [...INTRODUCTION.map((line) => `# ${line}`), ""];
+  const printed = new Set<string[]>();
+  function isNew(note: string[]): boolean {
+    if (printed.has(note)) return false;
+    printed.add(note);
+    return !note.every((line) => earlierText.includes(line));
+  }
+  const lines = isNew(INTRODUCTION) ? [...INTRODUCTION.map((line) => `# ${line}`), ""] : [];
   for (const adoption of adoptions) {
-    const notes = notesOn(adoption).filter((note) => !told.has(note));
-    for (const note of notes) told.add(note);
-    const comments = [describe(adoption.holdings), ...notes.flat()];
+    const comments = [describe(adoption.sets), ...notesOn(adoption).filter(isNew).flat()];
     lines.push(...comments.map((line) => `# ${printable(line)}`), ...entryLines(adoption), "");
   }
   return lines.slice(0, -1);
 }
 
 /** Each note stands above the first sync that it concerns. */
-function notesOn({ entry: { to }, holdings }: Adoption): string[][] {
-  const notes: string[][] = [];
-  const lacksHistory = holdings[0]?.shares.some(({ secret }) => !secret.reference.store.traits.removal);
+function notesOn({ entry: { to, allow }, sets }: Adoption): string[][] {
+  const advice = sets[0]?.locations[0]?.secret.reference.store.traits.inPlaceAdvice;
+  const notes = advice ? [advice] : [];
   if (to.some(({ allowRaces }) => allowRaces)) notes.push(RACES);
-  if (lacksHistory && to.some(({ adopt }) => adopt)) notes.push(NO_HISTORY);
-  for (const [index, { adopt }] of to.entries()) {
-    const advice = holdings[0]?.shares[index]?.secret.reference.store.traits.pinAdvice;
-    if (adopt && advice && !notes.includes(advice)) notes.push(advice);
-  }
-  if (to.some(({ includeRoot }) => includeRoot)) notes.push(WITH_ROOT);
-  if (holdings.length > 1) notes.push(PATTERN);
+  if (allow) notes.push(INTERMEDIATES);
+  if (sets.length > 1) notes.push(PATTERN);
   return notes;
 }
 
-function describe(holdings: Holding[]): string {
-  if (holdings.length > 1) return `${holdings.length} secrets in canonical form, and any later one of such a name.`;
-  const [{ canonical, certificate, problems }] = holdings as [Holding];
+function describe(sets: FoundSet[]): string {
+  if (sets.length > 1) return `${sets.length} secrets with one layout, and any later one of such a name.`;
+  const [{ canonical, certificate, problems }] = sets as [FoundSet];
   if (canonical?.kind === "csr") return `A request for ${canonical.request.subject}`;
   const notes = problems.map(({ reason }) => `. ${reason}`).join("");
   if (canonical?.kind === "bundle")

@@ -1,34 +1,38 @@
-// Reads whole stores, and tells what they hold. `scan` shows the result, and `init` makes a config of it.
+// Reads whole stores, and finds what they contain. `scan` shows the result, and `init` makes a config of it.
 import { distinct, isSelfSigned } from "../canon/certificates.ts";
 import { type Reference, secretKey, secretLabel } from "../config/references.ts";
 import { groupBy } from "../model/group.ts";
-import type { Claims } from "./claims.ts";
-import { familiesOf, stemOf } from "./families.ts";
-import { type Holding, holdingsOf } from "./holdings.ts";
+import { keyHashesIn, withKeysOfCertificates } from "./key-search.ts";
 import { PASSWORD_NAME } from "./passwords.ts";
+import { groupRelated, stemOf } from "./related-secrets.ts";
 import { type ReadOptions, readSecrets, type Secret } from "./secrets.ts";
+import { type FoundSet, setsOf } from "./sets.ts";
 import { markSuperseded } from "./superseded.ts";
-import { type Listing, listTarget, type Target, type Unread } from "./targets.ts";
+import type { SyncIndex } from "./sync-index.ts";
+import { listTarget, type Target, type TargetListing, type Unread } from "./targets.ts";
 
 export interface Estate {
-  listings: Listing[];
+  listings: TargetListing[];
   /** How many secrets were listed. */
   total: number;
-  holdings: Holding[];
+  sets: FoundSet[];
   /** With the parts of stores that could not be listed. */
   unread: Unread[];
-  claims: Claims;
+  syncIndex: SyncIndex;
 }
 
 export interface EstateOptions extends Omit<ReadOptions, "onRead"> {
-  claims: Claims;
+  syncIndex: SyncIndex;
+  deniedKeys: ReadonlySet<string>;
+  /** Also lists deleted secrets whose earlier versions remain. */
+  withDeleted?: boolean;
   now: number;
   onProgress(done: number, total: number): void;
 }
 
 export async function surveyEstate(targets: Target[], options: EstateOptions): Promise<Estate> {
-  const { open, claims, now, onProgress } = options;
-  const listings = await Promise.all(targets.map((target) => listTarget(target, open)));
+  const { open, syncIndex, withDeleted, onProgress } = options;
+  const listings = await Promise.all(targets.map((target) => listTarget(target, open, { withDeleted })));
   const wanted = withoutRepeats(listings);
   const total = wanted.reduce((sum, { names }) => sum + names.length, 0);
   let done = 0;
@@ -36,26 +40,41 @@ export async function surveyEstate(targets: Target[], options: EstateOptions): P
   const onRead = () => onProgress(++done, total);
   const read = await Promise.all(wanted.map(({ store, names }) => readSecrets(store, names, { ...options, onRead })));
 
-  const holdings = findHoldings(
+  const sets = findSets(
     read.flatMap(({ secrets }) => secrets),
-    claims,
-    now,
+    options,
   );
-  proposePasswords(holdings, listings);
+  proposePasswords(sets, listings);
   const unread = [...listings.flatMap(({ unlisted }) => unlisted), ...read.flatMap(({ unread }) => unread)];
-  return { listings, total, holdings, unread, claims };
+  return { listings, total, sets, unread, syncIndex };
 }
 
-export function findHoldings(secrets: Secret[], claims: Claims, now: number): Holding[] {
+export function findSets(
+  secrets: Secret[],
+  { syncIndex, deniedKeys, now }: Pick<EstateOptions, "syncIndex" | "deniedKeys" | "now">,
+): FoundSet[] {
   const cas = secrets.flatMap(({ values }) => values.flatMap(({ material }) => material.certificates));
   const roots = groupBy(distinct(cas).filter(isSelfSigned), ({ subjectId }) => [subjectId]);
-  const holdings = familiesOf(secrets, claims).flatMap((family) => holdingsOf(family, { roots, now }));
-  markSuperseded(holdings, now);
-  return withoutOtherKeys(holdings);
+  const sets = groupRelated(secrets, syncIndex).flatMap((related) => setsOf(related, { roots, now }));
+  markSuperseded(sets, now);
+  markDeniedKeys(sets, deniedKeys);
+  return withoutOtherKeys(sets);
+}
+
+/** `denyKeys` names a key by its own hash, or by the hash of a certificate for it, which may be in another secret. */
+function markDeniedKeys(sets: FoundSet[], deniedKeys: ReadonlySet<string>): void {
+  const certificates = sets.flatMap(({ material }) => material.certificates);
+  const denied = withKeysOfCertificates(deniedKeys, certificates);
+  for (const { material, problems } of sets) {
+    const hash = keyHashesIn(material).find((one) => denied.has(one));
+    if (!hash) continue;
+    const reason = `the key ${hash} is listed in \`denyKeys\`. Replace it, and find its copies with \`scan --key\`.`;
+    problems.push({ code: "key_denied", reason });
+  }
 }
 
 /** Prefixes may overlap, and two entries under `stores` may reach the same secrets. */
-function withoutRepeats(listings: Listing[]): Listing[] {
+function withoutRepeats(listings: TargetListing[]): TargetListing[] {
   const seen = new Set<string>();
   return listings.map((listing) => {
     const keyOf = (name: string) => secretKey({ store: listing.store, name });
@@ -65,25 +84,26 @@ function withoutRepeats(listings: Listing[]): Listing[] {
   });
 }
 
-/** A key is certificate material only if some certificate has it. Of a locked one, that cannot be ruled out. */
-function withoutOtherKeys(holdings: Holding[]): Holding[] {
-  const leaves = holdings.flatMap(({ kind, certificate }) => (kind === "certificate" && certificate) || []);
+/** Leaves out keys that no certificate has, such as those for signing tokens, unless they are locked or denied. */
+function withoutOtherKeys(sets: FoundSet[]): FoundSet[] {
+  const leaves = sets.flatMap(({ kind, certificate }) => (kind === "certificate" && certificate) || []);
   const byKey = new Map(leaves.map((leaf) => [leaf.spkiSha256, leaf]));
-  return holdings.flatMap((holding) => {
-    if (!holding.isKeyAlone || holding.problems.some(({ code }) => code === "locked")) return holding;
-    const [certificate] = holding.material.keys.flatMap(({ spkiSha256 }) => byKey.get(spkiSha256) ?? []);
-    return certificate ? { ...holding, certificate } : [];
+  return sets.flatMap((set) => {
+    if (!set.isKeyAlone) return set;
+    const [certificate] = set.material.keys.flatMap(({ spkiSha256 }) => byKey.get(spkiSha256) ?? []);
+    if (certificate) return { ...set, certificate };
+    return set.problems.some(({ code }) => code === "locked" || code === "key_denied") ? set : [];
   });
 }
 
-/** A secret's name is only a hint, so what it holds is not tried until the user says so. */
-function proposePasswords(holdings: Holding[], listings: Listing[]): void {
+/** A secret's name is only a hint, so its value is not tried until the user says so. */
+function proposePasswords(sets: FoundSet[], listings: TargetListing[]): void {
   const likely = listings.flatMap(({ store, names }) =>
     names.filter((name) => PASSWORD_NAME.test(name)).map((name): Reference => ({ store, name })),
   );
   const byStem = groupBy(likely, (reference) => [stemOf(reference)]);
-  for (const { shares, problems } of holdings) {
-    const own = shares.map(({ secret }) => secret.reference);
+  for (const { locations, problems } of sets) {
+    const own = locations.map(({ secret }) => secret.reference);
     for (const problem of problems.filter(({ code }) => code === "locked")) {
       const beside = own.flatMap((reference) => byStem.get(stemOf(reference)) ?? []);
       const guess = beside.find(({ name }) => !own.some((reference) => reference.name === name));

@@ -3,8 +3,9 @@ import { label, type Reference, type SecretReference } from "../config/reference
 import type { Sync } from "../config/sync.ts";
 import { valuesIn } from "../inspect/survey.ts";
 import type { Content } from "../model/fields.ts";
+import { isPlainName } from "../model/text.ts";
 import type { Reader } from "../sync/read/reader.ts";
-import type { Claims } from "./claims.ts";
+import type { SyncIndex } from "./sync-index.ts";
 
 export const PASSWORD_NAME = /pass(word|wd|phrase)?([^a-z]|$)|pwd/i;
 const MOST_OWN_PASSWORDS = 4;
@@ -15,22 +16,22 @@ export type Passwords = Map<string, SecretReference>;
 
 export class PasswordFinder {
   readonly #given: SecretReference[];
-  readonly #claims: Claims;
+  readonly #syncIndex: SyncIndex;
   readonly #reader: Reader;
   #common?: Promise<Passwords>;
 
-  constructor(given: SecretReference[], claims: Claims, reader: Reader) {
+  constructor(given: SecretReference[], syncIndex: SyncIndex, reader: Reader) {
     this.#given = given;
-    this.#claims = claims;
+    this.#syncIndex = syncIndex;
     this.#reader = reader;
   }
 
-  /** Those in the secret's own fields, those of the syncs that use it, and then those that may open any. */
+  /** The passwords in the secret's own fields, then those of the syncs that use it, then the general ones. */
   async for(secret: Reference, content: Content): Promise<Passwords> {
     // Each match of a pattern may have a password of its own, which is of no use to any other secret.
-    const plain = () => this.#claims.syncs.filter(({ pattern }) => !pattern).flatMap(passwordsOf);
+    const plain = () => this.#syncIndex.syncs.filter(({ pattern }) => !pattern).flatMap(passwordsOf);
     this.#common ??= this.#read([...this.#given, ...plain()]);
-    const users = [...this.#claims.writersOf(secret), ...this.#claims.readersOf(secret)];
+    const users = [...this.#syncIndex.writersOf(secret), ...this.#syncIndex.readersOf(secret)];
     const found = [ownPasswords(secret, content), await this.#read(users.flatMap(passwordsOf)), await this.#common];
     const passwords: Passwords = new Map();
     for (const [password, reference] of found.flatMap((some) => [...some])) {
@@ -39,7 +40,7 @@ export class PasswordFinder {
     return passwords;
   }
 
-  /** One that cannot be read opens nothing, and what it would have opened is reported as locked. */
+  /** A password that cannot be read is left out. The secret that needs it is then reported as locked. */
   async #read(references: SecretReference[]): Promise<Passwords> {
     const passwords: Passwords = new Map();
     for (const reference of new Map(references.map((one) => [label(one), one])).values()) {
@@ -58,7 +59,7 @@ const passwordsOf = ({ passwords, to }: Sync): SecretReference[] => [
 /** A keystore in JSON often has its password in the field beside it. */
 function ownPasswords(secret: Reference, content: Content): Passwords {
   const fields = valuesIn(content).filter(
-    ({ field = "", bytes }) => PASSWORD_NAME.test(field) && bytes.length <= LONGEST_PASSWORD,
+    ({ field = "", bytes }) => PASSWORD_NAME.test(field) && isPlainName(field) && bytes.length <= LONGEST_PASSWORD,
   );
   return new Map(fields.slice(0, MOST_OWN_PASSWORDS).map(({ field, bytes }) => [`${bytes}`, { ...secret, field }]));
 }

@@ -3,17 +3,17 @@ import { label, type Reference } from "../config/references.ts";
 import { nameMatcherOf } from "../config/template.ts";
 import { groupBy } from "../model/group.ts";
 import type { DestinationEntry, SyncEntry } from "./adoption.ts";
-import type { Holding, Share } from "./holdings.ts";
-import type { Listing } from "./targets.ts";
+import type { FoundSet, Location } from "./sets.ts";
+import type { TargetListing } from "./targets.ts";
 
 /** One entry of the new config, and what it keeps. */
 export interface Adoption {
   entry: SyncEntry;
-  holdings: Holding[];
+  sets: FoundSet[];
 }
 
-const secretOf = ({ holdings: [holding] }: Adoption): Reference =>
-  ((holding as Holding).shares[0] as Share).secret.reference;
+const secretOf = ({ sets: [set] }: Adoption): Reference =>
+  ((set as FoundSet).locations[0] as Location).secret.reference;
 
 /** From the widest pattern to the narrowest: all that are alike, those of one folder, those with one first word. */
 const GROUPINGS = [
@@ -23,7 +23,11 @@ const GROUPINGS = [
 ];
 
 /** A pattern is made only if it matches no secret but its own. */
-export function foldIntoPatterns(adoptions: Adoption[], listings: Listing[], takenNames: Set<string>): Adoption[] {
+export function foldIntoPatterns(
+  adoptions: Adoption[],
+  listings: TargetListing[],
+  takenNames: Set<string>,
+): Adoption[] {
   const patterns: Adoption[] = [];
   const single = new Set(adoptions);
   for (const groupOf of GROUPINGS) {
@@ -38,21 +42,21 @@ export function foldIntoPatterns(adoptions: Adoption[], listings: Listing[], tak
   return [...patterns, ...single];
 }
 
-/** A pin belongs to one secret. */
+/** Only a sync that reads one whole secret, and is named after it, can be part of a pattern. */
 function canBeMatch(adoption: Adoption): boolean {
-  const { name, from, to } = adoption.entry;
+  const { name, from } = adoption.entry;
   const secret = secretOf(adoption);
-  return from.length === 1 && from[0] === label(secret) && !to[0]?.adopt && name.endsWith(secret.name);
+  return from.length === 1 && from[0] === label(secret) && name.endsWith(secret.name);
 }
 
 /** All of an entry but the secret's name. */
 function shapeOf(adoption: Adoption): string {
-  const { name, kind, passwords, to } = adoption.entry;
+  const { name, kind, passwords, allow, to } = adoption.entry;
   const { store, name: secret } = secretOf(adoption);
-  return JSON.stringify([store.name, name.slice(0, -secret.length), kind, passwords, { ...to[0], secret: "" }]);
+  return JSON.stringify([store.name, name.slice(0, -secret.length), kind, passwords, allow, { ...to[0], secret: "" }]);
 }
 
-function patternFor(group: Adoption[], listings: Listing[]): Adoption | undefined {
+function patternFor(group: Adoption[], listings: TargetListing[]): Adoption | undefined {
   const [first] = group as [Adoption];
   const { store, name: firstName } = secretOf(first);
   const names = group.map((adoption) => secretOf(adoption).name);
@@ -72,7 +76,7 @@ function patternFor(group: Adoption[], listings: Listing[]): Adoption | undefine
   const { entry } = first;
   const name = entry.name.slice(0, -firstName.length) + source.name.replace("{name**}", "{name}");
   const to = [{ ...(entry.to[0] as DestinationEntry), secret: label(source) }];
-  return { entry: { ...entry, name, from: [label(source)], to }, holdings: group.flatMap(({ holdings }) => holdings) };
+  return { entry: { ...entry, name, from: [label(source)], to }, sets: group.flatMap(({ sets }) => sets) };
 }
 
 function commonStart([first = "", ...others]: string[]): string {

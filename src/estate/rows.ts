@@ -1,14 +1,15 @@
 // An estate as one row for each secret.
 import { namesOf } from "../canon/certificates.ts";
-import { secretLabel } from "../config/references.ts";
+import { type Reference, secretLabel } from "../config/references.ts";
 import { fitOf, isCanonical } from "../inspect/fit.ts";
 import { groupBy } from "../model/group.ts";
 import type { Kind } from "../model/kinds.ts";
-import { isoTime } from "../model/text.ts";
+import { isoTime, shownName } from "../model/text.ts";
 import { describeValue } from "../sync/destinations/ownership.ts";
 import type { Estate } from "./estate.ts";
-import { type Holding, PROBLEM_CODES, type Problem, type Share } from "./holdings.ts";
 import { storedOf } from "./secrets.ts";
+import { type FoundSet, type Location, PROBLEM_CODES, type ScanProblem } from "./sets.ts";
+import type { SyncIndex } from "./sync-index.ts";
 
 /** `scan --json` prints these as they are. What is not known is null. */
 export interface Row {
@@ -18,26 +19,28 @@ export interface Row {
   subject: string | null;
   names: string[];
   notAfter: string | null;
+  /** The hash of the leaf's or the request's public key. */
+  spkiSha256: string | null;
   canonical: boolean;
   managedBy: string | null;
-  problems: Problem["code"][];
+  problems: ScanProblem["code"][];
   /** One for each problem. */
   reasons: string[];
 }
 
-interface Held {
-  holding: Holding;
-  share: Share;
+interface Located {
+  set: FoundSet;
+  location: Location;
 }
 
 /** The worst problem first, and then what expires first. */
-export function rowsOf({ holdings, unread, claims }: Pick<Estate, "holdings" | "unread" | "claims">): Row[] {
-  const held = holdings.flatMap((holding) => holding.shares.map((share): Held => ({ holding, share })));
-  const bySecret = groupBy(held, ({ share }) => [secretLabel(share.secret.reference)]);
+export function rowsOf({ sets, unread, syncIndex }: Pick<Estate, "sets" | "unread" | "syncIndex">): Row[] {
+  const located = sets.flatMap((set) => set.locations.map((location): Located => ({ set, location })));
+  const bySecret = groupBy(located, ({ location }) => [secretLabel(location.secret.reference)]);
   const rows = [...bySecret].map(([secret, all]): Row => {
-    const [{ holding, share }] = all as [Held];
-    const { kind, certificate, material } = holding;
-    const found = all.flatMap(({ holding }) => holding.problems);
+    const [{ set, location }] = all as [Located];
+    const { kind, certificate, material } = set;
+    const found = all.flatMap(({ set }) => set.problems);
     const problems = PROBLEM_CODES.flatMap((code) => found.find((problem) => problem.code === code) ?? []);
     return {
       secret,
@@ -46,19 +49,34 @@ export function rowsOf({ holdings, unread, claims }: Pick<Estate, "holdings" | "
       subject: (certificate ?? material.requests[0])?.subject ?? null,
       names: certificate && kind === "certificate" ? namesOf(certificate) : [],
       notAfter: certificate ? isoTime(certificate.notAfter) : null,
+      spkiSha256:
+        (kind === "bundle" ? undefined : (certificate ?? material.requests[0] ?? material.keys[0]))?.spkiSha256 ?? null,
       canonical: all.every(hasCanonicalBytes),
-      managedBy: claims.writersOf(share.secret.reference)[0]?.name ?? null,
+      managedBy: syncIndex.writersOf(location.secret.reference)[0]?.name ?? null,
       problems: problems.map(({ code }) => code),
       reasons: problems.map(({ reason }) => reason),
     };
   });
   for (const { reference, reason } of unread) {
-    const unknown = { kind: null, layout: null, subject: null, names: [], notAfter: null, canonical: false };
-    const managedBy = claims.writersOf(reference)[0]?.name ?? null;
-    rows.push({ secret: secretLabel(reference), ...unknown, managedBy, problems: ["unreadable"], reasons: [reason] });
+    rows.push({ ...emptyRow(reference, syncIndex), problems: ["unreadable"], reasons: [reason] });
   }
   return rows.sort((a, b) => rankOf(a) - rankOf(b) || compare(a.notAfter, b.notAfter) || compare(a.secret, b.secret));
 }
+
+/** The row of a secret whose current version is unreadable, or contains no material. */
+export const emptyRow = (reference: Reference, syncIndex: SyncIndex): Row => ({
+  secret: secretLabel(reference),
+  kind: null,
+  layout: null,
+  subject: null,
+  names: [],
+  notAfter: null,
+  spkiSha256: null,
+  canonical: false,
+  managedBy: syncIndex.writersOf(reference)[0]?.name ?? null,
+  problems: [],
+  reasons: [],
+});
 
 const rankOf = ({ problems: [worst] }: Row): number => (worst ? PROBLEM_CODES.indexOf(worst) : PROBLEM_CODES.length);
 
@@ -67,16 +85,17 @@ function compare(a: string | null, b: string | null): number {
   return b === null || (a !== null && a < b) ? -1 : 1;
 }
 
-function hasCanonicalBytes({ holding: { canonical }, share: { secret, members } }: Held): boolean {
+function hasCanonicalBytes({ set: { canonical }, location: { secret, members } }: Located): boolean {
   return canonical !== undefined && isCanonical(canonical, members, storedOf(secret));
 }
 
 /** In the config's words where a format fits, such as `crt: fullchain, key: private_key (base64)`. */
-function layoutOf({ holding, share: { secret, members } }: Held): string {
+function layoutOf({ set, location: { secret, members } }: Located): string {
   if (secret.reference.store.traits.holds === "certificate") return "service";
   const isOpen = members.every(({ value }) => !value.refusal);
-  const fit = isOpen ? fitOf(holding.kind, members, storedOf(secret)) : undefined;
-  const inField = (field: string | undefined, text: string) => (field === undefined ? text : `${field}: ${text}`);
+  const fit = isOpen ? fitOf(set.kind, members, storedOf(secret)) : undefined;
+  const inField = (field: string | undefined, text: string) =>
+    field === undefined ? text : `${shownName(field)}: ${text}`;
   if (!fit) return members.map(({ value }) => inField(value.field, describeValue(value))).join(", ");
 
   const describe = (slot: { format?: string; encoding?: string }) =>

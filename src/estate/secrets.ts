@@ -1,4 +1,4 @@
-// Reads secrets, and keeps those that hold material. Nothing is kept of any other.
+// Reads secrets, and keeps those that contain material. Nothing is kept of any other.
 import PQueue from "p-queue";
 import type { Reference } from "../config/references.ts";
 import type { Stored } from "../inspect/fit.ts";
@@ -7,18 +7,18 @@ import { StoreError } from "../model/errors.ts";
 import { toFault } from "../model/fault.ts";
 import type { OpenStore } from "../stores/pool.ts";
 import type { StoreEntry } from "../stores/registry.ts";
-import type { Present, Snapshot } from "../stores/store.ts";
+import type { Present, Snapshot, Store } from "../stores/store.ts";
 import type { PasswordFinder, Passwords } from "./passwords.ts";
 import type { Unread } from "./targets.ts";
 
-/** Enough to keep several batch calls in flight, and little enough to hold in memory. */
+/** Enough to keep several batch calls in flight, and few enough to fit in memory. */
 const BATCH_SIZE = 200;
 
-/** A secret that holds material. */
+/** A secret that contains material. */
 export interface Secret extends Survey {
   reference: Reference;
   snapshot: Present;
-  /** Those that opened something in it. */
+  /** The passwords that opened something in it. */
   passwords: Passwords;
 }
 
@@ -27,6 +27,8 @@ export interface ReadOptions {
   finder: PasswordFinder;
   concurrency: number;
   onRead(): void;
+  /** Further work on each secret, whatever its current version contains. It must not throw. */
+  visit?(store: Store, reference: Reference, current: Secret | undefined): Promise<void>;
 }
 
 export const storedOf = ({ reference, snapshot: { content, isBinary } }: Secret): Stored => ({
@@ -49,7 +51,7 @@ export async function surveySnapshot(reference: Reference, snapshot: Present, fi
 export async function readSecrets(
   entry: StoreEntry,
   names: string[],
-  { open, finder, concurrency, onRead }: ReadOptions,
+  { open, finder, concurrency, onRead, visit }: ReadOptions,
 ): Promise<{ secrets: Secret[]; unread: Unread[] }> {
   const secrets: Secret[] = [];
   const unread: Unread[] = [];
@@ -58,15 +60,17 @@ export async function readSecrets(
 
   async function readOne(name: string, peeked: Snapshot | undefined): Promise<void> {
     const reference = { store: entry, name };
+    let secret: Secret | undefined;
     try {
       const snapshot = peeked ?? (await store.read(name));
       if (snapshot.state === "blocked") throw new StoreError(`it ${snapshot.reason}`);
       if (snapshot.state === "absent" && snapshot.isDeleted) throw new StoreError("it is deleted.");
-      const secret = snapshot.state === "present" ? await surveySnapshot(reference, snapshot, finder) : undefined;
+      secret = snapshot.state === "present" ? await surveySnapshot(reference, snapshot, finder) : undefined;
       if (secret?.values.length) secrets.push(secret);
     } catch (error) {
       unread.push({ reference, reason: toFault(error).message });
     }
+    await visit?.(store, reference, secret);
     onRead();
   }
 

@@ -3,27 +3,25 @@ import { secretLabel } from "../config/references.ts";
 import { groupBy } from "../model/group.ts";
 import type { Certificate } from "../model/material.ts";
 import { isoTime } from "../model/text.ts";
-import type { Holding, Share } from "./holdings.ts";
 import type { Secret } from "./secrets.ts";
+import type { FoundSet, Location } from "./sets.ts";
 
 interface Site {
-  holding: Holding;
+  set: FoundSet;
   leaf: Certificate;
   secret: Secret;
 }
 
-/** Adds the problem `superseded` to each set for which another secret holds a usable renewal. */
-export function markSuperseded(holdings: Holding[], now: number): void {
-  const sites = holdings.flatMap((holding): Site[] => {
-    const { kind, certificate: leaf, isKeyAlone, shares } = holding;
+/** Adds the problem `superseded` to each set for which another secret contains a usable renewal. */
+export function markSuperseded(sets: FoundSet[], now: number): void {
+  const sites = sets.flatMap((set): Site[] => {
+    const { kind, certificate: leaf, isKeyAlone, locations } = set;
     return kind === "certificate" && leaf && !isKeyAlone
-      ? [{ holding, leaf, secret: (shares[0] as Share).secret }]
+      ? [{ set, leaf, secret: (locations[0] as Location).secret }]
       : [];
   });
   const usable = sites
-    .filter(
-      ({ holding, leaf }) => isValidAt(leaf, now) && !holding.problems.some(({ code }) => code === "key_mismatch"),
-    )
+    .filter(({ set, leaf }) => isValidAt(leaf, now) && !set.problems.some(({ code }) => code === "key_mismatch"))
     .sort((a, b) => newestFirst(a.leaf, b.leaf));
   // A site may serve an RSA and an EC certificate side by side.
   const keysOf = (leaf: Certificate) => namesOf(leaf).map((name) => `${leaf.keyType} ${name}`);
@@ -37,8 +35,8 @@ export function markSuperseded(holdings: Holding[], now: number): void {
     const renewal = findRenewal(site, rivals);
     if (!renewal) continue;
     const where = secretLabel(renewal.secret.reference);
-    const reason = `${where} holds a newer certificate for its names, from ${isoTime(renewal.leaf.notBefore)}.`;
-    site.holding.problems.push({ code: "superseded", reason });
+    const reason = `${where} has a newer certificate for its names, from ${isoTime(renewal.leaf.notBefore)}.`;
+    site.set.problems.push({ code: "superseded", reason });
   }
 }
 
@@ -47,8 +45,8 @@ function findRenewal({ leaf, secret }: Site, newestFirst: Site[]): Site | undefi
   for (const rival of newestFirst) {
     if (compareAge(rival.leaf, leaf) <= 0) return undefined;
     const names = new Set(namesOf(rival.leaf));
-    const isStandIn = isSelfSigned(rival.leaf) && !isSelfSigned(leaf);
-    if (rival.secret !== secret && !isStandIn && namesOf(leaf).every((name) => names.has(name))) return rival;
+    const isPlaceholder = isSelfSigned(rival.leaf) && !isSelfSigned(leaf);
+    if (rival.secret !== secret && !isPlaceholder && namesOf(leaf).every((name) => names.has(name))) return rival;
   }
   return undefined;
 }

@@ -8,6 +8,7 @@ import { DEEPEST_MATCH } from "../plan/find-matches.ts";
 import { PartialListing } from "../stores/partial-listing.ts";
 import type { OpenStore } from "../stores/pool.ts";
 import type { StoreEntry } from "../stores/registry.ts";
+import type { ListOptions } from "../stores/store.ts";
 
 export interface Target {
   store: StoreEntry;
@@ -20,7 +21,7 @@ export interface Unread {
   reason: string;
 }
 
-export interface Listing extends Target {
+export interface TargetListing extends Target {
   names: string[];
   unlisted: Unread[];
 }
@@ -41,15 +42,19 @@ export function parseTargets(texts: string[], { stores }: Config): Target[] {
   });
 }
 
-/** Every name under the prefix, through all folders. A part that cannot be listed holds back no other. */
-export async function listTarget(target: Target, open: OpenStore): Promise<Listing> {
+/** Every name under the prefix, through all folders. A part that cannot be listed does not stop the others. */
+export async function listTarget(
+  target: Target,
+  open: OpenStore,
+  options: ListOptions & { withDeleted?: boolean },
+): Promise<TargetListing> {
   const { store } = target;
-  const listing: Listing = { ...target, names: [], unlisted: [] };
+  const listing: TargetListing = { ...target, names: [], unlisted: [] };
   const skip = (name: string, reason: string) => listing.unlisted.push({ reference: { store, name }, reason });
 
   async function entriesOf(prefix: string): Promise<string[]> {
     try {
-      return await (await open(store)).list(prefix);
+      return await (await open(store)).list(prefix, options);
     } catch (error) {
       const isPartial = error instanceof PartialListing;
       for (const part of isPartial ? error.unlisted : [prefix]) skip(`${part}*`, toFault(error).message);

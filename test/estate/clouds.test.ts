@@ -22,6 +22,7 @@ test("an estate on AWS is adopted, repaired and rotated, and its binary secret s
     read: (name) => (name === "binary" ? Buffer.from(currentOf(name).SecretBinary, "base64") : aws.current(name)),
   });
   expect(text).not.toContain("allowRaces");
+  expect(text.match(/version_stage = "CERTCANON_ACCEPTED"/g)).toHaveLength(1);
 });
 
 test("so is one on GCP, where the risk of allowRaces is told", async () => {
@@ -32,6 +33,7 @@ test("so is one on GCP, where the risk of allowRaces is told", async () => {
   });
   expect(text).toMatch(/# allowRaces: this store has no compare-and-swap.*allowRaces: true/s);
   expect(text).toContain("encoding: binary");
+  expect(text).toContain('version = "certcanon-accepted"');
 });
 
 test("and one on Azure", async () => {
@@ -40,6 +42,7 @@ test("and one on Azure", async () => {
     put: (name, value) => azure.put(name, keptAs.text(value)),
     read: azure.current,
   });
+  expect(text).toContain("a second secret");
   expect(text).toMatch(/# allowRaces: this store has no compare-and-swap.*allowRaces: true/s);
 });
 

@@ -61,11 +61,11 @@ describe("the config", () => {
     expect(stdout).toContain('it is a source of sync "shop"');
   });
 
-  test("says what a pinned file and a root in the chain need, once", async () => {
-    const store = folderOf({ shop: crlf(pems(shop, issuing, root)), blog: crlf(pems(blog, issuing, root)) });
+  test("adopts with no pin, explains that once, and asks for the first pass", async () => {
+    const store = folderOf({ shop: crlf(pems(shop, issuing, root)), blog: pems(blog, issuing, root) });
     const { stdout, stderr } = await store.run("init");
-    expect(stdout.match(/# Run `sync` at once/g)).toHaveLength(1);
-    expect(stdout.match(/# includeRoot: /g)).toHaveLength(1);
+    expect(parse(stdout).syncs.map(({ to }) => to[0].adopt)).toEqual([true, true]);
+    expect(stdout.match(/The first pass accepts them/g)).toHaveLength(1);
     expect(stderr).toContain("`certcanon sync -c FILE` at once");
   });
 
@@ -101,11 +101,6 @@ describe("a sync", () => {
       json({ certificate: chained, private_key: shop.keyPem }),
       { fields: { certificate: "fullchain", private_key: "private_key" } },
     ],
-    [
-      "a root beside the set",
-      json({ "tls.crt": chained, "tls.key": shop.keyPem, "ca.crt": root.pem }),
-      { fields: { "tls.crt": "fullchain", "tls.key": "private_key", "ca.crt": "root" } },
-    ],
     ["an array of issuers", json({ crt: shop.pem, issuers: [issuing.pem] }), { fields: { crt: "certificate" } }],
     ["a root in the chain", pems(shop, issuing, root), { format: "fullchain", includeRoot: true }],
     ["a key that comes first", shop.traditionalKeyPem + chained, { format: "combined", keyEncoding: "traditional" }],
@@ -116,8 +111,7 @@ describe("a sync", () => {
   ])("keeps the layout of %s", async (_what, value, settings) => {
     const { syncs } = await folderOf({ shop: value }).init();
     expect(syncs).toHaveLength(1);
-    const { adopt, ...destination } = syncs[0].to[0];
-    expect(destination).toEqual({ secret: "store:shop", ...settings });
+    expect(syncs[0].to).toEqual([{ secret: "store:shop", ...settings, adopt: true }]);
   });
 
   test("is made for each site and each bundle in one secret, and each is restored", async () => {
@@ -128,20 +122,6 @@ describe("a sync", () => {
     store.put({ all: secret((pem) => `\n${pem}`) });
     expect((await store.run("sync")).status).toBe(0);
     expect(`${store.read("all")}`).toBe(secret(crlf));
-  });
-
-  test("with `includeRoot` restores a re-export that lacks the root, and takes such a renewal once `trust` has it", async () => {
-    const stored = crlf(pems(shop, issuing, root));
-    const [sync] = (await folderOf({ shop: stored }).init()).syncs;
-    const adopted = project(sync, { "store/shop": stored, "drops/root": root.pem });
-    expect((await adopted.sync()).events("written")).toEqual([]);
-    await adopted.put({ "store/shop": chained }).writes();
-    expect(adopted.read()).toBe(stored);
-
-    const renewal = leafFor("shop", 1);
-    await adopted.put({ "store/shop": pems(renewal, issuing) }).refuses("chain_incomplete");
-    await adopted.configure({ ...sync, trust: "drops:root" }).writes();
-    expect(adopted.read()).toBe(pems(renewal, issuing, root));
   });
 
   test("leaves an array of CAs alone, so a renewal may change its length", async () => {
@@ -184,7 +164,7 @@ describe("a sync", () => {
   const revocations = armor("X509 CRL", tlv(0x30, Buffer.alloc(60)));
   const reissued = authority(issuing.subject, root, { key: issuing.key, days: [-800, 2900] });
   test.each([
-    ["a rotation would be refused as would_lose_material", whole(shop) + revocations],
+    ["a renewal would be refused as would_lose_material", whole(shop) + revocations],
     ["no format is laid out as it is", `certificate: ${json(chained)}\n`],
     ["expired: ", whole(leafFor("old", 400))],
     ["the first pass would write it", json({ a: chained, b: pems(shop, reissued) })],
@@ -200,16 +180,22 @@ describe("a sync", () => {
 });
 
 describe("a pattern", () => {
-  const sourcesFor = async (files, ...args) => (await folderOf(files).init(...args)).syncs.map(({ from }) => from[0]);
+  const sourcesFor = async (files, ...args) =>
+    (await folderOf(files).init("--patterns", ...args)).syncs.map(({ from }) => from[0]);
 
-  test("stands for secrets that are alike and canonical", async () => {
+  test("is made only with --patterns", async () => {
+    const { syncs } = await folderOf(sites("tls/a.pem", "tls/b.pem")).init();
+    expect(syncs.map(({ from }) => from[0])).toEqual(["store:tls/a.pem", "store:tls/b.pem"]);
+  });
+
+  test("stands for secrets that are alike", async () => {
     expect(await sourcesFor(sites("tls/a.pem", "tls/b.pem", "tls/c.pem"))).toEqual(["store:tls/{name}.pem"]);
     expect(await sourcesFor(sites("tls/eu/a.pem", "tls/us/b.pem"))).toEqual(["store:tls/{name**}.pem"]);
   });
 
   test("has a comment whose `exclude` keeps a later password out", async () => {
     const files = sites("tls/a.pem", "tls/b.pem");
-    const { text, syncs } = await folderOf(files).init();
+    const { text, syncs } = await folderOf(files).init("--patterns");
     const { exclude } = parse(text.match(/`(exclude: .*)`/)[1]);
     const stored = Object.fromEntries(Object.entries(files).map(([name, value]) => [`store/${name}`, value]));
     const later = project(syncs[0], { ...stored, "store/tls/a-password.pem": PASSWORD });
@@ -268,7 +254,7 @@ describe("a locked secret", () => {
       half: json({ crt: pems(shop, issuing), plain: shop.keyPem, locked: encryptedKey(shop) }),
     });
     const { stdout } = await store.run("init", "--password-env", "KEY_PASSWORD");
-    expect(stdout).toContain("store:both\n#     a rotation would be refused as would_lose_password");
+    expect(stdout).toContain("store:both\n#     a renewal would be refused as would_lose_password");
     expect(stdout).toContain("store:half\n#     its fields differ in their passwords");
   });
 
@@ -280,7 +266,7 @@ describe("a locked secret", () => {
       await made.writes();
       const store = folderOf({ shop: readFileSync(made.path("store/shop")), password: PASSWORD });
       const { syncs } = await store.init("--password-from", "store:password");
-      expect(syncs[0].to).toEqual([{ ...to[0], password: "store:password" }]);
+      expect(syncs[0].to).toEqual([{ ...to[0], password: "store:password", adopt: true }]);
     },
   );
 });

@@ -57,7 +57,7 @@ function soundSecrets(leaves, cas, style, plainStyle = style) {
   const { json, nested, split, encrypted } = leaves;
   return {
     crlf: style(whole(leaves.crlf)),
-    json: { crt: style(json.pem), ca: style(pems(issuing, root)), pk: style(json.traditionalKeyPem), db: UNRELATED },
+    json: { crt: style(json.pem), chain: style(issuing.pem), pk: style(json.traditionalKeyPem), db: UNRELATED },
     nested: { port: 443, tls: { cert: style(pems(nested, issuing)), key: style(nested.keyPem) }, db: UNRELATED },
     base64: { "tls.crt": base64(style(pems(leaves.base64, issuing))), "tls.key": base64(style(leaves.base64.keyPem)) },
     binary: pfxOf(leaves.binary),
@@ -140,7 +140,7 @@ export async function expectRenewedInPlace(read, names = Object.keys(ROTATED)) {
     expect(await text(name)).toBe(pems(renewed[name], issuing) + renewed[name].keyPem);
   }
   const { pem: crt, traditionalKeyPem: pk } = renewed.json;
-  expect(await json("json")).toEqual({ crt, ca: pems(issuing, root), pk, db: UNRELATED });
+  expect(await json("json")).toEqual({ crt, chain: issuing.pem, pk, db: UNRELATED });
   if (names.includes("nested")) {
     const tls = { cert: pems(renewed.nested, issuing), key: renewed.nested.keyPem };
     expect(await json("nested")).toEqual({ port: 443, tls, db: UNRELATED });
@@ -162,7 +162,7 @@ export async function expectRenewedInPlace(read, names = Object.keys(ROTATED)) {
  * The whole life of an adopted estate on one store. `put` stores a value as another program would, and `read` gives a
  * secret's text or bytes, or its fields as JSON.
  */
-export async function adoptReexportAndRotate({ config, env = {}, put, read, keepsHistory = true, without = [] }) {
+export async function adoptReexportAndRotate({ config, env = {}, put, read, without = [] }) {
   const names = Object.keys(SEEDED).filter((name) => !without.includes(name));
   const putAll = async (secrets) => {
     for (const [name, value] of Object.entries(secrets)) if (!without.includes(name)) await put(name, value);
@@ -180,15 +180,11 @@ export async function adoptReexportAndRotate({ config, env = {}, put, read, keep
   expect(await readAll()).toEqual(seeded);
 
   await putAll(REEXPORTED);
-  const reexported = await readAll();
-  const { warnings } = await estate.sync();
-  const { "plain-a": a, "plain-b": b } = seeded;
-  expect(await readAll()).toEqual(keepsHistory ? seeded : { ...reexported, "plain-a": a, "plain-b": b });
-  const pinned = keepsHistory ? 0 : names.length - 2;
-  expect(warnings.map(({ code }) => code)).toEqual(Array(pinned).fill("pin_lost"));
+  expect((await estate.sync()).warnings).toEqual([]);
+  expect(await readAll()).toEqual(seeded);
 
   await putAll(ROTATED);
-  expect((await estate.sync()).written).toHaveLength(names.length);
+  expect(new Set((await estate.sync()).written.map(({ secret }) => secret)).size).toBe(names.length);
   await expectRenewedInPlace(read, names);
   expect(await estate.sync()).toEqual({ written: [], warnings: [] });
   return text;

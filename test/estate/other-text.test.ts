@@ -1,7 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
 import { crlf, pems } from "../support/pki.ts";
-import { project } from "../support/project.ts";
 import { folderOf, whole } from "./folder.ts";
 import { base64, current, issuing, leafFor, pfxOf, root } from "./messy.ts";
 
@@ -36,21 +35,14 @@ describe("material among other text", () => {
     expect(syncs.map(({ name }) => name)).toEqual(["blog"]);
   });
 
-  test("is not written over under a pin", async () => {
-    const [sync] = (await folderOf({ shop: crlf(whole(shop)) }).init()).syncs;
-    const pinned = project(sync, { "store/shop": dotenv(shop) });
-    expect((await pinned.sync()).events("pass")).toMatchObject([{ unchanged: 1 }]);
-    for (const value of [dotenv(shop, "changed"), dotenv(renewal)]) {
-      await pinned.put({ "store/shop": value }).refuses("would_lose_material");
-      expect(pinned.read()).toBe(value);
+  test("is not written over when a job adds it later", async () => {
+    const store = folderOf({ shop: crlf(whole(shop)) });
+    await store.init();
+    for (const value of [dotenv(shop), dotenv(renewal)]) {
+      store.put({ shop: value });
+      expect((await store.run("sync")).events("refused")).toMatchObject([{ code: "would_lose_material" }]);
+      expect(`${store.read("shop")}`).toBe(value);
     }
-  });
-
-  test("is still cut out of it by a sync with no pin", async () => {
-    const sync = { from: "store:shop", to: [{ secret: "store:shop", format: "combined" }] };
-    const plain = project(sync, { "store/shop": dotenv(shop) });
-    await plain.writes();
-    expect(plain.read()).toBe(whole(shop));
   });
 });
 

@@ -1,5 +1,5 @@
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
-import { adoptReexportAndRotate, keptAs, SEEDED, takeOver } from "../estate/messy.ts";
+import { adoptReexportAndRotate, keptAs, REEXPORTED, SEEDED, takeOver } from "../estate/messy.ts";
 import { realKubernetes, realVault } from "./support/stores.ts";
 
 afterEach(() => vi.unstubAllEnvs());
@@ -25,12 +25,23 @@ test("an estate on Vault is adopted, repaired and rotated, and a deleted secret 
   ]);
 });
 
-test("on Kubernetes it is adopted and rotated, and a re-export is kept with a warning", async () => {
+test("the adopted bytes on Vault outlast more re-exports than Vault keeps versions by default", async () => {
+  const vault = await realVault();
+  onTestFinished(vault.stop);
+  await vault.put("shop", SEEDED.crlf);
+  const estate = takeOver({ vault: vault.config }, vault.env);
+  await estate.init();
+  await estate.sync();
+  for (let round = 0; round < 12; round++) await vault.put("shop", REEXPORTED.crlf);
+  expect(await estate.sync()).toMatchObject({ written: [{ reason: "restored" }], warnings: [] });
+  expect(textOf(await vault.fields("shop"))).toBe(SEEDED.crlf);
+});
+
+test("on Kubernetes it is adopted and rotated, and a re-export is undone", async () => {
   const cluster = await realKubernetes();
   onTestFinished(cluster.stop);
-  const text = await adoptReexportAndRotate({
+  await adoptReexportAndRotate({
     config: cluster.config,
-    keepsHistory: false,
     // The values of a Secret are bytes, and do not nest.
     without: ["nested"],
     put: (name, value) => cluster.put(name, Buffer.isBuffer(value) ? { value } : value),
@@ -39,5 +50,4 @@ test("on Kubernetes it is adopted and rotated, and a re-export is kept with a wa
       return Buffer.from((await cluster.object(name)).data.value, "base64");
     },
   });
-  expect(text).toContain("# A store without history cannot bring pinned bytes back");
 });

@@ -14,16 +14,25 @@ export function addEstateCommands(commands: Commands, io: Io): void {
   commands
     .add(
       "scan",
-      "list the secrets that hold certificates, worst first; it only reads",
+      "list the secrets that contain certificates, worst first; it only reads",
       "certcanon scan -c stores.yaml",
       "certcanon scan -c stores.yaml --json aws:tls/",
+      "certcanon scan -c certcanon.yaml --key SPKI_SHA256",
     )
     .argument("[store...]", TARGETS)
     .addOption(configOption())
     .addOption(passwordOption())
     .addOption(storedPasswordOption())
+    .option(
+      "--key <hash>",
+      "list every version that contains this key, by its or its certificate's SHA-256; may be repeated",
+      collect,
+    )
     .option("--json", "print JSON")
-    .action(async (targets, options) => commands.print((await import("../scan.ts")).scan(targets, options, io)));
+    .action(async (targets, options) => {
+      if (options.key) return commands.print((await import("../scan-key.ts")).scanForKey(targets, options, io));
+      return commands.print((await import("../scan.ts")).scan(targets, options, io));
+    });
 
   commands
     .add(
@@ -36,5 +45,6 @@ export function addEstateCommands(commands: Commands, io: Io): void {
     .addOption(configOption())
     .addOption(passwordOption())
     .addOption(storedPasswordOption())
+    .option("--patterns", "join secrets with one layout and similar names into a pattern, which takes later ones too")
     .action(async (targets, options) => commands.print((await import("../init.ts")).init(targets, options, io)));
 }

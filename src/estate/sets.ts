@@ -1,19 +1,21 @@
-// What a family of secrets holds, and what is wrong with it.
+// Finds the certificate sets, bundles and requests in a group of related secrets, and what is wrong with each.
 import { type Canonical, canonicalize } from "../canon/canonical.ts";
 import { distinct, isIssuedBy, isSelfSigned } from "../canon/certificates.ts";
-import { arrange, type Group, type Member, materialOf } from "../inspect/arrange.ts";
-import { isKeyAlone, type SurveyedValue } from "../inspect/survey.ts";
+import { arrange, type Member, materialOf } from "../inspect/arrange.ts";
+import { isKeyAlone } from "../inspect/survey.ts";
 import type { RefusalCode } from "../model/codes.ts";
 import { Refusal } from "../model/errors.ts";
 import { fieldsOf } from "../model/fields.ts";
 import type { Kind } from "../model/kinds.ts";
 import type { Certificate, Material } from "../model/material.ts";
-import { isoTime } from "../model/text.ts";
+import { isoTime, shownName } from "../model/text.ts";
 import { isExpiring } from "../report/run-events.ts";
 import type { Secret } from "./secrets.ts";
+import { type PlacedGroup, type PlacedValue, separateTrustLists } from "./trust-lists.ts";
 
 /** The worst comes first. */
 export const PROBLEM_CODES = [
+  "key_denied",
   "expired",
   "key_mismatch",
   "chain_incomplete",
@@ -23,22 +25,22 @@ export const PROBLEM_CODES = [
   "expiring",
 ] as const;
 
-export interface Problem {
+export interface ScanProblem {
   code: (typeof PROBLEM_CODES)[number];
   reason: string;
 }
 
-/** The share of a holding that lies in one secret. */
-export interface Share {
+/** The parts of a set that are stored in one secret. */
+export interface Location {
   secret: Secret;
   members: Member[];
 }
 
 /** One certificate set, bundle or request, wherever its values lie. One sync would keep it. */
-export interface Holding {
+export interface FoundSet {
   kind: Kind;
   /** The leaf's secret comes first. */
-  shares: Share[];
+  locations: Location[];
   material: Material;
   /** Absent if a sync would refuse the material. */
   canonical?: Canonical;
@@ -46,66 +48,71 @@ export interface Holding {
   certificate?: Certificate;
   /** It is a private key with no certificate beside it. */
   isKeyAlone: boolean;
-  problems: Problem[];
+  /** It is a bundle of nothing but the intermediates of the leaf beside it. */
+  hasOnlyIntermediates?: boolean;
+  problems: ScanProblem[];
 }
 
-export interface Surroundings {
+export interface ScanContext {
   /** The self-signed CAs that are stored anywhere, by their subject. */
   roots: Map<string, Certificate[]>;
   now: number;
 }
 
-type PlacedValue = SurveyedValue & { secret: Secret };
-
-export function holdingsOf(family: Secret[], surroundings: Surroundings): Holding[] {
-  const values = family.flatMap((secret) => secret.values.map((value): PlacedValue => ({ ...value, secret })));
+export function setsOf(related: Secret[], context: ScanContext): FoundSet[] {
+  const values = related.flatMap((secret) => secret.values.map((value): PlacedValue => ({ ...value, secret })));
   const nearby = values.flatMap(({ material }) => material.certificates);
   const groups = arrange(values, (a, b) => a.secret === b.secret);
-  // A certificate service holds one set, even where it has added CAs of its own to the chain.
-  const isService = family[0]?.reference.store.traits.holds === "certificate";
-  return (isService ? groups.slice(0, 1) : groups).map((group) => judge(group, nearby, surroundings));
+  // A certificate service stores one set, even where it has added CAs of its own to the chain.
+  const isService = related[0]?.reference.store.traits.holds === "certificate";
+  return (isService ? groups.slice(0, 1) : groups.flatMap(separateTrustLists)).map((group) =>
+    judge(group, nearby, context),
+  );
 }
 
-function judge(group: Group<PlacedValue>, nearby: Certificate[], { roots, now }: Surroundings): Holding {
+function judge(group: PlacedGroup, nearby: Certificate[], { roots, now }: ScanContext): FoundSet {
   const { kind, members } = group;
   const leafFirst = members.toSorted((a, b) => Number(b.parts.leaf) - Number(a.parts.leaf));
   const secrets = [...new Set(leafFirst.map(({ value }) => value.secret))];
-  const holding: Holding = {
+  const set: FoundSet = {
     kind,
-    shares: secrets.map((secret) => ({ secret, members: members.filter(({ value }) => value.secret === secret) })),
+    locations: secrets.map((secret) => ({ secret, members: members.filter(({ value }) => value.secret === secret) })),
     material: materialOf(group),
     certificate: group.leaf,
     isKeyAlone: members.every(({ value }) => isKeyAlone(value)),
+    hasOnlyIntermediates: group.hasOnlyIntermediates,
     problems: members.flatMap(({ value }) => (value.refusal ? unopened(value.refusal, value.field) : [])),
   };
-  if (holding.isKeyAlone) return holding;
-  if (!holding.problems.length) reduce(holding, now);
+  if (set.isKeyAlone) return set;
+  if (!set.problems.length) reduce(set, now);
 
-  const { canonical, material, problems } = holding;
+  const { canonical, material, problems } = set;
   if (kind === "bundle") {
     const byEnd = distinct(material.certificates).sort((a, b) => a.notAfter - b.notAfter);
-    holding.certificate = byEnd.find(({ notAfter }) => notAfter >= now) ?? byEnd.at(-1);
+    set.certificate = byEnd.find(({ notAfter }) => notAfter >= now) ?? byEnd.at(-1);
     // The other CAs of a bundle go on working, so one that has ended does not make it unsound.
     const isAllExpired = byEnd.every(({ notAfter }) => notAfter < now);
-    problems.push(...expiryOf(byEnd, now).map((one): Problem => (isAllExpired ? one : { ...one, code: "expiring" })));
+    problems.push(
+      ...expiryOf(byEnd, now).map((one): ScanProblem => (isAllExpired ? one : { ...one, code: "expiring" })),
+    );
   }
-  const leaf = kind === "certificate" ? holding.certificate : undefined;
+  const leaf = kind === "certificate" ? set.certificate : undefined;
   if (leaf) problems.push(...expiryOf([leaf, ...(canonical?.kind === "certificate" ? canonical.chain() : [])], now));
   if (leaf && canonical && !hidesChain(secrets[0] as Secret) && !hasIssuer(leaf, nearby, roots)) {
     const reason = `its issuer "${leaf.issuer}" is not stored with it. Add the intermediates.`;
     problems.push({ code: "chain_incomplete", reason });
   }
-  return holding;
+  return set;
 }
 
-function reduce(holding: Holding, now: number): void {
+function reduce(set: FoundSet, now: number): void {
   try {
-    holding.canonical = canonicalize(holding.material, { kind: holding.kind, now });
-    if (holding.canonical.kind === "certificate") holding.certificate = holding.canonical.leaf;
+    set.canonical = canonicalize(set.material, { kind: set.kind, now });
+    if (set.canonical.kind === "certificate") set.certificate = set.canonical.leaf;
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     const mismatch = "the private key does not belong to the certificate. Store the key that it was requested with.";
-    holding.problems.push(
+    set.problems.push(
       error.code === "key_mismatch"
         ? { code: "key_mismatch", reason: mismatch }
         : { code: "unreadable", reason: error.message },
@@ -113,18 +120,18 @@ function reduce(holding: Holding, now: number): void {
   }
 }
 
-function unopened(refusal: RefusalCode, field: string | undefined): Problem {
-  const subject = field === undefined ? "it" : `its field "${field}"`;
+function unopened(refusal: RefusalCode, field: string | undefined): ScanProblem {
+  const subject = field === undefined ? "it" : `its field "${shownName(field)}"`;
   if (refusal === "bad_password") return { code: "locked", reason: `${subject} has a password that was not given.` };
   const causes: Partial<Record<RefusalCode, string>> = {
     too_large: "is past a limit of what certcanon reads",
     unsupported: "is in a form that certcanon does not read",
   };
-  return { code: "unreadable", reason: `${subject} ${causes[refusal] ?? "is damaged"}. \`inspect\` tells more.` };
+  return { code: "unreadable", reason: `${subject} ${causes[refusal] ?? "is damaged"}. \`inspect\` says more.` };
 }
 
-/** Of the certificate that ends first, among those that are due. */
-function expiryOf(certificates: Certificate[], now: number): Problem[] {
+/** The problem of the certificate that expires first, if it is near its end. */
+function expiryOf(certificates: Certificate[], now: number): ScanProblem[] {
   const [first] = certificates.filter((one) => isExpiring(one, now)).sort((a, b) => a.notAfter - b.notAfter);
   if (!first) return [];
   const hasEnded = first.notAfter < now;
@@ -137,7 +144,7 @@ const hidesChain = ({ reference, snapshot }: Secret): boolean =>
   reference.store.traits.holds === "certificate" && !fieldsOf(snapshot.content)?.has("chain");
 
 /** A leaf that a root issued needs no chain, wherever that root is kept. */
-function hasIssuer(leaf: Certificate, nearby: Certificate[], roots: Surroundings["roots"]): boolean {
+function hasIssuer(leaf: Certificate, nearby: Certificate[], roots: ScanContext["roots"]): boolean {
   const isIssuer = (issuer: Certificate) => isIssuedBy(leaf, issuer);
   return isSelfSigned(leaf) || nearby.some(isIssuer) || (roots.get(leaf.issuerId) ?? []).some(isIssuer);
 }

@@ -3,7 +3,7 @@ import type { Sync } from "../config/sync.ts";
 import { groupBy } from "../model/group.ts";
 
 /** Which of a config's syncs write and read each secret. */
-export class Claims {
+export class SyncIndex {
   readonly syncs: Sync[];
   readonly #writers: Map<string, Sync[]>;
   readonly #readers: Map<string, Sync[]>;
@@ -19,7 +19,12 @@ export class Claims {
     return this.#writers.get(secretKey(secret)) ?? [];
   }
 
-  /** Those that read a folder around it too. */
+  /** The `part` of each accepted mark that the secret may have. */
+  markPartsOf(_secret: Reference): (string | undefined)[] {
+    return [undefined];
+  }
+
+  /** Includes the syncs that read a folder around it. */
   readersOf(secret: Reference): Sync[] {
     return [secretKey(secret), ...folderKeys(secret)].flatMap((key) => this.#readers.get(key) ?? []);
   }

@@ -1,0 +1,176 @@
+// `scan --key`: finds every readable version of every secret that contains a key.
+import { type Reference, secretLabel } from "../config/references.ts";
+import { toFault } from "../model/fault.ts";
+import type { Certificate, Material } from "../model/material.ts";
+import { isoTime } from "../model/text.ts";
+import type { Present, Store } from "../stores/store.ts";
+import type { PasswordFinder } from "./passwords.ts";
+import { type Secret, surveySnapshot } from "./secrets.ts";
+import type { SyncIndex } from "./sync-index.ts";
+
+type CertificateHashes = Pick<Certificate, "sha256" | "spkiSha256">;
+
+/** `scan --key --json` prints these as they are. */
+export interface KeyVersion {
+  version: string;
+  current: boolean;
+  writtenAt: string | null;
+  /** False where the version has only a certificate or a request for the key. */
+  hasPrivateKey: boolean;
+}
+
+/** A version that may contain the key, but could not be searched. */
+export interface Unsearched {
+  code: "unreadable" | "locked";
+  reason: string;
+}
+
+export interface KeyCopies {
+  reference: Reference;
+  versions: KeyVersion[];
+  unsearched: Unsearched[];
+}
+
+/** Only hashes are kept of a version, so that a search of a large store needs little memory. */
+interface SearchedVersion extends Omit<KeyVersion, "hasPrivateKey"> {
+  keys: string[];
+  privateKeys: string[];
+}
+
+interface SearchedSecret extends Omit<KeyCopies, "versions"> {
+  versions: SearchedVersion[];
+}
+
+export const keyHashesIn = ({ certificates, keys, requests }: Material): string[] =>
+  [...certificates, ...keys, ...requests].map(({ spkiSha256 }) => spkiSha256);
+
+/** The hashes, and the key's hash of each certificate that one of them names. */
+export function withKeysOfCertificates(hashes: ReadonlySet<string>, certificates: CertificateHashes[]): Set<string> {
+  const named = certificates.filter(({ sha256 }) => hashes.has(sha256));
+  return new Set([...hashes, ...named.map(({ spkiSha256 }) => spkiSha256)]);
+}
+
+export class KeySearch {
+  /** What the search left out because it cannot be read, although somebody could make it readable again. */
+  readonly notes = new Set<string>();
+  readonly #hashes: ReadonlySet<string>;
+  readonly #finder: PasswordFinder;
+  readonly #syncIndex: SyncIndex;
+  readonly #secrets: SearchedSecret[] = [];
+  readonly #namedCertificates: CertificateHashes[] = [];
+
+  constructor(hashes: ReadonlySet<string>, finder: PasswordFinder, syncIndex: SyncIndex) {
+    this.#hashes = hashes;
+    this.#finder = finder;
+    this.#syncIndex = syncIndex;
+  }
+
+  /** The keys of the certificates that were named by their own hash. Complete once every secret was visited. */
+  get keysOfCertificates(): string[] {
+    return [...new Set(this.#namedCertificates.map(({ spkiSha256 }) => spkiSha256))];
+  }
+
+  readonly visit = async (store: Store, reference: Reference, current: Secret | undefined): Promise<void> => {
+    const secret: SearchedSecret = { reference, versions: [], unsearched: [] };
+    this.#secrets.push(secret);
+    try {
+      if (store.versions) await this.#searchVersions(store, secret, current);
+      else if (current) await this.#searchWithoutHistory(store, secret, current);
+    } catch (error) {
+      if (current && !secret.versions.length) this.#record(secret, current, { current: true, writtenAt: null });
+      const reason = `its earlier versions could not be searched: ${toFault(error).message}`;
+      secret.unsearched.push({ code: "unreadable", reason });
+    }
+  };
+
+  /** The secrets that contain the key or could not be searched in full. */
+  copies(): KeyCopies[] {
+    const wanted = withKeysOfCertificates(this.#hashes, this.#namedCertificates);
+    const hasWanted = (hashes: string[]) => hashes.some((hash) => wanted.has(hash));
+    const copies = this.#secrets.map(({ versions, ...secret }) => ({
+      ...secret,
+      versions: versions
+        .filter(({ keys }) => hasWanted(keys))
+        .map(({ keys, privateKeys, ...version }) => ({ ...version, hasPrivateKey: hasWanted(privateKeys) })),
+    }));
+    return copies.filter(({ versions, unsearched }) => versions.length > 0 || unsearched.length > 0);
+  }
+
+  async #searchVersions(store: Store, secret: SearchedSecret, current: Secret | undefined): Promise<void> {
+    const { reference } = secret;
+    const infos = (await store.versions?.list(reference.name)) ?? [];
+    // A listing can lag behind a write, and a file that a job wrote has no listed version yet.
+    if (current && !infos.some(({ version }) => version === current.snapshot.version)) {
+      this.#record(secret, current, { current: true, writtenAt: null });
+    }
+    for (const { version, writtenAt, isCurrent, isReadable, isRemovable } of infos) {
+      const about = { current: isCurrent, writtenAt: writtenAt === undefined ? null : isoTime(writtenAt) };
+      if (version === current?.snapshot.version) {
+        this.#record(secret, current, about);
+      } else if (isReadable) {
+        await this.#search(secret, version, about, async () => store.versions?.read(reference.name, version));
+      } else if (isRemovable || reference.store.traits.removal === "disabled") {
+        this.notes.add(
+          `${secretLabel(reference)}: version ${version} is disabled or deleted, so it was not searched. It can be brought back.`,
+        );
+      }
+    }
+  }
+
+  /** For a secret in place, such a store keeps the accepted value and a refused delivery with the mark. */
+  async #searchWithoutHistory(store: Store, secret: SearchedSecret, current: Secret): Promise<void> {
+    const { name, store: entry } = secret.reference;
+    this.#record(secret, current, { current: true, writtenAt: null });
+    if (entry.traits.isSourceOnly)
+      this.notes.add(`${entry.name}: ${entry.title} may keep earlier versions, which were not searched.`);
+    const marks = store.marks?.accepted;
+    if (!marks) return;
+    const about = { current: false, writtenAt: null };
+    for (const part of this.#syncIndex.markPartsOf(secret.reference)) {
+      const mark = await marks.read(name, current.snapshot, part);
+      if (!mark) continue;
+      if (mark.version !== current.snapshot.version)
+        await this.#search(secret, mark.version, about, async () => mark.value);
+      if (mark.delivery) await this.#search(secret, mark.delivery, about, () => marks.readDelivery(name, mark, part));
+    }
+  }
+
+  async #search(
+    secret: SearchedSecret,
+    version: string,
+    about: Pick<KeyVersion, "current" | "writtenAt">,
+    read: () => Promise<Present | undefined>,
+  ): Promise<void> {
+    try {
+      const value = await read();
+      if (value)
+        this.#record(secret, await surveySnapshot(secret.reference, { ...value, version }, this.#finder), about);
+    } catch (error) {
+      secret.unsearched.push({ code: "unreadable", reason: `version ${version}: ${toFault(error).message}` });
+    }
+  }
+
+  #record(
+    secret: SearchedSecret,
+    { snapshot, values }: Secret,
+    about: Pick<KeyVersion, "current" | "writtenAt">,
+  ): void {
+    const { version } = snapshot;
+    const materials = values.map(({ material }) => material);
+    const certificates = materials.flatMap(({ certificates }) => certificates);
+    this.#namedCertificates.push(...certificates.filter(({ sha256 }) => this.#hashes.has(sha256)));
+    const privateKeys = materials.flatMap(({ keys }) => keys.map(({ spkiSha256 }) => spkiSha256));
+    secret.versions.push({ version, ...about, keys: materials.flatMap(keyHashesIn), privateKeys });
+
+    const refusal = values.find(({ refusal }) => refusal)?.refusal;
+    if (refusal === "bad_password") {
+      const reason = `no password opens version ${version}, so it may contain the key. Give one with --password-env or --password-from.`;
+      secret.unsearched.push({ code: "locked", reason });
+    } else if (refusal) {
+      secret.unsearched.push({
+        code: "unreadable",
+        reason: `version ${version} cannot be decoded (${refusal}), so it may contain the key.`,
+      });
+    }
+  }
+}

@@ -1,0 +1,109 @@
+// What jobs store after `init`, under the config that it printed.
+import { describe, expect, test } from "vitest";
+import { authority, crlf, issue, jsonFormat, pems } from "../support/pki.ts";
+import { issuing, root } from "../support/project.ts";
+import { folderOf } from "./folder.ts";
+
+const team = authority("Team CA", issuing);
+const leafOf = (age, issuer = team) => issue("shop.example.test", issuer, { days: [-age, 365 - age] });
+const [older, current, renewal] = [leafOf(200), leafOf(100), leafOf(1)];
+const json = JSON.stringify;
+
+async function adopted(value) {
+  const store = folderOf({ shop: value });
+  const { syncs } = await store.init();
+  const deliver = (next) => {
+    store.put({ shop: next });
+    return store.run("sync");
+  };
+  return { syncs, deliver, read: () => `${store.read("shop")}` };
+}
+
+describe("a secret of PEM", () => {
+  const original = crlf(pems(current, team, issuing));
+
+  test.each([
+    ["an older leaf", pems(older, team, issuing), "older_than_stored"],
+    ["an older leaf in other bytes", crlf(pems(older, team, issuing)), "older_than_stored"],
+    ["an error page", "<html>502 Bad Gateway</html>", "no_material"],
+  ])("gets its bytes back after %s", async (_what, value, code) => {
+    const shop = await adopted(original);
+    const { status, events } = await shop.deliver(value);
+    expect([status, events("refused").map((line) => line.code)]).toEqual([1, [code]]);
+    expect(shop.read()).toBe(original);
+  });
+
+  test.each([
+    ["the same leaf with less chain", pems(current, team), "Example Issuing CA"],
+    ["a renewal with no chain", pems(renewal), "Team CA"],
+  ])("refuses %s", async (_what, value, words) => {
+    const { events } = await (await adopted(original)).deliver(value);
+    expect(events("refused")).toMatchObject([{ code: "chain_incomplete", msg: expect.stringContaining(words) }]);
+  });
+
+  test.each([
+    ["the same chain", pems(renewal, team, issuing)],
+    ["a shorter chain", pems(leafOf(1, issuing), issuing)],
+  ])("takes a renewal with %s", async (_what, value) => {
+    const shop = await adopted(original);
+    const { events } = await shop.deliver(crlf(value));
+    expect(events("warning")).toEqual([]);
+    expect(events("written")).toMatchObject([{ reason: "rotated", changes: { key: "new" } }]);
+    expect(shop.read()).toBe(value);
+  });
+
+  test("keeps its root when a re-export or a renewal comes without it", async () => {
+    const withRoot = crlf(pems(current, team, issuing, root) + current.keyPem);
+    const shop = await adopted(withRoot);
+    const { events } = await shop.deliver(crlf(pems(current, team, issuing) + current.keyPem));
+    expect(events("written")).toMatchObject([{ reason: "restored" }]);
+    expect(shop.read()).toBe(withRoot);
+    expect((await shop.deliver(pems(renewal, team, issuing) + renewal.keyPem)).status).toBe(0);
+    expect(shop.read()).toBe(pems(renewal, team, issuing, root) + renewal.keyPem);
+  });
+});
+
+describe("a field of CAs beside a leaf", () => {
+  const leaf = leafOf(100, issuing);
+  const secret = (field, cas, site = leaf) => json({ ssl_cert: site.pem, ssl_key: site.keyPem, [field]: pems(...cas) });
+
+  test.each([
+    ["ssl_ca", [issuing, root]],
+    ["issuers", [issuing, root]],
+    ["ca.crt", [issuing]],
+    ["caCert", [issuing]],
+    ["trusted", [issuing]],
+  ])("is a trust list under the name %s, so a root that a job appends stays", async (field, cas) => {
+    const next = authority("Next Root");
+    const shop = await adopted(secret(field, cas));
+    expect(shop.syncs.map(({ kind }) => kind)).toEqual([undefined, "bundle"]);
+    expect((await shop.deliver(secret(field, [...cas, next]))).status).toBe(0);
+    for (const { pem } of [...cas, next]) expect(JSON.parse(shop.read())[field]).toContain(pem);
+  });
+
+  test.each(["chain", "ca_chain", "intermediate", "location"])("is the chain under the name %s", async (field) => {
+    const { syncs } = await adopted(secret(field, [issuing]));
+    expect(syncs).toMatchObject([{ to: [{ fields: { [field]: "chain" } }] }]);
+  });
+
+  test("is the chain in format json, even with its root", async () => {
+    const { syncs } = await adopted(jsonFormat(leaf, issuing, root));
+    expect(syncs).toMatchObject([{ to: [{ format: "json", includeRoot: true }] }]);
+  });
+
+  test.each([[[]], [[root]]])("follows a renewal from another intermediate", async (roots) => {
+    const other = authority("Other Issuing CA", root);
+    const next = leafOf(1, other);
+    const shop = await adopted(secret("ca", [issuing, ...roots]));
+    const { status, stdout } = await shop.deliver(secret("ca", [other, ...roots], next));
+    expect(status, stdout).toBe(0);
+    expect(JSON.parse(shop.read())).toMatchObject({ ssl_cert: next.pem, ca: expect.stringContaining(other.pem) });
+  });
+
+  test("leaves room for an intermediate beside a leaf that its root issued", async () => {
+    const shop = await adopted(secret("ca.crt", [root], leafOf(100, root)));
+    const next = leafOf(1, issuing);
+    await shop.deliver(json({ ssl_cert: crlf(pems(next, issuing)), ssl_key: next.keyPem, "ca.crt": root.pem }));
+    expect(JSON.parse(shop.read()).ssl_cert).toBe(pems(next, issuing));
+  });
+});

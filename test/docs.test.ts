@@ -12,18 +12,19 @@ const filesUnder = (folder, ending) =>
 const matchesIn = (paths, pattern) =>
   new Set(paths.flatMap((path) => [...read(path).matchAll(pattern)].map(([, found]) => found)));
 
-test("the runbook has a cause and a cure for every code, and for no other", () => {
-  const documented = matchesIn(["docs/runbook.md"], /^\| `(\w+)` +\| [^|]+ \| [^|]+ \|$/gm);
+test("troubleshooting has a cause and a fix for every code, and for no other", () => {
+  const documented = matchesIn(["docs/troubleshooting.md"], /^\| `(\w+)` +\| [^|]+ \| [^|]+ \|$/gm);
   expect(documented).toEqual(new Set([...REFUSAL_CODES, ...FAILURE_CODES, ...WARNING_CODES]));
 });
 
 test("the page on logs has a row for every event, and for no other", () => {
-  const rows = [...matchesIn(["docs/logs.md"], /^\| (`\w+`(?:, `\w+`)*) \| (?:debug|info|warn|error) \|/gm)];
+  const rows = [...matchesIn(["docs/monitoring.md"], /^\| (`\w+`(?:, `\w+`)*) \| (?:debug|info|warn|error) \|/gm)];
   expect(new Set(rows.join().match(/\w+/g))).toEqual(new Set(LOG_EVENTS));
 });
 
 test.each([
   "README.md",
+  "CHANGELOG.md",
   "CONTRIBUTING.md",
   "SECURITY.md",
   ...filesUnder("docs", ".md"),

@@ -100,7 +100,7 @@ prometheusRule:
 
 # --- The pod
 
-# docs/deployment.md has the measurements. No CPU limit: a pass is a short burst.
+# docs/contributing/performance.md has the measurements. No CPU limit: a pass is a short burst.
 resources:
   requests: { cpu: 100m, memory: 256Mi }
   limits: { memory: 512Mi }

@@ -13,6 +13,7 @@ const LAYERS = [
   "explain",
   "estate",
   "notify",
+  "schedule",
   "report",
   "history",
   "serving",

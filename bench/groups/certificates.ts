@@ -4,11 +4,11 @@ import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { selectSyncs } from "../../src/cli/select.ts";
 import { loadConfig } from "../../src/config/load.ts";
+import { runPass } from "../../src/schedule/pass.ts";
+import { SyncQueue } from "../../src/schedule/queue.ts";
 import { chainRecordOf } from "../../src/stores/certificates/chain-record.ts";
 import { connect } from "../../src/sync/connect.ts";
 import { countOutcomes } from "../../src/sync/result.ts";
-import { runPass } from "../../src/sync/schedule/pass.ts";
-import { SyncQueue } from "../../src/sync/schedule/queue.ts";
 import { systemClock } from "../../src/system/clock.ts";
 import { fakeAcm } from "../../test/support/fakes/acm.ts";
 import { fakeAzureCertificates } from "../../test/support/fakes/azure-certificates.ts";
@@ -55,7 +55,10 @@ async function measure(server, current, renewed) {
   const { clock, skipWaitsOf, restore } = skippingClock(server);
   // The stores stay open from one pass to the next, as they do in the daemon.
   const connection = await connect(config, { clock });
-  const queue = new SyncQueue(connection, { concurrency: config.concurrency, onWritten() {}, onFinished() {} });
+  const queue = new SyncQueue(connection, {
+    concurrency: config.concurrency,
+    listener: { onWritten() {}, onFinished() {} },
+  });
   const planned = (await selectSyncs(config, connection.open)).syncs;
 
   async function pass(outcome, count) {

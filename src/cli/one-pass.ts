@@ -3,12 +3,13 @@ import type { Config } from "../config/config.ts";
 import { openSinks } from "../notify/sinks.ts";
 import type { PlannedSync } from "../plan/plan.ts";
 import type { Log } from "../report/log.ts";
-import { changeEvent, emitResult, problemsOf } from "../report/run-events.ts";
+import { ProblemTracker } from "../report/problem-tracker.ts";
+import { changeEvent, emitResult } from "../report/run-events.ts";
+import { runPass } from "../schedule/pass.ts";
+import { SyncQueue } from "../schedule/queue.ts";
 import type { Connection } from "../sync/connect.ts";
 import type { RunOptions } from "../sync/engine.ts";
 import { type Counts, countOutcomes, type RunResult } from "../sync/result.ts";
-import { runPass } from "../sync/schedule/pass.ts";
-import { SyncQueue } from "../sync/schedule/queue.ts";
 import type { Selection } from "./select.ts";
 import { withStopSignal } from "./signals.ts";
 
@@ -22,21 +23,20 @@ interface Pass extends Selection {
 /** Runs and reports the single pass of a command. A signal lets the writes in flight finish, and gives undefined. */
 export async function runOnePass(pass: Pass): Promise<Counts | undefined> {
   const { config, connection, log, syncs, unresolved, options } = pass;
-  const { emit, beforeWrite, drain } = await openSinks(config, connection, [log]);
+  const problems: ProblemTracker = new ProblemTracker(connection.clock, (event) => emit(event));
+  const { emit, beforeWrite, drain } = await openSinks(config, connection, [log, problems]);
   let done = 0;
 
-  function report(result: RunResult): void {
-    emitResult(result, options, emit);
-    for (const problem of problemsOf(result, connection.clock.now())) emit(problem);
-  }
+  const report = (result: RunResult) => emitResult(result, options, emit);
   const queue = new SyncQueue(connection, {
     concurrency: config.concurrency,
-    startsTogether: true,
-    beforeWrite,
-    onWritten: (sync, outcome) => emit(changeEvent(sync.name, outcome, options)),
-    onFinished(result) {
-      report(result);
-      log.progress(++done, syncs.length);
+    listener: {
+      beforeWrite,
+      onWritten: (sync, outcome) => emit(changeEvent(sync.name, outcome, options)),
+      onFinished(result) {
+        report(result);
+        log.progress(++done, syncs.length);
+      },
     },
   });
   for (const result of unresolved) report(result);
@@ -70,6 +70,6 @@ export function dryRunOf(
   connection: Connection,
   { concurrency, ...options }: RunOptions & { concurrency: number },
 ): Promise<RunResult[]> {
-  const queue = new SyncQueue(connection, { concurrency, startsTogether: true, onWritten() {}, onFinished() {} });
+  const queue = new SyncQueue(connection, { concurrency, listener: { onWritten() {}, onFinished() {} } });
   return runPass(queue, syncs, { ...options, dryRun: true });
 }

@@ -4,9 +4,12 @@ import { describeFileError, errorCode, Refusal, UsageError } from "../model/erro
 import { toFault } from "../model/fault.ts";
 import { printable } from "../model/text.ts";
 import type { Io } from "../system/io.ts";
+import { addCheckCommands } from "./usage/checks.ts";
 import { addEstateCommands } from "./usage/estate.ts";
 import { addFileCommands } from "./usage/files.ts";
+import { addHistoryCommands } from "./usage/history.ts";
 import type { Commands } from "./usage/shared.ts";
+import { addStatusCommands } from "./usage/status.ts";
 import { addSyncCommands } from "./usage/syncs.ts";
 
 /** Runs a command line and gives its exit status. */
@@ -48,6 +51,9 @@ export async function main(argv: string[], io: Io): Promise<number> {
     },
   };
   addSyncCommands(commands, io);
+  addStatusCommands(commands, io);
+  addHistoryCommands(commands, io);
+  addCheckCommands(commands, io);
   addEstateCommands(commands, io);
   addFileCommands(commands, io);
   try {

@@ -6,8 +6,7 @@ import { openLog } from "../report/log.ts";
 import { problemsOf, pruneEvent } from "../report/run-events.ts";
 import { connect } from "../sync/connect.ts";
 import { type InspectedStep, pruneDestinations } from "../sync/prune/prune.ts";
-import { readInputs } from "../sync/read/inputs.ts";
-import { Reader } from "../sync/read/reader.ts";
+import { observe } from "../sync/read/observe.ts";
 import type { PruneStep } from "../sync/result.ts";
 import type { Io } from "../system/io.ts";
 import { selectSyncs } from "./select.ts";
@@ -30,7 +29,7 @@ export async function prune({ keep, denied, only, dryRun, config: file }: Option
   for (const problem of unresolved.flatMap((result) => problemsOf(result, Date.now()))) log.emit(problem);
 
   async function pruneSync(planned: PlannedSync): Promise<InspectedStep[]> {
-    const { destinations, passwords } = await readInputs(planned, new Reader(connection.open), { skipSources: true });
+    const { destinations, passwords } = await observe(planned, connection.open, { skipSources: true });
     const steps = await pruneDestinations(
       planned.sync,
       destinations,

@@ -1,4 +1,3 @@
-import type { Pin } from "../config/sync.ts";
 import { isFault } from "../model/fault.ts";
 import { counted, isoTime, printable } from "../model/text.ts";
 import { daysLeft } from "../report/run-events.ts";
@@ -41,7 +40,6 @@ function rowOf(sync: string, outcome: Outcome, now: number) {
     expired: stored !== undefined && stored.notAfter < now,
     expiredCas: stored?.earlierCas?.filter(({ notAfter }) => notAfter < now).map(({ subject }) => subject) ?? [],
     keyDenied: Boolean(outcome.holdsDeniedKey),
-    pin: outcome.pin,
     inSync: outcome.outcome === "unchanged",
     outcome: outcome.outcome,
     reason: "reason" in outcome ? outcome.reason : undefined,
@@ -49,10 +47,6 @@ function rowOf(sync: string, outcome: Outcome, now: number) {
     message: fault?.message,
   };
 }
-
-/** As it goes into a config. */
-export const describePin = ({ version, identity }: Pin): string =>
-  `adopt: { version: ${JSON.stringify(version)}, identity: "${identity}" }`;
 
 /** The table, and under it the cause of each refusal and warning. */
 export function drawStatus({ destinations, leftCopies, warnings }: Report): string {
@@ -65,10 +59,6 @@ export function drawStatus({ destinations, leftCopies, warnings }: Report): stri
     if (message) notes.add(`${sync}: ${message}`);
   }
   for (const { sync, code, message } of warnings) notes.add(`${sync}: ${code}: ${message}`);
-  const withLostPin = new Set(warnings.filter(({ code }) => code === "pin_lost").map(({ sync }) => sync));
-  for (const { sync, secret, pin } of destinations) {
-    if (pin && withLostPin.has(sync)) notes.add(`${sync}: the pin for what ${secret} holds now is ${describePin(pin)}`);
-  }
   for (const { sync, secret, unlisted } of leftCopies) {
     if (unlisted) notes.add(`${sync}: copies in other namespaces could not be looked for. ${unlisted}`);
     else rows.push([sync, secret, null, null, null, "left behind: its namespace is no longer chosen"]);

@@ -1,11 +1,10 @@
 import { loadConfig } from "../config/load.ts";
 import { label } from "../config/references.ts";
-import { ADOPT_IN_PLACE, adoptsInPlace, type Sync } from "../config/sync.ts";
+import type { Sync } from "../config/sync.ts";
 import { hasPlaceholder } from "../config/template.ts";
 import { toFault } from "../model/fault.ts";
 import { DAY, isoTime, printable } from "../model/text.ts";
 import { isInEachNamespace } from "../plan/namespaces.ts";
-import type { PlannedSync } from "../plan/plan.ts";
 import { certificatesIn } from "../report/run-events.ts";
 import type { OpenStore } from "../stores/pool.ts";
 import { callStore } from "../stores/pool.ts";
@@ -15,7 +14,7 @@ import type { Io } from "../system/io.ts";
 import { printJson } from "./json.ts";
 import { dryRunOf } from "./one-pass.ts";
 import { selectSyncs } from "./select.ts";
-import { describePin, drawStatus, type LeftCopy, statusReport } from "./status-report.ts";
+import { drawStatus, type LeftCopy, statusReport } from "./status-report.ts";
 
 interface Options {
   config: string;
@@ -40,11 +39,7 @@ export async function status(options: Options, io: Io): Promise<number> {
   await connection.stores.close();
 
   const report = statusReport(
-    [
-      ...results.map((result, index) => withAdoptionWarnings(result, syncs[index])),
-      ...unresolved,
-      ...(unresolvedAfter?.(results) ?? []),
-    ],
+    [...results, ...unresolved, ...(unresolvedAfter?.(results) ?? [])],
     leftCopies.flat(),
     Date.now(),
   );
@@ -53,19 +48,6 @@ export async function status(options: Options, io: Io): Promise<number> {
   const endingSoon = options.expiringWithin === undefined ? [] : describeEndingSoon(results, options.expiringWithin);
   for (const line of endingSoon) io.stderr.write(`${printable(line)}\n`);
   return endingSoon.length || report.destinations.some(({ code, keyDenied }) => code || keyDenied) ? 1 : 0;
-}
-
-function withAdoptionWarnings(result: RunResult, planned: PlannedSync | undefined): RunResult {
-  const warnings = [...result.warnings];
-  for (const [index, destination] of planned?.sync.to.entries() ?? []) {
-    if (!planned || !adoptsInPlace(planned.sync, destination)) continue;
-    const pin = result.destinations[index]?.pin;
-    const cure = pin
-      ? `Replace it with ${describePin(pin)}`
-      : "Once it is in sync, this prints the pin to use instead.";
-    warnings.push({ code: "adopt_in_place", message: `${label(destination.secret)}: ${ADOPT_IN_PLACE} ${cure}` });
-  }
-  return { ...result, warnings };
 }
 
 /** A namespace that stops matching keeps its copy, which is then no longer renewed. */

@@ -1,8 +1,8 @@
 import type { Config } from "../config/config.ts";
 import { loadConfig } from "../config/load.ts";
-import type { Problem } from "../config/problems.ts";
-import { isStored, label, type Reference } from "../config/references.ts";
-import { ADOPT_IN_PLACE, adoptsInPlace, type Sync } from "../config/sync.ts";
+import type { ConfigProblem } from "../config/problems.ts";
+import { isStored, type Reference } from "../config/references.ts";
+import type { Sync } from "../config/sync.ts";
 import { placeholdersIn } from "../config/template.ts";
 import { counted, printable } from "../model/text.ts";
 import { expandNamespaces, needsListing } from "../plan/namespaces.ts";
@@ -11,24 +11,18 @@ import { plan } from "../plan/plan.ts";
 import { whyUnnameable } from "../sync/destinations/store-limits.ts";
 import type { Io } from "../system/io.ts";
 
-export async function validate(options: { config: string }, { stdout, stderr }: Io): Promise<number> {
+export async function validate(options: { config: string }, { stdout }: Io): Promise<number> {
   const { stores, syncs } = await loadConfig(options.config, { furtherChecks: certainRefusals });
-  for (const sync of syncs) {
-    for (const { secret } of sync.to.filter((destination) => adoptsInPlace(sync, destination))) {
-      const warning = `warning: adopt_in_place: ${label(secret)}: ${ADOPT_IN_PLACE} Use the pin that \`status\` prints.`;
-      stderr.write(`${printable(warning)}\n`);
-    }
-  }
   const summary = `${options.config} is valid: ${counted(stores.size, "store")}, ${counted(syncs.length, "sync")}.`;
   stdout.write(`${printable(summary)}\n`);
   return 0;
 }
 
 /** What every pass would refuse. A pass itself goes on with the other syncs, but this is the place to catch it. */
-function certainRefusals({ syncs }: Config): Problem[] {
+function certainRefusals({ syncs }: Config): ConfigProblem[] {
   const planned = plan(syncs.filter((sync) => !needsListing(sync)));
   const collisions = new Map(planned.flatMap(({ collisions = [] }) => [...collisions]));
-  const problems: Problem[] = [];
+  const problems: ConfigProblem[] = [];
   for (const [at, sync] of syncs.entries()) {
     problems.push(...unreachedNamespaces(sync, ["syncs", at]));
     const example = exampleOf(sync);
@@ -49,9 +43,9 @@ function certainRefusals({ syncs }: Config): Problem[] {
   return problems;
 }
 
-function unreachedNamespaces(sync: Sync, path: Problem["path"]): Problem[] {
+function unreachedNamespaces(sync: Sync, path: ConfigProblem["path"]): ConfigProblem[] {
   const why = "its namespace is not in the store's list. Add it to `namespace`.";
-  const problems: Problem[] = [];
+  const problems: ConfigProblem[] = [];
   for (const key of ["from", "trust", "passwords"] as const) {
     for (const [index, reference] of sync[key].entries()) {
       if (!isStored(reference) || !isOutOfReach(reference)) continue;

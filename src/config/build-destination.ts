@@ -39,8 +39,9 @@ export function buildDestination(
     keyEncoding,
     encryption,
     alias,
+    keyFirst: raw.keyFirst,
     password: password ? references.secret(password, [...at, "password"]) : undefined,
-    adopt: adopt === true,
+    adopt: adopt !== false,
     pin: typeof adopt === "object" ? { version: `${adopt.version}`, identity: adopt.identity } : undefined,
     allowRaces,
     keepVersions,
@@ -60,7 +61,16 @@ function checkServiceOptions(raw: RawDestination, kind: Kind, field: string | un
   if (kind !== "certificate") complain(["secret"], "a certificate service takes kind certificate only.");
   if (field !== undefined) complain(["secret"], "a certificate service has no fields. Remove the #FIELD.");
   const message = "does not apply to a certificate service, which takes the whole set.";
-  for (const option of ["format", "fields", "encoding", "password", "encryption", "alias", "adopt"] as const) {
+  for (const option of [
+    "format",
+    "fields",
+    "encoding",
+    "password",
+    "encryption",
+    "alias",
+    "keyFirst",
+    "adopt",
+  ] as const) {
     if (raw[option]) complain([option], message);
   }
   if (raw.keyEncoding === "traditional") complain(["keyEncoding"], message);

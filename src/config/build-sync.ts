@@ -32,7 +32,8 @@ export function buildSync(raw: RawSync, at: Path, { references, deniedKeys }: Sh
     trust: each("trust", (text, path) => references.stored(text, path)),
     passwords: each("passwords", (text, path) => references.secret(text, path)),
     to: to.filter((destination) => destination !== undefined),
-    fetchIssuers: readHostList(raw, complain),
+    fetchIssuers: readHostList(raw, "fetchIssuers", complain),
+    checkRevocation: readHostList(raw, "checkRevocation", complain),
     serves: buildEndpoints(raw, complain),
     isExcluded: (path) => exclude.length > 0 && [path, ...path.split("/")].some(matches),
   };
@@ -43,6 +44,8 @@ export function buildSync(raw: RawSync, at: Path, { references, deniedKeys }: Sh
   if (raw.kind !== "certificate" && raw.keyType) complain(["keyType"], "applies to kind certificate only.");
   if (raw.kind !== "certificate" && raw.trust.length) complain(["trust"], "applies to kind certificate only.");
   if (raw.kind !== "certificate" && sync.fetchIssuers) complain(["fetchIssuers"], "applies to kind certificate only.");
+  if (raw.kind !== "certificate" && sync.checkRevocation)
+    complain(["checkRevocation"], "applies to kind certificate only.");
   if (sync.serves.length && to.every((destination) => destination && !holdsPart(destination, "leaf"))) {
     complain(["serves"], "needs a destination that holds a leaf, to compare the endpoints with.");
   }
@@ -64,10 +67,10 @@ export function buildSync(raw: RawSync, at: Path, { references, deniedKeys }: Sh
   return sync;
 }
 
-function readHostList({ fetchIssuers }: RawSync, complain: Complain): HostList | undefined {
-  const globs = [fetchIssuers].flat().flatMap((text, index) => {
+function readHostList(raw: RawSync, key: "fetchIssuers" | "checkRevocation", complain: Complain): HostList | undefined {
+  const globs = [raw[key]].flat().flatMap((text, index) => {
     const glob = toHostGlob(text);
-    if (!glob) complain(["fetchIssuers", index], HOST_GLOB_RULE);
+    if (!glob) complain([key, index], HOST_GLOB_RULE);
     return glob ?? [];
   });
   return globs.length ? hostList(globs) : undefined;

@@ -4,13 +4,13 @@ import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocume
 import { describeFileError, UsageError } from "../model/errors.ts";
 import { printable } from "../model/text.ts";
 import { buildConfig, type Config } from "./config.ts";
-import { type Path, type Problem, problemsOf, wordIssue } from "./problems.ts";
+import { type ConfigProblem, type Path, problemsOf, wordIssue } from "./problems.ts";
 import { configSchema, storesConfigSchema } from "./schema.ts";
 
 const MOST_PROBLEMS_SHOWN = 20;
 
 interface LoadOptions {
-  furtherChecks?(config: Config): Problem[];
+  furtherChecks?(config: Config): ConfigProblem[];
   /** On a reload, the config in force. Its stores are used again where their entries are unchanged. */
   earlier?: Config;
   /** The config may have `stores` alone. */

@@ -4,7 +4,7 @@ import { listed } from "../model/text.ts";
 
 export type Path = PropertyKey[];
 
-export interface Problem {
+export interface ConfigProblem {
   path: Path;
   message: string;
 }
@@ -66,7 +66,7 @@ export function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
   }
 }
 
-export function problemsOf(issues: z.core.$ZodIssue[], parent: Path = []): Problem[] {
+export function problemsOf(issues: z.core.$ZodIssue[], parent: Path = []): ConfigProblem[] {
   return issues.flatMap((issue) => {
     const path = [...parent, ...issue.path];
     if (issue.code === "unrecognized_keys") {

@@ -22,8 +22,8 @@ const userOrGroup = z.union([text, z.int().min(0)]);
 const sha256 = z.string().regex(/^([0-9a-fA-F]{2}:?){32}$/, "must be a SHA-256 hash in hex, as certcanon prints it.");
 
 const pin = z.strictObject({
-  version: z.union([text, z.int()]).describe("The version whose bytes are kept."),
-  identity: sha256.describe("What that version means, as `init` and `status` print it."),
+  version: z.union([text, z.int()]).describe("In place: the version to accept first."),
+  identity: sha256.describe("What that version means. With other material, the pin does nothing."),
 });
 
 const destination = z.strictObject({
@@ -47,10 +47,11 @@ const destination = z.strictObject({
     .regex(ALIAS.pattern, `must have ${ALIAS.rule}.`)
     .optional()
     .describe("The name of the key's entry in a PFX or JKS."),
+  keyFirst: z.boolean().optional().describe("Put the key before the certificates in format combined."),
   adopt: z
     .union([z.boolean(), pin])
     .default(false)
-    .describe("true keeps a stored value that means the same. A pin keeps one version's bytes, and restores them."),
+    .describe("true keeps the stored bytes for as long as they mean the same as the source."),
   keepVersions: z.int().min(1).optional().describe("After a write, remove all but this many versions."),
   mode: z
     .string()
@@ -61,6 +62,8 @@ const destination = z.strictObject({
   group: userOrGroup.optional().describe("Of a file: its group's name or number."),
   allowRaces: flag("Share this secret with other writers on a store without compare-and-swap."),
 });
+
+const WARN_BEFORE_RULE = 'must be days, hours or a share of the life, such as "10d", "36h" or "50%".';
 
 const sync = z.strictObject({
   name: text,
@@ -75,6 +78,14 @@ const sync = z.strictObject({
   keyType: z.enum(["rsa", "ec"]).optional().describe("Which leaf is wanted, where the source has one of each type."),
   trust: oneOrMore("References to roots, one of which the chain must reach.").default([]),
   fetchIssuers: oneOrMore("Globs of the hosts from which a missing issuer may be fetched.").default([]),
+  checkRevocation: oneOrMore("Globs of the hosts from which a certificate's revocation list may be fetched.").default(
+    [],
+  ),
+  warnBefore: z
+    .string({ error: WARN_BEFORE_RULE })
+    .regex(/^(\d+(\.\d+)?[dh]|(100|\d{1,2}(\.\d+)?)%)$/, WARN_BEFORE_RULE)
+    .optional()
+    .describe("How long before a certificate's end the warning `expiring` begins."),
   dropExpired: flag("Drop a bundle's certificates a day after they expire."),
   maxRemoved: z.int().min(0).default(1).describe("How many unexpired certificates one write may take from a bundle."),
   allow: z.array(z.enum(GUARD_CODES)).default([]).describe("The guards to lift."),

@@ -21,7 +21,7 @@ export interface Slot {
   passwordProtects?: "keystore" | "key";
 }
 
-/** The version whose bytes a destination keeps for as long as its material has this identity. */
+/** In place: the version to accept first, if the material still has this identity. */
 export interface Pin {
   version: string;
   identity: string;
@@ -39,6 +39,7 @@ export interface Destination {
   password?: SecretReference;
   encryption?: "3des" | "aes256";
   alias?: string;
+  keyFirst?: boolean;
   adopt: boolean;
   pin?: Pin;
   allowRaces: boolean;
@@ -68,6 +69,8 @@ export interface Sync {
   keyType?: KeyType;
   trust: Reference[];
   fetchIssuers?: HostList;
+  checkRevocation?: HostList;
+  warnBefore?: string;
   serves: Endpoint[];
   dropExpired: boolean;
   maxRemoved: number;
@@ -97,10 +100,9 @@ export function isPartOfSet(destination: Destination): boolean {
 export const areOfOneSet = (a: Destination, b: Destination): boolean =>
   isPartOfSet(a) && isPartOfSet(b) && a.namespace === b.namespace;
 
-export const ADOPT_IN_PLACE =
-  "`adopt: true` in place can repair nothing, since a value always means the same as itself.";
-
-export const adoptsInPlace = (sync: Sync, { adopt, secret }: Destination): boolean => adopt && isInPlace(sync, secret);
+/** Whether a job's writes to this destination are the sync's source, so that an accepted mark tells the two apart. */
+export const isKeptInPlace = (sync: Sync, { secret, slots }: Destination): boolean =>
+  slots.some(({ field }) => isInPlace(sync, secret, field));
 
 function passwordsOf(sync: Sync): SecretReference[] {
   return [...sync.passwords, ...sync.to.flatMap(({ password }) => password ?? [])];

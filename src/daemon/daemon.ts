@@ -5,9 +5,9 @@ import { changesNeedingRestart, compareSyncs } from "../config/diff.ts";
 import { checkSharedOutbox } from "../config/notify.ts";
 import { openSinks } from "../notify/sinks.ts";
 import type { Shard } from "../plan/plan.ts";
-import { atMostOnceAMinute } from "../report/active-problems.ts";
 import type { Emit, Sink } from "../report/event.ts";
 import { Metrics } from "../report/metrics.ts";
+import { atMostOnceAMinute, ProblemTracker } from "../report/problem-tracker.ts";
 import { connect } from "../sync/connect.ts";
 import { endsWithin } from "../system/clock.ts";
 import { ConfigReloader } from "./config-reloader.ts";
@@ -51,8 +51,9 @@ export async function startDaemon({ config: first, log, shard }: DaemonOptions):
     emit: (event) => emit(event),
     findSync: (name) => reconciler.syncs.named([name])[0]?.sync,
   });
+  const problems = new ProblemTracker(clock, (event) => emit(event));
   // These outlive a reload, so they are drained apart from the config's sinks.
-  const ownSinks = [{ emit: log.emit }, metrics, endpointChecks];
+  const ownSinks = [{ emit: log.emit }, metrics, endpointChecks, problems];
   let sinks = await openSinks(config, connection, ownSinks);
   const emit: Emit = (event) => sinks.emit(event);
   const reconciler: Reconciler = new Reconciler({

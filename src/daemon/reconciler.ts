@@ -1,26 +1,26 @@
 import type { Config } from "../config/config.ts";
 import type { Reference } from "../config/references.ts";
 import { entryNameOf, type Sync } from "../config/sync.ts";
+import { backoffMs } from "../model/backoff.ts";
 import { SyncCatalog } from "../plan/catalog.ts";
 import { needsListing } from "../plan/namespaces.ts";
 import { patternSource } from "../plan/patterns.ts";
 import { isInShard, type PlannedSync, type Shard } from "../plan/plan.ts";
-import { atMostOnceAMinute } from "../report/active-problems.ts";
+import { SyncIndex } from "../plan/sync-index.ts";
 import type { Emit } from "../report/event.ts";
+import { atMostOnceAMinute } from "../report/problem-tracker.ts";
 import { changeEvent, emitResult } from "../report/run-events.ts";
+import { Dispatcher, namesOf, type Trigger } from "../schedule/dispatcher.ts";
+import { SyncQueue } from "../schedule/queue.ts";
 import type { Engine, RunListener } from "../sync/engine.ts";
 import { faultyResult, type RunResult } from "../sync/result.ts";
-import { SyncQueue } from "../sync/schedule/queue.ts";
 import { endsWithin } from "../system/clock.ts";
-import { Dispatcher, namesOf, type Trigger } from "./dispatcher.ts";
-import { SyncIndex } from "./sync-index.ts";
 import type { RecordContext } from "./sync-record.ts";
 import { SyncRecords } from "./sync-records.ts";
 
 /** How long a pass waits for a pattern's store. New matches that come later get a pass of their own. */
 const LISTING_GRACE_MS = 3000;
-const FIRST_POLL_MS = 250;
-const LONGEST_POLL_MS = 4000;
+const POLL_BACKOFF = { firstMs: 250, longestMs: 4000 };
 
 interface ReconcilerParts extends Pick<RunListener, "beforeWrite"> {
   config: Config;
@@ -38,8 +38,6 @@ export class Reconciler {
   readonly #records: SyncRecords;
   /** Of the config's entries that stand for what a listing finds: patterns, and syncs to every namespace. */
   readonly #templates: SyncRecords;
-  /** The syncs that are new or changed, and have not run since. */
-  readonly #due = new Set<string>();
   #entries: Sync[];
   #catalog: SyncCatalog;
   #index = new SyncIndex([]);
@@ -59,22 +57,20 @@ export class Reconciler {
     this.#templates = new SyncRecords(context);
     this.#queue = new SyncQueue(engine, {
       concurrency: config.concurrency,
-      isCurrent: (sync) => this.#records.isCurrent(sync),
-      beforeRun: async (name) => {
-        this.#due.delete(name);
-        await this.#records.get(name)?.watch();
-      },
-      cacheOf: (name) => this.#records.get(name)?.cache,
-      beforeWrite: parts.beforeWrite,
-      onWritten: (sync, outcome, options) => emit(changeEvent(sync.name, outcome, options)),
-      onFinished: (result, options) => {
-        const record = this.#records.get(result.sync);
-        if (record) record.noteResult(result, options);
-        // The sync was removed while it wrote, and its notifications wait for the end of the run.
-        else if (result.destinations.some(({ outcome }) => outcome !== "unchanged")) {
-          emitResult(result, options, emit);
-          emit({ type: "forgotten", sync: result.sync });
-        }
+      memoryOf: (name) => this.#records.get(name),
+      listener: {
+        isCurrent: (sync) => this.#records.isCurrent(sync),
+        beforeWrite: parts.beforeWrite,
+        onWritten: (sync, outcome, options) => emit(changeEvent(sync.name, outcome, options)),
+        onFinished: (result, options) => {
+          const record = this.#records.get(result.sync);
+          if (record) record.noteResult(result, options);
+          // The sync was removed while it wrote, and its notifications wait for the end of the run.
+          else if (result.destinations.some(({ outcome }) => outcome !== "unchanged")) {
+            emitResult(result, options, emit);
+            emit({ type: "forgotten", sync: result.sync });
+          }
+        },
       },
     });
     this.#dispatcher = new Dispatcher({ queue: this.#queue, engine, emit, index: () => this.#index });
@@ -102,7 +98,7 @@ export class Reconciler {
     await this.relist(trigger);
     // The pass reads many secrets ahead of their syncs' runs, and a change after that read must not go unseen.
     await Promise.all(this.#records.all().map((record) => record.watchBeforePrefetch()));
-    this.#due.clear();
+    this.#records.takeDue();
     await this.#dispatcher.runAll(trigger, this.#reportPatterns(trigger), startedAt);
   }
 
@@ -140,7 +136,8 @@ export class Reconciler {
     const { clock } = this.#parts.engine;
     const names = namesOf(syncs);
     const deadline = clock.monotonic() + patienceMs;
-    for (let pause = FIRST_POLL_MS; ; pause = Math.min(2 * pause, LONGEST_POLL_MS)) {
+    for (let poll = 0; ; poll++) {
+      const pause = backoffMs(POLL_BACKOFF, poll);
       const results = await this.#dispatcher.run(names, "webhook");
       const isShown =
         results.length > 0 && (!version || names.some((name) => this.#records.get(name)?.hasShown(version)));
@@ -202,14 +199,14 @@ export class Reconciler {
       trigger,
       this.templates.filter(({ name }) => name === entryNameOf(sync)),
     );
-    if (!isTemplate) this.#due.add(sync.name);
+    const record = this.#records.get(sync.name);
+    if (record && !isTemplate) record.isDue = true;
     this.#runDue(trigger);
   }
 
   async #runDue(trigger: Trigger): Promise<void> {
     this.#reportPatterns(trigger);
-    const due = [...this.#due];
-    this.#due.clear();
+    const due = this.#records.takeDue();
     await Promise.all(due.map((name) => this.#records.get(name)?.watchBeforePrefetch()));
     await this.#dispatcher.run(due, trigger);
   }
@@ -222,7 +219,7 @@ export class Reconciler {
       if (result) {
         record.noteResult(result, { trigger });
       } else {
-        record.clearProblems();
+        record.cancelRetry();
         this.#parts.emit({ type: "forgotten", sync: name });
       }
     }
@@ -236,8 +233,7 @@ export class Reconciler {
     this.#indexedPlan = planned;
     this.#index = new SyncIndex(planned.filter((one) => !shard || isInShard(one, shard)));
     const templates = this.#templates.update(this.templates);
-    const { fresh, gone } = this.#records.update(this.#index.all.map(({ sync }) => sync));
-    for (const { name } of fresh) this.#due.add(name);
+    const { gone } = this.#records.update(this.#index.all.map(({ sync }) => sync));
 
     const unchangedEntries = new Set(this.#entries.map(({ name }) => name));
     for (const { name } of templates.fresh) unchangedEntries.delete(name);

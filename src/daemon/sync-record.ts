@@ -1,12 +1,11 @@
 import type { Sync } from "../config/sync.ts";
 import { isFault } from "../model/fault.ts";
-import { ActiveProblems } from "../report/active-problems.ts";
 import type { Emit } from "../report/event.ts";
-import { emitResult, problemsOf } from "../report/run-events.ts";
+import { emitResult } from "../report/run-events.ts";
+import { ResultCache } from "../schedule/result-cache.ts";
+import { Retry } from "../schedule/retry.ts";
 import type { Engine, RunOptions } from "../sync/engine.ts";
 import type { RunResult } from "../sync/result.ts";
-import { ResultCache } from "../sync/schedule/result-cache.ts";
-import { Retry } from "./retry.ts";
 import { watchesOf } from "./watches.ts";
 
 const MOST_EARLIER_VERSIONS = 16;
@@ -24,9 +23,10 @@ export interface RecordContext {
 export class SyncRecord {
   readonly sync: Sync;
   readonly cache = new ResultCache();
+  /** It is new or changed, and has not run since. */
+  isDue = true;
   readonly #context: RecordContext;
-  readonly #problems: ActiveProblems;
-  #retry?: Retry;
+  readonly #retry: Retry;
   #endWatches?: (() => void)[];
   /** The source versions whose material has lately been stored, newest first. One that we repaired is no longer current. */
   #storedVersions: string[] = [];
@@ -35,11 +35,15 @@ export class SyncRecord {
   #hasSource = false;
   #isDisposed = false;
 
-  /** The problems of an `earlier` record of the sync go on, so that they are not told as new. */
-  constructor(sync: Sync, context: RecordContext, earlier?: SyncRecord) {
-    this.#problems = earlier ? earlier.#problems : new ActiveProblems();
+  constructor(sync: Sync, context: RecordContext) {
     this.sync = sync;
     this.#context = context;
+    this.#retry = new Retry(context.engine.clock, () => context.revisit(sync, "retry"));
+  }
+
+  beforeRead(): Promise<void> {
+    this.isDue = false;
+    return this.watch();
   }
 
   /** Call it before each read, so that no change falls between the read and the watch. */
@@ -59,19 +63,12 @@ export class SyncRecord {
     if (!this.#endWatches && watchesOf(this.sync).some(({ store }) => !store.traits.isLocal)) await this.watch();
   }
 
-  /** Reports a run. A store's failure is retried, while a refusal needs a change. */
   noteResult(result: RunResult, options: RunOptions): void {
-    const { engine, emit, revisit } = this.#context;
+    const { emit } = this.#context;
     if (result.isDeletedMatch && this.#hasSource) emit({ type: "removed", sync: result.sync });
     this.#hasSource = !result.isDeletedMatch;
     if (this.#hasSource) emitResult(result, options, emit);
-    for (const event of this.#problems.update(problemsOf(result, engine.clock.now()), engine.clock.now())) emit(event);
-    if (result.destinations.some(({ outcome }) => outcome === "failed")) {
-      this.#retry ??= new Retry(engine.clock, () => revisit(this.sync, "retry"));
-      this.#retry.schedule();
-    } else {
-      this.#cancelRetry();
-    }
+    this.#retry.after(result);
     this.#lastVersions = result.sourceVersions;
     if (!result.destinations.some(isFault)) {
       const versions = [...new Set([...result.sourceVersions, ...this.#storedVersions])];
@@ -79,10 +76,8 @@ export class SyncRecord {
     }
   }
 
-  clearProblems(): void {
-    const { engine, emit } = this.#context;
-    for (const event of this.#problems.update([], engine.clock.now())) emit(event);
-    this.#cancelRetry();
+  cancelRetry(): void {
+    this.#retry.cancel();
   }
 
   hasShown(version: string): boolean {
@@ -96,12 +91,7 @@ export class SyncRecord {
 
   dispose(): void {
     this.#isDisposed = true;
-    this.#cancelRetry();
+    this.#retry.cancel();
     for (const endWatch of this.#endWatches ?? []) endWatch();
-  }
-
-  #cancelRetry(): void {
-    this.#retry?.cancel();
-    this.#retry = undefined;
   }
 }

@@ -18,6 +18,13 @@ export class SyncRecords {
     return [...this.#byName.values()];
   }
 
+  /** The names of the syncs that are due, which the caller is about to run. */
+  takeDue(): string[] {
+    const due = this.all().filter(({ isDue }) => isDue);
+    for (const record of due) record.isDue = false;
+    return due.map(({ sync }) => sync.name);
+  }
+
   /** Whether a sync is still in the list, with the settings that it had. */
   isCurrent({ name, settings }: Sync): boolean {
     return this.#byName.get(name)?.sync.settings === settings;
@@ -29,13 +36,11 @@ export class SyncRecords {
     const wanted = new Map(syncs.map((sync) => [sync.name, sync]));
     const fresh = [...wanted.values()].filter((sync) => !this.isCurrent(sync) || this.#hasOtherSource(sync));
     for (const sync of fresh) {
-      const earlier = this.#byName.get(sync.name);
-      earlier?.dispose();
-      this.#byName.set(sync.name, new SyncRecord(sync, this.#context, earlier));
+      this.#byName.get(sync.name)?.dispose();
+      this.#byName.set(sync.name, new SyncRecord(sync, this.#context));
     }
     const gone = this.all().filter(({ sync }) => !wanted.has(sync.name));
     for (const record of gone) {
-      record.clearProblems();
       record.dispose();
       this.#byName.delete(record.sync.name);
     }

@@ -8,11 +8,11 @@ import { listed } from "../model/text.ts";
 import type { PlannedSync } from "../plan/plan.ts";
 import { callStore } from "../stores/pool.ts";
 import { decodeInputs, findWanted } from "../sync/decide/wanted.ts";
-import { holdMarkOf } from "../sync/destinations/identity.ts";
+import type { DestinationInput } from "../sync/destinations/driver.ts";
+import { holdOf, materialId } from "../sync/destinations/identity.ts";
 import type { Engine } from "../sync/engine.ts";
-import { type DestinationInput, readInputs } from "../sync/read/inputs.ts";
-import { readHolds } from "../sync/read/marks.ts";
-import { Reader } from "../sync/read/reader.ts";
+import { withHolds } from "../sync/read/marks.ts";
+import { observe } from "../sync/read/observe.ts";
 import type { Rollback } from "./rollback.ts";
 
 /** A mark, and the destinations that are to get it. */
@@ -24,10 +24,10 @@ export interface Hold {
 /** Whether some destination has this material's mark. It throws if that cannot be known. */
 export async function isOnHold(planned: PlannedSync, material: Material, { open, clock }: Engine): Promise<boolean> {
   const canonical = canonicalOf(material, planned.sync, clock.now());
-  const inputs = await readInputs(planned, new Reader(open), { skipSources: true });
-  const { found, destinations } = await readHolds(inputs.destinations, canonical, open);
-  if ([...found.values()].includes(holdMarkOf(canonical))) return true;
-  const fault = destinations.map(({ state }) => state).find(isFault);
+  const inputs = await observe(planned, open, { skipSources: true });
+  const destinations = await withHolds(inputs.destinations, open);
+  if (destinations.some(({ hold }) => hold?.state === "held" && hold.ids.includes(materialId(canonical)))) return true;
+  const fault = destinations.map(({ state, hold }) => (hold?.state === "unknown" ? hold.fault : state)).find(isFault);
   if (fault) throw toError(fault);
   return false;
 }
@@ -43,14 +43,14 @@ export async function findHold(
 ): Promise<Hold | undefined> {
   const { sync } = planned;
   const now = clock.now();
-  const inputs = await readInputs(planned, new Reader(open));
+  const inputs = await observe(planned, open);
   // A mark names the leaf alone, so a chain that would have to be fetched to reach `trust` is left unchecked.
   const decoded = await decodeInputs(sync.fetchIssuers ? { ...sync, trust: [] } : sync, inputs);
   const inSource = findWanted(sync, decoded, now);
-  const markOf = (material: Material) => holdMarkOf(canonicalOf(material, sync, now));
-  const candidates = [isFault(inSource) ? undefined : holdMarkOf(inSource.canonical), current && markOf(current)];
+  const markOf = (material: Material) => materialId(canonicalOf(material, sync, now));
+  const candidates = [isFault(inSource) ? undefined : materialId(inSource.canonical), current && markOf(current)];
   const mark = candidates.find((candidate) => candidate && candidate !== markOf(earlier));
-  return mark ? { mark, destinations: inputs.destinations } : undefined;
+  return mark ? { mark: holdOf([mark]), destinations: inputs.destinations } : undefined;
 }
 
 /** Marks the destinations, so that no replica writes the held material again. Gives the secrets that it marked. */

@@ -7,8 +7,7 @@ import type { Present } from "../stores/store.ts";
 import type { DestinationState, InspectOptions, StoredValue } from "../sync/destinations/driver.ts";
 import { driverOf } from "../sync/destinations/drivers.ts";
 import type { Engine } from "../sync/engine.ts";
-import { readInputs } from "../sync/read/inputs.ts";
-import { Reader } from "../sync/read/reader.ts";
+import { observe } from "../sync/read/observe.ts";
 
 /** What one version of a destination holds. */
 export interface StoredVersion {
@@ -33,7 +32,7 @@ export async function readTimelines(
   { open, clock }: Pick<Engine, "open" | "clock">,
 ): Promise<Timeline[]> {
   const planned = { sync, after: [], shardKey: sync.name };
-  const { destinations, passwords } = await readInputs(planned, new Reader(open), { skipSources: true });
+  const { destinations, passwords } = await observe(planned, open, { skipSources: true });
   const options = { passwords, leafIsCa: true, now: clock.now() };
   const timelines: Timeline[] = [];
   for (const { destination, state } of destinations) {

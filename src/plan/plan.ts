@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { overlapsOutbox } from "../config/notify.ts";
 import { folderKeys, label, type Reference, secretKey } from "../config/references.ts";
-import { type Destination, inputsOf, type Sync } from "../config/sync.ts";
+import { type Destination, inputsOf, isKeptInPlace, type Sync } from "../config/sync.ts";
 import { groupBy } from "../model/group.ts";
 import { pathOf } from "../model/pointer.ts";
 import { listed, sha256 } from "../model/text.ts";
@@ -15,6 +15,10 @@ export interface PlannedSync {
   collisions?: Map<Destination, string>;
   /** Shared by syncs that write fields of one secret, which therefore take turns. */
   turn?: string;
+  /** Of a destination in place whose secret other syncs keep fields of: all of that secret's destinations in place. */
+  sharers?: Map<Destination, Destination[]>;
+  /** The inputs that another sync keeps in place. Their accepted version is read, and not a job's delivery. */
+  acceptedInputs?: Set<Reference>;
   /** Shared by syncs that must run in one process. */
   shardKey: string;
 }
@@ -46,6 +50,14 @@ export function plan(syncs: Sync[]): PlannedSync[] {
   }
   for (const rivals of bySecret.values()) {
     if (rivals.length === 1) continue;
+    const inPlace = rivals.filter(({ planned, destination }) => isKeptInPlace(planned.sync, destination));
+    for (const { planned, destination } of inPlace.length > 1 ? inPlace : []) {
+      planned.sharers ??= new Map();
+      planned.sharers.set(
+        destination,
+        inPlace.map((claim) => claim.destination),
+      );
+    }
     for (const claim of rivals) {
       refuseIfContested(claim, rivals);
       const first = (rivals[0] as Claim).planned;
@@ -64,8 +76,12 @@ export function plan(syncs: Sync[]): PlannedSync[] {
   for (const planned of all) {
     for (const input of inputsOf(planned.sync)) {
       for (const { planned: writer, destination } of writers.get(secretKey(input)) ?? []) {
-        if (writer === planned || !feeds(destination, input) || planned.after.includes(writer)) continue;
-        planned.after.push(writer);
+        if (writer === planned || !feeds(destination, input)) continue;
+        const isSameSecret = secretKey(destination.secret) === secretKey(input);
+        if (isSameSecret && isKeptInPlace(writer.sync, destination) && !writer.sync.paused) {
+          planned.acceptedInputs = new Set(planned.acceptedInputs).add(input);
+        }
+        if (!planned.after.includes(writer)) planned.after.push(writer);
         // A shared list of roots or passwords would otherwise pull a whole fleet into one shard.
         if (planned.sync.from.includes(input)) shards.join(planned, writer);
       }

@@ -173,6 +173,8 @@ function describeValue(about: Change["about"]): { text: string; fields: object }
       const text = `${subject} (${sha256.slice(0, 8)}), valid to ${notAfter.slice(0, 10)}`;
       return { text, fields: { subject, sha256, notAfter, changes: about.changes } };
     }
+    case "part":
+      return { text: "the value that our write had replaced", fields: {} };
     case "csr":
       return { text: about.subject, fields: { subject: about.subject } };
     case "bundle": {

@@ -10,8 +10,7 @@ import { callStore } from "../stores/pool.ts";
 import { ignoreStoreError } from "../stores/transport/failure.ts";
 import { driverOf } from "../sync/destinations/drivers.ts";
 import type { Engine } from "../sync/engine.ts";
-import { readInputs } from "../sync/read/inputs.ts";
-import { Reader } from "../sync/read/reader.ts";
+import { observe } from "../sync/read/observe.ts";
 
 /** What a sync's endpoints should present. */
 export interface StoredSet {
@@ -31,7 +30,7 @@ export async function readStoredSet(
 ): Promise<{ set?: StoredSet; faults: Fault[] }> {
   const to = sync.to.filter((destination) => holdsPart(destination, "leaf") || holdsPart(destination, "chain"));
   const planned = { sync: { ...sync, to, trust: [] }, after: [], shardKey: sync.name };
-  const { destinations, passwords } = await readInputs(planned, new Reader(open), { skipSources: true });
+  const { destinations, passwords } = await observe(planned, open, { skipSources: true });
   const faults = destinations.map(({ state }) => state).filter(isFault);
 
   const values = [];

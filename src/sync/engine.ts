@@ -1,6 +1,7 @@
 import type { Sync } from "../config/sync.ts";
 import type { GuardCode } from "../model/codes.ts";
 import type { Material } from "../model/material.ts";
+import type { PlannedSync } from "../plan/plan.ts";
 import type { OpenStore } from "../stores/pool.ts";
 import type { Lock } from "../stores/store.ts";
 import type { Clock } from "../system/clock.ts";
@@ -46,4 +47,12 @@ export interface RunListener {
   /** Called as soon as a version is known to be current. */
   onWritten(sync: Sync, outcome: Outcome & Change, options: RunOptions): void;
   onFinished(result: RunResult, options: RunOptions): void;
+}
+
+/** One run of one sync. */
+export interface Run {
+  engine: Engine;
+  planned: PlannedSync;
+  options: RunOptions;
+  listener: RunListener;
 }

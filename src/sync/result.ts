@@ -1,22 +1,25 @@
 import { label } from "../config/references.ts";
-import type { Pin, Sync } from "../config/sync.ts";
+import type { Sync } from "../config/sync.ts";
 import type { GuardCode, WarningCode } from "../model/codes.ts";
 import type { Fault } from "../model/fault.ts";
 import type { FindingCode } from "../model/findings.ts";
 import type { Certificate } from "../model/material.ts";
 
 /** As much of a certificate as is kept between passes. */
-export interface Summary extends Pick<Certificate, "subject" | "sha256" | "notBefore" | "notAfter"> {
+export interface Summary
+  extends Pick<
+    Certificate,
+    "subject" | "issuer" | "serial" | "names" | "keyAlgorithm" | "spkiSha256" | "sha256" | "notBefore" | "notAfter"
+  > {
+  isLeaf?: true;
   /** The CAs that end sooner: the first of a leaf's chain to do so, or those of a bundle that have expired. */
   earlierCas?: Summary[];
 }
 
-export const summarize = ({ subject, sha256, notBefore, notAfter }: Summary): Summary => ({
-  subject,
-  sha256,
-  notBefore,
-  notAfter,
-});
+export function summarize(certificate: Summary): Summary {
+  const { subject, issuer, serial, names, keyAlgorithm, spkiSha256, sha256, notBefore, notAfter } = certificate;
+  return { subject, issuer, serial, names, keyAlgorithm, spkiSha256, sha256, notBefore, notAfter };
+}
 
 interface FromTo<Value> {
   from: Value;
@@ -51,6 +54,8 @@ export interface Change {
   about:
     | { kind: "certificate"; leaf: Summary; changes?: SetChanges }
     | { kind: "csr"; subject: string }
+    /** A part of a split set that another writer had stored. */
+    | { kind: "part" }
     | { kind: "bundle"; certificates: number; changes?: BundleChanges };
 }
 
@@ -59,14 +64,14 @@ export type Outcome = (Change | Fault | { outcome: "unchanged" } | { outcome: "p
   secret: string;
   /** The version that is current afterwards. */
   version?: string;
+  /** When that version was written, where a read tells that. */
+  writtenAt?: number;
   /** Of a write to a certificate service: the certificate's ARN or id. */
   id?: string;
   /** The leaf that it then holds or, without one, the certificate that expires next. */
   stored?: Summary;
   /** It goes on holding a key that is listed in `denyKeys`. */
   holdsDeniedKey?: boolean;
-  /** Of an adopted value that is in order: the pin that would keep it as it is now. */
-  pin?: Pin;
 };
 
 /** What pruning did to one version, or why it stopped. */
@@ -79,6 +84,8 @@ export type PruneStep = { sync: string; secret: string } & (
 export interface Warning {
   code: WarningCode;
   message: string;
+  /** The destinations that it is about. */
+  secrets?: string[];
   /** It neither lasts nor clears. */
   isAboutOneWrite?: boolean;
 }
@@ -87,18 +94,25 @@ export interface RunResult {
   sync: string;
   destinations: Outcome[];
   warnings: Warning[];
+  /** The sync's setting of that name. */
+  warnBefore?: string;
   /** The versions that the sources showed. */
   sourceVersions: string[];
   /** What `keepVersions` did after its writes, or would do in a dry run. */
   pruned?: PruneStep[];
+  /** When time alone calls for another run, as at the end of the wait for a half-done delivery. */
+  recheckAt?: number;
+  /** Of a run that had nothing to write: when time alone could change that. */
+  idleUntil?: number;
   /** A shutdown or a reload came before this run could write. Its outcomes are not reported. */
   wasStopped?: boolean;
   /** It is a pattern's match whose source turned out to be deleted, and so no match. It has no outcomes. */
   isDeletedMatch?: boolean;
 }
 
-export const emptyResult = ({ name }: Sync): RunResult => ({
+export const emptyResult = ({ name, warnBefore }: Sync): RunResult => ({
   sync: name,
+  warnBefore,
   destinations: [],
   warnings: [],
   sourceVersions: [],

@@ -1,180 +1,123 @@
-import { type Destination, isPartOfSet } from "../config/sync.ts";
-import { type Fault, isFault } from "../model/fault.ts";
-import type { PlannedSync } from "../plan/plan.ts";
-import { type Assessment, assess } from "./assess.ts";
-import type { Decision, Wanted } from "./decide/decision.ts";
-import { decodeInputs, findWanted } from "./decide/wanted.ts";
-import { holdsDeniedKey } from "./denied-keys.ts";
-import { pinIdentityOf } from "./destinations/identity.ts";
-import type { Engine, RunListener, RunOptions } from "./engine.ts";
-import { withMissingIssuers } from "./issuers/complete.ts";
-import { readInputs, sourceFilesOf } from "./read/inputs.ts";
-import type { Prefetch } from "./read/prefetch.ts";
-import { Reader } from "./read/reader.ts";
-import { emptyResult, type Outcome, type RunResult, type Warning } from "./result.ts";
-import { needsUpkeep, withUpkeep } from "./upkeep.ts";
-import { arePartsUnchanged, isConsistent, mustReadAgain, type Reading } from "./write/freshness.ts";
-import type { HeldLocks } from "./write/locks.ts";
-import { takeBackParts } from "./write/take-back.ts";
-import { Writer } from "./write/writer.ts";
+import { isPartOfSet } from "../config/sync.ts";
+import { backoffMs } from "../model/backoff.ts";
+import { isFault } from "../model/fault.ts";
+import { type Assessment, assess, wantedIn } from "./assess.ts";
+import type { Write } from "./decide/decision.ts";
+import { withTakeBacks } from "./decide/take-back.ts";
+import type { Run } from "./engine.ts";
+import { type Observation, observe } from "./read/observe.ts";
+import { emptyResult, type RunResult } from "./result.ts";
+import { withUpkeep } from "./upkeep.ts";
+import { arePartsUnchanged, confirmFresh, isConsistent } from "./write/freshness.ts";
+import { HeldLocks } from "./write/locks.ts";
+import { resultOf } from "./write/outcome.ts";
+import { sendWrites } from "./write/send.ts";
+import { WriteStates } from "./write/state.ts";
 
-const MOST_ATTEMPTS = 8;
-const FIRST_PAUSE_MS = 100;
-const LONGEST_PAUSE_MS = 2000;
-const PAUSED: Warning = {
-  code: "paused",
-  message: "it is paused, so no renewal is written. Remove `paused` to resume.",
-};
+const MOST_RETRIES = 8;
+/** Not every round is a retry: one may only take the locks, or check a split set. */
+const MOST_ROUNDS = 3 * MOST_RETRIES;
+const RETRY_BACKOFF = { firstMs: 125, longestMs: 2500 };
 
-/** One run of one sync: read, decide, write, and start over after a conflict or an unknown outcome. */
-export class Run {
-  readonly #engine: Engine;
-  readonly #planned: PlannedSync;
-  readonly #options: RunOptions;
-  readonly #mode: "real" | "dry" | "paused";
-  readonly #writer: Writer;
-  readonly #warnings = new Map<string, Warning>();
-  /** The latest material that the sources gave, and their versions then. */
-  #lastWanted?: { wanted: Wanted | Fault; versions: string[] };
-  /** The source versions that our own writes in place have replaced. */
-  readonly #repairedVersions = new Set<string>();
+export function observeFor({ engine, planned, options }: Run, states?: WriteStates): Promise<Observation> {
+  const { pending, rollback, force } = options;
+  // What a prefetch gives may be stale, so it serves only the first look.
+  const prefetch = states ? undefined : options.prefetch;
+  const skipSources = Boolean(rollback);
+  return observe(planned, engine.open, { prefetch, pending, force, skipSources, faults: states?.faults() });
+}
 
-  constructor(engine: Engine, planned: PlannedSync, options: RunOptions, listener: RunListener) {
-    this.#engine = engine;
-    this.#planned = planned;
-    this.#options = options;
-    this.#mode = options.dryRun ? "dry" : "real";
-    if (planned.sync.paused && !options.rollback) this.#mode = "paused";
-    this.#writer = new Writer(engine, planned.sync, options, listener);
-  }
+/** One run of one sync: observe, decide, confirm that the observation is fresh, write, and repeat until nothing is left. */
+export async function runSync(run: Run, first?: Observation): Promise<RunResult> {
+  const { engine, planned, options } = run;
+  const { sync } = planned;
+  let observation = first ?? (await observeFor(run));
+  if (isDeletedMatch(run, observation)) return { ...emptyResult(sync), isDeletedMatch: true };
 
-  async read({ prefetch, locks }: { prefetch?: Prefetch; locks?: HeldLocks } = {}): Promise<Reading> {
-    const { pending, rollback } = this.#options;
-    const reader = new Reader(this.#engine.open, { prefetch, pending });
-    const options = { faults: this.#writer.progress.faults, skipSources: Boolean(rollback) };
-    return { inputs: await readInputs(this.#planned, reader, options), reader, locks };
-  }
+  const states = new WriteStates();
+  const locks = new HeldLocks(engine.lock);
+  const assessments: Assessment[] = [];
+  try {
+    for (let retries = 0; ; observation = await observeFor(run, states)) {
+      const assessment = await decideOn(run, observation, states, assessments.at(-1));
+      assessments.push(assessment);
+      const writes = states.pending(assessment.decisions);
+      if (sync.paused && !options.rollback) break;
+      if (retries === MOST_RETRIES || assessments.length === MOST_ROUNDS) break;
 
-  async assess(reading: Reading): Promise<Assessment> {
-    const { sync } = this.#planned;
-    const now = this.#engine.clock.now();
-    const { inputs } = reading;
-    const decoded = await decodeInputs(sync, inputs, this.#options.rollback?.material);
-    const completed = await withMissingIssuers({ sync, inputs, decoded }, this.#options, this.#engine);
-    const found = findWanted(sync, completed, now);
-    // A source that breaks while a split set is half written must not leave it so. The set is finished as it was begun.
-    if (!this.#lastWanted || !isFault(found) || !this.#writer.hasSentParts) {
-      this.#lastWanted = { wanted: found, versions: sourceFilesOf(inputs).versions };
-    }
-    const assessment = await assess(
-      { sync, reading, wanted: this.#lastWanted.wanted, now },
-      this.#options,
-      this.#engine,
-    );
-    this.#writer.noteAssessment(assessment);
-    for (const warning of assessment.warnings) this.#warnings.set(warning.message, warning);
-    return assessment;
-  }
-
-  /** Whether the assessment leaves nothing to write and nothing to read again. */
-  isDone({ decisions, inputs }: Assessment): boolean {
-    if (this.#mode === "paused" || this.#writer.wasStopped) return true;
-    return !this.#writer.progress.pending(decisions).length && isConsistent(inputs);
-  }
-
-  /** Does whatever the first assessment calls for. */
-  async finish(first: Assessment): Promise<RunResult> {
-    const { sync } = this.#planned;
-    const [source] = sync.from;
-    const isOnlyMatched = sync.pattern && !this.#options.named?.includes(sync.name);
-    if (isOnlyMatched && source && first.reader.foundDeleted(source)) {
-      return { ...emptyResult(sync), isDeletedMatch: true };
-    }
-
-    let assessment = first;
-    let takenBack: Map<Destination, Fault> | undefined;
-    if (this.#mode === "dry" && !this.isDone(first) && mustReadAgain(first)) assessment = await this.#assessAgain();
-    if (this.#mode === "real" && !this.isDone(first)) {
-      try {
-        assessment = await this.#writeUntilDone(first);
-        takenBack = await takeBackParts(this.#writer.progress.made, assessment, this.#engine.open);
-      } finally {
-        this.#writer.end();
+      const step = await nextStep(run, assessment, writes, states, locks);
+      if (step === "stopped") return { ...emptyResult(sync), wasStopped: true };
+      if (step === "done") break;
+      if (step === "retry") {
+        await locks.release();
+        const retry = states.readsSinceUnconfirmed() ?? retries;
+        retries++;
+        await engine.clock.sleep(backoffMs(RETRY_BACKOFF, retry, engine.clock.random()));
       }
+      if (!options.dryRun) await locks.acquire(states.pending(assessment.decisions), states);
     }
-    const result = this.#result(assessment, takenBack);
-    if (this.#mode === "paused" || result.wasStopped || !needsUpkeep(sync, assessment)) return result;
-    return withUpkeep({ sync, assessment, result, options: this.#options, engine: this.#engine });
+  } finally {
+    await locks.release();
+    engine.gate.leave(sync);
   }
+  return withUpkeep(run, assessments, resultOf(run, assessments, states));
+}
 
-  async #assessAgain(locks?: HeldLocks): Promise<Assessment> {
-    return this.assess(await this.read({ locks }));
-  }
+async function decideOn(run: Run, observation: Observation, states: WriteStates, earlier?: Assessment) {
+  let wanted = await wantedIn(run, observation);
+  // A source that breaks while a split set is half written must not leave it so. The set is finished as it was begun.
+  if (earlier && isFault(wanted) && states.hasSentParts()) wanted = earlier.wanted;
+  const assessment = await assess(run, observation, wanted);
+  const { destinations } = assessment.observation;
+  states.confirmFrom(destinations, run);
+  const decisions = withTakeBacks(assessment.decisions, destinations, states.made());
+  states.noteDecisions(decisions);
+  return { ...assessment, decisions };
+}
 
-  async #writeUntilDone(first: Assessment): Promise<Assessment> {
-    const { clock } = this.#engine;
-    let assessment = first;
-    for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
-      if (!this.isDone(assessment)) assessment = await this.#attempt(assessment);
-      if (this.isDone(assessment) && !this.#hasWrittenSplitSet()) break;
-      if (this.isDone(assessment)) {
-        // Another writer may have changed one part while we wrote the next.
-        assessment = await this.#assessAgain();
-        if (this.isDone(assessment) && (await this.#isSetConfirmed(assessment))) break;
-      }
-      const doublings = this.#writer.progress.readsSinceUnconfirmed ?? attempt;
-      await clock.sleep(Math.min(FIRST_PAUSE_MS * 2 ** doublings, LONGEST_PAUSE_MS) * (1 + clock.random() / 2));
-      assessment = await this.#assessAgain();
-    }
-    return assessment;
-  }
+/** Makes the pending writes if the observation allows. `retry` means to look again after a pause. */
+async function nextStep(
+  run: Run,
+  { observation }: Assessment,
+  writes: Write[],
+  states: WriteStates,
+  locks: HeldLocks,
+): Promise<"done" | "look again" | "retry" | "stopped"> {
+  const { engine, planned, options, listener } = run;
+  if (!writes.length) return (await isSettled(run, observation, states)) ? "done" : "retry";
+  if (options.dryRun) return observation.reader.usedPrefetch ? "look again" : "done";
+  if (observation.reader.usedPrefetch || !locks.cover(writes)) return "look again";
+  if (!(await confirmFresh(run, observation, writes, states))) return "retry";
 
-  async #attempt(earlier: Assessment): Promise<Assessment> {
-    const assessment = await this.#writer.attempt(earlier, (locks) => this.#assessAgain(locks));
-    for (const { version = "", request } of this.#writer.progress.made) {
-      if (request.shared && this.#lastWanted?.versions.includes(version)) this.#repairedVersions.add(version);
-    }
-    return assessment;
-  }
+  // A run that has begun to write is let finish. Any other gives way to a shutdown or a reload.
+  const isOutdated = listener.isCurrent?.(planned.sync) === false;
+  if (!states.hasBegun && (isOutdated || !engine.gate.enter(planned.sync))) return "stopped";
+  states.hasBegun = true;
+  await sendWrites(run, writes, states, locks);
+  if (writes.some((write) => states.isOpen(write))) return "retry";
+  return writes.some((write) => needsAnotherLook(run, write, states)) ? "look again" : "done";
+}
 
-  #hasWrittenSplitSet(): boolean {
-    const { made } = this.#writer.progress;
-    return (
-      made.some(({ destination }) => isPartOfSet(destination)) && this.#planned.sync.to.filter(isPartOfSet).length > 1
-    );
-  }
+/** Another writer may have changed one part of a split set while we wrote the next. In place, a delivery may be waiting. */
+function needsAnotherLook({ planned, options }: Run, write: Write, states: WriteStates): boolean {
+  const { destination, marking } = write;
+  if (states.faultOf(destination)) return false;
+  if (isPartOfSet(destination) && !write.isSilent && planned.sync.to.filter(isPartOfSet).length > 1) return true;
+  if (!marking) return false;
+  const isRepairBeforeForce = Boolean(options.force && marking.after.delivery && !marking.before && !write.isSilent);
+  const mayHaveHidden = !destination.secret.store.traits.hasCompareAndSwap && !write.isStored;
+  return marking.after.note.delivery === "pending" || isRepairBeforeForce || mayHaveHidden;
+}
 
-  /** A store that cannot tell has failed no write, so the run ends as its writes did. */
-  #isSetConfirmed({ inputs }: Assessment): Promise<boolean> {
-    return arePartsUnchanged(inputs, this.#writer.progress.made, this.#engine.open).catch(() => true);
-  }
+/** A store that cannot tell has failed no write, so the run then ends as its writes did. */
+async function isSettled({ engine }: Run, observation: Observation, states: WriteStates): Promise<boolean> {
+  if (!isConsistent(observation)) return false;
+  const made = states.made();
+  return !made.length || arePartsUnchanged(observation, made, engine.open).catch(() => true);
+}
 
-  #result(assessment: Assessment, takenBack?: Map<Destination, Fault>): RunResult {
-    const { decisions } = assessment;
-    if (this.#mode === "dry") {
-      for (const { destination, request } of this.#writer.progress.pending(decisions)) {
-        this.#options.pending?.add(destination.secret, request.content);
-      }
-    }
-    return {
-      sync: this.#planned.sync.name,
-      destinations: decisions.map((decision) =>
-        this.#outcomeOf(decision, assessment, takenBack?.get(decision.destination)),
-      ),
-      warnings: this.#mode === "paused" ? [PAUSED] : [...this.#warnings.values(), ...this.#writer.warnings],
-      sourceVersions: [...new Set([...(this.#lastWanted?.versions ?? []), ...this.#repairedVersions])],
-      wasStopped: this.#writer.wasStopped,
-    };
-  }
-
-  #outcomeOf(decision: Decision, { wanted }: Assessment, takenBack?: Fault): Outcome {
-    const { destination, version, stored } = decision;
-    const outcome = this.#writer.outcomeOf(decision, this.#mode);
-    if (takenBack) return { secret: outcome.secret, ...takenBack };
-    if (outcome.outcome !== "written" && holdsDeniedKey(this.#planned.sync, stored))
-      return { ...outcome, holdsDeniedKey: true };
-    const isAdopted = decision.action === "keep" && (destination.adopt || destination.pin);
-    if (!isAdopted || version === undefined || isFault(wanted)) return outcome;
-    return { ...outcome, pin: { version, identity: pinIdentityOf(wanted.canonical, destination) } };
-  }
+/** A pattern's match whose source is deleted is no match, unless somebody asked for it by name. */
+function isDeletedMatch({ planned: { sync }, options }: Run, { reader }: Observation): boolean {
+  const [source] = sync.from;
+  return Boolean(sync.pattern && !options.named?.includes(sync.name) && source && reader.foundDeleted(source));
 }

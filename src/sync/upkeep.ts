@@ -1,87 +1,84 @@
-// What a run does for its destinations besides writing them. None of it can fail a sync: each step only warns.
+// What a run does for its destinations besides writing them.
 import { label } from "../config/references.ts";
-import type { Destination, Sync } from "../config/sync.ts";
-import type { WarningCode } from "../model/codes.ts";
+import type { Sync } from "../config/sync.ts";
 import { isFault, toFault } from "../model/fault.ts";
 import { callStore } from "../stores/pool.ts";
 import type { Store } from "../stores/store.ts";
 import type { Assessment } from "./assess.ts";
 import { isWrite } from "./decide/decision.ts";
-import type { Engine, RunOptions } from "./engine.ts";
+import { materialId } from "./destinations/identity.ts";
+import type { Run } from "./engine.ts";
+import { moveSharedMark } from "./in-place/shared-mark.ts";
 import { type PruneOptions, pruneDestinations } from "./prune/prune.ts";
-import type { RunResult, Warning } from "./result.ts";
+import type { Outcome, RunResult, Warning } from "./result.ts";
 
-interface FinishedRun {
+interface FinishedRun extends Run {
   sync: Sync;
   assessment: Assessment;
   result: RunResult;
-  options: RunOptions;
-  engine: Engine;
 }
 
-/** Whether any step could have something to do. Most syncs have none, and an idle pass should not pay for them. */
-export const needsUpkeep = ({ to }: Sync, { marked }: Assessment): boolean =>
-  marked.length > 0 || to.some(({ pin, access, keepVersions }) => pin || access || keepVersions);
+export async function withUpkeep(ended: Run, assessments: Assessment[], result: RunResult): Promise<RunResult> {
+  const { sync, sharers } = ended.planned;
+  const hasUpkeep = sharers || sync.to.some(({ access, keepVersions }) => access || keepVersions);
+  const withHold = assessments.findLast(({ observation }) =>
+    observation.destinations.some(({ hold }) => hold?.state === "held"),
+  );
+  if ((sync.paused && !ended.options.rollback) || !(hasUpkeep || withHold)) return result;
 
-export async function withUpkeep(run: FinishedRun): Promise<RunResult> {
-  const { result, options } = run;
+  const run = { ...ended, sync, assessment: assessments.at(-1) as Assessment, result };
   const warnings = [...result.warnings, ...(await fixAccess(run))];
-  if (options.dryRun) return { ...result, warnings, pruned: await keepVersions(run) };
-  warnings.push(...(await retainPinned(run)));
-  await clearHolds(run);
-  return { ...result, warnings, pruned: await keepVersions(run) };
+  if (run.options.dryRun) return { ...result, warnings, pruned: await keepVersions(run) };
+  const destinations = await moveSharedMarks(run);
+  if (withHold) await clearHolds(run, withHold);
+  return { ...result, destinations, warnings, pruned: await keepVersions(run) };
 }
 
-const outcomeOf = ({ sync, result }: FinishedRun, destination: Destination) =>
-  result.destinations[sync.to.indexOf(destination)];
-
-/** Makes one call for each destination, and gives the warnings that it returns, or that its failure becomes. */
-async function forEach(
-  { engine }: FinishedRun,
-  destinations: Destination[],
-  failure: { code: WarningCode; consequence: string },
-  call: (store: Store, destination: Destination) => Promise<Warning | undefined>,
-): Promise<Warning[]> {
-  const warnings = destinations.map(async (destination) => {
+async function fixAccess({ sync, result, options: { dryRun }, engine }: FinishedRun): Promise<Warning[]> {
+  const warnings = sync.to.map(async ({ secret, access }, index): Promise<Warning[]> => {
+    if (!access || result.destinations[index]?.outcome !== "unchanged") return [];
     try {
-      return (await callStore(engine.open, destination.secret, (store) => call(store, destination))) ?? [];
+      const fix = async (store: Store) => store.files?.fixAccess?.(secret.name, access, { dryRun });
+      if (!(await callStore(engine.open, secret, fix))) return [];
+      const message = `${label(secret)} had another mode or owner than the config gives, which ${dryRun ? "a pass will correct" : "was corrected"}.`;
+      return [{ code: "wrong_access", message, isAboutOneWrite: true }];
     } catch (error) {
-      return { code: failure.code, message: `${toFault(error).message.replace(/\.?$/, ".")} ${failure.consequence}` };
+      const message = `${toFault(error).message.replace(/\.?$/, ".")} The file keeps its mode and owner.`;
+      return [{ code: "wrong_access", message }];
     }
   });
   return (await Promise.all(warnings)).flat();
 }
 
-function fixAccess(run: FinishedRun): Promise<Warning[]> {
-  const { dryRun } = run.options;
-  const kept = run.sync.to.filter((one) => one.access && outcomeOf(run, one)?.outcome === "unchanged");
-  const failure = { code: "wrong_access", consequence: "The file keeps its mode and owner." } as const;
-  return forEach(run, kept, failure, async (store, { secret, access = {} }) => {
-    if (!(await store.files?.fixAccess?.(secret.name, access, { dryRun }))) return undefined;
-    const message = `${label(secret)} had another mode or owner than the config gives, which ${dryRun ? "a pass will put" : "was put"} right.`;
-    return { code: "wrong_access", message, isAboutOneWrite: true };
+/** Terraform would go on reading the old version, so a failure here is the destination's. */
+function moveSharedMarks({ sync, planned, result, engine }: FinishedRun): Promise<Outcome[]> {
+  const outcomes = sync.to.map(async (destination, index) => {
+    const outcome = result.destinations[index] as Outcome;
+    const sharers = planned.sharers?.get(destination);
+    if (!sharers || outcome.outcome === "failed") return outcome;
+    return moveSharedMark(destination, sharers, engine.open).then(
+      () => outcome,
+      (error) => ({ secret: outcome.secret, version: outcome.version, stored: outcome.stored, ...toFault(error) }),
+    );
   });
+  return Promise.all(outcomes);
 }
 
-/** Some stores drop old versions by themselves, and a job's next re-exports would take the pinned one with them. */
-function retainPinned(run: FinishedRun): Promise<Warning[]> {
-  const pinned = run.sync.to.filter((destination) => run.assessment.pinned?.get(destination));
-  const failure = { code: "pin_unprotected", consequence: "The store may drop the pinned version." } as const;
-  return forEach(run, pinned, failure, async (store, { secret, pin }) => {
-    if (pin) await store.versions?.retain?.(secret.name, pin.version);
-    return undefined;
-  });
-}
-
-/** A hold that stays keeps out only the material that was taken back, so a sync without the permission says nothing. */
-async function clearHolds(run: FinishedRun): Promise<void> {
-  const rotated = run.assessment.marked.filter((destination) => {
-    const outcome = outcomeOf(run, destination);
-    return outcome?.outcome === "written" && outcome.reason === "rotated";
+/** A renewal ends a hold. One that stays keeps out only what was rolled back, so a failure is not reported. */
+async function clearHolds(
+  { result, options, engine }: FinishedRun,
+  { wanted, observation }: Assessment,
+): Promise<void> {
+  if (isFault(wanted)) return;
+  const renewed = observation.destinations.filter(({ hold }, index) => {
+    const outcome = result.destinations[index];
+    // A hold on the wanted material itself may have been placed since this run wrote it, and only force ends that.
+    const isOver = hold?.state === "held" && (options.force || !hold.ids.includes(materialId(wanted.canonical)));
+    return isOver && outcome?.outcome === "written" && outcome.reason === "rotated";
   });
   await Promise.allSettled(
-    rotated.map(({ secret }) =>
-      callStore(run.engine.open, secret, async (store) => store.marks?.writeHold(secret.name, undefined)),
+    renewed.map(({ destination: { secret } }) =>
+      callStore(engine.open, secret, async (store) => store.marks?.writeHold(secret.name, undefined)),
     ),
   );
 }
@@ -92,10 +89,10 @@ async function keepVersions(run: FinishedRun): Promise<RunResult["pruned"]> {
   const { dryRun } = run.options;
   const hasWrite = result.destinations.some(({ outcome }) => outcome === "written" || outcome === "would_write");
   if (result.destinations.some(isFault) || !hasWrite) return undefined;
-  const wanted = assessment.destinations.filter(({ destination }) => destination.keepVersions);
+  const wanted = assessment.observation.destinations.filter(({ destination }) => destination.keepVersions);
   const unwritten = dryRun ? assessment.decisions.filter(isWrite) : [];
   const options: PruneOptions = {
-    passwords: assessment.inputs.passwords,
+    passwords: assessment.observation.passwords,
     keep: ({ keepVersions }) => keepVersions,
     dryRun,
     wouldWrite: (destination) => unwritten.find((write) => write.destination === destination)?.request.content,

@@ -3,7 +3,7 @@ import { createPrivateKey } from "node:crypto";
 import { readFileSync, rmSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { findFormat } from "../../src/formats/table.ts";
-import { holdMarkOf, pinIdentityOf } from "../../src/sync/destinations/identity.ts";
+import { pinIdentityOf } from "../../src/sync/destinations/identity.ts";
 import { canonicalOf } from "../canon/support.ts";
 import { crlf, pems } from "../support/pki.ts";
 import { combined, issuing, project, root, site } from "../support/project.ts";

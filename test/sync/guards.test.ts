@@ -1,8 +1,8 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { loadConfig } from "../../src/config/load.ts";
 import { plan } from "../../src/plan/plan.ts";
+import { SyncQueue } from "../../src/schedule/queue.ts";
 import { connect } from "../../src/sync/connect.ts";
-import { SyncQueue } from "../../src/sync/schedule/queue.ts";
 import { authority, bundleFormat, crlf, DAY, issue, jsonFormat, pems } from "../support/pki.ts";
 import { combined, issuing, project, root, site } from "../support/project.ts";
 
@@ -164,7 +164,7 @@ describe("would_shrink", () => {
 test("too_many_writes stops a process's eleventh write within the hour", async () => {
   const shop = project({ to: [{ secret: "store:shop", format: "combined" }] }).drop(combined(current));
   const config = await loadConfig(shop.config);
-  const queue = new SyncQueue(await connect(config), { concurrency: 1, onWritten() {}, onFinished() {} });
+  const queue = new SyncQueue(await connect(config), { concurrency: 1, listener: { onWritten() {}, onFinished() {} } });
   const [planned] = plan(config.syncs);
   async function fight(options = {}) {
     shop.put({ "store/shop": crlf(combined(current)) });

@@ -1,9 +1,9 @@
 import { folderKeys, type Reference, secretKey } from "../../config/references.ts";
 import { textAt } from "../../model/json.ts";
 import type { PlannedSync } from "../../plan/plan.ts";
+import { namesOf } from "../../schedule/dispatcher.ts";
 import type { StoreEntry } from "../../stores/registry.ts";
 import type { SecretEvent } from "../../stores/secret-event.ts";
-import { namesOf } from "../dispatcher.ts";
 import type { Reconciler } from "../reconciler.ts";
 import type { Reply } from "./reply.ts";
 

@@ -1,8 +1,8 @@
 import { matcherOf } from "../../config/template.ts";
 import { isFault } from "../../model/fault.ts";
 import type { PlannedSync } from "../../plan/plan.ts";
+import { namesOf } from "../../schedule/dispatcher.ts";
 import type { RunResult } from "../../sync/result.ts";
-import { namesOf } from "../dispatcher.ts";
 import type { Reconciler } from "../reconciler.ts";
 import { errorReply, type Reply } from "./reply.ts";
 

@@ -10,8 +10,7 @@ import { compareBundles, compareSets, viewOfStored } from "./difference.ts";
 
 /** What a write does to a destination, for the log and for notifications. */
 export function describeChange({ material, canonical }: Wanted, found: Found): Omit<Change, "outcome"> {
-  const { destination, version, stored } = found;
-  // A pin restores a chain with its root, although the source may have lost that.
+  const { destination, version, storedVersion, stored } = found;
   const wantsRoot = destination.includeRoot && holdsPart(destination, "chain");
   const fixes = listFixes(
     material,
@@ -20,7 +19,7 @@ export function describeChange({ material, canonical }: Wanted, found: Found): O
   );
   return {
     reason: reasonFor(canonical, stored),
-    previousVersion: version,
+    previousVersion: storedVersion ?? version,
     findings: [...new Set(fixes.map(({ code }) => code))],
     lifted: [],
     about: describeValue(canonical, found),

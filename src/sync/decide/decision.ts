@@ -2,9 +2,10 @@ import type { Canonical } from "../../canon/canonical.ts";
 import type { Destination } from "../../config/sync.ts";
 import type { Fault } from "../../model/fault.ts";
 import type { Material } from "../../model/material.ts";
-import type { WriteRequest } from "../../stores/store.ts";
-import type { Payload, StoredValue } from "../destinations/driver.ts";
-import type { Change, Summary, Warning } from "../result.ts";
+import type { Present, WriteRequest } from "../../stores/store.ts";
+import type { Mark, Payload, StoredValue } from "../destinations/driver.ts";
+import type { Note } from "../in-place/note.ts";
+import type { Change, Summary } from "../result.ts";
 
 /** What a sync's sources hold, and what that means. */
 export interface Wanted {
@@ -15,7 +16,10 @@ export interface Wanted {
 /** What was found in a destination. */
 export interface Found {
   destination: Destination;
+  /** The current version. */
   version?: string;
+  /** The version that `stored` describes. In place, that is the accepted one. */
+  storedVersion?: string;
   /** Empty too for a value that is exactly ours, which is not looked into. */
   stored: StoredValue[];
   summary?: Summary;
@@ -23,15 +27,30 @@ export interface Found {
 
 export interface Keep extends Found {
   action: "keep";
-  /** Why it stays, where that needs an operator. */
-  warnings?: Warning[];
-  /** It holds what an earlier release made of the same source. */
-  isEarlierResult?: boolean;
+  /** In place: its mark has to move. */
+  repair?: Write;
 }
 
 export interface Refuse extends Found {
   action: "refuse";
   fault: Fault;
+  /** Brings back what the destination had before a job's delivery, or before our own write. */
+  repair?: Write;
+  /** When time alone changes this decision. */
+  recheckAt?: number;
+}
+
+export interface MarkContent {
+  note: Note;
+  delivery?: Present | string;
+}
+
+/** What a write in place does to the accepted mark. */
+export interface Marking {
+  mark: Mark;
+  /** Stored before the write, with the mark still on the accepted version. */
+  before?: MarkContent;
+  after: MarkContent;
 }
 
 export interface Write extends Found {
@@ -40,12 +59,19 @@ export interface Write extends Found {
   request: WriteRequest;
   change: Omit<Change, "outcome">;
   summaryOnceWritten?: Summary;
+  marking?: Marking;
+  /** In place: the secret has these bytes already, so only the mark moves. */
+  isStored?: boolean;
+  /** It changes nothing for the secret's readers, and is not reported. */
+  isSilent?: boolean;
 }
 
 export type Decision = Keep | Refuse | Write;
 
 export const isWrite = (decision: Decision): decision is Write => decision.action === "write";
 
-export function refuse({ destination, version, stored, summary }: Found, fault: Fault): Refuse {
-  return { action: "refuse", destination, version, stored, summary, fault };
+export const writeOf = (decision: Decision): Write | undefined => (isWrite(decision) ? decision : decision.repair);
+
+export function refuse({ destination, version, storedVersion, stored, summary }: Found, fault: Fault): Refuse {
+  return { action: "refuse", destination, version, storedVersion, stored, summary, fault };
 }

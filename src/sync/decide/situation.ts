@@ -2,10 +2,9 @@ import { label } from "../../config/references.ts";
 import type { Destination, Sync } from "../../config/sync.ts";
 import { GUARD_CODES, type GuardCode } from "../../model/codes.ts";
 import { type Fault, refused } from "../../model/fault.ts";
-import type { Present } from "../../stores/store.ts";
+import type { DestinationInput } from "../destinations/driver.ts";
 import type { Proposal, Replacement, Violation } from "../guards/guard.ts";
-import type { DestinationInput } from "../read/inputs.ts";
-import { type Decision, isWrite, refuse, type Wanted, type Write } from "./decision.ts";
+import { type Decision, isWrite, refuse, type Wanted } from "./decision.ts";
 
 /** All that a sync's decisions rest on. */
 export interface Situation {
@@ -13,9 +12,7 @@ export interface Situation {
   destinations: DestinationInput[];
   wanted: Wanted | Fault;
   passwords: string[];
-  /** Each destination whose pin has the wanted identity, with the pinned version if that still exists. */
-  pinned?: ReadonlyMap<Destination, Present | undefined>;
-  /** Where a rollback has marked the wanted material as not to be written again. */
+  /** Where a rollback has put the wanted material on hold. Absent until the holds have been read. */
   onHold?: ReadonlySet<Destination>;
   force?: boolean;
   /** The material is what the destinations held before. */
@@ -44,16 +41,16 @@ export function propose(situation: Situation, wanted: Wanted, decisions: Decisio
   return { ...wanted, sync, now, isRollback, replacements };
 }
 
-/** Turns a write into a refusal at the first violation that is not lifted. */
-export function enforce(write: Write, violations: Violation[], { sync, allowed }: Situation): Decision {
-  const lifted = new Set(write.change.lifted);
+/** Turns a decision into a refusal at the first violation that is not lifted. */
+export function enforce(decision: Decision, violations: Violation[], { sync, allowed }: Situation): Decision {
+  const lifted = new Set(isWrite(decision) ? decision.change.lifted : []);
   for (const { code, message } of violations) {
     const guard = GUARD_CODES.find((liftable) => liftable === code);
-    if (!guard) return refuse(write, refused(code, message));
-    if (!allowed.includes(guard)) return refuse(write, refused(code, `${message} ${howToForce(sync)}`));
+    if (!guard) return refuse(decision, refused(code, message));
+    if (!allowed.includes(guard)) return refuse(decision, refused(code, `${message} ${howToForce(sync)}`));
     lifted.add(guard);
   }
-  return { ...write, change: { ...write.change, lifted: [...lifted] } };
+  return isWrite(decision) ? { ...decision, change: { ...decision.change, lifted: [...lifted] } } : decision;
 }
 
 /** The command is there to be pasted, so a name that a shell would interpret is left out. */

@@ -25,7 +25,7 @@ const byExpiry = (a: Certificate, b: Certificate): number => a.notAfter - b.notA
 
 function summarizeLeaf(leaf: Certificate, chain: Certificate[]): Summary {
   const [first] = chain.filter(({ notAfter }) => notAfter < leaf.notAfter).sort(byExpiry);
-  return first ? { ...summarize(leaf), earlierCas: [summarize(first)] } : summarize(leaf);
+  return { ...summarize(leaf), isLeaf: true, earlierCas: first && [summarize(first)] };
 }
 
 function nextToExpire(certificates: Certificate[], now: number): Summary | undefined {

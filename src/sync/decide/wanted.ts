@@ -6,7 +6,7 @@ import { Refusal } from "../../model/errors.ts";
 import { type Fault, isFault, toFault } from "../../model/fault.ts";
 import type { Certificate, Material, SourceFile } from "../../model/material.ts";
 import { refuseDeniedKeys } from "../denied-keys.ts";
-import type { SyncInputs } from "../read/inputs.ts";
+import type { Observation } from "../read/observe.ts";
 import type { Wanted } from "./decision.ts";
 
 export interface Decoded {
@@ -17,7 +17,7 @@ export interface Decoded {
 /** Decodes a sync's sources and its `trust`. In a rollback, `earlier` stands in for the sources' material. */
 export async function decodeInputs(
   sync: Sync,
-  { sources, passwords, unreadPasswords }: SyncInputs,
+  { sources, passwords, unreadPasswords }: Observation,
   earlier?: Material,
 ): Promise<Decoded | Fault> {
   if (isFault(sources)) return sources;

@@ -4,21 +4,18 @@ import { label } from "../../config/references.ts";
 import { holdsPart, type Sync } from "../../config/sync.ts";
 import { isFault } from "../../model/fault.ts";
 import { listed } from "../../model/text.ts";
+import type { DestinationInput } from "../destinations/driver.ts";
 import { type Proposal, storedLeaves } from "../guards/guard.ts";
 import { whyPasswordIsLost } from "../guards/key.ts";
-import type { DestinationInput } from "../read/inputs.ts";
 import type { Warning } from "../result.ts";
-import type { Decision, Wanted } from "./decision.ts";
+import type { Wanted } from "./decision.ts";
 import type { Situation } from "./situation.ts";
 
 const MOST_IGNORED_LEAVES_NAMED = 3;
 
 /** What is doubtful whether or not anything is written. */
-export function standingWarnings({ sync, destinations }: Situation, wanted: Wanted, decisions: Decision[]): Warning[] {
+export function standingWarnings({ sync, destinations }: Situation, wanted: Wanted): Warning[] {
   const warnings = sourceWarnings(wanted, sync);
-  for (const decision of decisions) {
-    if (decision.action === "keep") warnings.push(...(decision.warnings ?? []));
-  }
   const hasKey = wanted.canonical.kind === "certificate" && wanted.canonical.key;
   for (const input of destinations) {
     if (!hasKey || !holdsPart(input.destination, "key") || !isReadableByAll(input)) continue;

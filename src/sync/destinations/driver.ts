@@ -1,9 +1,11 @@
 import type { Canonical } from "../../canon/canonical.ts";
 import type { Destination, Slot, Sync } from "../../config/sync.ts";
 import type { ValueFacts } from "../../inspect/value.ts";
+import type { Fault } from "../../model/fault.ts";
 import type { Content } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
-import type { Absent, Present, WriteRequest } from "../../stores/store.ts";
+import type { Absent, AcceptedMark, Present, WriteRequest } from "../../stores/store.ts";
+import type { Note } from "../in-place/note.ts";
 
 /** A destination as it was read. */
 export interface DestinationState {
@@ -12,8 +14,33 @@ export interface DestinationState {
   snapshot: Present | Absent;
   /** The destination's own password. */
   password?: string;
-  /** In place, the pinned version once the secret holds other material than the pin names. */
-  outdatedPin?: Present;
+  /** Present exactly where the secret exists and is kept in place. */
+  mark?: Mark;
+}
+
+/** What certcanon last accepted in a secret in place, and what it noted then. */
+export interface Mark {
+  /** The mark as its store gave it; undefined while there is none. */
+  record?: AcceptedMark;
+  /** Names this sync's own mark, where other syncs keep other fields of the secret. */
+  part?: string;
+  note: Note;
+  accepted?: Present;
+  /** When the current version was written, if that is not the accepted one. */
+  deliveredAt?: number;
+  /** The replaced delivery that is due to be judged again. */
+  delivery?: Present;
+  /** A delivery that our last write hid. */
+  hidden?: Present;
+}
+
+export type Hold = { state: "none" } | { state: "held"; ids: string[] } | { state: "unknown"; fault: Fault };
+
+export interface DestinationInput {
+  destination: Destination;
+  state: DestinationState | Fault;
+  /** Read only before a write, and only of a destination that exists. */
+  hold?: Hold;
 }
 
 /** What one slot of a destination holds now. */
@@ -22,6 +49,10 @@ export interface StoredValue extends ValueFacts {
   leaf?: Certificate;
   /** The value is the sync's source too. */
   isInPlace: boolean;
+  /** A password protects it, and none would protect the new value. */
+  losesPassword?: boolean;
+  /** Other writers' fields in the same secret that contain only CAs. */
+  caFields?: { field: string; certificates: Certificate[] }[];
   /** Completes "it holds …" when the value is not ours to replace. */
   foreign?: string;
   /** Of a foreign value: the settings that would keep its secret's layout, if any would. */
@@ -56,10 +87,11 @@ export interface DestinationDriver {
   /** One entry for each slot that is not empty. */
   inspect(state: DestinationState, options: InspectOptions): Promise<StoredValue[]>;
   /** Throws a `Refusal` when the material cannot be put in the destination's form. */
-  prepare(state: DestinationState, wanted: Canonical): Payload;
-  /** The payload that brings back a pinned version's bytes; undefined when that version lacks one of the slots. */
-  prepareRestore?(state: DestinationState, wanted: Canonical, pinned: Present): Payload | undefined;
+  prepare(state: DestinationState, wanted: Canonical, stored?: StoredValue[]): Payload;
 }
 
 export const contentOf = ({ snapshot }: DestinationState): Content | undefined =>
   snapshot.state === "present" ? snapshot.content : undefined;
+
+/** What new material is compared with. In place, that is the accepted version rather than the job's delivery. */
+export const storedOf = ({ snapshot, mark }: DestinationState): Present | Absent => mark?.accepted ?? snapshot;

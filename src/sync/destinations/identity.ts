@@ -1,6 +1,7 @@
-// Short names for what material means. Configs and stores keep them, so they never change: see docs/canonical-form.md.
+// Short names for what material means. Configs and stores keep them, so they never change: see docs/contributing/canonical-form.md.
 import type { Canonical } from "../../canon/canonical.ts";
 import { type Destination, holdsPart } from "../../config/sync.ts";
+import type { Content } from "../../model/fields.ts";
 import { sha256 } from "../../model/text.ts";
 
 /** A pin's identity: all that the destination holds of the material, and nothing that it does not. */
@@ -17,9 +18,28 @@ export function pinIdentityOf(canonical: Canonical, destination: Destination): s
   return digest("certcanon pin 1", lines);
 }
 
-/** The mark with which `rollback --hold` keeps a leaf, a bundle or a request out. */
-export const holdMarkOf = (canonical: Canonical): string =>
-  `v1-${digest("certcanon hold 1", mainHashesOf(canonical)).slice(0, 32)}`;
+/** Names a leaf, a bundle or a request in a hold, and in the note beside an accepted mark. */
+export const materialId = (canonical: Canonical): string =>
+  digest("certcanon hold 1", mainHashesOf(canonical)).slice(0, 12);
+
+/** As many as fit in the 170 characters that every store can keep. */
+export const MOST_HELD = 12;
+
+/** The hold with which a rollback keeps these materials out. The first ones count, where there are too many. */
+export const holdOf = (ids: string[]): string => ["v2", ...[...new Set(ids)].slice(0, MOST_HELD)].join("-");
+
+/** A hold of version 1 has one id, with more digits. */
+export function heldIds(hold: string): string[] {
+  const [version, ...ids] = hold.split("-");
+  return version === "v1" || version === "v2" ? ids.map((id) => id.slice(0, 12)) : [];
+}
+
+/** Tells one sync's accepted mark from those of the other syncs of its secret. */
+export const markPartOf = ({ slots }: Destination): string =>
+  digest("certcanon part 1", slots.map(({ field = "" }) => field).sort()).slice(0, 8);
+
+/** Recognises a write of ours among a secret's versions. Such stores keep bytes, and no fields. */
+export const contentDigestOf = (content: Content): string => sha256(content as Buffer).slice(0, 8);
 
 function mainHashesOf(canonical: Canonical): string[] {
   switch (canonical.kind) {

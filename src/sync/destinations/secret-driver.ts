@@ -3,7 +3,14 @@ import type { Canonical } from "../../canon/canonical.ts";
 import { type Destination, holdsPart, isInPlace, type Slot } from "../../config/sync.ts";
 import { type Content, fieldsOf } from "../../model/fields.ts";
 import type { Present } from "../../stores/store.ts";
-import { contentOf, type DestinationDriver, type DestinationState, type Payload, type StoredValue } from "./driver.ts";
+import {
+  contentOf,
+  type DestinationDriver,
+  type DestinationState,
+  type Payload,
+  type StoredValue,
+  storedOf,
+} from "./driver.ts";
 import { isAdoptable } from "./equivalence.ts";
 import { fillSlots, readSlot } from "./slots.ts";
 import { inspectSlots } from "./stored-value.ts";
@@ -21,20 +28,23 @@ export const secretDriver: DestinationDriver = {
         slots.every((slot, index) => mayStay(slot, values[index] as Buffer, stored, wanted, state)),
     };
   },
-
-  prepareRestore(state, wanted, pinned) {
-    const values = state.destination.slots.map((slot) => readSlot(pinned.content, slot));
-    if (!values.every((value) => value !== undefined)) return undefined;
-    const payload = payloadOf(values, wanted, state);
-    return {
-      ...payload,
-      toRequest() {
-        const request = payload.toRequest();
-        return { ...request, content: spelledAsPinned(request.content, pinned), isBinary: pinned.isBinary };
-      },
-    };
-  },
 };
+
+/** The payload that brings back the bytes of an accepted version. */
+export function prepareRestore(state: DestinationState, wanted: Canonical, accepted: Present): Payload {
+  const { destination } = state;
+  // An accepted value may lack the field of an empty chain.
+  const slots = destination.slots.filter((slot) => readSlot(accepted.content, slot));
+  const values = slots.map((slot) => readSlot(accepted.content, slot) as Buffer);
+  const payload = payloadOf(values, wanted, { ...state, destination: { ...destination, slots } });
+  return {
+    ...payload,
+    toRequest() {
+      const request = payload.toRequest();
+      return { ...request, content: spelledAsAccepted(request.content, accepted), isBinary: accepted.isBinary };
+    },
+  };
+}
 
 /** Takes one value for each of the destination's slots. */
 function payloadOf(values: Buffer[], wanted: Canonical, state: DestinationState): Payload {
@@ -44,7 +54,7 @@ function payloadOf(values: Buffer[], wanted: Canonical, state: DestinationState)
     isHeldIn: (content) => slots.every((slot, index) => readSlot(content, slot)?.equals(values[index] as Buffer)),
     isEquivalentTo: () => false,
     toRequest: () => ({
-      content: fillSlots(destination, values, contentOf(state)),
+      content: fillSlots(destination, values, withOtherFields(state)),
       base: snapshot,
       shared: sharesSecret || isInPlace(sync, secret),
       contentType: contentTypeOf(destination),
@@ -55,6 +65,13 @@ function payloadOf(values: Buffer[], wanted: Canonical, state: DestinationState)
   };
 }
 
+/** The value whose other fields a write keeps. A job's error page has none, so the accepted ones come back. */
+function withOtherFields(state: DestinationState): Content | undefined {
+  const current = contentOf(state);
+  const accepted = state.mark?.accepted;
+  return accepted && !fieldsOf(current)?.size ? accepted.content : current;
+}
+
 function renderSlot(slot: Slot, wanted: Canonical, { destination, password }: DestinationState): Buffer {
   const { includeRoot, keyEncoding, encryption, alias } = destination;
   const protection = slot.passwordProtects === "key" ? { keyPassword: password } : { password };
@@ -62,11 +79,11 @@ function renderSlot(slot: Slot, wanted: Canonical, { destination, password }: De
   return slot.isBase64 ? Buffer.from(bytes.toString("base64")) : bytes;
 }
 
-/** Where no other field has changed either, the pinned JSON comes back whole, with its own spacing and order. */
-function spelledAsPinned(restored: Content, pinned: Present): Content {
-  const [ours, theirs] = [fieldsOf(restored), fieldsOf(pinned.content)];
-  if (!ours?.size || !theirs || !Buffer.isBuffer(restored) || !Buffer.isBuffer(pinned.content)) return restored;
-  return isDeepStrictEqual(parseJson(restored), parseJson(pinned.content)) ? pinned.content : restored;
+/** Where no other field has changed either, the accepted JSON comes back whole, with its own spacing and order. */
+function spelledAsAccepted(restored: Content, accepted: Present): Content {
+  const [ours, theirs] = [fieldsOf(restored), fieldsOf(accepted.content)];
+  if (!ours?.size || !theirs || !Buffer.isBuffer(restored) || !Buffer.isBuffer(accepted.content)) return restored;
+  return isDeepStrictEqual(parseJson(restored), parseJson(accepted.content)) ? accepted.content : restored;
 }
 
 /** Numbers are kept as their text, since two long ones can round to the same double. */
@@ -79,7 +96,7 @@ function parseJson(bytes: Buffer): unknown {
 
 function mayStay(slot: Slot, ours: Buffer, stored: StoredValue[], wanted: Canonical, state: DestinationState): boolean {
   const { adopt, includeRoot } = state.destination;
-  const bytes = readSlot(contentOf(state), slot);
+  const bytes = readSlot(contentOf({ ...state, snapshot: storedOf(state) }), slot);
   if (!bytes) return false;
   if (bytes.equals(ours)) return true;
   const value = stored.find((candidate) => candidate.slot === slot);

@@ -1,7 +1,7 @@
 import { whyUnstorable } from "../destinations/store-limits.ts";
 import type { Guard } from "./guard.ts";
 
-const MOST_WRITES_AN_HOUR = 10;
+export const MOST_WRITES_AN_HOUR = 10;
 
 export const storeTakesValue: Guard = {
   scope: "destination",

@@ -6,12 +6,12 @@ import type { Decoded } from "../decide/wanted.ts";
 import type { StoredValue } from "../destinations/driver.ts";
 import { driverOf } from "../destinations/drivers.ts";
 import type { Engine, RunOptions } from "../engine.ts";
-import type { SyncInputs } from "../read/inputs.ts";
+import type { Observation } from "../read/observe.ts";
 import { findMissingIssuers } from "./missing-issuers.ts";
 
 /** The step between decoding and deciding that `fetchIssuers` asks for. A forced run reuses no stored chain. */
 export async function withMissingIssuers(
-  { sync, inputs, decoded }: { sync: Sync; inputs: SyncInputs; decoded: Decoded | Fault },
+  { sync, inputs, decoded }: { sync: Sync; inputs: Observation; decoded: Decoded | Fault },
   { force, rollback }: RunOptions,
   { issuerDownloads, clock }: Engine,
 ): Promise<Decoded | Fault> {
@@ -33,7 +33,7 @@ export async function withMissingIssuers(
 }
 
 async function storedIssuers(
-  { destinations, passwords }: SyncInputs,
+  { destinations, passwords }: Observation,
   leaf: Certificate,
   now: number,
 ): Promise<Certificate[]> {

@@ -5,10 +5,9 @@ import { type Content, isSameContent } from "../../model/fields.ts";
 import { callStore } from "../../stores/pool.ts";
 import type { Store, VersionInfo } from "../../stores/store.ts";
 import { holdsDeniedKey } from "../denied-keys.ts";
-import type { DestinationState } from "../destinations/driver.ts";
+import type { DestinationInput, DestinationState } from "../destinations/driver.ts";
 import { driverOf } from "../destinations/drivers.ts";
 import type { Engine } from "../engine.ts";
-import type { DestinationInput } from "../read/inputs.ts";
 import type { PruneStep } from "../result.ts";
 import { NO_CURRENT_VERSION, whyKeyIsUnknown, whySpared } from "./spared.ts";
 

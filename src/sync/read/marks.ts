@@ -1,77 +1,91 @@
-// What is read only once it is known to matter: pinned versions, and the marks of `rollback --hold`.
-import type { Canonical } from "../../canon/canonical.ts";
-import { type Destination, holdsPart, isInPlace } from "../../config/sync.ts";
+// Reads the marks beside a secret: the accepted version of one in place, and a rollback's hold.
+import type { Reference } from "../../config/references.ts";
+import type { Destination } from "../../config/sync.ts";
+import { StoreError } from "../../model/errors.ts";
 import { isFault, toFault } from "../../model/fault.ts";
-import type { OpenStore } from "../../stores/pool.ts";
-import { callStore } from "../../stores/pool.ts";
-import type { Present } from "../../stores/store.ts";
-import { holdMarkOf, pinIdentityOf } from "../destinations/identity.ts";
-import type { DestinationInput } from "./inputs.ts";
+import { isSameContent } from "../../model/fields.ts";
+import { callStore, type OpenStore } from "../../stores/pool.ts";
+import type { AcceptedMarks, Present, Store } from "../../stores/store.ts";
+import type { DestinationInput, Hold, Mark } from "../destinations/driver.ts";
+import { contentDigestOf, heldIds, markPartOf } from "../destinations/identity.ts";
+import { EMPTY_NOTE, type Note, parseNote } from "../in-place/note.ts";
 
-interface Read<Value> {
-  found: Map<Destination, Value>;
-  /** The same inputs, with a fault in place of each one that could not be asked. */
-  destinations: DestinationInput[];
+export function acceptedMarksOf({ marks }: Store): AcceptedMarks {
+  if (marks?.accepted) return marks.accepted;
+  throw new StoreError("this store cannot keep a secret in place. Write to another secret.");
 }
 
-/** Has an entry for each destination whose pin has the wanted identity. It is undefined where the version is gone. */
-export async function readPinned(
-  inputs: DestinationInput[],
-  wanted: Canonical,
+interface MarkOptions {
+  /** Other syncs keep other fields of the secret in place, so this one has a mark of its own. */
+  isShared: boolean;
+  force?: boolean;
+}
+
+export function readMark(
+  destination: Destination,
+  current: Present,
+  { isShared, force }: MarkOptions,
   open: OpenStore,
-): Promise<Read<Present | undefined>> {
-  const isPinned = (destination: Destination) => destination.pin?.identity === pinIdentityOf(wanted, destination);
-  const { found, destinations } = await readEach(
-    inputs,
-    (destination) => Boolean(destination.pin) && isPinned(destination),
-    ({ secret, pin }, current) => {
-      if (!pin || current.version === pin.version) return Promise.resolve(current);
-      return callStore(open, secret, async (store) => store.versions?.read(secret.name, pin.version));
-    },
-  );
-  const completed = destinations.map((input) => (found.has(input.destination) ? input : withOutdatedPin(input, open)));
-  return { found, destinations: await Promise.all(completed) };
-}
-
-/** It serves a warning alone, so a failure to read it holds nothing back. */
-async function withOutdatedPin(input: DestinationInput, open: OpenStore): Promise<DestinationInput> {
-  const { destination, state } = input;
-  const { secret, pin } = destination;
-  if (!pin || isFault(state) || !isInPlace(state.sync, secret)) return input;
-  if (!holdsPart(destination, "leaf") && !holdsPart(destination, "chain")) return input;
-  const read = callStore(open, secret, async (store) => store.versions?.read(secret.name, pin.version));
-  return { destination, state: { ...state, outdatedPin: await read.catch(() => undefined) } };
-}
-
-/** Has each destination's mark, or undefined. */
-export function readHolds(
-  inputs: DestinationInput[],
-  wanted: Canonical,
-  open: OpenStore,
-): Promise<Read<string | undefined>> {
-  return readEach(
-    inputs,
-    () => true,
-    ({ secret }, current) =>
-      callStore(open, secret, async (store) => store.marks?.readHold(secret.name, current, holdMarkOf(wanted))),
-  );
-}
-
-async function readEach<Value>(
-  inputs: DestinationInput[],
-  isWanted: (destination: Destination) => boolean,
-  read: (destination: Destination, current: Present) => Promise<Value>,
-): Promise<Read<Value>> {
-  const found = new Map<Destination, Value>();
-  async function readOne(input: DestinationInput): Promise<DestinationInput> {
-    const { destination, state } = input;
-    if (isFault(state) || state.snapshot.state === "absent") return input;
-    try {
-      if (isWanted(destination)) found.set(destination, await read(destination, state.snapshot));
-      return input;
-    } catch (error) {
-      return { destination, state: toFault(error) };
+): Promise<Mark> {
+  const { name } = destination.secret;
+  const part = isShared ? markPartOf(destination) : undefined;
+  return callStore(open, destination.secret, async (store): Promise<Mark> => {
+    const marks = acceptedMarksOf(store);
+    const record = await marks.read(name, current, part);
+    if (!record) {
+      // The secret may have had one sync until now.
+      const ofWholeSecret = part === undefined ? undefined : await marks.read(name, current);
+      return { part, note: EMPTY_NOTE, accepted: ofWholeSecret?.value, deliveredAt: ofWholeSecret?.currentWrittenAt };
     }
+    const note = parseNote(record.note);
+    const isWanted = note.delivery && (force || note.delivery !== "refused");
+    return {
+      part,
+      record,
+      note,
+      accepted: record.value,
+      deliveredAt: record.currentWrittenAt,
+      delivery: isWanted ? await marks.readDelivery(name, record, part) : undefined,
+      hidden: await findHidden(store, name, current, note),
+    };
+  });
+}
+
+/** A process died after its write and before it could mark it. Gives the newest version that the write hid. */
+async function findHidden({ versions }: Store, name: string, current: Present, { writing }: Note) {
+  if (!versions || !writing || writing.base === current.version) return undefined;
+  if (writing.digest !== contentDigestOf(current.content)) return undefined;
+  const listed = await versions.list(name);
+  const [ours = -1, base = -1] = [current.version, writing.base].map((one) =>
+    listed.findIndex(({ version }) => version === one),
+  );
+  for (const { version } of listed.slice(ours + 1, Math.max(base, 0))) {
+    const value = await versions.read(name, version);
+    if (value && !isSameContent(value.content, current.content)) return value;
   }
-  return { destinations: await Promise.all(inputs.map(readOne)), found };
+  return undefined;
+}
+
+/** The accepted value of a secret that another sync keeps in place, if it has one yet. */
+export function readAccepted(secret: Reference, current: Present, open: OpenStore): Promise<Present | undefined> {
+  return callStore(open, secret, async (store) => (await acceptedMarksOf(store).read(secret.name, current))?.value);
+}
+
+/** The same destinations, each with its hold. One that does not exist or could not be read has none to give. */
+export function withHolds(inputs: DestinationInput[], open: OpenStore): Promise<DestinationInput[]> {
+  async function withHold(input: DestinationInput): Promise<DestinationInput> {
+    const { state } = input;
+    if (isFault(state) || state.snapshot.state === "absent") return input;
+    return { ...input, hold: await readHold(input.destination, state.snapshot, open) };
+  }
+  return Promise.all(inputs.map(withHold));
+}
+
+async function readHold({ secret }: Destination, current: Present, open: OpenStore): Promise<Hold> {
+  try {
+    const hold = await callStore(open, secret, async (store) => store.marks?.readHold(secret.name, current));
+    return hold === undefined ? { state: "none" } : { state: "held", ids: heldIds(hold) };
+  } catch (error) {
+    return { state: "unknown", fault: toFault(error) };
+  }
 }

@@ -19,18 +19,23 @@ import type { Prefetch } from "./prefetch.ts";
 
 type Skip = (path: string) => boolean;
 
+export interface ReaderOptions {
+  prefetch?: Prefetch;
+  pending?: PendingWrites;
+}
+
 /** Reads for one decision. Each secret is read once, so that all who ask for it see the same version. */
 export class Reader {
   /** Something came from the prefetch, and so may be stale. */
   usedPrefetch = false;
-  readonly #open: OpenStore;
+  readonly open: OpenStore;
   readonly #prefetch?: Prefetch;
   readonly #pending?: PendingWrites;
   readonly #deleted = new Set<string>();
   readonly #snapshots = new Map<string, Promise<Present | Absent>>();
 
-  constructor(open: OpenStore, { prefetch, pending }: { prefetch?: Prefetch; pending?: PendingWrites } = {}) {
-    this.#open = open;
+  constructor(open: OpenStore, { prefetch, pending }: ReaderOptions = {}) {
+    this.open = open;
     this.#prefetch = prefetch;
     this.#pending = pending;
   }
@@ -47,10 +52,16 @@ export class Reader {
     return this.#deleted.has(secretKey(reference));
   }
 
-  /** A source's files, named so that an operator can find them. */
-  async drop(reference: Reference, skip: Skip): Promise<Drop> {
+  /** A source's files, named so that an operator can find them. `instead` is another version to take them from. */
+  async drop(reference: Reference, skip: Skip, instead?: Present): Promise<Drop> {
     const pending = this.#pending?.contentOf(reference);
     if (pending) return { files: filesOf(secretLabel(reference), pending, reference.field, skip) };
+    if (instead) {
+      return {
+        version: instead.version,
+        files: filesOf(secretLabel(reference), instead.content, reference.field, skip),
+      };
+    }
     const drop = reference.store.traits.hasFolders
       ? await this.#folderDrop(reference, skip)
       : await this.#secretDrop(reference, skip);
@@ -79,7 +90,7 @@ export class Reader {
   }
 
   async #folderDrop(reference: Reference, skip: Skip): Promise<Drop | undefined> {
-    const drop = await callStore(this.#open, reference, async (store) => store.files?.readDrop(reference.name, skip));
+    const drop = await callStore(this.open, reference, async (store) => store.files?.readDrop(reference.name, skip));
     const pending = this.#pending?.filesIn(reference).filter(({ name }) => !skip(name)) ?? [];
     if (!drop && !pending.length) return undefined;
     const unchanged = drop?.files.filter(({ name }) => !pending.some((file) => file.name === name)) ?? [];
@@ -91,7 +102,7 @@ export class Reader {
   }
 
   async #read(reference: Reference): Promise<Present | Absent> {
-    const snapshot = await callStore(this.#open, reference, async (store): Promise<Snapshot> => {
+    const snapshot = await callStore(this.open, reference, async (store): Promise<Snapshot> => {
       const prefetched = await this.#prefetch?.take(reference, store);
       if (!prefetched) return store.read(reference.name);
       this.usedPrefetch = true;

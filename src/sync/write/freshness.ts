@@ -1,42 +1,36 @@
-// The one rule for when inputs are fresh enough to write on: they were read directly, under the locks that the writes
-// need; they agree with themselves; and no source, nor any part of a split set that is written, has changed since.
+// When an observation is fresh enough to write on: it agrees with itself, and no source, nor any part of a split set
+// that is to be written, has changed since. `runSync` sees to it that it was read directly and under the locks.
 import { label, type Reference, secretKey } from "../../config/references.ts";
-import { areOfOneSet } from "../../config/sync.ts";
-import { isFault } from "../../model/fault.ts";
+import { isPartOfSet } from "../../config/sync.ts";
+import { isFault, toFault } from "../../model/fault.ts";
 import { isSameContent } from "../../model/fields.ts";
-import type { OpenStore } from "../../stores/pool.ts";
-import { callStore } from "../../stores/pool.ts";
+import { callStore, type OpenStore } from "../../stores/pool.ts";
 import type { Write } from "../decide/decision.ts";
 import { contentOf, type DestinationState } from "../destinations/driver.ts";
-import { type SyncInputs, sourceFilesOf } from "../read/inputs.ts";
-import type { Reader } from "../read/reader.ts";
-import { type HeldLocks, storeOf } from "./locks.ts";
+import type { Run } from "../engine.ts";
+import { deliveryOf } from "../in-place/delivery.ts";
+import { type Observation, sourceFilesOf } from "../read/observe.ts";
+import type { WriteStates } from "./state.ts";
 
-/** A sync's inputs, and how they were read. */
-export interface Reading {
-  inputs: SyncInputs;
-  reader: Reader;
-  /** The locks that were held meanwhile. */
-  locks?: HeldLocks;
-}
-
-/** The part of the rule that needs no call. `locks` are the ones held now. */
-export function mustReadAgain(reading: Reading, locks?: HeldLocks): boolean {
-  return reading.reader.usedPrefetch || reading.locks !== locks || !isConsistent(reading.inputs);
-}
-
-/** The whole rule. Throws when a store cannot tell. */
-export async function isFreshEnough(
-  sources: Reference[],
-  reading: Reading,
+/** Where a store cannot tell, the writes that rest on its answer fail. */
+export async function confirmFresh(
+  { engine, planned, options }: Run,
+  observation: Observation,
   writes: Write[],
-  open: OpenStore,
+  states: WriteStates,
 ): Promise<boolean> {
-  const { locks } = reading;
-  if (mustReadAgain(reading, locks)) return false;
-  if (locks && !writes.every((write) => locks.stores.includes(storeOf(write)))) return false;
-  const checks = sourcesToConfirm(sources, writes).map((source) => isSuperseded(source, reading, open));
-  return !(await Promise.all(checks)).includes(true) && (await arePartsUnchanged(reading.inputs, writes, open));
+  if (!isConsistent(observation)) return false;
+  const sources = options.rollback ? [] : sourcesToConfirm(planned.sync.from, writes);
+  try {
+    const superseded = await Promise.all(sources.map((source) => isSuperseded(source, observation, engine.open)));
+    return !superseded.includes(true) && (await arePartsUnchanged(observation, writes, engine.open));
+  } catch (error) {
+    // A first write of a whole value rests on nothing that had to be confirmed, and goes ahead in the next round.
+    for (const { destination, version } of writes) {
+      if (version !== undefined || isPartOfSet(destination)) states.fail(destination, toFault(error));
+    }
+    return false;
+  }
 }
 
 /**
@@ -44,13 +38,12 @@ export async function isFreshEnough(
  * looks like a wrong key, which a replica whose source lags would "repair".
  */
 export async function arePartsUnchanged(
-  { destinations }: SyncInputs,
+  { destinations }: Observation,
   writes: Write[],
   open: OpenStore,
 ): Promise<boolean> {
-  const parts = destinations.filter((part) =>
-    writes.some(({ destination }) => areOfOneSet(destination, part.destination)),
-  );
+  const sets = new Set(writes.flatMap(({ destination }) => (isPartOfSet(destination) ? [destination.namespace] : [])));
+  const parts = destinations.filter(({ destination }) => isPartOfSet(destination) && sets.has(destination.namespace));
   if (parts.length < 2) return true;
   const checks = parts.map(({ state }) => isFault(state) || isUnchanged(state, open));
   return !(await Promise.all(checks)).includes(false);
@@ -67,11 +60,11 @@ function isUnchanged({ destination: { secret }, snapshot }: DestinationState, op
 }
 
 /** A file that is repaired in place is read twice, the second time once it has settled. Both must show the same. */
-export function isConsistent(inputs: SyncInputs): boolean {
-  return inputs.destinations.every(({ destination: { secret }, state }) => {
-    if (!secret.store.traits.hasFolders || isFault(state)) return true;
+export function isConsistent(observation: Observation): boolean {
+  return observation.destinations.every(({ destination: { secret }, state }) => {
+    if (!secret.store.traits.hasFolders || isFault(state) || !state.mark || deliveryOf(state)) return true;
     const secretName = label(secret);
-    const asSource = sourceFilesOf(inputs).files.find(({ name }) => name === secretName);
+    const asSource = sourceFilesOf(observation).files.find(({ name }) => name === secretName);
     const content = contentOf(state);
     return !asSource || (Buffer.isBuffer(content) && asSource.bytes.equals(content));
   });
@@ -86,11 +79,13 @@ function sourcesToConfirm(sources: Reference[], writes: Write[]): Reference[] {
   return sources.filter((source) => replaced.some((secret) => secretKey(secret) !== secretKey(source)));
 }
 
-async function isSuperseded(source: Reference, { reader, inputs }: Reading, open: OpenStore): Promise<boolean> {
+async function isSuperseded(
+  source: Reference,
+  { reader, destinations }: Observation,
+  open: OpenStore,
+): Promise<boolean> {
   // A source that is a destination too was read along with the others rather than after them, so it may be the older.
-  const asDestination = inputs.destinations.find(
-    ({ destination }) => secretKey(destination.secret) === secretKey(source),
-  );
+  const asDestination = destinations.find(({ destination }) => secretKey(destination.secret) === secretKey(source));
   if (asDestination && !isFault(asDestination.state)) return !(await isUnchanged(asDestination.state, open));
   return callStore(open, source, async (store) => {
     if (!store.changes?.isSuperseded) return false;

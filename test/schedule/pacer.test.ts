@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { Pacer } from "../../src/sync/schedule/pacer.ts";
+import { Pacer } from "../../src/schedule/pacer.ts";
 
 /** Has `count` callers wait at once, and gives their numbers as the turns of the event loop let them through. */
 async function turnsOf(pacer, count) {

@@ -1,11 +1,11 @@
 import type { PlannedSync } from "../plan/plan.ts";
+import type { SyncIndex } from "../plan/sync-index.ts";
 import type { Emit } from "../report/event.ts";
 import type { Engine } from "../sync/engine.ts";
 import { Prefetch } from "../sync/read/prefetch.ts";
 import { type Counts, countOutcomes, type RunResult } from "../sync/result.ts";
-import { runPass, startRuns } from "../sync/schedule/pass.ts";
-import type { SyncQueue } from "../sync/schedule/queue.ts";
-import type { SyncIndex } from "./sync-index.ts";
+import { runPass, startRuns } from "./pass.ts";
+import type { SyncQueue } from "./queue.ts";
 
 /** Requests that come this close together are one pass. */
 const BATCH_MS = 10;

@@ -3,10 +3,10 @@ import { afterEach, expect, test, vi } from "vitest";
 import { loadConfig } from "../../src/config/load.ts";
 import { decode } from "../../src/decode/decode.ts";
 import { plan } from "../../src/plan/plan.ts";
+import { SyncQueue } from "../../src/schedule/queue.ts";
+import { ResultCache } from "../../src/schedule/result-cache.ts";
 import { connect } from "../../src/sync/connect.ts";
 import { Prefetch } from "../../src/sync/read/prefetch.ts";
-import { SyncQueue } from "../../src/sync/schedule/queue.ts";
-import { ResultCache } from "../../src/sync/schedule/result-cache.ts";
 import { scratch, writeFiles } from "../support/cli.ts";
 import { renewals, SHOP } from "../support/daemon.ts";
 
@@ -32,7 +32,11 @@ async function idleSync(age) {
   async function run(sync = SHOP, { isRoutine = true } = {}) {
     writeFiles(folder, { "c.yaml": JSON.stringify({ stores: STORES, syncs: [sync] }) });
     const config = await loadConfig(join(folder, "c.yaml"));
-    const options = { concurrency: 1, cacheOf: () => cache, onWritten() {}, onFinished() {} };
+    const options = {
+      concurrency: 1,
+      memoryOf: () => ({ cache, async beforeRead() {} }),
+      listener: { onWritten() {}, onFinished() {} },
+    };
     const queue = new SyncQueue(await connect(config, { openStore }), options);
     const syncs = plan(config.syncs);
     const prefetch = isRoutine ? new Prefetch(syncs) : undefined;

@@ -1,28 +1,32 @@
 import PQueue from "p-queue";
-import { referencesOf } from "../../config/sync.ts";
-import { toFault } from "../../model/fault.ts";
-import type { PlannedSync } from "../../plan/plan.ts";
-import { endsWithin } from "../../system/clock.ts";
-import type { Engine, RunListener, RunOptions } from "../engine.ts";
-import { emptyResult, faultyResult, type RunResult } from "../result.ts";
-import { Run } from "../run.ts";
+import { referencesOf } from "../config/sync.ts";
+import { toFault } from "../model/fault.ts";
+import type { PlannedSync } from "../plan/plan.ts";
+import type { Engine, RunListener, RunOptions } from "../sync/engine.ts";
+import { emptyResult, faultyResult, type RunResult } from "../sync/result.ts";
+import { observeFor, runSync } from "../sync/run.ts";
+import { endsWithin } from "../system/clock.ts";
 import { Pacer } from "./pacer.ts";
-import type { ResultCache } from "./result-cache.ts";
+import { type ResultCache, tokenOfObservation, tokenOfStamps } from "./result-cache.ts";
 
 /** How long routine runs hold back for an urgent one. Past that it is waiting on a store, and not on us. */
 const URGENT_HEAD_START_MS = 80;
 /** A few milliseconds of work, after which the daemon's requests get a turn. */
 const STAMP_CHECKS_A_TURN = 128;
 
-export interface QueueOptions extends RunListener {
+/** What a process that lives on keeps for one sync. */
+export interface SyncMemory {
+  cache: ResultCache;
+  /** Awaited before each run reads, so that no change falls between the read and a watch. */
+  beforeRead(): Promise<void>;
+}
+
+export interface QueueOptions {
   /** How many syncs on the same stores run at once. */
   concurrency: number;
-  /** For a process that takes no requests. Runs that start together go through each step in turn, which is faster. */
-  startsTogether?: boolean;
-  /** For a process that lives on: sets up a sync's watches. */
-  beforeRun?(sync: string): Promise<void>;
-  /** For a process that lives on: the cache of a sync's last result. */
-  cacheOf?(sync: string): ResultCache | undefined;
+  listener: RunListener;
+  /** Without it the process takes no requests, so runs start together, which is faster. */
+  memoryOf?(sync: string): SyncMemory | undefined;
 }
 
 interface Job {
@@ -47,12 +51,12 @@ export class SyncQueue {
     this.#engine = engine;
     this.#options = options;
     // Decoding blocks the event loop, so a request waits for every routine run that started in the same turn.
-    this.#routineStarts = new Pacer(options.startsTogether ? Infinity : 1, () => this.#urgentHeadStart);
+    this.#routineStarts = new Pacer(options.memoryOf ? 1 : Infinity, () => this.#urgentHeadStart);
   }
 
   /** Gives the result of a run that starts after this call. */
   request(planned: PlannedSync, options: RunOptions): Promise<RunResult> {
-    const cache = options.prefetch && this.#options.cacheOf?.(planned.sync.name);
+    const cache = options.prefetch && this.#options.memoryOf?.(planned.sync.name)?.cache;
     return cache?.hasStamps ? this.#runIfChanged(planned, options, cache) : this.#addJob(planned, options);
   }
 
@@ -60,10 +64,10 @@ export class SyncQueue {
   async #runIfChanged(planned: PlannedSync, options: RunOptions, cache: ResultCache): Promise<RunResult> {
     const { sync } = planned;
     await this.#stampChecks.wait();
-    const result = await cache.unchangedResult(planned, this.#engine);
+    const result = cache.get(await tokenOfStamps(sync, this.#engine.open), this.#engine.clock.now());
     const isBusy = this.#running.has(sync.name) || this.#waiting.has(sync.name);
-    if (!result || isBusy || this.#options.isCurrent?.(sync) === false) return this.#addJob(planned, options);
-    this.#options.onFinished(result, options);
+    if (!result || isBusy || this.#options.listener.isCurrent?.(sync) === false) return this.#addJob(planned, options);
+    this.#options.listener.onFinished(result, options);
     return result;
   }
 
@@ -79,7 +83,7 @@ export class SyncQueue {
     // The prefetch of the waiting run may be older than the cause of this request.
     const losesPrefetch = waiting.options.prefetch && !options.prefetch;
     // A pass that began before a reload still asks for syncs as they were then.
-    if (this.#options.isCurrent?.(planned.sync) !== false) waiting.planned = planned;
+    if (this.#options.listener.isCurrent?.(planned.sync) !== false) waiting.planned = planned;
     if (turnsUrgent || losesPrefetch) waiting.options = options;
     if (turnsUrgent) this.#enqueue(waiting);
     return waiting.result;
@@ -111,20 +115,31 @@ export class SyncQueue {
       faultyResult({ sync: planned.sync, fault: toFault(error) }),
     );
     this.#running.delete(name);
-    if (!result.wasStopped) this.#options.onFinished(result, options);
+    if (!result.wasStopped) this.#options.listener.onFinished(result, options);
     finish(result);
     const next = this.#waiting.get(name);
     if (next) this.#enqueue(next);
   }
 
   async #run(planned: PlannedSync, options: RunOptions): Promise<RunResult> {
-    if (this.#options.isCurrent?.(planned.sync) === false) return { ...emptyResult(planned.sync), wasStopped: true };
-    const run = new Run(this.#engine, planned, options, this.#options);
-    await this.#options.beforeRun?.(planned.sync.name);
-    const cache = this.#options.cacheOf?.(planned.sync.name);
-    if (cache) return cache.resultOf(run, planned, options, this.#engine);
-    const reading = await run.read({ prefetch: options.prefetch });
-    return run.finish(await run.assess(reading));
+    const { sync } = planned;
+    if (this.#options.listener.isCurrent?.(sync) === false) return { ...emptyResult(sync), wasStopped: true };
+    const { listener, memoryOf } = this.#options;
+    const run = { engine: this.#engine, planned, options, listener };
+    const memory = memoryOf?.(sync.name);
+    if (!memory) return runSync(run);
+
+    const { open, clock } = this.#engine;
+    const { cache } = memory;
+    await memory.beforeRead();
+    const stamps = await tokenOfStamps(sync, open);
+    const unchanged = cache.get(stamps, clock.now());
+    if (unchanged) return unchanged;
+    const first = await observeFor(run);
+    const observation = tokenOfObservation(sync, first);
+    const result = cache.get(observation, clock.now()) ?? (await runSync(run, first));
+    cache.set(sync, result, { stamps, observation });
+    return result;
   }
 
   /** Syncs on the same stores share a lane, so those stuck on a hung store use up no other store's places. */

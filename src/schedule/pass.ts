@@ -1,8 +1,8 @@
-import type { PlannedSync } from "../../plan/plan.ts";
-import type { RunOptions } from "../engine.ts";
-import { PendingWrites } from "../read/pending-writes.ts";
-import { Prefetch } from "../read/prefetch.ts";
-import type { RunResult } from "../result.ts";
+import type { PlannedSync } from "../plan/plan.ts";
+import type { RunOptions } from "../sync/engine.ts";
+import { PendingWrites } from "../sync/read/pending-writes.ts";
+import { Prefetch } from "../sync/read/prefetch.ts";
+import type { RunResult } from "../sync/result.ts";
 import type { SyncQueue } from "./queue.ts";
 
 /** A routine pass over syncs in dependency order, made cheap by a prefetch. */

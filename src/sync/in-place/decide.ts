@@ -1,0 +1,183 @@
+// A secret in place is decided like any other, with the accepted version as what is stored. This file then brings
+// the secret itself, and its mark, in line with that decision.
+import { label } from "../../config/references.ts";
+import type { RefusalCode } from "../../model/codes.ts";
+import { type Fault, failed, isFault } from "../../model/fault.ts";
+import { isoTime } from "../../model/text.ts";
+import { describeChange } from "../decide/change.ts";
+import { keepPartsTogether } from "../decide/decide.ts";
+import { type Decision, type Found, isWrite, refuse, type Wanted, type Write } from "../decide/decision.ts";
+import { lookInto } from "../decide/destination.ts";
+import { enforce, howToForce, propose, type Situation } from "../decide/situation.ts";
+import { contentOf, type DestinationState } from "../destinations/driver.ts";
+import { materialId } from "../destinations/identity.ts";
+import { prepareRestore } from "../destinations/secret-driver.ts";
+import type { Violation } from "../guards/guard.ts";
+import { findViolations } from "../guards/guards.ts";
+import { MOST_WRITES_AN_HOUR } from "../guards/store.ts";
+import type { Change } from "../result.ts";
+import { deliveryOf, type InPlace, isAcceptedCurrent } from "./delivery.ts";
+import { markingOf, markingOfRestore, markingOfUndo } from "./marking.ts";
+
+/** A job may write the parts of a set one by one. */
+const HALF_DONE_MS = 300_000;
+const HALF_DONE: RefusalCode[] = ["key_mismatch", "would_lose_key", "chain_incomplete"];
+const EARLY: RefusalCode[] = ["not_yet_valid", "not_yet_trusted", "ca_in_use"];
+/** An undo would destroy what is not ours, or the delivery is not what is wrong. */
+const NEVER_UNDONE: RefusalCode[] = ["would_lose_material", "foreign_content", "too_many_writes", "unstorable"];
+
+const isMarkable = (state: DestinationState | Fault): state is InPlace => !isFault(state) && Boolean(state.mark);
+
+/** What the sync would be with its accepted versions back. */
+export interface Baseline {
+  wanted: Wanted | Fault;
+  decisions: Decision[];
+}
+
+/** `readBaseline` is called only if a delivery may have to be undone. */
+export async function decideInPlace(
+  situation: Situation,
+  compared: Decision[],
+  readBaseline?: () => Promise<Baseline>,
+): Promise<Decision[]> {
+  const states = situation.destinations.map(({ state }) => (isMarkable(state) ? state : undefined));
+  const checks = compared.map((one, index) => (states[index] ? checkDelivery(situation, states[index], one) : one));
+  let decisions = keepPartsTogether(await Promise.all(checks));
+  const undone = decisions.find((one, index) => states[index] && mayNeedUndo(states[index], one));
+  const baseline = undone && (await readBaseline?.());
+  // No other destination may get what is about to be taken out of their source.
+  if (undone?.action === "refuse") decisions = decisions.map((one) => (isWrite(one) ? refuse(one, undone.fault) : one));
+  return decisions.map((one, index) => (states[index] ? withRepair(situation, states[index], one, baseline) : one));
+}
+
+/** Refuses what cannot be accepted although the comparison with the stored value allows it. */
+async function checkDelivery(situation: Situation, state: InPlace, decision: Decision): Promise<Decision> {
+  const { sync, wanted, force, isRollback } = situation;
+  const { destination, mark } = state;
+  if (mark.record && !mark.accepted && !force && !isRollback) {
+    const message =
+      `${label(destination.secret)}: the accepted version ${mark.record.version} is gone, so the current one cannot ` +
+      `be compared with it, and it cannot be brought back. Check version ${state.snapshot.version}. ${howToForce(sync)}`;
+    return refuse(decision, failed(message));
+  }
+  if (isAcceptedCurrent(state) && mark.record) return decision;
+
+  const violations: Violation[] = [];
+  const isReplaced = mark.accepted ? !isAcceptedCurrent(state) : isWrite(decision);
+  if (isReplaced || (decision.action === "refuse" && decision.fault.code === "foreign_content")) {
+    const { stored } = await lookInto(situation, state, state.snapshot);
+    violations.push(...whyRepairWouldDrop(situation, state, stored));
+  }
+  if (!mark.record && !isFault(wanted) && decision.action !== "refuse") {
+    // Nothing was accepted before, so the material is judged as a first write would be.
+    const first = propose(situation, wanted, [{ action: "keep", destination, stored: [] }]);
+    violations.push(...findViolations("destination", first), ...findViolations("sync", first));
+  }
+  return enforce(decision, violations, situation);
+}
+
+function whyRepairWouldDrop(situation: Situation, { destination }: InPlace, stored: Found["stored"]): Violation[] {
+  const { wanted } = situation;
+  if (isFault(wanted)) return [];
+  const proposal = propose(situation, wanted, [{ action: "keep", destination, stored }]);
+  return findViolations("destination", proposal).filter(({ code }) => code === "would_lose_material");
+}
+
+/** Whether this refusal is of a delivery that may have to be undone, which takes a `Baseline` to tell. */
+function mayNeedUndo(state: InPlace, decision: Decision): boolean {
+  if (decision.action !== "refuse" || decision.fault.outcome !== "refused" || !state.mark.accepted) return false;
+  return !NEVER_UNDONE.includes(decision.fault.code) && (!isAcceptedCurrent(state) || Boolean(deliveryOf(state)));
+}
+
+/** Adds what the secret and its mark need. `baseline` is given if some refusal may need an undo. */
+function withRepair(situation: Situation, state: InPlace, decision: Decision, baseline?: Baseline): Decision {
+  const { wanted } = situation;
+  if (decision.action === "refuse") {
+    return baseline && mayNeedUndo(state, decision) ? withUndo(situation, state, decision, baseline) : decision;
+  }
+  if (isFault(wanted)) return decision;
+  const id = materialId(wanted.canonical);
+  if (isWrite(decision)) {
+    const isStored = decision.payload.isHeldIn(contentOf(state));
+    return { ...decision, isStored, marking: markingOf(situation, state, id, isStored) };
+  }
+
+  const repair = restoring(wanted, state, decision);
+  const marking = markingOfRestore(situation, state, id);
+  if (!repair.isStored) return withinLimits(situation, wanted, { ...repair, marking });
+  return marking ? { ...decision, repair: { ...repair, marking, isSilent: true } } : decision;
+}
+
+/** The write that brings the accepted bytes back. With no mark yet, those are the current ones. */
+function restoring(wanted: Wanted, state: InPlace, found: Found): Write {
+  const { destination, version, stored, summary } = found;
+  const payload = prepareRestore(state, wanted.canonical, state.mark.accepted ?? state.snapshot);
+  const change = describeChange(wanted, found);
+  return {
+    action: "write",
+    destination,
+    version,
+    stored,
+    summary,
+    payload,
+    request: payload.toRequest(),
+    isStored: payload.isHeldIn(contentOf(state)),
+    change: { ...change, reason: "restored", findings: [], about: withoutChanges(change.about) },
+    summaryOnceWritten: summary,
+  };
+}
+
+const withoutChanges = (about: Change["about"]) => ("changes" in about ? { ...about, changes: undefined } : about);
+
+/** The accepted bytes have passed the other guards already. */
+function withinLimits(situation: Situation, wanted: Wanted, write: Write): Decision {
+  const violations = findViolations("destination", propose(situation, wanted, [write]));
+  const limits = violations.filter(({ code }) => code === "too_many_writes" || code === "unstorable");
+  return enforce(write, limits, situation);
+}
+
+function withUndo(
+  situation: Situation,
+  state: InPlace,
+  refusal: Decision & { action: "refuse" },
+  baseline: Baseline,
+): Decision {
+  const { destination, fault } = refusal;
+  const explained = (sentence: string) => ({
+    ...refusal,
+    fault: { ...fault, message: `${fault.message} ${sentence}` },
+  });
+  // The accepted version is refused too, so the cause lies elsewhere: in `trust`, `denyKeys` or another source.
+  const isSameRefusal = (other: Decision) => other.action === "refuse" && other.fault.code === fault.code;
+  if (isFault(baseline.wanted) || baseline.decisions.some(isSameRefusal)) return refusal;
+
+  const isEarly = EARLY.some((code) => code === fault.code);
+  const secret = label(destination.secret);
+  const delivery = deliveryOf(state) ?? state.snapshot;
+  const undo = restoring(baseline.wanted, state, refusal);
+  const marking = markingOfUndo(state, isEarly ? "early" : "refused");
+  const later = isEarly ? " A later pass takes it up once it passes, unless a newer delivery comes." : "";
+  if (undo.isStored) {
+    const repair = marking && { ...undo, marking, isSilent: true };
+    return { ...explained(`This is version ${delivery.version} of ${secret}, which was undone.${later}`), repair };
+  }
+
+  const undoAt = halfDoneUntil(situation);
+  if (HALF_DONE.some((code) => code === fault.code) && undoAt > situation.now) {
+    const sentence = `Version ${delivery.version} of ${secret} is undone at ${isoTime(undoAt)}, unless the rest arrives.`;
+    return { ...explained(sentence), recheckAt: undoAt };
+  }
+  if (situation.recentWrites(destination) >= MOST_WRITES_AN_HOUR) {
+    const sentence = `Version ${delivery.version} of ${secret} is not undone, since it was written too often within the hour. Stop the job that writes it.`;
+    return { ...explained(sentence), recheckAt: situation.now + HALF_DONE_MS };
+  }
+  const sentence = `Version ${delivery.version} of ${secret} is refused, and stays in its history.${later}`;
+  return { ...explained(sentence), repair: { ...undo, marking } };
+}
+
+/** The wait runs from the job's latest write to any part. A time far ahead is a wrong clock's, and earns no wait. */
+function halfDoneUntil({ destinations, now }: Situation): number {
+  const delivered = destinations.map(({ state }) => state).filter(isMarkable);
+  const times = delivered.flatMap((state) => (isAcceptedCurrent(state) ? [] : (state.mark.deliveredAt ?? [])));
+  return Math.max(...times.filter((time) => time <= now + HALF_DONE_MS)) + HALF_DONE_MS;
+}

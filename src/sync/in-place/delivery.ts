@@ -1,0 +1,27 @@
+// Which version of a secret in place is the job's delivery.
+import type { Destination } from "../../config/sync.ts";
+import type { Content } from "../../model/fields.ts";
+import type { Present } from "../../stores/store.ts";
+import { contentOf, type DestinationState, type Mark } from "../destinations/driver.ts";
+import { readSlot } from "../destinations/slots.ts";
+
+export type InPlace = DestinationState & { snapshot: Present; mark: Mark };
+
+/** Whether two values of a secret are the same in all that this destination writes. */
+export function haveSameSlots({ slots }: Destination, a: Content | undefined, b: Content | undefined): boolean {
+  return slots.every((slot) => {
+    const [first, second] = [readSlot(a, slot), readSlot(b, slot)];
+    return first && second ? first.equals(second) : first === second;
+  });
+}
+
+/** Whether the secret has the accepted bytes. Its version may be a later one, and other fields may have changed. */
+export function isAcceptedCurrent(state: DestinationState): boolean {
+  const accepted = state.mark?.accepted;
+  if (!accepted) return false;
+  return accepted === state.snapshot || haveSameSlots(state.destination, accepted.content, contentOf(state));
+}
+
+/** A replaced delivery that is the source again, for as long as nothing newer is in the secret. */
+export const deliveryOf = (state: DestinationState): Present | undefined =>
+  state.mark?.delivery && isAcceptedCurrent(state) ? state.mark.delivery : undefined;

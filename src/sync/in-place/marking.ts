@@ -1,0 +1,62 @@
+// What the accepted mark is to say before a write in place, and after it. Whatever a kill between the two leaves,
+// the next pass can finish from the first.
+import type { Present } from "../../stores/store.ts";
+import type { MarkContent, Marking } from "../decide/decision.ts";
+import type { Situation } from "../decide/situation.ts";
+import { deliveryOf, type InPlace, isAcceptedCurrent } from "./delivery.ts";
+import { type DeliveryState, formatNote, type Note, noteAfterAccepting } from "./note.ts";
+
+/** For new material, or for the first that is accepted. `isStored` says that the secret has the right bytes already. */
+export function markingOf({ force, isRollback = false }: Situation, state: InPlace, id: string, isStored: boolean) {
+  const { mark, snapshot } = state;
+  const forced = force || isRollback ? { id, isRollback } : mark.note.forced;
+  const note = noteAfterAccepting(mark.note, id, forced?.id === id && forced.isRollback);
+  const after = mark.hidden ? keeping(note, mark.hidden, "pending") : { note };
+  if (isStored || !mark.accepted) return { mark, after };
+
+  // Should a job write again before our version is marked, the delivery that passed is still found.
+  const isDelivered = !isRollback && !isAcceptedCurrent(state);
+  const delivery = isDelivered ? snapshot : deliveryOf(state)?.version;
+  const before = delivery ? keeping({ ...mark.note, forced }, delivery, "pending") : { note: { ...mark.note, forced } };
+  return { mark, before, after };
+}
+
+/** For material that stays as it was accepted. Undefined when the secret and its mark need nothing. */
+export function markingOfRestore({ isRollback }: Situation, state: InPlace, id: string): Marking | undefined {
+  const { mark } = state;
+  const note = { ...mark.note, accepted: id, writing: undefined };
+  const kept = mark.record?.delivery;
+  let after: MarkContent = { note: { ...note, delivery: undefined } };
+  if (mark.hidden) {
+    after = keeping(note, mark.hidden, "pending");
+  } else if (kept && note.delivery) {
+    // A waiting delivery has had its turn if it was the source just now, is gone, or a newer one has come.
+    const staysPending = note.delivery === "pending" && mark.delivery && !isAcceptedCurrent(state) && !isRollback;
+    after = keeping(note, kept, staysPending ? "pending" : "refused");
+  }
+  return isAcceptedCurrent(state) && isMarkedSo(state, after) ? undefined : { mark, after };
+}
+
+/** For a refused delivery. Undefined when it was undone before, and the mark says all that there is to say. */
+export function markingOfUndo(state: InPlace, verdict: DeliveryState): Marking | undefined {
+  const { mark, snapshot } = state;
+  const note = { ...mark.note, writing: undefined };
+  const waiting = deliveryOf(state);
+  if (waiting) {
+    const after = mark.hidden ? keeping(note, mark.hidden, "pending") : keeping(note, waiting.version, verdict);
+    return isMarkedSo(state, after) ? undefined : { mark, after };
+  }
+  if (note.delivery === "pending" && mark.delivery && mark.delivery.version !== snapshot.version) {
+    return { mark, after: keeping(note, mark.delivery.version, "pending") };
+  }
+  return { mark, before: keeping(note, snapshot, verdict), after: keeping(note, snapshot.version, verdict) };
+}
+
+export const keeping = (note: Note, delivery: Present | string, state: DeliveryState): MarkContent => ({
+  note: { ...note, delivery: state },
+  delivery,
+});
+
+function isMarkedSo({ mark: { record }, snapshot }: InPlace, { note, delivery }: MarkContent): boolean {
+  return record?.version === snapshot.version && record.note === formatNote(note) && record.delivery === delivery;
+}

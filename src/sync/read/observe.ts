@@ -1,0 +1,147 @@
+import { label, type Reference, secretKey } from "../../config/references.ts";
+import { type Destination, isKeptInPlace, type Sync } from "../../config/sync.ts";
+import { type Fault, failed, isFault, refused, toFault } from "../../model/fault.ts";
+import type { SourceFile } from "../../model/material.ts";
+import type { PlannedSync } from "../../plan/plan.ts";
+import type { OpenStore } from "../../stores/pool.ts";
+import type { Present } from "../../stores/store.ts";
+import type { DestinationInput, DestinationState } from "../destinations/driver.ts";
+import { whyUnnameable } from "../destinations/store-limits.ts";
+import { deliveryOf, isAcceptedCurrent } from "../in-place/delivery.ts";
+import { readAccepted, readMark } from "./marks.ts";
+import { Reader, type ReaderOptions } from "./reader.ts";
+
+export interface SourceFiles {
+  files: SourceFile[];
+  trust: SourceFile[];
+  versions: string[];
+}
+
+/** All that one round of a run has read, as bytes. */
+export interface Observation {
+  destinations: DestinationInput[];
+  sources: SourceFiles | Fault;
+  /** In place, once a job has written: the sources as they would be with the accepted versions back. */
+  acceptedSources?: SourceFiles | Fault;
+  passwords: string[];
+  /** Matters only if something then stays locked. */
+  unreadPasswords: Fault[];
+  reader: Reader;
+}
+
+export interface ObserveOptions extends ReaderOptions {
+  /** Destinations that already failed in this run, and are not asked again. */
+  faults?: ReadonlyMap<Destination, Fault>;
+  skipSources?: boolean;
+  /** In place, the delivery that was last refused is the source again. */
+  force?: boolean;
+}
+
+/** Values to read in place of the current ones, by `secretKey`. */
+type Replacements = ReadonlyMap<string, Present>;
+
+const skipNothing = () => false;
+const NO_SOURCES: SourceFiles = { files: [], trust: [], versions: [] };
+
+/** Destinations come first: a replica that read them last could win a write with material that is out of date. */
+export async function observe(
+  planned: PlannedSync,
+  open: OpenStore,
+  options: ObserveOptions = {},
+): Promise<Observation> {
+  const { sync, collisions } = planned;
+  const reader = new Reader(open, options);
+  const destinations = await Promise.all(
+    sync.to.map(async (destination): Promise<DestinationInput> => {
+      const known = options.faults?.get(destination) ?? configFault(destination, collisions);
+      const state = known ?? (await readDestination(planned, destination, reader, options).catch(toFault));
+      return { destination, state };
+    }),
+  );
+  const inPlace = destinations.flatMap(({ state }) => (!isFault(state) && state.mark ? state : []));
+  const sourcesWith = (choose: (state: DestinationState) => Present | undefined) =>
+    readSources(planned, reader, replacementsOf(inPlace, choose), options).catch(toFault);
+
+  const [sources, ...passwords] = await Promise.all([
+    sourcesWith(deliveryOf),
+    ...sync.passwords.map(async (reference) => {
+      const password = await reader.secret(reference).catch(toFault);
+      return password ?? refused("bad_password", `${label(reference)} is not set.`);
+    }),
+  ]);
+  const hasNews = inPlace.some((state) => state.mark?.accepted && (state.mark.delivery || !isAcceptedCurrent(state)));
+  return {
+    destinations,
+    sources,
+    acceptedSources: hasNews && !options.skipSources ? await sourcesWith(({ mark }) => mark?.accepted) : undefined,
+    passwords: passwords.filter((password) => typeof password === "string"),
+    unreadPasswords: passwords.filter(isFault),
+    reader,
+  };
+}
+
+/** The sources' files, or none where they could not be read. */
+export const sourceFilesOf = ({ sources }: Observation): SourceFiles => (isFault(sources) ? NO_SOURCES : sources);
+
+/** What rules a destination out before its store is asked. */
+function configFault(destination: Destination, collisions?: Map<Destination, string>): Fault | undefined {
+  if (destination.unresolved) return failed(destination.unresolved);
+  const collision = collisions?.get(destination);
+  if (collision) return refused("name_collision", collision);
+  const unnameable = whyUnnameable(destination);
+  return unnameable ? refused("unstorable", `${label(destination.secret)}: ${unnameable}`) : undefined;
+}
+
+async function readDestination(
+  { sync, sharers }: PlannedSync,
+  destination: Destination,
+  reader: Reader,
+  { force }: ObserveOptions,
+): Promise<DestinationState | Fault> {
+  const { secret, password } = destination;
+  const snapshot = await reader.snapshot(secret);
+  const state: DestinationState = { sync, destination, snapshot };
+  if (snapshot.state === "present" && isKeptInPlace(sync, destination)) {
+    const isShared = Boolean(sharers?.has(destination));
+    state.mark = await readMark(destination, snapshot, { isShared, force }, reader.open);
+  }
+  if (!password) return state;
+  const text = await reader.secret(password);
+  if (text === undefined) {
+    return refused("bad_password", `${label(password)}, the password for ${label(secret)}, is not set. Set it.`);
+  }
+  // An editor's or echo's final newline is no part of a password.
+  return { ...state, password: text.replace(/\r?\n$/, "") };
+}
+
+function replacementsOf(states: DestinationState[], choose: (state: DestinationState) => Present | undefined) {
+  const replacements = new Map<string, Present>();
+  for (const state of states) {
+    const value = choose(state);
+    if (value) replacements.set(secretKey(state.destination.secret), value);
+  }
+  return replacements;
+}
+
+async function readSources(
+  { sync, acceptedInputs }: PlannedSync,
+  reader: Reader,
+  replacements: Replacements,
+  { skipSources }: ObserveOptions,
+): Promise<SourceFiles> {
+  async function read(reference: Reference, skip: Sync["isExcluded"]) {
+    if (!acceptedInputs?.has(reference)) return reader.drop(reference, skip, replacements.get(secretKey(reference)));
+    const current = await reader.snapshot(reference);
+    const accepted = current.state === "present" ? await readAccepted(reference, current, reader.open) : undefined;
+    return reader.drop(reference, skip, accepted);
+  }
+  const [drops, roots] = await Promise.all([
+    Promise.all(skipSources ? [] : sync.from.map((reference) => read(reference, sync.isExcluded))),
+    Promise.all(sync.trust.map((reference) => read(reference, skipNothing))),
+  ]);
+  return {
+    files: drops.flatMap(({ files }) => files),
+    trust: roots.flatMap(({ files }) => files),
+    versions: drops.flatMap(({ version }) => version ?? []),
+  };
+}

@@ -1,0 +1,65 @@
+import { type Destination, holdsPart, isPartOfSet } from "../../config/sync.ts";
+import { toFault } from "../../model/fault.ts";
+import { groupBy } from "../../model/group.ts";
+import { callStore } from "../../stores/pool.ts";
+import type { Write } from "../decide/decision.ts";
+import type { Run } from "../engine.ts";
+import { writeInPlace } from "../in-place/write.ts";
+import type { HeldLocks } from "./locks.ts";
+import { whyUnwritten } from "./outcome.ts";
+import type { WriteStates } from "./state.ts";
+
+/** A write that timed out may still land. It gets this many reads to show itself before it is sent again. */
+const READS_BEFORE_RESEND = 2;
+/** A store that leaves this many writes of one destination unconfirmed is left alone until the next pass. */
+const MOST_UNCONFIRMED = 2;
+/** A mark cannot move back to an older version that somebody made current again, so that one is then written anew. */
+const MOST_MARK_CONFLICTS = 3;
+
+/** The parts of a split set go one after another, and stop at the first that is not confirmed. Others wait for nobody. */
+export async function sendWrites(run: Run, writes: Write[], states: WriteStates, locks: HeldLocks): Promise<void> {
+  const announced = writes.filter(({ isSilent }) => !isSilent);
+  if (announced.length) await run.listener.beforeWrite?.(run.planned.sync, announced, run.options);
+
+  async function sendInOrder(ordered: Write[]): Promise<void> {
+    for (const write of ordered) {
+      if (locks.areLost() || !(await send(run, write, states))) return;
+    }
+  }
+  const whole = writes.filter(({ destination }) => !isPartOfSet(destination));
+  const parts = writes.filter(({ destination }) => isPartOfSet(destination));
+  parts.sort((a, b) => orderOf(a.destination) - orderOf(b.destination));
+  const sets = groupBy(parts, ({ destination }) => [destination.namespace ?? ""]);
+  await Promise.all([...sets.values(), ...whole.map((write) => [write])].map(sendInOrder));
+}
+
+/**
+ * The chain goes first: once its leaf is stored, a renewal's shorter chain would be refused as incomplete.
+ * The key goes last: one that a crash left without any leaf would be taken for a stranger's after the next renewal.
+ */
+function orderOf(part: Destination): number {
+  if (holdsPart(part, "leaf")) return 1;
+  return holdsPart(part, "key") ? 2 : 0;
+}
+
+/** True only when the write is known to be current. */
+async function send(run: Run, write: Write, states: WriteStates): Promise<boolean> {
+  const { destination, request, marking } = write;
+  const { secret } = destination;
+  const { open } = run.engine;
+  const { state } = states.of(destination);
+  if (state.status === "unconfirmed" && state.reads < READS_BEFORE_RESEND) return false;
+  if (state.status === "unconfirmed" && state.sends >= MOST_UNCONFIRMED) {
+    states.fail(destination, whyUnwritten(destination, state));
+    return false;
+  }
+
+  run.options.prefetch?.forget(secret);
+  const isMarkStuck = state.status === "conflict" && state.count >= MOST_MARK_CONFLICTS;
+  const sending = marking
+    ? writeInPlace(isMarkStuck ? { ...write, isStored: false } : write, marking, open)
+    : callStore(open, secret, (store) => store.write(secret.name, request));
+  const reply = await sending.catch(toFault);
+  states.noteReply(write, reply, run);
+  return reply.outcome === "written";
+}

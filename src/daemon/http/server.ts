@@ -1,19 +1,27 @@
 import { once } from "node:events";
-import { createServer, type IncomingMessage, type Server } from "node:http";
-import { getRequestListener } from "@hono/node-server";
+import { createServer, type Server } from "node:http";
+import { getRequestListener, type HttpBindings } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import type { Config } from "../../config/config.ts";
 import { errorCode, UsageError } from "../../model/errors.ts";
 import { toFault } from "../../model/fault.ts";
-import { MIB } from "../../model/limits.ts";
-import type { Problem } from "../../report/event.ts";
 import type { Metrics } from "../../report/metrics.ts";
-import type { Delivery } from "./authenticate.ts";
+import type { Problem } from "../../report/problem.ts";
+import {
+  BodyTooLarge,
+  MOST_CONNECTIONS,
+  MOST_SCRAPES,
+  MOST_UNVERIFIED_BODIES,
+  OpenLimit,
+  REQUEST_TIMEOUT_MS,
+  readBody,
+} from "./limits.ts";
 import type { Webhook } from "./webhooks.ts";
 
-/** The largest batch that Event Grid sends. */
-const MOST_BODY_BYTES = MIB;
-const REQUEST_TIMEOUT_MS = 10_000;
+type Env = { Bindings: HttpBindings };
+
+/** Ends the connection, so that the rest of an unwanted body is not read. */
+const CLOSE = { Connection: "close" };
 
 interface Parts {
   metrics: Metrics;
@@ -28,10 +36,15 @@ export async function serve({ host, port }: Config["server"], parts: Parts): Pro
   const limits = {
     requestTimeout: REQUEST_TIMEOUT_MS,
     headersTimeout: REQUEST_TIMEOUT_MS,
-    connectionsCheckingInterval: 1000,
+    connectionsCheckingInterval: 250,
   };
+  const connections = new OpenLimit(MOST_CONNECTIONS);
   // The stores' SDKs share this process, and need the real Request and Response.
-  const server = createServer(limits, getRequestListener(routes(parts).fetch, { overrideGlobalObjects: false }));
+  const server = createServer(
+    limits,
+    getRequestListener(routes(parts, connections).fetch, { overrideGlobalObjects: false }),
+  );
+  server.on("connection", (socket) => connections.add(socket));
   // Longer than a load balancer's usual minute, or it would reuse connections that we have just closed.
   server.keepAliveTimeout = 65_000;
   try {
@@ -42,27 +55,36 @@ export async function serve({ host, port }: Config["server"], parts: Parts): Pro
   return server;
 }
 
-function routes({ findWebhook, metrics, report, state, ending }: Parts): Hono {
+function routes({ findWebhook, metrics, report, state, ending }: Parts, connections: OpenLimit): Hono<Env> {
+  const unverifiedBodies = new OpenLimit(MOST_UNVERIFIED_BODIES);
+  const scrapes = new OpenLimit(MOST_SCRAPES);
+
   function turnAway(context: Context, webhook: string | undefined, reason: string): Response {
     const message = `a request to ${webhook ? `webhook ${webhook}` : "/hooks"} was turned away: ${reason}.`;
     report({ type: "warning", code: "webhook_rejected", message, webhook });
-    return context.json({ error: "unauthorized" }, 401);
+    return context.json({ error: "unauthorized" }, 401, CLOSE);
   }
 
-  async function onWebhook(context: Context): Promise<Response> {
+  async function onWebhook(context: Context<Env>): Promise<Response> {
     const { req } = context;
     const name = req.param("name") ?? "";
     const webhook = findWebhook(name);
     // The same answer as for a wrong token, so that names cannot be probed.
     if (!webhook) return turnAway(context, undefined, "the config has no webhook of that name");
-    const body = await readBody(context.env.incoming);
-    if (!body) return context.json({ error: "the body is over 1 MiB" }, 413, { Connection: "close" });
-    const delivery: Delivery = { header: (header) => req.header(header), query: (key) => req.query(key), body };
-    const reason = await webhook.authenticate(delivery);
+    const { incoming } = context.env;
+    const caller = { header: (header: string) => req.header(header), query: (key: string) => req.query(key) };
+    // Only a signature needs the body. Any other caller is checked before a byte of it is kept.
+    let signedBody: Buffer | undefined;
+    const reason = await webhook.authenticate(caller, async () => {
+      signedBody = await readBody(incoming, unverifiedBodies);
+      return signedBody;
+    });
     if (reason) return turnAway(context, name, reason);
+    connections.exempt(incoming.socket);
+    const body = signedBody ?? (await readBody(incoming));
     if (state() === "stopping") return context.json({ error: "shutting down" }, 503);
     if (req.method === "POST") {
-      const reply = await unlessAborted(webhook.handle(delivery), ending);
+      const reply = await unlessAborted(webhook.handle({ ...caller, body }), ending);
       return reply ? context.json(reply.body, reply.status) : context.json({ error: "shutting down" }, 503);
     }
     const origin = req.method === "OPTIONS" && webhook.type === "eventgrid" && req.header("webhook-request-origin");
@@ -70,12 +92,13 @@ function routes({ findWebhook, metrics, report, state, ending }: Parts): Hono {
     return context.body(null, 200, { Allow: "POST", "WebHook-Allowed-Origin": origin, "WebHook-Allowed-Rate": "*" });
   }
 
-  return new Hono()
+  return new Hono<Env>()
     .get("/healthz", (context) => context.text("ok\n"))
     .get("/readyz", (context) => context.text(`${state()}\n`, state() === "ready" ? 200 : 503))
-    .get("/metrics", async (context) =>
-      context.body(await metrics.registry.metrics(), 200, { "Content-Type": metrics.registry.contentType }),
-    )
+    .get("/metrics", async (context) => {
+      scrapes.add(context.env.outgoing);
+      return context.body(await metrics.registry.metrics(), 200, { "Content-Type": metrics.registry.contentType });
+    })
     .all(
       "/hooks/:name",
       async (context, next) => {
@@ -86,12 +109,13 @@ function routes({ findWebhook, metrics, report, state, ending }: Parts): Hono {
       onWebhook,
     )
     .onError((error, context) => {
-      // A caller that hung up halfway through its body is no fault of ours.
-      if (errorCode(error) !== "ECONNRESET") {
+      if (error instanceof BodyTooLarge) return context.json({ error: "the body is over 1 MiB" }, 413, CLOSE);
+      // A connection that was closed halfway through its body is no fault of ours.
+      if (!context.env.incoming.readableAborted) {
         const { code, message } = toFault(error);
-        report({ type: "failed", code, message: `a request was answered with 503: ${message}`, secrets: [] });
+        report({ type: "failed", code, message: `a request was answered with 503: ${message}` });
       }
-      return context.json({ error: "try again later" }, 503);
+      return context.json({ error: "try again later" }, 503, CLOSE);
     });
 }
 
@@ -101,17 +125,4 @@ function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T | un
     signal.addEventListener("abort", giveUp);
     work.then(resolve, reject).finally(() => signal.removeEventListener("abort", giveUp));
   });
-}
-
-/** Undefined as soon as it is known to be too large. */
-async function readBody(request: IncomingMessage): Promise<Buffer | undefined> {
-  if (Number(request.headers["content-length"]) > MOST_BODY_BYTES) return undefined;
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of request.iterator({ destroyOnReturn: false })) {
-    size += chunk.length;
-    if (size > MOST_BODY_BYTES) return undefined;
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
 }

@@ -5,16 +5,20 @@ import type { WebhookOptions } from "../../config/schema.ts";
 import type { OpenStore } from "../../stores/pool.ts";
 import type { StoreEntry } from "../../stores/registry.ts";
 import type { Reconciler } from "../reconciler.ts";
-import { type Authenticate, authenticator, type Delivery } from "./authenticate.ts";
+import { type Authenticate, authenticator, type Caller } from "./authenticate.ts";
 import { answerCloudEvents } from "./cloud-events.ts";
 import { answerJob } from "./jobs.ts";
 import { errorReply, type Reply } from "./reply.ts";
 import { tokenReader } from "./tokens.ts";
 
+export interface WebhookRequest extends Caller {
+  body: Buffer;
+}
+
 export interface Webhook {
   type: WebhookOptions["type"];
   authenticate: Authenticate;
-  handle(delivery: Delivery): Promise<Reply>;
+  handle(request: WebhookRequest): Promise<Reply>;
 }
 
 /** The config's webhooks, by their names. */
@@ -33,7 +37,7 @@ export function webhookHandler(
   { type, syncs }: WebhookOptions,
   stores: StoreEntry[],
   reconciler: Reconciler,
-): (delivery: Delivery) => Promise<Reply> {
+): (request: WebhookRequest) => Promise<Reply> {
   const isAllowed = syncs === undefined ? () => true : globMatcher(syncs);
   const isForJobs = type === "token" || type === "standard";
 

@@ -63,7 +63,7 @@ export async function withDaemon(config, work, moreEnv = {}) {
     }
     const residentMb = async () =>
       (await (await fetch(`${url}/metrics`)).text()).match(/^process_resident_memory_bytes (\d+)/m)[1] / 1e6;
-    return await work({ pid: child.pid, next, webhook, residentMb });
+    return await work({ pid: child.pid, url, next, webhook, residentMb });
   } finally {
     child.kill();
     await once(child, "close");

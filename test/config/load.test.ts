@@ -87,7 +87,7 @@ test.each([
   [{ ...PATTERN, name: "s" }, "line 6: syncs[0].name: must hold {name}"],
   [{ ...PATTERN, to: "{ secret: gcp:a }" }, "line 8: syncs[0].to[0].secret: must hold {name}"],
   [{ ...PATTERN, to: '{ secret: "gcp:tls/{name}" }' }, "line 8: syncs[0].to[0].secret: unstorable:"],
-  [{ ...PATTERN, to: "{ secret: gcp:{name} }" }, "quote a value that holds {name}"],
+  [{ ...PATTERN, to: "{ secret: gcp:{name} }" }, "quote a value that contains {name}"],
 ])("%j is reported", async (parts, expected) => {
   expect(await problemsOf(config(parts))).toEqual([expect.stringContaining(expected)]);
 });
@@ -142,4 +142,13 @@ test("a config that is empty or missing is wrong usage", async () => {
 test("the JSON Schema is current: `npm run schema` writes it", () => {
   const committed = JSON.parse(readFileSync("config/certcanon.schema.json", "utf8"));
   expect(committed).toEqual(z.toJSONSchema(configSchema, { io: "input", target: "draft-7" }));
+});
+
+test.each([
+  ["brackets", "[".repeat(1_000_000), "line 1: the config is nested over 32 deep"],
+  ["nested lists", `a: 1\nb:\n  ${"- ".repeat(1000)}`, "line 3: the config is nested over 32 deep"],
+  ["bytes", "#".repeat(4 * 2 ** 20 + 1), "the config is over 4 MiB"],
+  ["tokens", `[${"a, ".repeat(200_000)}]`, "the config has over 600000 YAML tokens"],
+])("a config of too many %s is refused", async (_, text, message) => {
+  expect(await validate(text)).toMatchObject({ status: 2, stderr: expect.stringContaining(message) });
 });

@@ -14,7 +14,7 @@ export function run({ shard, config: file }: { config: string; shard?: Shard }, 
   return withStopSignal(async (stop) => {
     const log = openLog(io, { timed: true });
     const starting: Promise<Daemon> = loadConfig(file).then((config) => startDaemon({ config, log, shard }));
-    // Listened for from the start, since it would otherwise end the process. A failed start is reported below.
+    // The config may already have been read, so a signal during the start reloads it afterwards. A failed start is reported below.
     process.on("SIGHUP", () => starting.then(({ reload }) => reload()).catch(() => {}));
     const daemon = await starting;
     await daemon.stop(await stop);

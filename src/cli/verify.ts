@@ -1,6 +1,7 @@
 import PQueue from "p-queue";
 import { loadConfig } from "../config/load.ts";
 import type { Sync } from "../config/sync.ts";
+import { backoffMs } from "../model/backoff.ts";
 import { UsageError } from "../model/errors.ts";
 import { type Fault, isFault } from "../model/fault.ts";
 import { isoTime, printable } from "../model/text.ts";
@@ -13,8 +14,7 @@ import { printJson } from "./json.ts";
 import { selectSyncs } from "./select.ts";
 import { drawTable } from "./table.ts";
 
-const FIRST_PAUSE_MS = 250;
-const LONGEST_PAUSE_MS = 5000;
+const BACKOFF = { firstMs: 250, longestMs: 5000 };
 
 interface Options {
   config: string;
@@ -71,11 +71,11 @@ function checkUntilServed(
   const deadline = clock.monotonic() + wait * 1000;
   return Promise.all(
     syncs.map(async (sync) => {
-      for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(2 * pause, LONGEST_PAUSE_MS)) {
+      for (let retry = 0; ; retry++) {
         const result = await queue.add(() => checkSync(sync, engine));
         const left = deadline - clock.monotonic();
         if (isServed(result) || left <= 0) return result;
-        await clock.sleep(Math.min(pause, left));
+        await clock.sleep(Math.min(backoffMs(BACKOFF, retry), left));
       }
     }),
   );

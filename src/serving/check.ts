@@ -1,7 +1,7 @@
 // Compares what an endpoint presents with what is stored.
 import { lookup } from "node:dns/promises";
 import { isIP } from "node:net";
-import { covers, isValidAt, subjectAndKey } from "../canon/certificates.ts";
+import { covers, isIssuedBy, isValidAt, subjectAndKey } from "../canon/certificates.ts";
 import type { Endpoint } from "../config/endpoints.ts";
 import { toHostName, withoutFinalDot } from "../config/hosts.ts";
 import { type EndpointState, worstOf } from "../model/endpoint-state.ts";
@@ -97,15 +97,33 @@ function compare(leaf: Certificate, issuers: Certificate[], stored: StoredSet, n
       "Reload the server, or apply whatever deploys its certificate.";
     return { state: "stale", reason };
   }
-  // Another issue of the same CA serves a client as well, unless it has expired.
-  const standsFor = (sent: Certificate, issuer: Certificate) =>
-    sent.sha256 === issuer.sha256 || (subjectAndKey(sent) === subjectAndKey(issuer) && isValidAt(sent, now));
-  const missing = stored.chain.find((issuer) => !issuers.some((sent) => standsFor(sent, issuer)));
-  if (!missing && issuers.length >= stored.issuerCount) return { state: "current" };
-  const issuer = missing?.subject ?? (issuers.at(-1) ?? leaf).issuer;
-  const reason = `presents the stored leaf without its issuer "${issuer}". Give the server the whole chain, as in format \`fullchain\`.`;
+  const why = whyChainDiffers(leaf, issuers, stored, now);
+  if (!why) return { state: "current" };
+  const reason = `presents the stored leaf ${why}. Give the server the whole stored chain, as in format \`fullchain\`.`;
   return { state: "incomplete_chain", reason };
 }
+
+function whyChainDiffers(leaf: Certificate, sent: Certificate[], stored: StoredSet, now: number): string | undefined {
+  const known = [...stored.certificates, ...sent];
+  for (const issuer of stored.chain) {
+    if (sent.some(({ sha256 }) => sha256 === issuer.sha256)) continue;
+    // Another issue of the same CA serves a client as well, unless it has expired or leads to another root.
+    const issues = sent.filter((one) => subjectAndKey(one) === subjectAndKey(issuer) && isValidAt(one, now));
+    if (issues.some((one) => haveSameIssuer(one, issuer, known))) continue;
+    return issues[0]
+      ? `with a chain to another root: "${issuer.subject}" as issued by "${issues[0].issuer}", and not by the stored chain's "${issuer.issuer}"`
+      : `without its issuer "${issuer.subject}"`;
+  }
+  const missing = stored.recordedChain.findIndex((start) => !sent.some(({ sha256 }) => sha256.startsWith(start)));
+  if (missing < 0) return undefined;
+  return sent[missing]
+    ? "with another chain than the imported one"
+    : `without its issuer "${(sent.at(-1) ?? leaf).issuer}"`;
+}
+
+/** A CA's successor can have the same name, so its key is checked where its certificate is known. */
+const haveSameIssuer = (a: Certificate, b: Certificate, known: Certificate[]): boolean =>
+  a.issuerId === b.issuerId && known.every((parent) => isIssuedBy(a, parent) === isIssuedBy(b, parent));
 
 const describe = ({ subject, sha256, notAfter }: Certificate): string =>
   `"${subject}" (${sha256.slice(0, 8)}, valid to ${isoTime(notAfter).slice(0, 10)})`;

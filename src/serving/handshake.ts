@@ -1,5 +1,12 @@
 // Asks one IP address which certificates it presents.
-import { connect, createSecureContext, type DetailedPeerCertificate, type SecureContext } from "node:tls";
+import {
+  connect,
+  createSecureContext,
+  type DetailedPeerCertificate,
+  type SecureContext,
+  type TLSSocket,
+} from "node:tls";
+import { distinct } from "../canon/certificates.ts";
 import { DecodeContext, SourceState } from "../decode/context.ts";
 import { readCertificate } from "../decode/x509/certificate.ts";
 import type { Certificate } from "../model/material.ts";
@@ -38,17 +45,21 @@ async function handshake({ ip, port, serverName }: Target, secureContext: Secure
   const deadline = setTimeout(timeOut, HANDSHAKE_DEADLINE_MS);
   try {
     await new Promise((resolve, reject) => socket.on("secureConnect", resolve).on("error", reject));
-    return chainOf(socket.getPeerCertificate(true));
+    return chainOf(socket);
   } finally {
     clearTimeout(deadline);
     socket.destroy();
   }
 }
 
-function chainOf(leaf: DetailedPeerCertificate): Certificate[] {
+/** Node's linked list leaves out a second issue of a CA, so the certificates are also read in the order sent. */
+function chainOf(socket: TLSSocket): Certificate[] {
   const linked = new Set<DetailedPeerCertificate>();
   // A root is linked to itself.
-  for (let one = leaf; one?.raw && !linked.has(one); one = one.issuerCertificate) linked.add(one);
+  for (let one = socket.getPeerCertificate(true); one?.raw && !linked.has(one); one = one.issuerCertificate)
+    linked.add(one);
+  const ders = [...linked].map(({ raw }) => raw);
+  for (let one = socket.getPeerX509Certificate(); one; one = one.issuerCertificate) ders.push(one.raw);
   const context = new DecodeContext(new SourceState(), "the server's certificate");
-  return [...linked].map(({ raw }) => readCertificate(raw, context));
+  return distinct(ders.map((der) => readCertificate(der, context)));
 }

@@ -17,9 +17,11 @@ export interface StoredSet {
   leaf: Certificate;
   /** Without its root. */
   chain: Certificate[];
-  /** Greater than the chain's length where a store keeps the chain to itself. */
-  issuerCount: number;
-  /** The current versions that hold the leaf. */
+  /** Where no store gives the chain back: the start of each issuer's hash. */
+  recordedChain: string[];
+  /** Every stored certificate of the set, its root too if that is stored. */
+  certificates: Certificate[];
+  /** The current versions that contain the leaf. */
   versions: { secret: Reference; version: string }[];
 }
 
@@ -46,18 +48,16 @@ export async function readStoredSet(
     return { faults: faults.length ? faults : [refused("no_material", message)] };
   }
 
-  const holders = values.filter((value) => value.leaf?.sha256 === leaf.sha256);
-  const parts = [...holders, ...values.filter((value) => !value.leaf)];
-  const chain = buildChain(
-    leaf,
-    parts.flatMap(({ material }) => material.certificates),
-  );
-  const issuerCount = Math.max(chain.length, ...holders.map(({ recordedChain = [] }) => recordedChain.length));
-  const versions = holders.map(({ secret, version }) => ({ secret, version }));
-  return { set: { leaf, chain, issuerCount, versions }, faults };
+  const copies = values.filter((value) => value.leaf?.sha256 === leaf.sha256);
+  const parts = [...copies, ...values.filter((value) => !value.leaf)];
+  const certificates = parts.flatMap(({ material }) => material.certificates);
+  const chain = buildChain(leaf, certificates);
+  const recordedChain = copies.find((value) => (value.recordedChain?.length ?? 0) > chain.length)?.recordedChain ?? [];
+  const versions = copies.map(({ secret, version }) => ({ secret, version }));
+  return { set: { leaf, chain, recordedChain, certificates, versions }, faults };
 }
 
-/** Undefined where no store tells. Some need a permission for it that a sync does not, so a failure is no error. */
+/** Undefined where no store knows. Some need a permission for it that a sync does not, so a failure is no error. */
 export async function whenWritten({ versions }: StoredSet, open: OpenStore): Promise<number | undefined> {
   for (const { secret, version } of versions) {
     const all = await callStore(open, secret, async (store) => store.versions?.list(secret.name)).catch(

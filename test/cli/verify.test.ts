@@ -26,10 +26,14 @@ async function verify(shop, ...flags) {
   return { status, ...JSON.parse(stdout) };
 }
 
+const crossSigned = authority(issuing.subject, authority("Other Root"), { key: issuing.key });
+
 test.each([
   ["current", "the stored leaf and chain", [renewed, issuing]],
   ["current", "them with the root, out of order", [renewed, root, issuing]],
   ["current", "another issue of the CA", [renewed, authority(issuing.subject, root, { key: issuing.key })]],
+  ["current", "a cross-signed issuer before the stored one", [renewed, crossSigned, issuing]],
+  ["incomplete_chain", "a chain to another root", [renewed, crossSigned]],
   ["stale", "the leaf before", [old, issuing]],
   ["incomplete_chain", "the leaf alone", [renewed]],
   ["incomplete_chain", "another CA of the name", [renewed, authority(issuing.subject, root)]],
@@ -43,6 +47,13 @@ test.each([
   const report = await verify(await storing(renewed, { address }));
   expect(report.endpoints).toMatchObject([{ sync: "shop", address, state, ips: [{ sha256: presented[0].sha256 }] }]);
   expect(report.status).toBe(state === "current" ? 0 : 1);
+});
+
+test("a chain to another root of the same name is incomplete", async () => {
+  const namesake = authority(root.subject);
+  const { address } = await tlsSite([renewed, authority(issuing.subject, namesake, { key: issuing.key }), namesake]);
+  const { endpoints } = await verify(await storing(renewed, { address }));
+  expect(endpoints).toMatchObject([{ state: "incomplete_chain", message: expect.stringContaining("another root") }]);
 });
 
 test("an issuer that Node trusts does not count as sent", async () => {
@@ -78,6 +89,8 @@ test("so does a chain that Key Vault keeps to itself", async () => {
     { to: [{ secret: "vault:shop" }] },
     { vault: vault.config },
   );
+  expect((await verify(shop)).endpoints[0].state).toBe("incomplete_chain");
+  server.present(renewed, crossSigned);
   expect((await verify(shop)).endpoints[0].state).toBe("incomplete_chain");
   server.present(renewed, issuing);
   expect((await verify(shop)).endpoints[0].state).toBe("current");

@@ -36,6 +36,13 @@ test("an AWS role gets only what its inputs ask for, in the provider's partition
       hold                = true
       scan                = true
     }
+    module "regions" {
+      source       = "../modules/aws-identity"
+      name         = "regions"
+      regions      = ["cn-north-1", "cn-northwest-1"]
+      destinations = ["tls/shop"]
+      kms_key_arns = ["arn:aws-cn:kms:*:123456789012:key/mrk-1"]
+    }
     module "secret_events" {
       source  = "../modules/aws-events"
       url     = "https://certcanon.example.test/hooks/aws"
@@ -82,7 +89,14 @@ test("an AWS role gets only what its inputs ask for, in the provider's partition
     "secretsmanager:PutSecretValue": [secret("tls/*")],
     "acm:ListCertificates": ["*"],
   });
-  const conditionOf = (sid) => statementsOf("full").find(({ Sid }) => Sid === sid).Condition;
+  const conditionOf = (sid, module = "full") => statementsOf(module).find(({ Sid }) => Sid === sid).Condition;
+  const written = [secret("tls/certcanon-outbox*"), secret("tls/shop")];
+  const inBothRegions = [...written, ...written.map((arn) => arn.replace("cn-north-1", "cn-northwest-1"))];
+  expect(grantsOf("regions")["secretsmanager:PutSecretValue"]).toEqual(inBothRegions);
+  expect(conditionOf("UseKeys", "regions").StringEquals["kms:ViaService"]).toEqual([
+    "secretsmanager.cn-north-1.amazonaws.com",
+    "secretsmanager.cn-northwest-1.amazonaws.com",
+  ]);
   expect(conditionOf("DecryptDrops").StringLike["kms:ViaService"]).toContain("s3.*.amazonaws.com.cn");
 
   const everyCertificate = "arn:aws-cn:acm:*:123456789012:certificate/*";
@@ -133,6 +147,8 @@ test("a Google account gets roles on each secret, in its own project and region"
       destinations                = ["shop", "projects/web/locations/us-east1/secrets/blog"]
       list_projects               = ["ca"]
       kubernetes_service_accounts = ["tls/certcanon"]
+      in_place                    = false
+      hold                        = false
       workload_pool               = "cluster.s3ns.svc.id.goog"
     }
     module "full" {
@@ -158,30 +174,34 @@ test("a Google account gets roles on each secret, in its own project and region"
       .sort();
   const membersOf = (module, type) => resources(module, type).map(({ member }) => member);
 
+  // The name of a custom role is not known before the apply.
   expect(grantsOf("plain")).toEqual([
     "demo drop roles/secretmanager.secretAccessor",
+    "demo shop",
     "demo shop roles/secretmanager.secretAccessor",
     "demo shop roles/secretmanager.secretVersionAdder",
   ]);
   expect(grantsOf("spread")).toEqual([
     "ca drop roles/secretmanager.secretAccessor",
     "ca roles/secretmanager.viewer",
+    "demo europe-west4 shop",
     "demo europe-west4 shop roles/secretmanager.secretAccessor",
     "demo europe-west4 shop roles/secretmanager.secretVersionAdder",
+    "web us-east1 blog",
     "web us-east1 blog roles/secretmanager.secretAccessor",
     "web us-east1 blog roles/secretmanager.secretVersionAdder",
   ]);
-  expect(resources("plain", /custom_role/)).toEqual([]);
+  const named = (...names) => names.map((name) => `secretmanager.${name}`);
+  const marks = named("secrets.get", "secrets.update", "versions.get", "versions.list");
+  expect(resources("plain", /custom_role/)).toMatchObject([{ permissions: marks }]);
+  expect(resources("spread", /custom_role/)).toMatchObject(Array(2).fill({ permissions: named("secrets.get") }));
 
-  const upkeep = ["secrets.get", "secrets.update", "versions.destroy", "versions.list"].map(
-    (name) => `secretmanager.${name}`,
-  );
+  const upkeep = [...marks, ...named("versions.destroy")].sort();
   expect(resources("full", /custom_role/)).toMatchObject([
     { project: "edge", permissions: expect.arrayContaining(["certificatemanager.certs.update"]) },
     { project: "demo", permissions: upkeep },
     { project: "web", permissions: upkeep },
   ]);
-  // The name of a custom role is not known before the apply.
   const ofCustomRoles = grantsOf("full").filter((grant) => !grant.includes("roles/"));
   expect(ofCustomRoles).toEqual(["demo shop", "edge", "web us-east1 blog"]);
   expect(grantsOf("full")).toContain("demo roles/secretmanager.secretAccessor");
@@ -194,7 +214,7 @@ test("a Google account gets roles on each secret, in its own project and region"
   ]);
 });
 
-test("an Azure identity may update, import or read the whole vault only if asked", async () => {
+test("an Azure identity may leave marks, but import or read the whole vault only if asked", async () => {
   const identity = (name, inputs) => `
     module "${name}" {
       source              = "../modules/azure-identity"
@@ -208,7 +228,8 @@ test("an Azure identity may update, import or read the whole vault only if asked
   const main = [
     VAULT,
     identity("plain", [`workload_identity = { ${cluster} }`]),
-    identity("pruning", ["prune = true", 'certificates = ["*"]']),
+    identity("unmarked", ["in_place = false", "hold = false"]),
+    identity("pruning", ["prune = true", "in_place = false", "hold = false", 'certificates = ["*"]']),
     identity("full", [
       `workload_identity = { ${cluster}, audience = "api://AzureADTokenExchangeUSGov" }`,
       'certificates = ["blog"]',
@@ -229,7 +250,8 @@ test("an Azure identity may update, import or read the whole vault only if asked
 
   const writer = ["secrets/getSecret/action", "secrets/readMetadata/action", "secrets/setSecret/action"];
   const importer = ["certificates/import/action", "certificates/read"];
-  expect(actionsOf("plain")).toEqual(writer);
+  expect(actionsOf("plain")).toEqual([...writer, "secrets/update/action"]);
+  expect(actionsOf("unmarked")).toEqual(writer);
   expect(scopesOf("plain")).toEqual(["acme/secrets/shop: custom"]);
   expect(actionsOf("pruning")).toEqual([...importer, ...writer, "secrets/update/action"]);
   expect(scopesOf("pruning")).toEqual(["acme/secrets/shop: custom", "acme: custom"]);

@@ -11,23 +11,26 @@ data "aws_region" "current" {}
 
 locals {
   partition = data.aws_partition.current.partition
-  region    = data.aws_region.current.region
+  regions   = coalescelist(tolist(var.regions), [data.aws_region.current.region])
   account   = data.aws_caller_identity.current.account_id
-  secrets   = "arn:${local.partition}:secretsmanager:${local.region}:${local.account}:secret"
+  prefixes  = [for region in local.regions : "arn:${local.partition}:secretsmanager:${region}:${local.account}:secret"]
+
+  # The default outbox lies in the folder of a destination. It goes on in NAME-1 and so on when one secret has too many versions.
+  outboxes = [for name in var.destinations : "${regex("^(?:[^*]*/)?", name)}certcanon-outbox*" if !endswith(name, "*")]
 
   # Secrets Manager ends each ARN with six random characters.
-  sources      = [for name in var.sources : "${local.secrets}:${name}-??????"]
-  destinations = [for name in var.destinations : "${local.secrets}:${name}-??????"]
+  sources      = [for pair in setproduct(local.prefixes, var.sources) : "${pair[0]}:${pair[1]}-??????"]
+  destinations = [for pair in setproduct(local.prefixes, setunion(var.destinations, local.outboxes)) : "${pair[0]}:${pair[1]}-??????"]
   buckets      = [for name in var.source_buckets : "arn:${local.partition}:s3:::${name}"]
 
   statements = [
     {
       Sid      = "Read"
       Action   = ["secretsmanager:GetSecretValue", "secretsmanager:DescribeSecret"]
-      Resource = var.scan ? ["${local.secrets}:*"] : concat(local.sources, local.destinations)
+      Resource = var.scan ? formatlist("%s:*", local.prefixes) : concat(local.sources, local.destinations)
     },
     {
-      # Pins, holds and prune only move labels, so these cover them too.
+      # The accepted version, holds and prune only move labels, so these cover them too.
       Sid      = "WriteAndRollBack"
       Action   = ["secretsmanager:PutSecretValue", "secretsmanager:UpdateSecretVersionStage", "secretsmanager:ListSecretVersionIds"]
       Resource = local.destinations
@@ -52,7 +55,7 @@ locals {
       Sid       = "UseKeys"
       Action    = ["kms:Decrypt", "kms:GenerateDataKey"]
       Resource  = var.kms_key_arns
-      Condition = { StringEquals = { "kms:ViaService" = "secretsmanager.${local.region}.amazonaws.com" } }
+      Condition = { StringEquals = { "kms:ViaService" = formatlist("secretsmanager.%s.amazonaws.com", local.regions) } }
     },
     {
       # A bucket may be in any region.

@@ -4,6 +4,12 @@ variable "name" {
   default     = "certcanon"
 }
 
+variable "regions" {
+  description = "The regions of the secrets, if not that of the provider alone. Each name is allowed in each region."
+  type        = set(string)
+  default     = []
+}
+
 variable "sources" {
   description = "Names of the secrets that certcanon only reads, passwords included. * is a wildcard."
   type        = set(string)
@@ -65,13 +71,13 @@ variable "certificates" {
 }
 
 variable "hold" {
-  description = "Whether it may set and end the mark of rollback --hold on those certificates. On destinations it always may."
+  description = "Whether it may set and end a hold on those certificates, which rollback needs. On destinations it always may."
   type        = bool
-  default     = false
+  default     = true
 }
 
 variable "scan" {
-  description = "Whether it may list and read every secret of the region and every ACM certificate, for scan and init."
+  description = "Whether it may list and read every secret of the regions and every ACM certificate, for scan and init."
   type        = bool
   default     = false
 }

@@ -19,7 +19,7 @@ resource "azurerm_role_definition" "writer" {
 
   permissions {
     data_actions = [
-      for action in concat(["getSecret", "setSecret", "readMetadata"], var.prune || var.hold ? ["update"] : []) :
+      for action in concat(["getSecret", "setSecret", "readMetadata"], var.in_place || var.hold || var.prune ? ["update"] : []) :
       "Microsoft.KeyVault/vaults/secrets/${action}/action"
     ]
   }

@@ -26,7 +26,7 @@ variable "sources" {
 }
 
 variable "destinations" {
-  description = "Names of the existing secrets that certcanon writes. Null allows the whole vault, so that it can create them."
+  description = "Names of the existing secrets that certcanon writes, the outbox included. Null allows the whole vault, so that it can create them."
   type        = set(string)
   default     = []
 }
@@ -60,10 +60,16 @@ variable "prune" {
   default     = false
 }
 
-variable "hold" {
-  description = "Whether it may set and end the mark of rollback --hold on destinations and certificates."
+variable "in_place" {
+  description = "Whether it may tag the versions of destinations to mark the accepted one, which a secret in place needs."
   type        = bool
-  default     = false
+  default     = true
+}
+
+variable "hold" {
+  description = "Whether it may tag destinations and certificates to set and end a hold, which rollback needs."
+  type        = bool
+  default     = true
 }
 
 variable "scan" {

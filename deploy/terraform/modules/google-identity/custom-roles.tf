@@ -3,18 +3,21 @@ locals {
   role_prefix = replace(var.name, "-", "_")
 
   upkeep_permissions = toset(concat(
-    var.history ? ["secretmanager.secrets.get", "secretmanager.versions.list"] : [],
-    var.prune ? ["secretmanager.secrets.get", "secretmanager.versions.list", "secretmanager.versions.destroy"] : [],
-    var.hold ? ["secretmanager.secrets.get", "secretmanager.secrets.update"] : [],
+    # Every pass reads a destination's settings, to see whether it is on hold.
+    ["secretmanager.secrets.get"],
+    var.in_place ? ["secretmanager.secrets.update", "secretmanager.versions.get"] : [],
+    var.hold ? ["secretmanager.secrets.update", "secretmanager.versions.list"] : [],
+    var.history ? ["secretmanager.versions.list"] : [],
+    var.prune ? ["secretmanager.versions.list", "secretmanager.versions.destroy"] : [],
   ))
-  upkept = { for name in var.destinations : name => local.secrets[name] if length(local.upkeep_permissions) > 0 }
+  upkept = { for name in var.destinations : name => local.secrets[name] }
 }
 
 resource "google_project_iam_custom_role" "upkeep" {
   for_each    = toset([for secret in local.upkept : secret.project])
   project     = each.key
   role_id     = "${local.role_prefix}_upkeep"
-  title       = "${var.name}: history, prune and holds"
+  title       = "${var.name}: marks, history and prune"
   permissions = local.upkeep_permissions
 }
 

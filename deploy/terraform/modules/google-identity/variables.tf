@@ -69,10 +69,16 @@ variable "prune" {
   default     = false
 }
 
-variable "hold" {
-  description = "Whether it may change the settings of destinations, where rollback --hold leaves its mark."
+variable "in_place" {
+  description = "Whether it may change the settings of destinations to mark the accepted version, which a secret in place needs."
   type        = bool
-  default     = false
+  default     = true
+}
+
+variable "hold" {
+  description = "Whether it may change the settings of destinations to set a hold, which rollback needs."
+  type        = bool
+  default     = true
 }
 
 variable "scan" {

@@ -112,7 +112,11 @@ export function project(syncs = {}, files = {}, stores = {}) {
 async function untouched(project, args) {
   const before = project.contents();
   const result = await project.sync(...args);
-  expect(project.contents()).toEqual(before);
+  const after = project.contents();
+  // A secret in place gets its mark, and a copy of the accepted version, with no change to the secret itself.
+  const isMarked = Object.keys(after).some((path) => path.includes("/.accepted"));
+  const live = (contents) => Object.entries(contents).filter(([path]) => !isMarked || !path.startsWith(".versions/"));
+  expect(live(after)).toEqual(live(before));
   return result;
 }
 

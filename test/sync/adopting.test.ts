@@ -1,9 +1,9 @@
 // Secrets that were there before certcanon: pins, passwords and other people's layouts.
 import { createPrivateKey } from "node:crypto";
-import { readFileSync, rmSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { findFormat } from "../../src/formats/table.ts";
-import { pinIdentityOf } from "../../src/sync/destinations/identity.ts";
+import { heldIds, holdOf, markPartOf, materialId, pinIdentityOf } from "../../src/sync/destinations/identity.ts";
 import { canonicalOf } from "../canon/support.ts";
 import { crlf, pems } from "../support/pki.ts";
 import { combined, issuing, project, root, site } from "../support/project.ts";
@@ -13,69 +13,75 @@ const reexport = (leaf) => pems(leaf, issuing, root) + leaf.traditionalKeyPem;
 const base64 = (text) => Buffer.from(text).toString("base64");
 const inPlace = (options, more = {}) => ({ from: "store:shop", to: [{ secret: "store:shop", ...options }], ...more });
 
-/** A secret that is its own source, pinned as `status` proposes, after one pass. */
-async function pinned(stored, options = { format: "combined" }, more = {}) {
+/** A secret that is its own source, after the pass that adopts it. */
+async function adopted(stored, options = { format: "combined" }, more = {}) {
   const shop = project(inPlace({ ...options, adopt: true }, more), {
     "store/shop": stored,
     "drops/password": "secret",
   });
-  const [{ pin }] = JSON.parse((await shop.run("status", "--json")).stdout).destinations;
-  const { events } = await shop.configure(inPlace({ ...options, adopt: pin }, more)).sync();
-  expect(events()).toMatchObject([{ event: "pass", unchanged: 1 }]);
+  await shop.idles();
   return shop;
 }
 
 describe("a pin", () => {
   const original = crlf(combined(current));
 
-  test("brings its bytes back after each re-export", async () => {
-    const shop = await pinned(original);
-    for (const bytes of [reexport(current), combined(current)]) {
-      expect(await shop.put({ "store/shop": bytes }).writes()).toMatchObject([{ reason: "restored" }]);
-      expect(shop.read()).toBe(original);
-      await shop.idles();
-    }
+  /** Version 1 is `original`, and `next` is current. Nothing is marked yet. */
+  async function pinned(next, version = 1) {
+    const slots = [{ format: findFormat("combined", "certificate") }];
+    const adopt = { version, identity: pinIdentityOf(await canonicalOf(original), { slots }) };
+    return project(inPlace({ format: "combined", adopt }), { "store/.versions/shop/1": original, "store/shop": next });
+  }
+
+  test("chooses the first accepted version", async () => {
+    const shop = await pinned(reexport(current));
+    expect(await shop.writes()).toMatchObject([{ reason: "restored" }]);
+    expect(shop.read()).toBe(original);
+    await shop.idles();
   });
 
-  test("lets new material through, in canonical form", async () => {
-    const shop = await pinned(original);
-    await shop.put({ "store/shop": reexport(renewal) }).writes();
+  test("undoes nothing once it is stale, and does not bring its leaf back", async () => {
+    const shop = await pinned(reexport(renewal));
+    await shop.idles();
+    const { events } = await shop.put({ "store/shop": original }).sync();
+    expect(events("refused")).toMatchObject([{ code: "older_than_stored" }]);
+    expect(shop.read()).toBe(reexport(renewal));
+  });
+
+  test("leaves the current bytes when its version is gone", async () => {
+    const shop = await pinned(reexport(current), 7);
+    await shop.idles();
+    await shop.put({ "store/shop": original }).writes();
+    expect(shop.read()).toBe(reexport(current));
+  });
+
+  test("never restores a version that contains other material", async () => {
+    const shop = await pinned(reexport(current));
+    await shop.put({ "store/.versions/shop/1": combined(renewal) }).idles();
+  });
+
+  test("on a destination that is not in place keeps the bytes that mean the same", async () => {
+    const adopt = { version: 1, identity: "0".repeat(64) };
+    const shop = project({ to: [{ secret: "store:shop", format: "combined", adopt }] }, { "store/shop": original });
+    await shop.drop(combined(current)).idles();
+    await shop.drop(reexport(renewal)).writes();
     expect(shop.read()).toBe(combined(renewal));
   });
+});
 
-  test("keeps what is there, and warns, when its version is gone", async () => {
-    const shop = await pinned(original);
-    await shop.put({ "store/shop": reexport(current) }).writes();
-    rmSync(shop.path("store/.versions/shop/1"));
-    await shop.put({ "store/shop": reexport(current) }).idles();
-    expect((await shop.sync()).events("warning")).toMatchObject([{ code: "pin_lost" }]);
-  });
-
-  test("never restores a version that holds other material", async () => {
-    const shop = project({ to: [{ secret: "store:shop", format: "combined" }] });
-    await shop.drop(combined(current)).writes();
-    await shop.drop(combined(renewal)).writes();
-    shop.configure({ to: [{ secret: "store:shop", format: "combined", adopt: true }] });
-    const [{ pin }] = JSON.parse((await shop.run("status", "--json")).stdout).destinations;
-    await shop.configure({ to: [{ secret: "store:shop", format: "combined", adopt: { ...pin, version: 1 } }] }).idles();
-  });
+describe("an adopted secret in place", () => {
+  const original = crlf(combined(current));
 
   test("with `fields` restores those alone", async () => {
     const secret = (pem, token) => JSON.stringify({ tls: { pem, port: 443 }, token }, null, 2);
-    const shop = await pinned(secret(original, "a"), { fields: { "/tls/pem": "combined" } });
+    const shop = await adopted(secret(original, "a"), { fields: { "/tls/pem": "combined" } });
     await shop.put({ "store/shop": secret(reexport(current), "a") }).writes();
     expect(shop.read()).toBe(secret(original, "a"));
     await shop.put({ "store/shop": secret(reexport(current), "b") }).writes();
     expect(JSON.parse(shop.read())).toEqual({ tls: { pem: original, port: 443 }, token: "b" });
   });
 
-  test("is what validate and status propose for `adopt: true` in place", async () => {
-    const shop = project(inPlace({ format: "combined", adopt: true }), { "store/shop": original });
-    expect(await shop.run("validate")).toMatchObject({ status: 0, stderr: expect.stringContaining("adopt_in_place") });
-    expect((await shop.run("status")).stdout).toMatch(/adopt: \{ version: "1", identity: "[0-9a-f]{64}" \}/);
-  });
-
-  test("and a hold name material as they always will", async () => {
+  test("has pins, holds and marks that name material as they always will", async () => {
     const files = ["rsa.crt", "issuing.crt", "rsa.key"].map((name) => readFileSync(`test/fixtures/forms/${name}`));
     const set = await canonicalOf(files.join(""));
     const bundle = await canonicalOf(files[1], { kind: "bundle" });
@@ -84,9 +90,12 @@ describe("a pin", () => {
       json: pinIdentityOf(set, holding("json")),
       certificate: pinIdentityOf(set, holding("certificate")),
       bundle: pinIdentityOf(bundle, {}),
-      hold: holdMarkOf(set),
     };
-    await expect(`${JSON.stringify(names, null, 2)}\n`).toMatchFileSnapshot("../fixtures/identities.json");
+    const { hold, ...pins } = JSON.parse(readFileSync("test/fixtures/identities.json", "utf8"));
+    expect(names).toEqual(pins);
+    expect(heldIds(hold)).toEqual([materialId(set)]);
+    expect(holdOf([materialId(set), materialId(bundle)])).toBe("v2-e78a8de089c5-271e42077c5f");
+    expect(markPartOf({ slots: [{ field: "tls.key" }, { field: "tls.crt" }] })).toBe("bc8aa531");
   });
 });
 
@@ -97,23 +106,23 @@ describe("a protected key", () => {
   const passwords = { passwords: "drops:password" };
 
   test("is adopted as it is, and does not lose its password at a rotation", async () => {
-    const shop = await pinned(encrypted(current), { format: "combined" }, passwords);
-    await shop.put({ "store/shop": encrypted(renewal) }).refuses("would_lose_password");
+    const shop = await adopted(encrypted(current), { format: "combined" }, passwords);
+    const { events } = await shop.put({ "store/shop": combined(renewal) }).sync();
+    expect(events("refused")).toMatchObject([{ code: "would_lose_password" }]);
+    expect(shop.read()).toContain("BEGIN ENCRYPTED PRIVATE KEY");
   });
 
   test("keeps it with `password`, in bytes that are the same on every pass", async () => {
-    const shop = await pinned(encrypted(current), { format: "combined", password: "drops:password" }, passwords);
+    const shop = await adopted(encrypted(current), { format: "combined", password: "drops:password" }, passwords);
     await shop.put({ "store/shop": encrypted(renewal) }).writes();
     expect(shop.read()).toContain("BEGIN ENCRYPTED PRIVATE KEY");
     expect(createPrivateKey({ key: shop.read(), passphrase: "secret" }).equals(renewal.key)).toBe(true);
     await shop.idles();
   });
 
-  test("loses it with a warning where nothing is adopted", async () => {
+  test("is not lost where nothing is adopted", async () => {
     const shop = project(inPlace({ format: "combined" }, passwords));
-    const { events } = await shop.put({ "store/shop": encrypted(current), "drops/password": "secret" }).sync();
-    expect(events("warning")).toMatchObject([{ code: "would_lose_password" }]);
-    expect(shop.read()).toBe(combined(current));
+    await shop.put({ "store/shop": encrypted(current), "drops/password": "secret" }).refuses("would_lose_password");
   });
 
   test("stays plain beside a PFX, which `password` protects alone", async () => {

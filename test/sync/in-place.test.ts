@@ -15,8 +15,8 @@ test("a bundle is repaired once after each append or removal", async () => {
   const added = authority("Added");
   await shop.put({ "store/shop": `${shop.read()}\n${crlf(added.pem)}` }).writes();
   expect(shop.read()).toBe(bundleFormat(root, issuing, added));
-  await shop.put({ "store/shop": added.pem.trimEnd() }).writes();
-  expect(shop.read()).toBe(added.pem);
+  await shop.put({ "store/shop": pems(added, root).trimEnd() }).writes();
+  expect(shop.read()).toBe(bundleFormat(root, added));
 });
 
 test("a damaged bundle is not cut down to what is whole", () =>
@@ -105,6 +105,10 @@ describe("fields", () => {
     const shop = project(sync, { "store/shop": JSON.stringify({ key: current.keyPem, ca: crlf(root.pem) }) });
     await shop.writes();
     expect(shop.read()).toBe(JSON.stringify({ key: current.keyPem, ca: root.pem }));
-    expect(await shop.put({ "store/shop": '{"CA":""}' }).refuses("source_missing")).toContain("Its keys are: CA");
+    const { events } = await shop.put({ "store/shop": '{"CA":""}' }).sync();
+    expect(events("refused")).toMatchObject([
+      { code: "source_missing", msg: expect.stringContaining("Its keys are: CA") },
+    ]);
+    expect(JSON.parse(shop.read())).toEqual({ CA: "", ca: root.pem });
   });
 });

@@ -1,7 +1,7 @@
 // Whoever can edit one namespace's copy must not be able to hold back the others.
 import { hash } from "node:crypto";
 import { afterAll, beforeEach, expect, test } from "vitest";
-import { holdMarkOf } from "../../src/sync/destinations/identity.ts";
+import { holdOf, materialId } from "../../src/sync/destinations/identity.ts";
 import { fakeKubernetes } from "../support/fakes/kubernetes.ts";
 import { authority, bundleFormat, pems } from "../support/pki.ts";
 import { combined, issuing, project, site } from "../support/project.ts";
@@ -84,7 +84,7 @@ test.each([
   [["a"], { written: ["k8s:b/ca", "k8s:c/ca"], refused: [{ rolled_back: ["k8s:a/ca"] }] }],
   [["a", "b"], { written: [], refused: ["a", "b", "c"].map((name) => ({ rolled_back: [`k8s:${name}/ca`] })) }],
 ])("a hold on the copies in %j reaches the whole sync only if it is on all of them", async (held, expected) => {
-  const annotations = { "certcanon/hold": holdMarkOf({ kind: "bundle", certificates: cas.map(hashed) }) };
+  const annotations = { "certcanon/hold": holdOf([materialId({ kind: "bundle", certificates: cas.map(hashed) })]) };
   for (const name of ["a/ca", "b/ca"]) putCopy(name, bundleFormat(cas[0]));
   for (const name of held) Object.assign(cluster.secrets.get(`${name}/ca`).at(-1).metadata, { annotations });
   await expectPass(handOut().drop(pems(...cas)), expected);

@@ -21,7 +21,7 @@ import { markingOf, markingOfRestore, markingOfUndo } from "./marking.ts";
 
 /** A job may write the parts of a set one by one. */
 const HALF_DONE_MS = 300_000;
-const HALF_DONE: RefusalCode[] = ["key_mismatch", "would_lose_key", "chain_incomplete"];
+const HALF_DONE: RefusalCode[] = ["key_mismatch", "would_lose_key", "key_missing", "chain_incomplete"];
 const EARLY: RefusalCode[] = ["not_yet_valid", "not_yet_trusted", "ca_in_use"];
 /** An undo would destroy what is not ours, or the delivery is not what is wrong. */
 const NEVER_UNDONE: RefusalCode[] = ["would_lose_material", "foreign_content", "too_many_writes", "unstorable"];
@@ -151,11 +151,11 @@ function withUndo(
   const isSameRefusal = (other: Decision) => other.action === "refuse" && other.fault.code === fault.code;
   if (isFault(baseline.wanted) || baseline.decisions.some(isSameRefusal)) return refusal;
 
-  const isEarly = EARLY.some((code) => code === fault.code);
+  const isEarly = verdictOf(fault) === "early";
   const secret = label(destination.secret);
   const delivery = deliveryOf(state) ?? state.snapshot;
   const undo = restoring(baseline.wanted, state, refusal);
-  const marking = markingOfUndo(state, isEarly ? "early" : "refused");
+  const marking = markingOfUndo(state, verdictOf(fault));
   const later = isEarly ? " A later pass takes it up once it passes, unless a newer delivery comes." : "";
   if (undo.isStored) {
     const repair = marking && { ...undo, marking, isSilent: true };
@@ -171,8 +171,13 @@ function withUndo(
     const sentence = `Version ${delivery.version} of ${secret} is not undone, since it was written too often within the hour. Stop the job that writes it.`;
     return { ...explained(sentence), recheckAt: situation.now + HALF_DONE_MS };
   }
-  const sentence = `Version ${delivery.version} of ${secret} is refused, and stays in its history.${later}`;
+  const sentence = `Version ${delivery.version} of ${secret} is refused.${later}`;
   return { ...explained(sentence), repair: { ...undo, marking } };
+}
+
+function verdictOf({ code }: Fault) {
+  if (code === "key_denied") return "denied";
+  return EARLY.some((early) => early === code) ? "early" : "refused";
 }
 
 /** The wait runs from the job's latest write to any part. A time far ahead is a wrong clock's, and earns no wait. */

@@ -38,9 +38,11 @@ export function markingOfRestore({ isRollback }: Situation, state: InPlace, id: 
 }
 
 /** For a refused delivery. Undefined when it was undone before, and the mark says all that there is to say. */
-export function markingOfUndo(state: InPlace, verdict: DeliveryState): Marking | undefined {
+export function markingOfUndo(state: InPlace, verdict: DeliveryState | "denied"): Marking | undefined {
   const { mark, snapshot } = state;
   const note = { ...mark.note, writing: undefined };
+  // Some stores would keep a copy of the delivery for us, and no force can bring a denied key in.
+  if (verdict === "denied") return { mark, after: { note: { ...note, delivery: undefined } } };
   const waiting = deliveryOf(state);
   if (waiting) {
     const after = mark.hidden ? keeping(note, mark.hidden, "pending") : keeping(note, waiting.version, verdict);

@@ -20,7 +20,7 @@ export async function confirmFresh(
   states: WriteStates,
 ): Promise<boolean> {
   if (!isConsistent(observation)) return false;
-  const sources = options.rollback ? [] : sourcesToConfirm(planned.sync.from, writes);
+  const sources = options.rollback || !needsFreshSources(writes) ? [] : planned.sync.from;
   try {
     const superseded = await Promise.all(sources.map((source) => isSuperseded(source, observation, engine.open)));
     return !superseded.includes(true) && (await arePartsUnchanged(observation, writes, engine.open));
@@ -72,12 +72,9 @@ export function isConsistent(observation: Observation): boolean {
 
 /**
  * A bundle or a key has no date to compare, so a stale source can pass every guard and take a destination back.
- * A first write has nothing to take back, and a write in place is tied to the version of its source already.
+ * A first write has nothing to take back.
  */
-function sourcesToConfirm(sources: Reference[], writes: Write[]): Reference[] {
-  const replaced = writes.filter(({ version }) => version !== undefined).map(({ destination }) => destination.secret);
-  return sources.filter((source) => replaced.some((secret) => secretKey(secret) !== secretKey(source)));
-}
+const needsFreshSources = (writes: Write[]): boolean => writes.some(({ version }) => version !== undefined);
 
 async function isSuperseded(
   source: Reference,

@@ -1,4 +1,5 @@
 // Runs the fault simulation over a range of seeds, in shards, and prints what it met. See docs/contributing/testing.md.
+import { writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { Command, InvalidArgumentError } from "commander";
 import { buildSimulation } from "../test/simulation/launch.js";
@@ -14,45 +15,63 @@ const command = new Command("simulate")
   .option("--first <seed>", "the first seed", positive, 1)
   .option("--count <seeds>", "how many seeds to play", positive, 10_000)
   .option("--shards <processes>", "how many processes share them", positive, availableParallelism())
-  .option("--scenario <name>", "play only the seeds of this scenario, such as laggingSplitSets")
-  .option("--seed <seed>", "play this seed alone, and print each step", positive)
+  .option("--scenario <pattern>", "play only the scenarios whose names match, such as laggingSplitSets or InPlace")
+  .option("--seed <seeds...>", "play these seeds alone, and print each step", (text, seeds = []) => [
+    ...seeds,
+    positive(text),
+  ])
+  .option("--sabotage", "find a seed that catches each flaw, and save those for `npm test` to try first")
   .parse();
 const options = command.opts();
-const first = options.seed ?? options.first;
-const count = options.seed ? 1 : options.count;
-
-const size = Math.ceil(count / options.shards);
-const shards = [];
-for (let done = 0; done < count; done += size)
-  shards.push({ first: first + done, count: Math.min(size, count - done) });
 
 const simulation = await buildSimulation();
-const reports = await Promise.all(
-  shards.map((shard) => simulation.run("seeds", { ...shard, scenario: options.scenario })),
-).finally(simulation.close);
-const results = reports.map(({ result }) => result);
-const violations = results.flatMap((result) => result.violations);
-
-if (!results.some(({ counts }) => counts.steps)) command.error("None of these seeds has that scenario.");
-if (options.seed) console.log(results[0].trace);
-else printCounts();
-printViolations();
-process.exitCode = violations.length ? 1 : 0;
-
-function printCounts() {
-  const totals = new Map();
-  for (const [name, times] of results.flatMap(({ counts }) => Object.entries(counts))) {
-    totals.set(name, (totals.get(name) ?? 0) + times);
-  }
-  for (const name of [...totals.keys()].sort()) console.log(`${String(totals.get(name)).padStart(9)}  ${name}`);
-  const cpuSeconds = reports.reduce((sum, report) => sum + report.cpuSeconds, 0);
-  console.log(
-    `\nSeeds ${first} to ${first + count - 1} took ${Math.round(cpuSeconds)} s of CPU on Node ${process.version}.`,
-  );
+try {
+  if (options.sabotage) await saveCatches();
+  else printViolations(await (options.seed ? printTraces(options.seed) : playRange(options)));
+} finally {
+  simulation.close();
 }
 
-function printViolations() {
-  if (!violations.length) console.log("Every invariant holds.");
+async function saveCatches() {
+  const { result: catches } = await simulation.run("sabotage");
+  const seeds = Object.fromEntries(catches.map(({ flaw, seed }) => [flaw, seed]));
+  writeFileSync(
+    new URL("../test/simulation/sabotage/seeds.json", import.meta.url),
+    `${JSON.stringify(seeds, null, 2)}\n`,
+  );
+  for (const { flaw, seed } of catches) console.log(`${String(seed ?? "none").padStart(9)}  ${flaw}`);
+  if (catches.some(({ seed }) => !seed)) process.exitCode = 1;
+}
+
+/** Gives the violations. */
+async function printTraces(seeds) {
+  const { result } = await simulation.run("seeds", { seeds, traced: seeds });
+  for (const seed of seeds) console.log(`Seed ${seed}: ${result.traces[seed]}\n`);
+  return result.violations;
+}
+
+/** Gives the violations. */
+async function playRange({ first, count, shards, scenario }) {
+  const size = Math.ceil(count / shards);
+  const runs = [];
+  for (let done = 0; done < count; done += size) {
+    runs.push(simulation.run("seeds", { first: first + done, count: Math.min(size, count - done), scenario }));
+  }
+  const reports = await Promise.all(runs);
+  const totals = new Map();
+  for (const [name, times] of reports.flatMap(({ result }) => Object.entries(result.counts))) {
+    totals.set(name, (totals.get(name) ?? 0) + times);
+  }
+  if (!totals.size) command.error("None of these seeds has that scenario.");
+  for (const name of [...totals.keys()].sort()) console.log(`${String(totals.get(name)).padStart(9)}  ${name}`);
+  const cpuSeconds = Math.round(reports.reduce((sum, report) => sum + report.cpuSeconds, 0));
+  console.log(`\nSeeds ${first} to ${first + count - 1} took ${cpuSeconds} s of CPU on Node ${process.version}.`);
+  return reports.flatMap(({ result }) => result.violations);
+}
+
+function printViolations(violations) {
+  if (violations.length) process.exitCode = 1;
+  else console.log("Every invariant holds.");
   for (const invariant of new Set(violations.map((violation) => violation.invariant))) {
     const found = violations.filter((violation) => violation.invariant === invariant);
     console.log(`\nBroken (${found.length}): ${invariant}`);

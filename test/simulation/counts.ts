@@ -33,8 +33,9 @@ export function encountersOf(history) {
   for (const { isLate } of history.certificates.slice(1)) met.push(`copies in ACM${isLate ? ", late" : ""}`);
   for (const setback of setbacksOf(history))
     met.push(`went back: ${wayOf(history, setback) ?? otherWay(history, setback)}`);
-  for (const { data } of history.notices) met.push(`announced: ${data.atLeast ? "an open summary" : data.event}`);
-  for (const { status } of history.exits) met.push(`rollback exits with ${status}`);
+  for (const [{ store }, marks] of history.accepted) met.push(...marks.map(() => `accepted on: ${store}`));
+  for (const { data } of history.notices) met.push(`announced: ${data.reason}`);
+  for (const { status, by } of history.exits) met.push(`${by.argv[0]} exits with ${status}`);
   for (const one of returnsOf(history)) met.push(`past a hold: ${wayPastHold(history, one) ?? "against an invariant"}`);
   return met;
 }

@@ -2,7 +2,7 @@
 import { bundleFormat } from "../support/pki.ts";
 import { AUTHORITIES, RENEWALS } from "./material.ts";
 import { seeded } from "./random.ts";
-import { inPlaceOf, judgeBundles } from "./scenarios/appends.ts";
+import { inPlaceOf, JUDGE_BUNDLES } from "./scenarios/appends.ts";
 import { composeValue, destinationOf } from "./scenarios/destinations.ts";
 import { judgeRenewals } from "./scenarios/renewals.ts";
 import { withStores } from "./scenarios/scenarios.ts";
@@ -130,9 +130,9 @@ async function rollBackMeanwhile(simulation) {
 async function startBadRenewal(world, store) {
   const source = new Source(world, "vault", "in-shop");
   source.deliver(RENEWED.combined, 1);
-  const cure = { label: "a good renewal", act: () => source.deliver(RENEWALS[2].formats.combined, 2) };
+  const fix = { label: "a good renewal", act: () => source.deliver(RENEWALS[2].formats.combined, 2) };
   const destinations = [destinationOf(store, "crt", "fullchain"), destinationOf(store, "key", "private_key")];
-  const parts = { source, destinations, rollback: { bad: 1, cure }, ...judgeRenewals(source) };
+  const parts = { source, destinations, rollback: { bad: 1, fix }, ...judgeRenewals(source) };
   const simulation = await start(world, "certificate", parts, (format) => OLD[format]);
   const [replica] = simulation.replicas;
   await run(simulation, replica, { until: ({ write, name }) => write && name === "key" });
@@ -153,7 +153,7 @@ function startCopy(world, store, { alsoInPlace = false } = {}) {
   source.deliver(bundleOf(2), bundleOf(2));
   const destinations = [destinationOf("vault", "copy", "bundle")];
   if (alsoInPlace) destinations.push(inPlaceOf(source));
-  return start(world, "bundle", { source, destinations, ...judgeBundles(source) }, () => bundleOf(2));
+  return start(world, "bundle", { source, destinations, ...JUDGE_BUNDLES }, () => bundleOf(2));
 }
 
 /** Both replicas are left at the first calls of their first pass. */

@@ -1,6 +1,7 @@
 // The short run of the simulation. scripts/simulate.js is the long one, and prints any seed step by step.
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { buildSimulation } from "./launch.js";
+import SAVED_SEEDS from "./sabotage/seeds.json" with { type: "json" };
 import { SERVICES, STORES } from "./world.ts";
 
 const SEEDS = 200;
@@ -24,17 +25,19 @@ const MUST_BE_MET = [
   ...each("logged", ["overtook", "no longer match", "unchanged"]),
   ...each("reply", ["200", "200 to a version", "422"]),
   ...each("written to", [...SERVICES, "cluster"]),
-  ...each("announced", ["written", "summary"]),
+  ...each("announced", ["rotated"]),
   ...each("logged", ["held", "rolled_back", "reloaded", "outbox_failed"]),
   "written because: restored",
+  ...each("accepted on", STORES),
+  ...each("logged", ["different_names", "would_shrink", "not_yet_valid"]),
   ...each("logged", ["pruned", "name_collision"]),
   "schedules in which a Lease changed hands",
 ];
 
 describe(`${SEEDS} schedules`, () => {
-  let run = { counts: {}, violations: [], trace: "" };
+  let run = { counts: {}, violations: [], traces: {} };
   beforeAll(async () => {
-    run = (await simulation.run("seeds", { first: 1, count: SEEDS })).result;
+    run = (await simulation.run("seeds", { first: 1, count: SEEDS, traced: [SEEDS] })).result;
   }, 600_000);
 
   test("every invariant holds", () => {
@@ -46,8 +49,8 @@ describe(`${SEEDS} schedules`, () => {
   });
 
   test("a seed gives the same steps alone as after the others", async () => {
-    const stepsOf = ({ trace }) => trace.match(/^\d+\. .*/gm);
-    const { result: alone } = await simulation.run("seeds", { first: SEEDS, count: 1 });
+    const stepsOf = ({ traces }) => traces[SEEDS].match(/^\d+\. .*/gm);
+    const { result: alone } = await simulation.run("seeds", { seeds: [SEEDS], traced: [SEEDS] });
     expect(stepsOf(alone).length).toBeGreaterThan(10);
     expect(stepsOf(alone)).toEqual(stepsOf(run));
   });
@@ -57,4 +60,21 @@ test("every invariant holds in the schedules that are written out", async () => 
   const { result } = await simulation.run("directed");
   expect(result.length).toBeGreaterThanOrEqual(STORES.length);
   for (const { name, violations, trace } of result) expect.soft(violations, `${name}\n${trace}\n`).toEqual([]);
+});
+
+describe("a flaw from sabotage/ is caught", () => {
+  let catches = [];
+  beforeAll(async () => {
+    catches = (await simulation.run("sabotage")).result;
+  }, 600_000);
+
+  test("each has a saved seed, from `npm run simulate -- --sabotage`", () => {
+    expect(Object.keys(SAVED_SEEDS)).toEqual(catches.map(({ flaw }) => flaw));
+  });
+
+  test.each(Object.keys(SAVED_SEEDS))("%s", (name) => {
+    const { seed, withoutFlaw } = catches.find(({ flaw }) => flaw === name);
+    expect(seed, "a seed that breaks the flaw's invariant").toBeTypeOf("number");
+    expect(withoutFlaw, `what seed ${seed} breaks without the flaw`).toEqual([]);
+  });
 });

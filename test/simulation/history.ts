@@ -8,11 +8,33 @@ export function publicationsOf({ held }) {
   for (const [destination, states] of held) {
     const withParts = states.map((state) => ({ ...state, parts: partsOf(destination, state.value) }));
     for (const [index, state] of withParts.entries()) {
-      if (state.by) publications.push({ ...state, destination, replaced: withParts[index - 1] });
+      const publication = { ...state, destination, replaced: withParts[index - 1] };
+      if (state.by && !isOtherSyncs(held, publication)) publications.push(publication);
     }
   }
   return publications;
 }
+
+/** Where two syncs own fields of one secret, a write that changes only the other's fields is the other's. */
+function isOtherSyncs(held, { destination, value, replaced }) {
+  const changes = (one) => JSON.stringify(partsOf(one, value)) !== JSON.stringify(partsOf(one, replaced.value));
+  const sharers = [...held.keys()].filter((one) => labelOf(one) === labelOf(destination));
+  return !changes(destination) && sharers.some(changes);
+}
+
+/** What a reader of the destination gets: its values or, in place, those of its accepted versions. */
+export const acceptedOf = ({ held, accepted }, destination) => accepted.get(destination) ?? held.get(destination);
+
+/** The history has no number for a file that another program wrote, since it gets one only when it is archived. */
+export const hasVersion = ({ store, isShared }, state, version) =>
+  state.version === version || (store === "file" && isShared);
+
+/** Takes a log line or a notification. */
+export const destinationNamed = ({ scenario }, { secret, sync }) =>
+  scenario.destinations.find((one) => labelOf(one) === secret && (one.sync ?? sync) === sync);
+
+/** The process of the command that has this word among its arguments, if an operator ran one. */
+export const commandOf = ({ commands }, word) => commands.find(({ argv }) => argv.includes(word));
 
 export const at = ({ step, destination }) => `step ${step}, ${labelOf(destination)}`;
 
@@ -24,7 +46,7 @@ export const callsBefore = ({ steps }, { by, step }, { name }) =>
 
 /** The processes that were alive when the faults ended. */
 export function survivorsOf({ steps }) {
-  const lastOnHost = new Map(steps.filter(({ by, isLate }) => by && !isLate).map(({ by }) => [by.host, by]));
+  const lastOnHost = new Map(steps.filter(({ by, isLate }) => by?.daemon && !isLate).map(({ by }) => [by.host, by]));
   return [...lastOnHost.values()];
 }
 
@@ -38,6 +60,7 @@ export const resultAfter = ({ results }, { by, step, destination }) =>
       result.by === by &&
       result.step >= step &&
       !isOfListing(result) &&
+      (destination.sync ?? result.sync) === result.sync &&
       result.destinations.some(({ secret }) => secret === labelOf(destination)),
   );
 
@@ -53,8 +76,8 @@ export function wasRaced(history, publication) {
     );
     return isLate || look?.fault === "stale" || replaced.step > look?.step;
   }
-  const lastLook = callsBefore(history, publication, destination).findLast(({ operation }) =>
-    ["AccessSecretVersion", "ListSecretVersions"].includes(operation),
+  const lastLook = callsBefore(history, publication, destination).findLast(
+    (call) => ["AccessSecretVersion", "ListSecretVersions"].includes(call.operation) && !call.isLate,
   );
   return lacksSwap(destination.store) && (isLate || replaced.step > lastLook?.step);
 }
@@ -62,19 +85,21 @@ export function wasRaced(history, publication) {
 /** The schedule, step by step, with what was logged at each. */
 export function traceOf(history) {
   const { scenario, steps, lines, replies } = history;
-  const publications = publicationsOf(history);
-  const rows = [JSON.stringify(scenario.config)];
+  const describe = (destination, { value, version }) =>
+    `version ${version}: ${partsOf(destination, value).map(scenario.describe).join(" and ")}`;
+  const rows = [`${scenario.name} ${JSON.stringify(scenario.config)}`];
   for (const { step, time, by, label, fault, isLate } of steps) {
     const notes = [fault, isLate && "late"].filter(Boolean).map((note) => ` (${note})`);
     rows.push(`${step}. ${(time / 1000).toFixed(2)} s ${by ? `${by.host}: ` : ""}${label}${notes.join("")}`);
     const isNow = (entry) => entry.step === step;
-    for (const { destination, parts } of publications.filter(isNow)) {
-      rows.push(`     ${labelOf(destination)} now holds ${parts.map(scenario.describe).join(" and ")}`);
+    for (const [destination, states] of history.held) {
+      for (const state of states.filter(isNow))
+        rows.push(`     ${labelOf(destination)} has ${describe(destination, state)}`);
     }
     for (const { event, code, msg } of lines.filter(isNow)) rows.push(`     ${code ?? event}: ${msg}`);
     for (const { data } of history.notices.filter(isNow)) rows.push(`     the receiver takes: ${data.msg}`);
-    for (const { intents, owed } of history.outboxes.filter(isNow)) {
-      rows.push(`     the outbox now holds ${intents.length} intents and ${owed.length} owed`);
+    for (const [destination, marks] of history.accepted) {
+      for (const mark of marks.filter(isNow)) rows.push(`     the mark names ${describe(destination, mark)}`);
     }
     for (const { status } of history.exits.filter(isNow)) rows.push(`     exits with ${status}`);
     for (const { status } of replies.filter(isNow)) rows.push(`     the webhook answers ${status}`);

@@ -4,38 +4,42 @@ import { DIRECTED, playDirected } from "./directed.ts";
 import { traceOf } from "./history.ts";
 import { violationsOf } from "./invariants/invariants.ts";
 import { rememberCryptography } from "./runtime/crypto.ts";
+import { skipThreadPool } from "./runtime/files.ts";
 import { replaceNetwork } from "./runtime/network.ts";
 import { replaceProcessTimers } from "./runtime/time.ts";
-import { FLAWS } from "./sabotage.ts";
+import { FLAWS } from "./sabotage/flaws.ts";
+import SAVED_SEEDS from "./sabotage/seeds.json" with { type: "json" };
 import { play } from "./schedule.ts";
 import { startWorld } from "./world.ts";
 
-const MOST_SEEDS_FOR_A_FLAW = 10_000;
+const MOST_SEEDS_FOR_A_FLAW = 3000;
+
+const range = (first, count) => Array.from({ length: count }, (_, index) => first + index);
 
 const JOBS = {
-  /** Plays a range of seeds, or those of one `scenario` in it. `trace` is that of the last. */
-  async seeds(world, { first, count, scenario }) {
+  /** Plays `seeds` or a range of them, or only those whose `scenario` matches. Gives the steps of the `traced` ones. */
+  async seeds(world, { first, count, seeds = range(first, count), scenario, traced = [] }) {
     // Every simulated fault is an error, and their stacks are costly. A seed that is played alone has them.
-    if (count > 1) Error.stackTraceLimit = 0;
-    const report = { counts: {}, violations: [] };
-    const suits = ({ name }) => scenario === undefined || name === scenario;
-    for (let seed = first; seed < first + count; seed++) {
-      const history = await play(world, seed, { suits }).catch((cause) => {
+    if (seeds.length > 1) Error.stackTraceLimit = 0;
+    const report = { counts: {}, violations: [], traces: {} };
+    const scenarios = scenario && new RegExp(scenario);
+    for (const seed of seeds) {
+      const history = await play(world, seed, { scenarios }).catch((cause) => {
         throw new Error(`seed ${seed} could not be played`, { cause });
       });
       if (!history) continue;
       report.violations.push(...violationsOf(history).map((violation) => ({ seed, ...violation })));
       for (const name of encountersOf(history)) report.counts[name] = (report.counts[name] ?? 0) + 1;
-      if (seed === first + count - 1) report.trace = traceOf(history);
+      if (traced.includes(seed)) report.traces[seed] = traceOf(history);
     }
     return report;
   },
 
-  /** For each flaw, the first seed that breaks its invariant, and what that seed breaks without the flaw. */
+  /** For each flaw, a seed that breaks its invariant, and what that seed breaks without the flaw. */
   async sabotage(world) {
     const catches = [];
     for (const [name, flaw] of Object.entries(FLAWS)) {
-      const seed = await firstSeedThatCatches(world, flaw);
+      const seed = await seedThatCatches(world, flaw, SAVED_SEEDS[name]);
       catches.push({ flaw: name, seed, withoutFlaw: seed && violationsOf(await play(world, seed)) });
     }
     return catches;
@@ -51,8 +55,9 @@ const JOBS = {
   },
 };
 
-async function firstSeedThatCatches(world, flaw) {
-  for (let seed = 1; seed <= MOST_SEEDS_FOR_A_FLAW; seed++) {
+/** The saved seed is tried first. It goes out of date when the product's calls change. */
+async function seedThatCatches(world, flaw, saved) {
+  for (const seed of [saved ?? [], range(1, MOST_SEEDS_FOR_A_FLAW)].flat()) {
     const history = await play(world, seed, flaw);
     if (history && violationsOf(history).some(({ invariant }) => invariant === flaw.breaks)) return seed;
   }
@@ -61,6 +66,7 @@ async function firstSeedThatCatches(world, flaw) {
 
 rememberCryptography();
 replaceNetwork();
+skipThreadPool();
 replaceProcessTimers();
 const { job, ...options } = JSON.parse(process.argv[2]);
 // Node takes an empty event loop during a top-level await for a deadlock, but here it ends every step.

@@ -1,16 +1,15 @@
 // What the simulation delivers, and what it must become. None of it is computed by the product.
 import { createSecureContext } from "node:tls";
-import { authority, bundleFormat, crlf, issue, jsonFormat, newKey, pems, request } from "../support/pki.ts";
+import { authority, bundleFormat, crlf, DAY, issue, jsonFormat, newKey, pems, request } from "../support/pki.ts";
+import { START_DAY } from "./runtime/time.ts";
 
 export const PASSWORD = "the-vendor-export-password";
 
 const root = authority("Simulation Root");
 const issuers = ["One", "Two", "Three"].map((name) => authority(`Issuing CA ${name}`, root));
 
-/** A site's certificates, oldest first, each with its value in every format. The issuer changes now and then. */
-export const RENEWALS = Array.from({ length: 6 }, (_, index) => {
-  const issuer = issuers[index >> 1];
-  const leaf = issue("shop.example.test", issuer, { days: [index - 50, 300] });
+function setOf(subject, issuer, days) {
+  const leaf = issue(subject, issuer, { days });
   const lockedKeyPem = leaf.key.export({ type: "pkcs8", format: "pem", cipher: "aes-256-cbc", passphrase: PASSWORD });
   const formats = {
     json: jsonFormat(leaf, issuer),
@@ -21,7 +20,25 @@ export const RENEWALS = Array.from({ length: 6 }, (_, index) => {
     private_key: leaf.keyPem,
   };
   return { ...leaf, issuer, formats, keyPems: [leaf.keyPem, leaf.traditionalKeyPem, lockedKeyPem] };
+}
+
+const SITE = "shop.example.test";
+/** The last of `RENEWALS` becomes valid this long after a schedule starts. */
+export const VALID_AFTER_MS = DAY / 4;
+export const EARLY = 5;
+
+/** A site's certificates, oldest first, each with its value in every format. The issuer changes now and then. */
+export const RENEWALS = Array.from({ length: EARLY + 1 }, (_, index) => {
+  const firstDay = index === EARLY ? START_DAY + VALID_AFTER_MS / DAY : index - 50;
+  return setOf(SITE, issuers[index >> 1], [firstDay, 300]);
 });
+
+/** What a guard refuses in place of any of `RENEWALS`. */
+export const BAD_SETS = {
+  older: setOf(SITE, issuers[0], [-80, 200]),
+  expired: setOf(SITE, issuers[0], [-20, -1]),
+  "another site's": setOf("blog.example.test", issuers[0], [-5, 300]),
+};
 
 const openedPfx = new Map();
 
@@ -63,13 +80,22 @@ export const cutShort = (text, random) => text.slice(0, text.lastIndexOf("-----E
 export const AUTHORITIES = Array.from({ length: 8 }, (_, index) =>
   authority(`Client CA ${index}`, undefined, { days: [-100 - ((index * 5) % 8), 3000] }),
 );
+/** A job appends a CA, removes the oldest, and appends another. */
+export const BUNDLES = [
+  [0, 4],
+  [0, 5],
+  [1, 5],
+  [1, 6],
+].map((range) => ({
+  formats: { bundle: bundleFormat(...AUTHORITIES.slice(...range)) },
+}));
 export const authoritiesIn = (text = "") => AUTHORITIES.filter(({ pem }) => text.includes(pem.trimEnd()));
 export const canonicalBundle = (text) => bundleFormat(...authoritiesIn(text));
 
 /** Pieces of every key and password, in each spelling that a careless message could give them. */
 export const CONFIDENTIAL = [
   PASSWORD,
-  ...RENEWALS.flatMap(({ key, keyPems }) => {
+  ...[...RENEWALS, ...Object.values(BAD_SETS)].flatMap(({ key, keyPems }) => {
     const scalar = Buffer.from(key.export({ format: "jwk" }).d, "base64url");
     const lines = keyPems.flatMap((pem) => pem.match(/^[\w+/]{64}$/gm));
     return [

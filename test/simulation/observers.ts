@@ -1,14 +1,24 @@
 // After each step that could have changed a store, these add what it did to the history.
 
+import { acceptedVersionOf } from "./marks.ts";
 import { holdsFields } from "./world.ts";
 
-export const OBSERVERS = [destinations, leases, certificates, removals, outboxes, notices];
+export const OBSERVERS = [destinations, marks, leases, certificates, removals, outboxes, notices];
 
 function destinations({ held }, world, step) {
   for (const [destination, states] of held) {
     const before = states.at(-1);
     const now = world.stateOf(destination);
-    if (now.value !== before.value || now.version !== before.version) states.push({ ...step, ...now });
+    // A file's number also changes when another program's value is archived.
+    const isArchived = destination.store === "file" && step.operation !== "write";
+    if (now.value !== before.value || (now.version !== before.version && !isArchived)) states.push({ ...step, ...now });
+  }
+}
+
+function marks({ accepted }, world, step) {
+  for (const [destination, states] of accepted) {
+    const now = acceptedVersionOf(world, destination);
+    if (now?.version !== states.at(-1)?.version) states.push({ ...step, ...now });
   }
 }
 
@@ -38,8 +48,8 @@ function outboxes(history, world, step) {
   const { outbox } = history.scenario;
   const value = outbox && world.stateOf(outbox).value;
   if (!value) return;
-  const text = holdsFields(outbox.store) ? JSON.parse(value).outbox : value;
-  if (text !== history.outboxes.at(-1)?.text) history.outboxes.push({ ...step, ...JSON.parse(text), text });
+  const text = holdsFields(outbox.store) ? Object.values(JSON.parse(value)).join("") : value;
+  if (text !== history.outboxes.at(-1)?.text) history.outboxes.push({ ...step, text });
 }
 
 function notices(history, world, step) {

@@ -1,5 +1,4 @@
 // One certcanon process, a daemon or a command, whose every call waits for its turn in the schedule.
-import { writeFileSync } from "node:fs";
 import { StoreError } from "../../src/model/errors.ts";
 import { runCommand, startDaemon, WEBHOOKS } from "./product.ts";
 import { timeline } from "./runtime/time.ts";
@@ -13,7 +12,10 @@ export class Replica {
   daemon;
   /** What the daemon has asked its cron schedule to call. */
   startScheduledPass;
+  /** Of a command that has ended. */
+  status;
   #simulation;
+  #config;
 
   constructor(host, simulation) {
     this.host = host;
@@ -21,8 +23,8 @@ export class Replica {
   }
 
   async start() {
-    const { scenario } = this.#simulation;
-    this.daemon = await startDaemon(this.writeConfig(), {
+    const { scenario, world } = this.#simulation;
+    this.daemon = await startDaemon(world.configFile, {
       shard: scenario.isSharded ? { index: HOSTS.indexOf(this.host), count: HOSTS.length } : undefined,
       onLine: (line) => this.note("lines", line),
       onResult: (result) => this.note("results", result),
@@ -30,19 +32,33 @@ export class Replica {
   }
 
   async run(argv) {
-    const status = await runCommand([...argv, "-c", this.writeConfig()], (line) => this.note("lines", line));
-    this.note("exits", { status, argv });
+    this.exit(await runCommand([...argv, "-c", this.#simulation.world.configFile], (line) => this.note("lines", line)));
   }
 
-  /** Gives the file's path. */
-  writeConfig(edit = (config) => config) {
+  exit(status) {
+    this.status = status;
+    this.note("exits", { status });
+  }
+
+  /** `edit` takes the config that it started with, and gives another. */
+  reload(edit) {
+    this.#config = this.#configText(edit);
+    this.takeTurn();
+    this.daemon.reload();
+  }
+
+  /** All hosts have their configs at one path, so each puts its own there for its steps. */
+  takeTurn() {
+    this.#config ??= this.#configText();
+    this.#simulation.world.putConfig(this.#config);
+  }
+
+  #configText(edit = (config) => config) {
     const { scenario, world, flaw } = this.#simulation;
     const servers = world.storesOf(this.host);
     const stores = Object.fromEntries(scenario.stores.map((store) => [store, servers[store].config]));
     const config = edit({ stores, webhooks: WEBHOOKS, ...scenario.config });
-    const file = world.configFileOf(this.host);
-    writeFileSync(file, JSON.stringify(flaw.config?.(config) ?? config));
-    return file;
+    return JSON.stringify(flaw.config?.(config) ?? config);
   }
 
   /** Adds to one of the history's lists. */
@@ -78,7 +94,8 @@ export class Replica {
   storeEntry(entry, { type }) {
     const { scenario, world, flaw } = this.#simulation;
     const { name } = entry;
-    if (name === scenario.outbox?.store && !flaw.ignoresSizeLimit) entry.traits.maxBytes = scenario.outbox.maxBytes;
+    const maxBytes = name === scenario.outbox?.store && scenario.outbox.maxBytes;
+    if (maxBytes && !flaw.ignoresSizeLimit) entry.traits.maxBytes = maxBytes;
     const open = async (context) => {
       // As a daemon's, a file store would start a thread.
       const adapter = await entry.open({ ...context, isDaemon: context.isDaemon && type !== "file" });
@@ -109,8 +126,18 @@ export class Replica {
     return async (name, ...rest) => {
       const fault = await this.awaitTurn(store, { operation, name, write: /write|remove|retain/.test(operation) });
       if (fault) throw new StoreError("the disk failed.");
-      return method(name, ...rest);
+      const result = await method(name, ...rest);
+      // A file's own time is on the real clock.
+      if (result?.currentWrittenAt) result.currentWrittenAt = this.#writtenAt(name);
+      return result;
     };
+  }
+
+  #writtenAt(name) {
+    const [, states] = [...this.#simulation.history.held].find(([one]) => one.inPlace && one.name === name);
+    const { value } = states.at(-1);
+    const { time = 0 } = states[states.findLastIndex((state) => state.value !== value) + 1];
+    return Math.floor(Date.now() - timeline.elapsed + time);
   }
 
   #watch(watch) {

@@ -1,7 +1,7 @@
 // Plays one seed: a time of faults, then a quiet time, then two passes.
 import { seeded } from "./random.ts";
 import { scenarioOf } from "./scenarios/scenarios.ts";
-import { Simulation } from "./simulation.ts";
+import { NeverAtRest, Simulation } from "./simulation.ts";
 import { STEPS } from "./steps/steps.ts";
 import { HOSTS } from "./world.ts";
 
@@ -9,14 +9,19 @@ import { HOSTS } from "./world.ts";
 export async function play(world, seed, flaw = {}) {
   world.reset(seed);
   const random = seeded(seed);
-  const scenario = scenarioOf(random, world);
-  if (flaw.suits?.(scenario) === false) return undefined;
+  const scenario = scenarioOf(random, world, flaw.scenarios);
+  if (!scenario || flaw.suits?.(scenario) === false) return undefined;
   const simulation = new Simulation({ world, scenario, random, flaw });
   const kinds = STEPS.map((kind) => kind(simulation));
   const restore = flaw.replaces && replaceMethod(...flaw.replaces);
-  for (const host of HOSTS) await simulation.start(host);
-  await withFaults(simulation, kinds);
-  await settle(simulation, kinds);
+  try {
+    for (const host of HOSTS) await simulation.start(host);
+    await withFaults(simulation, kinds);
+    await settle(simulation, kinds);
+  } catch (error) {
+    if (!(error instanceof NeverAtRest)) throw error;
+    simulation.history.isUnfinished = true;
+  }
   restore?.();
   return simulation.history;
 }
@@ -46,9 +51,16 @@ export async function settle(simulation, kinds = []) {
   const { history, random, replicas, world, scenario } = simulation;
   for (const kind of kinds) await kind.finish?.();
   await simulation.runQuietly();
-  history.calmFrom = history.steps.length;
+  history.faultlessFrom = history.steps.length;
 
   const [first, second] = random.shuffled(replicas);
+  // What is half done or early is refused until its time has come, and so are the steps of a rotation.
+  if (scenario.lastWaitMs) await simulation.runQuietly(scenario.lastWaitMs);
+  for (let pass = 0; pass < (scenario.extraPasses ?? 0); pass++) {
+    await calmPass(simulation, second);
+    if (scenario.isSharded) await calmPass(simulation, first);
+  }
+  history.calmFrom = history.steps.length;
   await calmPass(simulation, first);
   if (scenario.isSharded) await calmPass(simulation, second);
   history.idleFrom = history.steps.length;

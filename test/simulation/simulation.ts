@@ -2,12 +2,15 @@
 import { OBSERVERS } from "./observers.ts";
 import { Replica } from "./replica.ts";
 import { timeline, untilIdle } from "./runtime/time.ts";
+import { sourcesOf } from "./scenarios/source.ts";
 import { HOSTS, labelOf } from "./world.ts";
 
 /** A schedule that goes on for longer is a product that never comes to rest. */
-const MOST_STEPS = 5000;
+const MOST_STEPS = 3000;
 /** Longer than the pause between two first imports and the longest pause before a retry, together. */
 const QUIET_MS = 700_000;
+
+export class NeverAtRest extends Error {}
 
 export class Simulation {
   replicas = [];
@@ -36,12 +39,15 @@ export class Simulation {
       certificates: [],
       /** Each step after which a `destination` lacked more versions, with the `depth` of the newest that it lacked. */
       removals: [],
-      /** Each state of the outbox, with its `text`, `intents` and `owed`. */
+      /** Each state of the outbox, with its `text`. */
       outboxes: [],
       /** Each notification that the receiver took, with its `id` and `data`. */
       notices: [],
       /** The `status` of each command that has ended. */
       exits: [],
+      commands: this.commands,
+      /** For each destination in place, every `{ value, version }` that its mark has named. */
+      accepted: new Map(scenario.destinations.filter(({ inPlace }) => inPlace).map((one) => [one, []])),
       /** For each destination, every `{ value, version }` that it has held. */
       held: new Map(scenario.destinations.map((one) => [one, [{ ...world.stateOf(one), step: 0 }]])),
     };
@@ -55,8 +61,9 @@ export class Simulation {
   /** Only one thing happens in a step, so whatever a destination then holds is that step's doing. */
   async step(details, act) {
     const step = { ...details, step: this.history.steps.length + 1, time: timeline.elapsed };
-    if (this.history.steps.push(step) > MOST_STEPS) throw new Error(`still busy after ${MOST_STEPS} steps`);
+    if (this.history.steps.push(step) > MOST_STEPS) throw new NeverAtRest();
     timeline.actor = step.by;
+    step.by?.takeTurn();
     // What it starts may wait for later steps. Should that fail, the unhandled rejection ends the process.
     act();
     await untilIdle();
@@ -80,9 +87,18 @@ export class Simulation {
   /** An operator starts a command, whose calls then take turns with those of the replicas. */
   async runCommand(...argv) {
     const command = new Replica("operator", this);
-    this.commands.push(command);
+    this.commands.push(Object.assign(command, { argv, startedAt: this.history.steps.length + 1 }));
     await this.step({ label: `runs ${argv.join(" ")}`, by: command }, () => command.run(argv));
     return command;
+  }
+
+  /** It never ends by itself, and its status is "killed". */
+  kill(command) {
+    return this.step({ label: "is killed", by: command, fault: "crash" }, () => {
+      timeline.cancel(({ by }) => by === command);
+      command.waiting.length = 0;
+      command.exit("killed");
+    });
   }
 
   askForPass(replica) {
@@ -121,8 +137,8 @@ export class Simulation {
   }
 
   /** For a good while, answers each call at once and truly. */
-  async runQuietly() {
-    const end = timeline.elapsed + QUIET_MS;
+  async runQuietly(ms = QUIET_MS) {
+    const end = timeline.elapsed + ms;
     while (this.waiting.length || timeline.timers[0]?.due <= end) {
       const [call] = this.waiting;
       if (call) await this.answer(call);
@@ -138,11 +154,12 @@ export class Simulation {
   }
 
   /** Something that is not certcanon changes a store. */
-  outsider({ label, act, isSeenBy = undefined }) {
-    return this.step({ label, write: true }, () => {
+  outsider({ label, act, isSeenBy = undefined, isFix = false }) {
+    return this.step({ label, write: true, isFix }, () => {
       act();
       for (const watch of this.replicas.flatMap(({ watches }) => [...watches])) watch.hasEvent ||= isSeenBy?.(watch);
-      for (const { secret, host } of this.scenario.source.takeChanges()) this.#noteChange(secret, host);
+      const changes = sourcesOf(this.scenario).flatMap((source) => source.takeChanges());
+      for (const { secret, host } of changes) this.#noteChange(secret, host);
     });
   }
 

@@ -51,11 +51,17 @@ export async function startWorld() {
   const file = folderStore(join(root, "shared"));
   const drops = Object.fromEntries(HOSTS.map((host) => [host, folderStore(join(root, host))]));
   const stores = { ...servers, file };
+  const configFile = join(root, "certcanon.yaml");
+  let configText = "";
 
   return {
     servers,
     storesOf: (host) => ({ ...stores, drops: drops[host] }),
-    configFileOf: (host) => join(root, `${host}.yaml`),
+    configFile,
+    putConfig(text) {
+      if (text !== configText) writeFileSync(configFile, text);
+      configText = text;
+    },
 
     /** A secret's value is text, with one character for each byte. A secret of fields is their JSON. */
     stateOf({ store, name }) {
@@ -85,6 +91,12 @@ export async function startWorld() {
     reset(seed) {
       timeline.reset(seed);
       forgetDaemons();
+      // Key Vault orders versions by whole seconds, and no two share one here.
+      let second = 0;
+      servers.azure.now = () => {
+        second = Math.max(second + 1, Math.floor(Date.now() / 1000));
+        return second;
+      };
       for (const store of [...Object.values(stores), ...Object.values(drops)]) store.reset();
     },
   };
@@ -113,6 +125,7 @@ function folderStore(root) {
       mkdirSync(dirname(join(root, name)), { recursive: true });
       writeFileSync(join(root, name), text, "latin1");
     },
+    entries,
     current: (name) => (existsSync(join(root, name)) ? readFileSync(join(root, name), "latin1") : undefined),
     currentVersion: (name) => `${Math.max(0, ...numbersOf(name))}`,
     archiveOf(name) {

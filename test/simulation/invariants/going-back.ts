@@ -1,20 +1,21 @@
 // When a destination may get older material than it held.
 import { at, callsBefore, outcomeAfter, publicationsOf, wasRaced } from "../history.ts";
 import { isSplitPart } from "../scenarios/destinations.ts";
+import { sourceOf } from "../scenarios/source.ts";
 import { SERVICES } from "../world.ts";
 import { dropsNeighbour } from "./values.ts";
 
 /** These have no date by which to tell the older from the newer. */
 const UNDATED = ["bundle", "csr"];
 
-export const goesBack = ({ scenario }, { parts, replaced }) =>
+const goesBack = ({ scenario }, { parts, replaced }) =>
   parts.some((part, index) => scenario.goesBack(part, replaced.parts[index]));
 
 const isUndated = ({ parts }) => parts.every(({ format }) => UNDATED.includes(format));
 
 /** On AWS even the second look at a source can be stale. */
 function readStaleSource(history, publication) {
-  const { source } = history.scenario;
+  const source = sourceOf(history.scenario, publication.destination);
   const reads = callsBefore(history, publication, source).filter(({ operation }) => operation === "GetSecretValue");
   return reads.at(-1)?.fault === "stale";
 }
@@ -43,23 +44,19 @@ const WAYS = {
 /** Undefined for a way that is not allowed. */
 export const wayOf = (history, publication) => Object.keys(WAYS).find((way) => WAYS[way](history, publication));
 
-/** An operator's rollback goes back on purpose. */
-export const setbacksOf = (history) => publicationsOf(history).filter((one) => one.by.daemon && goesBack(history, one));
+/** An operator's rollback goes back on purpose, and so does the undoing of a job's delivery. */
+export const setbacksOf = (history) =>
+  publicationsOf(history).filter((one) => one.by.daemon && !one.destination.hasJob && goesBack(history, one));
 
 export const GOING_BACK = {
   "no appended CA is lost where the store can prevent it": (history) =>
     setbacksOf(history)
-      .filter((one) => one.destination.inPlace && isUndated(one) && !wasRaced(history, one))
+      .filter((one) => one.destination.inPlace && !wasRaced(history, one))
       .map(at),
 
-  "no restore undoes a renewal where the store can prevent it": (history) =>
-    setbacksOf(history)
-      .filter((one) => one.destination.entry.adopt && !wasRaced(history, one))
-      .map(at),
-
-  "a hidden CA, renewal or field is reported": (history) =>
+  "a field that a race has hidden is reported": (history) =>
     publicationsOf(history)
-      .filter((one) => !one.isLate && (dropsNeighbour(one) || (one.destination.inPlace && goesBack(history, one))))
+      .filter((one) => !one.isLate && dropsNeighbour(one))
       .filter((one) => {
         const outcome = outcomeAfter(history, one, one.destination);
         return outcome && !/overtook|may have hidden/.test(outcome.message);

@@ -1,15 +1,14 @@
-// After `rollback --hold`, what was taken back stays out.
+// After `rollback`, what was taken back stays out.
 import { at, publicationsOf, wasRaced } from "../history.ts";
-import { renewalsIn } from "../material.ts";
+import { containsBad } from "../scenarios/holds.ts";
 
 /** The writes of the bad renewal that came after the marks of a rollback that reported success. */
 export function returnsOf(history) {
   const marking = history.lines.find(({ event }) => event === "held");
   if (!marking || history.exits[0].status !== 0) return [];
-  const isBad = ({ format, text }) => renewalsIn(format, text).includes(history.scenario.rollback.bad);
   const [{ step: endedAt }] = history.exits;
   return publicationsOf(history)
-    .filter(({ step, parts }) => step > marking.step && parts.every(isBad))
+    .filter(({ step, parts }) => step > marking.step && containsBad(history.scenario, parts))
     .filter(({ step, destination }) => !history.held.get(destination).some(isRollbackAfter(step, endedAt, marking.by)))
     .map((one) => ({ ...one, markedAt: marking.step }));
 }
@@ -27,8 +26,8 @@ const WAYS = {
   "a race or a late write": (history, one) => one.isLate || wasRaced(history, one),
   "a run that was under way when the marks were placed": (history, one) =>
     callsOfRun(history, one)[0].step < one.markedAt,
-  "a look at the mark that was stale or denied": (history, one) =>
-    callsOfRun(history, one).some(({ fault, write }) => !write && (fault === "stale" || fault === "deny")),
+  "a look at the mark that was stale": (history, one) =>
+    callsOfRun(history, one).some(({ fault }) => fault === "stale"),
 };
 
 /** Undefined for a way that is not allowed. */

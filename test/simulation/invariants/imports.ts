@@ -4,16 +4,12 @@ import { RENEWALS } from "../material.ts";
 const FIVE_MINUTES_MS = 300_000;
 
 export const IMPORTS = {
-  "one process makes no second certificate within five minutes": ({ certificates, steps }) => {
-    // A store whose settings change is opened anew, and then knows as little as after a restart.
-    const wasReopened = (copy) => steps.some((one) => one.reopensStores && one.by === copy.by && one.step < copy.step);
-    return certificates
+  "one process makes no second certificate within five minutes": ({ certificates }) =>
+    certificates
       .filter((copy, index) =>
         certificates.slice(0, index).some(({ by, time }) => by === copy.by && copy.time - time < FIVE_MINUTES_MS),
       )
-      .filter((copy) => !wasReopened(copy))
-      .map(({ step }) => `step ${step}`);
-  },
+      .map(({ step }) => `step ${step}`),
 
   "copies are reported, each with its ARN": ({ certificates, lines }) => {
     const namesAll = ({ code, msg }) => code === "name_collision" && certificates.every(({ arn }) => msg.includes(arn));

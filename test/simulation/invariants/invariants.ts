@@ -4,10 +4,12 @@ import { ANNOUNCEMENTS } from "./announcements.ts";
 import { GOING_BACK } from "./going-back.ts";
 import { HOLDS } from "./holds.ts";
 import { IMPORTS } from "./imports.ts";
+import { IN_PLACE } from "./in-place.ts";
 import { LEASES } from "./leases.ts";
 import { PRUNING } from "./pruning.ts";
 import { RELOADS } from "./reloads.ts";
 import { REPORTS } from "./reports.ts";
+import { ROTATIONS } from "./rotations.ts";
 import { SPLIT_SETS } from "./split-sets.ts";
 import { TRIGGERS } from "./triggers.ts";
 import { VALUES } from "./values.ts";
@@ -16,7 +18,9 @@ import { VALUES } from "./values.ts";
 const INVARIANTS = {
   ...VALUES,
   ...GOING_BACK,
+  ...IN_PLACE,
   ...SPLIT_SETS,
+  ...ROTATIONS,
   ...LEASES,
   ...IMPORTS,
   ...PRUNING,
@@ -27,5 +31,9 @@ const INVARIANTS = {
   ...REPORTS,
 };
 
-export const violationsOf = (history) =>
-  Object.entries(INVARIANTS).flatMap(([invariant, find]) => find(history).map((where) => ({ invariant, where })));
+export function violationsOf(history) {
+  if (history.isUnfinished) return [{ invariant: "the product comes to rest", where: `step ${history.steps.length}` }];
+  return Object.entries(INVARIANTS).flatMap(([invariant, find]) =>
+    find(history).map((where) => ({ invariant, where })),
+  );
+}

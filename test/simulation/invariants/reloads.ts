@@ -16,13 +16,15 @@ export const RELOADS = {
       .map(({ step }) => `step ${step}`),
 
   "a sync that a reload changed runs without waiting for a pass": (history) => {
-    const { lines, scenario, calmFrom } = history;
+    const { lines, scenario, faultlessFrom } = history;
     // While a store is listed again, any other pass may take the sync along.
     const isListed = scenario.hasNamespaces || scenario.config.syncs[0].name.includes("{");
     const passes = lines.filter(({ event, trigger }) => event === "pass" && (isListed || trigger === "reload"));
     return changesOf(history)
       .filter(({ by }) => survivorsOf(history).includes(by))
-      .filter(({ by, step }) => !passes.some((pass) => pass.by === by && pass.step > step && pass.step <= calmFrom))
+      .filter(
+        ({ by, step }) => !passes.some((pass) => pass.by === by && pass.step > step && pass.step <= faultlessFrom),
+      )
       .map(({ step }) => `step ${step}`);
   },
 };

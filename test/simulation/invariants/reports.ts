@@ -1,7 +1,7 @@
 // What the log, the metrics and the webhooks' replies say.
-import { CONFIDENTIAL, RENEWALS, renewalsIn } from "../material.ts";
+import { destinationNamed, hasVersion } from "../history.ts";
+import { CONFIDENTIAL } from "../material.ts";
 import { partsOf } from "../scenarios/destinations.ts";
-import { labelOf } from "../world.ts";
 
 export const REPORTS = {
   "no error is logged without a fault, and none is a bug": ({ lines, calmFrom }) =>
@@ -12,14 +12,14 @@ export const REPORTS = {
   "a `written` line names a version that was current and held that leaf": ({ lines, held, scenario }) =>
     lines
       .filter(({ event, secret }) => event === "written" && !secret.startsWith("acm:"))
-      .filter(({ secret, version, id, sha256, step }) => {
-        const [destination, states] = [...held].find(([destination]) => labelOf(destination) === secret);
-        const age = RENEWALS.findIndex((leaf) => leaf.sha256 === sha256);
-        const { renewalsOf = ({ format, text }) => renewalsIn(format, text) } = scenario;
+      .filter(({ secret, sync, version, id, sha256, step }) => {
+        const destination = destinationNamed({ scenario }, { secret, sync });
+        const states = held.get(destination);
+        const age = scenario.leaves?.findIndex((leaf) => leaf.sha256 === sha256);
         // The history counts the imports into a certificate service, and does not know its names for them.
-        const isNamed = (state) => id !== undefined || state.version === version;
+        const isNamed = (state) => id !== undefined || hasVersion(destination, state, version);
         const hasLeaf = ({ value }) =>
-          !sha256 || partsOf(destination, value).every((part) => renewalsOf(part).includes(age));
+          !sha256 || partsOf(destination, value).every((part) => scenario.renewalsOf(part).includes(age));
         return !states.some((state) => isNamed(state) && state.step <= step && hasLeaf(state));
       })
       .map(({ step, msg }) => `step ${step}, ${msg}`),

@@ -1,6 +1,5 @@
 // A chain, a certificate and a key in separate secrets are one thing.
 import { at, outcomeAfter, publicationsOf, resultAfter, stateAt } from "../history.ts";
-import { RENEWALS, renewalsIn } from "../material.ts";
 import { formatsOf, isSplitPart, partsOf } from "../scenarios/destinations.ts";
 import { setbacksOf, wayOf } from "./going-back.ts";
 
@@ -10,12 +9,12 @@ const holdsLeaf = (one) => formatsOf(one).some((format) => format === "fullchain
 /** For each value that these destinations hold at this step, the renewals that it is part of. */
 function agesAt(history, destinations, step) {
   const parts = destinations.flatMap((one) => partsOf(one, stateAt(history, one, step).value));
-  return parts.filter(({ text }) => text !== undefined).map(({ format, text }) => renewalsIn(format, text));
+  return parts.filter(({ text }) => text !== undefined).map(history.scenario.renewalsOf);
 }
 
 function matchAt(history, step, parts = splitPartsOf(history)) {
   const ages = agesAt(history, parts, step);
-  return RENEWALS.some((_renewal, age) => ages.every((candidates) => candidates.includes(age)));
+  return history.scenario.leaves.some((_renewal, age) => ages.every((candidates) => candidates.includes(age)));
 }
 
 /**

@@ -1,6 +1,7 @@
 // What destinations hold.
 import { at, publicationsOf, wasRaced } from "../history.ts";
 import { partsOf } from "../scenarios/destinations.ts";
+import { sourceOf } from "../scenarios/source.ts";
 import { labelOf } from "../world.ts";
 
 const isSameText = (part, other) => part.text === other.text;
@@ -15,15 +16,18 @@ export const VALUES = {
       .map(at),
 
   "one pass without faults stores the newest good material": ({ scenario, settled }) => {
-    const isNewest = (part) => scenario.isCanonical(part) && scenario.includes(part, scenario.source.markFor());
-    return scenario.destinations.filter((one) => !partsOf(one, settled.get(one)).every(isNewest)).map(labelOf);
+    const isNewest = (part, one) =>
+      scenario.isCanonical(part) && scenario.includes(part, sourceOf(scenario, one).markFor());
+    return scenario.destinations
+      .filter((one) => !partsOf(one, settled.get(one)).every((part) => isNewest(part, one)))
+      .map(labelOf);
   },
 
   "a further pass writes nothing": ({ steps, idleFrom }) =>
     steps
       .slice(idleFrom)
       // What the outbox still owes, or waits for, may take longer.
-      .filter(({ write, store, name }) => write && store !== "receiver" && !name?.endsWith("outbox"))
+      .filter(({ write, store, name }) => write && store !== "receiver" && !name?.includes("outbox"))
       .map(({ step, label }) => `step ${step}, ${label}`),
 
   "no value is published twice in a row": (history) => {

@@ -4,8 +4,9 @@ import timerPromises from "node:timers/promises";
 import { DAY, TODAY } from "../../support/pki.ts";
 import { seeded } from "../random.ts";
 
-/** Later than any real time of a file, so that each has settled. */
-const START = TODAY + 2 * DAY;
+/** Counted from today. It is later than any real time of a file, so that each has settled. */
+export const START_DAY = 2;
+const START = TODAY + START_DAY * DAY;
 /** A timer this short is a pause within some work, such as a batch that waits to be filled. */
 const LONGEST_PAUSE_MS = 100;
 

@@ -1,6 +1,6 @@
 // Writes are announced to a receiver, by way of an outbox that the two processes share.
 import { PASSWORD, RENEWALS } from "../material.ts";
-import { labelOf, lacksSwap, STORES } from "../world.ts";
+import { labelOf, STORES } from "../world.ts";
 import { composeValue, destinationOf } from "./destinations.ts";
 import { judgeRenewals, renewals, vendorEvents } from "./renewals.ts";
 import { Source } from "./source.ts";
@@ -10,7 +10,7 @@ const FLEET = ["shop", "blog", "api", "wiki"];
 /** No real limit is so low. These let a handful of writes overflow the outbox. */
 const SIZE_LIMITS = [5000, 7000];
 
-export const announcedRenewals = (random, world) => withOutbox(renewals(random, world), random, world);
+export const announcedRenewals = (random, world) => withReceiver(renewals(random, world), random, world);
 
 /** Several syncs take one source to a secret each. The processes are often shards, and otherwise replicas. */
 export function announcedFleet(random, world) {
@@ -30,16 +30,11 @@ export function announcedFleet(random, world) {
   }));
   const events = vendorEvents(random, source, true);
   const fleet = { config: { syncs }, source, destinations, events, isSharded: random.chance(0.75) };
-  return withOutbox({ ...fleet, ...judgeRenewals(source) }, random, world);
+  return withReceiver({ ...fleet, ...judgeRenewals(source) }, random, world, random.pick(SIZE_LIMITS));
 }
 
-function withOutbox(scenario, random, world) {
-  const outbox = { store: random.pick([...STORES, "aws", "vault"]), name: "outbox" };
+export function withReceiver(scenario, random, world, maxBytes = undefined) {
+  const outbox = { store: random.pick([...STORES, "aws", "vault"]), name: "outbox", maxBytes };
   const config = { ...scenario.config, notify: [world.servers.receiver.entry], outbox: labelOf(outbox) };
-  return {
-    ...scenario,
-    config,
-    outbox: { ...outbox, maxBytes: random.pick(SIZE_LIMITS) },
-    needsLease: lacksSwap(outbox.store),
-  };
+  return { ...scenario, config, outbox };
 }

@@ -1,19 +1,22 @@
-// A bad renewal arrives, and an operator takes it back with `rollback --hold` while the source goes on offering it.
+// A bad renewal arrives, and an operator takes it back with `rollback` while the source goes on offering it.
 import { exportOf, PASSWORD, RENEWALS } from "../material.ts";
+import { STORES } from "../world.ts";
 import { composeValue, destinationOf } from "./destinations.ts";
 import { judgeRenewals } from "./renewals.ts";
 import { Source } from "./source.ts";
 
-/** The command opens its stores itself, so only calls to a server can be made to wait for their turn. */
-const REMOTE_STORES = ["aws", "gcp", "azure", "vault"];
+const STORES_WITH_HISTORY = STORES.filter((store) => store !== "kubernetes");
 const LAYOUTS = [["json"], ["combined"], ["json", "combined"], ["fullchain", "private_key"]];
 const BAD = 1;
 
+export const containsBad = ({ rollback, renewalsOf }, parts) =>
+  parts.every((part) => renewalsOf(part).includes(rollback.bad));
+
 export function heldRollbacks(random, world) {
-  const source = new Source(world, random.pick([...REMOTE_STORES, "kubernetes"]), "in-shop");
+  const source = new Source(world, random.pick(STORES), "in-shop");
   const destinations = random
     .pick(LAYOUTS)
-    .map((layout, index) => destinationOf(random.pick(REMOTE_STORES), `out${index}-shop`, layout));
+    .map((layout, index) => destinationOf(random.pick(STORES_WITH_HISTORY), `out${index}-shop`, layout));
   for (const destination of destinations) {
     const oldest = composeValue(destination, (format) => RENEWALS[0].formats[format]);
     world.put(destination, oldest);
@@ -28,7 +31,7 @@ export function heldRollbacks(random, world) {
     source,
     destinations,
     events: Array.from({ length: random.between(1, 2) }, () => reExport),
-    rollback: { bad: BAD, cure: { label: "a good renewal", act: () => deliver(BAD + 1) } },
+    rollback: { bad: BAD, fix: { label: "a good renewal", act: () => deliver(BAD + 1) } },
     ...judgeRenewals(source),
   };
 }

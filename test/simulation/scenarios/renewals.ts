@@ -23,9 +23,11 @@ const agesOf = ({ format, text }) => renewalsIn(format, text);
 
 /** A delivery's mark is its place in `RENEWALS`. */
 export const judgeRenewals = (source) => ({
+  leaves: RENEWALS,
   isCanonical: (part) => agesOf(part).some((age) => age <= source.markFor()),
   goesBack: (part, before) => agesOf(part).at(-1) < agesOf(before)[0],
   includes: (part, mark) => agesOf(part).at(-1) >= mark,
+  renewalsOf: agesOf,
   describe: (part) => `the ${part.format} of renewal ${agesOf(part).join(" or ")}`,
 });
 

@@ -4,10 +4,11 @@ import { announcedFleet, announcedRenewals } from "./announcements.ts";
 import { appends } from "./appends.ts";
 import { heldRollbacks } from "./holds.ts";
 import { acmImports, certificateManagerImports, keyVaultImports } from "./imports.ts";
+import * as inPlace from "./in-place.ts";
 import { everyNamespace } from "./namespaces.ts";
-import { pinnedInPlace } from "./pins.ts";
 import { laggingSplitSets, prunedRenewals, renewals } from "./renewals.ts";
 import { requests } from "./requests.ts";
+import { rotationByJob, rotationWithOverlap } from "./rotations.ts";
 
 /**
  * `build(random, world)` fills the stores, and gives:
@@ -15,18 +16,19 @@ import { requests } from "./requests.ts";
  *   config        the keys of a config file, without `stores`
  *   source        a `Source`
  *   destinations  as `destinationOf` makes them
- *   events        what outsiders do, in order, each `{ label, act }`, with `isSeenBy(watch)` if not to the source
+ *   events        what outsiders do, in order, each `{ label, act }`, with `isSeenBy(watch)` if not to the source.
+ *                 One may wait for `isReady(simulation)`, and have `take(simulation)` in place of `act`
  *   isCanonical(part)        whether a part (see `partsOf`) holds delivered material in its canonical form
  *   goesBack(part, before)   whether it lacks something newer that the part before it had
  *   includes(part, mark)     whether it is as new as the delivery with this mark
  *   describe(part)           a few words on it, for the trace
  *   isSame(part, other)      optional: whether two parts mean the same, where their bytes may differ
- *   renewalsOf(part)         optional: the renewals that it is part of, where it need not be canonical
+ *   renewalsOf(part)         for certificates: the renewals that it is part of
  *
- * and, for the steps and invariants that need them, `outbox`, `needsLease`, `isSharded`, `hasNamespaces` and `rollback`.
+ * and, for the steps and invariants that need them, `outbox`, `extraPasses`, `lastWaitMs`, `isRotation`, `isSharded`, `hasNamespaces` and `rollback`.
  */
 const SCENARIOS = [
-  { build: renewals, weight: 5 },
+  { build: renewals, weight: 4 },
   { build: laggingSplitSets, weight: 2 },
   { build: prunedRenewals, weight: 1 },
   { build: acmImports, weight: 1 },
@@ -34,19 +36,28 @@ const SCENARIOS = [
   { build: certificateManagerImports, weight: 0.5 },
   { build: announcedRenewals, weight: 1 },
   { build: announcedFleet, weight: 0.5 },
-  { build: pinnedInPlace, weight: 1 },
+  { build: inPlace.certificateInPlace, weight: 2 },
+  { build: inPlace.bundleInPlace, weight: 0.7 },
+  { build: inPlace.twoSyncsInPlace, weight: 0.7 },
+  { build: inPlace.earlyRenewalInPlace, weight: 0.5 },
+  { build: inPlace.forcedInPlace, weight: 0.5 },
+  { build: inPlace.rollbackInPlace, weight: 0.5 },
+  { build: rotationByJob, weight: 0.6 },
+  { build: rotationWithOverlap, weight: 0.6 },
   { build: heldRollbacks, weight: 1 },
   { build: everyNamespace, weight: 0.7 },
-  { build: appends, weight: 3 },
+  { build: appends, weight: 2 },
   { build: requests, weight: 1 },
 ];
 
 const LEASE_RATE = 0.2;
 
-export function scenarioOf(random, world) {
+/** With `only`, a seed of any other scenario gives undefined. */
+export function scenarioOf(random, world, only = undefined) {
   const { build } = random.weighted(SCENARIOS);
+  if (only && !only.test(build.name)) return undefined;
   const scenario = { ...build(random, world), name: build.name };
-  if (random.chance(LEASE_RATE) || scenario.needsLease) {
+  if (random.chance(LEASE_RATE) || (scenario.isSharded && scenario.outbox)) {
     const { endpoint } = world.servers.kubernetes.config;
     scenario.config.lock = { type: "kubernetes", endpoint, leaseSeconds: 3 };
   }

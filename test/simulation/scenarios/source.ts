@@ -43,7 +43,6 @@ export class Source {
   /** The mark of the last delivery that has reached this host. */
   markFor = (host = PROMPT_HOST) => this.#marks.get(host);
 
-  current = () => this.#storeOn(PROMPT_HOST).current(this.name);
   version = () => (isOnDisk(this.store) ? undefined : this.#world.stateOf(this).version);
 
   /** Each `{ secret, host }` that has changed since the last call. */
@@ -62,3 +61,7 @@ export class Source {
     }
   }
 }
+
+/** A destination names its source only in a scenario that has several. */
+export const sourceOf = (scenario, destination) => destination.source ?? scenario.source;
+export const sourcesOf = (scenario) => [...new Set(scenario.destinations.map((one) => sourceOf(scenario, one)))];

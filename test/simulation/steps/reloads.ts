@@ -33,11 +33,7 @@ export function reloads(simulation) {
       const replica = random.pick(writers().length ? writers() : replicas);
       const [words, edit] = random.pick(Object.entries(EDITS));
       const label = `reloads a config that ${words}`;
-      const reopensStores = edit === EDITS["changes its stores"];
-      return simulation.step({ label, by: replica, isReload: true, reopensStores }, () => {
-        replica.writeConfig(edit);
-        replica.daemon.reload();
-      });
+      return simulation.step({ label, by: replica }, () => replica.reload(edit));
     },
   };
 }

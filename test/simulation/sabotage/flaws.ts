@@ -1,19 +1,27 @@
 // Flaws that are put into the product on purpose. A simulation that passes proves little unless it fails on these.
 import { createHash, randomUUID } from "node:crypto";
 import http from "node:http";
-import { Reconciler } from "../../src/daemon/reconciler.ts";
-import { StoreError } from "../../src/model/errors.ts";
-import { Notifier } from "../../src/notify/notifier.ts";
-import { CHAIN_RECORD } from "../../src/stores/certificates/chain-record.ts";
-import { ShutdownGate } from "../../src/sync/write/shutdown-gate.ts";
-import { systemClock } from "../../src/system/clock.ts";
-import { RENEWALS } from "./material.ts";
-import { ACM, SecretsManager } from "./runtime/aws-sdk.ts";
-import { formatsOf, isSplitPart } from "./scenarios/destinations.ts";
-import { isWatched, lacksSwap } from "./world.ts";
+import { Reconciler } from "../../../src/daemon/reconciler.ts";
+import { StoreError } from "../../../src/model/errors.ts";
+import { Notifier } from "../../../src/notify/notifier.ts";
+import { CHAIN_RECORD } from "../../../src/stores/certificates/chain-record.ts";
+import { ShutdownGate } from "../../../src/sync/write/shutdown-gate.ts";
+import { systemClock } from "../../../src/system/clock.ts";
+import { RENEWALS } from "../material.ts";
+import { ACM, SecretsManager } from "../runtime/aws-sdk.ts";
+import { formatsOf, isSplitPart } from "../scenarios/destinations.ts";
+import { isWatched, lacksSwap } from "../world.ts";
 
 /** Replaces every store's write by `write(store, name, request)`. */
 const withWrite = (write) => (store) => ({ ...store, write: (name, request) => write(store, name, request) });
+
+/** Replaces some methods of the accepted marks by those that `replace(marks)` gives. */
+const withMarks = (replace) => (store) => {
+  const { accepted } = store.marks;
+  return { ...store, marks: { ...store.marks, accepted: { ...accepted, ...replace(accepted) } } };
+};
+
+const withValue = (mark, value) => mark && { ...mark, value };
 
 const without = (store, method) => ({ ...store, changes: { ...store.changes, [method]: undefined } });
 
@@ -77,10 +85,6 @@ const writesTo =
   (isChosen) =>
   ({ destinations }) =>
     destinations.some(isChosen);
-const isNamed =
-  (wanted) =>
-  ({ name }) =>
-    name === wanted;
 const hasLease = ({ config }) => Boolean(config.lock);
 
 /**
@@ -116,8 +120,8 @@ export const FLAWS = {
   },
   "silence about an overtaken version": {
     store: withWrite(async (store, name, request) => ({ ...(await store.write(name, request)), overtaken: [] })),
-    suits: writesTo(({ store, inPlace }) => inPlace && lacksSwap(store)),
-    breaks: "a hidden CA, renewal or field is reported",
+    suits: writesTo(({ store, fields }) => fields && lacksSwap(store)),
+    breaks: "a field that a race has hidden is reported",
   },
   "trust in one read of the source": {
     store: (store) => without(store, "isSuperseded"),
@@ -200,8 +204,8 @@ export const FLAWS = {
   },
   "a write that does not wait for the outbox": {
     replaces: [Notifier.prototype, "beforeWrite", () => async () => {}],
-    suits: isNamed("announcedRenewals"),
-    breaks: "a write is recorded in the outbox first, unless the outbox is reported to fail",
+    scenarios: /announcedRenewals/,
+    breaks: "every accepted version is announced, or a later one is",
   },
   "a receiver's 503 that passes for a delivery": {
     replaces: [
@@ -212,8 +216,8 @@ export const FLAWS = {
           onResponse(Object.assign(response, options.headers["webhook-id"] && { statusCode: 204 })),
         ),
     ],
-    suits: isNamed("announcedRenewals"),
-    breaks: "every recorded write is announced, singly or in a summary",
+    scenarios: /announcedRenewals/,
+    breaks: "every accepted version is announced, or a later one is",
   },
   "a write that is announced though it was never sent": {
     store: withWrite((store, name, request) =>
@@ -221,60 +225,89 @@ export const FLAWS = {
         ? { outcome: "written", version: request.base.version }
         : store.write(name, request),
     ),
-    suits: ({ name, destinations }) => name === "announcedRenewals" && destinations.length === 1,
-    breaks: "nothing is announced that did not happen",
+    scenarios: /announcedRenewals/,
+    breaks: "no version is announced that was never current",
   },
   "an outbox that knows no size limit": {
     ignoresSizeLimit: true,
-    suits: isNamed("announcedFleet"),
+    scenarios: /announcedFleet/,
     breaks: "the outbox stays within its store's size limit",
   },
   "a chain that Key Vault is never known to hold": {
     store: (store, type) => (type === "keyvault" ? withoutChainRecord(store) : store),
-    suits: isNamed("keyVaultImports"),
+    scenarios: /keyVaultImports/,
     breaks: "no value is published twice in a row",
   },
   "an import into Certificate Manager that is taken for made": {
     store: withWrite(async () => ({ outcome: "written", version: "1", id: "shop" })),
-    suits: isNamed("certificateManagerImports"),
+    scenarios: /certificateManagerImports/,
     breaks: "a `written` line names a version that was current and held that leaf",
   },
-  "a pinned version that is never found": {
-    store: (store) => ({ ...store, versions: { ...store.versions, read: async () => undefined } }),
-    suits: isNamed("pinnedInPlace"),
+  "a mark that follows whatever a job writes": {
+    store: withMarks((marks) => ({
+      read: async (name, current, part) => withValue(await marks.read(name, current, part), current),
+    })),
+    scenarios: /certificateInPlace/,
+    breaks: "the mark names only material that passed the guards or was forced",
+  },
+  "an undo without check-and-set": {
+    store: blindWrite,
+    scenarios: /certificateInPlace/,
+    suits: writesTo(({ store }) => !lacksSwap(store)),
+    breaks: "no good renewal is undone where the store can prevent it",
+  },
+  "a delivery that is not kept for later": {
+    store: withMarks(() => ({ readDelivery: async () => undefined })),
+    scenarios: /earlyRenewalInPlace/,
     breaks: "one pass without faults stores the newest good material",
   },
-  "a restore without check-and-set": {
-    store: blindWrite,
-    suits: writesTo(({ store, entry }) => store === "vault" && entry.adopt),
-    breaks: "no restore undoes a renewal where the store can prevent it",
+  "a refused delivery that is not kept for --force": {
+    store: withMarks(() => ({ readDelivery: async () => undefined })),
+    scenarios: /forcedInPlace/,
+    breaks: "a forced delivery stays",
   },
-  "a restore of the whole pinned version": {
-    store: withWrite(async (store, name, request) => {
-      const { content } = await store.versions.read(name, "1");
-      return store.write(name, { ...request, content });
-    }),
-    suits: writesTo(({ store, entry }) => store === "vault" && entry.adopt),
-    breaks: "a neighbour's field stays",
+  "a delivery that is taken for older than it is": {
+    store: withMarks((marks) => ({
+      async read(...values) {
+        const mark = await marks.read(...values);
+        return mark && { ...mark, currentWrittenAt: 0 };
+      },
+    })),
+    scenarios: /certificateInPlace/,
+    breaks: "a delivery that may be half done is left for five minutes",
+  },
+  "a renewal in place that is announced only if its bytes change": {
+    replaces: [
+      Notifier.prototype,
+      "emit",
+      (emit) =>
+        function (event) {
+          if (event.type !== "written" || event.outcome.findings.length) emit.call(this, event);
+        },
+    ],
+    config: (config) => ({ ...config, outbox: undefined }),
+    scenarios: /certificateInPlace/,
+    suits: ({ outbox }) => Boolean(outbox),
+    breaks: "every accepted version is announced, or a later one is",
   },
   "a replica that never looks for a hold": {
     store: (store) => ({ ...store, marks: store.marks && { ...store.marks, readHold: async () => undefined } }),
-    suits: isNamed("heldRollbacks"),
+    scenarios: /heldRollbacks/,
     breaks: "what a rollback has put on hold is not written again",
   },
   "a reload that does not wait for writes": {
     replaces: [ShutdownGate.prototype, "whenNotWriting", () => async (_isAffected, action) => action()],
-    suits: isNamed("laggingSplitSets"),
+    scenarios: /laggingSplitSets/,
     breaks: "a reload changes no sync between two writes of one run",
   },
   "a reload that runs nothing": {
     replaces: [Reconciler.prototype, "runChanged", () => async () => {}],
-    suits: isNamed("requests"),
+    scenarios: /requests/,
     breaks: "a sync that a reload changed runs without waiting for a pass",
   },
   "a cluster that is not watched": {
     store: (store, type) => (type === "cluster" ? without(store, "watch") : store),
-    suits: isNamed("everyNamespace"),
+    scenarios: /everyNamespace/,
     breaks: "a new namespace is filled without waiting for a pass",
   },
   "an error that quotes the value": {

@@ -10,7 +10,7 @@ syncs:
     from: [drops:gateway]
     # List the key's password too, if it differs from the keystore's.
     passwords: [env:KEYSTORE_PASSWORD]
-    # If the keystore holds several sites, name one:
+    # If the keystore contains several sites, name one:
     # select: shop.example.com
     to:
       # With the root and no password, as the gateway wants it from Key Vault.

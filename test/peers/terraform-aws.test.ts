@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { authority, bundleFormat, crlf, jsonFormat, pems } from "../support/pki.ts";
+import { jsonFormat } from "../support/pki.ts";
 import { startAws } from "./terraform/aws.ts";
 import { asDrop, issuing, leaf, messyExport, policy, renewal, tidyExport } from "./terraform/site.ts";
 import { syncer, workspace } from "./terraform/workspace.ts";
@@ -48,53 +48,6 @@ test("IAM and ACM change for a rotation, and for a re-export only without certca
   expect(space.state("aws_iam_server_certificate").certificate_body).toBe(renewal.pem.trim());
   expect(space.state("aws_iam_server_certificate").name).not.toBe(first.name);
   expect(await sync()).toEqual([]);
-  expect(await space.plan()).toBe(0);
-});
-
-test("Temporal's bundle holds still after a messy rewrite, and is canonical after an append and a removal", async () => {
-  const [old, current, next] = [-900, -500, -5].map((day) => authority(`CA ${day}`, undefined, { days: [day, 3000] }));
-  const aws = await startAws();
-  // No Temporal provider is at hand, so a built-in resource takes the value that the namespace would.
-  const standIn = 'resource "terraform_data" "namespace" { input = local.accepted_client_ca }';
-  const files = { ...aws.files, "namespace.tf": standIn };
-  const space = await workspace("examples/temporal-client-ca", { ...aws, files });
-  const sync = syncer(space, { aws: { endpoint: aws.url } });
-  const accepted = () => Buffer.from(space.state("terraform_data").input.value, "base64").toString();
-  const asAJobLeavesIt = (...authorities) =>
-    authorities
-      .map(({ pem }) => pem)
-      .join("\n")
-      .trim();
-
-  await aws.create("temporal/prod/certs", pems(old, current));
-  await sync();
-  await space.apply();
-  expect(accepted()).toBe(bundleFormat(old, current));
-
-  await aws.put("temporal/prod/certs", crlf(asAJobLeavesIt(current, old)));
-  expect(await sync()).toEqual([]);
-  expect(await space.plan()).toBe(0);
-
-  await aws.put("temporal/prod/client-ca", asAJobLeavesIt(old, current));
-  expect(await space.plan()).toBe(2);
-  const control = await space.explain("temporal-rewrite");
-  expect(control).toMatchObject({ status: 1, verdicts: { "terraform_data.namespace input": "cosmetic" } });
-
-  for (const [fixture, authorities, advice] of [
-    ["temporal-append", [next, old, current], 'adds "CN=CA -5"'],
-    ["temporal-removal", [next, current], 'removes "CN=CA -900"'],
-  ]) {
-    await aws.put("temporal/prod/certs", asAJobLeavesIt(...authorities));
-    expect(await sync()).toMatchObject([{ reason: "rotated" }]);
-    expect(await space.plan()).toBe(2);
-    expect(await space.explain(fixture)).toEqual({
-      status: 0,
-      verdicts: { "terraform_data.namespace input": "rotation" },
-      advice: expect.stringContaining(advice),
-    });
-    await space.applySaved();
-    expect(accepted()).toBe(bundleFormat(...authorities));
-  }
   expect(await space.plan()).toBe(0);
 });
 

@@ -183,11 +183,11 @@ test("a keyless reader gives no key that it cannot tie to the planned certificat
     rotated: { value: jsonFormat(renewal, issuing) },
     lone: { value: leaf.keyPem, format: "private_key" },
   });
-  expect(errors).toContain("The secret rotated holds another certificate than public_secret");
-  expect(errors).toContain("The secret lone must hold both a certificate and its key");
+  expect(errors).toContain("The secret rotated contains another certificate than public_secret");
+  expect(errors).toContain("The secret lone must contain both a certificate and its key");
 });
 
-test("a keyless reader refuses a public secret that holds a key", async () => {
+test("a keyless reader refuses a public secret that contains a key", async () => {
   const errors = await errorsOf(KEY_READER, { shop: { ...LAYOUTS.json, public: LAYOUTS.json.value } });
   expect(errors).toContain("public_secret must name a secret of format fullchain, with no key in it");
 });

@@ -9,7 +9,7 @@ import { consumerOf, filesWithKey } from "./terraform/key-search.ts";
 import { asDrop, issuing, leaf, messyExport, policy, renewal, tidyExport } from "./terraform/site.ts";
 import { syncer, workspace } from "./terraform/workspace.ts";
 
-const OUT_OF_STEP = /holds\s+another\s+certificate/;
+const OUT_OF_STEP = /contains\s+another\s+certificate/;
 
 test("a Google certificate gets the pair that was planned, and is replaced once for a rotation", async () => {
   const gcp = await fakeGcp();

@@ -2,10 +2,11 @@ import { createServer } from "node:http";
 import { serveRoutes } from "./mock-server.ts";
 
 /**
- * The REST calls of the google provider: a project; Secret Manager, answered by `versionsOf(name)` as a list of values;
- * regional certificates, which keep their names to themselves and never give the key back; and certificate maps.
+ * The REST calls of the google provider: a project; Secret Manager, answered by `versionsOf(name)` as a list of values
+ * and `aliasesOf(name)` as a map to version numbers; regional certificates, whose names are unique and which never give
+ * the key back; and certificate maps.
  */
-export async function startGoogleApi(versionsOf) {
+export async function startGoogleApi(versionsOf, aliasesOf = (_name) => ({})) {
   const certificates = new Map();
   const maps = new Map();
   /** Each certificate as it was sent, key included. */
@@ -14,12 +15,18 @@ export async function startGoogleApi(versionsOf) {
 
   function version({ secret, id, access }) {
     const values = versionsOf(secret);
-    const number = id === "latest" ? values.length : Number(id);
+    const number = id === "latest" ? values.length : Number(aliasesOf(secret)[id] ?? id);
     if (!values[number - 1]) return undefined;
     const name = `projects/123/secrets/${secret}/versions/${number}`;
     if (access) return { name, payload: { data: Buffer.from(values[number - 1]).toString("base64") } };
     return { name, state: "ENABLED", createTime: "2026-01-01T00:00:00Z" };
   }
+
+  const metadata = ({ secret }) => ({
+    name: `projects/123/secrets/${secret}`,
+    replication: { automatic: {} },
+    versionAliases: Object.fromEntries(Object.entries(aliasesOf(secret)).map(([alias, id]) => [alias, `${id}`])),
+  });
 
   function create({ path, json }) {
     const { privateKey, ...certificate } = json();
@@ -36,7 +43,11 @@ export async function startGoogleApi(versionsOf) {
   }
 
   const port = await serveRoutes(createServer(), [
-    [/^GET \/v1\/projects\/(demo|123)\/secrets\/(?<secret>[^/]+)\/versions\/(?<id>\w+)(?<access>:access)?$/, version],
+    [
+      /^GET \/v1\/projects\/(demo|123)\/secrets\/(?<secret>[^/]+)\/versions\/(?<id>[\w-]+)(?<access>:access)?$/,
+      version,
+    ],
+    [/^GET \/v1\/projects\/(demo|123)\/secrets\/(?<secret>[^/]+)$/, metadata],
     [/^GET \/v1\/projects\/demo$/, () => ({ projectId: "demo", projectNumber: "123", lifecycleState: "ACTIVE" })],
     [/^GET \/v1\/projects\/demo\/billingInfo$/, () => ({})],
     [/^POST .*\/sslCertificates$/, create],

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect } from "vitest";
 import { parseDocument } from "yaml";
 import { certcanon, scratch, writeFiles } from "../../support/cli.ts";
-import { PREFIX, peer } from "../support/programs.ts";
+import { OFFLINE, PREFIX, peer } from "../support/programs.ts";
 import { recordFixture } from "./fixtures.ts";
 
 const MIRROR = join(PREFIX, "plugins");
@@ -32,11 +32,9 @@ export async function workspace(path, { files = {}, env = {}, program = "terrafo
   writeFiles(root, { tfrc: `provider_installation {\n${init ? "" : providerOverrides()}\n${mirror}\n}\n` });
   writeFiles(folder, files);
 
-  const attempt = (...args) =>
-    peer(program, args, {
-      cwd: folder,
-      env: { TF_CLI_CONFIG_FILE: join(root, "tfrc"), TF_CLI_ARGS: "-no-color", TF_INPUT: "0", ...env },
-    });
+  const settings = { TF_CLI_CONFIG_FILE: join(root, "tfrc"), TF_CLI_ARGS: "-no-color", TF_INPUT: "0", ...env };
+  const attempt = (...args) => peer(program, args, { cwd: folder, env: settings });
+  const assignments = Object.entries({ ...OFFLINE, ...settings }).map(([name, value]) => `${name}='${value}'`);
 
   async function terraform(...args) {
     const result = await attempt(...args);
@@ -65,6 +63,8 @@ export async function workspace(path, { files = {}, env = {}, program = "terrafo
   await terraform(init ? "init" : "get");
   return {
     folder,
+    /** This Terraform as a shell command, for a script that inherits no variables. */
+    command: `${assignments.join(" ")} ${program}`,
     attempt,
     terraform,
     plan,

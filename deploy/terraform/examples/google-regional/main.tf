@@ -11,7 +11,7 @@ provider "google" {
   region  = "us-central1"
 }
 
-# One secret holds the certificate and its key, so a plan cannot read half of a rotation.
+# One secret contains the certificate and its key, so a plan cannot read half of a rotation.
 module "shop" {
   source = "../../modules/google-reader"
   secret = "shop-tls"

@@ -2,11 +2,12 @@ provider "aws" {
   region = "us-east-1"
 }
 
-# Jobs append to temporal/prod/certs and remove from it. Terraform reads only the canonical copy.
+# A job edits this secret. Terraform reads only the version that certcanon has accepted, so run certcanon sync first.
 module "client_ca" {
-  source = "../../modules/aws-reader"
-  secret = "temporal/prod/client-ca"
-  format = "bundle"
+  source   = "../../modules/aws-reader"
+  secret   = "temporal/prod/certs"
+  format   = "bundle"
+  accepted = true
 }
 
 locals {

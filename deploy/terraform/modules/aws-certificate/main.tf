@@ -12,7 +12,7 @@ variable "name" {
 }
 
 variable "region" {
-  description = "The region that holds it, if not that of the provider. CloudFront needs us-east-1."
+  description = "The region that has it, if not that of the provider. CloudFront needs us-east-1."
   type        = string
   default     = null
 }

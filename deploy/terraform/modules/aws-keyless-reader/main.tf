@@ -1,4 +1,4 @@
-# Reads the certificate from a secret that holds no key, and the key, if wanted, as an ephemeral value.
+# Reads the certificate from a secret that contains no key, and the key, if wanted, as an ephemeral value.
 # No key is in the state or in a saved plan.
 terraform {
   required_version = ">= 1.10"
@@ -13,9 +13,15 @@ variable "public_secret" {
 }
 
 variable "secret" {
-  description = "The name of the secret that holds the same certificate and its key. Leave it out to read the public half alone."
+  description = "The name of the secret that contains the same certificate and its key. Leave it out to read the public half alone."
   type        = string
   default     = null
+}
+
+variable "accepted" {
+  description = "For a secret that certcanon keeps in place: read the version that it last accepted. public_secret is read so if it has one."
+  type        = bool
+  default     = false
 }
 
 variable "format" {
@@ -36,13 +42,25 @@ variable "fields" {
   default     = null
 }
 
-module "public" {
-  source = "../aws-reader"
-  secret = var.public_secret
-  format = "fullchain"
+# The public secret is usually a copy that only certcanon writes, and such a secret has no accepted version.
+data "aws_secretsmanager_secret_versions" "public" {
+  count     = var.accepted ? 1 : 0
+  secret_id = var.public_secret
 }
 
-# The plan records which version is current, so that a rotation before the apply still sends the planned pair.
+locals {
+  public_labels = flatten(data.aws_secretsmanager_secret_versions.public[*].versions[*].version_stages)
+  label         = var.accepted ? "CERTCANON_ACCEPTED" : "AWSCURRENT"
+}
+
+module "public" {
+  source   = "../aws-reader"
+  secret   = var.public_secret
+  format   = "fullchain"
+  accepted = contains(local.public_labels, "CERTCANON_ACCEPTED")
+}
+
+# The plan records which version has the label, so that a rotation before the apply still sends the planned pair.
 data "aws_secretsmanager_secret_versions" "this" {
   count     = var.secret == null ? 0 : 1
   secret_id = var.secret
@@ -51,10 +69,11 @@ data "aws_secretsmanager_secret_versions" "this" {
 ephemeral "aws_secretsmanager_secret_version" "this" {
   count     = var.secret == null ? 0 : 1
   secret_id = var.secret
-  version_id = one([
+  # The index fails if no version has the label. A null would make the provider read the current version instead.
+  version_id = [
     for version in data.aws_secretsmanager_secret_versions.this[0].versions :
-    version.version_id if try(contains(version.version_stages, "AWSCURRENT"), false)
-  ])
+    version.version_id if try(contains(version.version_stages, local.label), false)
+  ][0] # No such version: run certcanon sync first.
 }
 
 module "key" {

@@ -12,6 +12,12 @@ variable "secret" {
   type        = string
 }
 
+variable "accepted" {
+  description = "For a secret that certcanon keeps in place: read the version that it last accepted, so that no plan sees a job's unchecked write."
+  type        = bool
+  default     = false
+}
+
 variable "format" {
   description = "The format that certcanon writes to secret."
   type        = string
@@ -32,7 +38,8 @@ variable "fields" {
 
 # No depends_on, precondition or postcondition here: each can put this read off until apply.
 data "aws_secretsmanager_secret_version" "this" {
-  secret_id = var.secret
+  secret_id     = var.secret
+  version_stage = var.accepted ? "CERTCANON_ACCEPTED" : "AWSCURRENT"
 }
 
 # Creates nothing. A count must be known at plan time, so a deferred read stops the plan here, with

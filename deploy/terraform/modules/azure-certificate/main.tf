@@ -12,11 +12,11 @@ variable "name" {
 }
 
 variable "key_vault_id" {
-  description = "The resource id of the vault that holds it."
+  description = "The resource id of the vault that has it."
   type        = string
 }
 
-# This reads the certificate object, which is public. The secret behind it holds the key, and is only named.
+# This reads the certificate object, which is public. The secret behind it contains the key, and is only named.
 data "azurerm_key_vault_certificate" "this" {
   key_vault_id = var.key_vault_id
   name         = var.name

@@ -12,7 +12,7 @@ variable "name" {
 }
 
 variable "key_vault_id" {
-  description = "The resource id of the vault that holds the sources."
+  description = "The resource id of the vault that has the sources."
   type        = string
 }
 

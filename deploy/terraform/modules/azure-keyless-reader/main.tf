@@ -1,4 +1,4 @@
-# Reads the certificate from a secret that holds no key, and the key, if wanted, as an ephemeral value.
+# Reads the certificate from a secret that contains no key, and the key, if wanted, as an ephemeral value.
 # No key is in the state or in a saved plan.
 terraform {
   required_version = ">= 1.10"
@@ -13,13 +13,13 @@ variable "public_secret" {
 }
 
 variable "secret" {
-  description = "The name of the secret that holds the same certificate and its key. Leave it out to read the public half alone."
+  description = "The name of the secret that contains the same certificate and its key. Leave it out to read the public half alone."
   type        = string
   default     = null
 }
 
 variable "key_vault_id" {
-  description = "The resource id of the vault that holds both."
+  description = "The resource id of the vault that has both."
   type        = string
 }
 

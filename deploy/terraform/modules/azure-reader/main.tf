@@ -13,7 +13,7 @@ variable "secret" {
 }
 
 variable "key_vault_id" {
-  description = "The resource id of the vault that holds it."
+  description = "The resource id of the vault that has it."
   type        = string
 }
 

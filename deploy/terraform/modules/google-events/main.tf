@@ -6,7 +6,7 @@ terraform {
 }
 
 variable "project" {
-  description = "The project that holds the secrets."
+  description = "The project that has the secrets."
   type        = string
 }
 
@@ -44,7 +44,7 @@ resource "google_pubsub_topic_iam_member" "secret_manager" {
   member  = "serviceAccount:service-${data.google_project.this.number}@gcp-sa-secretmanager.${var.service_agent_domain}"
 }
 
-# It holds no role: it is only the name that the webhook checks.
+# It has no role: it is only the name that the webhook checks.
 resource "google_service_account" "push" {
   project    = var.project
   account_id = var.name

@@ -1,4 +1,4 @@
-# Reads the certificate from a secret that holds no key, and the key, if wanted, as an ephemeral value.
+# Reads the certificate from a secret that contains no key, and the key, if wanted, as an ephemeral value.
 # No key is in the state or in a saved plan.
 terraform {
   required_version = ">= 1.10"
@@ -13,15 +13,21 @@ variable "public_secret" {
 }
 
 variable "secret" {
-  description = "The name of the secret that holds the same certificate and its key. Leave it out to read the public half alone."
+  description = "The name of the secret that contains the same certificate and its key. Leave it out to read the public half alone."
   type        = string
   default     = null
 }
 
 variable "project" {
-  description = "The project that holds both, if not that of the provider."
+  description = "The project that has both, if not that of the provider."
   type        = string
   default     = null
+}
+
+variable "accepted" {
+  description = "For a secret that certcanon keeps in place: read the version that it last accepted. public_secret is read so if it has one."
+  type        = bool
+  default     = false
 }
 
 variable "format" {
@@ -42,18 +48,27 @@ variable "fields" {
   default     = null
 }
 
-module "public" {
-  source  = "../google-reader"
-  project = var.project
-  secret  = var.public_secret
-  format  = "fullchain"
+# The public secret is usually a copy that only certcanon writes, and such a secret has no accepted version.
+data "google_secret_manager_secret" "public" {
+  count     = var.accepted ? 1 : 0
+  project   = var.project
+  secret_id = var.public_secret
 }
 
-# The plan records which version is current, so that a rotation before the apply still sends the planned pair.
+module "public" {
+  source   = "../google-reader"
+  project  = var.project
+  secret   = var.public_secret
+  format   = "fullchain"
+  accepted = can(data.google_secret_manager_secret.public[0].version_aliases["certcanon-accepted"])
+}
+
+# The plan records the number of the version, so that a rotation before the apply still sends the planned pair.
 data "google_secret_manager_secret_version" "this" {
   count             = var.secret == null ? 0 : 1
   project           = var.project
   secret            = var.secret
+  version           = var.accepted ? "certcanon-accepted" : null
   fetch_secret_data = false
 }
 

@@ -13,9 +13,15 @@ variable "secret" {
 }
 
 variable "project" {
-  description = "The project that holds it, if not that of the provider."
+  description = "The project that has it, if not that of the provider."
   type        = string
   default     = null
+}
+
+variable "accepted" {
+  description = "For a secret that certcanon keeps in place: read the version that it last accepted, so that no plan sees a job's unchecked write."
+  type        = bool
+  default     = false
 }
 
 variable "format" {
@@ -40,6 +46,7 @@ variable "fields" {
 data "google_secret_manager_secret_version" "this" {
   project = var.project
   secret  = var.secret
+  version = var.accepted ? "certcanon-accepted" : null
 }
 
 # Creates nothing. A count must be known at plan time, so a deferred read stops the plan here, with

@@ -1,4 +1,4 @@
-# Gives the key in an ephemeral secret, but only if that secret also holds the certificate that was planned.
+# Gives the key in an ephemeral secret, but only if that secret also contains the certificate that was planned.
 terraform {
   required_version = ">= 1.10"
 }
@@ -10,7 +10,7 @@ variable "public" {
 
   validation {
     condition     = var.public.certificate != null && !strcontains(var.public.value, "PRIVATE KEY")
-    error_message = "public_secret must name a secret of format fullchain, with no key in it. If this plan was saved, delete the file: it holds that secret."
+    error_message = "public_secret must name a secret of format fullchain, with no key in it. If this plan was saved, delete the file: it contains that secret."
   }
 }
 
@@ -87,12 +87,12 @@ output "private_key" {
 
   precondition {
     condition     = var.name == null || local.is_complete
-    error_message = "The secret ${coalesce(var.name, "-")} must hold both a certificate and its key. Run certcanon sync, or set format or fields."
+    error_message = "The secret ${coalesce(var.name, "-")} must contain both a certificate and its key. Run certcanon sync, or set format or fields."
   }
 
   # Terraform reads the secret again at apply, and checks this again.
   precondition {
     condition     = !local.is_complete || local.is_pair
-    error_message = "The secret ${coalesce(var.name, "-")} holds another certificate than public_secret did at plan time. Let certcanon finish the rotation, and plan again."
+    error_message = "The secret ${coalesce(var.name, "-")} contains another certificate than public_secret did at plan time. Let certcanon finish the rotation, and plan again."
   }
 }

@@ -62,7 +62,7 @@ locals {
     if contains(["certificate", "chain", "fullchain"], format) && nonsensitive(!strcontains(texts[0], "PRIVATE KEY"))
   }
 
-  # Any other part is cut out of a field that holds more.
+  # Any other part is cut out of a field that contains more.
   certificates = {
     for format, texts in local.by_format :
     format => nonsensitive(regexall("(?s)-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----\r?\n?", texts[0]))

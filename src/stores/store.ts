@@ -169,14 +169,14 @@ export interface Versions {
   remove(name: string, version: string): Promise<DelayedRemoval | undefined> | Promise<void>;
   /** Which of these older versions certcanon wrote `value` over. Undefined for another writer's version. */
   baseOf?(value: Present, older: string[]): string | undefined;
-  /** Where a store drops old versions by itself: keeps this one. Asking again changes nothing. */
-  retain?(name: string, version: string): Promise<void>;
 }
 
 /** What certcanon records beside a secret. A mark outlasts the writes that follow, whoever makes them. */
 export interface Marks {
   /** `current` is what `read` just gave. A hold that cannot be read is an error, and never undefined. */
-  readHold(name: string, current: Present, expected?: string): Promise<string | undefined>;
+  readHold(name: string, current: Present): Promise<string | undefined>;
+  /** Where a hold outlasts the secret, as a deleted file's does. */
+  readHoldOfAbsent?(name: string): Promise<string | undefined>;
   /** Sets a rollback's hold, or clears it. A hold is up to 170 of a-z, 0-9 and -. */
   writeHold(name: string, hold: string | undefined): Promise<void>;
   /** Absent where a secret cannot be kept in place. */
@@ -193,6 +193,16 @@ export interface Changes {
   stamp?(name: string, skip?: (path: string) => boolean): Promise<string | undefined>;
   /** Reports every change after this call, and gives the function that ends the watch. */
   watch?(target: WatchTarget, listener: WatchListener): () => void;
+}
+
+export interface Access {
+  /**
+   * Asks the store which of these permissions we lack on `name`, and changes nothing. A permission is:
+   * for Vault "CAPABILITY on data", "… on metadata" or "… on destroy"; for Google its own name; for Kubernetes a verb,
+   * or "VERB on namespaces" or "VERB on leases", where the name "" or "NAMESPACE/" stands for every object.
+   * Undefined where the store cannot tell, as Google cannot for a secret that does not exist.
+   */
+  missing(name: string, permissions: string[]): Promise<string[] | undefined>;
 }
 
 export interface Namespaces {
@@ -222,6 +232,7 @@ export interface Store {
   versions?: Versions;
   marks?: Marks;
   changes?: Changes;
+  access?: Access;
   namespaces?: Namespaces;
   files?: Files;
   /** For a store that stays open across a reload of the config: reads its credentials again. */

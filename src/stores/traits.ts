@@ -38,8 +38,6 @@ export interface Traits {
   watchesDestinations: boolean;
   /** How far the store can go in getting rid of an earlier version; absent where it keeps none. */
   removal?: "destroyed" | "disabled" | "unlabelled";
-  /** What its user must do so that a pinned version stays. `init` writes these lines as a comment. */
-  pinAdvice?: string[];
   /** What a user of Terraform must know about a secret in place. `init` writes these lines as a comment. */
   inPlaceAdvice?: string[];
   /** A source can be a folder of files. */

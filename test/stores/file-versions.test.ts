@@ -107,13 +107,11 @@ test("versions are listed newest first, with the time at which each was written"
   expect(await store.versions.list("b")).toEqual([]);
 });
 
-test("another writer's value that is retained outlasts that writer's next one", async () => {
+test("another writer's value that is accepted outlasts that writer's next one", async () => {
   const { root, store, versions } = await filesIn({ a: "first" });
-  await store.versions.retain("a", "1");
-  await store.versions.retain("a", "1");
+  await store.marks.accepted.write("a", { value: await store.read("a"), note: "n" }, undefined);
   writeFiles(root, { a: "second" });
-  await store.versions.retain("a", "7");
-  expect(versions()).toEqual(["1=first"]);
+  expect(versions()).toEqual([".accepted.1=1_1__n\n", "1=first"]);
   expect((await store.read("a")).version).toBe("2");
   expect(`${(await store.versions.read("a", "1")).content}`).toBe("first");
 });

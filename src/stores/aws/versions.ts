@@ -29,7 +29,8 @@ export async function labelledVersions(api: Api, name: string): Promise<Labelled
     }
     NextToken = page.NextToken;
   } while (NextToken);
-  return versions.sort((a, b) => (b.writtenAt ?? 0) - (a.writtenAt ?? 0));
+  // Of versions with one date, the one that is listed later counts as newer.
+  return versions.reverse().sort((a, b) => (b.writtenAt ?? 0) - (a.writtenAt ?? 0));
 }
 
 export async function labelsOf(api: Api, name: string): Promise<VersionLabels> {

@@ -16,10 +16,6 @@ export const file = defineStore({
   }),
   traits: {
     ...USUAL_TRAITS,
-    pinAdvice: [
-      "Run `sync` at once: it is the first pass that keeps a copy of a pinned file. If a job re-exports the file before",
-      "that, the job's bytes are taken for the pinned ones, with no warning.",
-    ],
     holdsBinary: true,
     hasFolders: true,
     isLocal: true,

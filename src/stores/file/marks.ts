@@ -1,9 +1,9 @@
 // A file's marks lie beside its versions, in ROOT/.versions/NAME. No secret's name starts with a dot.
-//   .hold                          {"layout":1,"mark":"…"}
-//   .accepted[-PART].N             the accepted version. Each change takes the next N, and only one writer can get it.
+// A hold is the entry .hold, with {"layout":1,"mark":"…"}.
 import { StoreError } from "../../model/errors.ts";
-import { decodeMark, encodeMark, type MarkRecord, mayReplace, recordOf } from "../accepted.ts";
+import { type MarkRecord, mayReplace, recordOf } from "../accepted.ts";
 import type { AcceptedMark, NextMark, Present } from "../store.ts";
+import { readRecord, replaceRecord } from "./accepted-record.ts";
 import { makeFolder } from "./access.ts";
 import type { Archive } from "./archive.ts";
 import { statOrNothing } from "./disk.ts";
@@ -40,33 +40,6 @@ function parse(bytes: Buffer): { layout?: unknown; mark?: unknown } {
   }
 }
 
-const ACCEPTED_ENTRY = /^\.accepted(?:-(\w+))?\.(\d+)$/;
-
-const acceptedEntry = (part: string | undefined, generation: number) =>
-  `.accepted${part ? `-${part}` : ""}.${generation}`;
-
-/** Newest first. */
-function generationsOf(archive: Archive, part: string | undefined): number[] {
-  const matches = archive.entries().map((entry) => ACCEPTED_ENTRY.exec(entry));
-  return matches.flatMap((match) => (match && match[1] === part ? [Number(match[2])] : [])).sort((a, b) => b - a);
-}
-
-function readRecord(archive: Archive, part: string | undefined): { generation: number; record?: MarkRecord } {
-  const [generation] = generationsOf(archive, part);
-  if (generation === undefined) return { generation: 0 };
-  const entry = acceptedEntry(part, generation);
-  const bytes = archive.read(entry);
-  // Another process has replaced it since the listing.
-  if (!bytes && generationsOf(archive, part)[0] !== generation) return readRecord(archive, part);
-  return { generation, record: decodeMark(`${bytes ?? ""}`.trim(), `${archive.path}/${entry}`) };
-}
-
-/** Whether any sync has accepted this version, which shows that it was in the file. */
-export function isAccepted(archive: Archive, number: number): boolean {
-  const matches = archive.entries().map((entry) => ACCEPTED_ENTRY.exec(entry));
-  return matches.some((match) => match && readRecord(archive, match[1]).record?.version === `${number}`);
-}
-
 /** Without `value` where `current` is the accepted version: the caller has that already. */
 export function readAccepted(file: SecretFile, current: string, part?: string): AcceptedMark | undefined {
   const { record } = readRecord(file.archive, part);
@@ -88,13 +61,7 @@ export async function writeAccepted(
   archive.create();
   if (next.value.version !== record?.version && !(await keep(file, next.value))) return false;
   if (typeof next.delivery === "object" && !(await keep(file, next.delivery))) return false;
-
-  const ours = generation + 1;
-  if (!(await archive.claim(acceptedEntry(part, ours), Buffer.from(`${encodeMark(recordOf(next))}\n`)))) return false;
-  // A slow writer can claim a number that others have used and removed.
-  const [newest, ...outdated] = generationsOf(archive, part);
-  for (const other of outdated) await archive.remove(acceptedEntry(part, other));
-  return newest === ours;
+  return replaceRecord(archive, generation, recordOf(next), part);
 }
 
 /** Archives a job's value before the job can overwrite it. False if its number has gone to another value. */

@@ -9,7 +9,7 @@ import { fingerprint, isFresh, type Skip } from "./listing.ts";
 import { readAccepted, readHold, writeAccepted, writeHold } from "./marks.ts";
 import { Root } from "./root.ts";
 import { SecretFile } from "./secret-file.ts";
-import { listVersions, readVersion, removeVersion, retainVersion } from "./versions.ts";
+import { listVersions, readVersion, removeVersion } from "./versions.ts";
 
 /**
  * All that the store does on the disk, but for watching. Each can run on another thread, so its arguments and its
@@ -40,7 +40,6 @@ export function operationsOn(options: FileOptions, flush: Flush) {
     fixAccess: (name: string, access: FileAccess, isDryRun: boolean) => file(name).fixAccess(access, isDryRun),
     listVersions: (name: string) => listVersions(file(name)),
     readVersion: (name: string, version: string) => readVersion(file(name), version),
-    retainVersion: (name: string, version: string) => retainVersion(file(name), version),
     removeVersion: (name: string, version: string) => removeVersion(file(name), version),
     readHold: (name: string) => readHold(file(name).archive),
     readAccepted: (name: string, current: string, part?: string) => readAccepted(file(name), current, part),

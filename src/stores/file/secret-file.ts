@@ -2,11 +2,11 @@ import { closeSync, constants, lstatSync, openSync, renameSync, rmSync, writeFil
 import { dirname } from "node:path";
 import { errorCode, Refusal } from "../../model/errors.ts";
 import type { Absent, Blocked, FileAccess, Present, WriteResult } from "../store.ts";
+import { isAccepted } from "./accepted-record.ts";
 import { type Access, changeAccess, hasAccess, makeFolder, resolveAccess, setUpAccess } from "./access.ts";
 import { Archive, temporaryName } from "./archive.ts";
 import { checkLimits, readWhole, statOrNothing, unlessMissing } from "./disk.ts";
 import { type Flush, flushFolder, writeDurably } from "./durable.ts";
-import { isAccepted } from "./marks.ts";
 import type { Root } from "./root.ts";
 
 const IS_A_SYMLINK = "it is a symlink. Name the file that it points to.";

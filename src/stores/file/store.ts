@@ -17,6 +17,7 @@ export async function open(options: FileOptions, { isDaemon }: StoreContext): Pr
     setTimeout(ms, undefined, { signal: closing.signal }).catch(() => {
       throw new StoreError("the store was closed before its files had settled.");
     });
+  const readHold = (name: string) => runner.run("readHold", name).catch(cannot("read"));
   const listVersions = (name: string) => runner.run("listVersions", name).catch(cannot("read"));
   const readVersion = (name: string, version: string) => runner.run("readVersion", name, version).catch(cannot("read"));
 
@@ -51,12 +52,12 @@ export async function open(options: FileOptions, { isDaemon }: StoreContext): Pr
     versions: {
       list: listVersions,
       read: readVersion,
-      retain: (name, version) => runner.run("retainVersion", name, version).catch(cannot("write")),
       remove: (name, version) => runner.run("removeVersion", name, version).catch(cannot("remove")),
     },
 
     marks: {
-      readHold: (name) => runner.run("readHold", name).catch(cannot("read")),
+      readHold,
+      readHoldOfAbsent: readHold,
       writeHold: (name, mark) => runner.run("writeHold", name, mark).catch(cannot("write")),
       accepted: {
         async read(name, current, part) {

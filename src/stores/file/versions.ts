@@ -39,14 +39,6 @@ export function readVersion(file: SecretFile, version: string): Present | undefi
   return current?.version === version ? current : undefined;
 }
 
-/** Another writer's value is archived only when we replace it. This does it now, before that writer replaces it. */
-export async function retainVersion(file: SecretFile, version: string): Promise<void> {
-  const current = currentOf(file);
-  if (current?.version !== version || file.archive.stat(version)) return;
-  file.archive.create();
-  await file.archiveCurrent(Number(version), current.content);
-}
-
 export async function removeVersion(file: SecretFile, version: string): Promise<void> {
   const { archive } = file;
   const current = currentOf(file);

@@ -1,6 +1,7 @@
 import { setTimeout as realSleep } from "node:timers/promises";
 import { CertificateManagerClient, protos } from "@google-cloud/certificate-manager";
 import { grpc } from "google-gax";
+import { backoffMs } from "../../model/backoff.ts";
 import { StoreError } from "../../model/errors.ts";
 import { explainGoogle, googleCaller } from "../gcp/access.ts";
 import type { Sleep } from "../store.ts";
@@ -28,8 +29,7 @@ const CREATE = operation("CreateCertificate", "certs.create", true);
 const UPDATE = operation("UpdateCertificate", "certs.update", true);
 const GET_OPERATION = operation("GetOperation", "operations.get");
 
-const FIRST_PAUSE_MS = 500;
-const LONGEST_PAUSE_MS = 5000;
+const POLLING = { firstMs: 500, longestMs: 5000 };
 /** An operation gets this many times the deadline of one call. */
 const OPERATION_TIMEOUTS = 4;
 
@@ -54,7 +54,8 @@ export function certificateManager(options: GcpCertificatesOptions, sleep: Sleep
     const seconds = timeoutSeconds * OPERATION_TIMEOUTS;
     let latest = started;
     let leftMs = seconds * 1000;
-    for (let pause = FIRST_PAUSE_MS; !latest.done; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
+    for (let poll = 0; !latest.done; poll++) {
+      const pause = backoffMs(POLLING, poll);
       if (leftMs <= 0) {
         const cure = "the next pass looks again; if this stays, raise timeoutSeconds";
         throw new StoreError(`${change.name} was accepted, but has not ended within ${seconds} s; ${cure}`);

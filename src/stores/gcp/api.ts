@@ -7,7 +7,18 @@ import { Failure } from "../transport/failure.ts";
 import { explainGoogle, googleCaller, universeDomain } from "./access.ts";
 import { crc32c } from "./crc32c.ts";
 import { type GcpOptions, gcp } from "./definition.ts";
-import { ACCESS, ADD, CREATE, DESTROY, GET, GET_VERSION, LIST, LIST_VERSIONS, UPDATE } from "./operations.ts";
+import {
+  ACCESS,
+  ADD,
+  CREATE,
+  DESTROY,
+  GET,
+  GET_VERSION,
+  LIST,
+  LIST_VERSIONS,
+  TEST_PERMISSIONS,
+  UPDATE,
+} from "./operations.ts";
 
 export const UNUSABLE = "has a latest version that is disabled or destroyed, or whose KMS key is; enable it or add one";
 
@@ -98,6 +109,13 @@ export function secretManager(options: GcpOptions, sleep?: Sleep) {
     async destroy(name: string, number: number): Promise<VersionState> {
       const request = { name: `${pathOf(name)}/versions/${number}` };
       return stateOf(await call(DESTROY, (client, settings) => client.destroySecretVersion(request, settings)));
+    },
+
+    /** Those of the permissions that we have on the secret. */
+    async granted(name: string, permissions: string[]): Promise<string[]> {
+      const request = { resource: pathOf(name), permissions };
+      const reply = await call(TEST_PERMISSIONS, (client, settings) => client.testIamPermissions(request, settings));
+      return reply.permissions ?? [];
     },
 
     async list(): Promise<string[]> {

@@ -40,6 +40,11 @@ export const GET_VERSION: Operation = {
   permission: "secretmanager.versions.get (roles/secretmanager.viewer)",
   quota: READS,
 };
+export const TEST_PERMISSIONS: Operation = {
+  name: "TestIamPermissions",
+  permission: "access to the project",
+  quota: READS,
+};
 export const UPDATE: Operation = {
   name: "UpdateSecret",
   permission: "secretmanager.secrets.update",

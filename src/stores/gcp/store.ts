@@ -113,6 +113,22 @@ export function open(options: GcpOptions, { sleep }: StoreContext): Store {
 
     marks: gcpMarks(api, (name, number) => expected.set(name, number)),
 
+    access: {
+      async missing(name, permissions) {
+        const granted = await api.granted(name, permissions).catch(instead(undefined, "missing"));
+        // For a secret that does not exist, the service may also answer that nothing is granted.
+        if (
+          granted?.length === 0 &&
+          (await api.get(name).then(
+            () => false,
+            (error) => isFailure(error, "missing"),
+          ))
+        )
+          return undefined;
+        return granted && permissions.filter((permission) => !granted.includes(permission));
+      },
+    },
+
     close: api.close,
   };
 }

@@ -1,14 +1,12 @@
 // The calls to the API server. They are ours rather than the official client's for two reasons. Its typed models drop
 // the fields that they do not know, so an update through them would erase those. Its list-and-watch keeps every object
 // whole, keys included, cannot ask for metadata alone, and has no deadline that would end a silent connection.
-import type { IncomingMessage } from "node:http";
 import type { Sleep } from "../store.ts";
 import { caller, type Operation } from "../transport/calls.ts";
 import { Failure, networkFailure } from "../transport/failure.ts";
 import { joinUrl, looseJson, sendForStream } from "../transport/http.ts";
 import { type Cluster, findCluster } from "./cluster.ts";
-import { failureOf, type Status } from "./failures.ts";
-import { linesOf, textOf } from "./replies.ts";
+import { failureOf, linesOf, type Status, textOf } from "./replies.ts";
 import type { Labels } from "./selector.ts";
 
 export interface Metadata {
@@ -67,14 +65,54 @@ export function connection(cluster: () => Cluster, policy: { timeoutSeconds: num
 
 export type Connection = ReturnType<typeof connection>;
 
+interface Request {
+  method: string;
+  path: string;
+  accept: string;
+  signal: AbortSignal;
+  body?: object;
+}
+
+/** Gives a reply that succeeded, unread. A request that gets a 401 was not processed, so a new credential may repeat it. */
+async function exchange(cluster: Cluster, request: Request, operation: Operation, namespace?: string) {
+  const { method, path, accept, signal, body } = request;
+  for (let isRepeat = false; ; isRepeat = true) {
+    const { settings, discard } = await cluster.access();
+    const headers = { ...settings.headers, accept, "user-agent": MANAGER };
+    const url = joinUrl(cluster.server, path);
+    const response = await sendForStream(url, { ...settings, method, headers, signal }, body && JSON.stringify(body));
+    const code = response.statusCode ?? 0;
+    if (code < 300) return response;
+    const status = { ...looseJson(await textOf(response)), code, retryAfter: response.headers["retry-after"] };
+    if (code === 401) discard?.();
+    if (code !== 401 || !discard || isRepeat) throw failureOf(status, operation, namespace);
+  }
+}
+
+/** Asks the API server whether we may do this. It needs no permission, and stores nothing. */
+export function isAllowed(
+  { cluster, call }: Connection,
+  resourceAttributes: { verb: string; resource: Kind; namespace?: string; name?: string },
+): Promise<boolean> {
+  const operation = { name: "the access review", permission: 'the verb "create" on selfsubjectaccessreviews' };
+  const group = resourceAttributes.resource === "leases" ? "coordination.k8s.io" : "";
+  const spec = { resourceAttributes: { ...resourceAttributes, group } };
+  const body = { apiVersion: "authorization.k8s.io/v1", kind: "SelfSubjectAccessReview", spec };
+  const path = "apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+  return call(operation, async (signal) => {
+    const response = await exchange(cluster(), { method: "POST", path, accept: WHOLE, signal, body }, operation);
+    return JSON.parse(await textOf(response)).status?.allowed === true;
+  });
+}
+
 /** One kind of object in one namespace, or with no namespace in the whole cluster. */
 export function collection<Item extends KubernetesObject>(
   { cluster, call, timeoutSeconds }: Connection,
   kind: Kind,
   namespace?: string,
 ) {
-  const path = namespace ? `namespaces/${encodeURIComponent(namespace)}/${kind}` : kind;
-  const urlOf = (suffix: string) => joinUrl(cluster().server, `${GROUPS[kind]}/${path}${suffix}`);
+  const scope = namespace ? `namespaces/${encodeURIComponent(namespace)}/${kind}` : kind;
+  const pathOf = (suffix: string) => `${GROUPS[kind]}/${scope}${suffix}`;
   const where = namespace ? `in namespace ${namespace}` : "with a ClusterRole";
   const operationOf = (verb: string): Operation => ({
     name: `${verb} ${kind}`,
@@ -82,23 +120,11 @@ export function collection<Item extends KubernetesObject>(
     writes: verb === "create" || verb === "update",
   });
 
-  async function settingsFor(accept: string, signal: AbortSignal) {
-    const access = await cluster().access();
-    return { ...access, headers: { ...access.headers, accept, "user-agent": MANAGER }, signal };
-  }
-
-  async function checkStatus(response: IncomingMessage, operation: Operation): Promise<void> {
-    const code = response.statusCode ?? 0;
-    if (code >= 300) throw failureOf({ ...looseJson(await textOf(response)), code }, operation, namespace);
-  }
-
   function request<Result>(verb: keyof typeof METHODS, suffix: string, accept = WHOLE, item?: Item): Promise<Result> {
     const operation = operationOf(verb);
     return call(operation, async (signal) => {
-      const settings = { ...(await settingsFor(accept, signal)), method: METHODS[verb] };
-      const response = await sendForStream(urlOf(suffix), settings, item && JSON.stringify(item));
-      await checkStatus(response, operation);
-      return JSON.parse(await textOf(response));
+      const sent = { method: METHODS[verb], path: pathOf(suffix), accept, signal, body: item };
+      return JSON.parse(await textOf(await exchange(cluster(), sent, operation, namespace)));
     });
   }
 
@@ -123,11 +149,9 @@ export function collection<Item extends KubernetesObject>(
     const operation = operationOf("watch");
     const seconds = Math.max(Math.ceil(2 * timeoutSeconds), SHORTEST_WATCH_SECONDS);
     const watching = { watch: "true", allowWatchBookmarks: "true", timeoutSeconds: `${seconds}`, resourceVersion };
-    const response = await call(operation, async (signal) => {
-      const url = urlOf(queryString({ ...query, ...watching }));
-      const opened = await sendForStream(url, await settingsFor(METADATA_EVENTS, signal));
-      await checkStatus(opened, operation);
-      return opened;
+    const response = await call(operation, (signal) => {
+      const path = pathOf(queryString({ ...query, ...watching }));
+      return exchange(cluster(), { method: "GET", path, accept: METADATA_EVENTS, signal }, operation, namespace);
     });
 
     const hangUp = () => response.destroy();
@@ -167,7 +191,7 @@ export async function resource<Item extends KubernetesObject>(
   kind: Kind,
   options: { namespace?: string; endpoint?: string; timeoutSeconds: number; sleep?: Sleep },
 ) {
-  const cluster = await findCluster(options.endpoint);
+  const cluster = await findCluster(options);
   const link = connection(() => cluster, options);
   return collection<Item>(link, kind, options.namespace ?? cluster.namespace);
 }

@@ -34,6 +34,7 @@ const shape = z.strictObject({
     .optional()
     .describe("The types of Secret that patterns match."),
   watch: z.boolean().optional().describe("Lists and watches a store of one namespace too."),
+  context: text.optional().describe("The kubeconfig's context, if not its current one."),
   endpoint: url.optional(),
   create: creating({ tags: tags.optional() }),
   timeoutSeconds,
@@ -92,7 +93,8 @@ export const kubernetes = defineStore({
   }),
   // The id and a name join as a path does, so `web/a` of the cluster is known to be `a` of the namespace `web`.
   backendId(options) {
-    const cluster = JSON.stringify([options.type, options.endpoint, options.kind ?? "secret"]);
+    const { type, endpoint, kind = "secret", context } = options;
+    const cluster = JSON.stringify([type, endpoint, kind, ...(context ? [context] : [])]);
     return hasNamespaces(options) ? cluster : `${cluster}/${options.namespace ?? "(own)"}`;
   },
 });

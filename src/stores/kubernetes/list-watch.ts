@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { backoffMs } from "../../model/backoff.ts";
 import { describeUnexpected, StoreError } from "../../model/errors.ts";
 import { isFailure } from "../transport/failure.ts";
 import type { Collection, Metadata, Query, WatchEvent } from "./api.ts";
@@ -27,7 +28,7 @@ interface Known {
 
 /** Lists a collection, then follows its changes until it is stopped. It keeps names and versions, and no value. */
 export class ListWatch {
-  /** Every change after this settles is told of, if only by `onGap`. */
+  /** Every change after this settles is reported, if only by `onGap`. */
   readonly started: Promise<void>;
   readonly #parts: ListWatchParts;
   readonly #stop = new AbortController();
@@ -126,8 +127,8 @@ export class ListWatch {
     if (!isFailure(error, "conflict")) {
       this.#parts.onError(error instanceof StoreError ? error.message : describeUnexpected(error));
     }
-    const longest = isFailure(error, "denied") ? DENIED_PAUSE_MS : LONGEST_PAUSE_MS;
-    const pause = Math.min(FIRST_PAUSE_MS * 2 ** this.#failures++, longest) * (0.75 + Math.random() / 4);
+    const longestMs = isFailure(error, "denied") ? DENIED_PAUSE_MS : LONGEST_PAUSE_MS;
+    const pause = backoffMs({ firstMs: FIRST_PAUSE_MS, longestMs }, this.#failures++, Math.random());
     await sleep(pause, undefined, { signal: this.#stop.signal }).catch(() => {});
   }
 }

@@ -3,10 +3,10 @@ import type { Fields } from "../../model/fields.ts";
 import type { Snapshot, Store, StoreContext, WriteRequest, WriteResult } from "../store.ts";
 import { outcomeOf } from "../transport/calls.ts";
 import { instead, mayNotCreate } from "../transport/failure.ts";
-import { connection, MANAGER } from "./api.ts";
+import { type Connection, connection, isAllowed, type Kind, MANAGER } from "./api.ts";
 import { findCluster } from "./cluster.ts";
 import { hasNamespaces, isListed, type KubernetesOptions } from "./definition.ts";
-import { Layout } from "./layout.ts";
+import { Layout, objectNameOf } from "./layout.ts";
 import { listNames, listNamespaces, listUnchosen } from "./listing.ts";
 import { kubernetesMarks } from "./marks.ts";
 import { type KubernetesPresent, MANAGED_BY, type Stored, snapshotOf } from "./objects.ts";
@@ -14,16 +14,18 @@ import { Peeker } from "./peek.ts";
 import { Watches } from "./watches.ts";
 
 export async function open(options: KubernetesOptions, { sleep }: StoreContext): Promise<Store> {
-  let cluster = await findCluster(options.endpoint);
+  let cluster = await findCluster(options);
   const policy = { timeoutSeconds: options.timeoutSeconds, sleep };
   const connect = () => connection(() => cluster, policy);
-  const layout = new Layout(options, connect());
+  const link = connect();
+  const layout = new Layout(options, link);
 
   const direct: Store = {
     read: (name) => read(layout, name),
     write: (name, request) => write(layout, name, request),
     list: (prefix) => listNames(layout, prefix),
     marks: kubernetesMarks(layout),
+    access: { missing: (name, permissions) => missingVerbs(layout, link, name, permissions) },
   };
   if (!isListed(options)) return direct;
 
@@ -50,7 +52,7 @@ export async function open(options: KubernetesOptions, { sleep }: StoreContext):
 
     async reload() {
       const before = cluster;
-      cluster = await findCluster(options.endpoint);
+      cluster = await findCluster(options);
       peeker.forget();
       if (cluster.server !== before.server || cluster.namespace !== before.namespace) watches.restart();
     },
@@ -94,3 +96,15 @@ const written = ({ metadata }: Stored): WriteResult => ({
   outcome: "written",
   version: metadata.resourceVersion ?? "",
 });
+
+/** RBAC cannot limit `create` by name, so that is asked without one. */
+async function missingVerbs(layout: Layout, link: Connection, name: string, permissions: string[]): Promise<string[]> {
+  const answers = permissions.map((permission) => {
+    const [verb = "", resource = layout.kind.resource] = permission.split(" on ");
+    const namespace = resource === "namespaces" ? undefined : layout.namespaceOf(name);
+    const objectName = verb === "create" ? undefined : objectNameOf(name) || undefined;
+    return isAllowed(link, { verb, resource: resource as Kind, namespace, name: objectName });
+  });
+  const allowed = await Promise.all(answers);
+  return permissions.filter((_, index) => !allowed[index]);
+}

@@ -1,4 +1,5 @@
 import { setTimeout as realSleep } from "node:timers/promises";
+import { backoffMs } from "../../model/backoff.ts";
 import { Refusal, StoreError } from "../../model/errors.ts";
 import type { Sleep, WriteResult } from "../store.ts";
 import { Failure, instead, isFailure } from "./failure.ts";
@@ -29,8 +30,7 @@ interface Policy {
 }
 
 const ATTEMPTS: Partial<Record<Failure["kind"], number>> = { throttled: 7, unreachable: 4, interrupted: 4, timeout: 2 };
-const FIRST_PAUSE_MS = 100;
-const LONGEST_PAUSE_MS = 10_000;
+const BACKOFF = { firstMs: 100, longestMs: 10_000 };
 /** Calls that leave evenly can arrive bunched, and others use the quota too. */
 const QUOTA_SHARE = 0.9;
 
@@ -71,8 +71,8 @@ export function caller({ timeoutSeconds, explain, sleep = realSleep }: Policy): 
           if (silent && answers === answersBefore) noteOutage(error);
           throw error;
         }
-        const backoff = FIRST_PAUSE_MS * 2 ** (attempt - 1) * (0.75 + Math.random() / 2);
-        await sleep(Math.min(Math.max(backoff, error.retryAfterMs), LONGEST_PAUSE_MS));
+        const backoff = backoffMs(BACKOFF, attempt - 1, Math.random());
+        await sleep(Math.min(Math.max(backoff, error.retryAfterMs), BACKOFF.longestMs));
       }
     }
   };

@@ -18,6 +18,7 @@ const ACTIONS = {
   list: { method: "GET", capabilities: '"list"' },
   write: { method: "POST", capabilities: '"create" and "update"' },
   destroy: { method: "POST", capabilities: '"update"' },
+  ask: { method: "POST", capabilities: '"update"' },
   patch: { method: "PATCH", capabilities: '"patch"' },
 };
 

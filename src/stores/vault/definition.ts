@@ -27,10 +27,6 @@ export const vault = defineStore({
   traits: {
     ...USUAL_TRAITS,
     inPlaceAdvice: secondSecretAdvice("Vault"),
-    pinAdvice: [
-      "Vault keeps 10 versions by default. A re-export and its repair take two, so the pinned one is soon gone.",
-      "Raise that for each pinned secret: vault kv metadata put -mount=MOUNT -max-versions=1000 NAME",
-    ],
     holds: "fields",
     sourceVersions: "ascending",
     removal: "destroyed",

@@ -118,6 +118,23 @@ export async function open(options: VaultOptions, context: StoreContext): Promis
       readVersion,
     }),
 
+    access: {
+      async missing(name, permissions) {
+        const asked = permissions.map((permission) => {
+          const [capability = "", area] = permission.split(" on ");
+          return { permission, capability, path: `${mount}/${area}/${name}` };
+        });
+        const body = JSON.stringify({ paths: [...new Set(asked.map(({ path }) => path))] });
+        const reply = await request({ action: "ask", path: "sys/capabilities-self", body });
+        const { data } = looseJson<{ data: Record<string, string[]> }>(reply.text);
+        if (!data) return undefined;
+        const lacking = asked.filter(
+          ({ capability, path }) => !data[path]?.some((has) => has === capability || has === "root"),
+        );
+        return lacking.map(({ permission }) => permission);
+      },
+    },
+
     reload,
     close,
   };

@@ -1,3 +1,4 @@
+import { backoffMs } from "../../model/backoff.ts";
 import type { StoreContext } from "../store.ts";
 import type { VaultOptions } from "./definition.ts";
 
@@ -30,7 +31,7 @@ const REFERENCE_SECONDS = 60;
 const RELOGIN_PAUSE_MS = 10_000;
 /** The life of a token that we were given is unknown until it is renewed. A pass shorter than this makes no such call. */
 const LONG_PASS_MS = 5000;
-const RENEWAL_RETRY_MS = { first: 1000, longest: 60_000 };
+const RENEWAL_BACKOFF = { firstMs: 1000, longestMs: 60_000 };
 const LONGEST_RENEWAL_GAP_MS = 3_600_000;
 
 /** Keeps a Vault token fresh: from its reference, from a login, or else from VAULT_TOKEN. */
@@ -46,15 +47,15 @@ export function tokenKeeper(options: VaultOptions, context: StoreContext, calls:
   const usableUntil = (seconds: number) =>
     seconds > 0 ? performance.now() + seconds * 1000 * USED_SHARE_OF_LIFE : Number.POSITIVE_INFINITY;
 
-  function renewIn(ms: number, retryMs = RENEWAL_RETRY_MS.first): void {
-    timer = setTimeout(renew, Math.min(ms, LONGEST_RENEWAL_GAP_MS), inUse, retryMs).unref();
+  function renewIn(ms: number, retries = 0): void {
+    timer = setTimeout(renew, Math.min(ms, LONGEST_RENEWAL_GAP_MS), inUse, retries).unref();
   }
 
-  async function renew(token: string, retryMs: number): Promise<void> {
+  async function renew(token: string, retries: number): Promise<void> {
     const entry = held;
     const renewal = await calls.renew(token);
     if (token !== inUse || renewal === "refused") return;
-    if (renewal === "unanswered") return renewIn(retryMs, Math.min(retryMs * 2, RENEWAL_RETRY_MS.longest));
+    if (renewal === "unanswered") return renewIn(backoffMs(RENEWAL_BACKOFF, retries), retries + 1);
     if (logsIn && entry) entry.until = usableUntil(renewal.seconds);
     // Near its maximum life each renewal gives less, and a login takes over.
     renewIn((renewal.seconds * 1000) / 2);

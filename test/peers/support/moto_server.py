@@ -4,6 +4,7 @@ In moto itself a put erases the labels of the version that it replaces, a label 
 a read misses a move of AWSCURRENT, and versions of one second have no order.
 """
 
+import json
 import time
 
 from moto.secretsmanager.exceptions import InvalidParameterException, SecretNotFoundException
@@ -63,6 +64,18 @@ def add_secret(backend, secret_id, *arguments, **options):
     return secret, has_value
 
 
+def list_secret_version_ids(backend, secret_id):
+    if secret_id not in backend.secrets:
+        raise SecretNotFoundException()
+    secret = backend.secrets[secret_id]
+    versions = [
+        {"VersionId": version_id, "CreatedDate": version["createdate"], "VersionStages": version["version_stages"]}
+        for version_id, version in secret.versions.items()
+    ]
+    return json.dumps({"ARN": secret.arn, "Name": secret.name, "Versions": versions})
+
+
+SecretsManagerBackend.list_secret_version_ids = list_secret_version_ids
 FakeSecret.reset_default_version = add_current_version
 SecretsManagerBackend.update_secret_version_stage = update_secret_version_stage
 SecretsManagerBackend._add_secret = add_secret

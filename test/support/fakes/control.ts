@@ -105,14 +105,22 @@ export function replyOf(handler) {
   }
 }
 
-/** Serves on loopback. `respond(request, body)` gives `{ status, headers, body }`, or undefined to cut the connection. */
+/**
+ * Serves on loopback. `respond(request, body)` gives `{ status, headers, body }`, or undefined to cut the connection.
+ * In place of a body, `stream(response)` may write one bit by bit.
+ */
 export async function listen(server, respond) {
   server.on("request", async (request, response) => {
     const sent = await buffer(request).catch(() => undefined);
     const reply = sent && (await respond(request, sent));
     if (!reply) return response.destroy();
-    const { status = 200, headers = {}, body } = reply;
+    const { status = 200, headers = {}, body, stream } = reply;
     response.writeHead(status, { "content-type": "application/json", ...headers });
+    if (stream) {
+      // An empty write sends the headers.
+      response.write("");
+      return stream(response);
+    }
     response.end(Buffer.isBuffer(body) ? body : JSON.stringify(body));
   });
   server.keepAliveTimeout = 0;

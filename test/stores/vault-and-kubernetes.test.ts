@@ -1,5 +1,5 @@
 // The peer tests ask the same of a real Vault and a real API server.
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, test, vi } from "vitest";
 import { fakeKubernetes } from "../support/fakes/kubernetes.ts";
 import { fakeVault } from "../support/fakes/vault.ts";
 import { acceptedContract } from "./accepted-contract.ts";
@@ -37,6 +37,32 @@ describe("Kubernetes", () => {
     const [original, companion] = [...cluster.secrets.values()].slice(-2).map((states) => states.at(-1));
     expect(companion.type).toBe("certcanon/accepted");
     expect(companion.metadata.ownerReferences).toMatchObject([{ kind: "Secret", name, uid: original.metadata.uid }]);
+  });
+
+  test("what we create is labelled as ours, and what kubectl made is not ours", async () => {
+    const { store, save } = await connect();
+    await save("ours", "A");
+    cluster.put("theirs", "A");
+    expect(cluster.secrets.get("ours")[0].metadata.labels).toEqual({ "app.kubernetes.io/managed-by": "certcanon" });
+    expect([(await store.read("ours")).isOurs, (await store.read("theirs")).isOurs]).toEqual([true, false]);
+  });
+
+  test("a watch reports changes across its own end and a compaction, and none for a companion", async () => {
+    const { store } = await connect({ watch: true });
+    const [named, pattern] = [vi.fn(), vi.fn()];
+    store.changes.watch({ name: "watched" }, { onChange: named, onError: expect.unreachable });
+    store.changes.watch({ name: "watched", patternDepth: 0 }, { onChange: pattern, onError: expect.unreachable });
+    await store.read("watched");
+    const changes = [() => {}, cluster.endWatches, cluster.endWatches];
+    for (const [index, before] of changes.entries()) {
+      await vi.waitUntil(() => cluster.watches.size, { timeout: 30_000, interval: 5 });
+      if (index === 1) await accept(store, "watched");
+      if (index === 2) expect(pattern).toHaveBeenCalledTimes(1);
+      before();
+      cluster.put("watched", `${index}`);
+      if (index === 2) cluster.compact();
+      await vi.waitUntil(() => named.mock.calls.length === index + 1, { timeout: 30_000, interval: 5 });
+    }
   });
 
   test("somebody else's object under the companion's name is neither believed nor replaced", async () => {

@@ -171,8 +171,8 @@ const prometheusRule = { enabled: true };
 
 test.each([
   [{}, []],
-  [{ config: reading("drops:shop") }, ["No volume holds /var/drops/shop"]],
-  [{ config: reading("drops:shop2"), drops }, ["No volume holds /var/drops/shop2"]],
+  [{ config: reading("drops:shop") }, ["No volume contains /var/drops/shop"]],
+  [{ config: reading("drops:shop2"), drops }, ["No volume contains /var/drops/shop2"]],
   [{ config: reading(["drops:shop/a.pem", "drops:."]), drops }, []],
   [
     { config: { ...reading("k8s:web/raw"), stores: { k8s: { type: "kubernetes", namespace: "*" } } } },

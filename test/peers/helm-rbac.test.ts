@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { markPartOf } from "../../src/sync/destinations/identity.ts";
 import { permissions, render } from "./helm/chart.ts";
 import { configOf, DAEMON, expectValid, stores } from "./helm/configs.ts";
 
@@ -11,6 +12,8 @@ async function expectGrants(values, expected) {
   expect(Object.fromEntries(granted)).toEqual(expected);
   expect(pod.spec.automountServiceAccountToken).toBe(granted.length > 0);
 }
+
+const readAndWrite = (...names) => ["get", "update"].flatMap((verb) => names.map((name) => `${verb} secrets ${name}`));
 
 describe("RBAC", () => {
   const LEASE = ["create leases *", "get leases certcanon-aws", "update leases certcanon-aws"];
@@ -26,9 +29,9 @@ describe("RBAC", () => {
       },
     ],
     [
-      "a repair in place",
+      "a secret in place",
       configOf({ kind: "bundle", from: "k8s:ca#ca.crt", to: [{ secret: "k8s:ca#ca.crt" }] }),
-      { pki: ["get secrets ca", "update secrets ca"] },
+      { pki: ["create secrets *", ...readAndWrite("ca", "ca.certcanon-accepted")] },
     ],
     [
       "a pattern's source",
@@ -49,12 +52,17 @@ describe("RBAC", () => {
           to: [{ secret: "aws:tls", format: "pfx", password: "k8s:c" }],
         },
         {
-          stores: { ...stores, vault: { type: "vault", url: "https://vault.test", token: "k8s:d" } },
+          stores: {
+            ...stores,
+            vault: { type: "vault", url: "https://vault.test", token: "k8s:d" },
+            pki: { type: "https", url: "https://vault.test/v1/pki", headers: { "X-Vault-Token": "k8s:h" } },
+          },
           webhooks: { hook: { type: "token", secret: "k8s:e" } },
-          notify: { url: "k8s:f", secret: "k8s:g" },
+          notify: [{ type: "webhook", url: "k8s:f", secret: "k8s:g" }],
+          outbox: false,
         },
       ),
-      { pki: [..."abcdefg"].map((name) => `get secrets ${name}`) },
+      { pki: [..."abcdefgh"].map((name) => `get secrets ${name}`) },
     ],
     [
       "a list of receivers, and an outbox",
@@ -76,26 +84,34 @@ describe("RBAC", () => {
     ["a lock elsewhere", configOf({}, { lock: { type: "kubernetes", namespace: "locks" } }), { locks: LEASE }],
   ])("for %s", (_, config, expected) => expectGrants({ config }, expected));
 
-  test.each([
-    ["aws", {}],
-    [
-      "gcp",
-      {
-        pki: [
-          "create leases *",
-          ...["get", "update"].flatMap((verb) =>
-            ["aws", "gcp-outbox"].map((lease) => `${verb} leases certs-certcanon-${lease}`),
-          ),
-        ],
-      },
-    ],
-  ])("for shards that share an outbox on %s", (store, expected) => {
-    const shared = {
-      stores: { ...stores, gcp: { type: "gcp", project: "acme" } },
-      notify: [{ type: "command", run: ["true"] }],
-      outbox: `${store}:outbox`,
-    };
-    return expectGrants({ shards: 2, config: configOf({}, shared) }, expected);
+  test("for two syncs that keep fields of one secret in place", () => {
+    const leaf = { "tls.key": "private_key", "tls.crt": "fullchain" };
+    const syncs = [
+      { name: "leaf", from: "web:tls", to: [{ secret: "web:tls", fields: leaf }] },
+      { name: "cas", kind: "bundle", from: "web:tls#ca.crt", to: [{ secret: "web:tls#ca.crt" }] },
+    ];
+    const parts = [Object.keys(leaf), ["ca.crt"]].map((fields) =>
+      markPartOf({ slots: fields.map((field) => ({ field })) }),
+    );
+    const companions = ["", ...parts.map((part) => `-${part}`)].map((part) => `tls.certcanon-accepted${part}`);
+    const web = ["create secrets *", ...readAndWrite("tls", ...companions)].sort();
+    return expectGrants({ config: { stores, syncs } }, { web });
+  });
+
+  const notify = [{ type: "command", run: ["true"] }];
+  test.each([{}, DAEMON, { shards: 2 }])("for the release's own outbox, with %j", async (mode) => {
+    const values = { ...mode, config: configOf({}, { notify }) };
+    await expectGrants(values, { pki: readAndWrite("certs-certcanon-outbox") });
+    const secret = (await render(values)).one("Secret");
+    expect(secret.metadata).toMatchObject({ namespace: "pki", name: "certs-certcanon-outbox" });
+    expect(secret).not.toHaveProperty("data");
+  });
+
+  test("for the lock of an outbox that has no compare-and-swap", () => {
+    const gcp = { type: "gcp", project: "acme" };
+    const config = configOf({}, { stores: { ...stores, gcp }, notify, outbox: "gcp:outbox", lock: "kubernetes" });
+    const ofOutbox = ["get", "update"].map((verb) => `${verb} leases certcanon-gcp-outbox`);
+    return expectGrants({ config }, { pki: [...LEASE, ...ofOutbox].sort() });
   });
 
   test("can be left to others", async () => {

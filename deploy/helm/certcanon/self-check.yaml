@@ -1,4 +1,4 @@
-# Runs when no config is given: it copies the cluster's CA, which every namespace holds, to the pod's scratch space.
+# Runs when no config is given: it copies the cluster's CA, which every namespace has, to the pod's scratch space.
 stores:
   drops: { type: file, root: /var/drops }
   scratch: { type: file, root: /var/scratch }

@@ -3,6 +3,7 @@ mode: cronjob
 
 # A certcanon config: a map here, or a file with `--set-file config=certcanon.yaml`. RBAC is derived from it.
 # With none, the chart runs self-check.yaml, which needs no permission and writes nothing outside its pod.
+# With `notify` and no `outbox`, the outbox is a Secret of the release.
 config:
 
 # In cron syntax, for both modes. Empty takes the config's `schedule`, else every five minutes.
@@ -49,7 +50,7 @@ serviceAccount:
   # Empty takes the release's full name.
   name: ""
   annotations: {}
-# Unset, the API token is mounted only for a Kubernetes store, the lock or a Vault login.
+# Unset, the API token is mounted only for a Kubernetes store, the outbox, the lock or a Vault login.
 automountServiceAccountToken:
 # Roles for what the config names. Only a store with namespace "*" or a namespaceSelector gets a ClusterRole.
 rbac:
@@ -60,7 +61,7 @@ rbac:
 # Over 1, each pass is an Indexed Job whose pods split the syncs.
 shards: 1
 cronjob:
-  # A pass is stopped after this long, so that a stuck one cannot hold back the next.
+  # A pass is stopped after this long, so that a stuck one cannot delay the next.
   activeDeadlineSeconds: 600
   startingDeadlineSeconds: 300
   timeZone: ""
@@ -70,7 +71,7 @@ cronjob:
 
 # --- mode: deployment
 
-# Over 1, replicas take turns to write by holding a Lease.
+# Over 1, replicas take turns to write by taking a Lease.
 replicaCount: 1
 service:
   type: ClusterIP

@@ -1,9 +1,8 @@
-{{/* The references of `notify`, a map or a list of them, as {PATH: REFERENCE}. Its URLs and headers may be plain text. */}}
+{{/* The references of `notify`, as {PATH: REFERENCE}. Its URLs and headers may be plain text. */}}
 {{- define "certcanon.notifyReferences" -}}
 {{- $found := dict -}}
-{{- $isList := kindIs "slice" .notify -}}
-{{- range $index, $entry := $isList | ternary .notify (list .notify | compact) -}}
-  {{- $path := $isList | ternary (printf "notify[%d]" $index) "notify" -}}
+{{- range $index, $entry := .notify -}}
+  {{- $path := printf "notify[%d]" $index -}}
   {{- range $key, $text := pick $entry "url" "token" "secret" }}{{ $_ := set $found (print $path "." $key) $text }}{{ end -}}
   {{- range $key, $text := $entry.headers }}{{ $_ := set $found (print $path ".headers." $key) $text }}{{ end -}}
 {{- end -}}
@@ -11,16 +10,52 @@
 {{- end }}
 
 {{/*
+The companion objects in which a Kubernetes store keeps the accepted versions of the config's secrets in place, as a
+list of references. Where several destinations share a secret, each has one more, named as markPartOf in src/ does.
+*/}}
+{{- define "certcanon.companions" -}}
+{{- $parts := dict -}}
+{{- range $sync := .syncs -}}
+  {{- range $destination := .to -}}
+    {{- $target := splitn "#" 2 .secret -}}
+    {{- $fields := $target._1 | empty | ternary (keys (.fields | default dict)) (list $target._1) -}}
+    {{- $isInPlace := false -}}
+    {{- range kindIs "slice" $sync.from | ternary $sync.from (list $sync.from) -}}
+      {{- $source := splitn "#" 2 . -}}
+      {{- if and (eq $source._0 $target._0) (or (not $source._1) (not $fields) (has $source._1 $fields)) }}{{ $isInPlace = true }}{{ end -}}
+    {{- end -}}
+    {{- $store := get $.stores (splitList ":" .secret | first | trim) -}}
+    {{- if and $isInPlace $store (eq $store.type "kubernetes") -}}
+      {{- /* Without `fields`, the one key is named after the format. Format json has keys of its own. */ -}}
+      {{- $format := .format | default ($sync.kind | default "certificate" | replace "certificate" "json") -}}
+      {{- $lines := $fields | default (list ($format | replace "json" "")) | sortAlpha -}}
+      {{- $part := printf "certcanon part 1\n%s\n" (join "\n" $lines) | sha256sum | trunc 8 -}}
+      {{- $_ := set $parts $target._0 (append (get $parts $target._0 | default list) $part) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- $companions := list -}}
+{{- range $secret, $its := $parts -}}
+  {{- $companions = append $companions (print $secret ".certcanon-accepted") -}}
+  {{- if gt (len $its) 1 -}}
+    {{- range $its }}{{ $companions = append $companions (print $secret ".certcanon-accepted-" .) }}{{ end -}}
+  {{- end -}}
+{{- end -}}
+{{- toJson $companions -}}
+{{- end }}
+
+{{/*
 Each use that the config makes of a store: a list of {store, name, verb}. The verbs are those of Kubernetes, where
 `list` is a pattern's. `follow` marks what a sync reads or writes, which a store may list and watch. `destination` and
-`outbox` mark what is written under a Lease.
+`outbox` mark what is written under a Lease. `companion` is a `create` that the store's `create: false` does not forbid.
 */}}
 {{- define "certcanon.uses" -}}
 {{- $outbox := list .outbox -}}
+{{- $companions := include "certcanon.companions" . | fromJsonArray -}}
 {{- $tokens := include "certcanon.notifyReferences" . | fromJson | values -}}
-{{- range .stores }}{{ $tokens = append $tokens .token }}{{ end -}}
+{{- range .stores }}{{ $tokens = concat $tokens (list .token) (values (.headers | default dict)) }}{{ end -}}
 {{- range .webhooks }}{{ $tokens = append $tokens .secret }}{{ end -}}
-{{- $references := dict "list" list "follow" list "update" $outbox "create" $outbox "outbox" $outbox "destination" list -}}
+{{- $references := dict "list" list "follow" list "update" (concat $outbox $companions) "create" $outbox "companion" $companions "outbox" $outbox "destination" list -}}
 
 {{- range .syncs -}}
   {{- $from := kindIs "slice" .from | ternary .from (list .from) -}}
@@ -36,14 +71,14 @@ Each use that the config makes of a store: a list of {store, name, verb}. The ve
     {{- $reads = concat $reads (list .secret .password) -}}
     {{- $_ := set $references "update" (append $references.update .secret) -}}
     {{- $_ := set $references "destination" (append $references.destination .secret) -}}
-    {{- /* A secret that is repaired in place has to be there already. */ -}}
+    {{- /* A secret that is kept in place has to be there already. */ -}}
     {{- if not (has .secret $from) -}}
       {{- $_ := set $references "create" (append $references.create .secret) -}}
     {{- end -}}
   {{- end -}}
   {{- $_ := set $references "follow" (concat $references.follow $reads) -}}
 {{- end -}}
-{{- $_ := set $references "get" (concat $references.follow $tokens $outbox) -}}
+{{- $_ := set $references "get" (concat $references.follow $tokens $outbox $companions) -}}
 
 {{- $uses := list -}}
 {{- range $verb, $texts := $references -}}
@@ -74,7 +109,7 @@ Each use that the config makes of a store: a list of {store, name, verb}. The ve
   {{- $isOne := eq $fixed $parts._0 -}}
   {{- if $isCluster -}}
     {{- /* One listing and one watch serve the whole store. */ -}}
-    {{- $namespaces = list (and $isOne (has .verb (list "get" "update" "create")) | ternary $fixed "*") -}}
+    {{- $namespaces = list (and $isOne (has .verb (list "get" "update" "create" "companion")) | ternary $fixed "*") -}}
   {{- else -}}
     {{- $namespaces = list -}}
     {{- range $store.namespace -}}
@@ -91,7 +126,8 @@ Each use that the config makes of a store: a list of {store, name, verb}. The ve
 {{- $verbs := list .verb -}}
 {{- if eq .verb "follow" }}{{ $verbs = or $isList $isCluster $store.watch | empty | ternary list $listing }}{{ end -}}
 {{- if and (eq .verb "create") (eq (toString $store.create) "false") }}{{ $verbs = list }}{{ end -}}
-{{- /* RBAC can hold neither `create`, a listing nor a pattern to names. */ -}}
+{{- if eq .verb "companion" }}{{ $verbs = list "create" }}{{ end -}}
+{{- /* RBAC can limit neither `create`, a listing nor a pattern to names. */ -}}
 {{- if or (contains "{" $name) (not (has .verb (list "get" "update"))) }}{{ $name = "*" }}{{ end -}}
 {{- $resource := printf "%ss" ($store.kind | default "secret") -}}
 {{- range $namespace := $namespaces -}}

@@ -55,7 +55,10 @@
 {{/* Fails if a reference of the config names no store, since RBAC would silently leave it out. */}}
 {{- define "certcanon.checkReferences" -}}
 {{- $places := dict -}}
-{{- range $name, $store := .stores }}{{ $_ := set $places (printf "stores.%s.token" $name) $store.token }}{{ end -}}
+{{- range $name, $store := .stores -}}
+  {{- $_ := set $places (printf "stores.%s.token" $name) $store.token -}}
+  {{- range $key, $text := $store.headers }}{{ $_ := set $places (printf "stores.%s.headers.%s" $name $key) $text }}{{ end -}}
+{{- end -}}
 {{- range $name, $hook := .webhooks }}{{ $_ := set $places (printf "webhooks.%s.secret" $name) $hook.secret }}{{ end -}}
 {{- range $path, $text := include "certcanon.notifyReferences" . | fromJson -}}
   {{- if regexMatch `^[^.]+\.(token|secret)$` $path }}{{ $_ := set $places $path $text }}{{ end -}}

@@ -9,10 +9,17 @@
 {{- with $config.Error -}}
   {{- fail (printf "config is not a YAML map; give a file with --set-file config=FILE. %s" .) -}}
 {{- end -}}
-{{- if regexMatch `(?ms)^\w.*^---\s` $text }}{{ fail "config holds more than one document. Remove the --- between them." }}{{ end -}}
+{{- if regexMatch `(?ms)^\w.*^---\s` $text }}{{ fail "config contains more than one document. Remove the --- between them." }}{{ end -}}
 {{- /* config.schema.json is a copy of the generated config/certcanon.schema.json; a test keeps them equal. */ -}}
 {{- include "certcanon.checkShape" (dict "value" $config "schema" (.Files.Get "config.schema.json" | fromJson) "path" "config") -}}
 {{- include "certcanon.checkReferences" $config -}}
+
+{{- if hasKey $config.stores "certcanon-outbox" }}{{ fail "The store name certcanon-outbox is the chart's own. Choose another." }}{{ end -}}
+{{- /* The pod's root is read-only, and it may have no right to create a secret beside its destinations. */ -}}
+{{- if and $config.notify (not (hasKey $config "outbox")) -}}
+  {{- $_ := set $config.stores "certcanon-outbox" (dict "type" "kubernetes" "create" false) -}}
+  {{- $_ := set $config "outbox" (printf "certcanon-outbox:%s-outbox" (include "certcanon.fullname" .)) -}}
+{{- end -}}
 
 {{- range $name, $store := $config.stores -}}
   {{- if and (eq $store.type "file") (not (isAbs (toString $store.root))) -}}
@@ -40,10 +47,7 @@
   {{- $_ := set $config "server" (merge (dict "host" $host "port" ($server.port | default 8080 | int)) $server) -}}
 {{- end -}}
 
-{{- /* Shards write different destinations but one outbox, which on GCP and Azure has no compare-and-swap. */ -}}
-{{- $outboxStore := $config.outbox | default "" | splitList ":" | first | trim | get $config.stores | default dict -}}
-{{- $racesOnOutbox := and (gt (int .Values.shards) 1) (has $outboxStore.type (list "gcp" "azure")) -}}
-{{- if and (not $config.lock) (or $racesOnOutbox (gt (int .Values.replicaCount) 1)) -}}
+{{- if and (not $config.lock) (gt (int .Values.replicaCount) 1) -}}
   {{- $_ := set $config "lock" (dict "prefix" (include "certcanon.fullname" .)) -}}
 {{- end -}}
 {{- with $config.lock -}}

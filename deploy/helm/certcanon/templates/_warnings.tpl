@@ -37,7 +37,7 @@
       {{- if or (hasPrefix (print . "/") $fixed) (hasPrefix $fixed (print . "/")) }}{{ $isMounted = true }}{{ end -}}
     {{- end -}}
     {{- if not $isMounted -}}
-      {{- $warnings = append $warnings (printf "No volume holds %s, of store %s. Add it to drops, secretFiles or extraVolumeMounts." $path $use.store) -}}
+      {{- $warnings = append $warnings (printf "No volume contains %s, of store %s. Add it to drops, secretFiles or extraVolumeMounts." $path $use.store) -}}
     {{- end -}}
   {{- end -}}
 {{- end -}}

@@ -1,5 +1,5 @@
 import { Refusal } from "../model/errors.ts";
-import type { Finding } from "../model/findings.ts";
+import type { Finding, FindingCode } from "../model/findings.ts";
 import type { Kind } from "../model/kinds.ts";
 import type { Certificate, Material, PrivateKey, Request } from "../model/material.ts";
 import { DAY, listed } from "../model/text.ts";
@@ -11,10 +11,10 @@ export interface CertificateSet {
   kind: "certificate";
   leaf: Certificate;
   key?: PrivateKey;
+  /** Where there is no key: something in the source that was not read, and may be the key. */
+  unreadKey?: Finding;
   /** Throws `chain_incomplete` when the root is wanted and absent. */
   chain(includeRoot?: boolean): Certificate[];
-  /** The chain that release 0.1 chose. A destination that holds it keeps it, so that an upgrade writes nothing. */
-  earlierRuleChain(includeRoot?: boolean): Certificate[];
   /** The self-signed root of the chain, if the source or `trust` has it. A self-signed leaf is its own. */
   readonly root?: Certificate;
   /** Both an RSA and an EC certificate could have been the leaf, and no `keyType` chose between them. */
@@ -50,6 +50,8 @@ export function canonicalize(material: Material, options: CanonOptions): Canonic
   return options.kind === "bundle" ? bundle(material, options) : certificateSet(material, options);
 }
 
+const MAY_HIDE_KEY: FindingCode[] = ["key_skipped", "archive_skipped", "material_skipped"];
+
 function certificateSet(material: Material, options: CanonOptions): CertificateSet {
   const { leaf, key, findings, hasMixedKeyTypes } = pickLeaf(material, options);
   if (key && !key.canonical) {
@@ -69,8 +71,8 @@ function certificateSet(material: Material, options: CanonOptions): CertificateS
     kind: "certificate",
     leaf,
     key,
+    unreadKey: key ? undefined : material.findings.find(({ code }) => MAY_HIDE_KEY.includes(code)),
     chain,
-    earlierRuleChain: (includeRoot) => buildChain(leaf, certificates, { trust, includeRoot, useEarlierRule: true }),
     hasMixedKeyTypes,
     isTrusted: Boolean(trust?.length),
     passedOver: findings,
@@ -126,9 +128,11 @@ function soleRequest(material: Material): Request {
   );
 }
 
-function nothingFound(wanted: string, { certificates, keys, requests, skipped, findings }: Material): Refusal {
+function nothingFound(wanted: string, material: Material): Refusal {
+  const { certificates, distrusted = [], keys, requests, skipped, findings } = material;
   const found = [
     ...certificates.map(({ place }) => `a certificate in ${place}`),
+    ...distrusted.map(({ place }) => `a distrusted certificate in ${place}`),
     ...keys.map(({ place }) => `a private key in ${place}`),
     ...requests.map(({ place }) => `a request in ${place}`),
     ...skipped.map((file) => `nothing in ${file}`),

@@ -43,6 +43,14 @@ export const isSelfSigned = (certificate: Certificate): boolean => isIssuedBy(ce
 /** Shared by a CA's reissued and cross-signed certificates. */
 export const subjectAndKey = (certificate: Certificate): string => certificate.spkiSha256 + certificate.subjectId;
 
+/** Whether another CA signed this root's subject and key, for the clients that do not know the root itself. */
+export const isCrossSignOf = (certificate: Certificate, root: Certificate): boolean =>
+  subjectAndKey(certificate) === subjectAndKey(root) && isSelfSigned(root) && !isSelfSigned(certificate);
+
+/** Version 1 has no CA flag, so only a self-signed certificate of that version may issue. */
+export const canIssue = (certificate: Certificate): boolean =>
+  certificate.isCa || (certificate.isVersion1 && isSelfSigned(certificate));
+
 export const isValidAt = (certificate: Certificate, time: number): boolean =>
   certificate.notBefore <= time && time <= certificate.notAfter;
 

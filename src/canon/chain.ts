@@ -1,7 +1,7 @@
 import { Refusal } from "../model/errors.ts";
 import type { Certificate } from "../model/material.ts";
 import { isoTime } from "../model/text.ts";
-import { compareHash, distinct, isSelfSigned, isValidAt, named, subjectAndKey } from "./certificates.ts";
+import { compareHash, distinct, isSelfSigned, isValidAt, named, namesOf, subjectAndKey } from "./certificates.ts";
 import { findPath, type PathSearch } from "./path-search.ts";
 
 export interface ChainOptions {
@@ -10,19 +10,17 @@ export interface ChainOptions {
   trust?: Certificate[];
   /** If given, the intermediates on the way to `trust` must be valid at this time. */
   now?: number;
-  /** Chooses as release 0.1 did, where the hash alone decided among issuers that end together. */
-  useEarlierRule?: boolean;
 }
 
 type Candidates = Pick<PathSearch, "pool" | "compareIssuers">;
 
 /** The leaf's issuers, from its own upward. */
 export function buildChain(leaf: Certificate, certificates: Certificate[], options: ChainOptions = {}): Certificate[] {
-  const { includeRoot = false, trust = [], now, useEarlierRule = false } = options;
+  const { includeRoot = false, trust = [], now } = options;
   const pool = distinct(certificates.concat(trust)).filter(
     ({ notAfter, isPrecertificate }) => notAfter >= leaf.notBefore && !isPrecertificate,
   );
-  const compareIssuers = issuerOrder(leaf, useEarlierRule);
+  const compareIssuers = issuerOrder(leaf, certificates);
   const start = trust.length > 0 ? trustedStart(leaf, { pool, compareIssuers }, trust, now) : [leaf];
   const isComplete = (last: Certificate, hasIssuer: boolean) => (includeRoot ? isSelfSigned(last) : !hasIssuer);
 
@@ -37,16 +35,38 @@ export function buildChain(leaf: Certificate, certificates: Certificate[], optio
   );
 }
 
-function issuerOrder(leaf: Certificate, useEarlierRule: boolean): PathSearch["compareIssuers"] {
+function issuerOrder(leaf: Certificate, certificates: Certificate[]): PathSearch["compareIssuers"] {
+  const ofOtherSites = issuersOfOtherSites(leaf, certificates);
+  const isOwn = ({ sha256 }: Certificate) => !ofOtherSites.has(sha256);
   const spansLeaf = (issuer: Certificate) => issuer.notBefore <= leaf.notBefore && issuer.notAfter >= leaf.notAfter;
   return (a, b) => {
     if (spansLeaf(a) !== spansLeaf(b)) return spansLeaf(a) ? -1 : 1;
+    if (isOwn(a) !== isOwn(b)) return isOwn(a) ? -1 : 1;
     // A cross-signed root serves the clients that only know the older root.
     if (isSelfSigned(a) !== isSelfSigned(b)) return isSelfSigned(a) ? 1 : -1;
     if (a.notAfter !== b.notAfter) return b.notAfter - a.notAfter;
-    if (a.notBefore !== b.notBefore && !useEarlierRule) return b.notBefore - a.notBefore;
+    if (a.notBefore !== b.notBefore) return b.notBefore - a.notBefore;
     return compareHash(a, b);
   };
+}
+
+/**
+ * An ACME client keeps many sites in one folder, each with the chain that was chosen for it. Gives the hashes of the
+ * CAs that follow another site's leaf in a file, and never this leaf.
+ */
+function issuersOfOtherSites(leaf: Certificate, certificates: Certificate[]): Set<string> {
+  const [own, others] = [new Set<string>(), new Set<string>()];
+  let file: string | undefined;
+  let current: Set<string> | undefined;
+  for (const certificate of certificates) {
+    if (certificate.file !== file) current = undefined;
+    file = certificate.file;
+    if (certificate.sha256 === leaf.sha256) current = own;
+    else if (certificate.isCa) current?.add(certificate.sha256);
+    else current = namesOf(certificate).some((name) => leaf.names.includes(name)) ? undefined : others;
+  }
+  for (const hash of own) others.delete(hash);
+  return others;
 }
 
 /**

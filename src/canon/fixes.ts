@@ -2,7 +2,15 @@ import type { Finding } from "../model/findings.ts";
 import type { Certificate, Material } from "../model/material.ts";
 import { listed } from "../model/text.ts";
 import type { Canonical, CertificateSet } from "./canonical.ts";
-import { distinct, isIssuedBy, isSelfSigned, isSignedBy, named, whyUnverifiable } from "./certificates.ts";
+import {
+  distinct,
+  isCrossSignOf,
+  isIssuedBy,
+  isSelfSigned,
+  isSignedBy,
+  named,
+  whyUnverifiable,
+} from "./certificates.ts";
 
 /** Everything that is fixed or left out between a source and its canonical form. */
 export function listFixes(material: Material, canonical: Canonical, includeRoot = false): Finding[] {
@@ -67,7 +75,11 @@ function whyDropped(certificate: Certificate, canonical: Canonical, kept: Certif
   }
   const mayIssue = certificate.isCa || certificate.isVersion1;
   if (mayIssue && kept.some((child) => isIssuedBy(child, certificate)) && isSelfSigned(certificate)) {
-    return { code: "root_dropped", message: `${name} is the root, which clients already hold` };
+    return { code: "root_dropped", message: `${name} is the root, which clients already have` };
+  }
+  if (certificate.isCa && kept.some((root) => isCrossSignOf(certificate, root))) {
+    const message = `${name} is cross-signed for clients that know only "${certificate.issuer}", but the chain ends at the newer root`;
+    return { code: "cross_sign_dropped", message };
   }
   if (certificate.isCa) return { code: "unrelated_dropped", message: `${name} is not on the chosen chain` };
   return { code: "leaf_dropped", message: `${name} is not the chosen leaf` };

@@ -1,16 +1,12 @@
 import { Refusal } from "../model/errors.ts";
 import type { Certificate } from "../model/material.ts";
-import { isSelfSigned, isSignedBy, whyUnverifiable } from "./certificates.ts";
+import { canIssue, isSelfSigned, isSignedBy, whyUnverifiable } from "./certificates.ts";
 
 /** Failed signature checks that are allowed beyond one for each CA certificate. Only a pool built to be slow needs more. */
 const SPARE_SIGNATURE_CHECKS = 500;
 
 /** The certificates of one CA. Reissued and cross-signed ones share its subject and key. */
 type Authority = [Certificate, ...Certificate[]];
-
-/** Version 1 has no CA flag, so only a self-signed certificate of that version may issue. */
-const canIssue = (certificate: Certificate): boolean =>
-  certificate.isCa || (certificate.isVersion1 && isSelfSigned(certificate));
 
 /** Finds who signed a certificate, with work that grows no faster than the pool. */
 export class IssuerIndex {

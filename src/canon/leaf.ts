@@ -12,6 +12,8 @@ export interface LeafOptions {
   /** A host name that the leaf must cover. */
   select?: string;
   keyType?: KeyType;
+  /** The type of the leaf that is stored. It decides where the source has both an RSA and an EC leaf. */
+  storedKeyType?: string;
 }
 
 export interface LeafChoice {
@@ -23,8 +25,8 @@ export interface LeafChoice {
   hasMixedKeyTypes: boolean;
 }
 
-/** Narrows the candidates step by step, as "The leaf" in docs/canonical-form.md lists. Each step refuses to leave none. */
-export function pickLeaf(material: Material, { select, keyType, now }: LeafOptions): LeafChoice {
+/** Narrows the candidates step by step, as "The leaf" in docs/contributing/canonical-form.md lists. Each step refuses to leave none. */
+export function pickLeaf(material: Material, { select, keyType, storedKeyType, now }: LeafOptions): LeafChoice {
   let wanted = leafCandidates(material, select);
   if (wanted.length === 0) throw onlyAuthorities(material);
   if (select) wanted = keepCovering(wanted, select);
@@ -37,8 +39,12 @@ export function pickLeaf(material: Material, { select, keyType, now }: LeafOptio
   // With `select` all of them cover that host, though one may spell it with a wildcard.
   if (!select) requireOneSite(usable);
 
-  const leaf = usable.reduce((best, other) => (newestFirst(other, best) < 0 ? other : best));
-  const newer = wanted.filter((other) => compareAge(other, leaf) > 0);
+  const hasMixedKeyTypes = usable.some((one) => one.keyType === "rsa") && usable.some((one) => one.keyType === "ec");
+  const keepsType = hasMixedKeyTypes && usable.some((one) => one.keyType === storedKeyType);
+  const isEligible = (certificate: Certificate) => !keepsType || certificate.keyType === storedKeyType;
+
+  const leaf = usable.filter(isEligible).reduce((best, other) => (newestFirst(other, best) < 0 ? other : best));
+  const newer = wanted.filter((other) => isEligible(other) && compareAge(other, leaf) > 0);
   return {
     leaf,
     key: keys.get(leaf.spkiSha256),
@@ -46,8 +52,18 @@ export function pickLeaf(material: Material, { select, keyType, now }: LeafOptio
       code: "newer_leaf_ignored",
       message: `the newer certificate ${named(certificate)} is ignored: ${whyIgnored(certificate, keys, now)}`,
     })),
-    hasMixedKeyTypes: usable.some((one) => one.keyType === "rsa") && usable.some((one) => one.keyType === "ec"),
+    hasMixedKeyTypes,
   };
+}
+
+/** The leaf of a stored value. One with the wrong key or several sites still has a leaf that readers take: its first. */
+export function servedLeaf(material: Material, options: LeafOptions): Certificate | undefined {
+  try {
+    return pickLeaf(material, options).leaf;
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    return leafCandidates(material)[0];
+  }
 }
 
 /**

@@ -4,10 +4,10 @@ interface Allowance {
   most: number;
   /** What is counted, as it follows the number in a message. */
   unit: string;
-  cure?: string;
+  fix?: string;
 }
 
-const DEFAULT_CURE = "Point the source at fewer files, or remove or `exclude` what does not belong";
+const DEFAULT_FIX = "Point the source at fewer files, or remove or `exclude` what does not belong";
 
 /** What one source may use up, over all of its files and layers. */
 const ALLOWANCES = {
@@ -18,11 +18,11 @@ const ALLOWANCES = {
   request: { most: LIMITS.certificates, unit: "requests" },
   encrypted: { most: LIMITS.certificates, unit: "encrypted parts" },
   parts: { most: 500_000, unit: "blocks, entries and values" },
-  yamlTokens: { most: 300_000, unit: "YAML tokens", cure: "Save the material as PEM or JSON" },
+  yamlTokens: { most: 300_000, unit: "YAML tokens", fix: "Save the material as PEM or JSON" },
   rounds: {
     most: 6 * LIMITS.derivationRounds,
     unit: "rounds of key derivation",
-    cure: "Export with fewer iterations, list the right password first, or split the source",
+    fix: "Export with fewer iterations, list the right password first, or split the source",
   },
 } satisfies Record<string, Allowance>;
 
@@ -38,9 +38,9 @@ export class Budget {
   /** Says what is wrong, if the source has less than this much left. */
   shortfall(resource: Resource, amount: number): string | undefined {
     if (amount <= this.remaining(resource)) return undefined;
-    const { most, unit, cure = DEFAULT_CURE }: Allowance = ALLOWANCES[resource];
+    const { most, unit, fix = DEFAULT_FIX }: Allowance = ALLOWANCES[resource];
     const limit = resource === "bytes" ? most / MIB : most;
-    return `takes the source past its limit of ${limit.toLocaleString("en-US")} ${unit}. ${cure}.`;
+    return `takes the source past its limit of ${limit.toLocaleString("en-US")} ${unit}. ${fix}.`;
   }
 
   spend(resource: Resource, amount: number): void {

@@ -2,6 +2,8 @@ import type { RefusalCode } from "../model/codes.ts";
 import { Refusal } from "../model/errors.ts";
 import { FINDINGS, type Finding, type FindingCode } from "../model/findings.ts";
 import { LIMITS, MIB } from "../model/limits.ts";
+import type { RawCrl } from "../model/material.ts";
+import { shownName } from "../model/text.ts";
 import { Budget, type Resource } from "./budget.ts";
 
 /**
@@ -15,8 +17,11 @@ const WRAPPERS = ["zip", "tar", "gzip", "base64", "hex", "json", "yaml"] as cons
 type Wrapper = (typeof WRAPPERS)[number];
 const isWrapper = (form: Form) => WRAPPERS.some((wrapper) => wrapper === form);
 
-/** Release 0.1 passed over whatever was in these. */
-const NEWLY_READ: Form[] = ["tar", "gzip", "text"];
+export const CRL_LABEL = "X509 CRL";
+
+/** How a message refers to a PEM block that is no material. */
+export const describeBlock = (label: string): string =>
+  label === CRL_LABEL ? "a revocation list (X509 CRL)" : `a block of ${shownName(label)}`;
 
 /** An entry of a PKCS#12 file or a Java keystore. */
 export interface KeystoreEntry {
@@ -33,6 +38,7 @@ export class SourceState {
   readonly keystoreEntries: KeystoreEntry[] = [];
   /** The labels of whole PEM blocks that are no material. */
   readonly otherLabels = new Set<string>();
+  readonly crls: RawCrl[] = [];
   /** The forms around the latest fault. */
   formsAtFault: readonly Form[] = [];
 }
@@ -42,8 +48,6 @@ interface Position {
   place: string;
   /** The forms around this place, outermost first. */
   forms: readonly Form[];
-  /** Release 0.1 would have passed over what is here. */
-  isNewlyRead: boolean;
 }
 
 /** Where a reader is within a source. Findings, limits and refusals go through it, so that each names its place. */
@@ -53,14 +57,12 @@ export class DecodeContext implements Position {
   readonly file: string;
   readonly place: string;
   readonly forms: readonly Form[];
-  readonly isNewlyRead: boolean;
 
-  constructor(source: SourceState, file: string, position: Position = { place: file, forms: [], isNewlyRead: false }) {
+  constructor(source: SourceState, file: string, position: Position = { place: file, forms: [] }) {
     this.source = source;
     this.file = file;
     this.place = position.place;
     this.forms = position.forms;
-    this.isNewlyRead = position.isNewlyRead;
   }
 
   /** A block, entry or field of what is here. */
@@ -82,16 +84,12 @@ export class DecodeContext implements Position {
       const layers = `${LIMITS.layers} layers of archives, base64, hex, JSON or YAML`;
       throw this.refusal("too_large", `has more than ${layers}. Unpack it.`);
     }
-    return this.#with({ forms, isNewlyRead: this.isNewlyRead || NEWLY_READ.includes(form) });
-  }
-
-  newlyRead(): DecodeContext {
-    return this.#with({ isNewlyRead: true });
+    return this.#with({ forms });
   }
 
   #with(changes: Partial<Position>, file = this.file): DecodeContext {
-    const { place = this.place, forms = this.forms, isNewlyRead = this.isNewlyRead } = changes;
-    return new DecodeContext(this.source, file, { place, forms, isNewlyRead });
+    const { place = this.place, forms = this.forms } = changes;
+    return new DecodeContext(this.source, file, { place, forms });
   }
 
   /** Records a finding, once for each file and code. */
@@ -139,8 +137,8 @@ export class DecodeContext implements Position {
     return this.refusal("malformed", `is damaged: ${how}. Copy or export it again, whole.`);
   }
 
-  unsupported(what: string, cure: string): Refusal {
-    return this.refusal("unsupported", `uses ${what}, which certcanon does not support. ${cure}.`);
+  unsupported(what: string, fix: string): Refusal {
+    return this.refusal("unsupported", `uses ${what}, which certcanon does not support. ${fix}.`);
   }
 
   /** Runs a parser of `what`. A parser's own error may quote the input, so it is replaced by a refusal in our words. */

@@ -1,11 +1,13 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Refusal } from "../model/errors.ts";
-import type { Material, SourceFile } from "../model/material.ts";
+import type { Finding } from "../model/findings.ts";
+import type { Certificate, Material, SourceFile } from "../model/material.ts";
 import { DecodeContext, type Form, type KeystoreEntry, SourceState } from "./context.ts";
 import { readBytes } from "./detect.ts";
 import { Passwords } from "./encryption/passwords.ts";
 import type { DerItem, Item } from "./items.ts";
 import { readPrivateKey } from "./keys/private-key.ts";
+import { noteIfKeyFile } from "./unread-keys.ts";
 import { readCertificate } from "./x509/certificate.ts";
 import { readRequest } from "./x509/request.ts";
 
@@ -66,7 +68,9 @@ async function findItems(files: SourceFile[], source: SourceState): Promise<File
 
   const found: FileItems[] = [];
   for (const { context, bytes } of inputs) {
-    found.push({ context, items: await context.parseAsync("file", () => readBytes(bytes, context)) });
+    const items = await context.parseAsync("file", () => readBytes(bytes, context));
+    if (items.length === 0) noteIfKeyFile(bytes, context);
+    found.push({ context, items });
     if (bytes.length > BYTES_A_TURN) await nextTurn();
   }
   return found;
@@ -85,25 +89,29 @@ async function readMaterial(found: FileItems[], source: SourceState, passwords: 
   }
 
   let count = 0;
-  for (const { kind, der, context } of decrypted) {
-    if (kind === "certificate") material.certificates.push(readCertificate(der, context));
+  const distrusted: Certificate[] = [];
+  for (const { kind, der, isDistrusted, context } of decrypted) {
+    if (kind === "certificate") (isDistrusted ? distrusted : material.certificates).push(readCertificate(der, context));
     if (kind === "key") material.keys.push(readPrivateKey(der, context));
     if (kind === "request") material.requests.push(readRequest(der, context));
     if (++count % ITEMS_A_TURN === 0) await nextTurn();
   }
-  keepOldCopiesOld(material.certificates, ({ sha256 }) => sha256);
-  keepOldCopiesOld(material.keys, ({ spkiSha256 }) => spkiSha256);
   material.findings = [...source.findings.values()];
-  return material;
+  if (source.crls.length) material.crls = source.crls;
+  return distrusted.length ? withoutDistrusted(material, distrusted) : material;
 }
 
-/** What the source also holds in a form that was always read is nothing new, whichever copy is chosen later. */
-function keepOldCopiesOld<Found extends { isNewlyRead: boolean }>(all: Found[], idOf: (one: Found) => string): void {
-  if (!all.some(({ isNewlyRead }) => isNewlyRead)) return;
-  const old = new Set(all.filter(({ isNewlyRead }) => !isNewlyRead).map(idOf));
-  for (const one of all) {
-    if (old.has(idOf(one))) one.isNewlyRead = false;
-  }
+/** A mark of distrust also applies to the unmarked copies of that certificate in other files. */
+function withoutDistrusted(material: Material, distrusted: Certificate[]): Material {
+  const hashes = new Set(distrusted.map(({ sha256 }) => sha256));
+  const findings = distrusted.map(
+    ({ subject, place }): Finding => ({
+      code: "distrust_dropped",
+      message: `"${subject}" (${place}) is marked as distrusted, and is left out`,
+    }),
+  );
+  const certificates = material.certificates.filter(({ sha256 }) => !hashes.has(sha256));
+  return { ...material, certificates, distrusted, findings: material.findings.concat(findings) };
 }
 
 /** Refuses at once if even the right password would take more rounds than the source has left. */

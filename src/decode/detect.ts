@@ -2,6 +2,7 @@
 // Readers that plain PEM does not need are loaded on demand.
 import { isUtf8 } from "node:buffer";
 import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
+import { isPlainName } from "../model/text.ts";
 import { readStructures } from "./asn1/structures.ts";
 import { type ArchivedFile, checkUnpackedSize } from "./containers/archive.ts";
 import type { DecodeContext } from "./context.ts";
@@ -11,6 +12,8 @@ import { leadingBase64 } from "./text/base64.ts";
 import { hidesDer, refuseOtherEncodings, toText } from "./text/charset.ts";
 import { readFreeText } from "./text/free-text.ts";
 import { type DocumentString, jsonStrings } from "./text/json.ts";
+import { withoutQuotedPrintable } from "./text/mail.ts";
+import { noteIfKeyFile, noteUnreadKey } from "./unread-keys.ts";
 
 export async function readBytes(bytes: Buffer, context: DecodeContext): Promise<Item[]> {
   switch (binaryFormOf(bytes)) {
@@ -50,8 +53,25 @@ async function readDer(bytes: Buffer, context: DecodeContext): Promise<Item[]> {
 
 async function readZip(bytes: Buffer, context: DecodeContext): Promise<Item[]> {
   const { listZipFiles } = await import("./containers/zip.ts");
-  return noteUnpacked(await readFiles(listZipFiles(bytes, context)), "unpacked from zip", context);
+  const { files, isDocument } = listZipFiles(bytes, context);
+  if (!isDocument) return noteUnpacked(await readFiles(files), "unpacked from zip", context);
+  for (const { extract } of files) {
+    const text = (await extract()).toString().replace(/<[^<>]*>/g, "");
+    if (QUOTES_MATERIAL.test(text)) throw inDocument(context);
+  }
+  return [];
 }
+
+/** A block with more base64 than a shortened example has. Word processors change dashes and line breaks. */
+const QUOTES_MATERIAL =
+  /BEGIN [A-Z0-9 ]{0,20}(CERTIFICATE|REQUEST|PRIVATE KEY|PKCS7)[^.…]{0,200}?M[A-P][A-Za-z0-9+/]{40}[^.…]{100,20000}?END /;
+
+/** A document may as well quote a certificate as deliver one, so it is neither read nor passed over. */
+const inDocument = (context: DecodeContext) =>
+  context.unsupported(
+    "an office document (such as .docx, .odt or .rtf) around a certificate or key",
+    "Save the PEM as plain text, or `exclude` the document",
+  );
 
 async function readTar(bytes: Buffer, context: DecodeContext): Promise<Item[]> {
   const { listTarFiles } = await import("./containers/tar.ts");
@@ -72,8 +92,12 @@ async function readGzip(packed: Buffer, context: DecodeContext): Promise<Item[]>
 async function readFiles(files: ArchivedFile[]): Promise<Item[]> {
   const found: Item[][] = [];
   for (const { extract, context } of files) {
-    const items = await readBytes(await extract(), context);
-    if (items.length === 0) context.note("file_skipped");
+    const bytes = await extract();
+    const items = await readBytes(bytes, context);
+    if (items.length === 0) {
+      context.note("file_skipped");
+      noteIfKeyFile(bytes, context);
+    }
     found.push(items);
   }
   return found.flat();
@@ -82,7 +106,7 @@ async function readFiles(files: ArchivedFile[]): Promise<Item[]> {
 async function readTextFile(bytes: Buffer, context: DecodeContext): Promise<Item[]> {
   const decoded = toText(bytes);
   refuseOtherEncodings(bytes, decoded, context);
-  const items = await readText(decoded.text, context);
+  const items = await readText(withoutQuotedPrintable(decoded.text), context);
   if (hidesDer(bytes, decoded)) {
     if (items.length > 0) throw context.damaged("binary DER stands within its text");
     throw context.unsupported("an unknown binary form around a certificate or key", "Export it as PEM or PKCS#12");
@@ -92,6 +116,8 @@ async function readTextFile(bytes: Buffer, context: DecodeContext): Promise<Item
 }
 
 async function readText(text: string, context: DecodeContext): Promise<Item[]> {
+  noteUnreadKey(text, context);
+  if (text.startsWith("{\\rtf") && QUOTES_MATERIAL.test(text)) throw inDocument(context);
   const json = jsonStrings(text, context);
   if (json) return noteUnpacked(await readStrings(json, context.inside("json")), "unpacked from JSON", context);
 
@@ -148,8 +174,7 @@ async function readStrings(strings: DocumentString[], context: DecodeContext): P
   const found: Item[][] = [];
   for (const [index, { key, text }] of strings.entries()) {
     if (text.length <= SURE_LENGTH || key === STALE_COPY) continue;
-    // A key is shown only if it is an ordinary name, which no key material is.
-    const name = key && /^[A-Za-z][\w.-]{0,39}$/.test(key) ? `field ${key}` : `value ${index + 1}`;
+    const name = key && isPlainName(key) ? `field ${key}` : `value ${index + 1}`;
     found.push(await readText(text, context.part(name)));
   }
   return found.flat();

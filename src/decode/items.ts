@@ -7,10 +7,12 @@ import type { Passwords } from "./encryption/passwords.ts";
 export interface DerItem {
   kind: "certificate" | "key" | "request";
   der: Buffer;
+  /** Of a certificate: the text that it came in marks it as not to be trusted. */
+  isDistrusted?: boolean;
   context: DecodeContext;
 }
 
-/** A part that takes a password, and holds further items. */
+/** A part that takes a password, and contains further items. */
 export interface EncryptedItem {
   kind: "encrypted";
   /** The rounds of key derivation that opening it takes if the first password is right. */

@@ -12,6 +12,8 @@ interface Found {
 }
 
 export interface Certificate extends Found {
+  /** The file that it came in: `order.zip/www.crt`. */
+  file: string;
   der: Buffer;
   sha256: string;
   /** OpenSSL's reading of it. */
@@ -36,19 +38,17 @@ export interface Certificate extends Found {
   keyType: string;
   /** Where its issuer can be downloaded (AIA caIssuers). Unchecked text from the certificate. */
   issuerUrls: string[];
+  /** Names the issuer's key, in hex, where the certificate does. */
+  authorityKeyId?: string;
   /** For people: `sha256WithRSA`, `sha384WithECDSA`, `sha256WithRSA-PSS`, `Ed25519`. */
   signatureAlgorithm: string;
   /** As node:crypto names it: `sha1`, `sha256`. Absent if the algorithm is unknown or has no digest of its own. */
   signatureDigest: string | undefined;
-  /** It came in a form that release 0.1 passed over, such as tar or XML, so an upgrade alone must not publish it. */
-  isNewlyRead: boolean;
 }
 
 export interface PrivateKey extends Found {
   /** Absent for a key that we can read but not publish. */
   canonical?: CanonicalKey;
-  /** As for a certificate. */
-  isNewlyRead: boolean;
 }
 
 export interface CanonicalKey {
@@ -65,14 +65,25 @@ export interface Request extends Found {
   signatureValid: boolean;
 }
 
+/** A revocation list, neither parsed nor verified yet. */
+export interface RawCrl {
+  der: Buffer;
+  place: string;
+  /** The file, if the list is a PEM block of its own there. */
+  pemFile?: string;
+}
+
 /** Everything in a source, in the order it was found, repeats included. */
 export interface Material {
   certificates: Certificate[];
   keys: PrivateKey[];
   requests: Request[];
+  /** Certificates that the source marks as rejected or distrusted. No copy of one is among `certificates`. */
+  distrusted?: Certificate[];
+  crls?: RawCrl[];
   /** How the input differed from canonical text. */
   findings: Finding[];
-  /** The files that hold no material. */
+  /** The files that contain no material. */
   skipped: string[];
 }
 

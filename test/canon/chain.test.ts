@@ -79,12 +79,10 @@ describe("the best issuer", () => {
     await expectChain([longer], [leaf, issuing, longer]);
   });
 
-  test("then began last, where the earlier rule went by the hash", async () => {
+  test("then began last, whatever its hash", async () => {
     const [superseded, reissued] = withLowerHashFirst(() => [twin([-300, 4000]), twin([-200, 4000])]);
     const set = await setOf([leaf, superseded, reissued, root]);
     expect(hashes(set.chain())).toEqual(hashes([reissued]));
-    expect(hashes(set.earlierRuleChain())).toEqual(hashes([superseded]));
-    expect(hashes(set.earlierRuleChain(true))).toEqual(hashes([superseded, root]));
   });
 
   test("then has the lowest hash", async () => {
@@ -131,12 +129,11 @@ describe("trust", () => {
     await expect(setOf([leaf], [invalid])).rejects.toMatchObject(refusal);
   });
 
-  test("takes a valid path where the best one has expired, which the earlier rule kept", async () => {
+  test("takes a valid path where the best one has expired", async () => {
     const expired = crossSign([-500, -5]);
     const direct = authority("Issuing", oldRoot, { key: issuing.key, days: [-900, 2000] });
     const set = await setOf([leaf, issuing, expired, direct], [oldRoot]);
     expect(hashes(set.chain())).toEqual(hashes([direct]));
-    expect(hashes(set.earlierRuleChain())).toEqual(hashes([issuing, expired]));
   });
 
   test("does not mind an expired cross-sign of the trusted root, or that root's own dates", async () => {

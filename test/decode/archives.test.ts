@@ -58,7 +58,6 @@ describe("tar and gzip", () => {
   ])("%s", async (_, content) => {
     const material = await read(content, "secret");
     expect(summary(material)).toEqual(SITE);
-    expect([...material.certificates, ...material.keys].filter(({ isNewlyRead }) => !isNewlyRead)).toEqual([]);
   });
 
   test.each(["gnu", "pax", "ustar"])("a long name is shown whole, and a link is reported: %s", async (format) => {

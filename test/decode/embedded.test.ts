@@ -1,7 +1,6 @@
 import { createHash, createPublicKey } from "node:crypto";
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
-import { decode } from "../../src/decode/decode.ts";
 import { armor, crlf } from "../support/pki.ts";
 import { base64, codesOf, derOf, fixture, holding, pkcs8Of, read, refusalOf, summary, zip } from "./support.ts";
 
@@ -203,26 +202,5 @@ describe("a block unlike the others", () => {
     ],
   ])("is refused: %s", async (_, content) => {
     expect((await refusalOf(read(content, "secret"))).code).toBe("malformed");
-  });
-});
-
-describe("what release 0.1 passed over is marked", () => {
-  const newlyRead = ({ certificates, keys }) =>
-    [...certificates, ...keys].filter(({ isNewlyRead }) => isNewlyRead).map(({ place }) => place);
-
-  test.each([
-    ["plain PEM", ALL, []],
-    ["base64 in JSON", JSON.stringify({ PFX }), []],
-    ["a key in a setting", `${leaf}KEY=${base64(key)}`, ["drop, base64 value 1, block 1"]],
-    ["a PFX's parts", `PFX=${PFX}`, [1, 2, 1].map((bag) => expect.stringContaining(`bag ${bag}`))],
-    ["a block without spaces", leaf + ca.replaceAll(" ", ""), ["drop, block 2"]],
-    ["hex", hex(DERS[1]), ["drop, hex value 1"]],
-  ])("%s", async (_, content, places) => {
-    expect(newlyRead(await read(content, "secret"))).toEqual(places);
-  });
-
-  test("unless the source also holds it in an older form", async () => {
-    const files = [gzipSync(ALL), Buffer.from(leaf + key)].map((bytes, index) => ({ name: `${index}`, bytes }));
-    expect(newlyRead(await decode(files))).toEqual(["0, block 2"]);
   });
 });

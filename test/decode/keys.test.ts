@@ -98,9 +98,7 @@ describe("a key that cannot be published", () => {
     ["binary-curve", "EC curve 1.3.132.0.16"],
   ])("is named and matched to its certificate: %s", async (name, keyAlgorithm) => {
     const { keys, certificates } = await read(fixture(`unpublishable/${name}.pem`));
-    expect(keys).toEqual([
-      { keyAlgorithm, spkiSha256: certificates[0].spkiSha256, place: "drop, block 2", isNewlyRead: false },
-    ]);
+    expect(keys).toEqual([{ keyAlgorithm, spkiSha256: certificates[0].spkiSha256, place: "drop, block 2" }]);
   });
 
   test("is refused by name if OpenSSL cannot read it", async () => {

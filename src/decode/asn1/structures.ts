@@ -1,6 +1,6 @@
 // Tells DER and BER structures apart by their shape, since labels and file names are often wrong.
 
-import type { DecodeContext } from "../context.ts";
+import { CRL_LABEL, type DecodeContext } from "../context.ts";
 import { derItem, type Item } from "../items.ts";
 import { Element, TAG } from "./der.ts";
 import { OID } from "./oids.ts";
@@ -58,6 +58,9 @@ async function readStructure(structure: Element, context: DecodeContext): Promis
     const { encryptedPkcs8 } = await import("../encryption/encrypted.ts");
     return [encryptedPkcs8(structure, context)];
   }
+  if (isBcfks(structure)) {
+    throw context.unsupported("Bouncy Castle's keystore format (BCFKS)", "Convert it to PKCS#12 with keytool");
+  }
   if (startsWith(TAG.oid)) return readPkcs7(structure, context.inside("pkcs7"));
   if (startsWith(TAG.integer, TAG.sequence) && structure.child(0).number === PKCS12_VERSION) {
     const { readPkcs12 } = await import("../containers/pkcs12.ts");
@@ -69,10 +72,19 @@ async function readStructure(structure: Element, context: DecodeContext): Promis
   throw context.damaged("its structure is not that of a certificate, key, request or keystore");
 }
 
+/** Encrypted store data, which starts with its PBES2 algorithm, and then an integrity check. */
+function isBcfks({ children: [data, check, ...others] }: Element): boolean {
+  const algorithm = data?.tag === TAG.sequence && check && !others.length ? data.children[0] : undefined;
+  return algorithm?.tag === TAG.sequence && algorithm.find(TAG.oid)?.oid === OID.pbes2;
+}
+
 /** Certificates, requests and revocation lists share their outer shape. Only the last has a time among its fields. */
 function readSigned(structure: Element, context: DecodeContext): Item[] {
   const signed = structure.child(0);
-  if (signed.find(TAG.utcTime) ?? signed.find(TAG.generalizedTime)) return context.skip("a revocation list");
+  if (signed.find(TAG.utcTime) ?? signed.find(TAG.generalizedTime)) {
+    context.source.crls.push({ der: structure.bytes, place: context.place });
+    return context.skip("a revocation list");
+  }
   return [derItem(signed.children.length > 4 ? "certificate" : "request", structure.bytes, context)];
 }
 
@@ -87,8 +99,9 @@ function readPkcs7(contentInfo: Element, context: DecodeContext): Item[] {
   const content = contentInfo.child(1).child(0);
   const certificates = (type === OID.signedData ? content.find(TAG.context0) : content)?.children ?? [];
   // A PKCS#7 block within PEM is a delivery to be unpacked, while a binary one is a stored value with readers of its own.
-  const hasLists = content.find(REVOCATION_LISTS)?.children.length;
-  if (hasLists && !context.forms.includes("pem")) context.source.otherLabels.add("X509 CRL");
+  const lists = content.find(REVOCATION_LISTS)?.children ?? [];
+  if (lists.length && !context.forms.includes("pem")) context.source.otherLabels.add(CRL_LABEL);
+  for (const { bytes } of lists) context.source.crls.push({ der: bytes, place: context.place });
   context.note("unpacked", "unpacked from PKCS#7");
   return certificates.flatMap(({ tag, bytes }, index) => {
     // The other choices are attribute certificates and the like, tagged [0] to [3].

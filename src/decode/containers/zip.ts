@@ -25,18 +25,22 @@ const METHOD = { stored: 0, deflated: 8 };
 /** Office documents are zip archives too. */
 const DOCUMENT_PARTS = ["[Content_Types].xml", "META-INF/manifest.xml"];
 
-/** The files of an archive. All are held against the limits before any is inflated. */
-export function listZipFiles(zip: Buffer, context: DecodeContext): ArchivedFile[] {
+/** The parts that contain the text of a document, a spreadsheet or slides. */
+const DOCUMENT_TEXT = /^(word\/document\d*|content|xl\/sharedStrings|xl\/worksheets\/\w+|ppt\/slides\/\w+)\.xml$/;
+
+/** The files of an archive; of a document, those with its text. All count against the limits before any is inflated. */
+export function listZipFiles(zip: Buffer, context: DecodeContext): { files: ArchivedFile[]; isDocument: boolean } {
   const headers = context.parse("zip archive", () => readDirectory(zip, context));
-  if (headers.some(({ name }) => DOCUMENT_PARTS.includes(name))) return [];
-  return headers
-    .filter(({ name }) => isFileName(name))
+  const isDocument = headers.some(({ name }) => DOCUMENT_PARTS.includes(name));
+  const files = headers
+    .filter(({ name }) => (isDocument ? DOCUMENT_TEXT.test(name) : isFileName(name)))
     .map((header) => {
       const entry = contextOfFile(header.name, context);
       checkUnpackedSize(header.size, entry);
       entry.spendFile(header.size);
       return { context: entry, extract: () => entry.parseAsync("zip entry", () => extract(zip, header, entry)) };
     });
+  return { files, isDocument };
 }
 
 function readDirectory(zip: Buffer, context: DecodeContext): Header[] {

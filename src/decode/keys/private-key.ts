@@ -8,7 +8,7 @@ import { curveOf, EC, uncompressed } from "./curves.ts";
 import { algorithmName, ecPublicKey, RSA_ALGORITHM, readPublicKey, rsaPublicKey } from "./public-key.ts";
 import { canonicalRsa } from "./rsa.ts";
 
-type Key = Omit<PrivateKey, "place" | "isNewlyRead">;
+type Key = Omit<PrivateKey, "place">;
 
 const ED25519_ALGORITHM = sequence(oid(OID.ed25519));
 const PUBLIC_KEY_FIELD = 0x81;
@@ -23,7 +23,7 @@ const pkcs8 = (algorithm: Buffer, key: Buffer) => sequence(integer(0), algorithm
 export function readPrivateKey(der: Buffer, context: DecodeContext): PrivateKey {
   const key = context.parse("private key", () => readAnyForm(new Element(der), context));
   if (key.canonical && !key.canonical.pkcs8.equals(der)) context.note("key_encoding");
-  return { ...key, place: context.place, isNewlyRead: context.isNewlyRead };
+  return { ...key, place: context.place };
 }
 
 function readAnyForm(key: Element, context: DecodeContext): Key {

@@ -1,4 +1,5 @@
-import type { DecodeContext } from "../context.ts";
+import { listed } from "../../model/text.ts";
+import { CRL_LABEL, type DecodeContext, describeBlock } from "../context.ts";
 import { withoutEscapes } from "./escapes.ts";
 import {
   hasData,
@@ -16,6 +17,8 @@ export interface PemBlock {
   /** Present for a key that is encrypted the old OpenSSL way. */
   dekInfo: { cipher: string; iv: Buffer } | undefined;
   context: DecodeContext;
+  /** The text since the block before. */
+  before: string;
   /** Where the block stands in the text, markers included. */
   start: number;
   end: number;
@@ -40,6 +43,8 @@ const LABEL_WORD = /CERTIFICATE|REQUEST|PRIVATE|PUBLIC|KEY/g;
 const HEADERS = /Proc-Type: ?4,ENCRYPTED[\s>]*DEK-Info: ?([A-Z0-9-]{1,40}),([0-9A-Fa-f]{32}|[0-9A-Fa-f]{16})/;
 /** White space, the quote marks of e-mail, and the backslash of `\/` or of a continued line. */
 export const FILLER = /[\s>\\\u200b]+/g;
+/** A web page or a mail in HTML has these between the lines of a block. */
+const HTML_TAG = /<\/?(?:br|wbr|p|o:p|div|span|pre|code|font|tt)\b[^<>]{0,1000}>/gi;
 const BACKSLASH = 0x5c;
 /** What a backslash and this character stand for. Backslashes double with each round of escaping. */
 const ESCAPES = new Map(["n\n", "r\r", "t\t", "\\\\"].map((pair) => [pair.charCodeAt(0), pair.charCodeAt(1)]));
@@ -63,7 +68,6 @@ export function unescaped(text: string): string {
 interface Marker {
   isBegin: boolean;
   label: string;
-  hasLostSpace: boolean;
   start: number;
   end: number;
   /** The text since the marker before, and up to the one after. */
@@ -90,11 +94,11 @@ export function splitPem(text: string, context: DecodeContext): PemText {
   const otherText: string[] = [];
   /** Whether there was other text since the last block of material. An example in a README follows some. */
   let followsProse = false;
-  let hasOtherBlock = false;
+  const otherLabels = new Set<string>();
   let firstExample: (() => Error) | undefined;
   let count = 0;
   for (let index = 0; index < markers.length; index++) {
-    const { isBegin, label, hasLostSpace, start, before, after: body } = markers[index] as Marker;
+    const { isBegin, label, start, before, after: body } = markers[index] as Marker;
     const isMaterial = MATERIAL_LABEL.test(label);
     refuseBrokenMarkers(before, pem);
     if (PROSE.test(before)) {
@@ -106,19 +110,27 @@ export function splitPem(text: string, context: DecodeContext): PemText {
       continue;
     }
 
-    const here = (hasLostSpace ? pem.newlyRead() : pem).part(`block ${++count}`);
+    const here = pem.part(`block ${++count}`);
     const next = markers[index + 1];
     const closing = next && !next.isBegin && next.label === label ? next : undefined;
     if (closing) index++;
     if (closing && !isMaterial) {
-      hasOtherBlock = true;
-      if (hasData(body) && !isCommentedOut(before, body)) context.source.otherLabels.add(label);
+      otherLabels.add(label);
+      if (hasData(body) && !isCommentedOut(before, body)) recordOtherBlock(label, body, here);
       if (!FOREIGN_LABEL.test(label)) otherText.push(body);
       continue;
     }
-    const content = closing && (decodeBody(body) ?? decodeBody(withoutEscapes(body)));
+    const content = closing && (decodeBody(body) ?? decodeBody(withoutEscapes(body.replace(HTML_TAG, ""))));
     if (closing && content) {
-      blocks.push({ label, der: content.der, dekInfo: content.dekInfo, context: here, start, end: closing.end });
+      blocks.push({
+        label,
+        der: content.der,
+        dekInfo: content.dekInfo,
+        context: here,
+        before,
+        start,
+        end: closing.end,
+      });
       followsProse = false;
       continue;
     }
@@ -135,8 +147,13 @@ export function splitPem(text: string, context: DecodeContext): PemText {
   const tail = markers.at(-1)?.after ?? text;
   refuseCutTail(tail, blocks.length > 0, pem);
   if (PROSE.test(tail)) otherText.push(markers.length > 0 ? tail : unescaped(tail));
-  if (hasOtherBlock && blocks.length > 0) context.skip("a PEM block that is no certificate, key or request");
+  if (otherLabels.size > 0 && blocks.length > 0) context.skip(listed([...otherLabels].map(describeBlock)));
   return { blocks, otherText: otherText.join(GAP) };
+}
+
+function recordOtherBlock(label: string, body: string, { source, place, file }: DecodeContext): void {
+  source.otherLabels.add(label);
+  if (label === CRL_LABEL) source.crls.push({ der: Buffer.from(body, "base64"), place, pemFile: file });
 }
 
 export const findBlocks = (text: string, context: DecodeContext): PemBlock[] => splitPem(text, context).blocks;
@@ -154,7 +171,7 @@ function findMarkers(text: string, context: DecodeContext): Marker[] {
     if (previous) previous.after = before;
     const end = start + whole.length;
     const isBegin = word === "BEGIN";
-    markers.push({ isBegin, label, hasLostSpace, start, end, before, after: "" });
+    markers.push({ isBegin, label, start, end, before, after: "" });
   }
   const last = markers.at(-1);
   if (last) last.after = unescaped(text.slice(last.end));

@@ -9,7 +9,7 @@ import { readName } from "./name.ts";
 import { readSignatureAlgorithm } from "./signature.ts";
 
 /** What follows from a certificate's bytes, wherever it was found. */
-type Parsed = Omit<Certificate, "place" | "isNewlyRead">;
+type Parsed = Omit<Certificate, "place" | "file">;
 
 /** A fleet shares a few CAs, so each is parsed once. By hash, and least recently used first. */
 const authorities = new Map<string, Parsed>();
@@ -20,7 +20,7 @@ export function readCertificate(der: Buffer, context: DecodeContext): Certificat
   const hash = sha256(der);
   const parsed = authorities.get(hash) ?? context.parse("certificate", () => parse(der, hash));
   if ((parsed.isCa || parsed.isVersion1) && der.length <= LARGEST_CACHED_BYTES) cacheAuthority(parsed);
-  return { ...parsed, place: context.place, isNewlyRead: context.isNewlyRead };
+  return { ...parsed, place: context.place, file: context.file };
 }
 
 export const verifyCertificate = ({ x509 }: Certificate, key: KeyObject): boolean => x509().verify(key);
@@ -56,7 +56,7 @@ function parse(der: Buffer, hash: string): Parsed {
   const subject = readName(signed.child(first + 4));
   const publicKey = signed.child(first + 5);
   const { spkiSha256, keyAlgorithm } = readPublicKey(publicKey);
-  const { isCa, isPrecertificate, issuerUrls, alternativeNames } = readExtensions(signed);
+  const { isCa, isPrecertificate, issuerUrls, authorityKeyId, alternativeNames } = readExtensions(signed);
   const signature = readSignatureAlgorithm(certificate.child(1));
   const names = [...new Set(alternativeNames)];
   if (names.length === 0 && subject.commonName) names.push(subject.commonName.toLowerCase());
@@ -77,6 +77,7 @@ function parse(der: Buffer, hash: string): Parsed {
     isVersion1: !hasVersion || signed.child(0).child(0).number === 0,
     isPrecertificate,
     issuerUrls,
+    authorityKeyId,
     spkiSha256,
     keyAlgorithm,
     keyType: keyTypeOf(publicKey),
@@ -93,7 +94,7 @@ function constant<Value>(value: Value): () => Value {
 /** Old certificates may leave out the seconds or give an offset, though RFC 5280 forbids both. */
 const TIME = /^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)?(?:\.\d+)?(?:Z|([+-]\d\d)(\d\d))$/;
 
-function readTime({ tag, content }: Element): number {
+export function readTime({ tag, content }: Element): number {
   let text = content.toString("latin1");
   // A UTCTime has two digits for the years from 1950 to 2049.
   if (tag === TAG.utcTime) text = (text < "50" ? "20" : "19") + text;

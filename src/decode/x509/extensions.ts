@@ -4,45 +4,121 @@ import { Element, TAG } from "../asn1/der.ts";
 
 const BASIC_CONSTRAINTS = "2.5.29.19";
 const ALTERNATIVE_NAMES = "2.5.29.17";
+const KEY_USAGE = "2.5.29.15";
+const EXTENDED_KEY_USAGE = "2.5.29.37";
+const AUTHORITY_KEY_ID = "2.5.29.35";
+const CRL_DISTRIBUTION_POINTS = "2.5.29.31";
 const AUTHORITY_INFO_ACCESS = "1.3.6.1.5.5.7.1.1";
 const CA_ISSUERS = "1.3.6.1.5.5.7.48.2";
 const PRECERTIFICATE_POISON = "1.3.6.1.4.1.11129.2.4.3";
 const NAME_TAG = { email: 0x81, dns: 0x82, uri: 0x86, ip: 0x87 };
+const KEY_IDENTIFIER = 0x80;
 const IPV6_SIZE = 16;
 
-export interface Extensions extends Pick<Certificate, "isCa" | "isPrecertificate" | "issuerUrls"> {
+/** In the order of their bits. */
+const KEY_USAGES = [
+  "digitalSignature",
+  "nonRepudiation",
+  "keyEncipherment",
+  "dataEncipherment",
+  "keyAgreement",
+  "keyCertSign",
+  "cRLSign",
+  "encipherOnly",
+  "decipherOnly",
+];
+const PURPOSES: Record<string, string> = {
+  "2.5.29.37.0": "anyExtendedKeyUsage",
+  "1.3.6.1.5.5.7.3.1": "serverAuth",
+  "1.3.6.1.5.5.7.3.2": "clientAuth",
+  "1.3.6.1.5.5.7.3.3": "codeSigning",
+  "1.3.6.1.5.5.7.3.4": "emailProtection",
+  "1.3.6.1.5.5.7.3.8": "timeStamping",
+  "1.3.6.1.5.5.7.3.9": "OCSPSigning",
+};
+
+export interface Extensions extends Pick<Certificate, "isCa" | "isPrecertificate" | "issuerUrls" | "authorityKeyId"> {
   alternativeNames: string[];
 }
 
-/** Reads the extensions that we use from the signed part of a certificate. Of a repeated one, the first counts. */
+/** Reads the extensions that every pass needs from the signed part of a certificate. */
 export function readExtensions(signed: Element): Extensions {
+  const values = extensionsIn(signed);
+  const constraints = unwrap(values.get(BASIC_CONSTRAINTS));
+  return {
+    isCa: Boolean(constraints?.find(TAG.boolean)?.content[0]),
+    isPrecertificate: values.has(PRECERTIFICATE_POISON),
+    issuerUrls: readOptional(values.get(AUTHORITY_INFO_ACCESS), readIssuerUrls) ?? [],
+    authorityKeyId: readOptional(values.get(AUTHORITY_KEY_ID), (id) =>
+      id.find(KEY_IDENTIFIER)?.content.toString("hex"),
+    ),
+    alternativeNames: unwrap(values.get(ALTERNATIVE_NAMES))?.children.flatMap(readAlternativeName) ?? [],
+  };
+}
+
+// The other extensions matter only before a write or for revocation, so they are read on demand.
+
+/** Undefined without the extension, which allows every usage. */
+export const keyUsagesOf = (certificate: Certificate): string[] | undefined =>
+  readOptional(extensionOf(certificate, KEY_USAGE), ({ bits }) =>
+    KEY_USAGES.filter((_, bit) => (bits[bit >> 3] ?? 0) & (0x80 >> (bit % 8))),
+  );
+
+/** The extended key usages, by name or else by OID. Undefined without the extension, which allows every purpose. */
+export const purposesOf = (certificate: Certificate): string[] | undefined =>
+  readOptional(extensionOf(certificate, EXTENDED_KEY_USAGE), readPurposes);
+
+export const readPurposes = ({ children }: Element): string[] => children.map(({ oid }) => PURPOSES[oid] ?? oid);
+
+export function allowsPurpose(certificate: Certificate, purpose: string): boolean {
+  const purposes = purposesOf(certificate);
+  return !purposes || purposes.includes(purpose) || purposes.includes("anyExtendedKeyUsage");
+}
+
+export const hasAlternativeNames = (certificate: Certificate): boolean =>
+  Boolean(unwrap(extensionOf(certificate, ALTERNATIVE_NAMES))?.children.length);
+
+/** The names of the places where its revocation list is published. */
+export const crlPointsOf = (certificate: Certificate): string[] =>
+  readOptional(extensionOf(certificate, CRL_DISTRIBUTION_POINTS), ({ children }) => children.flatMap(readPointNames)) ??
+  [];
+
+/** Takes a distribution point of a certificate or of a CRL. An address is given as text, and any other name in hex. */
+export function readPointNames(point: Element): string[] {
+  const name = point.find(TAG.context0);
+  if (!name) return [];
+  const names = name.find(TAG.context0)?.children ?? name.children;
+  return names.map(({ tag, content }) => content.toString(tag === NAME_TAG.uri ? "utf8" : "hex"));
+}
+
+/** Of a repeated extension, the first counts. */
+function extensionsIn(signed: Element): Map<string, Element | undefined> {
   const values = new Map<string, Element | undefined>();
   for (const extension of signed.find(TAG.context3)?.child(0).children ?? []) {
     const id = extension.child(0).oid;
     if (!values.has(id)) values.set(id, extension.children.at(-1));
   }
-  const constraints = unwrap(values.get(BASIC_CONSTRAINTS));
-  return {
-    isCa: Boolean(constraints?.find(TAG.boolean)?.content[0]),
-    isPrecertificate: values.has(PRECERTIFICATE_POISON),
-    issuerUrls: readIssuerUrls(values.get(AUTHORITY_INFO_ACCESS)),
-    alternativeNames: unwrap(values.get(ALTERNATIVE_NAMES))?.children.flatMap(readAlternativeName) ?? [],
-  };
+  return values;
 }
+
+const extensionOf = ({ der }: Certificate, id: string) => extensionsIn(new Element(der).child(0)).get(id);
 
 /** An extension's value is DER within an OCTET STRING. */
 const unwrap = (value: Element | undefined) => value && new Element(value.octets);
 
-/** The addresses are only a hint, so a certificate that garbles them is still read. */
-function readIssuerUrls(value: Element | undefined): string[] {
+/** For an extension that the canonical form does not depend on: a certificate that garbles it is still read. */
+function readOptional<Value>(value: Element | undefined, read: (content: Element) => Value): Value | undefined {
   try {
-    const descriptions = unwrap(value)?.children ?? [];
-    return descriptions
-      .filter((description) => description.child(0).oid === CA_ISSUERS && description.child(1).tag === NAME_TAG.uri)
-      .map((description) => description.child(1).content.toString());
+    return value && read(new Element(value.octets));
   } catch {
-    return [];
+    return undefined;
   }
+}
+
+function readIssuerUrls({ children }: Element): string[] {
+  return children
+    .filter((description) => description.child(0).oid === CA_ISSUERS && description.child(1).tag === NAME_TAG.uri)
+    .map((description) => description.child(1).content.toString());
 }
 
 function readAlternativeName({ tag, content }: Element): string[] {

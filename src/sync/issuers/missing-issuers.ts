@@ -1,5 +1,5 @@
 // Walks up from a leaf, and finds each issuer that its source lacks: among what is stored, or at its AIA address.
-import { isIssuedBy, isSelfSigned, named } from "../../canon/certificates.ts";
+import { canIssue, isIssuedBy, isSelfSigned, named } from "../../canon/certificates.ts";
 import { buildChain } from "../../canon/chain.ts";
 import type { HostList } from "../../config/hosts.ts";
 import { Refusal } from "../../model/errors.ts";
@@ -82,7 +82,7 @@ const isAmong = (certificates: Certificate[], one: Certificate): boolean =>
 
 function issuersAmong(candidates: Certificate[], child: Certificate, validUntil: number): Certificate[] {
   return candidates.filter((one) => {
-    const mayIssue = !one.isPrecertificate && (one.isCa || (one.isVersion1 && isSelfSigned(one)));
+    const mayIssue = !one.isPrecertificate && canIssue(one);
     return mayIssue && one.notAfter >= validUntil && isIssuedBy(child, one);
   });
 }

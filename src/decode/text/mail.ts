@@ -1,0 +1,23 @@
+// A saved e-mail. Its base64 parts are found like any other base64, but quoted-printable changes the PEM itself.
+
+const QUOTED_PRINTABLE = /^Content-Transfer-Encoding:[ \t]*quoted-printable/im;
+/** A boundary starts with two dashes, and a PEM marker with five. Outlook's and Java's go on with more dashes. */
+const BEFORE_BOUNDARY = /^(?=--(?!---(?:BEGIN|END))\S.*\r?\nContent-|--(?!---(?:BEGIN|END))\S.*\r?\nMIME-)/im;
+const BLANK_LINE = /\r?\n\r?\n/;
+
+/** The text with each quoted-printable part decoded. Only ASCII is restored, since material has no other characters. */
+export function withoutQuotedPrintable(text: string): string {
+  return QUOTED_PRINTABLE.test(text) ? text.split(BEFORE_BOUNDARY).map(decodePart).join("") : text;
+}
+
+function decodePart(part: string): string {
+  const header = part.search(QUOTED_PRINTABLE);
+  const headersLeft = header < 0 ? -1 : part.slice(header).search(BLANK_LINE);
+  if (headersLeft < 0) return part;
+  const body = part
+    .slice(header + headersLeft)
+    .replace(/=[ \t]{0,80}\r?\n/g, "")
+    .replaceAll("=C2=A0", " ")
+    .replace(/=([0-7][0-9A-F])/g, (_, digits) => String.fromCharCode(Number.parseInt(digits, 16)));
+  return part.slice(0, header + headersLeft) + body;
+}

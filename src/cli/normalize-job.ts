@@ -18,7 +18,7 @@ import { KINDS, type Kind } from "../model/kinds.ts";
 import { parseConsumers } from "./consumers.ts";
 import { readVariable } from "./paths.ts";
 
-export interface Options extends Omit<RenderOptions, "password" | "keyPassword"> {
+export interface Options extends Omit<RenderOptions, "password" | "keyPassword" | "aliasesOf"> {
   kind?: Kind;
   format?: FormatName;
   for?: string[];
@@ -58,6 +58,10 @@ export function planJob(options: Options): Job {
   }
   if (options.keyPasswordEnv && options.keyEncoding === "traditional") {
     throw new UsageError("an encrypted key is always PKCS#8. Leave out --key-encoding or --key-password-env.");
+  }
+  const wanted = format && findFormat(format, kind);
+  if (wanted?.keyNeedsPassword && wanted.parts.key && !options.pfxPasswordEnv) {
+    throw new UsageError(`Java cannot use the key of format ${format} without a password. Give --pfx-password-env.`);
   }
   // A consumer that takes PEM is served by the usual output, which shows no key.
   const chosen = options.format ?? (format === STORED_BY_DEFAULT[kind] ? undefined : format);

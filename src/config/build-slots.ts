@@ -30,6 +30,12 @@ export function buildSlots(raw: RawDestination, { store, field }: Reference, kin
     }
     const mistake = whyWrongEncoding(settings, format, store.traits);
     if (mistake) complain(settings.paths.encoding, mistake);
+    if (format.keyNeedsPassword && format.parts.key && !raw.password) {
+      complain(
+        settings.paths.format,
+        "needs a `password` on the destination, since Java cannot use a key without one.",
+      );
+    }
     slots.push(buildSlot(settings, format, store.traits));
   }
   return raw.password ? withPassword(slots) : slots;

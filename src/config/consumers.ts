@@ -1,5 +1,5 @@
 import { withDefaults } from "../consumers/defaults.ts";
-import type { ConsumerName, Defaults } from "../consumers/profiles.ts";
+import { type ConsumerName, type Defaults, PROFILES } from "../consumers/profiles.ts";
 import type { Kind } from "../model/kinds.ts";
 import type { Traits } from "../stores/traits.ts";
 import type { Complain, Path } from "./problems.ts";
@@ -23,5 +23,11 @@ export function withConsumerDefaults<Raw extends Settings>(
   const takesFormat = !raw.fields && traits.holds !== "certificate";
   const options: (keyof Defaults)[] = takesFormat ? ["format", "includeRoot"] : ["includeRoot"];
   const audience = { consumers: consumersOf(raw), kind };
+  for (const name of audience.consumers) {
+    const { title, region } = PROFILES[name];
+    if (!region || !traits.region || traits.region === region) continue;
+    const message = `${title} takes certificates from ${region} only, and this store is in ${traits.region}. Use a store in ${region}.`;
+    complain([...at, "for"], message);
+  }
   return withDefaults(raw, options, audience, (message) => complain([...at, "for"], message));
 }

@@ -1,5 +1,6 @@
 // The kinds of limit that consumers have. Each gives its rule in words, and the test of it.
 import { isIssuedBy, isSelfSigned, named } from "../canon/certificates.ts";
+import { keyUsagesOf, purposesOf } from "../decode/x509/extensions.ts";
 import { certificatesPem } from "../formats/parts.ts";
 import type { Certificate } from "../model/material.ts";
 
@@ -12,6 +13,8 @@ export interface Offer {
   hasEncryptedKey: boolean;
   /** The key has a place in what is written, and the source has none. */
   lacksKey?: boolean;
+  /** The leaf that it has now, if that is known. */
+  replaced?: Certificate;
   pfx?: { size: number; encryption?: "3des" | "aes256" };
 }
 
@@ -20,7 +23,7 @@ export interface Rule {
   takes: string;
   /** What in the offer breaks the rule, if anything does. */
   whyBroken(offer: Offer): string | undefined;
-  cure: string;
+  fix: string;
 }
 
 const REISSUE = "Have the certificate reissued";
@@ -34,7 +37,7 @@ function leafKey(takes: string, isTaken: (leaf: Certificate) => boolean): Rule {
   return {
     takes,
     whyBroken: ({ certificates: [leaf] }) => (isTaken(leaf) ? undefined : `${named(leaf)} has ${leaf.keyAlgorithm}`),
-    cure: `${REISSUE} for such a key`,
+    fix: `${REISSUE} for such a key`,
   };
 }
 
@@ -56,32 +59,57 @@ export function longRsaOrEcKey(leastBits: number): Rule {
 export const withKey: Rule = {
   takes: "a leaf only with its private key",
   whyBroken: ({ certificates: [leaf], lacksKey }) => (lacksKey ? `the source has none for ${named(leaf)}` : undefined),
-  cure: "Add the key to the source, or write a format without one, such as `fullchain`",
+  fix: "Add the key to the source, or write a format without one, such as `fullchain`",
 };
 
 export const plainKey: Rule = {
   takes: "an unencrypted key",
   whyBroken: ({ hasEncryptedKey }) => (hasEncryptedKey ? "the key is encrypted" : undefined),
-  cure: "Write it without a password",
+  fix: "Write it without a password",
 };
 
 export const version3Leaf: Rule = {
   takes: "a leaf of X.509 version 3",
   whyBroken: ({ certificates: [leaf] }) => (leaf.isVersion1 ? `${named(leaf)} is of version 1` : undefined),
-  cure: REISSUE,
+  fix: REISSUE,
 };
-
-const SERVER_AUTHENTICATION = "1.3.6.1.5.5.7.3.1";
 
 export const serverUsage: Rule = {
   takes: "a leaf whose extended key usages, if it lists any, include server authentication",
-  whyBroken({ certificates: [leaf] }) {
-    // Despite its name, Node's keyUsage holds the extended ones.
-    const usages: string[] | undefined = leaf.x509().keyUsage;
-    return !usages || usages.includes(SERVER_AUTHENTICATION) ? undefined : `${named(leaf)} lists only others`;
-  },
-  cure: REISSUE,
+  whyBroken: ({ certificates: [leaf] }) =>
+    purposesOf(leaf)?.includes("serverAuth") === false ? `${named(leaf)} lists only others` : undefined,
+  fix: REISSUE,
 };
+
+const REISSUE_OR_REPLACE = `${REISSUE} to match, or import it under a new name and move its users there`;
+
+export const sameKeyAlgorithm: Rule = {
+  takes: "a renewal only with the stored key's type and size",
+  whyBroken({ certificates: [leaf], replaced }) {
+    if (!replaced || replaced.keyAlgorithm === leaf.keyAlgorithm) return undefined;
+    return `${named(leaf)} has ${leaf.keyAlgorithm}, and the stored key is ${replaced.keyAlgorithm}`;
+  },
+  fix: REISSUE_OR_REPLACE,
+};
+
+export const noUsageDropped: Rule = {
+  takes: "a renewal only with every stored key usage, except clientAuth and, for an EC key, keyEncipherment",
+  whyBroken({ certificates: [leaf], replaced }) {
+    if (!replaced) return undefined;
+    const usagesOf = (one: Certificate) => [...(keyUsagesOf(one) ?? []), ...(purposesOf(one) ?? [])];
+    const kept = [...usagesOf(leaf), "clientAuth", ...(leaf.keyType === "ec" ? ["keyEncipherment"] : [])];
+    const dropped = usagesOf(replaced).filter((usage) => !kept.includes(usage));
+    return dropped.length ? `${named(leaf)} lacks ${dropped.join(", ")}` : undefined;
+  },
+  fix: REISSUE_OR_REPLACE,
+};
+
+export const mostSubjectCharacters = (most: number): Rule => ({
+  takes: `a subject of at most ${most} characters`,
+  whyBroken: ({ certificates: [leaf] }) =>
+    leaf.subject.length > most ? `that of ${named(leaf)} has ${leaf.subject.length}` : undefined,
+  fix: `${REISSUE} with a shorter subject`,
+});
 
 export const chainUnlessSelfSigned: Rule = {
   takes: "a leaf only with its chain, unless it is self-signed",
@@ -89,13 +117,13 @@ export const chainUnlessSelfSigned: Rule = {
     if (!lacksIssuer || isSelfSigned(leaf)) return undefined;
     return `${named(leaf)} lacks its issuer "${leaf.issuer}"`;
   },
-  cure: ADD_INTERMEDIATES,
+  fix: ADD_INTERMEDIATES,
 };
 
 export const notSelfSigned: Rule = {
   takes: "no self-signed leaf",
   whyBroken: ({ certificates: [leaf] }) => (isSelfSigned(leaf) ? `${named(leaf)} is self-signed` : undefined),
-  cure: "Get a certificate from a public CA",
+  fix: "Get a certificate from a public CA",
 };
 
 export const noRoot: Rule = {
@@ -104,18 +132,18 @@ export const noRoot: Rule = {
     const root = chain.find(isSelfSigned);
     return root && `the chain has the root ${named(root)}`;
   },
-  cure: "Write it without `includeRoot`",
+  fix: "Write it without `includeRoot`",
 };
 
-export function mostCertificates(most: number, cure: string): Rule {
+export function mostCertificates(most: number, fix: string): Rule {
   return {
     takes: `at most ${most} certificates`,
     whyBroken: ({ certificates: { length } }) => (length > most ? `there are ${length}` : undefined),
-    cure,
+    fix,
   };
 }
 
-function mostBytes(what: string, most: number, sizeOf: (offer: Offer) => number, cure: string): Rule {
+function mostBytes(what: string, most: number, sizeOf: (offer: Offer) => number, fix: string): Rule {
   return {
     // The first number to be formatted loads the locale's data, which no start should wait for.
     get takes() {
@@ -125,7 +153,7 @@ function mostBytes(what: string, most: number, sizeOf: (offer: Offer) => number,
       const size = sizeOf(offer);
       return size > most ? `this one has ${bytes(size)}` : undefined;
     },
-    cure,
+    fix,
   };
 }
 
@@ -149,14 +177,14 @@ export const mostPfxBytes = (most: number): Rule => mostBytes("a PFX", most, ({ 
 export const tripleDesPfx: Rule = {
   takes: "a PFX that is encrypted with 3DES",
   whyBroken: ({ pfx }) => (pfx?.encryption === "aes256" ? "this one has AES-256" : undefined),
-  cure: "Write it without `encryption`",
+  fix: "Write it without `encryption`",
 };
 
 /** A rule for each member of a bundle. `fault` completes a sentence that starts with the member's name. */
 function eachMember(
   takes: string,
   fault: (member: Certificate, bundle: Certificate[]) => string | undefined,
-  cure: string,
+  fix: string,
 ): Rule {
   return {
     takes,
@@ -167,7 +195,7 @@ function eachMember(
       }
       return undefined;
     },
-    cure,
+    fix,
   };
 }
 

@@ -14,6 +14,8 @@ export interface Profile {
   kind: Kind;
   /** What a destination gets where it sets nothing itself. */
   defaults: Defaults & { format: FormatName };
+  /** The only region from whose certificate service it takes a certificate. */
+  region?: string;
   /** Only the first that is broken is reported, so a count comes before whatever is slow on many certificates. */
   limits: { rule: Rule; source: string }[];
   /** The resources that hand it material, and their attributes that hold it, the leaf's first. */
@@ -24,6 +26,7 @@ const IAM_API = "https://docs.aws.amazon.com/IAM/latest/APIReference/API_UploadS
 const IAM_GUIDE = "https://docs.aws.amazon.com/IAM/latest/UserGuide/id_credentials_server-certs.html";
 const ACM_API = "https://docs.aws.amazon.com/acm/latest/APIReference/API_ImportCertificate.html";
 const ACM_GUIDE = "https://docs.aws.amazon.com/acm/latest/userguide/import-certificate-prerequisites.html";
+const ACM_REIMPORT = "https://docs.aws.amazon.com/acm/latest/userguide/import-reimport.html";
 const NLB = "https://docs.aws.amazon.com/elasticloadbalancing/latest/network/tls-listener-certificates.html";
 const CLOUDFRONT =
   "https://docs.aws.amazon.com/AmazonCloudFront/latest/DeveloperGuide/cnames-and-https-requirements.html";
@@ -70,6 +73,8 @@ const ROWS = {
       { rule: rules.mostChainBytes(2_097_152), source: ACM_API },
       ACM_PLAIN_KEY,
       ACM_WITH_KEY,
+      { rule: rules.sameKeyAlgorithm, source: ACM_REIMPORT },
+      { rule: rules.noUsageDropped, source: ACM_REIMPORT },
     ],
     terraform: { resources: ["aws_acm_certificate"], attributes: AWS_ATTRIBUTES },
   },
@@ -89,8 +94,9 @@ const ROWS = {
     title: "Amazon CloudFront",
     kind: "certificate",
     defaults: { format: "json", includeRoot: false },
+    region: "us-east-1",
     limits: [
-      { rule: rules.keys([1024, 2048, 3072, 4096], ["P-256"]), source: CLOUDFRONT },
+      { rule: rules.keys([1024, 2048, 3072, 4096], ["P-256", "P-384"]), source: CLOUDFRONT },
       { rule: rules.notSelfSigned, source: CLOUDFRONT },
       { rule: rules.chainUnlessSelfSigned, source: CLOUDFRONT },
       { rule: rules.noRoot, source: CLOUDFRONT },

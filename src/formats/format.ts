@@ -23,7 +23,11 @@ export interface RenderOptions {
   keyPassword?: string;
   /** The name of the key's entry in a keystore. */
   alias?: string;
+  /** The names of a truststore's entries. By default each is its certificate's hash. */
+  aliasesOf?(certificate: Certificate, bundle: Certificate[]): string[];
   encryption?: "3des" | "aes256";
+  /** The key goes before the certificates. */
+  keyFirst?: boolean;
 }
 
 /** The parts of a certificate set that a value holds. */
@@ -40,10 +44,8 @@ export interface StoredMaterial {
   material: Material;
   leaf?: Certificate;
   hasKey: boolean;
-  /** The value is the sync's source too. */
-  isInPlace: boolean;
   /** The sync writes the chain by itself somewhere. */
-  hasSeparateChain: boolean;
+  hasSeparateChain(): boolean;
 }
 
 interface Rendering<Wanted> {
@@ -60,10 +62,12 @@ export interface Packing {
   /** Readers take the first certificate and key that they meet, so their order is part of the meaning. */
   isOrdered: boolean;
   contentType: string;
+  /** Java cannot use its key without a password. */
+  keyNeedsPassword?: boolean;
   /** The name that the key's entry has without `alias`, if it has one. */
   defaultAlias?: string;
   /** The destination's options that only some formats take. */
-  options: ("password" | "encryption" | "alias")[];
+  options: ("password" | "encryption" | "alias" | "keyFirst")[];
 }
 
 /** A format has one rendering for each kind of sync that it serves. */

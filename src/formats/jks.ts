@@ -1,6 +1,6 @@
 import type { FormatDefinition } from "./format.ts";
 import { keyEntry, trustedEntry, writeJks } from "./jks-writer.ts";
-import { fitsBundle, requireKey } from "./parts.ts";
+import { fitsBundle, hashAsAlias, requireKey } from "./parts.ts";
 
 declare module "./format.ts" {
   interface FormatNames {
@@ -16,6 +16,7 @@ export const jks: FormatDefinition = {
   isOrdered: false,
   contentType: "application/x-java-keystore",
   options: ["password", "alias"],
+  keyNeedsPassword: true,
   defaultAlias: DEFAULT_ALIAS,
   fileName: "keystore.jks",
   certificate: {
@@ -28,8 +29,10 @@ export const jks: FormatDefinition = {
     fits: ({ leaf, hasKey }) => leaf !== undefined && hasKey,
   },
   bundle: {
-    render({ certificates }, { password = "" }) {
-      const entries = certificates.map((certificate) => trustedEntry(certificate.sha256, certificate));
+    render({ certificates }, { password = "", aliasesOf = hashAsAlias }) {
+      const entries = certificates.flatMap((one) =>
+        aliasesOf(one, certificates).map((alias) => trustedEntry(alias, one)),
+      );
       return writeJks(entries, password);
     },
     fits: fitsBundle,

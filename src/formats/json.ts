@@ -21,7 +21,7 @@ export const json: FormatDefinition = {
       const value = {
         certificate: certificatesPem([set.leaf]),
         chain: certificatesPem(set.chain(options.includeRoot)),
-        private_key: set.key && keyPem(requireKey(set, "json"), options),
+        private_key: (set.key ?? set.unreadKey) && keyPem(requireKey(set, "json"), options),
       };
       return Buffer.from(JSON.stringify(value));
     },

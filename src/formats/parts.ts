@@ -15,6 +15,8 @@ export const leafAndChain = (set: CertificateSet, { includeRoot }: RenderOptions
   ...set.chain(includeRoot),
 ];
 
+export const hashAsAlias: NonNullable<RenderOptions["aliasesOf"]> = ({ sha256 }) => [sha256];
+
 export const fitsBundle = ({ material, hasKey }: StoredMaterial): boolean =>
   material.certificates.length > 0 && !hasKey;
 
@@ -27,8 +29,12 @@ export function keyPem({ pkcs8, traditional }: CanonicalKey, { keyEncoding, keyP
   return armor("PRIVATE KEY", pkcs8);
 }
 
-export function requireKey({ key, leaf }: CertificateSet, format: FormatName): CanonicalKey {
+export function requireKey({ key, leaf, unreadKey }: CertificateSet, format: FormatName): CanonicalKey {
   if (key?.canonical) return key.canonical;
+  if (unreadKey) {
+    const message = `no private key was found for ${named(leaf)}, and it may be in ${unreadKey.message}. If it is not, \`exclude\` that file.`;
+    throw new Refusal("unsupported", message);
+  }
   throw new Refusal(
     "key_missing",
     `format ${format} needs the private key of ${named(leaf)}, and the source has none. Add the key to the source.`,

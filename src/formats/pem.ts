@@ -1,4 +1,4 @@
-import { distinct, isSelfSigned } from "../canon/certificates.ts";
+import { canIssue, distinct, isSelfSigned } from "../canon/certificates.ts";
 import { armor } from "../decode/text/pem.ts";
 import type { FormatDefinition, Packing } from "./format.ts";
 import { certificatesPem, fitsBundle, keyPem, leafAndChain, requireKey } from "./parts.ts";
@@ -33,7 +33,7 @@ export const certificate: FormatDefinition = {
     fits({ material, leaf, hasSeparateChain }) {
       // Taking the issuers out of a stored value is safe only when the sync also writes them somewhere.
       const hasIssuers = material.certificates.some(({ isCa, sha256 }) => isCa && sha256 !== leaf?.sha256);
-      return leaf !== undefined && (hasSeparateChain || !hasIssuers);
+      return leaf !== undefined && (!hasIssuers || hasSeparateChain());
     },
   },
 };
@@ -45,7 +45,7 @@ export const chain: FormatDefinition = {
     parts: { leaf: false, chain: true, key: false },
     render: (set, { includeRoot }) => Buffer.from(certificatesPem(set.chain(includeRoot))),
     fits({ material: { certificates }, hasKey }) {
-      const onlyCas = certificates.every((one) => one.isCa || (one.isVersion1 && isSelfSigned(one)));
+      const onlyCas = certificates.every(canIssue);
       const isTrustBundle = certificates.length > 1 && certificates.every(isSelfSigned);
       return certificates.length > 0 && onlyCas && !isTrustBundle && !hasKey;
     },
@@ -74,13 +74,17 @@ export const privateKey: FormatDefinition = {
 
 export const combined: FormatDefinition = {
   ...PEM,
+  options: ["keyFirst"],
   fileName: "combined.pem",
   certificate: {
     parts: { leaf: true, chain: true, key: true },
-    render: (set, options) =>
-      Buffer.from(certificatesPem(leafAndChain(set, options)) + keyPem(requireKey(set, "combined"), options)),
+    render(set, options) {
+      const certificates = certificatesPem(leafAndChain(set, options));
+      const key = keyPem(requireKey(set, "combined"), options);
+      return Buffer.from(options.keyFirst ? key + certificates : certificates + key);
+    },
     // A stored value without a key may be public, and whoever can read it must not be handed the key.
-    fits: ({ leaf, hasKey, isInPlace }) => leaf !== undefined && (hasKey || isInPlace),
+    fits: ({ leaf, hasKey }) => leaf !== undefined && hasKey,
   },
 };
 

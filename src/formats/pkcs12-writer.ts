@@ -7,6 +7,7 @@ import { SHA1, SHA256 } from "../decode/encryption/digests.ts";
 import { bmpString, deriveNow, pkcs12Kdf } from "../decode/encryption/kdf.ts";
 import type { Certificate } from "../model/material.ts";
 import { type Draw, drawFrom, encryptAes, encryptedKeyInfo, encryptTripleDes, ROUNDS } from "./encryption.ts";
+import { hashAsAlias } from "./parts.ts";
 
 interface Protection {
   password: string;
@@ -54,9 +55,11 @@ export function writePfx(content: PfxContent): Buffer {
  * The certificates are not encrypted: Java skips what is, in silence, when it is given no password. Without a password
  * there is no MAC either, so that the file opens with whichever password a reader insists on.
  */
-export function writeTruststore(certificates: Certificate[], protection: Protection): Buffer {
+export function writeTruststore(certificates: Certificate[], protection: Protection, aliasesOf = hashAsAlias): Buffer {
   const trusted = attribute(JAVA_TRUSTED_USAGE, oid(ANY_USAGE));
-  const bags = certificates.map(({ der, sha256 }) => certificateBag(der, setOf(friendlyName(sha256), trusted)));
+  const bags = certificates.flatMap((one) =>
+    aliasesOf(one, certificates).map((alias) => certificateBag(one.der, setOf(friendlyName(alias), trusted))),
+  );
   const safes = sequence(data(sequence(Buffer.concat(bags))));
   if (!protection.password) return sequence(integer(3), data(safes));
   const digest = hashOfAll(certificates.map(({ der }) => der));

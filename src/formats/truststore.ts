@@ -16,8 +16,8 @@ export const truststore: FormatDefinition = {
   options: ["password", "encryption"],
   fileName: "truststore.p12",
   bundle: {
-    render: ({ certificates }, { password = "", encryption = "3des" }) =>
-      writeTruststore(certificates, { password, encryption }),
+    render: ({ certificates }, { password = "", encryption = "3des", aliasesOf }) =>
+      writeTruststore(certificates, { password, encryption }, aliasesOf),
     fits: fitsBundle,
   },
 };

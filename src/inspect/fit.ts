@@ -8,12 +8,13 @@ import { Refusal } from "../model/errors.ts";
 import { type Content, fieldsOf, JSON_KEYS, stringifyFields } from "../model/fields.ts";
 import type { Kind } from "../model/kinds.ts";
 import type { Member } from "./arrange.ts";
+import { isKeyFirst } from "./layout.ts";
 import { unwrapped } from "./survey.ts";
 
 type Encoding = "base64" | "binary";
 
 /** As a config spells them. Defaults are left out. */
-export interface Fit extends Pick<RenderOptions, "includeRoot" | "keyEncoding" | "encryption" | "alias"> {
+export interface Fit extends Pick<RenderOptions, "includeRoot" | "keyEncoding" | "encryption" | "alias" | "keyFirst"> {
   format?: FormatName;
   encoding?: Encoding;
   fields?: Record<string, FormatName | { format: FormatName; encoding: Encoding }>;
@@ -136,6 +137,7 @@ function optionsOf({ format, value, hasRoot }: Slot): Fit {
   const [alias] = value.keystore?.keyAliases ?? [];
   const hasTraditionalKey = bytes.includes("BEGIN RSA PRIVATE KEY") || bytes.includes("BEGIN EC PRIVATE KEY");
   if (hasRoot) options.includeRoot = true;
+  if (format.options.includes("keyFirst") && isKeyFirst(bytes)) options.keyFirst = true;
   // The only encrypted key that is written is PKCS#8.
   if (hasTraditionalKey && !value.password) options.keyEncoding = "traditional";
   if (format.options.includes("encryption") && bytes.includes(oid(OID.pbes2))) options.encryption = "aes256";

@@ -1,5 +1,6 @@
 import type { KeystoreEntry } from "../decode/context.ts";
 import type { DecodeReport } from "../decode/decode.ts";
+import { groupBy } from "../model/group.ts";
 import type { Certificate, Material } from "../model/material.ts";
 import { sha256 } from "../model/text.ts";
 
@@ -12,6 +13,8 @@ export interface KeystoreFacts {
   keyCount: number;
   /** The certificates that are entries of their own, and that Java therefore trusts. */
   trusted: Certificate[];
+  /** The aliases of those, by the certificate's hash. */
+  trustedAliases: Map<string, string[]>;
   /** Secret keys, revocation lists and whatever else is no material. */
   otherCount: number;
 }
@@ -20,11 +23,13 @@ export function keystoreOf({ forms, keystoreEntries }: DecodeReport, material: M
   if (!forms.flat().some((form) => form === "pkcs12" || form === "jks")) return undefined;
   const ofKind = (kind: KeystoreEntry["kind"]) => keystoreEntries.filter((entry) => entry.kind === kind);
   const byHash = new Map(material.certificates.map((certificate) => [certificate.sha256, certificate]));
+  const trustedByHash = groupBy(ofKind("trusted"), ({ certificate }) => (certificate ? [sha256(certificate)] : []));
   return {
     aliases: aliasesOf(keystoreEntries.filter(({ kind }) => kind !== "certificate")),
     keyAliases: aliasesOf(ofKind("key")),
     keyCount: ofKind("key").length,
     trusted: ofKind("trusted").flatMap(({ certificate }) => (certificate && byHash.get(sha256(certificate))) ?? []),
+    trustedAliases: new Map([...trustedByHash].map(([hash, entries]) => [hash, aliasesOf(entries)])),
     otherCount: ofKind("other").length,
   };
 }

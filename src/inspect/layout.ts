@@ -1,5 +1,6 @@
 import type { Form } from "../decode/context.ts";
 import type { DecodeReport } from "../decode/decode.ts";
+import { toText } from "../decode/text/charset.ts";
 import { Refusal } from "../model/errors.ts";
 import type { Layout } from "../model/layout.ts";
 
@@ -26,4 +27,11 @@ function layoutOfPart(nested: readonly Form[]): Layout {
 export function jsonLayoutOf({ forms, outcome }: DecodeReport): Layout {
   const hasPlainPem = forms.some((nested) => nested.includes("pem") && !nested.includes("base64"));
   return { container: "json", isBase64: !hasPlainPem && !(outcome instanceof Refusal) };
+}
+
+/** Whether PEM has a private key before its first certificate, as Postfix needs it. */
+export function isKeyFirst(pem: Buffer): boolean {
+  const { text } = toText(pem);
+  const key = text.indexOf("PRIVATE KEY-");
+  return key >= 0 && key < text.indexOf("CERTIFICATE-");
 }

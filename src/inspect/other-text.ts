@@ -1,5 +1,6 @@
 // Tells the notes that tools and CAs put around PEM blocks from text that somebody needs, such as the rest of a .env file.
 // Whatever is not known to be a note counts as needed.
+import { toText } from "../decode/text/charset.ts";
 import { unescaped } from "../decode/text/pem.ts";
 import type { Certificate } from "../model/material.ts";
 
@@ -17,18 +18,26 @@ const TITLE_WORD = /\b(certificates?|cert|root|intermediates?|CA|chain|leaf|priv
 const SENTENCE = /^\p{Lu}\p{Ll}+,? (?:[\p{L}\p{N} .,'()!#/+-]|(?<=\d):){1,200}:?$/u;
 const CREDENTIAL_WORD = /pass|secret|token|\bpin\b/i;
 
-export function hasTextBesidePem(bytes: Buffer, certificates: Certificate[]): boolean {
-  const gaps = textOf(bytes)
-    .split(END_MARKER)
-    .map((piece) => (piece.includes("-----BEGIN") ? piece.slice(0, piece.lastIndexOf("-----BEGIN")) : piece));
+/** What is left of a block that is cut short or has lost a marker. */
+const REMAINS_OF_BLOCK = /^[ \t]{0,80}(-{1,5}[A-Z ]*-{0,5}|[A-Za-z0-9+/]*={0,2}|(Proc-Type|DEK-Info):.*)\r?$/gm;
+
+export function hasTextBesidePem(bytes: Buffer, certificates: Certificate[], isDamaged = false): boolean {
+  const pieces = unescaped(toText(bytes).text).split(END_MARKER);
+  const gaps = pieces.map((piece, index) => {
+    const begin = piece.lastIndexOf("-----BEGIN");
+    // A block that has no END line may be followed by anything.
+    const gap = begin < 0 || (isDamaged && index === pieces.length - 1) ? piece : piece.slice(0, begin);
+    return isDamaged ? gap.replace(REMAINS_OF_BLOCK, "") : gap;
+  });
   return !gaps.every((gap) => isNotes(gap, certificates));
 }
 
-/** Without the zero bytes of UTF-16 and a byte order mark, which is enough to know its lines by. */
-const textOf = (bytes: Buffer): string => unescaped(bytes.toString().replace(/[\0\ufeff\ufffd]/g, ""));
-
 function isNotes(gap: string, certificates: Certificate[]): boolean {
-  const lines = gap.split(/[\r\n]+/).filter((line) => line.trim());
+  // A note in another encoding than UTF-8 has replacement characters.
+  const lines = gap
+    .replaceAll("\ufffd", "")
+    .split(/[\r\n]+/)
+    .filter((line) => line.trim());
   let isUnderHeading = false;
   for (const [index, line] of lines.entries()) {
     if (isUnderHeading && /^\s/.test(line)) continue;

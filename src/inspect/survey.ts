@@ -3,7 +3,7 @@ import { salvage } from "../decode/salvage.ts";
 import { Refusal } from "../model/errors.ts";
 import { type Content, type Fields, fieldsOf } from "../model/fields.ts";
 import { membersOf, pointerTo } from "../model/pointer.ts";
-import { inspectValue, type ValueFacts } from "./value.ts";
+import { inspectValue, type ValueFacts, withoutBase64 } from "./value.ts";
 
 /** An Ed25519 key in DER. No material is shorter. */
 const FEWEST_BYTES = 48;
@@ -59,9 +59,7 @@ function valuesUnder(parent: string[], fields: Fields, array?: string): Value[] 
   });
 }
 
-/** A value's bytes without the base64 around them. */
-export const unwrapped = ({ bytes, layout }: SurveyedValue): Buffer =>
-  layout.isBase64 && layout.container !== "json" ? Buffer.from(bytes.toString(), "base64") : bytes;
+export const unwrapped = ({ bytes, layout }: SurveyedValue): Buffer => withoutBase64(bytes, layout);
 
 const hasCertificateMarker = (value: SurveyedValue): boolean => unwrapped(value).includes("CERTIFICATE-");
 

@@ -1,5 +1,7 @@
+import type { Form } from "../decode/context.ts";
 import { type DecodeReport, decodeWithReport } from "../decode/decode.ts";
 import { hasKeyMarker, salvage } from "../decode/salvage.ts";
+import { toText } from "../decode/text/charset.ts";
 import { isStorePassword } from "../formats/jks-writer.ts";
 import type { RefusalCode } from "../model/codes.ts";
 import { Refusal } from "../model/errors.ts";
@@ -7,7 +9,7 @@ import { fieldsOf, fieldValue, isBlank, JSON_KEYS } from "../model/fields.ts";
 import type { Layout } from "../model/layout.ts";
 import type { Material, SourceFile } from "../model/material.ts";
 import { type KeystoreFacts, keystoreOf } from "./keystore.ts";
-import { jsonLayoutOf, layoutOf } from "./layout.ts";
+import { isKeyFirst, jsonLayoutOf, layoutOf } from "./layout.ts";
 import { hasTextBesidePem } from "./other-text.ts";
 
 /** What a stored value is. It says nothing of whose it is. */
@@ -24,6 +26,8 @@ export interface ValueFacts {
   foreignBlocks: string[];
   /** Its material stands among text that is more than notes on it, as in a .env file. */
   hasOtherText?: boolean;
+  /** It is PEM, with the key before the certificates. */
+  isKeyFirst?: boolean;
   /** Also when the key is locked or damaged. */
   hasKey: boolean;
   /** The one of the given passwords that opened it; undefined when none was needed. Of several, the last given. */
@@ -58,7 +62,8 @@ export async function inspectValue(bytes: Buffer, passwords: string[]): Promise<
     jsonKeys: jsonKeys ?? [],
     // A curve's parameters say nothing that its key does not.
     foreignBlocks: otherLabels.filter((label) => label !== "EC PARAMETERS"),
-    hasOtherText: !refusal && hasOtherText(parts, layout, material),
+    hasOtherText: hasOtherText(parts, layout, report, material),
+    isKeyFirst: layout.container === "pem" && isKeyFirst(withoutBase64(bytes, layout)),
     hasKey: material.keys.length > 0 || hasUnreadKey,
     password: refusal ? undefined : passwords.findLast((given) => given !== "" && report.passwordsUsed.includes(given)),
     keystore,
@@ -67,16 +72,31 @@ export async function inspectValue(bytes: Buffer, passwords: string[]): Promise<
   return layout.container === "jks" && !refusal ? withStorePassword(facts, bytes, passwords) : facts;
 }
 
-function hasOtherText(parts: Buffer[], { container, isBase64 }: Layout, material: Material): boolean {
-  const hasTextInPem = (part: Buffer) => hasTextBesidePem(part, material.certificates);
-  if (container === "json") return !isBase64 && parts.some((part) => part.includes("-----BEGIN") && hasTextInPem(part));
-  if (container !== "pem") return false;
-  return parts.some((part) => hasTextInPem(isBase64 ? Buffer.from(part.toString(), "base64") : part));
+/** A value's bytes without the base64 around them. */
+export const withoutBase64 = (bytes: Buffer, { isBase64, container }: Layout): Buffer =>
+  isBase64 && container !== "json" ? Buffer.from(bytes.toString(), "base64") : bytes;
+
+const DOCUMENT_FORMS: Form[] = ["yaml", "json", "text"];
+
+function hasOtherText(parts: Buffer[], layout: Layout, { outcome, forms }: DecodeReport, material: Material): boolean {
+  const isDamaged = outcome instanceof Refusal;
+  const hasTextInPem = (part: Buffer) =>
+    hasTextBesidePem(withoutBase64(part, layout), material.certificates, isDamaged);
+  switch (layout.container) {
+    case "pem":
+      return parts.some(hasTextInPem);
+    case "json":
+      return !isDamaged && !layout.isBase64 && parts.some((part) => part.includes("-----BEGIN") && hasTextInPem(part));
+    case "other":
+      return forms.flat().some((form) => DOCUMENT_FORMS.includes(form));
+    default:
+      return false;
+  }
 }
 
 /** Decoding needs no password for a JKS's certificates, but Java refuses the whole file unless that password is right. */
 function withStorePassword(facts: ValueFacts, bytes: Buffer, passwords: string[]): ValueFacts {
-  const keystore = facts.layout.isBase64 ? Buffer.from(bytes.toString(), "base64") : bytes;
+  const keystore = withoutBase64(bytes, facts.layout);
   const password = [...passwords, ""].find(
     (given) => isStorePassword(keystore, given) || isStorePassword(keystore, given.replace(/\r?\n$/, "")),
   );
@@ -100,7 +120,7 @@ async function readable({ outcome, otherLabels }: DecodeReport, files: SourceFil
 
 /** A value of format `json` is still known by its first key once it is cut short, or has had line breaks pasted in. */
 function keysOfDamagedJson(bytes: Buffer): string[] | undefined {
-  const text = bytes.toString("latin1").replaceAll("\0", "");
+  const text = toText(bytes).text;
   if (!/^\s*\{\s*"certificate"/.test(text)) return undefined;
   return [...text.matchAll(/[{,]\s*"([^"]{0,80})"\s*:/g)].map(([, key]) => key as string);
 }

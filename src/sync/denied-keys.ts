@@ -2,21 +2,30 @@ import type { Canonical } from "../canon/canonical.ts";
 import { named } from "../canon/certificates.ts";
 import type { Sync } from "../config/sync.ts";
 import { Refusal } from "../model/errors.ts";
+import type { Certificate } from "../model/material.ts";
 import type { StoredValue } from "./destinations/driver.ts";
 
-/** Only what would be published counts, so a source may still hold the old files beside their replacements. */
+/** `denyKeys` names a key by its own hash, or by that of a certificate for it. */
+export const isDenied = (one: { spkiSha256: string; sha256?: string }, denied: ReadonlySet<string>): boolean =>
+  denied.has(one.spkiSha256) || (one.sha256 !== undefined && denied.has(one.sha256));
+
+/** Adds the key of each certificate that is named, so that this key is also known alone or in another certificate. */
+export function withKeysOfCertificates(hashes: ReadonlySet<string>, certificates: Certificate[]): Set<string> {
+  const listed = certificates.filter(({ sha256 }) => hashes.has(sha256));
+  return new Set([...hashes, ...listed.map(({ spkiSha256 }) => spkiSha256)]);
+}
+
+/** Only what would be published counts, so a source may still contain the old files beside their replacements. */
 export function refuseDeniedKeys({ deniedKeys }: Sync, canonical: Canonical): void {
-  const denied = deniedKeys.size
-    ? publishedParts(canonical).find(({ spkiSha256 }) => deniedKeys.has(spkiSha256))
-    : undefined;
+  const denied = deniedKeys.size ? publishedParts(canonical).find((part) => isDenied(part, deniedKeys)) : undefined;
   if (!denied) return;
   const isIssuer = canonical.kind === "certificate" && denied !== canonical.leaf;
-  const cure = isIssuer
+  const fix = isIssuer
     ? "It is a CA of the chain: have the certificate issued by another CA, or correct the hash if you meant the leaf's"
     : "Deliver material with a new key";
   throw new Refusal(
     "key_denied",
-    `the key of ${named(denied)} is listed in \`denyKeys\` (${denied.spkiSha256}). ${cure}.`,
+    `the key of ${named(denied)} is listed in \`denyKeys\` (${denied.spkiSha256}). ${fix}.`,
   );
 }
 
@@ -27,6 +36,6 @@ function publishedParts(canonical: Canonical) {
 
 export function holdsDeniedKey({ deniedKeys }: Sync, stored: StoredValue[]): boolean {
   return stored.some(({ material: { certificates, keys, requests } }) =>
-    [...certificates, ...keys, ...requests].some(({ spkiSha256 }) => deniedKeys.has(spkiSha256)),
+    [...certificates, ...keys, ...requests].some((one) => isDenied(one, deniedKeys)),
   );
 }

@@ -91,7 +91,7 @@ describe("chain_incomplete", () => {
       .refuses("chain_incomplete");
     await serving()
       .drop(placeholder.pem + placeholder.keyPem)
-      .refuses("chain_incomplete");
+      .refuses("downgrade");
   });
 
   test("lets through a longer chain, a leaf of the root itself, and a lone leaf where no chain was", async () => {

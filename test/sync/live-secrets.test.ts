@@ -75,9 +75,9 @@ test.each([
 });
 
 test("a bundle's line names what it gains and loses", async () => {
-  const shop = project({ kind: "bundle" }).drop(first.pem);
+  const shop = project({ kind: "bundle" }).drop(pems(first, root));
   await shop.writes();
-  const [{ msg }] = await shop.drop(second.pem).writes();
+  const [{ msg }] = await shop.drop(pems(second, root)).writes();
   expect(msg).toContain("added CN=Client CA 2; removed CN=Client CA 1");
 });
 
@@ -91,5 +91,5 @@ test("a self-signed successor is called that", async () => {
   const shop = project().drop(combined(old));
   await shop.writes();
   const lone = issue(old.subject, undefined, { days: [-1, 300] });
-  expect(await shop.drop(lone.pem + lone.keyPem).refuses("chain_incomplete")).toContain("self-signed");
+  expect(await shop.drop(lone.pem + lone.keyPem).refuses("downgrade")).toContain("self-signed");
 });

@@ -42,6 +42,7 @@ export function addFileCommands(commands: Commands, io: Io): void {
     .option("--pfx-password-env <variable>", "a variable that holds the password of a keystore that is written")
     .option("--key-password-env <variable>", "a variable that holds the password of a PEM key that is written")
     .option("--alias <name>", "the name of the key's entry in a PFX or JKS")
+    .option("--key-first", "put the key before the certificates in format combined")
     .option("--out <folder>", "write the JSON, PEM and PFX forms, or --format alone, to this folder")
     .addOption(new Option("--check", "exit 1 if a file is not canonical").conflicts("out"))
     .action(async (paths, options) => commands.print((await import("../normalize.ts")).normalize(paths, options, io)));

@@ -1,12 +1,16 @@
-import { covers, isSelfSigned, named, namesOf } from "../../canon/certificates.ts";
+import { covers, isIssuedBy, isSelfSigned, named, namesOf } from "../../canon/certificates.ts";
 import { cameWithoutIssuer } from "../../canon/fixes.ts";
 import { label } from "../../config/references.ts";
 import { holdsPart, type Sync } from "../../config/sync.ts";
+import { allowsPurpose, purposesOf } from "../../decode/x509/extensions.ts";
+import { ALIAS } from "../../formats/format.ts";
 import { isFault } from "../../model/fault.ts";
-import { listed } from "../../model/text.ts";
+import type { Certificate } from "../../model/material.ts";
+import { listed, shownName } from "../../model/text.ts";
 import type { DestinationInput } from "../destinations/driver.ts";
-import { type Proposal, storedLeaves } from "../guards/guard.ts";
-import { whyPasswordIsLost } from "../guards/key.ts";
+import { droppedCrossSign, storedPathOf } from "../guards/chain.ts";
+import { type Proposal, type StoredSet, storedSetOf } from "../guards/guard.ts";
+import { isPlaceholder } from "../guards/leaf.ts";
 import type { Warning } from "../result.ts";
 import type { Wanted } from "./decision.ts";
 import type { Situation } from "./situation.ts";
@@ -19,8 +23,9 @@ export function standingWarnings({ sync, destinations }: Situation, wanted: Want
   const hasKey = wanted.canonical.kind === "certificate" && wanted.canonical.key;
   for (const input of destinations) {
     if (!hasKey || !holdsPart(input.destination, "key") || !isReadableByAll(input)) continue;
-    const message = `${label(input.destination.secret)} holds a private key that every user can read. Set a \`mode\` such as "0640", with a \`group\`.`;
-    warnings.push({ code: "key_readable", message });
+    const secret = label(input.destination.secret);
+    const message = `${secret} contains a private key that every user can read. Set a \`mode\` such as "0640", with a \`group\`.`;
+    warnings.push({ code: "key_readable", message, secrets: [secret] });
   }
   return warnings;
 }
@@ -42,10 +47,14 @@ function sourceWarnings({ canonical, material }: Wanted, sync: Sync): Warning[] 
     }
     if (canonical.hasMixedKeyTypes) {
       const message =
-        "the source has both an RSA and an EC certificate, so the newer one is written and they can take turns. " +
+        "the source has both an RSA and an EC certificate, so the stored type stays until its certificate expires. " +
         "Choose with `keyType`, or give each a sync of its own.";
       warnings.push({ code: "mixed_key_types", message });
     }
+  }
+  if (material.distrusted) {
+    const message = `the source marks ${listed(material.distrusted.map(named))} as distrusted, so that is left out. Remove it from the source.`;
+    warnings.push({ code: "distrusted_ca", message });
   }
   // A renewal may be in the archive, beside the old files.
   const archive = material.findings.find(({ code }) => code === "archive_skipped");
@@ -58,20 +67,93 @@ function sourceWarnings({ canonical, material }: Wanted, sync: Sync): Warning[] 
   return warnings;
 }
 
-const WRITE_CHECKS = [namesDropped, chainMissing, aliasChanged, passwordLost];
+const WRITE_CHECKS = [
+  namesDropped,
+  usageDropped,
+  chainMissing,
+  rootChanged,
+  crossSignDropped,
+  staleCaFields,
+  aliasChanged,
+];
 
 /** What is doubtful about writes that no guard holds back. */
-export const writeWarnings = (proposal: Proposal): Warning[] =>
-  WRITE_CHECKS.flatMap((check) => check(proposal)).map((warning) => ({ ...warning, isAboutOneWrite: true }));
+export function writeWarnings(proposal: Proposal): Warning[] {
+  const set = storedSetOf(proposal);
+  return WRITE_CHECKS.flatMap((check) => check(proposal, set)).map((warning) => ({
+    ...warning,
+    isAboutOneWrite: true,
+  }));
+}
 
-function namesDropped(proposal: Proposal): Warning[] {
-  const { canonical } = proposal;
+function namesDropped({ canonical }: Proposal, { leaves }: StoredSet): Warning[] {
   if (canonical.kind !== "certificate") return [];
-  const storedNames = new Set(storedLeaves(proposal).flatMap(namesOf));
+  const storedNames = new Set(leaves.flatMap(namesOf));
   const dropped = [...storedNames].filter((name) => !covers(canonical.leaf, name));
   if (!dropped.length) return [];
   const message = `${named(canonical.leaf)} no longer covers ${listed(dropped, 10)}. Reissue it if those are still served.`;
   return [{ code: "names_dropped", message }];
+}
+
+function usageDropped({ canonical }: Proposal, { leaves }: StoredSet): Warning[] {
+  if (canonical.kind !== "certificate") return [];
+  // A leaf that lists no purpose serves every one.
+  const stored = leaves.filter((leaf) => !isPlaceholder(leaf)).flatMap((leaf) => purposesOf(leaf) ?? ["clientAuth"]);
+  const dropped = [...new Set(stored)].filter((purpose) => !allowsPurpose(canonical.leaf, purpose));
+  if (!dropped.length) return [];
+  const message = `${named(canonical.leaf)} no longer has the usage ${listed(dropped)}. Whatever relies on that needs another certificate.`;
+  return [{ code: "usage_dropped", message }];
+}
+
+function rootChanged({ canonical, material, replacements }: Proposal, set: StoredSet): Warning[] {
+  const stored = replacements.flatMap((one) => one.stored).find(({ leaf }) => leaf && !isPlaceholder(leaf));
+  if (canonical.kind !== "certificate" || !stored?.leaf) return [];
+  const path = [canonical.leaf, ...canonical.chain()];
+  const storedPath = storedPathOf(stored.leaf, stored.material, set);
+  const [top, storedTop] = [path.at(-1), storedPath.at(-1)] as [Certificate, Certificate];
+  // A leaf that is stored alone does not show its root, unless a root would sign the new leaf directly too.
+  if (storedPath.length === 1 && (path.length > 1 || cameWithoutIssuer(canonical, material))) return [];
+  if (haveOneIssuer(top, storedTop, canonical.root)) return [];
+  const message = `${named(canonical.leaf)} chains to the root "${top.issuer}", and the stored one to another, "${storedTop.issuer}". Check that all clients trust the new root.`;
+  return [{ code: "root_changed", message }];
+}
+
+/** A new root may have the old one's name. Its key shows in the root itself, or else in the key identifiers. */
+function haveOneIssuer(a: Certificate, b: Certificate, root?: Certificate): boolean {
+  if (root && isIssuedBy(a, root)) return isIssuedBy(b, root);
+  const haveOtherKeys = a.authorityKeyId && b.authorityKeyId && a.authorityKeyId !== b.authorityKeyId;
+  return a.issuerId === b.issuerId && !haveOtherKeys;
+}
+
+function crossSignDropped({ canonical, replacements, now }: Proposal): Warning[] {
+  const withRoot = replacements.filter(({ destination }) => destination.includeRoot && holdsPart(destination, "chain"));
+  const crossSign = canonical.kind === "certificate" && withRoot.length > 0 && droppedCrossSign(canonical, now);
+  if (!crossSign) return [];
+  const message =
+    `with \`includeRoot\` the chain leaves out the cross-signed ${named(crossSign)}, which clients that know only "${crossSign.issuer}" need. ` +
+    "To keep it, add that older root to the source or to `trust`.";
+  return [{ code: "cross_sign_dropped", message, secrets: withRoot.map(({ secret }) => secret) }];
+}
+
+/** Another writer's field, such as `ca.crt`, that verified the stored leaf and will not verify the new one. */
+function staleCaFields({ canonical, replacements }: Proposal, set: StoredSet): Warning[] {
+  if (canonical.kind !== "certificate") return [];
+  const verifies = (cas: Certificate[], path: Certificate[]) =>
+    path.some((one) => cas.some((ca) => isIssuedBy(one, ca)));
+  const path = [canonical.leaf, ...canonical.chain()];
+  return replacements.flatMap(({ secret, stored }) => {
+    const { leaf, material, caFields = [] } = stored.find((value) => value.leaf) ?? {};
+    if (!leaf || !material) return [];
+    return caFields
+      .filter(
+        ({ certificates }) =>
+          verifies(certificates, storedPathOf(leaf, material, set)) && !verifies(certificates, path),
+      )
+      .map(({ field }): Warning => {
+        const message = `the field "${shownName(field)}" of ${secret} has the CA of the old certificate, and not of the new one. Update it, or add it to \`fields\`.`;
+        return { code: "stale_ca_field", message, secrets: [secret] };
+      });
+  });
 }
 
 function chainMissing({ isRollback, canonical, material, replacements }: Proposal): Warning[] {
@@ -92,17 +174,14 @@ function chainMissing({ isRollback, canonical, material, replacements }: Proposa
 /** A Java service may ask its keystore for the key by its alias. */
 function aliasChanged({ replacements }: Proposal): Warning[] {
   return replacements.flatMap(({ destination, secret, stored }): Warning[] => {
-    const value = stored.find(({ keystore }) => keystore?.keyAliases.length);
-    const alias = value?.keystore?.keyAliases[0];
-    const next = destination.alias ?? value?.slot.format.defaultAlias;
+    const alias = stored.find(({ keystore }) => keystore?.keyAliases.length)?.keystore?.keyAliases[0];
+    if (alias === undefined) return [];
     // Java compares aliases without regard to case.
-    if (alias === undefined || alias.toLowerCase() === next?.toLowerCase()) return [];
-    const message = `the key in ${secret} loses its alias "${alias}". If something asks for the key by that name, set \`alias\`.`;
-    return [{ code: "alias_changed", message }];
+    const isKept = destination.alias
+      ? alias.toLowerCase() === destination.alias.toLowerCase()
+      : ALIAS.pattern.test(alias);
+    if (isKept) return [];
+    const message = `the key in ${secret} loses its alias "${shownName(alias)}". If something asks for the key by that name, correct \`alias\`.`;
+    return [{ code: "alias_changed", message, secrets: [secret] }];
   });
-}
-
-function passwordLost({ replacements }: Proposal): Warning[] {
-  const messages = replacements.flatMap((replacement) => whyPasswordIsLost(replacement) ?? []);
-  return messages.map((message) => ({ code: "would_lose_password", message }));
 }

@@ -33,7 +33,7 @@ export const certificateDriver: DestinationDriver = {
       throw new Refusal("key_missing", message);
     }
     const chain = chainOf(state.destination.includeRoot);
-    const isHeldIn = (content: Content | undefined) => holds(content, leaf, chain);
+    const isHeldIn = (content: Content | undefined) => containsSet(content, leaf, chain);
     const reason = isHeldIn(contentOf(state)) ? undefined : whyRejected(state, leaf, chain);
     if (reason) throw new Refusal("consumer_would_reject", reason);
 
@@ -69,7 +69,7 @@ function withheldChain(content: Content | undefined, leaf: Certificate): string[
   return recordedIssuers(textField(content, CHAIN_RECORD) ?? "", leaf.der) ?? assumed;
 }
 
-function holds(content: Content | undefined, leaf: Certificate, chain: Certificate[]): boolean {
+function containsSet(content: Content | undefined, leaf: Certificate, chain: Certificate[]): boolean {
   const [storedLeaf, ...storedChain] = certificatesIn(content);
   if (!storedLeaf?.equals(leaf.der)) return false;
   if (textField(content, "chain") === undefined) return fitsRecord(textField(content, CHAIN_RECORD), leaf, chain);
@@ -90,19 +90,11 @@ function fitsRecord(record: string | undefined, leaf: Certificate, chain: Certif
 /** Why the service would refuse this set, if it would, and what to do. */
 function whyRejected(state: DestinationState, leaf: Certificate, chain: Certificate[]): string | undefined {
   if (state.snapshot.unwritable) return state.snapshot.unwritable;
-  const limits = state.destination.secret.store.traits.importLimits;
-  if (!limits) return undefined;
-  for (const { whyBroken, takes, cure } of limits.rules) {
-    const fault = whyBroken({ certificates: [leaf, ...chain], lacksIssuer: false, hasEncryptedKey: false });
-    if (fault) return `the service takes ${takes}, but ${fault}. ${cure}.`;
-  }
   const [storedLeaf] = certificatesIn(contentOf(state));
-  const storedKey = limits.keepsKeyAlgorithm && storedLeaf && parse(storedLeaf).keyAlgorithm;
-  if (storedKey && storedKey !== leaf.keyAlgorithm) {
-    return (
-      `the key of ${named(leaf)} is ${leaf.keyAlgorithm}, and the service lets no renewal change the stored key type and size, ${storedKey}. ` +
-      "Have it reissued for such a key, or import it under a new name and move its users there."
-    );
+  const replaced = storedLeaf && parse(storedLeaf);
+  for (const { whyBroken, takes, fix } of state.destination.secret.store.traits.importLimits?.rules ?? []) {
+    const fault = whyBroken({ certificates: [leaf, ...chain], replaced, lacksIssuer: false, hasEncryptedKey: false });
+    if (fault) return `the service takes ${takes}, but ${fault}. ${fix}.`;
   }
   return undefined;
 }

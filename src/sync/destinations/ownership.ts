@@ -1,5 +1,5 @@
 // Tells a stored value that is ours to replace from one that somebody put there for another purpose.
-// Each reason completes "it holds …".
+// Each reason completes "it contains …".
 
 import type { Destination, Sync } from "../../config/sync.ts";
 import type { FormatName } from "../../formats/format.ts";
@@ -13,21 +13,27 @@ import { type Content, fieldsOf, JSON_KEYS } from "../../model/fields.ts";
 import type { Layout } from "../../model/layout.ts";
 import type { Material } from "../../model/material.ts";
 import { findField, pointerTo, withField } from "../../model/pointer.ts";
-import { listed } from "../../model/text.ts";
+import { isPlainName, listed, shownName } from "../../model/text.ts";
 import type { DestinationState, StoredValue } from "./driver.ts";
 
-export function whyForeignFields({ slots, sharesSecret }: Destination, content?: Content): string | undefined {
+export function whyForeignFields(destination: Destination, content?: Content): string | undefined {
   const fields = fieldsOf(content);
   if (!fields) return "something that is not a JSON object in UTF-8, so it has no fields";
-  for (const { field = "" } of slots) {
+  for (const { field = "" } of destination.slots) {
     const dotted = pointerTo(field.split("."));
     if (field.includes(".") && !fields.has(field) && findField(fields, dotted)) {
       return `a nested value where the field "${field}" would make a new top-level key. Its JSON Pointer is "${dotted}"`;
     }
     if (!withField(fields, field, Buffer.alloc(0))) return `a value that is no object on the way to "${field}"`;
   }
-  const others = [...fields.keys()].filter((key) => !slots.some(({ field }) => field === key));
-  return others.length && !sharesSecret ? otherKeys(others) : undefined;
+  const others = keysThatWouldGo(destination, content);
+  return others.length ? otherKeys(others) : undefined;
+}
+
+/** A destination that does not share its secret writes all of it. */
+export function keysThatWouldGo({ slots, sharesSecret }: Destination, content?: Content): string[] {
+  const keys = sharesSecret ? [] : [...(fieldsOf(content)?.keys() ?? [])];
+  return keys.filter((key) => !slots.some(({ field }) => field === key));
 }
 
 export function whyForeignValue(value: StoredValue, sync: Sync): string | undefined {
@@ -44,7 +50,7 @@ export function whyForeignValue(value: StoredValue, sync: Sync): string | undefi
   if (found.container !== wanted.container || found.isBase64 !== wanted.isBase64) {
     return `${describeLayout(found)} rather than ${describeLayout(wanted)}`;
   }
-  if (refusal || slot.format.fits({ ...value, hasSeparateChain: hasSeparateChain(sync) })) return undefined;
+  if (refusal || slot.format.fits({ ...value, hasSeparateChain: () => hasSeparateChain(sync) })) return undefined;
   return `${describeContents(material)} rather than format ${slot.format.name}`;
 }
 
@@ -75,6 +81,7 @@ async function findFit({ sync, destination, snapshot }: DestinationState, passwo
     ...snapshot,
     holdsBinary: destination.secret.store.traits.holdsBinary,
   });
+  if (!Object.keys(fit?.fields ?? {}).every(isPlainName)) return undefined;
   const kind = group.kind === sync.kind ? undefined : group.kind;
   return fit && { kind, format: fit.format, encoding: fit.encoding, fields: fit.fields };
 }
@@ -93,7 +100,8 @@ const layoutForReaders = ({ layout, hasPackedBlocks, isInPlace }: StoredValue): 
 const hasSeparateChain = ({ to }: Sync): boolean =>
   to.some(({ slots }) => slots.some(({ format }) => format.parts.chain && !format.parts.leaf));
 
-const otherKeys = (keys: string[]): string => `other keys (${listed(keys)}), which \`fields\` would leave alone`;
+const otherKeys = (keys: string[]): string =>
+  `other keys (${listed(keys.map(shownName))}), which \`fields\` would leave alone`;
 
 const LAYOUT_NAMES: Record<Layout["container"], { plain: string; base64: string }> = {
   pem: { plain: "PEM", base64: "PEM in base64" },

@@ -1,8 +1,13 @@
-// Where a destination's values lie within its secret.
+// Where a destination's values lie within its secret, and how each is rendered.
 
 import type { Destination, Slot } from "../../config/sync.ts";
+import { ALIAS, type RenderOptions } from "../../formats/format.ts";
+import type { KeystoreFacts } from "../../inspect/keystore.ts";
 import { type Content, type Fields, fieldsOf, JSON_KEYS, stringifyFields } from "../../model/fields.ts";
+import { groupBy } from "../../model/group.ts";
+import type { Certificate } from "../../model/material.ts";
 import { findField, pathOf, withField } from "../../model/pointer.ts";
+import type { DestinationState, StoredValue } from "./driver.ts";
 
 /** What a secret holds in one slot. A map that is taken whole reads as format `json` would write it. */
 export function readSlot(content: Content | undefined, { field }: Slot): Buffer | undefined {
@@ -24,6 +29,36 @@ export function fillSlots({ secret, slots, sharesSecret }: Destination, values: 
       withField(fields, field, bytes) ?? (withField(withoutKey(fields, pathOf(field)[0]), field, bytes) as Fields);
   }
   return isMap ? fields : Buffer.from(stringifyFields(fields));
+}
+
+/** How a slot is rendered. A keystore keeps the stored aliases that the config does not name. */
+export function renderOptionsOf(slot: Slot, state: DestinationState, stored: StoredValue[] = []): RenderOptions {
+  const { includeRoot, keyEncoding, encryption, alias, keyFirst } = state.destination;
+  const protection = slot.passwordProtects === "key" ? { keyPassword: state.password } : { password: state.password };
+  const keystore = stored.find((value) => value.slot === slot)?.keystore;
+  const aliases = keystore && { alias: alias ?? keystore.keyAliases.find(isWritable), aliasesOf: aliasesIn(keystore) };
+  return { includeRoot, keyEncoding, encryption, alias, keyFirst, ...protection, ...aliases };
+}
+
+const isWritable = (alias: string): boolean => ALIAS.pattern.test(alias);
+
+/** An entry keeps its aliases. A successor with the same subject takes them over once that entry is gone. */
+function aliasesIn({ trusted, trustedAliases }: KeystoreFacts): RenderOptions["aliasesOf"] {
+  const bySubject = groupBy(trusted, ({ subjectId }) => [subjectId]);
+  const chosenFor = ({ sha256 }: Certificate) =>
+    (trustedAliases.get(sha256) ?? []).filter((alias) => isWritable(alias) && alias !== sha256);
+
+  return (certificate, bundle) => {
+    const { sha256, subjectId } = certificate;
+    let aliases = chosenFor(certificate);
+    const before = bySubject.get(subjectId);
+    if (before && !trustedAliases.has(sha256)) {
+      const gone = before.filter((old) => !bundle.some((kept) => kept.sha256 === old.sha256));
+      const added = bundle.filter((one) => one.subjectId === subjectId && !trustedAliases.has(one.sha256));
+      if (added.at(-1) === certificate) aliases = gone.flatMap(chosenFor);
+    }
+    return aliases.length ? [...new Set(aliases)] : [sha256];
+  };
 }
 
 const withoutKey = (fields: Fields, unwanted = ""): Fields => new Map([...fields].filter(([key]) => key !== unwanted));

@@ -1,12 +1,12 @@
-// Reads what a destination's slots hold, in the light of the sync that writes them.
-import { leafCandidates, pickLeaf } from "../../canon/leaf.ts";
-import { holdsPart, isInPlace, type Slot, type Sync } from "../../config/sync.ts";
+// Reads what a destination's slots contain, in the light of the sync that writes them.
+import { canIssue } from "../../canon/certificates.ts";
+import { leafCandidates, servedLeaf } from "../../canon/leaf.ts";
+import { type Destination, holdsPart, isInPlace, type Slot, type Sync } from "../../config/sync.ts";
 import { inspectValue, NO_MATERIAL } from "../../inspect/value.ts";
-import { Refusal } from "../../model/errors.ts";
 import { fieldsOf } from "../../model/fields.ts";
-import type { Certificate, Material } from "../../model/material.ts";
+import type { Material } from "../../model/material.ts";
 import { contentOf, type DestinationState, type InspectOptions, type StoredValue } from "./driver.ts";
-import { fittingSettings, whyForeignFields, whyForeignValue } from "./ownership.ts";
+import { fittingSettings, keysThatWouldGo, whyForeignFields, whyForeignValue } from "./ownership.ts";
 import { readSlot } from "./slots.ts";
 
 export async function inspectSlots(state: DestinationState, options: InspectOptions): Promise<StoredValue[]> {
@@ -14,9 +14,10 @@ export async function inspectSlots(state: DestinationState, options: InspectOpti
   const values: StoredValue[] = [];
   const [first] = destination.slots as [Slot];
   const foreign = first.field === undefined ? undefined : whyForeignFields(destination, contentOf(state));
-  if (foreign) values.push(foreignSecret(first, foreign));
+  if (foreign) values.push(foreignSecret(first, foreign, state));
+  const others = await readOtherFields(state, passwordsFor(state, options));
   for (const slot of destination.slots) {
-    const value = await inspectSlot(slot, state, options);
+    const value = await inspectSlot(slot, state, others, options);
     if (value) values.push(value);
   }
   if (!values.some(({ foreign }) => foreign)) return values;
@@ -28,13 +29,13 @@ const passwordsFor = ({ password }: DestinationState, { passwords }: InspectOpti
   password ? [password, ...passwords] : passwords;
 
 /** Stands for a secret whose fields, rather than any one value, are not ours. */
-const foreignSecret = (slot: Slot, foreign: string): StoredValue => ({
+const foreignSecret = (slot: Slot, foreign: string, state: DestinationState): StoredValue => ({
   slot,
   foreign,
   material: NO_MATERIAL,
   layout: { container: "other", isBase64: false },
   hasPackedBlocks: false,
-  jsonKeys: [],
+  jsonKeys: keysThatWouldGo(state.destination, contentOf(state)),
   foreignBlocks: [],
   hasKey: false,
   isInPlace: false,
@@ -44,6 +45,7 @@ const foreignSecret = (slot: Slot, foreign: string): StoredValue => ({
 async function inspectSlot(
   slot: Slot,
   state: DestinationState,
+  others: OtherField[],
   options: InspectOptions,
 ): Promise<StoredValue | undefined> {
   const { sync, destination, password } = state;
@@ -57,43 +59,47 @@ async function inspectSlot(
     slot,
     leaf: parts.leaf || parts.key ? leafOf(facts.material, sync, options) : undefined,
     isInPlace: isInPlace(sync, destination.secret, slot.field),
-    partner: await findPartner(facts.material, state, passwords),
+    partner: findPartner(facts.material, destination, others),
+    caFields: caFieldsAmong(others),
+    losesPassword: Boolean(facts.password) && !(slot.passwordProtects && password),
     opensAsConfigured: !slot.passwordProtects || (facts.password ?? "") === (password ?? ""),
   };
   return { ...value, foreign: whyForeignValue(value, sync) };
 }
 
-function leafOf(
-  material: Material,
-  { select, keyType }: Sync,
-  { leafIsCa, now }: InspectOptions,
-): Certificate | undefined {
-  try {
-    return pickLeaf(material, { select, keyType, now }).leaf;
-  } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
-    // A stored value with the wrong key or several sites still has a leaf that readers take: its first.
-    return leafCandidates(material)[0] ?? (leafIsCa ? material.certificates[0] : undefined);
+function leafOf(material: Material, { select, keyType }: Sync, { leafIsCa, now }: InspectOptions) {
+  return servedLeaf(material, { select, keyType, now }) ?? (leafIsCa ? material.certificates[0] : undefined);
+}
+
+interface OtherField {
+  field: string;
+  material: Material;
+}
+
+/** What other writers keep in PEM beside our fields. */
+async function readOtherFields(state: DestinationState, passwords: string[]): Promise<OtherField[]> {
+  const { slots, sharesSecret } = state.destination;
+  const others: OtherField[] = [];
+  for (const [field, { bytes }] of (sharesSecret && fieldsOf(contentOf(state))) || []) {
+    if (slots.some((slot) => slot.field === field) || !bytes.includes("-----BEGIN")) continue;
+    others.push({ field, material: (await inspectValue(bytes, passwords))?.material ?? NO_MATERIAL });
   }
+  return others;
 }
 
 /** Only where the destination writes one half of a pair: one that writes both keeps them matching. */
-async function findPartner(
-  own: Material,
-  state: DestinationState,
-  passwords: string[],
-): Promise<StoredValue["partner"]> {
-  const { destination } = state;
+function findPartner(own: Material, destination: Destination, others: OtherField[]): StoredValue["partner"] {
   const writesLeaf = holdsPart(destination, "leaf");
-  if (!destination.sharesSecret || writesLeaf === holdsPart(destination, "key")) return undefined;
+  if (writesLeaf === holdsPart(destination, "key")) return undefined;
   const ofLeaves = (material: Material) => leafCandidates(material).map(({ spkiSha256 }) => spkiSha256);
   const ofKeys = (material: Material) => material.keys.map(({ spkiSha256 }) => spkiSha256);
   const [ourHalf, otherHalf] = writesLeaf ? [ofLeaves, ofKeys] : [ofKeys, ofLeaves];
-
-  for (const [field, { bytes }] of fieldsOf(contentOf(state)) ?? []) {
-    if (destination.slots.some((slot) => slot.field === field) || !bytes.includes("-----BEGIN")) continue;
-    const keys = otherHalf((await inspectValue(bytes, passwords))?.material ?? NO_MATERIAL);
-    if (ourHalf(own).some((key) => keys.includes(key))) return { field, keys };
-  }
-  return undefined;
+  return others
+    .map(({ field, material }) => ({ field, keys: otherHalf(material) }))
+    .find(({ keys }) => ourHalf(own).some((key) => keys.includes(key)));
 }
+
+const caFieldsAmong = (others: OtherField[]): StoredValue["caFields"] =>
+  others
+    .map(({ field, material: { certificates } }) => ({ field, certificates }))
+    .filter(({ certificates }) => certificates.length > 0 && certificates.every(canIssue));

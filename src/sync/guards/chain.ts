@@ -1,69 +1,85 @@
+// Compares a new chain with the stored one.
 import type { CertificateSet } from "../../canon/canonical.ts";
-import { isSelfSigned, isSignedBy, named } from "../../canon/certificates.ts";
+import { isCrossSignOf, isSelfSigned, isSignedBy, named } from "../../canon/certificates.ts";
 import { buildChain } from "../../canon/chain.ts";
 import { cameWithoutIssuer, whyNoIssuer } from "../../canon/fixes.ts";
+import type { Certificate, Material } from "../../model/material.ts";
 import { isoTime } from "../../model/text.ts";
-import type { StoredValue } from "../destinations/driver.ts";
-import { type Guard, type Proposal, storedLeaves, type Violation } from "./guard.ts";
+import type { Comparison, Guard, Regression, StoredSet } from "./guard.ts";
 
-const ADD_INTERMEDIATES = "Add the intermediates to the source.";
+const ADD_INTERMEDIATES = "Add the intermediates to the source";
+
+/** A stored leaf and its issuers, which may be in another part of the set. */
+export const storedPathOf = (leaf: Certificate, own: Material, set: StoredSet): [Certificate, ...Certificate[]] => [
+  leaf,
+  ...buildChain(leaf, [...own.certificates, ...set.chain]),
+];
 
 /** A leaf that fails against the CA that it names is damaged or came with the wrong chain, even on a first write. */
-export const leafHasItsIssuer: Guard = {
-  scope: "sync",
-  check({ canonical, material }) {
-    if (canonical.kind !== "certificate") return [];
-    const { leaf } = canonical;
-    const namesakes = material.certificates.filter(({ isCa, subjectId }) => isCa && subjectId === leaf.issuerId);
-    if (!namesakes.length || isSelfSigned(leaf) || !cameWithoutIssuer(canonical, material)) return [];
-    if (namesakes.some((issuer) => isSignedBy(leaf, issuer))) return [];
-    const message = `${named(leaf)} has no chain: ${whyNoIssuer(leaf, material)}. Deliver both again.`;
-    return [{ code: "chain_incomplete", message }];
-  },
-};
+export function leafHasItsIssuer({ canonical, material }: Pick<Comparison, "canonical" | "material">): Regression[] {
+  if (canonical.kind !== "certificate") return [];
+  const { leaf } = canonical;
+  const sameName = material.certificates.filter(({ isCa, subjectId }) => isCa && subjectId === leaf.issuerId);
+  if (!sameName.length || isSelfSigned(leaf) || !cameWithoutIssuer(canonical, material)) return [];
+  if (sameName.some((issuer) => isSignedBy(leaf, issuer))) return [];
+  const message = `${named(leaf)} has no chain: ${whyNoIssuer(leaf, material)}`;
+  return [{ code: "chain_incomplete", message, fix: "Deliver both again" }];
+}
 
 /** A stored chain is not replaced by none, by an expired one, or by a shorter one for the same leaf. */
-export const keepsChain: Guard = {
-  scope: "sync",
-  check(proposal, { secret, stored }) {
-    const { canonical } = proposal;
-    if (canonical.kind !== "certificate") return [];
-    return stored.flatMap((value) => compareChains(proposal, canonical, value, secret));
-  },
-};
-
-function compareChains(proposal: Proposal, set: CertificateSet, value: StoredValue, secret: string): Violation[] {
-  const { material, now } = proposal;
-  const { leaf } = set;
-  const { certificates } = value.material;
-  // A chain that is stored by itself belongs to the leaf in another part of the set.
-  const replacedLeaf = value.leaf ?? storedLeaves(proposal)[0] ?? leaf;
+export function keepsChain({ canonical, material, stored, set, secret, now }: Comparison): Regression[] {
+  if (canonical.kind !== "certificate") return [];
+  const { leaf } = canonical;
+  const { certificates } = stored.material;
+  const storedLeaf = stored.leaf ?? set.leaves[0];
+  // That is a `downgrade`.
+  if (storedLeaf && isSelfSigned(leaf)) return [];
+  const replacedLeaf = storedLeaf ?? leaf;
   const storedChain = buildChain(replacedLeaf, certificates);
-  const storedHashes = value.recordedChain ?? storedChain.map(({ sha256 }) => sha256);
-  const hasStoredChain = value.leaf ? storedHashes.length > 0 : !certificates.every(isSelfSigned);
-  if (hasStoredChain && (isSelfSigned(leaf) || cameWithoutIssuer(set, material))) {
-    const why = isSelfSigned(leaf)
-      ? "it is self-signed. Deliver the CA's certificate for this site."
-      : `${whyNoIssuer(leaf, material)}. ${ADD_INTERMEDIATES}`;
-    return [{ code: "chain_incomplete", message: `${secret} holds a chain, but ${named(leaf)} has none: ${why}` }];
+  const storedHashes = stored.recordedChain ?? storedChain.map(({ sha256 }) => sha256);
+  const hasStoredChain = stored.leaf ? storedHashes.length > 0 : !certificates.every(isSelfSigned);
+  if (hasStoredChain && (isSelfSigned(leaf) || cameWithoutIssuer(canonical, material))) {
+    const why = isSelfSigned(leaf) ? "it is self-signed" : whyNoIssuer(leaf, material);
+    const message = `${secret} contains a chain, but ${named(leaf)} has none: ${why}`;
+    const fix = isSelfSigned(leaf) ? "Deliver the CA's certificate for this site" : ADD_INTERMEDIATES;
+    return [{ code: "chain_incomplete", message, fix }];
   }
 
-  const violations: Violation[] = [];
-  const chain = set.chain();
+  const regressions: Regression[] = [];
+  const chain = canonical.chain();
   const expired = chain.find(({ notAfter }) => notAfter < now);
   const isStoredValid = [replacedLeaf, ...storedChain].every(({ notAfter }) => notAfter >= now);
   if (expired && storedHashes.length && isStoredValid) {
-    const message =
-      `${named(expired)} in the new chain expired at ${isoTime(expired.notAfter)}, while the chain in ${secret} is valid. ` +
-      "Deliver the CA's current intermediates.";
-    violations.push({ code: "expired", message });
+    const message = `${named(expired)} in the new chain expired at ${isoTime(expired.notAfter)}, while the chain in ${secret} is valid`;
+    regressions.push({ code: "expired", message, fix: "Deliver the CA's current intermediates" });
   }
   const isStartOfStored = chain.every((issuer, index) => issuer.sha256.startsWith(storedHashes[index] ?? "-"));
   if (storedHashes.length > chain.length && replacedLeaf.sha256 === leaf.sha256 && isStartOfStored) {
     const missing = storedChain[chain.length];
     const next = missing ? `"${missing.subject}"` : "another issuer";
-    const message = `the chain in ${secret} goes on to ${next}, but that of ${named(leaf)} does not. ${ADD_INTERMEDIATES}`;
-    violations.push({ code: "chain_incomplete", message });
+    const message = `the chain in ${secret} goes on to ${next}, but that of ${named(leaf)} does not`;
+    regressions.push({ code: "chain_incomplete", message, fix: ADD_INTERMEDIATES });
   }
-  return violations;
+  return regressions;
 }
+
+/** With `includeRoot`, a chain ends at the new root where the source lacks the old one that cross-signed it. */
+export function droppedCrossSign(set: CertificateSet, now: number): Certificate | undefined {
+  const { root } = set;
+  const crossSign = root && set.chain().find((issuer) => isCrossSignOf(issuer, root));
+  return crossSign && crossSign.notAfter >= now ? crossSign : undefined;
+}
+
+export const keepsCrossSign: Guard = {
+  scope: "destination",
+  check({ canonical, now }, { destination, secret, stored }) {
+    if (canonical.kind !== "certificate" || !destination.includeRoot) return [];
+    const crossSign = droppedCrossSign(canonical, now);
+    const storedCas = stored.flatMap(({ material }) => material.certificates);
+    if (!crossSign || !storedCas.some((ca) => isCrossSignOf(ca, canonical.root as Certificate))) return [];
+    const message =
+      `${secret} would lose the cross-signed ${named(crossSign)}, which clients that know only "${crossSign.issuer}" need. ` +
+      "Add that older root to the source or to `trust`, or remove `includeRoot`.";
+    return [{ code: "chain_incomplete", message }];
+  },
+};

@@ -1,4 +1,6 @@
 import type { Canonical } from "../../canon/canonical.ts";
+import { distinct } from "../../canon/certificates.ts";
+import { label } from "../../config/references.ts";
 import type { Destination, Sync } from "../../config/sync.ts";
 import type { RefusalCode } from "../../model/codes.ts";
 import type { Certificate, Material } from "../../model/material.ts";
@@ -32,17 +34,54 @@ export interface Proposal {
   sync: Sync;
   material: Material;
   canonical: Canonical;
+  /** Whether a root that Node trusts issued this certificate. */
+  hasPublicIssuer?(certificate: Certificate): boolean;
+  /** The hashes of the stored leaves that are revoked. */
+  revoked?: ReadonlySet<string>;
+  /** The keys of the leaves that the sync stored earlier. Absent unless a lone key needed them and they could be read. */
+  earlierKeys?: ReadonlySet<string>;
   /** Every replacement that is being judged. */
   replacements: Replacement[];
   isRollback?: boolean;
   now: number;
 }
 
+/** What all the replacements contain together. A set may be split, with its leaf in one secret and its chain in another. */
+export interface StoredSet {
+  leaves: Certificate[];
+  /** Those that are stored by themselves. */
+  chain: Certificate[];
+}
+
 export interface Guard {
   /** What a violation holds back: the one destination, or all that the sync would write (see `enforceSyncGuards`). */
   scope: "destination" | "sync";
-  check(proposal: Proposal, replacement: Replacement): Violation[];
+  check(proposal: Proposal, replacement: Replacement, set: StoredSet): Violation[];
 }
 
-export const storedLeaves = ({ replacements }: Proposal): Certificate[] =>
-  replacements.flatMap(({ stored }) => stored.flatMap(({ leaf }) => leaf ?? []));
+export function storedSetOf({ replacements }: Proposal): StoredSet {
+  const values = replacements.flatMap(({ stored }) => stored);
+  return {
+    leaves: distinct(values.flatMap(({ leaf }) => leaf ?? [])),
+    chain: distinct(values.flatMap(({ leaf, material }) => (leaf ? [] : material.certificates))),
+  };
+}
+
+/** A stored value's secret and field, for messages. */
+export const placeOf = ({ secret, sharesSecret }: Destination, { slot }: StoredValue): string =>
+  label({ ...secret, field: sharesSecret ? slot.field : undefined });
+
+/** New material beside one value that it would replace. It needs no config, so `explain` can make one from a plan. */
+export interface Comparison extends Pick<Proposal, "material" | "canonical" | "hasPublicIssuer" | "revoked" | "now"> {
+  settings: Pick<Sync, "keyType" | "maxRemoved" | "deniedKeys">;
+  /** Names the stored value in messages. */
+  secret: string;
+  stored: Pick<StoredValue, "material" | "leaf" | "recordedChain" | "hasKey">;
+  set: StoredSet;
+}
+
+/** A way in which new material is unusable, or worse than what it replaces. Neither text has a full stop. */
+export interface Regression extends Violation {
+  /** What the owner of a sync should do. */
+  fix: string;
+}

@@ -1,35 +1,54 @@
-import { keepsBundle } from "./bundle.ts";
-import { keepsChain, leafHasItsIssuer } from "./chain.ts";
-import { consumersTakeValue } from "./consumer.ts";
-import type { Guard, Proposal, Violation } from "./guard.ts";
-import { keepsKey, keepsPair, keepsPassword, replacesOwnKey } from "./key.ts";
-import { leafIsValid, leafSucceedsStored } from "./leaf.ts";
-import { keepsExtras, keepsKeystoreEntries, keepsOtherSites, replacesOwnValue } from "./ownership.ts";
-import { respectsHold } from "./rollback.ts";
+import { keepsCrossSign } from "./chain.ts";
+import { consumersTakeValue, formatKeepsKey, keepsKeyFirst, keepsPassword, respectsHold } from "./destination.ts";
+import { type Comparison, type Guard, type Proposal, type Regression, storedSetOf, type Violation } from "./guard.ts";
+import { avoidsDeniedKey } from "./leaf.ts";
+import {
+  keepsCasOfOthers,
+  keepsExtras,
+  keepsPair,
+  replacesOwnCopy,
+  replacesOwnPart,
+  replacesOwnValue,
+} from "./ownership.ts";
+import { CHECKS_OF_NEW_MATERIAL, COMPARISONS } from "./regressions.ts";
 import { storeTakesValue, writesRarely } from "./store.ts";
+
+const withFix = ({ code, message, fix }: Regression): Violation => ({ code, message: `${message}. ${fix}.` });
+
+const onNewMaterial = (check: (proposal: Proposal) => Regression[]): Guard => ({
+  scope: "sync",
+  check: (proposal) => check(proposal).map(withFix),
+});
+
+const onEachStoredValue = (compare: (comparison: Comparison) => Regression[]): Guard => ({
+  scope: "sync",
+  check: (proposal, { secret, stored: values }, set) =>
+    values.flatMap((stored) => compare({ ...proposal, settings: proposal.sync, secret, stored, set })).map(withFix),
+});
 
 /** A refusal names the first violation that is not lifted, so the more basic causes come first. */
 const GUARDS: Guard[] = [
+  avoidsDeniedKey,
   storeTakesValue,
   consumersTakeValue,
   replacesOwnValue,
+  replacesOwnCopy,
   keepsExtras,
-  keepsKeystoreEntries,
   keepsPair,
-  keepsOtherSites,
+  keepsKeyFirst,
   keepsPassword,
+  keepsCrossSign,
   respectsHold,
   writesRarely,
-  leafIsValid,
-  leafHasItsIssuer,
-  replacesOwnKey,
-  keepsBundle,
-  leafSucceedsStored,
-  keepsChain,
-  keepsKey,
+  ...CHECKS_OF_NEW_MATERIAL.map(onNewMaterial),
+  replacesOwnPart,
+  formatKeepsKey,
+  ...COMPARISONS.map(onEachStoredValue),
+  keepsCasOfOthers,
 ];
 
 export function findViolations(scope: Guard["scope"], proposal: Proposal): Violation[] {
   const guards = GUARDS.filter((guard) => guard.scope === scope);
-  return proposal.replacements.flatMap((replacement) => guards.flatMap((guard) => guard.check(proposal, replacement)));
+  const set = storedSetOf(proposal);
+  return proposal.replacements.flatMap((one) => guards.flatMap((guard) => guard.check(proposal, one, set)));
 }

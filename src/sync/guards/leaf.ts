@@ -1,53 +1,112 @@
-import { compareAge, covers, named, namesOf } from "../../canon/certificates.ts";
+// Compares a new leaf with the stored one.
+import { compareAge, covers, isSelfSigned, named, namesOf } from "../../canon/certificates.ts";
+import { cameWithoutIssuer } from "../../canon/fixes.ts";
+import { allowsPurpose, hasAlternativeNames } from "../../decode/x509/extensions.ts";
 import type { Certificate } from "../../model/material.ts";
 import { isoTime, listed } from "../../model/text.ts";
-import type { Guard, Violation } from "./guard.ts";
+import { isDenied, withKeysOfCertificates } from "../denied-keys.ts";
+import { storedPathOf } from "./chain.ts";
+import type { Comparison, Guard, Regression } from "./guard.ts";
 
-export const leafIsValid: Guard = {
+export function leafIsValid({ canonical, now }: Pick<Comparison, "canonical" | "now">): Regression[] {
+  if (canonical.kind !== "certificate") return [];
+  const { leaf } = canonical;
+  if (now > leaf.notAfter) {
+    const message = `${named(leaf)} expired at ${isoTime(leaf.notAfter)}`;
+    return [{ code: "expired", message, fix: "Deliver a renewed one" }];
+  }
+  if (now < leaf.notBefore) {
+    const message = `${named(leaf)} is not valid before ${isoTime(leaf.notBefore)}`;
+    return [{ code: "not_yet_valid", message, fix: "The first pass after that writes it" }];
+  }
+  return [];
+}
+
+/** `denyKeys` may name a key by its certificate's hash, and a renewal may reuse that key. */
+export const avoidsDeniedKey: Guard = {
   scope: "sync",
-  check({ canonical, now }) {
-    if (canonical.kind !== "certificate") return [];
+  check({ sync: { deniedKeys }, canonical, material }, _replacement, { leaves }) {
+    if (!deniedKeys.size || canonical.kind !== "certificate") return [];
     const { leaf } = canonical;
-    if (now > leaf.notAfter) {
-      const message = `${named(leaf)} expired at ${isoTime(leaf.notAfter)}. Deliver a renewed one.`;
-      return [{ code: "expired", message }];
-    }
-    if (now < leaf.notBefore) {
-      const message = `${named(leaf)} is not valid before ${isoTime(leaf.notBefore)}. The first pass after that writes it.`;
-      return [{ code: "not_yet_valid", message }];
-    }
-    return [];
+    if (!withKeysOfCertificates(deniedKeys, [...leaves, ...material.certificates]).has(leaf.spkiSha256)) return [];
+    const message = `${named(leaf)} reuses the key of a certificate that is listed in \`denyKeys\` (key ${leaf.spkiSha256}). Deliver material with a new key.`;
+    return [{ code: "key_denied", message }];
   },
 };
 
-/** A renewal is for the same site as the stored leaf, and no older. */
-export const leafSucceedsStored: Guard = {
-  scope: "sync",
-  check({ sync, canonical, now }, { secret, stored }) {
-    if (canonical.kind !== "certificate") return [];
-    const { leaf } = canonical;
-    const violations: Violation[] = [];
-    for (const { leaf: replaced } of stored) {
-      if (!replaced) continue;
-      if (!namesOf(replaced).some((name) => covers(leaf, name))) {
-        const message =
-          `${named(leaf)} covers ${listed(namesOf(leaf))}, but ${secret} serves ${listed(namesOf(replaced))}. ` +
-          "Check that the right certificate was delivered.";
-        violations.push({ code: "different_names", message });
-      }
-      // A stored leaf of another type than `keyType` asks for is no later issue of this one.
-      const isOtherType = sync.keyType !== undefined && replaced.keyType !== sync.keyType;
-      // No client accepts a precertificate, so any certificate is better than one.
-      const isUsable = replaced.notAfter >= now && !replaced.isPrecertificate;
-      if (compareAge(leaf, replaced) < 0 && isUsable && !isOtherType) {
-        const message =
-          `${named(leaf)}, valid ${lifeOf(leaf)}, is older than the certificate in ${secret}, valid ${lifeOf(replaced)}. ` +
-          "Put the current one back in the source.";
-        violations.push({ code: "older_than_stored", message });
-      }
-    }
-    return violations;
-  },
-};
+export function isNoDowngrade(comparison: Comparison): Regression[] {
+  const { canonical, material, stored, set, secret, hasPublicIssuer } = comparison;
+  if (canonical.kind !== "certificate" || !stored.leaf) return [];
+  const storedPath = storedPathOf(stored.leaf, stored.material, set);
+  // A missing chain is `chain_incomplete`, and may yet arrive. A root in `trust` is one that the operator chose.
+  const skipsRoots = canonical.isTrusted || (storedPath.length > 1 && cameWithoutIssuer(canonical, material));
+  const why = whyWorse([canonical.leaf, ...canonical.chain()], storedPath, skipsRoots ? undefined : hasPublicIssuer);
+  if (!why) return [];
+  const message = `${named(canonical.leaf)} ${why}, unlike the certificate in ${secret}`;
+  return [{ code: "downgrade", message, fix: "Check how it was issued, and deliver a proper renewal" }];
+}
+
+export function keepsNames({ canonical, stored, secret }: Comparison): Regression[] {
+  if (canonical.kind !== "certificate" || !stored.leaf) return [];
+  const { leaf } = canonical;
+  const storedNames = namesOf(stored.leaf);
+  if (storedNames.some((name) => covers(leaf, name))) return [];
+  const message = `${named(leaf)} covers ${listed(namesOf(leaf))}, but ${secret} serves ${listed(storedNames)}`;
+  return [{ code: "different_names", message, fix: "Check that the right certificate was delivered" }];
+}
+
+export function isNoOlder(comparison: Comparison): Regression[] {
+  const { canonical, stored, set, secret, settings, hasPublicIssuer } = comparison;
+  const replaced = stored.leaf;
+  if (canonical.kind !== "certificate" || !replaced || compareAge(canonical.leaf, replaced) >= 0) return [];
+  const { leaf } = canonical;
+  // A stored leaf of another type than `keyType` asks for is no later issue of this one.
+  const isOtherType = settings.keyType !== undefined && replaced.keyType !== settings.keyType;
+  if (isOtherType || !isUsable(replaced, comparison)) return [];
+
+  // A real certificate is often backdated, and so is older than the placeholder or the mistake before it.
+  const storedPath = storedPathOf(replaced, stored.material, set);
+  const areRootsComparable = storedPath.length > 1;
+  if (whyWorse(storedPath, [leaf, ...canonical.chain()], areRootsComparable ? hasPublicIssuer : undefined)) return [];
+
+  const message = `${named(leaf)}, valid ${lifeOf(leaf)}, is older than the certificate in ${secret}, valid ${lifeOf(replaced)}`;
+  return [{ code: "older_than_stored", message, fix: "Put the current one back in the source" }];
+}
+
+function isUsable(leaf: Certificate, { now, revoked, settings }: Comparison): boolean {
+  const isWithdrawn = revoked?.has(leaf.sha256) || isDenied(leaf, settings.deniedKeys);
+  return leaf.notAfter >= now && !leaf.isPrecertificate && !isWithdrawn;
+}
 
 const lifeOf = ({ notBefore, notAfter }: Certificate): string => `${isoTime(notBefore)} to ${isoTime(notAfter)}`;
+
+/** cert-manager signs a temporary leaf with a throwaway CA of this name. */
+const isTemporary = ({ issuer }: Certificate): boolean => issuer === "CN=cert-manager.local";
+
+export const isPlaceholder = (leaf: Certificate): boolean => isTemporary(leaf) || isSelfSigned(leaf);
+
+const rsaBitsOf = ({ keyType, keyAlgorithm }: Certificate): number =>
+  keyType === "rsa" ? Number(keyAlgorithm.split(" ")[1]) : Number.POSITIVE_INFINITY;
+
+const hasWeakSignature = ({ signatureDigest }: Certificate): boolean =>
+  signatureDigest === "md5" || signatureDigest === "sha1";
+
+type Path = [leaf: Certificate, ...issuers: Certificate[]];
+
+/** Completes a sentence about the first leaf, if it is plainly worse than the second. */
+function whyWorse(path: Path, otherPath: Path, hasPublicIssuer: Comparison["hasPublicIssuer"]): string | undefined {
+  const [[leaf], [other]] = [path, otherPath];
+  if (isPlaceholder(leaf) && !isPlaceholder(other)) {
+    return isTemporary(leaf) ? "is cert-manager's temporary certificate" : "is self-signed";
+  }
+  if (rsaBitsOf(leaf) < Math.min(2048, rsaBitsOf(other))) return `has a weak key (${leaf.keyAlgorithm})`;
+  if (hasWeakSignature(leaf) && !hasWeakSignature(other)) return `has a weak signature (${leaf.signatureAlgorithm})`;
+  if (!allowsPurpose(leaf, "serverAuth") && allowsPurpose(other, "serverAuth")) return "lacks the usage serverAuth";
+  if (!hasAlternativeNames(leaf) && hasAlternativeNames(other)) return "has no alternative name";
+
+  // Most renewals keep their chain, and those need not load the roots.
+  const isSameChain = path.length > 1 && path.at(-1)?.sha256 === otherPath.at(-1)?.sha256;
+  if (!hasPublicIssuer || isSameChain || !otherPath.some(hasPublicIssuer) || path.some(hasPublicIssuer))
+    return undefined;
+  return `comes from "${leaf.issuer}" and has no chain to a root that Node trusts`;
+}

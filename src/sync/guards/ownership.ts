@@ -1,100 +1,178 @@
 // The guards that keep a write from destroying what somebody else stored.
-import type { Bundle } from "../../canon/canonical.ts";
-import { compareAge, covers, isSelfSigned, namesOf } from "../../canon/certificates.ts";
+import type { Bundle, CertificateSet } from "../../canon/canonical.ts";
+import { isIssuedBy, isSelfSigned } from "../../canon/certificates.ts";
 import { leafCandidates } from "../../canon/leaf.ts";
-import { label } from "../../config/references.ts";
-import type { Destination } from "../../config/sync.ts";
+import { holdsPart } from "../../config/sync.ts";
 import type { Certificate } from "../../model/material.ts";
-import { counted, listed } from "../../model/text.ts";
+import { listed, shownName } from "../../model/text.ts";
 import type { StoredValue } from "../destinations/driver.ts";
-import type { Guard, Violation } from "./guard.ts";
+import { extrasIn } from "./extras.ts";
+import { type Guard, type Proposal, placeOf, type Replacement, type StoredSet, type Violation } from "./guard.ts";
 
-const placeOf = ({ secret, sharesSecret }: Destination, { slot }: StoredValue): string =>
-  label({ ...secret, field: sharesSecret ? slot.field : undefined });
+const foreign = (message: string): Violation[] => [{ code: "foreign_content", message }];
+
+/** Whether certcanon made the secret or wrote its value. Undefined where the store cannot tell. */
+const isOurs = ({ request }: Replacement): boolean | undefined =>
+  request?.base.state === "present" ? request.base.isOurs : undefined;
 
 export const replacesOwnValue: Guard = {
   scope: "destination",
   check: ({ canonical }, { destination, stored }) =>
-    stored.flatMap((value): Violation[] => {
-      const foreign = value.foreign ?? (canonical.kind === "bundle" ? whySiteRatherThanBundle(value, canonical) : "");
-      if (!foreign) return [];
-      const message = `${placeOf(destination, value)} holds ${foreign}, and a write would replace that. ${cureFor(value)}.`;
-      return [{ code: "foreign_content", message }];
+    stored.flatMap((value) => {
+      const what = value.foreign ?? (canonical.kind === "bundle" ? whySiteRatherThanBundle(value, canonical) : "");
+      if (!what) return [];
+      return foreign(
+        `${placeOf(destination, value)} contains ${what}, and a write would replace that. ${fixFor(value)}.`,
+      );
     }),
 };
 
-function cureFor({ refusal, fitting }: StoredValue): string {
+function fixFor({ refusal, fitting }: StoredValue): string {
   if (refusal === "bad_password") return "If its password has changed, list the old one under `passwords`";
   return fitting ? `If this is the right secret, ${fitting} would fit it` : "Check the secret's name and `format`";
 }
 
-/** A bundle may hold pinned leaves, but a leaf that is alone, or before its issuer, is a site's certificate. */
-function whySiteRatherThanBundle({ material, isInPlace }: StoredValue, bundle: Bundle): string | undefined {
+/** A bundle may contain pinned leaves, but a leaf that is alone, or before its issuer, is a site's certificate. */
+function whySiteRatherThanBundle({ material }: StoredValue, bundle: Bundle): string | undefined {
   const [site, ...rest] = material.certificates;
-  if (isInPlace || !site || site.isCa || isSelfSigned(site)) return undefined;
+  if (!site || site.isCa || isSelfSigned(site)) return undefined;
   const isServed = !rest.length || rest.some(({ subjectId }) => subjectId === site.issuerId);
   if (!isServed || !bundle.certificates.every(({ isCa }) => isCa)) return undefined;
   return `the certificate of "${site.subject}" rather than a bundle`;
 }
 
-/** Canonical form has no place for a revocation list, DH parameters or a mark of distrust. */
+/** In place, `whyRepairWouldDrop` does this for the job's version, and the accepted one loses nothing by a write. */
 export const keepsExtras: Guard = {
   scope: "destination",
-  check: (_proposal, { destination, stored }) =>
-    stored.flatMap((value): Violation[] => {
-      const extras = value.foreignBlocks.map((label) => `a block of ${label}`);
-      if (value.material.findings.some(({ code }) => code === "distrust_dropped")) extras.push("a mark of distrust");
-      // Without a pin, a sync in place is how people have PEM cut out of the text that it came in.
-      if (destination.pin && value.hasOtherText && !value.foreign) extras.push("other text");
+  check: ({ now }, { destination, stored }) =>
+    stored.flatMap((value) => {
+      const extras = value.isInPlace ? [] : extrasIn(value, now);
       if (!extras.length) return [];
-      const message = `${placeOf(destination, value)} also holds ${listed(extras)}, which canonical form has no place for. Move that elsewhere.`;
-      return [{ code: value.isInPlace ? "would_lose_material" : "foreign_content", message }];
+      return foreign(
+        `${placeOf(destination, value)} also contains ${listed(extras)}, which a write would drop. ` +
+          "Move that elsewhere, or write to another secret.",
+      );
     }),
 };
 
-/** A secret that is repaired in place may be the only copy of the other leaves and keys in it. */
-export const keepsOtherSites: Guard = {
+/** Where another writer's field contains the other half of a pair, our half must go on matching it. */
+export const keepsPair: Guard = {
   scope: "destination",
-  check({ canonical, material, now }, { destination, stored }) {
+  check({ canonical }, { destination, stored }) {
     if (canonical.kind !== "certificate") return [];
-    const { leaf } = canonical;
-    return stored.flatMap((value): Violation[] => {
-      if (!value.isInPlace) return [];
-      const stillNeeded = leafCandidates(material).filter((other) => other.notAfter >= now && !replaces(leaf, other));
-      const lost = stillNeeded.filter((other) => holdsCertificateOrKey(value, other, leaf));
-      if (!lost.length) return [];
-      const subjects = listed(lost.map(({ subject }) => `"${subject}"`));
-      const message = `repairing ${placeOf(destination, value)} in place would drop ${subjects}, not yet expired, or its key. Move that elsewhere.`;
-      return [{ code: "would_lose_material", message }];
+    return stored.flatMap((value) => {
+      const { partner } = value;
+      if (!partner || partner.keys.includes(canonical.leaf.spkiSha256)) return [];
+      const beside = `the key "${shownName(partner.field)}" beside it`;
+      return foreign(`${placeOf(destination, value)} would no longer match ${beside}. Add that one to \`fields\`.`);
     });
   },
 };
 
-const replaces = (leaf: Certificate, other: Certificate): boolean =>
-  compareAge(other, leaf) <= 0 && namesOf(other).every((name) => covers(leaf, name));
+/** A fan-out writes one name in every namespace, and a team may have an object of its own under that name. */
+export const replacesOwnCopy: Guard = {
+  scope: "destination",
+  check({ canonical, material, now }, replacement) {
+    const { destination, secret, stored } = replacement;
+    if (destination.namespace === undefined || isOurs(replacement)) return [];
+    // The copies of a store that cannot tell may be ours, and a CA changes its intermediates often.
+    if (canonical.kind === "certificate" && isOurs(replacement) === undefined) return [];
+    const theirs = stored.flatMap((value) => value.material.certificates).filter(({ notAfter }) => notAfter >= now);
+    const keys = new Set(material.certificates.map(({ spkiSha256 }) => spkiSha256));
+    const hasOurIssuer = (one: Certificate) => material.certificates.some((issuer) => isIssuedBy(one, issuer));
+    if (!theirs.length || theirs.some((one) => keys.has(one.spkiSha256) || hasOurIssuer(one))) return [];
+    return notOurCopy(secret, theirs);
+  },
+};
 
-function holdsCertificateOrKey({ material }: StoredValue, other: Certificate, keptLeaf: Certificate): boolean {
-  if (material.certificates.some(({ sha256 }) => sha256 === other.sha256)) return true;
-  const hasOwnKey = other.spkiSha256 !== keptLeaf.spkiSha256;
-  return hasOwnKey && material.keys.some(({ spkiSha256 }) => spkiSha256 === other.spkiSha256);
+/** Its owner may have put our CAs beside its own. `would_shrink` comes first, since the source may be cut short. */
+export const keepsCasOfOthers: Guard = {
+  scope: "sync",
+  check({ canonical, material, now }, replacement) {
+    const { destination, secret, stored } = replacement;
+    if (canonical.kind !== "bundle" || destination.namespace === undefined || isOurs(replacement) !== false) return [];
+    const keys = new Set(
+      [...material.certificates, ...(material.distrusted ?? [])].map(({ spkiSha256 }) => spkiSha256),
+    );
+    const lost = stored
+      .flatMap((value) => value.material.certificates)
+      .filter(({ notAfter, spkiSha256 }) => notAfter >= now && !keys.has(spkiSha256));
+    return lost.length ? notOurCopy(secret, lost) : [];
+  },
+};
+
+const notOurCopy = (secret: string, theirs: Certificate[]): Violation[] =>
+  foreign(
+    `${secret} was not made by certcanon, and contains certificates of other CAs (${subjectsOf(theirs)}). ` +
+      "Have its owner rename it, or leave that namespace out.",
+  );
+
+const subjectsOf = (certificates: Certificate[]): string => listed(certificates.map(({ subject }) => `"${subject}"`));
+
+/** A lone key or chain does not say whose it is, so it must fit a leaf of this sync or have been written by us. */
+export const replacesOwnPart: Guard = {
+  scope: "sync",
+  check(proposal, replacement, set) {
+    const { canonical } = proposal;
+    if (canonical.kind !== "certificate") return [];
+    return replacement.stored.flatMap((value) => {
+      const { leaf, key, chain } = value.slot.format.parts;
+      if (leaf || value.isInPlace) return [];
+      const isForeign = key ? isForeignKey : chain ? isForeignChain : undefined;
+      if (!isForeign?.({ ...proposal, canonical, replacement, set, value })) return [];
+      const place = placeOf(replacement.destination, value);
+      const part = key ? "a private key" : "a chain";
+      return foreign(`${place} contains ${part} that belongs to no certificate of this sync. Check the secret's name.`);
+    });
+  },
+};
+
+interface LonePart extends Proposal {
+  canonical: CertificateSet;
+  replacement: Replacement;
+  set: StoredSet;
+  value: StoredValue;
 }
 
-/** A Java service may keep its trusted CAs, other keys and secret keys in the same keystore as its own key. */
-export const keepsKeystoreEntries: Guard = {
-  scope: "destination",
-  check: ({ canonical }, { destination, stored }) =>
-    stored.flatMap((value): Violation[] => {
-      if (!value.keystore) return [];
-      const { keyCount, trusted, otherCount } = value.keystore;
-      const entries: string[] = [];
-      if (keyCount > 1) entries.push(counted(keyCount, "private key"));
-      // A bundle's certificates are such entries, and `keepsBundle` looks after those.
-      if (trusted.length && canonical.kind !== "bundle") entries.push(counted(trusted.length, "trusted certificate"));
-      if (otherCount) entries.push(`${counted(otherCount, "secret key")} or the like`);
-      if (!entries.length) return [];
-      const message =
-        `${placeOf(destination, value)} is a keystore with ${entries.join(" and ")}, and a write would keep none of its ` +
-        "other entries. Move those to a keystore of their own, or write to another secret.";
-      return [{ code: "foreign_content", message }];
-    }),
-};
+const knownLeaves = ({ canonical, material, set }: LonePart): Certificate[] => [
+  canonical.leaf,
+  ...leafCandidates(material),
+  ...set.leaves,
+];
+
+/** With no leaf to go by, `adopt` is the operator's word that what is there belongs to this sync. */
+function isSurelyNotOurs({ sync, replacement }: LonePart): boolean {
+  const hasLeaf = sync.to.some((destination) => holdsPart(destination, "leaf"));
+  return isOurs(replacement) === false && (hasLeaf || !replacement.destination.adopt);
+}
+
+/** The key of a set is written last, so after a kill it may belong to a leaf that has been replaced. */
+function isForeignKey(part: LonePart): boolean {
+  const { value, earlierKeys, replacement } = part;
+  const known = new Set([...knownLeaves(part).map(({ spkiSha256 }) => spkiSha256), ...(earlierKeys ?? [])]);
+  const { keys } = value.material;
+  if (!keys.length || keys.some(({ spkiSha256 }) => known.has(spkiSha256))) return false;
+  if (hasNoLeafYet(part)) return true;
+  return isOurs(replacement) === undefined ? earlierKeys !== undefined : isSurelyNotOurs(part);
+}
+
+function hasNoLeafYet({ sync, replacements }: LonePart): boolean {
+  const empty = new Set(replacements.filter(({ stored }) => !stored.length).map(({ destination }) => destination));
+  const forLeaves = sync.to.filter((destination) => holdsPart(destination, "leaf"));
+  return forLeaves.length > 0 && forLeaves.every((destination) => empty.has(destination));
+}
+
+/** The chain of a set is written first, so after a kill it may belong to a leaf that was never stored. */
+function isForeignChain(part: LonePart): boolean {
+  const { value, material, replacement, sync } = part;
+  const { certificates } = value.material;
+  const leaves = knownLeaves(part);
+  const isInSource = (ca: Certificate) => material.certificates.some(({ sha256 }) => sha256 === ca.sha256);
+  if (certificates.every(isInSource) || certificates.some((ca) => leaves.some((leaf) => isIssuedBy(leaf, ca)))) {
+    return false;
+  }
+  if (isOurs(replacement) !== undefined) return isSurelyNotOurs(part);
+  const issuers = new Set([...material.certificates, ...leaves].map(({ issuerId }) => issuerId));
+  const hasOtherRoot = !certificates.some(({ issuerId }) => issuers.has(issuerId));
+  return hasOtherRoot && sync.to.some((destination) => holdsPart(destination, "leaf"));
+}

@@ -1,0 +1,165 @@
+// Renewals that are worse than the stored certificate, and ordinary ones that must pass.
+import { generateKeyPairSync } from "node:crypto";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { findRegressions } from "../../src/sync/guards/regressions.ts";
+import { materialOf } from "../canon/support.ts";
+import { authority, bundleFormat, issue, jsonFormat, newKey, pems } from "../support/pki.ts";
+import { combined, issuing, project, root, site } from "../support/project.ts";
+
+const HOST = "www.example.test";
+const current = site(100, { usages: ["server", "client"] });
+const storing = (stored, sync = {}) => project(sync, { "store/shop": stored });
+const serving = (sync = {}) => storing(jsonFormat(current, issuing), sync);
+const setOf = (leaf, ...chain) => pems(leaf, ...chain) + leaf.keyPem;
+const from = (issuer, options = {}) => issue(HOST, issuer, { days: [-1, 89], ...options });
+const rsa = (modulusLength) => generateKeyPairSync("rsa", { modulusLength }).privateKey;
+
+const otherRoot = authority("Other Root");
+const otherCa = authority("Other CA", otherRoot);
+const temporary = from(authority("cert-manager.local"));
+
+/** Makes these roots public, as NODE_EXTRA_CA_CERTS does. */
+function trusting(shop, ...roots) {
+  vi.stubEnv("NODE_EXTRA_CA_CERTS", shop.put({ "roots.pem": pems(...roots) }).path("roots.pem"));
+  onTestFinished(() => vi.unstubAllEnvs());
+  return shop;
+}
+
+async function warningsOfWrite(shop) {
+  const { status, events } = await shop.sync();
+  expect([status, events("written").length > 0]).toEqual([0, true]);
+  return events("warning");
+}
+
+describe.each([
+  ["root that Node trusts", [from(otherCa), otherCa]],
+  ["self-signed", [from(undefined)]],
+  ["weak key", [from(issuing, { key: rsa(1024) }), issuing]],
+  ["weak signature", [from(issuing, { digest: "sha1" }), issuing]],
+  ["serverAuth", [from(issuing, { usages: ["client"] }), issuing]],
+  ["no alternative name", [from(issuing, { names: [] }), issuing]],
+])("downgrade: %s", (words, worse) => {
+  test("is refused, until it is allowed", async () => {
+    const shop = trusting(serving(), root).drop(setOf(...worse));
+    expect(await shop.refuses("downgrade")).toContain(words);
+    expect(await shop.configure({ allow: ["downgrade"] }).writes()).toMatchObject([{ lifted: ["downgrade"] }]);
+  });
+
+  test("is mended by an older certificate", async () => {
+    const shop = trusting(storing(jsonFormat(...worse)), root).drop(combined(current));
+    await shop.writes();
+    expect(shop.read()).toBe(jsonFormat(current, issuing));
+  });
+});
+
+test("cert-manager's temporary certificate gives way to a backdated one, and never replaces it", async () => {
+  const shop = storing(jsonFormat(temporary)).drop(combined(current));
+  expect(await warningsOfWrite(shop)).toEqual([]);
+  await shop.drop(setOf(temporary)).refuses("downgrade");
+});
+
+test("a staging CA is seen in a split set, and a missing chain is not taken for one", async () => {
+  const to = ["certificate", "chain", "private_key"].map((format) => ({ secret: `store:${format}`, format }));
+  const shop = trusting(project({ to }), root);
+  await shop.drop(combined(current)).writes();
+  await shop.drop(setOf(from(otherCa), otherCa)).refuses("downgrade");
+  await shop.drop(setOf(from(issuing))).refuses("chain_incomplete");
+});
+
+describe("an ordinary renewal passes", () => {
+  const nextCa = authority("Example Issuing CA 2", root);
+  const crossSign = authority(otherRoot.subject, root, { key: otherRoot.key });
+  const sameName = authority(root.subject);
+  const underSameName = authority("Example Issuing CA 3", sameName);
+
+  test.each([
+    ["another intermediate", [from(nextCa), nextCa], [root], []],
+    ["another public root", [from(otherCa), otherCa], [root, otherRoot], ["root_changed"]],
+    ["a new root that the old one cross-signed", [from(otherCa), otherCa, crossSign], [root], []],
+    ["another private root", [from(otherCa), otherCa], [], ["root_changed"]],
+    ["a private root of the same name", [from(underSameName), underSameName, sameName], [], ["root_changed"]],
+    ["no clientAuth", [from(issuing, { usages: ["server"] }), issuing], [root], ["usage_dropped"]],
+  ])("with %s", async (_, renewal, roots, codes) => {
+    const warnings = await warningsOfWrite(trusting(serving(), ...roots).drop(setOf(...renewal)));
+    expect(warnings.map(({ code }) => code)).toEqual(codes);
+  });
+
+  test("to a private root in `trust`", async () => {
+    const shop = trusting(serving({ trust: "drops:root" }), root).put({ "drops/root": otherRoot.pem });
+    await shop.drop(setOf(from(otherCa), otherCa)).writes();
+  });
+
+  test("when it is as poor as the stored one, but not when it is older too", async () => {
+    const poor = (start) => from(undefined, { days: [start, 90], names: [], usages: ["client"] });
+    const shop = storing(jsonFormat(poor(-20)));
+    await shop.drop(setOf(poor(-10))).writes();
+    await shop.drop(setOf(poor(-15))).refuses("older_than_stored");
+  });
+});
+
+test("the stored key type stays when the other twin is renewed, and goes when its twin does", async () => {
+  const twin = site(100, { key: newKey("rsa") });
+  const renewed = site(1);
+  const shop = storing(jsonFormat(twin, issuing)).drop({ rsa: combined(twin), ec: combined(renewed) });
+  await shop.idles();
+  await shop.drop(combined(renewed)).writes();
+  expect(shop.read()).toBe(jsonFormat(renewed, issuing));
+});
+
+describe("includeRoot and a cross-sign", () => {
+  const crossSign = authority(root.subject, otherRoot, { key: root.key });
+  const to = [{ secret: "store:shop", includeRoot: true }];
+  const drop = setOf(from(issuing), issuing, crossSign, root);
+
+  test("a stored one is not dropped in silence", async () => {
+    const shop = storing(jsonFormat(current, issuing, crossSign), { to }).drop(drop);
+    expect(await shop.refuses("chain_incomplete")).toContain("cross-signed");
+    await shop.drop(drop + otherRoot.pem).writes();
+    expect(JSON.parse(shop.read()).chain).toBe(pems(issuing, crossSign, otherRoot));
+  });
+
+  test("a first write names it", async () => {
+    expect(await warningsOfWrite(project({ to }).drop(drop))).toMatchObject([{ code: "cross_sign_dropped" }]);
+  });
+});
+
+test("another writer's CA field that no longer fits is named", async () => {
+  const stored = JSON.stringify({ crt: pems(current, issuing), key: current.keyPem, "ca.crt": root.pem });
+  const shop = storing(stored, { to: [{ secret: "store:shop", fields: { crt: "fullchain", key: "private_key" } }] });
+  expect(await warningsOfWrite(shop.drop(combined(site(50))))).toEqual([]);
+  expect(await warningsOfWrite(shop.drop(setOf(from(otherCa), otherCa)))).toMatchObject([
+    { code: "root_changed" },
+    { code: "stale_ca_field", msg: expect.stringContaining('"ca.crt"') },
+  ]);
+});
+
+test("a bundle does not lose all its CAs, unless they are reissued or denied", async () => {
+  const bundle = () => storing(bundleFormat(root), { kind: "bundle" });
+  expect(await bundle().drop(otherRoot.pem).refuses("would_shrink")).toContain("none of its CAs");
+  await bundle()
+    .drop(authority(root.subject, undefined, { key: root.key }).pem)
+    .writes();
+  await bundle()
+    .configure({ kind: "bundle" }, { denyKeys: [root.sha256] })
+    .drop(otherRoot.pem)
+    .writes();
+});
+
+test("a certificate's hash denies its key, in a renewal too", async () => {
+  const shop = serving().configure({}, { denyKeys: [current.sha256] });
+  await shop.drop(combined(current)).refuses("key_denied");
+  await shop.drop(combined(site(1, { key: current.key }))).refuses("key_denied", "--only", "shop", "--force");
+  await shop.drop(combined(site(200))).writes();
+});
+
+test.each([
+  ["certificate", combined(current), combined(site(1)), []],
+  ["certificate", combined(current), combined(site(200)), ["older_than_stored"]],
+  ["certificate", combined(current), site(1).pem, ["chain_incomplete", "would_lose_key"]],
+  ["bundle", root.pem, otherRoot.pem, ["would_shrink"]],
+  ["bundle", root.pem, "<html>", ["no_material"]],
+])("two values of kind %s are compared without a config (%#)", async (kind, before, after, codes) => {
+  const options = { kind, secret: "the old value", now: Date.now() };
+  const regressions = findRegressions(await materialOf(before), await materialOf(after), options);
+  expect(regressions.map(({ code }) => code)).toEqual(codes);
+});

@@ -91,6 +91,8 @@ function findRoot(this: CertificateSet): Certificate | undefined {
   }
 }
 
+export const bundleOrder = (a: Certificate, b: Certificate): number => a.notBefore - b.notBefore || compareHash(a, b);
+
 function bundle(material: Material, { dropExpired, now }: CanonOptions): Bundle {
   if (material.keys.length) {
     throw new Refusal(
@@ -101,7 +103,7 @@ function bundle(material: Material, { dropExpired, now }: CanonOptions): Bundle 
   }
   const certificates = distinct(material.certificates)
     .filter(({ notAfter }) => !dropExpired || notAfter >= now - DAY)
-    .sort((a, b) => a.notBefore - b.notBefore || compareHash(a, b));
+    .sort(bundleOrder);
   if (certificates.length) return { kind: "bundle", certificates };
   throw new Refusal(
     "no_material",

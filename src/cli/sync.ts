@@ -29,11 +29,16 @@ export async function sync({ only, dryRun, check, force, shard, ...options }: Op
   const connection = await connect(config);
   enlargeBufferPool();
   const { syncs, unresolved, unresolvedAfter } = await selectSyncs(config, connection.open, only);
+  const own = syncs.filter((planned) => !shard || isInShard(planned, shard));
+  for (const { sync } of only ? syncs.filter((one) => !own.includes(one) && only.includes(one.sync.name)) : []) {
+    const message = "it belongs to another shard, so nothing was done for it. Run it without --shard.";
+    log.emit({ type: "warning", code: "other_shard", sync: sync.name, message });
+  }
   const counts = await runOnePass({
     config,
     connection,
     log,
-    syncs: syncs.filter((planned) => !shard || isInShard(planned, shard)),
+    syncs: own,
     unresolved,
     unresolvedAfter,
     options: { trigger: "cli", dryRun: dryRun || check, force, named: only },

@@ -6,6 +6,7 @@ import { HOST_GLOB_RULE, type HostList, hostList, toHostGlob } from "./hosts.ts"
 import type { Complain, Path } from "./problems.ts";
 import type { ReferenceReader } from "./reference-reader.ts";
 import type { RawSync } from "./schema.ts";
+import { withSets } from "./split-sets.ts";
 import { holdsPart, referencesOf, type Sync } from "./sync.ts";
 
 /** What the config gives all of its syncs. */
@@ -31,7 +32,7 @@ export function buildSync(raw: RawSync, at: Path, { references, deniedKeys }: Sh
     from: each("from", (text, path) => references.stored(text, path)),
     trust: each("trust", (text, path) => references.stored(text, path)),
     passwords: each("passwords", (text, path) => references.secret(text, path)),
-    to: to.filter((destination) => destination !== undefined),
+    to: withSets(to.filter((destination) => destination !== undefined)),
     fetchIssuers: readHostList(raw, "fetchIssuers", complain),
     checkRevocation: readHostList(raw, "checkRevocation", complain),
     serves: buildEndpoints(raw, complain),
@@ -50,6 +51,8 @@ export function buildSync(raw: RawSync, at: Path, { references, deniedKeys }: Sh
     complain(["serves"], "needs a destination that holds a leaf, to compare the endpoints with.");
   }
   if (raw.kind !== "bundle" && raw.dropExpired) complain(["dropExpired"], "applies to kind bundle only.");
+  if (raw.kind !== "bundle" && raw.overlapHours !== undefined)
+    complain(["overlapHours"], "applies to kind bundle only.");
   for (const [index, { store }] of sync.from.entries()) {
     if (store.traits.holds !== "certificate" || sync.from.length > 1) continue;
     if (sync.to.some(({ slots }) => slots.some(({ format }) => format.needsKey))) {
@@ -61,7 +64,7 @@ export function buildSync(raw: RawSync, at: Path, { references, deniedKeys }: Sh
   }
   checkPlaceholders(raw, sync, complain);
   for (const [index, destination] of to.entries()) {
-    const message = destination && whyMisplaced(destination, sync);
+    const message = destination && whyMisplaced(destination, { ...sync, to: to.filter((one) => one !== undefined) });
     if (message) complain(["to", index, "secret"], message);
   }
   return sync;

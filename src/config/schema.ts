@@ -88,6 +88,11 @@ const sync = z.strictObject({
     .describe("How long before a certificate's end the warning `expiring` begins."),
   dropExpired: flag("Drop a bundle's certificates a day after they expire."),
   maxRemoved: z.int().min(0).default(1).describe("How many unexpired certificates one write may take from a bundle."),
+  overlapHours: z
+    .number()
+    .min(0)
+    .optional()
+    .describe("Keep a CA that left a bundle's source until no leaf needs it, and for this many hours more."),
   allow: z.array(z.enum(GUARD_CODES)).default([]).describe("The guards to lift."),
   optional: flag("A pattern with no match is no error."),
   paused: flag("Write nothing."),

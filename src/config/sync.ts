@@ -45,6 +45,8 @@ export interface Destination {
   allowRaces: boolean;
   keepVersions?: number;
   access?: FileAccess;
+  /** Of a part of a split set: which of the sync's sets. */
+  set?: string;
   /** Of a copy in one of many namespaces: which. Only the copies in one namespace must match each other. */
   namespace?: string;
   /** A pattern's match had to be respelled for this store. */
@@ -74,6 +76,7 @@ export interface Sync {
   serves: Endpoint[];
   dropExpired: boolean;
   maxRemoved: number;
+  overlapHours?: number;
   allow: GuardCode[];
   /** The hashes of the public keys that must never be written. */
   deniedKeys: ReadonlySet<string>;
@@ -91,14 +94,14 @@ export const entryNameOf = ({ name, pattern }: Sync): string => pattern ?? name;
 export const holdsPart = ({ slots }: Destination, part: keyof Parts): boolean =>
   slots.some(({ format }) => format.parts[part]);
 
-/** Whether a destination holds only some of a certificate set, and so must not change without the rest. */
-export function isPartOfSet(destination: Destination): boolean {
-  const held = (["leaf", "chain", "key"] as const).filter((part) => holdsPart(destination, part));
-  return held.length > 0 && held.length < 3;
-}
+/** Whether a destination has only some of a certificate set, and so must not change without the rest. */
+export const isPartOfSet = ({ set }: Destination): boolean => set !== undefined;
+
+/** Equal for the parts that must match each other. */
+export const setKeyOf = ({ set, namespace = "" }: Destination): string => `${set} ${namespace}`;
 
 export const areOfOneSet = (a: Destination, b: Destination): boolean =>
-  isPartOfSet(a) && isPartOfSet(b) && a.namespace === b.namespace;
+  isPartOfSet(a) && a.set === b.set && a.namespace === b.namespace;
 
 /** Whether a job's writes to this destination are the sync's source, so that an accepted mark tells the two apart. */
 export const isKeptInPlace = (sync: Sync, { secret, slots }: Destination): boolean =>

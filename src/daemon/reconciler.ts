@@ -63,6 +63,7 @@ export class Reconciler {
         beforeWrite: parts.beforeWrite,
         onWritten: (sync, outcome, options) => emit(changeEvent(sync.name, outcome, options)),
         onFinished: (result, options) => {
+          this.#dispatcher.noteFinished(result);
           const record = this.#records.get(result.sync);
           if (record) record.noteResult(result, options);
           // The sync was removed while it wrote, and its notifications wait for the end of the run.

@@ -70,6 +70,7 @@ export const WARNING_CODES = [
   "root_changed",
   "revocation_unknown",
   "orphaned",
+  "other_shard",
   "unlisted",
   "revoked",
   "distrusted_ca",

@@ -116,9 +116,12 @@ export class SyncCatalog {
     if (this.#plan?.revision === revision) return this.#plan;
     const resolved = this.#syncs.filter((sync) => this.#isListed(sync)).flatMap((sync) => this.#resolve(sync));
     const unlistedClaims = this.#syncs.filter((sync) => !this.#isListed(sync)).map(claimMatcherOf);
+    const unlisted = this.#syncs.filter((sync) => !this.#isListed(sync) || this.#matches.get(sync)?.fault);
     this.#plan = {
       // A sync is left out while an unlisted one could claim its secret, so that a collision is found before a write.
-      planned: plan(resolved).filter(({ sync }) => !unlistedClaims.some((couldClaim) => couldClaim(sync))),
+      planned: plan(resolved, { entries: this.#syncs, unlisted }).filter(
+        ({ sync }) => !unlistedClaims.some((couldClaim) => couldClaim(sync)),
+      ),
       matched: new Set(resolved.map(({ pattern }) => pattern)),
       revision,
     };

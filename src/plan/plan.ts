@@ -5,6 +5,8 @@ import { type Destination, inputsOf, isKeptInPlace, type Sync } from "../config/
 import { groupBy } from "../model/group.ts";
 import { pathOf } from "../model/pointer.ts";
 import { listed, sha256 } from "../model/text.ts";
+import { whyFeedingBack } from "./feedback.ts";
+import { patternSource } from "./patterns.ts";
 
 /** A sync among all the others. */
 export interface PlannedSync {
@@ -19,8 +21,17 @@ export interface PlannedSync {
   sharers?: Map<Destination, Destination[]>;
   /** The inputs that another sync keeps in place. Their accepted version is read, and not a job's delivery. */
   acceptedInputs?: Set<Reference>;
+  peers: Peers;
   /** Shared by syncs that must run in one process. */
   shardKey: string;
+}
+
+/** All of the config's syncs that a change of CA can concern, those of other shards included. */
+export interface Peers {
+  bundles: PlannedSync[];
+  leaves: PlannedSync[];
+  /** The config's entries whose matches or namespaces are not known. */
+  unlisted: Sync[];
 }
 
 export interface Shard {
@@ -36,9 +47,23 @@ interface Claim {
   destination: Destination;
 }
 
+/** The config's syncs as they are written, and those among them that could not be listed. */
+interface Entries {
+  entries?: Sync[];
+  unlisted?: Sync[];
+}
+
 /** Finds collisions and cycles among resolved syncs, and puts each after those that it reads. */
-export function plan(syncs: Sync[]): PlannedSync[] {
-  const all = syncs.map((sync): PlannedSync => ({ sync, after: [], shardKey: sync.name }));
+export function plan(syncs: Sync[], { entries = [], unlisted = [] }: Entries = {}): PlannedSync[] {
+  const peers: Peers = { bundles: [], leaves: [], unlisted };
+  const all = syncs.map((sync): PlannedSync => ({ sync, after: [], peers, shardKey: sync.name }));
+  peers.bundles = all.filter(({ sync }) => sync.kind === "bundle");
+  peers.leaves = all.filter(({ sync }) => sync.kind === "certificate");
+  const patterns = entries.filter(patternSource);
+  for (const planned of patterns.length > 1 ? all : []) {
+    const reason = whyFeedingBack(planned.sync, patterns);
+    if (reason) refuse(planned, planned.sync.to, reason);
+  }
   const claims = all.flatMap((planned) => planned.sync.to.map((destination) => ({ planned, destination })));
   const bySecret = groupBy(claims, ({ destination }) => [secretKey(destination.secret)]);
   const turns = new UnionFind();

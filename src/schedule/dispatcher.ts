@@ -1,3 +1,4 @@
+import { isFault } from "../model/fault.ts";
 import type { PlannedSync } from "../plan/plan.ts";
 import type { SyncIndex } from "../plan/sync-index.ts";
 import type { Emit } from "../report/event.ts";
@@ -30,6 +31,7 @@ interface DispatcherParts {
 export class Dispatcher {
   readonly #parts: DispatcherParts;
   readonly #batches = new Map<Trigger, { names: Set<string>; runs: Promise<Runs> }>();
+  readonly #waiting = { bundles: new Set<string>(), leaves: new Set<string>() };
   readonly #counted = new WeakSet<RunResult>();
 
   constructor(parts: DispatcherParts) {
@@ -77,6 +79,18 @@ export class Dispatcher {
     return runs;
   }
 
+  /** A bundle's write may be what a leaf was waiting for, and the other way round. */
+  noteFinished(result: RunResult): void {
+    const [planned] = this.#parts.index().named([result.sync]);
+    const own = planned?.sync.kind === "bundle" ? this.#waiting.bundles : this.#waiting.leaves;
+    const others = own === this.#waiting.bundles ? this.#waiting.leaves : this.#waiting.bundles;
+    if (planned && isWaitingForRotation(result)) own.add(result.sync);
+    else own.delete(result.sync);
+    if (!hasWritten(result) || !others.size) return;
+    this.run([...others], "upstream");
+    others.clear();
+  }
+
   #runDependents(result: RunResult, sameBatch: Runs): void {
     if (!hasWritten(result)) return;
     const names = namesOf(this.#parts.index().dependentsOf(result.sync)).filter((name) => !sameBatch.has(name));
@@ -106,5 +120,9 @@ export class Dispatcher {
 }
 
 const hasWritten = ({ destinations }: RunResult): boolean => destinations.some(({ outcome }) => outcome === "written");
+
+const isWaitingForRotation = ({ rotation, destinations }: RunResult): boolean =>
+  rotation !== undefined ||
+  destinations.some((one) => isFault(one) && (one.code === "not_yet_trusted" || one.code === "ca_in_use"));
 
 export const namesOf = (syncs: PlannedSync[]): string[] => syncs.map(({ sync }) => sync.name);

@@ -4,8 +4,9 @@ import { toFault } from "../model/fault.ts";
 import type { PlannedSync } from "../plan/plan.ts";
 import type { Engine, RunListener, RunOptions } from "../sync/engine.ts";
 import { emptyResult, faultyResult, type RunResult } from "../sync/result.ts";
+import { forgetBundles } from "../sync/rotation/survey.ts";
 import { observeFor, runSync } from "../sync/run.ts";
-import { endsWithin } from "../system/clock.ts";
+import { type Clock, endsWithin } from "../system/clock.ts";
 import { Pacer } from "./pacer.ts";
 import { type ResultCache, tokenOfObservation, tokenOfStamps } from "./result-cache.ts";
 
@@ -52,6 +53,10 @@ export class SyncQueue {
     this.#options = options;
     // Decoding blocks the event loop, so a request waits for every routine run that started in the same turn.
     this.#routineStarts = new Pacer(options.memoryOf ? 1 : Infinity, () => this.#urgentHeadStart);
+  }
+
+  get clock(): Clock {
+    return this.#engine.clock;
   }
 
   /** Gives the result of a run that starts after this call. */
@@ -115,6 +120,7 @@ export class SyncQueue {
       faultyResult({ sync: planned.sync, fault: toFault(error) }),
     );
     this.#running.delete(name);
+    if (planned.sync.kind === "bundle") forgetBundles(planned.peers);
     if (!result.wasStopped) this.#options.listener.onFinished(result, options);
     finish(result);
     const next = this.#waiting.get(name);

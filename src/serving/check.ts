@@ -1,19 +1,14 @@
-// Compares what an endpoint presents with what is stored.
-import { lookup } from "node:dns/promises";
-import { isIP } from "node:net";
-import { covers, isIssuedBy, isValidAt, subjectAndKey } from "../canon/certificates.ts";
+import { isIssuedBy, isValidAt, subjectAndKey } from "../canon/certificates.ts";
 import type { Endpoint } from "../config/endpoints.ts";
-import { toHostName, withoutFinalDot } from "../config/hosts.ts";
 import { type EndpointState, worstOf } from "../model/endpoint-state.ts";
 import { errorCode } from "../model/errors.ts";
 import type { Certificate } from "../model/material.ts";
 import { isoTime, listed } from "../model/text.ts";
 import { codeWord } from "../stores/transport/failure.ts";
-import { type Clock, endsWithin } from "../system/clock.ts";
-import { HANDSHAKE_DEADLINE_MS, presentedBy, type Target } from "./handshake.ts";
+import { resolveHost, serverNameOf } from "../sync/endpoint-targets.ts";
+import type { Clock } from "../system/clock.ts";
+import { HANDSHAKE_DEADLINE_MS, presentedBy, type Target } from "../system/handshake.ts";
 import type { StoredSet } from "./stored-set.ts";
-
-const LOOKUP_DEADLINE_MS = 5000;
 
 interface Verdict {
   state: EndpointState;
@@ -50,7 +45,7 @@ export async function checkEndpoint(endpoint: Endpoint, stored: StoredSet, clock
   }
   let resolved: string[];
   try {
-    resolved = await resolve(host, clock);
+    resolved = await resolveHost(host, clock);
   } catch (error) {
     return unreachable(`does not resolve (${codeWord(errorCode(error))}). Check the name, and DNS.`);
   }
@@ -61,23 +56,6 @@ export async function checkEndpoint(endpoint: Endpoint, stored: StoredSet, clock
   const affected = ips.filter((one) => one.state === state).map(({ ip }) => ip);
   const subject = affected.length < ips.length ? `${address} at ${listed(affected)}` : address;
   return { endpoint, state, message: reason && `${subject} ${reason}`, serverName, ips };
-}
-
-async function resolve(host: string, clock: Clock): Promise<string[]> {
-  if (isIP(host)) return [host];
-  const found = lookup(toHostName(host) ?? host, { all: true });
-  if (!(await endsWithin(clock, LOOKUP_DEADLINE_MS, found))) {
-    throw Object.assign(new Error("no answer"), { code: "ETIMEDOUT" });
-  }
-  return [...new Set((await found).map(({ address }) => address))].sort();
-}
-
-/** An IP address cannot be a server name. Unless the leaf is for that address, clients come with one of its names. */
-function serverNameOf({ serverName, host }: Endpoint, leaf: Certificate): string | undefined {
-  const candidates = [serverName ?? host];
-  if (!covers(leaf, host)) candidates.push(...leaf.names, ...leaf.names.map((name) => name.replace(/^\*\./, "www.")));
-  const name = candidates.map(toHostName).find(Boolean);
-  return name && withoutFinalDot(name);
 }
 
 async function checkIp(target: Target, stored: StoredSet, clock: Clock): Promise<IpCheck> {

@@ -20,6 +20,8 @@ import { withMissingIssuers } from "./issuers/complete.ts";
 import { withHolds } from "./read/marks.ts";
 import type { Observation } from "./read/observe.ts";
 import type { Warning } from "./result.ts";
+import { rotationViolations } from "./rotation/guards.ts";
+import { withOverlap } from "./rotation/overlap.ts";
 
 /** What was decided on one observation. */
 export interface Assessment {
@@ -39,7 +41,9 @@ export async function wantedIn(run: Run, observation: Observation): Promise<Want
   const decoded = await decodeInputs(sync, observation, options.rollback?.material);
   const completed = await withMissingIssuers({ sync, inputs: observation, decoded }, options, engine);
   const wanted = findWanted(sync, completed, now);
-  if (isFault(wanted) || isFault(completed) || !lacksRoot(sync, wanted)) return wanted;
+  if (isFault(wanted) || isFault(completed)) return wanted;
+  if (sync.overlapHours !== undefined) return withOverlap(run, observation, wanted);
+  if (!lacksRoot(sync, wanted)) return wanted;
   return findWanted(sync, await withStoredRoots(completed, observation, wanted, now), now);
 }
 
@@ -72,6 +76,10 @@ export async function assess(run: Run, observation: Observation, wanted: Wanted 
     situation = { ...situation, destinations, onHold: destinationsOnHold(destinations, materialId(wanted.canonical)) };
     if (destinations.some(mayHoldBack)) decided = await decideAll(run, observation, situation);
   }
+  if (!isFault(wanted) && decided.decisions.some(isWrite)) {
+    const outOfOrder = await rotationViolations(run, wanted, decided.decisions.filter(isWrite));
+    if (outOfOrder.size) decided = await decideAll(run, observation, { ...situation, outOfOrder });
+  }
   const { destinations, now } = situation;
   return { ...decided, observation: { ...observation, destinations }, wanted, now };
 }
@@ -89,7 +97,10 @@ async function decideAll(run: Run, observation: Observation, situation: Situatio
   async function readBaseline() {
     const sources = observation.acceptedSources ?? observation.sources;
     const wanted = await wantedIn(run, { ...observation, sources });
-    return { wanted, decisions: (await decide({ ...situation, wanted, onHold: undefined })).decisions };
+    return {
+      wanted,
+      decisions: (await decide({ ...situation, wanted, onHold: undefined, outOfOrder: undefined })).decisions,
+    };
   }
   const decisions = await decideInPlace(situation, decided.decisions, run.options.rollback ? undefined : readBaseline);
   const isWriting = decisions.some(isWrite);
@@ -102,8 +113,9 @@ function situationOf({ engine, planned, options }: Run, observation: Observation
   const { destinations, passwords } = observation;
   const id = !isFault(wanted) && destinations.some(forcedIn) ? materialId(wanted.canonical) : undefined;
   const wasForced = id !== undefined && !rollback && destinations.some((input) => forcedIn(input) === id);
+  const replaced = isFault(wanted) ? 0 : (wanted.overlap?.replaced ?? 0);
   return {
-    sync,
+    sync: replaced > sync.maxRemoved ? { ...sync, maxRemoved: replaced } : sync,
     wanted,
     destinations,
     passwords,

@@ -90,6 +90,16 @@ export interface Warning {
   isAboutOneWrite?: boolean;
 }
 
+/** A CA that `overlapHours` keeps in a bundle. */
+export interface KeptCa {
+  subject: string;
+  sha256: string;
+  /** The destinations and endpoints whose leaves still need it. */
+  leaves: string[];
+  /** When it goes. Unknown while a leaf needs one of the kept CAs. */
+  until?: number;
+}
+
 export interface RunResult {
   sync: string;
   destinations: Outcome[];
@@ -100,6 +110,8 @@ export interface RunResult {
   sourceVersions: string[];
   /** What `keepVersions` did after its writes, or would do in a dry run. */
   pruned?: PruneStep[];
+  /** Of a bundle in the middle of a rotation. */
+  rotation?: KeptCa[];
   /** When time alone calls for another run, as at the end of the wait for a half-done delivery. */
   recheckAt?: number;
   /** Of a run that had nothing to write: when time alone could change that. */

@@ -99,10 +99,10 @@ async function nextStep(
 }
 
 /** Another writer may have changed one part of a split set while we wrote the next. In place, a delivery may be waiting. */
-function needsAnotherLook({ planned, options }: Run, write: Write, states: WriteStates): boolean {
+function needsAnotherLook({ options }: Run, write: Write, states: WriteStates): boolean {
   const { destination, marking } = write;
   if (states.faultOf(destination)) return false;
-  if (isPartOfSet(destination) && !write.isSilent && planned.sync.to.filter(isPartOfSet).length > 1) return true;
+  if (isPartOfSet(destination) && !write.isSilent) return true;
   if (!marking) return false;
   const isRepairBeforeForce = Boolean(options.force && marking.after.delivery && !marking.before && !write.isSilent);
   const mayHaveHidden = !destination.secret.store.traits.hasCompareAndSwap && !write.isStored;

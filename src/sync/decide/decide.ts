@@ -6,7 +6,7 @@ import type { Warning } from "../result.ts";
 import { type Decision, isWrite, refuse } from "./decision.ts";
 import { decideDestination } from "./destination.ts";
 import { unknownHoldsOf } from "./holds.ts";
-import { propose, type Situation } from "./situation.ts";
+import { enforce, propose, type Situation } from "./situation.ts";
 import { enforceSyncGuards } from "./sync-guards.ts";
 import { standingWarnings, writeWarnings } from "./warnings.ts";
 
@@ -18,7 +18,10 @@ export async function decide(situation: Situation): Promise<{ decisions: Decisio
   const warnings = standingWarnings(situation, wanted);
   if (!alone.some(isWrite)) return { decisions: alone, warnings };
 
-  const guarded = enforceSyncGuards(situation, wanted, alone);
+  const guarded = enforceSyncGuards(situation, wanted, alone).map((decision) => {
+    const violation = isWrite(decision) && situation.outOfOrder?.get(decision.destination);
+    return violation ? enforce(decision, [violation], situation) : decision;
+  });
   const decisions = keepPartsTogether(situation.onHold ? waitForUnknownHolds(destinations, guarded) : guarded);
   const writes = decisions.filter(isWrite);
   if (writes.length) warnings.push(...writeWarnings(propose(situation, wanted, writes)));

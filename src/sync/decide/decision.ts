@@ -5,12 +5,20 @@ import type { Material } from "../../model/material.ts";
 import type { Present, WriteRequest } from "../../stores/store.ts";
 import type { Mark, Payload, StoredValue } from "../destinations/driver.ts";
 import type { Note } from "../in-place/note.ts";
-import type { Change, Summary } from "../result.ts";
+import type { Change, KeptCa, Summary } from "../result.ts";
+
+export interface Overlap {
+  kept: KeptCa[];
+  /** How many CAs may go at once, each replaced by a newer one of the source. */
+  replaced: number;
+}
 
 /** What a sync's sources hold, and what that means. */
 export interface Wanted {
   material: Material;
   canonical: Canonical;
+  /** Of a bundle that has CAs which its source no longer has. */
+  overlap?: Overlap;
 }
 
 /** What was found in a destination. */

@@ -14,6 +14,8 @@ export interface Situation {
   passwords: string[];
   /** Where a rollback has put the wanted material on hold. Absent until the holds have been read. */
   onHold?: ReadonlySet<Destination>;
+  /** The writes that would break the order of a CA rotation. */
+  outOfOrder?: ReadonlyMap<Destination, Violation>;
   force?: boolean;
   /** The material is what the destinations held before. */
   isRollback?: boolean;

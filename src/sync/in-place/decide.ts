@@ -17,7 +17,7 @@ import { findViolations } from "../guards/guards.ts";
 import { MOST_WRITES_AN_HOUR } from "../guards/store.ts";
 import type { Change } from "../result.ts";
 import { deliveryOf, type InPlace, isAcceptedCurrent } from "./delivery.ts";
-import { markingOf, markingOfRestore, markingOfUndo } from "./marking.ts";
+import { markingOf, markingOfOverlap, markingOfRestore, markingOfUndo } from "./marking.ts";
 
 /** A job may write the parts of a set one by one. */
 const HALF_DONE_MS = 300_000;
@@ -97,13 +97,15 @@ function withRepair(situation: Situation, state: InPlace, decision: Decision, ba
   }
   if (isFault(wanted)) return decision;
   const id = materialId(wanted.canonical);
+  const hasKeptCas = Boolean(wanted.overlap?.kept.length);
   if (isWrite(decision)) {
     const isStored = decision.payload.isHeldIn(contentOf(state));
-    return { ...decision, isStored, marking: markingOf(situation, state, id, isStored) };
+    const marking = hasKeptCas ? markingOfOverlap(state, id) : undefined;
+    return { ...decision, isStored, marking: marking ?? markingOf(situation, state, id, isStored) };
   }
 
   const repair = restoring(wanted, state, decision);
-  const marking = markingOfRestore(situation, state, id);
+  const marking = hasKeptCas ? markingOfOverlap(state, id) : markingOfRestore(situation, state, id);
   if (!repair.isStored) return withinLimits(situation, wanted, { ...repair, marking });
   return marking ? { ...decision, repair: { ...repair, marking, isSilent: true } } : decision;
 }

@@ -54,6 +54,19 @@ export function markingOfUndo(state: InPlace, verdict: DeliveryState | "denied")
   return { mark, before: keeping(note, snapshot, verdict), after: keeping(note, snapshot.version, verdict) };
 }
 
+/**
+ * `overlapHours` has added CAs to a delivery. That delivery must stay the source, or they would never leave.
+ * Undefined when the mark says so already.
+ */
+export function markingOfOverlap(state: InPlace, id: string): Marking | undefined {
+  const { mark, snapshot } = state;
+  const note = noteAfterAccepting(mark.note, id, false);
+  const source = deliveryOf(state);
+  const after = keeping(note, (source ?? snapshot).version, "early");
+  if (source) return isMarkedSo(state, after) ? undefined : { mark, after };
+  return { mark, before: keeping(mark.note, snapshot, "early"), after };
+}
+
 export const keeping = (note: Note, delivery: Present | string, state: DeliveryState): MarkContent => ({
   note: { ...note, delivery: state },
   delivery,

@@ -37,6 +37,8 @@ export interface ObserveOptions extends ReaderOptions {
   force?: boolean;
 }
 
+type Observed = Omit<PlannedSync, "peers">;
+
 /** Values to read in place of the current ones, by `secretKey`. */
 type Replacements = ReadonlyMap<string, Present>;
 
@@ -44,13 +46,11 @@ const skipNothing = () => false;
 const NO_SOURCES: SourceFiles = { files: [], trust: [], versions: [] };
 
 /** Destinations come first: a replica that read them last could win a write with material that is out of date. */
-export async function observe(
-  planned: PlannedSync,
-  open: OpenStore,
-  options: ObserveOptions = {},
-): Promise<Observation> {
+export async function observe(planned: Observed, open: OpenStore, options: ObserveOptions = {}): Promise<Observation> {
   const { sync, collisions } = planned;
   const reader = new Reader(open, options);
+  const copies = sync.to.filter(({ namespace, unresolved }) => namespace !== undefined && !unresolved);
+  if (copies.length) await reader.readTogether(copies.map(({ secret }) => secret));
   const destinations = await Promise.all(
     sync.to.map(async (destination): Promise<DestinationInput> => {
       const known = options.faults?.get(destination) ?? configFault(destination, collisions);
@@ -93,7 +93,7 @@ function configFault(destination: Destination, collisions?: Map<Destination, str
 }
 
 async function readDestination(
-  { sync, sharers }: PlannedSync,
+  { sync, sharers }: Observed,
   destination: Destination,
   reader: Reader,
   { force }: ObserveOptions,
@@ -124,7 +124,7 @@ function replacementsOf(states: DestinationState[], choose: (state: DestinationS
 }
 
 async function readSources(
-  { sync, acceptedInputs }: PlannedSync,
+  { sync, acceptedInputs }: Observed,
   reader: Reader,
   replacements: Replacements,
   { skipSources }: ObserveOptions,

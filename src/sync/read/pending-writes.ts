@@ -12,6 +12,11 @@ export class PendingWrites {
 
   constructor(syncs: PlannedSync[]) {
     this.#read = new Set(syncs.flatMap(({ sync, after }) => (after.length ? inputsOf(sync).map(secretKey) : [])));
+    // The guards of a CA rotation compare bundles with leaves.
+    const { bundles = [], leaves = [] } = syncs[0]?.peers ?? {};
+    for (const { sync } of leaves.length ? bundles : []) {
+      for (const { secret } of sync.to) this.#read.add(secretKey(secret));
+    }
   }
 
   add(secret: Reference, content: Content): void {

@@ -24,10 +24,10 @@ interface Entry {
 export class Prefetch {
   readonly #entries = new Map<string, Entry>();
 
-  constructor(syncs: PlannedSync[]) {
+  constructor(syncs: PlannedSync[], secretsOf = referencesOf) {
     const filling = new Map<string, Batch>();
     for (const { sync } of syncs) {
-      const remote = referencesOf(sync).filter(({ store, name }) => !store.traits.hasFolders && !name.startsWith("*/"));
+      const remote = secretsOf(sync).filter(({ store, name }) => !store.traits.hasFolders && !name.startsWith("*/"));
       for (const [key, { store, name }] of new Map(remote.map((reference) => [secretKey(reference), reference]))) {
         const entry = this.#entries.get(key);
         if (entry) {

@@ -9,11 +9,12 @@ import {
 } from "../../config/references.ts";
 import { Refusal, StoreError } from "../../model/errors.ts";
 import { type Content, entriesOf, fieldsOf } from "../../model/fields.ts";
+import { groupBy } from "../../model/group.ts";
 import type { SourceFile } from "../../model/material.ts";
 import { findField } from "../../model/pointer.ts";
 import { listed } from "../../model/text.ts";
 import { callStore, type OpenStore } from "../../stores/pool.ts";
-import type { Absent, Drop, Present, Snapshot } from "../../stores/store.ts";
+import type { Absent, Drop, Present, Snapshot, Store } from "../../stores/store.ts";
 import type { PendingWrites } from "./pending-writes.ts";
 import type { Prefetch } from "./prefetch.ts";
 
@@ -45,6 +46,22 @@ export class Reader {
     const snapshot = this.#snapshots.get(key) ?? this.#read(reference);
     this.#snapshots.set(key, snapshot);
     return snapshot;
+  }
+
+  /** Reads the copies of a fan-out with one listing, where that is cheaper. Such stores have compare-and-swap. */
+  async readTogether(copies: Reference[]): Promise<void> {
+    if (this.#prefetch) return;
+    for (const [first, ...others] of groupBy(copies, ({ store }) => [store.name]).values()) {
+      if (!first) continue;
+      const all = [first, ...others];
+      // What the listing leaves out is read by itself, and that read reports any error.
+      const peek = async (store: Store) => store.changes?.peek?.(all.map(({ name }) => name));
+      const found = await callStore(this.open, first, peek).catch(() => undefined);
+      for (const copy of all) {
+        const snapshot = found?.get(copy.name);
+        if (snapshot?.state === "present") this.#snapshots.set(secretKey(copy), Promise.resolve(snapshot));
+      }
+    }
   }
 
   /** Whether a secret that was read is one that its store lists although it is deleted. */

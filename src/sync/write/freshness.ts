@@ -1,7 +1,7 @@
 // When an observation is fresh enough to write on: it agrees with itself, and no source, nor any part of a split set
 // that is to be written, has changed since. `runSync` sees to it that it was read directly and under the locks.
 import { label, type Reference, secretKey } from "../../config/references.ts";
-import { isPartOfSet } from "../../config/sync.ts";
+import { isPartOfSet, setKeyOf } from "../../config/sync.ts";
 import { isFault, toFault } from "../../model/fault.ts";
 import { isSameContent } from "../../model/fields.ts";
 import { callStore, type OpenStore } from "../../stores/pool.ts";
@@ -42,8 +42,8 @@ export async function arePartsUnchanged(
   writes: Write[],
   open: OpenStore,
 ): Promise<boolean> {
-  const sets = new Set(writes.flatMap(({ destination }) => (isPartOfSet(destination) ? [destination.namespace] : [])));
-  const parts = destinations.filter(({ destination }) => isPartOfSet(destination) && sets.has(destination.namespace));
+  const sets = new Set(writes.flatMap(({ destination }) => (isPartOfSet(destination) ? setKeyOf(destination) : [])));
+  const parts = destinations.filter(({ destination }) => isPartOfSet(destination) && sets.has(setKeyOf(destination)));
   if (parts.length < 2) return true;
   const checks = parts.map(({ state }) => isFault(state) || isUnchanged(state, open));
   return !(await Promise.all(checks)).includes(false);

@@ -40,13 +40,16 @@ export function resultOf(run: Run, assessments: Assessment[], states: WriteState
     return isDenied ? { ...outcome, holdsDeniedKey: true } : outcome;
   }
   const rechecks = last.decisions.flatMap((one) => (one.action === "refuse" ? (one.recheckAt ?? []) : []));
-  const wasIdle = assessments.length === 1 && (isPaused || !last.decisions.some(writeOf));
+  const kept = isFault(last.wanted) ? [] : (last.wanted.overlap?.kept ?? []);
+  rechecks.push(...kept.flatMap(({ until }) => until ?? []));
+  const wasIdle = !kept.length && assessments.length === 1 && (isPaused || !last.decisions.some(writeOf));
   return {
     sync: sync.name,
     warnBefore: sync.warnBefore,
     destinations: last.decisions.map(outcomeOf),
     warnings: isPaused ? [PAUSED] : warningsOf(sync, assessments, states),
     sourceVersions: sourceVersionsOf(last, states),
+    rotation: kept.length ? kept : undefined,
     recheckAt: rechecks.length ? Math.min(...rechecks) : undefined,
     idleUntil: wasIdle ? Math.min(nextDeadline(last), ...rechecks) : undefined,
   };

@@ -1,4 +1,4 @@
-import { type Destination, holdsPart, isPartOfSet } from "../../config/sync.ts";
+import { type Destination, holdsPart, isPartOfSet, setKeyOf } from "../../config/sync.ts";
 import { toFault } from "../../model/fault.ts";
 import { groupBy } from "../../model/group.ts";
 import { callStore } from "../../stores/pool.ts";
@@ -29,7 +29,7 @@ export async function sendWrites(run: Run, writes: Write[], states: WriteStates,
   const whole = writes.filter(({ destination }) => !isPartOfSet(destination));
   const parts = writes.filter(({ destination }) => isPartOfSet(destination));
   parts.sort((a, b) => orderOf(a.destination) - orderOf(b.destination));
-  const sets = groupBy(parts, ({ destination }) => [destination.namespace ?? ""]);
+  const sets = groupBy(parts, ({ destination }) => [setKeyOf(destination)]);
   await Promise.all([...sets.values(), ...whole.map((write) => [write])].map(sendInOrder));
 }
 

@@ -1,0 +1,25 @@
+// Whether a bundle covers a leaf: the leaf chains to one of its CAs.
+import { isIssuedBy, subjectAndKey } from "../../canon/certificates.ts";
+import type { Certificate } from "../../model/material.ts";
+
+/** A leaf, then the issuers that are stored or served with it. */
+export type Path = Certificate[];
+
+/** A bundle may also list an intermediate, or pin the leaf itself. */
+const anchors = (ca: Certificate, path: Path): boolean =>
+  path.some((one) => one.sha256 === ca.sha256 || isIssuedBy(one, ca));
+
+export const covers = (cas: Certificate[], path: Path): boolean => cas.some((ca) => anchors(ca, path));
+
+/** The valid CAs that `next` lacks. One that was only issued again, with the same name and key, is not lost. */
+export function lostCas(stored: Certificate[], next: Certificate[], now: number): Certificate[] {
+  const kept = new Set(next.map(subjectAndKey));
+  return stored.filter((ca) => ca.notAfter >= now && !kept.has(subjectAndKey(ca)));
+}
+
+/** Then no bundle can cover the one and not the other, unless it pins leaves. */
+export function haveSameIssuers([leaf, ...issuers]: Path, [other, ...others]: Path, root?: Certificate): boolean {
+  if (!leaf || !other || issuers.length !== others.length) return false;
+  if (!issuers.length) return Boolean(root && isIssuedBy(leaf, root) && isIssuedBy(other, root));
+  return issuers.every(({ sha256 }, index) => sha256 === others[index]?.sha256);
+}

@@ -1,0 +1,152 @@
+// Reads what the config's other syncs have stored. A run asks only when a CA changes, so an idle pass pays nothing.
+import { buildChain } from "../../canon/chain.ts";
+import type { Endpoint } from "../../config/endpoints.ts";
+import { label } from "../../config/references.ts";
+import { type Destination, holdsPart, type Sync } from "../../config/sync.ts";
+import { isFault } from "../../model/fault.ts";
+import type { Certificate } from "../../model/material.ts";
+import type { Peers, PlannedSync } from "../../plan/plan.ts";
+import type { Clock } from "../../system/clock.ts";
+import { presentedBy } from "../../system/handshake.ts";
+import { decodeInputs } from "../decide/wanted.ts";
+import { type DestinationInput, type StoredValue, storedOf } from "../destinations/driver.ts";
+import { driverOf } from "../destinations/drivers.ts";
+import { resolveHost, serverNameOf } from "../endpoint-targets.ts";
+import type { Run } from "../engine.ts";
+import { type Observation, observe } from "../read/observe.ts";
+import { Prefetch } from "../read/prefetch.ts";
+import type { Path } from "./coverage.ts";
+
+const SYNCS_AT_ONCE = 32;
+/** A fleet's leaves switch together, and share one look at the bundles for this long. */
+const BUNDLES_LIFE_MS = 1000;
+
+export interface StoredLeaf {
+  sync: Sync;
+  destination?: Destination;
+  /** The destination or the endpoint, for messages. */
+  place: string;
+  /** Undefined where it could not be read. */
+  path?: Path;
+  writtenAt?: number;
+}
+
+export interface BundleCopy {
+  destination: Destination;
+  /** Undefined where it could not be read. */
+  cas?: Certificate[];
+}
+
+export interface StoredBundle {
+  sync: Sync;
+  /** Undefined where it could not be read. */
+  source?: Certificate[];
+  copies: BundleCopy[];
+}
+
+/** Undefined where the destination could not be read whole. In a dry run, it is what the pass would have written. */
+async function valuesOf({ destination, state }: DestinationInput, { passwords }: Observation, run: Run) {
+  // A destination that the config rules out was never written.
+  if (isFault(state)) return state.code === "name_collision" || state.code === "unstorable" ? [] : undefined;
+  const content = run.options.pending?.contentOf(destination.secret);
+  const snapshot = content ? { state: "present" as const, version: "", content } : storedOf(state);
+  const options = { passwords, leafIsCa: false, now: run.engine.clock.now() };
+  const values = await driverOf(destination).inspect({ ...state, snapshot }, options);
+  return values.some(({ refusal }) => refusal) ? undefined : values;
+}
+
+const certificatesIn = (values: StoredValue[]): Certificate[] =>
+  values.flatMap(({ material }) => material.certificates);
+
+/** Every leaf that the config has stored. It is always read afresh, since a CA may be dropped on its word. */
+export async function surveyLeaves(run: Run): Promise<StoredLeaf[]> {
+  const { leaves, unlisted } = run.planned.peers;
+  const found: StoredLeaf[] = unlisted
+    .filter(({ kind }) => kind === "certificate")
+    .map((sync) => ({ sync, place: `the matches of "${sync.name}"` }));
+  const prefetch = new Prefetch(leaves, ({ to }) => to.map(({ secret }) => secret));
+  const waiting = leaves.toReversed();
+  async function work(): Promise<void> {
+    for (let next = waiting.pop(); next; next = waiting.pop()) found.push(...(await leavesOf(next, prefetch, run)));
+  }
+  await Promise.all(Array.from({ length: SYNCS_AT_ONCE }, work));
+  return found.sort((a, b) => (a.place < b.place ? -1 : 1));
+}
+
+async function leavesOf(planned: PlannedSync, prefetch: Prefetch, run: Run): Promise<StoredLeaf[]> {
+  const { sync } = planned;
+  const observation = await observe(planned, run.engine.open, { prefetch, skipSources: true });
+  const inputs = observation.destinations.filter(
+    ({ destination: to }) => holdsPart(to, "leaf") || holdsPart(to, "chain"),
+  );
+  const values = await Promise.all(inputs.map((input) => valuesOf(input, observation, run)));
+  const pool = values.flatMap((some = []) => certificatesIn(some));
+  // Where no destination gives a chain back, the source has the issuers.
+  const lacksChain = !inputs.some(({ destination }) => givesChainBack(destination));
+  if (lacksChain) pool.push(...((await sourceOf(planned, run)) ?? []));
+
+  return inputs.flatMap(({ destination, state }, index): StoredLeaf[] => {
+    const found = { sync, destination, place: label(destination.secret) };
+    if (!values[index] || isFault(state)) return values[index] ? [] : [found];
+    const stored = storedOf(state);
+    const writtenAt = stored.state === "present" ? stored.writtenAt : undefined;
+    const leaves = values[index].flatMap(({ leaf }) => leaf ?? []);
+    return leaves.slice(0, 1).map((leaf) => ({ ...found, writtenAt, path: [leaf, ...buildChain(leaf, pool)] }));
+  });
+}
+
+const givesChainBack = (destination: Destination): boolean =>
+  holdsPart(destination, "chain") && destination.secret.store.traits.holds !== "certificate";
+
+async function sourceOf(planned: PlannedSync, run: Run, observed?: Observation): Promise<Certificate[] | undefined> {
+  const observation = observed ?? (await observe(planned, run.engine.open, { pending: run.options.pending }));
+  const decoded = await decodeInputs(planned.sync, observation);
+  if (isFault(decoded)) return decoded.outcome === "failed" ? undefined : [];
+  return decoded.material.certificates;
+}
+
+/** The leaves that these syncs' endpoints present now. */
+export async function surveyEndpoints(stored: StoredLeaf[], clock: Clock): Promise<StoredLeaf[]> {
+  const bySync = new Map(stored.map((leaf) => [leaf.sync, leaf]));
+  const asked = [...bySync.values()].flatMap(({ sync, path: [leaf] = [] }) =>
+    sync.serves.map(async (endpoint): Promise<StoredLeaf[]> => {
+      const place = `the server at ${endpoint.address}`;
+      const paths = leaf && (await presentedAt(endpoint, leaf, clock).catch(() => undefined));
+      return paths ? paths.map((path) => ({ sync, place, path })) : [{ sync, place }];
+    }),
+  );
+  return (await Promise.all(asked)).flat();
+}
+
+async function presentedAt(endpoint: Endpoint, stored: Certificate, clock: Clock): Promise<Path[]> {
+  if (endpoint.isInvalid) return [];
+  const target = { port: endpoint.port, serverName: serverNameOf(endpoint, stored) };
+  const ips = await resolveHost(endpoint.host, clock);
+  const presented = await Promise.all(ips.map((ip) => presentedBy({ ...target, ip }, stored.keyType)));
+  return presented.flatMap(([leaf, ...issuers]) => (leaf ? [[leaf, ...buildChain(leaf, issuers)]] : []));
+}
+
+const recentBundles = new WeakMap<Peers, { until: number; bundles: Promise<StoredBundle[]> }>();
+
+export function surveyBundles(run: Run): Promise<StoredBundle[]> {
+  const { peers } = run.planned;
+  const now = run.engine.clock.monotonic();
+  const recent = recentBundles.get(peers);
+  if (recent && now < recent.until) return recent.bundles;
+  const unlisted = peers.unlisted.filter(({ kind }) => kind === "bundle").map((sync) => ({ sync, copies: [] }));
+  const bundles = Promise.all([...unlisted, ...peers.bundles.map((planned) => bundleOf(planned, run))]);
+  recentBundles.set(peers, { until: now + BUNDLES_LIFE_MS, bundles });
+  return bundles;
+}
+
+/** After a bundle's run, which may have changed it. */
+export const forgetBundles = (peers: Peers): boolean => recentBundles.delete(peers);
+
+async function bundleOf(planned: PlannedSync, run: Run): Promise<StoredBundle> {
+  const observation = await observe(planned, run.engine.open, { pending: run.options.pending });
+  const copies = observation.destinations.map(async (input) => {
+    const values = await valuesOf(input, observation, run);
+    return { destination: input.destination, cas: values && certificatesIn(values) };
+  });
+  return { sync: planned.sync, source: await sourceOf(planned, run, observation), copies: await Promise.all(copies) };
+}

@@ -12,6 +12,7 @@ const [aws, cluster] = [await fakeAws(), await fakeKubernetes()];
 afterAll(() => Promise.all([aws.stop(), cluster.stop()]));
 afterEach(() => {
   vi.useRealTimers();
+  vi.unstubAllEnvs();
   aws.reset();
   cluster.reset();
 });
@@ -218,17 +219,32 @@ test("in place, a removal that comes too early is undone, and made once the leav
   expect(shop.read("store/ca")).toBe(newRoot.pem);
 });
 
-test("a job may replace a leaf and the CAs beside it in one write", async () => {
+describe("a secret with a leaf and its CAs", () => {
   const value = (leaf, ca) => JSON.stringify({ tls: leaf.drop, ca: ca.pem });
-  const inPlace = (name, kind, format) => ({
-    name,
-    kind,
-    from: `store:s#${name}`,
-    to: [{ secret: `store:s#${name}`, format }],
+  function syncsOf(site) {
+    const inPlace = (field, kind, format) => {
+      const secret = `store:${site}#${field}`;
+      return { name: `${site}-${field}`, kind, from: secret, to: [{ secret, format }] };
+    };
+    return [
+      inPlace("tls", "certificate", "combined"),
+      { ...inPlace("ca", "bundle", "bundle"), allow: ["would_shrink"] },
+    ];
+  }
+
+  test("may have both replaced in one write", async () => {
+    const shop = project(syncsOf("a"), { "store/a": value(oldA, oldRoot) });
+    await shop.idles();
+    await shop.put({ "store/a": value(newA, newRoot) }).writes();
+    expect(shop.read("store/a")).toBe(value(newA, newRoot));
   });
-  const bundle = { ...inPlace("ca", "bundle", "bundle"), allow: ["would_shrink"] };
-  const shop = project([inPlace("tls", "certificate", "combined"), bundle], { "store/s": value(oldA, oldRoot) });
-  await shop.idles();
-  await shop.put({ "store/s": value(newA, newRoot) }).writes();
-  expect(shop.read("store/s")).toBe(value(newA, newRoot));
+
+  test("follows a public CA's change of root, whatever other sites keep", async () => {
+    const files = { "store/a": value(oldA, oldRoot), "store/b": value(oldB, oldRoot), "public.pem": both };
+    const shop = project([...syncsOf("a"), ...syncsOf("b")], files);
+    vi.stubEnv("NODE_EXTRA_CA_CERTS", shop.path("public.pem"));
+    await shop.idles();
+    await shop.put({ "store/a": value(newA, newRoot) }).writes();
+    expect(shop.read("store/a")).toBe(value(newA, newRoot));
+  });
 });

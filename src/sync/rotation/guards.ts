@@ -7,12 +7,20 @@ import { type Destination, holdsPart, isKeptInPlace, type Sync } from "../../con
 import type { Certificate } from "../../model/material.ts";
 import { listed } from "../../model/text.ts";
 import type { Clock } from "../../system/clock.ts";
+import { hasPublicIssuer } from "../../system/public-roots.ts";
 import type { Wanted, Write } from "../decide/decision.ts";
 import { isDenied } from "../denied-keys.ts";
 import type { Run } from "../engine.ts";
 import type { Violation } from "../guards/guard.ts";
 import { covers, haveSameIssuers, lostCas, type Path } from "./coverage.ts";
-import { type StoredBundle, type StoredLeaf, surveyBundles, surveyEndpoints, surveyLeaves } from "./survey.ts";
+import {
+  isOfOneSite,
+  type StoredBundle,
+  type StoredLeaf,
+  surveyBundles,
+  surveyEndpoints,
+  surveyLeaves,
+} from "./survey.ts";
 
 const OVERLAP = "If the bundle's source only ever shows the current CA, set `overlapHours` on the bundle's sync.";
 
@@ -40,7 +48,7 @@ async function notYetTrusted(run: Run, set: CertificateSet, writes: Write[]): Pr
   const hasSameRoot = stored.every((path) => set.root && covers([set.root], path));
 
   for (const bundle of await surveyBundles(run)) {
-    if (!concerns(bundle, stored, next, hasSameRoot)) continue;
+    if (!concerns(bundle, stored, next, hasSameRoot) || (bundle.isOfOneSite && isPublic(next))) continue;
     const name = `the bundle "${bundle.sync.name}"`;
     const lacking = lackingCopies(bundle, sync, next);
     if (lacking.length) {
@@ -57,6 +65,9 @@ async function notYetTrusted(run: Run, set: CertificateSet, writes: Write[]): Pr
   }
   return undefined;
 }
+
+/** Sites that each keep a public CA's root beside their own leaf do not depend on each other's copies of it. */
+const isPublic = (path: Path): boolean => path.some(hasPublicIssuer);
 
 /** What the writes replace. It is empty for a first write, and undefined where they change only the key. */
 function storedPaths({ leaf, chain }: CertificateSet, writes: Write[]): Path[] | undefined {
@@ -110,7 +121,9 @@ async function caInUse(run: Run, { certificates }: Bundle, writes: Write[]) {
   if (!losses.length) return violations;
 
   const allLost = distinct(losses.flatMap(({ lost }) => lost));
-  const users = await usersOf(allLost, certificates, await surveyLeaves(run), run.engine.clock);
+  const all = await surveyLeaves(run);
+  const leaves = isOfOneSite(run.planned) ? all.filter(({ path }) => !path || !isPublic(path)) : all;
+  const users = await usersOf(allLost, certificates, leaves, run.engine.clock);
   for (const { destination, lost } of losses) {
     const needing = users.filter(
       ({ path, sync: other }) => (!path || covers(lost, path)) && !isBesideLeaf(sync, destination, other),

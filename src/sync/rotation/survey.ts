@@ -42,7 +42,12 @@ export interface StoredBundle {
   /** Undefined where it could not be read. */
   source?: Certificate[];
   copies: BundleCopy[];
+  isOfOneSite?: boolean;
 }
+
+/** Whether a bundle is a field of CAs beside a leaf, in a secret that is kept in place. */
+export const isOfOneSite = ({ sharers }: PlannedSync): boolean =>
+  [...(sharers?.values() ?? [])].flat().some((destination) => holdsPart(destination, "leaf"));
 
 /** Undefined where the destination could not be read whole. In a dry run, it is what the pass would have written. */
 async function valuesOf({ destination, state }: DestinationInput, { passwords }: Observation, run: Run) {
@@ -148,5 +153,6 @@ async function bundleOf(planned: PlannedSync, run: Run): Promise<StoredBundle> {
     const values = await valuesOf(input, observation, run);
     return { destination: input.destination, cas: values && certificatesIn(values) };
   });
-  return { sync: planned.sync, source: await sourceOf(planned, run, observation), copies: await Promise.all(copies) };
+  const source = await sourceOf(planned, run, observation);
+  return { sync: planned.sync, source, copies: await Promise.all(copies), isOfOneSite: isOfOneSite(planned) };
 }

@@ -1,81 +1,118 @@
+// What `status` prints for programs: JSON, and the inventory as CSV.
 import { isFault } from "../model/fault.ts";
-import { counted, isoTime, printable } from "../model/text.ts";
-import { daysLeft } from "../report/run-events.ts";
+import { groupBy } from "../model/group.ts";
+import { isoTime } from "../model/text.ts";
+import type { Orphan } from "../report/orphans.ts";
+import { isOutage, type Problem, secretsOf, severityOf } from "../report/problem.ts";
+import { type Contents, daysLeft } from "../report/run-problems.ts";
 import type { Outcome, RunResult } from "../sync/result.ts";
-import { drawTable, shortVersion } from "./table.ts";
+import { drawCsv } from "./table.ts";
 
-/** A copy in a namespace that is no longer chosen or, with `unlisted`, why such copies could not be looked for. */
-export interface LeftCopy {
-  sync: string;
-  secret: string;
-  unlisted?: string;
+/** All that the checks found. */
+export interface Survey {
+  results: RunResult[];
+  orphans: Orphan[];
+  problems: Problem[];
+  now: number;
 }
 
-type Report = ReturnType<typeof statusReport>;
-type Row = Report["destinations"][number];
+export type StatusReport = ReturnType<typeof statusReport>;
 
-export function statusReport(results: RunResult[], leftCopies: LeftCopy[], now: number) {
+export function statusReport({ results, orphans, problems, now }: Survey) {
   const warnings = results.flatMap(({ sync, warnings }) =>
     warnings.map(({ code, message }) => ({ sync, code, message })),
   );
   return {
-    destinations: results.flatMap(({ sync, destinations }) => destinations.map((one) => rowOf(sync, one, now))),
-    leftCopies,
-    // The table says that a sync is paused.
+    problems: worstFirst(problems).flatMap(problemEntries),
+    destinations: results.flatMap(({ sync, destinations }) =>
+      destinations.map((one) => destinationEntry(sync, one, now)),
+    ),
+    orphans: orphans.map((orphan) => inventoryEntry(orphan.sync, orphan, now)),
+    leftCopies: orphans.filter(({ isLeftCopy }) => isLeftCopy).map(({ sync, secret }) => ({ sync, secret })),
     warnings: warnings.filter(({ code }) => code !== "paused"),
   };
 }
 
-function rowOf(sync: string, outcome: Outcome, now: number) {
-  const { secret, version, stored } = outcome;
-  const fault = isFault(outcome) ? outcome : undefined;
+/** Outages, then other errors, then warnings. Within each, the certificate that ends first comes first. */
+export function worstFirst(problems: Problem[]): Problem[] {
+  const rank = (problem: Problem) => (isOutage(problem) ? 0 : 1) + (severityOf(problem) === "error" ? 0 : 1);
+  const end = ({ certificate }: Problem) => certificate?.notAfter ?? Number.MAX_SAFE_INTEGER;
+  return problems.toSorted((a, b) => rank(a) - rank(b) || end(a) - end(b));
+}
+
+/** One entry for each destination that has the problem. */
+function problemEntries(problem: Problem) {
+  const { sync, code, message, endpoint, receiver } = problem;
+  const entry = { sync, code, severity: severityOf(problem), message, address: endpoint?.address, receiver };
+  const secrets = secretsOf(problem);
+  return (secrets.length ? secrets : [undefined]).map((secret) => ({ ...entry, secret }));
+}
+
+function inventoryEntry(sync: string, { secret, version, writtenAt, stored, holdsDeniedKey }: Contents, now: number) {
   return {
     sync,
     secret,
     version: version ?? null,
+    writtenAt: writtenAt === undefined ? null : isoTime(writtenAt),
     subject: stored?.subject ?? null,
+    names: stored?.names ?? [],
+    issuer: stored?.issuer ?? null,
+    serial: stored?.serial ?? null,
+    keyAlgorithm: stored?.keyAlgorithm ?? null,
+    spkiSha256: stored?.spkiSha256 ?? null,
     sha256: stored?.sha256 ?? null,
+    notBefore: stored ? isoTime(stored.notBefore) : null,
     notAfter: stored ? isoTime(stored.notAfter) : null,
     daysLeft: stored ? daysLeft(stored, now) : null,
     expired: stored !== undefined && stored.notAfter < now,
     expiredCas: stored?.earlierCas?.filter(({ notAfter }) => notAfter < now).map(({ subject }) => subject) ?? [],
-    keyDenied: Boolean(outcome.holdsDeniedKey),
+    keyDenied: Boolean(holdsDeniedKey),
+  };
+}
+
+function destinationEntry(sync: string, outcome: Outcome, now: number) {
+  const fault = isFault(outcome) ? outcome : undefined;
+  return Object.assign(inventoryEntry(sync, outcome, now), {
     inSync: outcome.outcome === "unchanged",
     outcome: outcome.outcome,
     reason: "reason" in outcome ? outcome.reason : undefined,
     code: fault?.code,
     message: fault?.message,
-  };
-}
-
-/** The table, and under it the cause of each refusal and warning. */
-export function drawStatus({ destinations, leftCopies, warnings }: Report): string {
-  const rows = destinations.map((row) => {
-    const { sync, secret, version, subject, daysLeft } = row;
-    return [sync, secret, version && shortVersion(version), subject, daysLeft, stateOf(row)];
   });
-  const notes = new Set<string>();
-  for (const { sync, message } of destinations) {
-    if (message) notes.add(`${sync}: ${message}`);
-  }
-  for (const { sync, code, message } of warnings) notes.add(`${sync}: ${code}: ${message}`);
-  for (const { sync, secret, unlisted } of leftCopies) {
-    if (unlisted) notes.add(`${sync}: copies in other namespaces could not be looked for. ${unlisted}`);
-    else rows.push([sync, secret, null, null, null, "left behind: its namespace is no longer chosen"]);
-  }
-  const lines = drawTable(["SYNC", "SECRET", "VERSION", "SUBJECT", "DAYS LEFT", "STATE"], rows);
-  if (notes.size) lines.push("", ...[...notes].map(printable));
-  return `${lines.join("\n")}\n`;
 }
 
-function stateOf({ inSync, expired, expiredCas, keyDenied, outcome, reason, code }: Row): string {
-  const states: string[] = [];
-  if (keyDenied) states.push("holds a denied key");
-  if (expired) states.push("expired");
-  if (inSync && !expired) states.push("in sync");
-  if (reason) states.push(`to be ${reason}`);
-  if (code) states.push(`${code === "rolled_back" ? "on hold" : outcome}: ${code}`);
-  if (outcome === "paused") states.push(outcome);
-  if (expiredCas.length) states.push(counted(expiredCas.length, "expired CA"));
-  return states.join(", ");
+const CSV_COLUMNS = [
+  "sync",
+  "secret",
+  "version",
+  "writtenAt",
+  "subject",
+  "names",
+  "issuer",
+  "serial",
+  "keyAlgorithm",
+  "spkiSha256",
+  "sha256",
+  "notBefore",
+  "notAfter",
+  "daysLeft",
+] as const;
+
+export function inventoryCsv(report: StatusReport): string {
+  const problemsAt = problemLookup(report);
+  const rows = [...report.destinations, ...report.orphans].map((entry) => [
+    ...CSV_COLUMNS.map((column) => (column === "names" ? entry.names.join(" ") : entry[column])),
+    [...new Set(problemsAt(entry).map(({ code }) => code))].join(" "),
+  ]);
+  return drawCsv([...CSV_COLUMNS, "problems"], rows);
+}
+
+/** Gives a destination's own problems, and those of its sync as a whole. */
+export function problemLookup({ problems }: StatusReport) {
+  const keyOf = (sync?: string, secret?: string) => JSON.stringify([sync, secret]);
+  const byKey = groupBy(problems, ({ sync, secret }) => [keyOf(sync, secret)]);
+  return ({ sync, secret }: { sync: string; secret: string }) => [
+    ...(byKey.get(keyOf(sync, secret)) ?? []),
+    ...(byKey.get(keyOf(sync)) ?? []),
+  ];
 }

@@ -2,8 +2,8 @@ import PQueue from "p-queue";
 import type { Endpoint } from "../config/endpoints.ts";
 import type { Sync } from "../config/sync.ts";
 import { toFault } from "../model/fault.ts";
-import { ActiveProblems } from "../report/active-problems.ts";
-import type { Emit, Event, Problem, Sink } from "../report/event.ts";
+import type { Emit, Event, Sink } from "../report/event.ts";
+import { notServed } from "../report/problem.ts";
 import { checkEndpoint, type EndpointCheck } from "../serving/check.ts";
 import { readStoredSet, type StoredSet, whenWritten } from "../serving/stored-set.ts";
 import type { Engine } from "../sync/engine.ts";
@@ -29,7 +29,6 @@ interface Rotation {
 
 /** What is kept of one sync between its checks. */
 interface Tracked {
-  problems: ActiveProblems;
   rotation?: Rotation;
   /** The endpoints that are past their grace. A further rotation gives them no new one. */
   overdue: Set<string>;
@@ -71,7 +70,7 @@ export class EndpointChecks implements Sink {
       this.#forget(name);
       return;
     }
-    const tracked = this.#tracked.get(name) ?? { problems: new ActiveProblems(), overdue: new Set<string>() };
+    const tracked = this.#tracked.get(name) ?? { overdue: new Set<string>() };
     this.#tracked.set(name, tracked);
     tracked.cancelTimer?.();
     tracked.isDue = true;
@@ -81,7 +80,7 @@ export class EndpointChecks implements Sink {
       tracked.isDue = false;
       await this.#check(name, tracked).catch((error) => {
         const { outcome, code, message } = toFault(error);
-        this.#parts.emit({ type: outcome, code, message, sync: name, secrets: [] });
+        this.#parts.emit({ type: outcome, code, message, sync: name });
       });
       tracked.isChecking = false;
       if (tracked.isDue && this.#tracked.get(name) === tracked) this.#request(name);
@@ -141,7 +140,7 @@ export class EndpointChecks implements Sink {
     return rotation;
   }
 
-  #report(sync: string, { problems, overdue }: Tracked, checks: EndpointCheck[]): void {
+  #report(sync: string, { overdue }: Tracked, checks: EndpointCheck[]): void {
     const { engine, emit } = this.#parts;
     const isOverdue = ({ endpoint }: EndpointCheck) => overdue.has(keyOf(endpoint));
     const endpoints = checks.map((check) => ({
@@ -150,11 +149,7 @@ export class EndpointChecks implements Sink {
       isOverdue: isOverdue(check),
     }));
     emit({ type: "endpoints", sync, endpoints });
-    const warnings = checks
-      .filter(isOverdue)
-      .map(({ endpoint: { address, serverName }, state, message = "" }): Problem => {
-        return { type: "warning", code: "not_served", sync, message, endpoint: { address, serverName, state } };
-      });
-    for (const event of problems.update(warnings, engine.clock.now())) emit(event);
+    const problems = checks.filter(isOverdue).map((check) => notServed(sync, check, engine.clock.now()));
+    emit({ type: "checked", check: "endpoints", sync, problems });
   }
 }

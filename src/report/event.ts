@@ -3,6 +3,7 @@ import type { EndpointState } from "../model/endpoint-state.ts";
 import { sha256 } from "../model/text.ts";
 import type { RunListener } from "../sync/engine.ts";
 import type { Change, Counts, Outcome, PruneStep, RunResult } from "../sync/result.ts";
+import type { Orphan } from "./orphans.ts";
 import { type Check, type Problem, secretsOf } from "./problem.ts";
 
 /** A write that was made or, in a dry run, would be. */
@@ -41,6 +42,8 @@ export type Event =
   | ({ type: "reloaded" } & SyncChanges)
   /** A check of all of a sync's endpoints has ended. */
   | { type: "endpoints"; sync: string; endpoints: CheckedEndpoint[] }
+  /** A search for orphans has ended. It is not complete if a store could not be listed or read. */
+  | { type: "orphans"; orphans: Orphan[]; isComplete: boolean }
   | { type: "held"; sync: string; secrets: string[] }
   | { type: "pruned"; step: PruneStep & { result: "destroyed" | "disabled" | "unlabelled" }; dryRun?: boolean }
   | {

@@ -132,6 +132,7 @@ export function toLogRecord(event: Event): LogRecord | undefined {
     case "checked":
     case "problems":
     case "endpoints":
+    case "orphans":
     case "finished":
     case "forgotten":
       return undefined;

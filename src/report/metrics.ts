@@ -6,13 +6,17 @@ import { printable } from "../model/text.ts";
 import type { Store } from "../stores/store.ts";
 import type { Outcome, RunResult } from "../sync/result.ts";
 import type { CheckedEndpoint, Event, Sink } from "./event.ts";
-import { withLastKnown } from "./run-events.ts";
+import { isOutage, type Problem, secretsOf, severityOf } from "./problem.ts";
+import { type Contents, withLastKnown } from "./run-problems.ts";
 
 interface SyncState {
   destinations: Outcome[];
-  /** Absent where no success is expected: the sync is paused or gone. */
+  /** Absent while the sync is paused. */
   succeededAt?: number;
 }
+
+/** A value, and its labels. */
+type Sample = [number, Record<string, string | undefined>];
 
 const OPERATIONS = ["read", "write", "list", "peek"] as const;
 
@@ -20,6 +24,10 @@ export class Metrics implements Sink {
   readonly registry = new Registry();
   readonly #syncs = new Map<string, SyncState>();
   readonly #endpoints = new Map<string, CheckedEndpoint[]>();
+  /** By sync: the secrets that are no longer renewed, and still expire. */
+  readonly #orphans = new Map<string, Contents[]>();
+  /** By check and sync, as the tracker last gave them. */
+  readonly #problems = new Map<string, Problem[]>();
   readonly #outcomes = this.#counter("outcomes_total", "Destinations decided, by how they ended.", ["outcome", "code"]);
   readonly #calls = this.#counter("store_calls_total", "Operations on a store.", ["store", "operation", "result"]);
   readonly #webhooks = this.#counter("webhooks_total", "Webhook requests, by status.", ["webhook", "status"]);
@@ -46,54 +54,65 @@ export class Metrics implements Sink {
     this.#lastReload.set(1);
     collectDefaultMetrics({ register: this.registry });
     this.#gauge(
+      "problem",
+      "1 for each problem that `status` would show.",
+      ["sync", "code", "severity", "outage", "secret", "address", "receiver"],
+      () => [...this.#problems.values()].flat().flatMap(problemSamples),
+    );
+    this.#gauge(
       "sync_last_success_timestamp_seconds",
       "When all of a sync's destinations were last in order; 0 for never.",
       ["sync"],
-      this.#syncs,
-      ({ succeededAt }) => (succeededAt === undefined ? [] : [[succeededAt / 1000]]),
+      () =>
+        samplesBySync(this.#syncs, ({ succeededAt }) => (succeededAt === undefined ? [] : [[succeededAt / 1000, {}]])),
     );
     this.#gauge(
       "destination_blocked",
       "1 while a destination is refused or failed.",
       ["sync", "secret", "outcome", "code"],
-      this.#syncs,
-      ({ destinations }) =>
-        destinations.flatMap((one) => (isFault(one) ? [[1, one.secret, one.outcome, one.code]] : [])),
+      () => samplesBySync(this.#syncs, ({ destinations }) => destinations.flatMap(blockedSamples)),
     );
     for (const [name, end] of [
       ["not_after", "notAfter"],
       ["not_before", "notBefore"],
     ] as const) {
+      const samplesOf = (all: Contents[]) =>
+        all.flatMap(({ secret, stored }): Sample[] => (stored ? [[stored[end] / 1000, { secret }]] : []));
       this.#gauge(
         `certificate_${name}_timestamp_seconds`,
         `The ${end} of the stored certificate.`,
         ["sync", "secret"],
-        this.#syncs,
-        ({ destinations }) =>
-          destinations.flatMap(({ secret, stored }) => (stored ? [[stored[end] / 1000, secret]] : [])),
+        () => [
+          ...samplesBySync(this.#orphans, samplesOf),
+          ...samplesBySync(this.#syncs, ({ destinations }) => samplesOf(destinations)),
+        ],
       );
     }
     this.#gauge(
       "endpoint_current",
       "1 if an endpoint presents the stored leaf and chain, else 0.",
       ["sync", "address", "state"],
-      this.#endpoints,
-      (endpoints) => endpoints.map(({ address, state }) => [Number(state === "current"), address, state]),
+      () =>
+        samplesBySync(this.#endpoints, (all) =>
+          all.map(({ address, state }) => [Number(state === "current"), { address, state }]),
+        ),
     );
     this.#gauge(
       "endpoint_not_served",
       "1 while an endpoint is not current and its grace has ended, else 0.",
       ["sync", "address"],
-      this.#endpoints,
-      (endpoints) => endpoints.map(({ address, isOverdue }) => [Number(isOverdue), address]),
+      () =>
+        samplesBySync(this.#endpoints, (all) => all.map(({ address, isOverdue }) => [Number(isOverdue), { address }])),
     );
   }
 
   emit(event: Event): void {
     if (event.type === "endpoints") this.#recordEndpoints(event.sync, event.endpoints);
+    if (event.type === "problems") this.#recordProblems(`${event.check} ${event.sync}`, event.problems);
+    if (event.type === "orphans") this.#recordOrphans(event);
     if (event.type === "finished") this.#recordRun(event.result);
     if (event.type === "forgotten") this.#syncs.delete(event.sync);
-    if (event.type === "removed") this.#retire(event.sync);
+    if (event.type === "removed") this.#recordRemoval(event.sync);
     if (event.type === "pass") this.#lastPass.setToCurrentTime();
     if (event.type === "reloaded") this.#lastReload.set(1);
     if (event.type === "reload_failed") this.#lastReload.set(0);
@@ -124,12 +143,21 @@ export class Metrics implements Sink {
     else this.#endpoints.delete(sync);
   }
 
-  /** What a sync that is gone has published still expires, so those series stay. */
-  #retire(sync: string): void {
-    const published = this.#syncs.get(sync)?.destinations.filter(({ stored }) => stored) ?? [];
-    const destinations = published.map(({ secret, stored }): Outcome => ({ secret, stored, outcome: "paused" }));
-    if (destinations.length) this.#syncs.set(sync, { destinations });
-    else this.#syncs.delete(sync);
+  #recordProblems(key: string, problems: Problem[]): void {
+    if (problems.length) this.#problems.set(key, problems);
+    else this.#problems.delete(key);
+  }
+
+  /** Its destinations count as orphans at once, since the search for them may not be allowed to list their store. */
+  #recordRemoval(sync: string): void {
+    const destinations = this.#syncs.get(sync)?.destinations;
+    if (destinations) this.#orphans.set(sync, destinations);
+    this.#syncs.delete(sync);
+  }
+
+  #recordOrphans({ orphans, isComplete }: Event & { type: "orphans" }): void {
+    if (isComplete) this.#orphans.clear();
+    for (const [sync, own] of groupBy(orphans, (one) => [one.sync])) this.#orphans.set(sync, own);
   }
 
   recordWebhook(webhook: string, status: number): void {
@@ -180,14 +208,8 @@ export class Metrics implements Sink {
     return new Counter({ name: `certcanon_${name}`, help, labelNames, registers: [this.registry] });
   }
 
-  /** Filled at each scrape, so that a series ends with its cause. A sample is its value, then its labels after `sync`. */
-  #gauge<State>(
-    name: string,
-    help: string,
-    labelNames: string[],
-    syncs: Map<string, State>,
-    samplesOf: (state: State) => [number, ...string[]][],
-  ): void {
+  /** Filled at each scrape, so that a series ends with its cause. */
+  #gauge(name: string, help: string, labelNames: string[], samples: () => Sample[]): void {
     new Gauge({
       name: `certcanon_${name}`,
       help,
@@ -195,11 +217,33 @@ export class Metrics implements Sink {
       registers: [this.registry],
       collect() {
         this.reset();
-        for (const [sync, state] of syncs) {
-          for (const [value, ...labels] of samplesOf(state))
-            this.labels(...[sync, ...labels].map(printable)).set(value);
+        for (const [value, labels] of samples()) {
+          const given = labelNames.flatMap((label) => (labels[label] ? [[label, printable(labels[label])]] : []));
+          this.set(Object.fromEntries(given), value);
         }
       },
     });
   }
+}
+
+const samplesBySync = <State>(states: Map<string, State>, samplesOf: (state: State) => Sample[]): Sample[] =>
+  [...states].flatMap(([sync, state]) =>
+    samplesOf(state).map(([value, labels]): Sample => [value, { sync, ...labels }]),
+  );
+
+const blockedSamples = (one: Outcome): Sample[] =>
+  isFault(one) ? [[1, { secret: one.secret, outcome: one.outcome, code: one.code }]] : [];
+
+function problemSamples(problem: Problem): Sample[] {
+  const { sync, code, endpoint, receiver } = problem;
+  const labels = {
+    sync,
+    code,
+    severity: severityOf(problem),
+    outage: `${isOutage(problem)}`,
+    address: endpoint?.address,
+    receiver,
+  };
+  const secrets = secretsOf(problem);
+  return secrets.length ? secrets.map((secret) => [1, { ...labels, secret }]) : [[1, labels]];
 }

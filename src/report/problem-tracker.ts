@@ -3,7 +3,7 @@ import type { Outcome } from "../sync/result.ts";
 import type { Clock } from "../system/clock.ts";
 import type { Emit, Event, Sink } from "./event.ts";
 import { type Check, type Problem, secretsOf } from "./problem.ts";
-import { problemsOf, withLastKnown } from "./run-events.ts";
+import { problemsOf, withLastKnown } from "./run-problems.ts";
 
 const LOG_AGAIN_AFTER_MS = 3_600_000;
 

@@ -1,6 +1,7 @@
 import type { WarningCode } from "../model/codes.ts";
 import type { EndpointState } from "../model/endpoint-state.ts";
 import type { Fault } from "../model/fault.ts";
+import type { EndpointCheck } from "../serving/check.ts";
 import type { Summary } from "../sync/result.ts";
 
 interface Details {
@@ -16,6 +17,8 @@ interface Details {
   certificate?: Summary;
   daysLeft?: number;
   endpoint?: { address: string; serverName?: string; state: EndpointState };
+  /** Of `not_served`: clients of the endpoint are likely to fail now. */
+  failsClients?: boolean;
   webhook?: string;
   receiver?: string;
   /** It is logged once, and neither lasts nor clears. */
@@ -43,8 +46,15 @@ export const severityOf = (problem: Problem): "error" | "warning" =>
 
 /** A refusal with one of these codes is no outage: it kept the bad certificate out. */
 export function isOutage(problem: Problem): boolean {
-  if (problem.endpoint) return problem.endpoint.state !== "stale";
+  if (problem.endpoint) return Boolean(problem.failsClients);
   return !blocksWrite(problem) && OUTAGES.includes(problem.code);
 }
 
 export const secretsOf = ({ secrets, secret }: Problem): string[] => secrets ?? (secret ? [secret] : []);
+
+/** For an endpoint that is not current, and whose grace has ended. */
+export function notServed(sync: string, { endpoint, state, ips, message = "" }: EndpointCheck, now: number): Problem {
+  const { address, serverName } = endpoint;
+  const failsClients = state !== "stale" || ips.some(({ leaf }) => leaf && leaf.notAfter < now);
+  return { type: "warning", code: "not_served", sync, message, endpoint: { address, serverName, state }, failsClients };
+}

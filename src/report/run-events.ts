@@ -1,13 +1,9 @@
 // The events that a run's result gives rise to.
-
-import { type Fault, isFault } from "../model/fault.ts";
-import { groupBy } from "../model/group.ts";
-import { counted, DAY, isoTime, listed } from "../model/text.ts";
 import type { RunOptions } from "../sync/engine.ts";
-import type { Change, Outcome, PruneStep, RunResult, Summary } from "../sync/result.ts";
-import type { ChangeEvent, Emit, Event, Problem } from "./event.ts";
+import type { Change, Outcome, PruneStep, RunResult } from "../sync/result.ts";
+import type { ChangeEvent, Emit, Event } from "./event.ts";
 
-const EXPIRY_WARNING_MS = 30 * DAY;
+export { isExpiring, problemsOf } from "./run-problems.ts";
 
 export function changeEvent(sync: string, outcome: Outcome & Change, options: RunOptions): ChangeEvent {
   const { trigger, force, rollback } = options;
@@ -43,53 +39,4 @@ export function pruneEvent(
   const { outcome, code, message } = step.fault;
   if (isAfterWrite) return { type: "warning", code: "prune_failed", sync, secret, message };
   return { type: outcome, code, sync, message, secrets: [secret] };
-}
-
-/** One problem for each cause, however many destinations it concerns. */
-export function problemsOf(result: RunResult, now: number): Problem[] {
-  const warnings = result.warnings.map((warning): Problem => ({ ...warning, type: "warning", sync: result.sync }));
-  return [...faultsOf(result), ...warnings, ...expiriesOf(result, now)];
-}
-
-function faultsOf({ sync, destinations }: RunResult): Problem[] {
-  const faults = destinations.filter((outcome): outcome is Outcome & Fault => isFault(outcome));
-  return [...groupBy(faults, ({ message }) => [message]).values()].map((alike) => {
-    const [{ outcome, code, message }] = alike as [Fault & Outcome];
-    return { type: outcome, sync, code, message, secrets: alike.map(({ secret }) => secret) };
-  });
-}
-
-/** A certificate goes on expiring while its store cannot be read, so such a destination keeps the one that it last had. */
-export function withLastKnown(destinations: Outcome[], earlier: Outcome[] = []): Outcome[] {
-  const isUnread = (one: Outcome) => isFault(one) && !one.version && !one.stored;
-  if (!destinations.some(isUnread)) return destinations;
-  const lastKnown = new Map(earlier.map(({ secret, stored }) => [secret, stored]));
-  return destinations.map((one) => (isUnread(one) ? { ...one, stored: lastKnown.get(one.secret) } : one));
-}
-
-/** A destination's own certificate, and the CAs in it that end sooner. */
-export const certificatesIn = (stored?: Summary): Summary[] => (stored ? [stored, ...(stored.earlierCas ?? [])] : []);
-
-export const daysLeft = ({ notAfter }: Summary, now: number): number => Math.floor((notAfter - now) / DAY);
-
-/** In its last 30 days or, for a short-lived certificate, the last fifth of its life. */
-export const isExpiring = ({ notBefore, notAfter }: Summary, now: number): boolean =>
-  notAfter - now <= Math.min(EXPIRY_WARNING_MS, (notAfter - notBefore) / 5);
-
-function expiriesOf({ sync, destinations }: RunResult, now: number): Problem[] {
-  const expiring: { certificate: Summary; secret: string }[] = [];
-  for (const { secret, stored } of destinations) {
-    for (const certificate of certificatesIn(stored)) {
-      if (isExpiring(certificate, now)) expiring.push({ certificate, secret });
-    }
-  }
-  return [...groupBy(expiring, ({ certificate }) => [certificate.sha256]).values()].map((holders) => {
-    const [{ certificate }] = holders as [(typeof holders)[number]];
-    const secrets = holders.map(({ secret }) => secret);
-    const days = daysLeft(certificate, now);
-    const end = isoTime(certificate.notAfter);
-    const when = days < 0 ? `expired at ${end}` : `expires in ${counted(days, "day")}, at ${end}`;
-    const message = `"${certificate.subject}" in ${listed(secrets)} ${when}. Deliver its renewal to the source.`;
-    return { type: "expiring", code: "expiring", sync, message, certificate, secrets, daysLeft: days };
-  });
 }

@@ -8,6 +8,7 @@ import { listed } from "../model/text.ts";
 import type { OpenStore } from "../stores/pool.ts";
 import { callStore } from "../stores/pool.ts";
 import { ignoreStoreError } from "../stores/transport/failure.ts";
+import { storedOf } from "../sync/destinations/driver.ts";
 import { driverOf } from "../sync/destinations/drivers.ts";
 import type { Engine } from "../sync/engine.ts";
 import { observe } from "../sync/read/observe.ts";
@@ -25,22 +26,29 @@ export interface StoredSet {
   versions: { secret: Reference; version: string }[];
 }
 
-/** Reads a sync's destinations, and not its sources. Where they differ, the newest leaf is the one to serve. */
-export async function readStoredSet(
-  sync: Sync,
-  { open, clock }: Pick<Engine, "open" | "clock">,
-): Promise<{ set?: StoredSet; faults: Fault[] }> {
-  const to = sync.to.filter((destination) => holdsPart(destination, "leaf") || holdsPart(destination, "chain"));
-  const planned = { sync: { ...sync, to, trust: [] }, after: [], shardKey: sync.name };
-  const { destinations, passwords } = await observe(planned, open, { skipSources: true });
-  const faults = destinations.map(({ state }) => state).filter(isFault);
+type Context = Pick<Engine, "open" | "clock">;
 
+/** Reads a sync's destinations, and not its sources. Of a secret in place it gives the accepted version. */
+export async function readStoredValues(sync: Sync, { open, clock }: Context) {
+  const planned = { sync: { ...sync, trust: [] }, after: [], shardKey: sync.name };
+  const { destinations, passwords, reader } = await observe(planned, open, { skipSources: true });
   const values = [];
   for (const { destination, state } of destinations) {
-    if (isFault(state) || state.snapshot.state === "absent") continue;
-    const stored = await driverOf(destination).inspect(state, { passwords, leafIsCa: true, now: clock.now() });
-    for (const value of stored) values.push({ ...value, secret: destination.secret, version: state.snapshot.version });
+    if (isFault(state)) continue;
+    const snapshot = storedOf(state);
+    if (snapshot.state === "absent") continue;
+    const options = { passwords, leafIsCa: sync.kind === "certificate", now: clock.now() };
+    const stored = await driverOf(destination).inspect({ ...state, snapshot }, options);
+    const { version, writtenAt } = snapshot;
+    for (const value of stored) values.push({ ...value, secret: destination.secret, version, writtenAt });
   }
+  return { values, faults: destinations.map(({ state }) => state).filter(isFault), reader };
+}
+
+/** Where the destinations differ, the newest leaf is the one to serve. */
+export async function readStoredSet(sync: Sync, context: Context): Promise<{ set?: StoredSet; faults: Fault[] }> {
+  const to = sync.to.filter((destination) => holdsPart(destination, "leaf") || holdsPart(destination, "chain"));
+  const { values, faults } = await readStoredValues({ ...sync, to }, context);
   const [leaf] = values.flatMap((value) => value.leaf ?? []).sort(newestFirst);
   if (!leaf) {
     const secrets = listed(to.map(({ secret }) => label(secret)));

@@ -61,8 +61,8 @@ test("one cause is one line, however many destinations it holds back", async () 
 test.each([
   [[-330, 29], true],
   [[-330, 32], false],
-  [[-75, 15], true],
-  [[-65, 25], false],
+  [[-65, 25], true],
+  [[-61, 29], false],
 ])("a stored leaf of days %j is expiring, with a good source or none: %s", async (days, warns) => {
   const leaf = site(0, { days });
   const expected = warns

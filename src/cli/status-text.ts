@@ -1,0 +1,81 @@
+// What `status` prints for people: a summary, the problems, and a table.
+import { groupBy } from "../model/group.ts";
+import { counted, listed, printable } from "../model/text.ts";
+import { type Problem, severityOf } from "../report/problem.ts";
+import { timeLeft } from "../report/run-problems.ts";
+import { problemLookup, type StatusReport, type Survey, worstFirst } from "./status-report.ts";
+import { drawTable, shortVersion } from "./table.ts";
+
+/** A config with more destinations gets its table only with `--all`. */
+const MOST_ROWS = 20;
+/** More problems with one cause are shown as one, so that a store that is down leaves room for the others. */
+const MOST_ALIKE = 3;
+
+type Destination = StatusReport["destinations"][number];
+
+export function drawStatus(survey: Survey, report: StatusReport, { all }: { all?: boolean }): string {
+  const rest =
+    all || report.destinations.length <= MOST_ROWS
+      ? tableOf(report, survey.now)
+      : [`Add --all to list all ${report.destinations.length} destinations.`];
+  return `${drawProblems(survey, { all })}\n${rest.join("\n")}\n`;
+}
+
+export function drawProblems(survey: Survey, { all }: { all?: boolean }): string {
+  const problems = worstFirst(survey.problems);
+  const alike = groupBy(problems, (problem) => [causeOf(problem)]);
+  const lines = problems.flatMap((problem) => {
+    const group = alike.get(causeOf(problem)) as Problem[];
+    if (all || group.length <= MOST_ALIKE) return describe(problem);
+    if (problem !== group[0]) return [];
+    const syncs = [...new Set(group.slice(1).map(({ sync }) => sync ?? ""))];
+    return [
+      describe(problem),
+      `         ${group.length - 1} more like it, in ${listed(syncs, 5)}. Add --all to list them.`,
+    ];
+  });
+  return [summaryOf(survey), ...(lines.length ? ["", ...lines] : [])].map((line) => `${printable(line)}\n`).join("");
+}
+
+function summaryOf({ problems, results }: Survey): string {
+  const errors = problems.filter((problem) => severityOf(problem) === "error").length;
+  const warnings = problems.length - errors;
+  const counts = [errors && counted(errors, "error"), warnings && counted(warnings, "warning")].filter(Boolean);
+  const outcomes = results.flatMap(({ destinations }) => destinations);
+  const due = outcomes.filter(({ outcome }) => outcome === "would_write").length;
+  const scope = `${counted(results.length, "sync")} with ${counted(outcomes.length, "destination")}`;
+  return `${counts.join(" and ") || "No problems"} in ${scope}.${due ? ` The next pass writes ${due}.` : ""}`;
+}
+
+function describe(problem: Problem): string {
+  const { sync, code, message } = problem;
+  return `${severityOf(problem).padEnd(7)}  ${sync ? `${sync}: ` : ""}${code}: ${message}`;
+}
+
+/** The message without what differs from one destination to the next: secrets' names, quoted text and numbers. */
+const causeOf = ({ type, code, message }: Problem): string =>
+  `${type} ${code} ${message.replace(/"[^"]*"|(?<=\w:)\S+|\d+/g, "")}`;
+
+function tableOf(report: StatusReport, now: number): string[] {
+  const problemsAt = problemLookup(report);
+  const rows = [...report.destinations, ...report.orphans].map((entry) => {
+    const { sync, secret, version, subject, notAfter, expired } = entry;
+    const left = notAfter && (expired ? "none" : timeLeft({ notAfter: Date.parse(notAfter) }, now));
+    return [sync, secret, version && shortVersion(version), subject, left, stateOf(entry, problemsAt(entry))];
+  });
+  return drawTable(["SYNC", "SECRET", "VERSION", "SUBJECT", "TIME LEFT", "STATE"], rows);
+}
+
+function stateOf(entry: Partial<Destination>, problems: StatusReport["problems"]): string {
+  const { inSync, outcome, reason, code, message, expiredCas = [] } = entry;
+  const states = new Set<string>();
+  if (inSync && !problems.some(({ severity }) => severity === "error")) states.add("in sync");
+  // The destination's own refusal or failure comes last, with its outcome. Expired CAs are counted.
+  for (const other of problems) {
+    if (other.message !== message && !(other.code === "expiring" && expiredCas.length)) states.add(other.code);
+  }
+  if (reason) states.add(`to be ${reason}`);
+  if (code) states.add(`${code === "rolled_back" ? "on hold" : outcome}: ${code}`);
+  if (expiredCas.length) states.add(counted(expiredCas.length, "expired CA"));
+  return [...states].join(", ");
+}

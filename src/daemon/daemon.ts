@@ -15,6 +15,7 @@ import { EndpointChecks } from "./endpoint-checks.ts";
 import { serve } from "./http/server.ts";
 import { checkWebhookVariables } from "./http/tokens.ts";
 import { webhooksOf } from "./http/webhooks.ts";
+import { OrphanChecks } from "./orphan-checks.ts";
 import { Reconciler } from "./reconciler.ts";
 import { Schedule } from "./schedule.ts";
 
@@ -51,9 +52,15 @@ export async function startDaemon({ config: first, log, shard }: DaemonOptions):
     emit: (event) => emit(event),
     findSync: (name) => reconciler.syncs.named([name])[0]?.sync,
   });
+  const orphanChecks = new OrphanChecks({
+    engine: connection,
+    emit: (event) => emit(event),
+    scope: () => ({ entries: reconciler.templates, live: reconciler.liveSyncs, unresolved: reconciler.unresolved }),
+    shard,
+  });
   const problems = new ProblemTracker(clock, (event) => emit(event));
   // These outlive a reload, so they are drained apart from the config's sinks.
-  const ownSinks = [{ emit: log.emit }, metrics, endpointChecks, problems];
+  const ownSinks = [{ emit: log.emit }, metrics, endpointChecks, orphanChecks, problems];
   let sinks = await openSinks(config, connection, ownSinks);
   const emit: Emit = (event) => sinks.emit(event);
   const reconciler: Reconciler = new Reconciler({

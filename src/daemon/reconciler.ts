@@ -85,6 +85,11 @@ export class Reconciler {
     return this.#index;
   }
 
+  /** The syncs of every shard, but for those whose source this one found deleted. */
+  get liveSyncs(): Sync[] {
+    return this.#catalog.planned.map(({ sync }) => sync).filter(({ name }) => !this.#records.get(name)?.isDeletedMatch);
+  }
+
   get templates(): Sync[] {
     return this.#entries.filter(needsListing);
   }

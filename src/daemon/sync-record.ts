@@ -25,6 +25,8 @@ export class SyncRecord {
   readonly cache = new ResultCache();
   /** It is new or changed, and has not run since. */
   isDue = true;
+  /** Its last run found that it is a pattern's match whose source is deleted. */
+  isDeletedMatch = false;
   readonly #context: RecordContext;
   readonly #retry: Retry;
   #endWatches?: (() => void)[];
@@ -65,8 +67,10 @@ export class SyncRecord {
 
   noteResult(result: RunResult, options: RunOptions): void {
     const { emit } = this.#context;
-    if (result.isDeletedMatch && this.#hasSource) emit({ type: "removed", sync: result.sync });
+    const isRemoved = result.isDeletedMatch && this.#hasSource;
     this.#hasSource = !result.isDeletedMatch;
+    this.isDeletedMatch = !this.#hasSource;
+    if (isRemoved) emit({ type: "removed", sync: result.sync });
     if (this.#hasSource) emitResult(result, options, emit);
     this.#retry.after(result);
     this.#lastVersions = result.sourceVersions;

@@ -66,6 +66,7 @@ export const WARNING_CODES = [
   "mixed_key_types",
   "alias_changed",
   "not_served",
+  "not_served_yet",
   "usage_dropped",
   "root_changed",
   "revocation_unknown",

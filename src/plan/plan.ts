@@ -39,7 +39,7 @@ export interface Shard {
   count: number;
 }
 
-export const isInShard = ({ shardKey }: PlannedSync, { index, count }: Shard): boolean =>
+export const isInShard = ({ shardKey }: Pick<PlannedSync, "shardKey">, { index, count }: Shard): boolean =>
   hash("sha256", shardKey, "buffer").readUInt32BE() % count === index;
 
 interface Claim {

@@ -16,7 +16,7 @@ test("a chain whose CA has expired does not replace a valid one, and is warned o
   await shop.drop(drop + issuing.pem).writes();
 
   const { events } = await project().drop(drop).sync();
-  expect(events("warning")).toMatchObject([{ code: "expiring", sha256: lapsed.sha256 }]);
+  expect(events("warning")).toMatchObject([{ code: "expired", sha256: lapsed.sha256 }]);
 });
 
 test("a leaf with a damaged signature is not published, even first", async () => {

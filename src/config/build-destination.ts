@@ -77,7 +77,7 @@ function checkServiceOptions(raw: RawDestination, kind: Kind, field: string | un
 }
 
 function checkFormatOptions(raw: RawDestination, slots: Slot[], complain: Complain): void {
-  for (const option of ["encryption", "alias"] as const) {
+  for (const option of ["encryption", "alias", "keyFirst"] as const) {
     if (!raw[option] || slots.some(({ format }) => format.options.includes(option))) continue;
     complain([option], `applies to format ${formatsTaking(option).join(", ")} only.`);
   }

@@ -5,6 +5,7 @@ import { holdsPart, type Sync } from "../config/sync.ts";
 import { GUARD_CODES } from "../model/codes.ts";
 import { type Fault, isFault } from "../model/fault.ts";
 import type { Certificate } from "../model/material.ts";
+import { hasPublicIssuer } from "../system/public-roots.ts";
 import { decide } from "./decide/decide.ts";
 import { type Decision, isWrite, type Wanted, writeOf } from "./decide/decision.ts";
 import { lookInto } from "./decide/destination.ts";
@@ -120,6 +121,7 @@ function situationOf({ engine, planned, options }: Run, observation: Observation
     destinations,
     passwords,
     force,
+    hasPublicIssuer,
     isRollback: Boolean(rollback),
     allowed: force || wasForced ? GUARD_CODES : [...sync.allow, ...(rollback?.allowed ?? [])],
     recentWrites: ({ secret }) => engine.writeRate.withinTheHour(secret),

@@ -25,13 +25,15 @@ export async function decideDestination(situation: Situation, input: Destination
   const stored = storedOf(state);
   if (isFault(wanted)) return refuse(await lookInto(situation, state, stored), wanted);
 
-  const payload = prepare(state, wanted.canonical);
+  let payload = prepare(state, wanted.canonical);
   if (!isFault(payload) && stored.state === "present" && payload.isHeldIn(stored.content)) {
     const summary = summarizeWanted(wanted.canonical, destination, now);
     return { action: "keep", destination, version: versionOf(state.snapshot), stored: [], summary };
   }
   const found = await lookInto(situation, state, stored);
   if (keepsAdoptedBytes(state) && containsWanted(found, wanted.canonical)) return { ...found, action: "keep" };
+  // A keystore keeps its stored aliases.
+  if (found.stored.some(({ keystore }) => keystore)) payload = prepare(state, wanted.canonical, found.stored);
   if (isFault(payload)) return refuse(found, payload);
   if (payload.isEquivalentTo(found.stored)) return { ...found, action: "keep" };
   return guardedWrite(situation, wanted, found, payload);
@@ -63,9 +65,9 @@ function guardedWrite(situation: Situation, wanted: Wanted, found: Found, payloa
   return enforce(write, findViolations("destination", propose(situation, wanted, [write])), situation);
 }
 
-function prepare(state: DestinationState, canonical: Canonical): Payload | Fault {
+function prepare(state: DestinationState, canonical: Canonical, stored?: StoredValue[]): Payload | Fault {
   try {
-    return driverOf(state.destination).prepare(state, canonical);
+    return driverOf(state.destination).prepare(state, canonical, stored);
   } catch (error) {
     const fault = toFault(error);
     return { ...fault, message: `${label(state.destination.secret)}: ${fault.message}` };

@@ -12,6 +12,8 @@ import type { Wanted } from "./decision.ts";
 export interface Decoded {
   material: Material;
   trust?: Certificate[];
+  /** Decides between an RSA and an EC leaf in the sources. */
+  storedKeyType?: string;
 }
 
 /** Decodes a sync's sources and its `trust`. In a rollback, `earlier` stands in for the sources' material. */
@@ -33,10 +35,10 @@ export async function decodeInputs(
 /** Reduces a sync's material to what it means. */
 export function findWanted(sync: Sync, decoded: Decoded | Fault, now: number): Wanted | Fault {
   if (isFault(decoded)) return decoded;
-  const { material, trust } = decoded;
+  const { material, trust, storedKeyType } = decoded;
   const { kind, select, keyType, dropExpired } = sync;
   try {
-    const canonical = canonicalize(material, { kind, select, keyType, dropExpired, trust, now });
+    const canonical = canonicalize(material, { kind, select, keyType, storedKeyType, dropExpired, trust, now });
     refuseDeniedKeys(sync, canonical);
     return { material, canonical };
   } catch (error) {

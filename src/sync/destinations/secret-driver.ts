@@ -12,16 +12,16 @@ import {
   storedOf,
 } from "./driver.ts";
 import { isAdoptable } from "./equivalence.ts";
-import { fillSlots, readSlot } from "./slots.ts";
+import { fillSlots, readSlot, renderOptionsOf } from "./slots.ts";
 import { inspectSlots } from "./stored-value.ts";
 
 /** For a store that gives back the very bytes that it was given. */
 export const secretDriver: DestinationDriver = {
   inspect: inspectSlots,
 
-  prepare(state, wanted) {
+  prepare(state, wanted, storedValues) {
     const { slots } = state.destination;
-    const values = slots.map((slot) => renderSlot(slot, wanted, state));
+    const values = slots.map((slot) => renderSlot(slot, wanted, state, storedValues));
     return {
       ...payloadOf(values, wanted, state),
       isEquivalentTo: (stored) =>
@@ -72,10 +72,8 @@ function withOtherFields(state: DestinationState): Content | undefined {
   return accepted && !fieldsOf(current)?.size ? accepted.content : current;
 }
 
-function renderSlot(slot: Slot, wanted: Canonical, { destination, password }: DestinationState): Buffer {
-  const { includeRoot, keyEncoding, encryption, alias } = destination;
-  const protection = slot.passwordProtects === "key" ? { keyPassword: password } : { password };
-  const bytes = slot.format.render(wanted, { includeRoot, keyEncoding, encryption, alias, ...protection });
+function renderSlot(slot: Slot, wanted: Canonical, state: DestinationState, stored?: StoredValue[]): Buffer {
+  const bytes = slot.format.render(wanted, renderOptionsOf(slot, state, stored));
   return slot.isBase64 ? Buffer.from(bytes.toString("base64")) : bytes;
 }
 
@@ -103,7 +101,7 @@ function mayStay(slot: Slot, ours: Buffer, stored: StoredValue[], wanted: Canoni
   // A store that takes no empty value can hold a blank in place of an empty chain.
   if (!value) return ours.length === 0;
   if (!isAdoptable(value, wanted, includeRoot)) return false;
-  if (adopt) return hasAlias(value, state.destination);
+  if (adopt) return hasAlias(value, state.destination) && hasKeyOrder(value, state.destination);
   // Each signature of one request gives other bytes, so a canonical copy under an earlier signature stays.
   const [request] = value.material.requests;
   return (
@@ -116,6 +114,9 @@ function hasAlias({ slot, keystore }: StoredValue, { alias }: Destination): bool
   if (alias === undefined || !slot.format.options.includes("alias")) return true;
   return keystore?.keyAliases.some((stored) => stored.toLowerCase() === alias.toLowerCase()) ?? false;
 }
+
+const hasKeyOrder = ({ slot, isKeyFirst }: StoredValue, { keyFirst }: Destination): boolean =>
+  !keyFirst || !slot.format.options.includes("keyFirst") || Boolean(isKeyFirst);
 
 function contentTypeOf({ slots }: Destination): string {
   const [{ field, format, isBase64 }] = slots as [Slot];

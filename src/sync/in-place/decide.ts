@@ -14,6 +14,7 @@ import { materialId } from "../destinations/identity.ts";
 import { prepareRestore } from "../destinations/secret-driver.ts";
 import type { Violation } from "../guards/guard.ts";
 import { findViolations } from "../guards/guards.ts";
+import { whyRepairWouldDrop } from "../guards/in-place.ts";
 import { MOST_WRITES_AN_HOUR } from "../guards/store.ts";
 import type { Change } from "../result.ts";
 import { deliveryOf, type InPlace, isAcceptedCurrent } from "./delivery.ts";
@@ -52,7 +53,7 @@ export async function decideInPlace(
 
 /** Refuses what cannot be accepted although the comparison with the stored value allows it. */
 async function checkDelivery(situation: Situation, state: InPlace, decision: Decision): Promise<Decision> {
-  const { sync, wanted, force, isRollback } = situation;
+  const { sync, wanted, force, isRollback, now } = situation;
   const { destination, mark } = state;
   if (mark.record && !mark.accepted && !force && !isRollback) {
     const message =
@@ -60,13 +61,15 @@ async function checkDelivery(situation: Situation, state: InPlace, decision: Dec
       `be compared with it, and it cannot be brought back. Check version ${state.snapshot.version}. ${howToForce(sync)}`;
     return refuse(decision, failed(message));
   }
-  if (isAcceptedCurrent(state) && mark.record) return decision;
+  if (isAcceptedCurrent(state) && mark.record && !isWrite(decision)) return decision;
 
   const violations: Violation[] = [];
-  const isReplaced = mark.accepted ? !isAcceptedCurrent(state) : isWrite(decision);
+  const isReplaced = isWrite(decision) || (mark.accepted && !isAcceptedCurrent(state));
   if (isReplaced || (decision.action === "refuse" && decision.fault.code === "foreign_content")) {
     const { stored } = await lookInto(situation, state, state.snapshot);
-    violations.push(...whyRepairWouldDrop(situation, state, stored));
+    const accepted = mark.accepted && (await lookInto(situation, state, mark.accepted)).stored;
+    const loss = whyRepairWouldDrop(stored, isFault(wanted) ? undefined : wanted, destination, { now, accepted });
+    if (loss) violations.push(loss);
   }
   if (!mark.record && !isFault(wanted) && decision.action !== "refuse") {
     // Nothing was accepted before, so the material is judged as a first write would be.
@@ -74,13 +77,6 @@ async function checkDelivery(situation: Situation, state: InPlace, decision: Dec
     violations.push(...findViolations("destination", first), ...findViolations("sync", first));
   }
   return enforce(decision, violations, situation);
-}
-
-function whyRepairWouldDrop(situation: Situation, { destination }: InPlace, stored: Found["stored"]): Violation[] {
-  const { wanted } = situation;
-  if (isFault(wanted)) return [];
-  const proposal = propose(situation, wanted, [{ action: "keep", destination, stored }]);
-  return findViolations("destination", proposal).filter(({ code }) => code === "would_lose_material");
 }
 
 /** Whether this refusal is of a delivery that may have to be undone, which takes a `Baseline` to tell. */

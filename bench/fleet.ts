@@ -9,7 +9,7 @@ export const scratch = mkdtempSync(join(tmpdir(), "certcanon-bench-"));
 process.on("exit", () => rmSync(scratch, { recursive: true, force: true }));
 
 const rsa = () => ({ key: newKey("rsa") });
-const root = authority("Bench Root", undefined, rsa());
+export const root = authority("Bench Root", undefined, rsa());
 const policy = authority("Bench Policy CA", root, rsa());
 const issuing = authority("Bench Issuing CA", policy, rsa());
 // Making 10,000 RSA keys takes too long. Nothing measured here caches a key, so sharing them gains nothing.

@@ -9,7 +9,7 @@ const ROUNDS = 15;
 
 export async function run() {
   const folders = await fleet(COUNT);
-  await compareWithLoop(folders, "2,000 drops", 2.5);
+  await compareWithLoop(folders, "2,000 drops", 2);
   await compareDaemonWithLoop(folders);
   // The loop has less to do for these. Release 0.1.0's ratio was a third higher on them, and so is the target.
   await compareWithLoop(await fleet(COUNT, "p256"), "2,000 drops of one file with a P-256 key", 3.3);

@@ -77,8 +77,8 @@ export async function assess(run: Run, observation: Observation, wanted: Wanted 
     situation = { ...situation, destinations, onHold: destinationsOnHold(destinations, materialId(wanted.canonical)) };
     if (destinations.some(mayHoldBack)) decided = await decideAll(run, observation, situation);
   }
-  if (!isFault(wanted) && decided.decisions.some(isWrite)) {
-    const outOfOrder = await rotationViolations(run, wanted, decided.decisions.filter(isWrite));
+  if (!isFault(wanted) && decided.decisions.some(({ action }) => action !== "keep")) {
+    const outOfOrder = await rotationViolations(run, wanted, decided.decisions);
     if (outOfOrder.size) decided = await decideAll(run, observation, { ...situation, outOfOrder });
   }
   const { destinations, now } = situation;

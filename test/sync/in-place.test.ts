@@ -24,8 +24,8 @@ test("a damaged bundle is not cut down to what is whole", () =>
 
 test("a PKCS#7 block is unpacked, but a document around PEM is not discarded", async () => {
   expect(await bundle(readFileSync("test/fixtures/forms/other/chain-with-crl.p7b")).writes()).toHaveLength(1);
-  await bundle(`password: hunter2\nca: |\n${root.pem.replace(/^/gm, "  ")}`).refuses("foreign_content");
-  await bundle(JSON.stringify({ ca: root.pem })).refuses("foreign_content");
+  await bundle(`password: hunter2\nca: |\n${root.pem.replace(/^/gm, "  ")}`).refuses("would_lose_material");
+  await bundle(JSON.stringify({ ca: root.pem })).refuses("would_lose_material");
 });
 
 test("a request's key is not discarded", async () => {

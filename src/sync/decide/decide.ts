@@ -19,7 +19,7 @@ export async function decide(situation: Situation): Promise<{ decisions: Decisio
   if (!alone.some(isWrite)) return { decisions: alone, warnings };
 
   const guarded = enforceSyncGuards(situation, wanted, alone).map((decision) => {
-    const violation = isWrite(decision) && situation.outOfOrder?.get(decision.destination);
+    const violation = situation.outOfOrder?.get(decision.destination);
     return violation ? enforce(decision, [violation], situation) : decision;
   });
   const decisions = keepPartsTogether(situation.onHold ? waitForUnknownHolds(destinations, guarded) : guarded);

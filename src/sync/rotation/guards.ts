@@ -8,7 +8,7 @@ import type { Certificate } from "../../model/material.ts";
 import { listed } from "../../model/text.ts";
 import type { Clock } from "../../system/clock.ts";
 import { hasPublicIssuer } from "../../system/public-roots.ts";
-import type { Wanted, Write } from "../decide/decision.ts";
+import { type Decision, isWrite, type Wanted, type Write } from "../decide/decision.ts";
 import { isDenied } from "../denied-keys.ts";
 import type { Run } from "../engine.ts";
 import type { Violation } from "../guards/guard.ts";
@@ -28,17 +28,23 @@ const OVERLAP = "If the bundle's source only ever shows the current CA, set `ove
 export async function rotationViolations(
   run: Run,
   { canonical }: Wanted,
-  writes: Write[],
+  decisions: Decision[],
 ): Promise<Map<Destination, Violation>> {
   const { bundles, leaves, unlisted } = run.planned.peers;
-  const changes = writes.filter(({ change }) => change.reason === "created" || change.reason === "rotated");
+  const changes = decisions
+    .filter(isWrite)
+    .filter(({ change }) => change.reason === "created" || change.reason === "rotated");
   if (canonical.kind === "certificate" && (bundles.length || unlisted.length) && changes.length) {
     const violation = await notYetTrusted(run, canonical, changes);
     return new Map(violation && changes.map(({ destination }) => [destination, violation]));
   }
-  if (canonical.kind === "bundle" && (leaves.length || unlisted.length)) return caInUse(run, canonical, changes);
-  return new Map();
+  if (canonical.kind !== "bundle" || !(leaves.length || unlisted.length)) return new Map();
+  return caInUse(run, canonical, [...changes, ...decisions.filter((one) => isShrinking(one, run.planned.sync))]);
 }
+
+/** A swapped root also shrinks its bundle, but `ca_in_use` says more. In place it would keep a mistake waiting. */
+const isShrinking = (decision: Decision, sync: Sync): boolean =>
+  decision.action === "refuse" && decision.fault.code === "would_shrink" && !isKeptInPlace(sync, decision.destination);
 
 async function notYetTrusted(run: Run, set: CertificateSet, writes: Write[]): Promise<Violation | undefined> {
   const { sync } = run.planned;
@@ -109,7 +115,7 @@ function isBesideLeaf(bundle: Sync, copy: Destination, sync: Sync): boolean {
   return isKeptInPlace(bundle, copy) && sync.to.some((one) => isSameSecret(one) && isKeptInPlace(sync, one));
 }
 
-async function caInUse(run: Run, { certificates }: Bundle, writes: Write[]) {
+async function caInUse(run: Run, { certificates }: Bundle, writes: Decision[]) {
   const { sync } = run.planned;
   const now = run.engine.clock.now();
   const losses = writes.flatMap(({ destination, stored }) => {

@@ -28,11 +28,9 @@ export const encodeMark = ({ version, delivery = "", note }: MarkRecord): string
 /** `where` names the place of the text, for the error. */
 export function decodeMark(text: string, where: string): MarkRecord {
   const [layout, version, delivery, note] = text.split("_");
-  if (layout !== LAYOUT || !version || note === undefined) throw damagedMark(where);
+  if (layout !== LAYOUT || !version || note === undefined) {
+    const fix = "Upgrade certcanon, or remove it to accept the current version.";
+    throw new StoreError(`${where} is damaged, or a later release wrote it. ${fix}`);
+  }
   return { version, delivery: delivery || undefined, note };
 }
-
-export const damagedMark = (where: string): StoreError =>
-  new StoreError(
-    `${where} is damaged, or a later release wrote it. Upgrade certcanon, or remove it to accept the current version.`,
-  );

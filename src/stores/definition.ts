@@ -13,8 +13,8 @@ export interface StoreDefinition<Schema extends z.ZodObject = z.ZodObject> {
   traitsWith?(options: z.infer<Schema>): Partial<Traits>;
   /** The options that are paths. They start at the config's folder. */
   pathOptions?: string[];
-  /** The options that are references to a token. */
-  tokenOptions?: string[];
+  /** The references to tokens among its options. */
+  tokensIn?(options: z.infer<Schema>): { option: string; reference: string }[];
   /** Equal for two entries that reach the same secrets. */
   backendId(options: z.infer<Schema>): string;
   /** Where the service announces changes: the type of webhook that takes them, and those in a request's JSON. */

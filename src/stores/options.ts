@@ -5,6 +5,12 @@ export const text = z.string().min(1);
 export const url = z.url({ protocol: /^https?$/ });
 export const tags = z.record(z.string(), z.string());
 export const timeoutSeconds = z.number().positive().max(600).default(15).describe("The deadline of each call.");
+export const settleSeconds = z
+  .number()
+  .min(0)
+  .max(3600)
+  .default(2)
+  .describe("How long a drop must be still before it is read.");
 export const caFile = text.optional().describe("A PEM file with the private CA that signed the server's certificate.");
 
 export const grpcAddress = text.refine(

@@ -9,6 +9,7 @@ import type { StoreDefinition } from "./definition.ts";
 import { file } from "./file/definition.ts";
 import { gcp } from "./gcp/definition.ts";
 import { gcpCertificates } from "./gcp-certificates/definition.ts";
+import { https } from "./https/definition.ts";
 import { kubernetes } from "./kubernetes/definition.ts";
 import { s3 } from "./s3/definition.ts";
 import type { SecretEvent } from "./secret-event.ts";
@@ -21,6 +22,7 @@ export const STORE_KINDS = [
   register(file, () => import("./file/store.ts")),
   register(aws, () => import("./aws/store.ts")),
   register(s3, () => import("./s3/store.ts")),
+  register(https, () => import("./https/store.ts")),
   register(gcp, () => import("./gcp/store.ts")),
   register(azure, () => import("./azure/store.ts")),
   register(vault, () => import("./vault/store.ts")),
@@ -60,7 +62,7 @@ export interface StoreEntry {
   takesToken: boolean;
   /** The references to tokens among its options. */
   tokens: { option: string; reference: string }[];
-  /** The changes to this store that a request to a webhook of this type tells of. */
+  /** The changes to this store that a request to a webhook of this type reports. */
   eventsIn(webhook: string, json: unknown): SecretEvent[];
   open(context: StoreContext): Promise<Store>;
 }
@@ -68,7 +70,7 @@ export interface StoreEntry {
 /** Takes options that `storeOptions` has accepted. Relative paths start at `folder`. */
 export function storeEntry(name: string, given: Record<string, unknown>, folder: string): StoreEntry {
   const kind = STORE_KINDS.find(({ options }) => options.shape.type.value === given.type) as StoreKind;
-  const { title, events, pathOptions = [], tokenOptions = [] } = kind;
+  const { title, events, pathOptions = [] } = kind;
   const isGiven = (option: string) => given[option] !== undefined;
   const options = { ...given };
   for (const option of pathOptions.filter(isGiven)) options[option] = resolve(folder, String(given[option]));
@@ -78,8 +80,8 @@ export function storeEntry(name: string, given: Record<string, unknown>, folder:
     traits: { ...kind.traits, ...kind.traitsWith?.(options) },
     backend: kind.backendId(options),
     settings: JSON.stringify(options),
-    takesToken: tokenOptions.length > 0,
-    tokens: tokenOptions.filter(isGiven).map((option) => ({ option, reference: String(given[option]) })),
+    takesToken: kind.tokensIn !== undefined,
+    tokens: kind.tokensIn?.(options) ?? [],
     eventsIn: (webhook, json) => (events?.webhook === webhook ? events.read(json, options) : []),
     open: async (context) => (await kind.load()).open(options, context),
   };

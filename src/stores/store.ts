@@ -51,7 +51,7 @@ export interface FileAccess {
 export interface ListOptions {
   /** A watch asked for this listing, so what the watch has seen is recent enough. */
   mayBeStale?: boolean;
-  /** Also the names of deleted files whose earlier versions remain. */
+  /** Also what keeps earlier values: deleted files that have versions, and the companion objects in Kubernetes. */
   withDeleted?: boolean;
 }
 
@@ -67,6 +67,8 @@ export interface WriteRequest {
   /** When the leaf in the value ends, for a store that keeps an expiry on each version. */
   expires?: number;
   access?: FileAccess;
+  /** The value has a private key, and the one that it replaces has none. */
+  addsKey?: boolean;
 }
 
 /** Something that went wrong beside a write that was made. */
@@ -215,6 +217,11 @@ export interface Namespaces {
 export interface Files {
   /** All files under `name`, or the one file. `skip` gets paths within the folder. */
   readDrop(name: string, skip: (path: string) => boolean): Promise<Drop | undefined>;
+  /**
+   * Does the part of a write that needs disk space, so that all parts of a set are ready before the first is replaced.
+   * A `write` of the same value then only renames. Gives the function that cleans up, to be called in any case.
+   */
+  prepare?(name: string, request: WriteRequest): Promise<() => Promise<void>>;
   /** Corrects a file's mode and owner with no new version, and tells whether they were wrong. */
   fixAccess?(name: string, access: FileAccess, options: { dryRun?: boolean }): Promise<boolean>;
 }

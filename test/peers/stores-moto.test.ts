@@ -79,7 +79,7 @@ describe("S3", async () => {
     classify: ({ url }) => ({ operation: url.includes("list-type") ? "list" : "get" }),
   });
   afterAll(front.stop);
-  Object.assign(front, { config: { type: "s3", bucket: "drops", endpoint: front.url } });
+  Object.assign(front, { config: { type: "s3", bucket: "drops", settleSeconds: 0, endpoint: front.url } });
   const connect = storeTools(() => front);
   await client.createBucket({ Bucket: "drops" });
   const upload = (objects) =>
@@ -135,6 +135,16 @@ describe("S3", async () => {
     };
     const drop = await (await connect()).store.files.readDrop("live", nothing);
     expect(filesOf(drop)).toEqual({ cert: "old", chain: "new", key: "new" });
+  });
+
+  test("a folder is not read while an upload is under way", async () => {
+    await upload({ "uploading/cert": "leaf" });
+    async function sleep(ms) {
+      await upload({ "uploading/key": "key" });
+      await new Promise((wake) => setTimeout(wake, ms));
+    }
+    const { store } = await connect({ settleSeconds: 1 }, { sleep });
+    expect(filesOf(await store.files.readDrop("uploading", nothing))).toEqual({ cert: "leaf", key: "key" });
   });
 
   test("lists are paged, and too many or too large objects are refused", async () => {

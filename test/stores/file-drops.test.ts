@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { attemptDrop } from "../../src/stores/file/drop.ts";
 import { listFiles } from "../../src/stores/file/listing.ts";
-import { readSettled } from "../../src/stores/file/settle.ts";
+import { readSettled } from "../../src/stores/settle.ts";
 import { scratch } from "../support/cli.ts";
 import { linked, openFiles } from "./file-tools.ts";
 

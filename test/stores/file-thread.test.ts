@@ -1,11 +1,12 @@
-// In the daemon, a file store works on a thread of its own.
+// A file store works on a thread of its own.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test, vi } from "vitest";
 import { Refusal, StoreError } from "../../src/model/errors.ts";
-import { writeFiles } from "../support/cli.ts";
+import { certcanon, scratch, writeFiles } from "../support/cli.ts";
 import { eventually } from "../support/daemon.ts";
+import { combined, site } from "../support/project.ts";
 import { filesIn, hangReads, linked, openFiles } from "./file-tools.ts";
 
 const DAEMON = { isDaemon: true };
@@ -35,29 +36,45 @@ test("values, exclusions and each kind of error cross from the thread as they ar
   await expect(store.read("loop")).rejects.toThrow(`cannot read ${root}/loop: its symlinks form a loop (ELOOP).`);
 });
 
-test("calls on a hung file system end at the deadline, and the store recovers with it", async () => {
-  const { root, store, write } = await filesIn({ b: "B" }, {}, DAEMON);
+test("a call that hangs ends at the deadline, the others go on, and its file recovers with it", async () => {
+  const { root, store, write } = await filesIn({ b: "B" }, { timeoutSeconds: 0.5 }, DAEMON);
   const base = await store.read("b");
-  const release = hangReads(root, "a");
-  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
-  onTestFinished(() => vi.useRealTimers());
-
-  const hung = store.read("a");
-  await untilSent();
-  const queued = write("late", { name: "b", base });
-  vi.advanceTimersByTime(15_000);
-  await expect(hung).rejects.toThrow(`the file system at ${root} gave no answer within 15 s`);
-  expect(await queued).toEqual({ outcome: "unknown" });
-  await expect(store.read("b")).rejects.toThrow("gave no answer");
-  vi.useRealTimers();
-
   const onChange = vi.fn();
   store.changes.watch({ name: "c" }, { onChange, onError: expect.unreachable });
-  release();
-  const recovered = await eventually(() => store.read("b"));
-  expect(`${recovered.content}`).toBe("B");
+  const release = hangReads(root, "a");
+
+  const before = write("early", { name: "b", base });
+  const hung = store.read("a");
+  const behind = write("late", { name: "d", base: { state: "absent" } });
+  await expect(hung).rejects.toThrow(`the file system at ${root} gave no answer within 0.5 s`);
+  expect([(await before).outcome, (await behind).outcome]).toEqual(["written", "written"]);
+  await expect(store.read("a")).rejects.toThrow("gave no answer");
   writeFiles(root, { c: "C" });
   await eventually(() => expect(onChange).toHaveBeenCalled());
+
+  release();
+  expect(`${(await eventually(() => store.read("a"))).content}`).toBe("value");
+});
+
+test("a whole file system that hangs takes only a few threads, and then fails every call at once", async () => {
+  const { root, store } = await filesIn({ b: "B" }, { timeoutSeconds: 0.1 }, DAEMON);
+  const names = ["1", "2", "3", "4", "5", "6"];
+  const releases = names.map((name) => hangReads(root, name));
+  await Promise.all(names.map((name) => expect(store.read(name)).rejects.toThrow("gave no answer")));
+  await expect(store.read("b")).rejects.toThrow("gave no answer");
+  for (const release of releases) release();
+  expect(`${(await eventually(() => store.read("b"))).content}`).toBe("B");
+});
+
+test("`sync` writes the other files of a store in which one hangs, and exits", async () => {
+  const stores = { slow: { type: "file", root: "slow", timeoutSeconds: 1, settleSeconds: 0 } };
+  const syncs = ["hung", "fine"].map((name) => ({ name, from: "slow:drop.pem", to: [{ secret: `slow:${name}` }] }));
+  const folder = scratch({ "slow/drop.pem": combined(site()), "certcanon.yaml": JSON.stringify({ stores, syncs }) });
+  hangReads(join(folder, "slow"), "hung");
+  const { status, stdout, stderr } = await certcanon(["sync", "-c", join(folder, "certcanon.yaml")]);
+  expect(status).toBe(1);
+  expect(stdout + stderr).toContain("gave no answer within 1 s");
+  expect(existsSync(join(folder, "slow/fine"))).toBe(true);
 });
 
 test("closing waits for no hung call, and drops those behind it", async () => {

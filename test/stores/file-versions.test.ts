@@ -1,4 +1,4 @@
-import { chmodSync, readdirSync, rmSync, symlinkSync, utimesSync } from "node:fs";
+import { chmodSync, readdirSync, rmSync, statSync, symlinkSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { earlierVersions } from "../../src/stores/earlier-versions.ts";
@@ -73,6 +73,67 @@ test("`create: false` writes only into a file that exists", async () => {
   await expect(write("B", { name: "b" })).rejects.toThrow("create: false");
   await write("A");
   expect(text("a")).toBe("A");
+});
+
+test.each([
+  [{ addsKey: true }, 0o640],
+  [{ addsKey: true, access: { mode: 0o644 } }, 0o644],
+  [{}, 0o644],
+])("a write with %j over a file that all can read gives it mode %d", async (request, expected) => {
+  const { root, store, mode } = await filesIn({ a: "" });
+  chmodSync(join(root, "a"), 0o644);
+  await store.write("a", { content: Buffer.from("A"), base: await store.read("a"), ...request });
+  expect(mode("a")).toBe(expected);
+});
+
+describe("a prepared write", () => {
+  async function prepared() {
+    const files = await filesIn();
+    await files.write("old");
+    const request = { content: Buffer.from("new"), base: await files.store.read("a") };
+    const cleanUp = await files.store.files.prepare("a", request);
+    expect(files.text("a")).toBe("old");
+    return { ...files, request, cleanUp };
+  }
+
+  test("needs only a rename", async () => {
+    const { root, store, request, cleanUp, versions } = await prepared();
+    const staged = statSync(
+      join(
+        root,
+        readdirSync(root).find((name) => name.startsWith(".certcanon-")),
+      ),
+    );
+    expect(await store.write("a", { ...request })).toEqual({ outcome: "written", version: "2" });
+    await cleanUp();
+    expect(statSync(join(root, "a")).ino).toBe(staged.ino);
+    expect(versions()).toEqual(["1=old", "2=new"]);
+  });
+
+  test("that is not made leaves nothing", async () => {
+    const { root, cleanUp, versions } = await prepared();
+    await cleanUp();
+    expect(versions()).toEqual(["1=old"]);
+    expect(readdirSync(root)).toEqual([".versions", "a"]);
+  });
+});
+
+test("a deleted file is listed on request, for as long as it has versions", async () => {
+  const { root, store, write } = await filesIn();
+  for (const name of ["a", "tls/b"]) await write("A", { name });
+  for (const path of ["a", "tls"]) rmSync(join(root, path), { recursive: true });
+  expect(await store.list("")).toEqual([]);
+  expect(await store.list("", { withDeleted: true })).toEqual(["a", "tls/"]);
+  expect(await store.list("tls/", { withDeleted: true })).toEqual(["tls/b"]);
+});
+
+test("a job's copy that keeps its old date still counts as just written", async () => {
+  const { root, store } = await filesIn({ a: "good" });
+  await store.marks.accepted.write("a", { value: await store.read("a"), note: "" }, undefined);
+  writeFiles(root, { a: "half" });
+  utimesSync(join(root, "a"), 1000, 1000);
+  const { currentWrittenAt } = await store.marks.accepted.read("a", await store.read("a"));
+  expect(currentWrittenAt).toBe(Math.floor(statSync(join(root, "a")).ctimeMs));
 });
 
 test("racing processes make one version of each secret", async () => {

@@ -3,7 +3,7 @@ import { afterAll, describe, expect, test, vi } from "vitest";
 import { fakeKubernetes } from "../support/fakes/kubernetes.ts";
 import { fakeVault } from "../support/fakes/vault.ts";
 import { acceptedContract } from "./accepted-contract.ts";
-import { storeTools } from "./contract.ts";
+import { storeTools, textOf } from "./contract.ts";
 
 const vault = await fakeVault();
 const cluster = await fakeKubernetes();
@@ -30,13 +30,17 @@ describe("Kubernetes", () => {
   const connect = storeTools(() => cluster);
   acceptedContract(() => cluster, { permission: '"update" on secrets', idleCalls: 1 });
 
-  test("the companion is owned by the original, even one with the longest name", async () => {
+  test("the mark outlasts a job that deletes and creates the Secret, even one with the longest name", async () => {
+    const { store } = await connect();
     const name = "a".repeat(253);
-    cluster.put(name, "A");
-    await accept((await connect()).store, name);
-    const [original, companion] = [...cluster.secrets.values()].slice(-2).map((states) => states.at(-1));
-    expect(companion.type).toBe("certcanon/accepted");
-    expect(companion.metadata.ownerReferences).toMatchObject([{ kind: "Secret", name, uid: original.metadata.uid }]);
+    cluster.put(name, "good");
+    await accept(store, name);
+    const [companion] = (await store.list("", { withDeleted: true })).filter((other) => /^[0-9a-f]{64}\./.test(other));
+    expect(cluster.secrets.get(companion)[0].metadata.ownerReferences).toBeUndefined();
+    expect(cluster.fields(companion)).toEqual({ mark: expect.any(Buffer), "accepted.value": Buffer.from("good") });
+    cluster.remove(name);
+    cluster.put(name, "bad");
+    expect(textOf((await store.marks.accepted.read(name, await store.read(name))).value)).toBe("good");
   });
 
   test("what we create is labelled as ours, and what kubectl made is not ours", async () => {

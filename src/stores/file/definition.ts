@@ -1,18 +1,18 @@
 import * as z from "zod";
 import { LIMITS } from "../../model/limits.ts";
 import { defineStore } from "../definition.ts";
-import { text, timeoutSeconds } from "../options.ts";
+import { settleSeconds, text, timeoutSeconds } from "../options.ts";
 import { USUAL_TRAITS } from "../traits.ts";
 
 export const file = defineStore({
   title: "files",
   options: z.strictObject({
     type: z.literal("file"),
-    root: text.describe("The folder that holds the secrets, relative to the config file."),
+    root: text.describe("The folder that contains the secrets, relative to the config file."),
     create: z.boolean().default(true),
-    settleSeconds: z.number().min(0).max(3600).default(2).describe("How long a drop must be still before it is read."),
+    settleSeconds,
     followOutside: z.boolean().default(false).describe("Follow symlinks that leave the root."),
-    timeoutSeconds: timeoutSeconds.describe("How long the daemon waits for the file system to answer."),
+    timeoutSeconds: timeoutSeconds.describe("How long to wait for the file system to answer."),
   }),
   traits: {
     ...USUAL_TRAITS,

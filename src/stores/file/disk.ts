@@ -1,5 +1,5 @@
 // File calls are synchronous: for small local files, a trip through libuv's thread pool costs several times the call
-// itself, and one hung mount would use up the pool's four threads. The daemon makes them on a thread of the store's own.
+// itself, and one hung mount would use up the pool's four threads. They are made on a thread of the store's own.
 import { closeSync, fstatSync, openSync, readFileSync, readSync, type Stats, statSync } from "node:fs";
 import { errorCode, Refusal } from "../../model/errors.ts";
 import { LIMITS, MIB } from "../../model/limits.ts";

@@ -1,25 +1,9 @@
 import { realpathSync } from "node:fs";
 import { errorCode, Refusal } from "../../model/errors.ts";
-import type { SourceFile } from "../../model/material.ts";
+import type { DropAttempt, Settling } from "../settle.ts";
 import { readWhole, unlessMissing } from "./disk.ts";
 import { fingerprint, isPlainlyUnchanged, type Listing, listFiles, type Skip } from "./listing.ts";
 import type { Root } from "./root.ts";
-
-export interface Settling {
-  /** How long the drop must have been still. */
-  settleMs: number;
-  /** A fingerprint that the caller has seen for that long. */
-  settledFingerprint?: string;
-}
-
-/** The result of one attempt to read a drop. */
-export type DropAttempt =
-  | { state: "read"; files: SourceFile[] }
-  | { state: "absent" }
-  /** By its times, it will have been still for long enough in `waitMs`. */
-  | { state: "unsettled"; fingerprint: string; waitMs: number }
-  /** A file was listed and then not found: it was just removed, or it is a link to nothing. */
-  | { state: "incomplete"; path?: string };
 
 export function listDrop(root: Root, name: string, skip?: Skip): Listing | undefined {
   function checkTarget(target: string, inner = ""): void {

@@ -1,14 +1,15 @@
 import type { MarkRecord } from "../accepted.ts";
+import type { Settling } from "../settle.ts";
 import type { FileAccess, NextMark, WatchListener, WatchTarget } from "../store.ts";
 import { archivedNames } from "./archive.ts";
 import type { FileOptions } from "./definition.ts";
 import { statOrNothing } from "./disk.ts";
-import { attemptDrop, listDrop, type Settling } from "./drop.ts";
+import { attemptDrop, listDrop } from "./drop.ts";
 import type { Flush } from "./durable.ts";
 import { fingerprint, isFresh, type Skip } from "./listing.ts";
 import { readAccepted, readHold, writeAccepted, writeHold } from "./marks.ts";
 import { Root } from "./root.ts";
-import { SecretFile } from "./secret-file.ts";
+import { type Change, type Prepared, SecretFile } from "./secret-file.ts";
 import { listVersions, readVersion, removeVersion } from "./versions.ts";
 
 /**
@@ -18,6 +19,8 @@ import { listVersions, readVersion, removeVersion } from "./versions.ts";
 export function operationsOn(options: FileOptions, flush: Flush) {
   const root = new Root(options.root, options.followOutside);
   const file = (name: string) => new SecretFile(root, name, flush);
+  /** For each file that is being pruned, the highest version that an earlier removal saw. */
+  const newestAtRemoval = new Map<string, number>();
 
   function stamp(name: string, skip?: Skip): string | undefined {
     const listing = listDrop(root, name, skip);
@@ -35,12 +38,18 @@ export function operationsOn(options: FileOptions, flush: Flush) {
     attemptDrop: (name: string, settling: Settling, skip: Skip) =>
       attemptDrop(() => listDrop(root, name, skip), settling),
     read: (name: string) => file(name).read(),
-    replace: (name: string, base: Buffer | undefined, bytes: Buffer, access?: FileAccess) =>
-      file(name).replace(base, bytes, access),
+    replace: (name: string, change: Change, prepared?: Prepared) => file(name).replace(change, prepared),
+    prepare: (name: string, change: Change) => file(name).prepare(change),
+    discard: (name: string, prepared: Prepared) => file(name).discard(prepared),
     fixAccess: (name: string, access: FileAccess, isDryRun: boolean) => file(name).fixAccess(access, isDryRun),
-    listVersions: (name: string) => listVersions(file(name)),
+    listVersions(name: string) {
+      newestAtRemoval.delete(name);
+      return listVersions(file(name));
+    },
     readVersion: (name: string, version: string) => readVersion(file(name), version),
-    removeVersion: (name: string, version: string) => removeVersion(file(name), version),
+    async removeVersion(name: string, version: string) {
+      newestAtRemoval.set(name, await removeVersion(file(name), version, newestAtRemoval.get(name)));
+    },
     readHold: (name: string) => readHold(file(name).archive),
     readAccepted: (name: string, current: string, part?: string) => readAccepted(file(name), current, part),
     writeAccepted: (name: string, next: NextMark, earlier: MarkRecord | undefined, part?: string) =>
@@ -53,6 +62,9 @@ type Operations = ReturnType<typeof operationsOn>;
 export type OperationName = keyof Operations;
 export type ArgumentsOf<Name extends OperationName> = Parameters<Operations[Name]>;
 export type ResultOf<Name extends OperationName> = Awaited<ReturnType<Operations[Name]>>;
+
+/** These may be repeated, when a thread hangs before it has replied. */
+export const isReadOnly = (operation: OperationName): boolean => /^(stamp|list|attempt|read)/.test(operation);
 
 /** Runs the operations and watches of one root, on this thread or on another. */
 export interface Runner {

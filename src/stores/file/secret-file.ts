@@ -1,7 +1,7 @@
 import { closeSync, constants, lstatSync, openSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { errorCode, Refusal } from "../../model/errors.ts";
-import type { Absent, Blocked, FileAccess, Present, WriteResult } from "../store.ts";
+import type { Absent, Blocked, FileAccess, Present, WriteRequest, WriteResult } from "../store.ts";
 import { isAccepted } from "./accepted-record.ts";
 import { type Access, changeAccess, hasAccess, makeFolder, resolveAccess, setUpAccess } from "./access.ts";
 import { Archive, temporaryName } from "./archive.ts";
@@ -14,6 +14,18 @@ const CONFLICT: WriteResult = { outcome: "conflict" };
 
 export interface PresentFile extends Present {
   content: Buffer;
+}
+
+export interface Change extends Pick<WriteRequest, "access" | "addsKey"> {
+  /** What the file must still contain. Undefined if it must not exist. */
+  base: Buffer | undefined;
+  bytes: Buffer;
+}
+
+export interface Prepared {
+  temporary: string;
+  /** The number of the new version. Undefined if another writer came first. */
+  number: number | undefined;
 }
 
 /** The file ROOT/NAME, as a secret with versions. */
@@ -50,26 +62,55 @@ export class SecretFile {
   }
 
   /** Stages, archives, then publishes. Whenever it dies, the file is whole and a repeat adds no second version. */
-  async replace(base: Buffer | undefined, bytes: Buffer, wanted?: FileAccess): Promise<WriteResult> {
+  async replace(change: Change, prepared?: Prepared): Promise<WriteResult> {
+    const { temporary, number } = prepared ?? (await this.prepare(change));
+    try {
+      if (!number || !(await this.#publish(this.#besideFile(temporary), change.base))) return CONFLICT;
+      return { outcome: "written", version: `${number}` };
+    } finally {
+      this.#removeTemporary(temporary);
+    }
+  }
+
+  /** Stages and archives. */
+  async prepare({ base, bytes, access: wanted, addsKey }: Change): Promise<Prepared> {
     if (statOrNothing(this.path, lstatSync)?.isSymbolicLink()) throw new Refusal("unstorable", IS_A_SYMLINK);
     const access = resolveAccess(wanted);
+    const replaced = statOrNothing(this.path);
+    // A mode that suited a placeholder or a public certificate was not chosen for a key.
+    if (replaced && addsKey) access.mode ??= replaced.mode & ~constants.S_IRWXO;
     this.#makeFolders(access);
     this.archive.removeAbandoned();
 
     // Staged beside the file, since a rename cannot cross mounts. The marker lets a later write find a leftover.
     const temporary = temporaryName();
-    const marker = `${this.archive.path}/${temporary}`;
-    const staged = `${dirname(this.path)}/${temporary}`;
-    writeFileSync(marker, "", { flag: "wx", mode: 0o600 });
+    writeFileSync(`${this.archive.path}/${temporary}`, "", { flag: "wx", mode: 0o600 });
     try {
-      await writeDurably(staged, bytes, this.#flush, (file) => setUpAccess(file, access, statOrNothing(this.path)));
-      const number = await this.#addVersion(base, bytes);
-      if (!number || !(await this.#publish(staged, base))) return CONFLICT;
-      return { outcome: "written", version: `${number}` };
-    } finally {
-      rmSync(staged, { force: true });
-      rmSync(marker, { force: true });
+      await writeDurably(this.#besideFile(temporary), bytes, this.#flush, (file) =>
+        setUpAccess(file, access, replaced),
+      );
+      return { temporary, number: await this.#addVersion(base, bytes) };
+    } catch (error) {
+      this.#removeTemporary(temporary);
+      throw error;
     }
+  }
+
+  /** Undoes `prepare`. A version that was never in the file must not stay, or a rollback could go to it. */
+  async discard({ temporary, number }: Prepared): Promise<void> {
+    this.#removeTemporary(temporary);
+    const current = this.read();
+    const isPublished = current.state === "present" && Number(current.version) >= (number ?? 0);
+    if (number && !isPublished) await this.archive.remove(number);
+  }
+
+  #besideFile(temporary: string): string {
+    return `${dirname(this.path)}/${temporary}`;
+  }
+
+  #removeTemporary(temporary: string): void {
+    rmSync(this.#besideFile(temporary), { force: true });
+    rmSync(`${this.archive.path}/${temporary}`, { force: true });
   }
 
   /** Tells whether the access was wrong. */

@@ -1,17 +1,20 @@
 import { fsync } from "node:fs";
 import { setTimeout } from "node:timers/promises";
-import { promisify } from "node:util";
+import { isDeepStrictEqual, promisify } from "node:util";
 import { describeFileError, errorCode, Refusal, StoreError } from "../../model/errors.ts";
-import type { Store, StoreContext } from "../store.ts";
-import { instead } from "../transport/failure.ts";
+import { readSettled } from "../settle.ts";
+import type { Store, StoreContext, WriteRequest } from "../store.ts";
+import { ignoreStoreError, instead } from "../transport/failure.ts";
 import type { FileOptions } from "./definition.ts";
 import { localRunner } from "./local-runner.ts";
 import type { Runner } from "./operations.ts";
-import { readSettled } from "./settle.ts";
+import type { Change, Prepared } from "./secret-file.ts";
 
 export async function open(options: FileOptions, { isDaemon }: StoreContext): Promise<Store> {
   const runner = await startRunner(options, isDaemon);
   const closing = new AbortController();
+  /** Writes that are prepared, and not yet made. */
+  const waiting = new Map<string, { change: Change; prepared: Prepared }>();
 
   const sleep = (ms: number) =>
     setTimeout(ms, undefined, { signal: closing.signal }).catch(() => {
@@ -21,23 +24,43 @@ export async function open(options: FileOptions, { isDaemon }: StoreContext): Pr
   const listVersions = (name: string) => runner.run("listVersions", name).catch(cannot("read"));
   const readVersion = (name: string, version: string) => runner.run("readVersion", name, version).catch(cannot("read"));
 
+  function changeOf(name: string, { content, base, access, addsKey }: WriteRequest): Change {
+    // What lies in .versions, such as the default outbox, is certcanon's own record and no secret of the user's.
+    if (base.state === "absent" && !options.create && !name.startsWith(".versions/")) {
+      throw new StoreError("the file does not exist and the store has `create: false`. Create it, empty.");
+    }
+    const replaced = base.state === "present" ? (base.content as Buffer) : undefined;
+    return { base: replaced, bytes: content as Buffer, access, addsKey };
+  }
+
   return {
     read: (name) => runner.run("read", name).catch(cannot("read")),
     list: (prefix, { withDeleted = false } = {}) => runner.run("list", prefix, withDeleted).catch(cannot("list")),
 
-    async write(name, { content, base, access }) {
-      // What lies in .versions, such as the default outbox, is certcanon's own record and no secret of the user's.
-      if (base.state === "absent" && !options.create && !name.startsWith(".versions/")) {
-        throw new StoreError("the file does not exist and the store has `create: false`. Create it, empty.");
-      }
-      const replaced = base.state === "present" ? (base.content as Buffer) : undefined;
+    async write(name, request) {
+      const change = changeOf(name, request);
+      const ready = waiting.get(name);
+      const prepared = ready && isDeepStrictEqual(ready.change, change) ? ready.prepared : undefined;
+      if (prepared) waiting.delete(name);
       return runner
-        .run("replace", name, replaced, content as Buffer, access)
+        .run("replace", name, change, prepared)
         .catch(instead({ outcome: "unknown" }, "timeout", "interrupted"))
         .catch(cannot("write"));
     },
 
     files: {
+      async prepare(name, request) {
+        const change = changeOf(name, request);
+        const prepared = await runner.run("prepare", name, change).catch(cannot("write"));
+        waiting.set(name, { change, prepared });
+        return async () => {
+          if (waiting.get(name)?.prepared !== prepared) return;
+          waiting.delete(name);
+          // A later write removes what this leaves.
+          await runner.run("discard", name, prepared).catch(cannot("remove")).catch(ignoreStoreError);
+        };
+      },
+
       readDrop: (name, skip) =>
         readSettled(
           (settling) => runner.run("attemptDrop", name, settling, skip),
@@ -85,7 +108,8 @@ export async function open(options: FileOptions, { isDaemon }: StoreContext): Pr
 }
 
 async function startRunner(options: FileOptions, isDaemon = false): Promise<Runner> {
-  if (!isDaemon) return localRunner(options, promisify(fsync));
+  // From source, as in the tests, a thread must first compile its program. There only the daemon waits for that.
+  if (!isDaemon && import.meta.url.endsWith(".ts")) return localRunner(options, promisify(fsync));
   const { ThreadRunner } = await import("./thread/runner.ts");
   return new ThreadRunner(options);
 }

@@ -39,14 +39,20 @@ export function readVersion(file: SecretFile, version: string): Present | undefi
   return current?.version === version ? current : undefined;
 }
 
-export async function removeVersion(file: SecretFile, version: string): Promise<void> {
+/** Gives the highest version's number. Passed to the next removal, it saves that one from listing the archive again. */
+export async function removeVersion(file: SecretFile, version: string, knownNewest = 0): Promise<number> {
   const { archive } = file;
-  const current = currentOf(file);
-  if (version === current?.version) throw new StoreError(`version ${version} is the current one, so it stays.`);
-  if (!statOrNothing(archive.path)) return;
-  if (!file.root.allowsTargetOf(archive.path)) {
+  if (statOrNothing(archive.path) && !file.root.allowsTargetOf(archive.path)) {
     throw new Refusal("unstorable", "its versions link outside the store's root. Set `followOutside: true`.");
   }
+  // The current version is never more than one below the highest.
+  if (isVersion(version) && Number(version) < knownNewest - 1 && archive.stat(knownNewest)) {
+    await archive.remove(version);
+    return knownNewest;
+  }
+
+  const current = currentOf(file);
+  if (version === current?.version) throw new StoreError(`version ${version} is the current one, so it stays.`);
   const stats = isVersion(version) ? archive.stat(version) : undefined;
   if (stats && !mayRemove(Number(version), stats, current)) {
     throw new StoreError(`version ${version} is about to become the current one, so it stays.`);
@@ -54,10 +60,11 @@ export async function removeVersion(file: SecretFile, version: string): Promise<
 
   // Any of them can be a copy of this version.
   archive.removeStaged();
-  if (!stats) return;
+  const [newest = 0] = archive.numbers();
   // The highest number is emptied rather than removed, so that the next version does not get it again.
-  if (Number(version) === archive.numbers()[0]) await archive.put(version, Buffer.alloc(0));
-  else await archive.remove(version);
+  if (stats && Number(version) === newest) await archive.put(version, Buffer.alloc(0));
+  else if (stats) await archive.remove(version);
+  return newest;
 }
 
 /** A version that is ahead of the file belongs to a write that is under way, unless that write has died. */

@@ -13,7 +13,6 @@ export interface Metadata {
   name: string;
   namespace?: string;
   resourceVersion?: string;
-  uid?: string;
   creationTimestamp?: string;
   managedFields?: { manager?: string; time?: string; fieldsV1?: object }[];
   deletionTimestamp?: string;

@@ -2,14 +2,15 @@
 import { StoreError } from "../../model/errors.ts";
 import { listed } from "../../model/text.ts";
 import { PartialListing } from "../partial-listing.ts";
+import type { ListOptions } from "../store.ts";
 import { instead } from "../transport/failure.ts";
 import type { Collection, KubernetesObject, Metadata, Query } from "./api.ts";
 import { isListed } from "./definition.ts";
 import { type Layout, objectNameOf, type Scope } from "./layout.ts";
-import { isAuxiliary } from "./objects.ts";
+import { COMPANION, isAuxiliary } from "./objects.ts";
 
 /** The names that patterns may match. */
-export async function listNames(layout: Layout, prefix: string): Promise<string[]> {
+export async function listNames(layout: Layout, prefix: string, { withDeleted }: ListOptions = {}): Promise<string[]> {
   const { selector, namespaceSelector, types } = layout.options;
   const anyType = isListed(layout.options) ? layout.kind.withoutBulk : undefined;
   // A field selector has no "or".
@@ -18,9 +19,13 @@ export async function listNames(layout: Layout, prefix: string): Promise<string[
   const chosen = namespaceSelector ? new Set(await listNamespaces(layout)) : undefined;
   const isChosen = (scope: Scope) => !chosen || scope === undefined || chosen.has(scope);
 
-  const isWanted = (metadata: Metadata) =>
-    layout.nameOf(metadata).startsWith(prefix) && isChosen(metadata.namespace) && !isAuxiliary(metadata);
-  return namesInScopes(layout, layout.scopesOf(prefix).filter(isChosen), queries, isWanted);
+  const isInScope = (metadata: Metadata) => layout.nameOf(metadata).startsWith(prefix) && isChosen(metadata.namespace);
+  const isWanted = (metadata: Metadata) => isInScope(metadata) && !isAuxiliary(metadata);
+  const scopes = layout.scopesOf(prefix).filter(isChosen);
+  const names = await namesInScopes(layout, scopes, queries, isWanted);
+  if (!withDeleted) return names;
+  const companions = [{ labelSelector: `${COMPANION}=true` }];
+  return [...names, ...(await namesInScopes(layout, scopes, companions, isInScope))];
 }
 
 /** A terminating namespace is among them, so that the write which it refuses is reported. */

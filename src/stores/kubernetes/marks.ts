@@ -1,12 +1,12 @@
 // A hold is an annotation. Kubernetes keeps no earlier versions, so the accepted value and a replaced delivery are kept
 // in a companion object, NAME.certcanon-accepted[-PART]. It has the original's kind and namespace, so whoever may read
-// it may read the original too, and the original owns it, so the cluster deletes them together.
-import { gunzipSync, gzipSync } from "node:zlib";
+// it may read the original too. The original does not own it, since many jobs replace a Secret by deleting it first.
+// Its keys are `mark`, and `accepted.KEY` and `delivery.KEY` for each key of those values.
 import { StoreError } from "../../model/errors.ts";
 import { type Fields, isSameContent } from "../../model/fields.ts";
 import { MIB } from "../../model/limits.ts";
 import { sha256 } from "../../model/text.ts";
-import { damagedMark, decodeMark, encodeMark, markName, recordOf } from "../accepted.ts";
+import { decodeMark, encodeMark, markName, recordOf } from "../accepted.ts";
 import type { AcceptedMark, Marks, NextMark, Present } from "../store.ts";
 import { instead } from "../transport/failure.ts";
 import { MANAGER } from "./api.ts";
@@ -16,6 +16,8 @@ import { COMPANION, isCompanion, type KubernetesPresent, MANAGED_BY } from "./ob
 const HOLD_ANNOTATION = "certcanon/hold";
 const HOLD_ATTEMPTS = 5;
 const LONGEST_NAME = 253;
+const ACCEPTED = "accepted.";
+const DELIVERY = "delivery.";
 
 export function kubernetesMarks(layout: Layout): Marks {
   return {
@@ -37,7 +39,7 @@ export function kubernetesMarks(layout: Layout): Marks {
 
       async readDelivery(name, { delivery: version }, part) {
         const companion = await readCompanion(layout, name, part);
-        if (!version || companion?.record.delivery !== version || !companion.delivery) return undefined;
+        if (!version || companion?.record.delivery !== version || !companion.delivery.size) return undefined;
         return { state: "present", version, content: companion.delivery };
       },
     },
@@ -71,9 +73,7 @@ async function readCompanion(layout: Layout, name: string, part?: string) {
   if (!isCompanion(object.metadata)) throw new StoreError(`${where} is not certcanon's, which needs that name`);
   const fields = layout.kind.fieldsOf(object);
   const record = decodeMark(`${fields.get("mark")?.bytes}`, where);
-  const accepted = unpack(fields.get("accepted")?.bytes);
-  if (!accepted) throw damagedMark(where);
-  return { object, record, accepted, delivery: unpack(fields.get("delivery")?.bytes) };
+  return { object, record, accepted: unpack(fields, ACCEPTED), delivery: unpack(fields, DELIVERY) };
 }
 
 async function writeAccepted(
@@ -84,31 +84,30 @@ async function writeAccepted(
   part?: string,
 ): Promise<boolean> {
   const { objects, objectName } = layout.locate(name);
-  const original = await objects.get(objectName).catch(instead(undefined, "missing"));
   const stored = await readCompanion(layout, name, part);
-  if (!original || Boolean(stored) !== Boolean(earlier)) return false;
+  if (Boolean(stored) !== Boolean(earlier)) return false;
   const record = recordOf(next);
   if (stored && earlier) {
     // `read` may have given the mark a later version with the same data, so values are compared and not versions.
     const isSameValue = earlier.value !== undefined && isSameContent(stored.accepted, earlier.value.content);
     if (!isSameValue || stored.record.note !== earlier.note || stored.record.delivery !== earlier.delivery)
       return false;
-    // A cluster that was restored from a backup counts from a lower number.
-    const isLive = record.version === original.metadata.resourceVersion;
-    const isOlder = !isLive && Number(record.version) < Number(stored.record.version);
-    if (isOlder && !isSameContent(stored.accepted, next.value.content)) return false;
+    if (Number(record.version) < Number(stored.record.version) && !isSameContent(stored.accepted, next.value.content)) {
+      // A cluster that was restored from a backup counts from a lower number, so the current version is never older.
+      const original = await objects.get(objectName).catch(instead(undefined, "missing"));
+      if (record.version !== original?.metadata.resourceVersion) return false;
+    }
   }
 
-  const accepted = pack(next.value.content as Fields);
-  const fields = new Map([
-    ["mark", { bytes: Buffer.from(encodeMark(record)) as Buffer }],
-    ["accepted", { bytes: accepted }],
-  ]);
   const keptDelivery = record.delivery === stored?.record.delivery ? stored?.delivery : undefined;
   const delivery = typeof next.delivery === "object" ? deliveryToKeep(layout, next.delivery) : keptDelivery;
-  const packed = delivery && pack(delivery);
-  // Where both do not fit in one object, it is the accepted value that must stay.
-  if (packed && packed.length + accepted.length < MIB - 1024) fields.set("delivery", { bytes: packed });
+  const needed: Fields = new Map([
+    ["mark", { bytes: Buffer.from(encodeMark(record)) }],
+    ...pack(next.value.content as Fields, ACCEPTED),
+  ]);
+  const all: Fields = new Map([...needed, ...pack(delivery, DELIVERY)]);
+  // Where both values do not fit in one object, it is the accepted one that must stay.
+  const fields = [...all.values()].reduce((size, { bytes }) => size + bytes.length, 0) <= MIB ? all : needed;
 
   const { title } = layout.kind;
   const companion = {
@@ -118,7 +117,6 @@ async function writeAccepted(
       ...stored?.object.metadata,
       name: companionName(objectName, part),
       labels: { ...stored?.object.metadata.labels, [MANAGED_BY]: MANAGER, [COMPANION]: "true" },
-      ownerReferences: [{ apiVersion: "v1", kind: title, name: objectName, uid: original.metadata.uid }],
     },
     ...layout.kind.valuesOf(fields),
     ...(title === "Secret" && { type: COMPANION }),
@@ -134,17 +132,10 @@ function deliveryToKeep({ kind }: Layout, { content }: Present): Fields | undefi
   return kind.title === "ConfigMap" && hasKey ? undefined : fields;
 }
 
-/** Gzipped JSON, with each field in base64. */
-function pack(fields: Fields): Buffer {
-  return gzipSync(JSON.stringify([...fields].map(([key, { bytes }]) => [key, bytes.toString("base64")])));
-}
+const pack = (fields: Fields | undefined, prefix: string) =>
+  [...(fields ?? [])].map(([key, field]) => [prefix + key, field] as const);
 
-function unpack(packed: Buffer | undefined): Fields | undefined {
-  if (!packed) return undefined;
-  try {
-    const entries: [string, string][] = JSON.parse(gunzipSync(packed, { maxOutputLength: 4 * MIB }).toString());
-    return new Map(entries.map(([key, base64]) => [key, { bytes: Buffer.from(base64, "base64") }]));
-  } catch {
-    return undefined;
-  }
+function unpack(fields: Fields, prefix: string): Fields {
+  const own = [...fields].filter(([key]) => key.startsWith(prefix));
+  return new Map(own.map(([key, field]) => [key.slice(prefix.length), field]));
 }

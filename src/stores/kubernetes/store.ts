@@ -23,7 +23,7 @@ export async function open(options: KubernetesOptions, { sleep }: StoreContext):
   const direct: Store = {
     read: (name) => read(layout, name),
     write: (name, request) => write(layout, name, request),
-    list: (prefix) => listNames(layout, prefix),
+    list: (prefix, listOptions) => listNames(layout, prefix, listOptions),
     marks: kubernetesMarks(layout),
     access: { missing: (name, permissions) => missingVerbs(layout, link, name, permissions) },
   };
@@ -36,9 +36,9 @@ export async function open(options: KubernetesOptions, { sleep }: StoreContext):
     ...direct,
     read: (name) => watches.started(name).then(() => direct.read(name)),
 
-    async list(prefix, { mayBeStale } = {}) {
+    async list(prefix, listOptions) {
       await watches.started(prefix);
-      return (mayBeStale ? watches.names(prefix) : undefined) ?? direct.list(prefix);
+      return (listOptions?.mayBeStale ? watches.names(prefix) : undefined) ?? direct.list(prefix, listOptions);
     },
 
     changes: {

@@ -1,13 +1,13 @@
 import * as z from "zod";
 import { LIMITS } from "../../model/limits.ts";
 import { defineStore } from "../definition.ts";
-import { awsAccess, text } from "../options.ts";
+import { awsAccess, settleSeconds, text } from "../options.ts";
 import { USUAL_TRAITS } from "../traits.ts";
 import { s3Events } from "./events.ts";
 
 export const s3 = defineStore({
   title: "S3",
-  options: z.strictObject({ type: z.literal("s3"), bucket: text, ...awsAccess }),
+  options: z.strictObject({ type: z.literal("s3"), bucket: text, settleSeconds, ...awsAccess }),
   traits: {
     ...USUAL_TRAITS,
     hasFolders: true,

@@ -1,20 +1,25 @@
+import { setTimeout as realSleep } from "node:timers/promises";
 import { type _Object, S3 } from "@aws-sdk/client-s3";
-import { Refusal, StoreError } from "../../model/errors.ts";
+import { Refusal } from "../../model/errors.ts";
 import { LIMITS, MIB } from "../../model/limits.ts";
 import type { SourceFile } from "../../model/material.ts";
 import { printable } from "../../model/text.ts";
 import { type AwsError, clientConfig, explainAws } from "../aws/access.ts";
-import type { Drop, Store, StoreContext } from "../store.ts";
+import { type DropAttempt, readSettled, type Settling } from "../settle.ts";
+import type { Store, StoreContext } from "../store.ts";
 import { caller, type Operation } from "../transport/calls.ts";
 import { Failure, instead, isFailure } from "../transport/failure.ts";
 import type { S3Options } from "./definition.ts";
 
 const PARALLEL_READS = 16;
-const FOLDER_ATTEMPTS = 3;
+/** S3 gives times in whole seconds. */
+const TIMESTAMP_GRAIN_MS = 1000;
+
+type Skip = (path: string) => boolean;
 
 const tooLarge = (what: string) => new Refusal("too_large", `${what}; point the source at less, or use \`exclude\``);
 
-export async function open(options: S3Options, { sleep }: StoreContext): Promise<Store> {
+export async function open(options: S3Options, { sleep = realSleep }: StoreContext): Promise<Store> {
   const { bucket: Bucket, endpoint, timeoutSeconds } = options;
   const client = new S3({ ...(await clientConfig(options)), forcePathStyle: endpoint !== undefined });
   const call = caller({ timeoutSeconds, explain, sleep });
@@ -53,7 +58,7 @@ export async function open(options: S3Options, { sleep }: StoreContext): Promise
   }
 
   /** The objects to read under a folder; undefined if there is no such folder. */
-  async function listFolder(folder: string, skip: (path: string) => boolean): Promise<_Object[] | undefined> {
+  async function listFolder(folder: string, skip: Skip): Promise<_Object[] | undefined> {
     let objects: _Object[] | undefined;
     let bytes = 0;
     for await (const { Contents = [] } of pages(folder)) {
@@ -71,7 +76,7 @@ export async function open(options: S3Options, { sleep }: StoreContext): Promise
   }
 
   /** Each object exactly as it was listed, so that a renewal in progress cannot pair old files with new. */
-  async function readListed(folder: string, objects: _Object[]): Promise<Drop> {
+  async function readListed(folder: string, objects: _Object[]): Promise<SourceFile[]> {
     const files: SourceFile[] = [];
     for (let start = 0; start < objects.length; start += PARALLEL_READS) {
       const reads = objects.slice(start, start + PARALLEL_READS).map(async ({ Key = "", ETag }) => {
@@ -79,18 +84,24 @@ export async function open(options: S3Options, { sleep }: StoreContext): Promise
       });
       files.push(...(await Promise.all(reads)));
     }
-    return { files };
+    return files;
   }
 
-  async function readFolder(folder: string, skip: (path: string) => boolean): Promise<Drop | undefined> {
-    for (let attempt = 0; attempt < FOLDER_ATTEMPTS; attempt++) {
-      const objects = await listFolder(folder, skip);
-      if (!objects) return undefined;
-      const drop = await readListed(folder, objects).catch(instead(undefined, "conflict", "missing"));
-      if (drop) return drop;
-    }
-    throw new StoreError("the folder kept changing while it was read; the next pass tries again");
+  /** An upload of several objects is not atomic, so a folder is read only once it has been still for a while. */
+  async function attemptFolder(folder: string, skip: Skip, settling: Settling): Promise<DropAttempt> {
+    const objects = await listFolder(folder, skip);
+    if (!objects) return { state: "absent" };
+    const fingerprint = JSON.stringify(objects.map(({ Key, ETag }) => [Key, ETag]));
+    const newest = Math.max(...objects.map(({ LastModified }) => Number(LastModified ?? 0)));
+    const waitMs = newest + TIMESTAMP_GRAIN_MS + settling.settleMs - Date.now();
+    const isSettled = settling.settleMs === 0 || waitMs <= 0 || fingerprint === settling.settledFingerprint;
+    if (!isSettled) return { state: "unsettled", fingerprint, waitMs };
+    const files = await readListed(folder, objects).catch(instead(undefined, "conflict", "missing"));
+    return files ? { state: "read", files } : { state: "unsettled", fingerprint, waitMs: TIMESTAMP_GRAIN_MS };
   }
+
+  const readFolder = (folder: string, skip: Skip) =>
+    readSettled((settling) => attemptFolder(folder, skip, settling), options.settleSeconds * 1000, sleep);
 
   return {
     async read(name) {

@@ -34,7 +34,7 @@ export const vault = defineStore({
     name: { pattern: /^[^/]*[^/.](\/[^/]*[^/.])*$/, rule: "a path with no part that is empty or ends in a dot" },
   },
   pathOptions: ["caFile", "jwtFile"],
-  tokenOptions: ["token"],
+  tokensIn: ({ token }) => (token ? [{ option: "token", reference: token }] : []),
   backendId: (options) =>
     JSON.stringify([options.type, options.endpoint, options.url, options.mount, namespaceOf(options)]),
 });

@@ -3,8 +3,10 @@ import { randomUUID, X509Certificate } from "node:crypto";
 import { createServer } from "node:http";
 import { CertificateService, keyKind, whyInvalid } from "./certificate-service.ts";
 import { listen, Rejection, replyOf } from "./control.ts";
+import { iamAllows } from "./policy.ts";
 
 const NAME_TAG = "certcanon:name";
+const ARN_PREFIX = "arn:aws:acm:us-east-1:111122223333:certificate/";
 const WRITES = ["ImportCertificate", "AddTagsToCertificate", "RemoveTagsFromCertificate"];
 const KEY_TYPES = {
   "rsa 1024": "RSA_1024",
@@ -72,11 +74,23 @@ export async function fakeAcm() {
   });
 }
 
+/** Each action that IAM checks for a call, with its resource. */
+function actionsOf(operation, { CertificateArn = `${ARN_PREFIX}*`, Tags }) {
+  if (operation === "GetResources") return [["tag:GetResources", "*"]];
+  if (operation === "ListCertificates") return [["acm:ListCertificates", "*"]];
+  const actions = operation === "ImportCertificate" && Tags ? [operation, "AddTagsToCertificate"] : [operation];
+  return actions.map((action) => [`acm:${action}`, CertificateArn]);
+}
+
 function answer(fake, { operation, input, fault }, headers) {
   if (!headers.authorization?.startsWith("AWS4-HMAC-SHA256 ")) reject("MissingAuthenticationTokenException", "");
   if (fault === "throttle") reject("ThrottlingException", "Rate exceeded");
   if (fault === "deny") reject("AccessDeniedException", `Not authorized to perform: acm:${operation}`);
   if (!OPERATIONS[operation]) reject("UnknownOperationException", operation);
+  for (const [action, resource] of actionsOf(operation, input)) {
+    if (!iamAllows(fake.policy, action, resource))
+      reject("AccessDeniedException", `Not authorized to perform: ${action}`);
+  }
   const body = OPERATIONS[operation](fake, input, fault === "stale" ? -2 : -1);
   return { headers: { "content-type": "application/x-amz-json-1.1" }, body };
 }
@@ -84,7 +98,7 @@ function answer(fake, { operation, input, fault }, headers) {
 const tagsOf = ({ Tags = [] }) => Object.fromEntries(Tags.map(({ Key, Value = "" }) => [Key, Value]));
 
 function addCertificate(fake, tags, type) {
-  const arn = `arn:aws:acm:us-east-1:111122223333:certificate/${randomUUID()}`;
+  const arn = `${ARN_PREFIX}${randomUUID()}`;
   fake.secrets.set(arn, { arn, type, tags, imports: [], createdAt: fake.now() });
   return fake.secrets.get(arn);
 }

@@ -2,8 +2,10 @@
 import { randomUUID } from "node:crypto";
 import { createServer } from "node:http";
 import { Control, listen, Rejection, replyOf } from "./control.ts";
+import { iamAllows } from "./policy.ts";
 
 const CURRENT = "AWSCURRENT";
+const ARN_PREFIX = "arn:aws:secretsmanager:us-east-1:111122223333:secret:";
 const WRITES = ["CreateSecret", "PutSecretValue", "UpdateSecretVersionStage"];
 
 function reject(__type, message) {
@@ -21,7 +23,7 @@ export async function fakeAws() {
     const operation = request.headers["x-amz-target"]?.replace("secretsmanager.", "");
     const input = operation ? JSON.parse(body) : {};
     const call = { operation, name: input.SecretId ?? input.Name, write: WRITES.includes(operation), input };
-    return fake.handle(call, () => replyOf(() => answer(fake.secrets, call, request.headers)));
+    return fake.handle(call, () => replyOf(() => answer(fake, call, request.headers)));
   });
   const textOf = (version) =>
     version && (version.SecretString ?? Buffer.from(version.SecretBinary, "base64").toString());
@@ -46,18 +48,35 @@ export async function fakeAws() {
   });
 }
 
-function answer(secrets, { operation, input, fault }, headers) {
+/** Each action that IAM checks for a call, with its resource. */
+function actionsOf(secrets, operation, input) {
+  if (operation === "ListSecrets" || operation === "BatchGetSecretValue") return [[operation, "*"]];
+  const id = input.SecretId ?? input.Name;
+  const arn = id.startsWith("arn:") ? id : (secrets.get(id)?.arn ?? `${ARN_PREFIX}${id}-AbCdEf`);
+  const actions = [operation, input.Tags && "TagResource", input.AddReplicaRegions && "ReplicateSecretToRegions"];
+  return actions.filter(Boolean).map((action) => [action, arn]);
+}
+
+function authorize({ secrets, policy }, operation, input) {
+  for (const [action, resource] of actionsOf(secrets, operation, input)) {
+    if (iamAllows(policy, `secretsmanager:${action}`, resource)) continue;
+    reject("AccessDeniedException", `Not authorized to perform: secretsmanager:${action} on resource: ${resource}`);
+  }
+}
+
+function answer(fake, { operation, input, fault }, headers) {
   if (!headers.authorization?.startsWith("AWS4-HMAC-SHA256 "))
     reject("MissingAuthenticationTokenException", "Unsigned");
   if (fault === "throttle") reject("ThrottlingException", "Rate exceeded");
   if (fault === "deny") reject("AccessDeniedException", `Not authorized to perform: secretsmanager:${operation}`);
   if (!OPERATIONS[operation]) reject("UnknownOperationException", operation);
-  const body = OPERATIONS[operation](secrets, input, fault === "stale" ? "staleLabels" : "labels");
+  authorize(fake, operation, input);
+  const body = OPERATIONS[operation](fake.secrets, input, fault === "stale" ? "staleLabels" : "labels", fake.policy);
   return { headers: { "content-type": "application/x-amz-json-1.1" }, body };
 }
 
 function addSecret(secrets, name, settings) {
-  const arn = `arn:aws:secretsmanager:us-east-1:111122223333:secret:${name}-${randomUUID().slice(0, 6)}`;
+  const arn = `${ARN_PREFIX}${name}-${randomUUID().slice(0, 6)}`;
   secrets.set(name, { name, arn, versions: new Map(), labels: {}, staleLabels: {}, deleted: false, settings });
   return secrets.get(name);
 }
@@ -130,11 +149,14 @@ const OPERATIONS = {
     return { ...identify(secret), ...version, VersionStages: stagesOf(secret[view], version.VersionId) };
   },
 
-  BatchGetSecretValue(secrets, { SecretIdList }, view) {
+  BatchGetSecretValue(secrets, { SecretIdList }, view, policy) {
     requireValid(SecretIdList?.length >= 1 && SecretIdList.length <= 20, "Give 1 to 20 secret ids");
     const result = { SecretValues: [], Errors: [] };
     for (const SecretId of SecretIdList) {
-      const { status, body } = replyOf(() => ({ body: OPERATIONS.GetSecretValue(secrets, { SecretId }, view) }));
+      const { status, body } = replyOf(() => {
+        authorize({ secrets, policy }, "GetSecretValue", { SecretId });
+        return { body: OPERATIONS.GetSecretValue(secrets, { SecretId }, view) };
+      });
       if (status) result.Errors.push({ SecretId, ErrorCode: body.__type, Message: body.message });
       else result.SecretValues.unshift(body);
     }

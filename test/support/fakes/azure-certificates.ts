@@ -9,6 +9,7 @@ import forge from "node-forge";
 import { armor, authority, issue } from "../pki.ts";
 import { CertificateService, keyKind, pemBlocks, whyInvalid } from "./certificate-service.ts";
 import { listen, Rejection, replyOf } from "./control.ts";
+import { azureAllows } from "./policy.ts";
 
 const CHALLENGE = 'Bearer authorization="https://login.invalid/tenant", resource="https://vault.azure.net"';
 const PAGE_SIZE = 25;
@@ -112,7 +113,9 @@ function answer(call) {
   const { operation, name, fault, fake, searchParams } = call;
   if (fault === "throttle") reject(429, "Throttled");
   // Whoever may manage certificates has no right to the secret with the key.
-  if (fault === "deny" || !operation) reject(403, "Forbidden", "ForbiddenByRbac");
+  const action = { ImportCertificate: "import/action", UpdateCertificate: "update/action" }[operation] ?? "read";
+  if (fault === "deny" || !operation || !azureAllows(fake.policy, `certificates/${action}`))
+    reject(403, "Forbidden", "ForbiddenByRbac");
   requireValid(searchParams.has("api-version"), "The api-version is missing.");
   requireValid(!name || /^[A-Za-z0-9-]{1,127}$/.test(name), "The name is not valid.");
   return { body: OPERATIONS[operation](call, name && fake.secrets.get(name.toLowerCase())) };

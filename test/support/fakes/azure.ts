@@ -7,6 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { authority, issue } from "../pki.ts";
 import { Control, listen, Rejection, replyOf } from "./control.ts";
+import { azureAllows } from "./policy.ts";
 
 const CHALLENGE = 'Bearer authorization="https://login.invalid/tenant", resource="https://vault.azure.net"';
 const PAGE_SIZE = 25;
@@ -18,6 +19,15 @@ const ROUTES = [
   ["UpdateSecret", "PATCH", /^\/secrets\/([^/]+)\/([0-9a-f]{32})$/],
   ["SetSecret", "PUT", /^\/secrets\/([^/]+)$/],
 ];
+
+const ACTIONS = {
+  ListSecrets: "readMetadata",
+  ListSecretVersions: "readMetadata",
+  GetSecret: "getSecret",
+  GetDeletedSecret: "readMetadata",
+  UpdateSecret: "update",
+  SetSecret: "setSecret",
+};
 
 function reject(status, code, inner = undefined, message = code) {
   throw new Rejection({ status, body: { error: { code, message, innererror: inner && { code: inner } } } });
@@ -79,7 +89,8 @@ function addVersion({ secrets, now }, name, fields) {
 function answer(call) {
   const { operation, name, fault, fake, searchParams } = call;
   if (fault === "throttle") reject(429, "Throttled");
-  if (fault === "deny") reject(403, "Forbidden", "ForbiddenByRbac");
+  if (fault === "deny" || !azureAllows(fake.policy, `secrets/${ACTIONS[operation]}/action`))
+    reject(403, "Forbidden", "ForbiddenByRbac");
   if (!operation || !searchParams.has("api-version")) reject(400, "BadParameter");
   if (name && !/^[A-Za-z0-9-]{1,127}$/.test(name)) reject(400, "BadParameter");
   return { body: OPERATIONS[operation](call, name && fake.secrets.get(name.toLowerCase())) };

@@ -32,6 +32,8 @@ export class Control {
   /** Awaited once a call has taken effect, before its reply. */
   after = undefined;
   env = {};
+  /** For the clouds' servers: the policy or role that the caller has. See policy.ts. */
+  policy = undefined;
   secrets = new Map();
   #faults = [];
 
@@ -61,6 +63,7 @@ export class Control {
   reset() {
     this.heal();
     this.calls = [];
+    this.policy = undefined;
     this.secrets.clear();
   }
 

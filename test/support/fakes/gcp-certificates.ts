@@ -5,6 +5,7 @@ import { promisify } from "node:util";
 import { GrpcClient, grpc } from "google-gax";
 import { CertificateService, pemBlocks, whyInvalid } from "./certificate-service.ts";
 import { Rejection, replyOf } from "./control.ts";
+import { googleAllows } from "./policy.ts";
 
 const require = createRequire(import.meta.url);
 const PROTOS = require("@google-cloud/certificate-manager/build/protos/protos.json");
@@ -81,7 +82,10 @@ export async function fakeGcpCertificates() {
 function answer(fake, call) {
   const { operation, input, fault } = call;
   if (fault === "throttle") reject("RESOURCE_EXHAUSTED", "Quota exceeded");
-  if (fault === "deny") reject("PERMISSION_DENIED", "Permission denied on resource (or it may not exist).");
+  const permission =
+    operation === "GetOperation" ? "operations.get" : `certs.${operation.match(/^.[a-z]+/)[0].toLowerCase()}`;
+  if (fault === "deny" || !googleAllows(fake.policy, `certificatemanager.${permission}`))
+    reject("PERMISSION_DENIED", "Permission denied on resource (or it may not exist).");
   const path = input.parent ?? (input.certificate ?? input).name;
   if (!`${path}/`.startsWith(`${PARENT}/`)) reject("NOT_FOUND", "No such project or location.");
   return { body: OPERATIONS[operation](fake, call) };

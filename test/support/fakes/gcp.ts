@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import { promisify } from "node:util";
 import { GrpcClient, grpc } from "google-gax";
 import { Control, Rejection, replyOf } from "./control.ts";
+import { googleAllows } from "./policy.ts";
 
 const PROTOS = createRequire(import.meta.url)("@google-cloud/secret-manager/build/protos/protos.json");
 const PATH = /^projects\/demo(\/locations\/[a-z0-9-]+)?(?:\/secrets\/([\w-]{1,255})(?:\/versions\/([\w-]{1,63}))?)?$/;
@@ -24,7 +25,7 @@ function castagnoli(bytes) {
 }
 
 const now = () => ({ seconds: Math.floor(Date.now() / 1000) });
-const pathIn = (input) => input.name ?? input.parent ?? input.secret.name;
+const pathIn = (input) => input.name ?? input.parent ?? input.resource ?? input.secret.name;
 
 /**
  * A secret is `{ parent, settings, versions }`, where `settings` is its resource: annotations, aliases and so on.
@@ -37,7 +38,7 @@ export async function fakeGcp() {
     async ({ request: input }, done) => {
       const name = input.secretId ?? pathIn(input).split("/secrets/")[1]?.split("/")[0];
       const call = { operation, name, write: /^(Add|Create|Update|Destroy)/.test(operation), input };
-      const reply = await fake.handle(call, () => replyOf(() => answer(fake.secrets, call)));
+      const reply = await fake.handle(call, () => replyOf(() => answer(fake, call)));
       done(reply ? reply.error : { code: grpc.status.UNAVAILABLE, details: "Connection dropped" }, reply?.body);
     };
   const { service } = new GrpcClient().loadProtoJSON(PROTOS).google.cloud.secretmanager.v1.SecretManagerService;
@@ -68,9 +69,23 @@ export async function fakeGcp() {
   });
 }
 
-function answer(secrets, { operation, input, fault }) {
+const PERMISSIONS = {
+  AccessSecretVersion: "versions.access",
+  AddSecretVersion: "versions.add",
+  CreateSecret: "secrets.create",
+  GetSecret: "secrets.get",
+  GetSecretVersion: "versions.get",
+  UpdateSecret: "secrets.update",
+  DestroySecretVersion: "versions.destroy",
+  ListSecretVersions: "versions.list",
+  ListSecrets: "secrets.list",
+};
+
+function answer({ secrets, policy }, { operation, input, fault }) {
   if (fault === "throttle") reject("RESOURCE_EXHAUSTED", "Quota exceeded");
-  if (fault === "deny") reject("PERMISSION_DENIED", "Permission denied for resource (or it may not exist).");
+  const isAllowed = !PERMISSIONS[operation] || googleAllows(policy, `secretmanager.${PERMISSIONS[operation]}`);
+  if (fault === "deny" || !isAllowed)
+    reject("PERMISSION_DENIED", "Permission denied for resource (or it may not exist).");
   const [path, location = "", name, version] = pathIn(input).match(PATH) ?? [];
   if (!path) reject("INVALID_ARGUMENT", "The resource name does not have the expected format.");
   const parent = `projects/demo${location}`;
@@ -78,7 +93,7 @@ function answer(secrets, { operation, input, fault }) {
   if (name && secret?.parent !== parent) reject("NOT_FOUND", `Secret [${path}] not found.`);
   // Replies name the project by its number.
   const prefix = `projects/123${location}/secrets`;
-  return { body: OPERATIONS[operation]({ secrets, secret, parent, prefix, name, version, fault }, input) };
+  return { body: OPERATIONS[operation]({ secrets, secret, parent, prefix, name, version, fault, policy }, input) };
 }
 
 function describeVersion(path, number, { disabled, destroyed, createTime, scheduledDestroyTime }) {
@@ -169,6 +184,10 @@ const OPERATIONS = {
     const [versions, rest] = page(all.reverse().slice(fault === "stale" ? 1 : 0), input);
     return { versions, ...rest };
   },
+
+  TestIamPermissions: ({ policy }, { permissions }) => ({
+    permissions: permissions.filter((permission) => googleAllows(policy, permission)),
+  }),
 
   ListSecrets({ secrets, parent, prefix }, input) {
     const names = [...secrets.keys()].filter((name) => secrets.get(name).parent === parent);

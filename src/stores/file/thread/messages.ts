@@ -1,4 +1,4 @@
-// What the daemon and a file store's thread tell each other. Each message is a list of requests, or of replies.
+// What the main thread and a file store's thread tell each other. Each message is a list of requests, or of replies.
 import type { RefusalCode } from "../../../model/codes.ts";
 import { Refusal, StoreError } from "../../../model/errors.ts";
 import type { FileOptions } from "../definition.ts";
@@ -8,7 +8,11 @@ export interface ThreadData {
   options: FileOptions;
   /** One cell of shared memory, in which the thread waits for the answer to its `ask`. */
   verdict: Int32Array;
+  /** Another cell, with the id of the request that the thread is working on, or one of `RUNNING`. */
+  running: Int32Array;
 }
+
+export const RUNNING = { starting: 0, nothing: -1, givenUp: -2 } as const;
 
 export const VERDICT = { pending: 0, skip: 1, keep: 2 } as const;
 

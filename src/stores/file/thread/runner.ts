@@ -6,23 +6,37 @@ import { Failure } from "../../transport/failure.ts";
 import type { FileOptions } from "../definition.ts";
 import type { Skip } from "../listing.ts";
 import type { ArgumentsOf, OperationName, ResultOf, Runner } from "../operations.ts";
-import { type Reply, type Request, restoreBuffers, unpackError, VERDICT } from "./messages.ts";
+import { type Reply, type Request, RUNNING, restoreBuffers, unpackError, VERDICT } from "./messages.ts";
 import { startWorker } from "./start.ts";
 
 /** A message costs more than most requests do. This is half of the usual `concurrency`, so both threads have work. */
 const BATCH_SIZE = 8;
 
+/** Each thread that hangs keeps its memory until its call returns. */
+const MOST_HUNG_THREADS = 4;
+
+interface Thread {
+  worker: Worker;
+  verdict: Int32Array;
+  running: Int32Array;
+}
+
 interface Call {
+  request: Request;
+  /** The file or folder that it is about. */
+  name: unknown;
   resolve(result: never): void;
   reject(error: Error): void;
 }
 
+const newCell = () => new Int32Array(new SharedArrayBuffer(4));
+
 /**
- * Works on a thread of its own, so that a slow or hung file system holds up this store and nothing else.
+ * Works on a thread of its own, so that a hung file system delays no other store. When a call hangs, it alone fails, and
+ * a new thread takes over the rest. If that happens too often, every call fails until one of the hung calls returns.
  */
 export class ThreadRunner implements Runner {
   readonly #options: FileOptions;
-  readonly #verdict = new Int32Array(new SharedArrayBuffer(4));
   readonly #calls = new Map<number, Call>();
   readonly #watches = new Map<number, { request: Request; listener: WatchListener }>();
   /** By request, for as long as the thread may ask about it. */
@@ -30,8 +44,10 @@ export class ThreadRunner implements Runner {
   readonly #skipIds = new WeakMap<Skip, number>();
   #queue: Request[] = [];
   #lastId = 0;
-  #worker?: Worker;
-  #state: "idle" | "busy" | "stuck" | "closed" = "idle";
+  #thread?: Thread;
+  /** The threads that were given up, each with the name that it hangs on. */
+  readonly #hung = new Map<Thread, unknown>();
+  #state: "idle" | "busy" | "closed" = "idle";
   #deadline?: NodeJS.Timeout;
   #isGathering = false;
 
@@ -42,13 +58,17 @@ export class ThreadRunner implements Runner {
   run<Name extends OperationName>(operation: Name, ...given: ArgumentsOf<Name>): Promise<ResultOf<Name>> {
     if (this.#state === "closed") return Promise.reject(new Failure("unreachable", "the store was closed."));
     // Without this, each of a thousand syncs would wait for its own deadline.
-    if (this.#state === "stuck") return Promise.reject(new Failure("unreachable", this.#whyStuck()));
-    const id = ++this.#lastId;
     const args: unknown[] = given;
+    const [name] = args;
+    if (this.#isStuck() || [...this.#hung.values()].includes(name)) {
+      return Promise.reject(new Failure("unreachable", this.#whyStuck()));
+    }
+    const id = ++this.#lastId;
     const skip = typeof args.at(-1) === "function" ? (args.pop() as Skip) : undefined;
     return new Promise((resolve, reject) => {
-      this.#calls.set(id, { resolve, reject });
-      this.#send({ type: "run", id, skipId: this.#register(id, skip), operation, args });
+      const request: Request = { type: "run", id, skipId: this.#register(id, skip), operation, args };
+      this.#calls.set(id, { request, name, resolve, reject });
+      this.#send(request);
     });
   }
 
@@ -69,7 +89,7 @@ export class ThreadRunner implements Runner {
     this.#watches.clear();
     this.#failCalls(new Failure("interrupted", "the store was closed."));
     // Not awaited: a thread that is in a system call, be it for a watch, ends only when that returns.
-    this.#worker?.terminate();
+    this.#thread?.worker.terminate();
   }
 
   #register(id: number, skip?: Skip): number | undefined {
@@ -86,7 +106,7 @@ export class ThreadRunner implements Runner {
 
   /** A pass starts one sync in each turn of the event loop, so more are awaited until a turn brings none. */
   async #sendWhenGathered(): Promise<void> {
-    if (this.#state !== "idle" || this.#isGathering) return;
+    if (this.#state !== "idle" || this.#isGathering || this.#isStuck()) return;
     this.#isGathering = true;
     let gathered = 0;
     while (gathered < this.#queue.length && this.#queue.length < BATCH_SIZE) {
@@ -98,31 +118,33 @@ export class ThreadRunner implements Runner {
   }
 
   #sendQueue(): void {
-    this.#worker ??= this.#start();
-    this.#worker.postMessage(this.#queue.splice(0));
+    this.#thread ??= this.#start();
+    this.#thread.worker.postMessage(this.#queue.splice(0));
     this.#state = "busy";
     this.#renewDeadline();
   }
 
-  #start(): Worker {
-    const worker = startWorker({ options: this.#options, verdict: this.#verdict });
-    worker.on("message", (replies: Reply[]) => this.#receive(replies));
-    worker.on("error", (error) => this.#noteCrash(error));
+  #start(): Thread {
+    const cells = { verdict: newCell(), running: newCell() };
+    const worker = startWorker({ options: this.#options, ...cells });
+    const thread = { worker, ...cells };
+    worker.on("message", (replies: Reply[]) => this.#receive(thread, replies));
+    worker.on("error", (error) => this.#noteCrash(thread, error));
+    worker.on("exit", () => {
+      if (this.#hung.delete(thread)) this.#sendWhenGathered();
+    });
     // The deadline's timer keeps the process alive while there is work.
     worker.unref();
-    return worker;
+    return thread;
   }
 
-  #receive(replies: Reply[]): void {
-    if (this.#state === "closed") return;
-    if (this.#state !== "idle") {
-      this.#state = "busy";
-      this.#renewDeadline();
-    }
-    for (const reply of replies) this.#handle(reply);
+  #receive(thread: Thread, replies: Reply[]): void {
+    if (this.#state === "closed" || thread !== this.#thread) return;
+    if (this.#state === "busy") this.#renewDeadline();
+    for (const reply of replies) this.#handle(thread, reply);
   }
 
-  #handle(reply: Reply): void {
+  #handle({ verdict }: Thread, reply: Reply): void {
     switch (reply.type) {
       case "result":
         this.#takeCall(reply.id)?.resolve(restoreBuffers(reply.result) as never);
@@ -131,8 +153,8 @@ export class ThreadRunner implements Runner {
         this.#takeCall(reply.id)?.reject(unpackError(reply.error));
         break;
       case "ask":
-        Atomics.store(this.#verdict, 0, this.#skips.get(reply.id)?.(reply.path) ? VERDICT.skip : VERDICT.keep);
-        Atomics.notify(this.#verdict, 0);
+        Atomics.store(verdict, 0, this.#skips.get(reply.id)?.(reply.path) ? VERDICT.skip : VERDICT.keep);
+        Atomics.notify(verdict, 0);
         break;
       case "changed":
         this.#watches.get(reply.id)?.listener.onChange();
@@ -162,12 +184,40 @@ export class ThreadRunner implements Runner {
     const deadline = setTimeout(() => {
       // If it was this thread that was held up, the reply is waiting, and is handled before an immediate.
       setImmediate(() => {
-        if (this.#deadline !== deadline || this.#state !== "busy") return;
-        this.#state = "stuck";
-        this.#failCalls(new Failure("timeout", this.#whyStuck()));
+        if (this.#deadline !== deadline || this.#state !== "busy" || !this.#thread) return;
+        const id = Atomics.load(this.#thread.running, 0);
+        if (id === RUNNING.starting) this.#renewDeadline();
+        else this.#giveUp(this.#thread, id);
       });
     }, this.#options.timeoutSeconds * 1000);
     this.#deadline = deadline;
+  }
+
+  #giveUp(thread: Thread, id: number): void {
+    const name = this.#calls.get(id)?.name;
+    this.#hung.set(thread, name);
+    // It may hang outside any request, in the work of a watch.
+    Atomics.store(thread.running, 0, RUNNING.givenUp);
+    // It ends once its system call returns, and so makes none of the calls that it was sent.
+    thread.worker.terminate();
+    for (const [otherId, call] of this.#calls) {
+      if (call.name === name || this.#isStuck())
+        this.#takeCall(otherId)?.reject(new Failure("timeout", this.#whyStuck()));
+    }
+    this.#startOver();
+    this.#sendWhenGathered();
+  }
+
+  /** The next thread sets up the watches again, and makes the calls that have no reply yet. */
+  #startOver(): void {
+    clearTimeout(this.#deadline);
+    this.#thread = undefined;
+    this.#state = "idle";
+    this.#queue = [...this.#watches.values(), ...this.#calls.values()].map(({ request }) => request);
+  }
+
+  #isStuck(): boolean {
+    return this.#hung.size >= MOST_HUNG_THREADS;
   }
 
   #whyStuck(): string {
@@ -175,25 +225,15 @@ export class ThreadRunner implements Runner {
     return `the file system at ${root} gave no answer within ${timeoutSeconds} s; check its mount, or raise timeoutSeconds`;
   }
 
-  /** Calls that have not been sent never will be. Watches stay in the queue. */
   #failCalls(failure: Failure): void {
-    for (const { reject } of this.#calls.values()) reject(failure);
-    this.#calls.clear();
-    for (const { type, id } of this.#queue) {
-      if (type === "run") this.#skips.delete(id);
-    }
-    this.#queue = this.#queue.filter(({ type }) => type !== "run");
+    for (const id of this.#calls.keys()) this.#takeCall(id)?.reject(failure);
   }
 
-  /** The next request starts a new thread, and that sets up the watches again. */
-  #noteCrash(error: unknown): void {
-    if (this.#state === "closed") return;
+  #noteCrash(thread: Thread, error: unknown): void {
+    if (this.#state === "closed" || thread !== this.#thread) return;
     const cause = `the thread for ${this.#options.root} failed with ${describeUnexpected(error)}`;
-    clearTimeout(this.#deadline);
     this.#failCalls(new Failure("interrupted", `${cause}.`));
-    this.#worker = undefined;
-    this.#state = "idle";
-    this.#queue = [...this.#watches.values()].map(({ request }) => request);
+    this.#startOver();
     for (const { listener } of this.#watches.values()) listener.onError(`${cause}. Changes wait for the schedule.`);
   }
 }

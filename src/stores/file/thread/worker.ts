@@ -3,27 +3,33 @@ import { fsyncSync } from "node:fs";
 import { parentPort, workerData } from "node:worker_threads";
 import type { Skip } from "../listing.ts";
 import { localRunner } from "../local-runner.ts";
-import type { ArgumentsOf, OperationName } from "../operations.ts";
-import { packError, type Reply, type Request, restoreBuffers, type ThreadData, VERDICT } from "./messages.ts";
+import { type ArgumentsOf, isReadOnly, type OperationName } from "../operations.ts";
+import { packError, type Reply, type Request, RUNNING, restoreBuffers, type ThreadData, VERDICT } from "./messages.ts";
 
 /** On a slow file system replies go out as they come, which also shows that the thread is not stuck. */
 const LONGEST_DELAY_MS = 5;
 const MOST_VERDICTS = 100_000;
 
-const { options, verdict } = workerData as ThreadData;
+const { options, verdict, running } = workerData as ThreadData;
 const runner = localRunner(options, fsyncSync);
 const watches = new Map<number, () => void>();
 const verdicts = new Map<string, boolean>();
 
 const send = (...replies: Reply[]) => parentPort?.postMessage(replies);
 
+Atomics.store(running, 0, RUNNING.nothing);
+
 parentPort?.on("message", async (requests: Request[]) => {
   const replies: Reply[] = [];
   let sentAt = performance.now();
   for (const request of requests) {
+    Atomics.store(running, 0, request.id);
     const reply = await handle(request);
+    Atomics.store(running, 0, RUNNING.nothing);
     if (reply) replies.push(reply);
-    if (performance.now() - sentAt < LONGEST_DELAY_MS) continue;
+    // If a later request hangs, those with no reply are run again, which a write must not be.
+    const mayWait = request.type !== "run" || isReadOnly(request.operation);
+    if (mayWait && performance.now() - sentAt < LONGEST_DELAY_MS) continue;
     send(...replies.splice(0));
     sentAt = performance.now();
   }
@@ -54,7 +60,7 @@ async function handle(request: Request): Promise<Reply | undefined> {
   }
 }
 
-/** Asks the daemon once about each path, and waits for the answer. */
+/** Asks the main thread once about each path, and waits for the answer. */
 function remoteSkip(id: number, skipId: number): Skip {
   return (path) => {
     const key = `${skipId}/${path}`;

@@ -1,6 +1,22 @@
-import { Refusal, StoreError } from "../../model/errors.ts";
-import type { Drop, Sleep } from "../store.ts";
-import type { DropAttempt, Settling } from "./drop.ts";
+import { Refusal, StoreError } from "../model/errors.ts";
+import type { SourceFile } from "../model/material.ts";
+import type { Drop, Sleep } from "./store.ts";
+
+export interface Settling {
+  /** How long the drop must have been still. */
+  settleMs: number;
+  /** A fingerprint that the caller has seen for that long. */
+  settledFingerprint?: string;
+}
+
+/** The result of one attempt to read a drop. */
+export type DropAttempt =
+  | { state: "read"; files: SourceFile[] }
+  | { state: "absent" }
+  /** By its times, it will have been still for long enough in `waitMs`. */
+  | { state: "unsettled"; fingerprint: string; waitMs: number }
+  /** A file was listed and then not found: it was just removed, or it is a link to nothing. */
+  | { state: "incomplete"; path?: string };
 
 /** How long past its settle time a drop may keep changing before that is reported. */
 const PATIENCE_MS = 60_000;

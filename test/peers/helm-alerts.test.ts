@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
 import { Metrics } from "../../src/report/metrics.ts";
+import { notServed } from "../../src/report/problem.ts";
+import { ProblemTracker } from "../../src/report/problem-tracker.ts";
 import { scratch } from "../support/cli.ts";
 import { render } from "./helm/chart.ts";
 import { peer } from "./support/programs.ts";
@@ -16,12 +18,15 @@ const steady = (series, value) => ({ series, values: `${value}+0x120` });
 const keepingTime = (series) => ({ series, values: "0+60x120" });
 const SCRAPED = keepingTime(`certcanon_last_pass_timestamp_seconds{${JOB}}`);
 
-/** `firing` lists all the alerts that fire, each as its name and one telling label. */
+/** `firing` lists all the alerts that fire, each as its name, one label, and its severity unless that is `warning`. */
 async function expectAlerts(mode, series, label, firing) {
   const check = {
-    expr: `count by (alertname, ${label}) (ALERTS{alertstate="firing"})`,
+    expr: `count by (alertname, severity, ${label}) (ALERTS{alertstate="firing"})`,
     eval_time: "2h",
-    exp_samples: firing.map(([name, value]) => ({ labels: `{alertname="${name}", ${label}="${value}"}`, value: 1 })),
+    exp_samples: firing.map(([name, value, severity = "warning"]) => ({
+      labels: `{alertname="${name}", severity="${severity}", ${label}="${value}"}`,
+      value: 1,
+    })),
   };
   const tests = [{ interval: "1m", input_series: series, promql_expr_test: [check] }];
   const cwd = scratch({
@@ -38,23 +43,81 @@ test("the rules use only metrics that the daemon serves", async () => {
   expect(served).toEqual(expect.arrayContaining(used));
 });
 
-test("a certificate alerts in the last fifth of its life, at most 30 days, unless a replica has seen it renewed", () => {
-  const stored = (sync, from, to, pod = "a") =>
-    Object.entries({ before: from, after: to }).map(([end, day]) =>
-      steady(`certcanon_certificate_not_${end}_timestamp_seconds{${JOB}, sync="${sync}", pod="${pod}"}`, day * DAY),
-    );
+/** What a replica serves after these events, as steady series. It goes through the daemon's own tracker and metrics. */
+async function servedAfter(events, pod = "a") {
+  const metrics = new Metrics();
+  const tracker = new ProblemTracker({ now: () => 0, monotonic: () => 0 }, (event) => metrics.emit(event));
+  for (const event of events) for (const sink of [metrics, tracker]) sink.emit(event);
+  const samples = (await metrics.registry.metrics()).matchAll(/^(certcanon_(?:problem|cert|dest)\w*)\{(.*)\} (\S+)$/gm);
+  return [...samples].map(([, name, labels, value]) => steady(`${name}{${JOB}, pod="${pod}", ${labels}}`, value));
+}
+
+/** The end of a run whose destination has a leaf that is valid over these days. */
+function ran(sync, [from, to], { outcome = {}, ...result } = {}) {
+  const stored = { isLeaf: true, sha256: `${to}`, notBefore: from * DAY * 1000, notAfter: to * DAY * 1000 };
+  const destinations = [{ secret: `out:${sync}`, outcome: "unchanged", version: "1", stored, ...outcome }];
+  return { type: "finished", result: { sync, destinations, warnings: [], ...result } };
+}
+
+const SOUND = [-10, 355];
+const checked = (check, sync, problem) => ({
+  type: "checked",
+  check,
+  sync,
+  problems: [{ type: "warning", sync, ...problem }],
+});
+
+test("a certificate alerts when the log warns of it, unless a replica has seen it renewed", async () => {
   const series = [
-    stored("year-29-days-left", -336, 29),
-    stored("year-31-days-left", -334, 31),
-    stored("week-1-day-left", -6, 1),
-    stored("week-2-days-left", -5, 2),
-    stored("expired", -100, -1),
-    stored("renewed", -360, 5),
-    stored("renewed", 0, 365, "b"),
+    SCRAPED,
+    ...(await servedAfter([
+      ran("year-29-days-left", [-336, 29]),
+      ran("year-31-days-left", [-334, 31]),
+      ran("week-2-days-left", [-5, 2]),
+      ran("week-3-days-left", [-4, 3]),
+      ran("warned-early", [-300, 60], { warnBefore: "90d" }),
+      ran("expired", [-100, -1]),
+      ran("expires-between-passes", [-0.001, 0.01]),
+      ran("renewed", [-360, 5]),
+      ran("renewed-late", [-360, -1]),
+    ])),
+    ...(await servedAfter([ran("renewed", SOUND), ran("renewed-late", SOUND)], "b")),
   ];
-  const firing = ["year-29-days-left", "week-1-day-left", "expired"];
-  const alerts = firing.map((sync) => ["CertcanonCertificateExpiring", sync]);
-  return expectAlerts("deployment", [SCRAPED, ...series.flat()], "sync", alerts);
+  await expectAlerts("deployment", series, "sync", [
+    ...["year-29-days-left", "week-2-days-left", "warned-early"].map((sync) => ["CertcanonCertificateExpiring", sync]),
+    ...["expired", "expires-between-passes"].map((sync) => ["CertcanonCertificateExpired", sync, "critical"]),
+  ]);
+});
+
+test("each problem raises one alert, which is critical only for an outage", async () => {
+  const refusals = ["expired", "revoked", "key_denied"];
+  const endpoint = (sync, state, leaf = undefined) =>
+    checked("endpoints", sync, notServed(sync, { endpoint: { address: "a:443" }, state, ips: [{ leaf }] }, 0));
+  const series = await servedAfter([
+    ran("sound", SOUND),
+    ran("revoked", SOUND, { warnings: [{ code: "revoked", message: "", secrets: ["out:revoked"] }] }),
+    ran("denied", SOUND, { outcome: { holdsDeniedKey: true } }),
+    ran("paused", SOUND, { warnings: [{ code: "paused", message: "" }] }),
+    ran("down", SOUND, { outcome: { outcome: "failed", code: "store_error", message: "" } }),
+    ...refusals.map((code) => ran(`kept-out-${code}`, SOUND, { outcome: { outcome: "refused", code, message: "" } })),
+    endpoint("stale", "stale", { notAfter: 1 }),
+    endpoint("stale-and-expired", "stale", { notAfter: -1 }),
+    endpoint("unreachable", "unreachable"),
+    checked("deliveries", "owed", { code: "delivery_owed", receiver: "nginx", message: "" }),
+    checked("orphans", "orphan", { code: "orphaned", secrets: ["out:orphan"], message: "" }),
+  ]);
+  await expectAlerts("deployment", [SCRAPED, ...series], "sync", [
+    ["CertcanonCertificateUnsafe", "revoked", "critical"],
+    ["CertcanonCertificateUnsafe", "denied", "critical"],
+    ["CertcanonProblem", "paused"],
+    ["CertcanonDestinationRefused", "down"],
+    ...refusals.map((code) => ["CertcanonDestinationRefused", `kept-out-${code}`]),
+    ["CertcanonNotServed", "stale"],
+    ["CertcanonNotServed", "stale-and-expired", "critical"],
+    ["CertcanonNotServed", "unreachable", "critical"],
+    ["CertcanonDeliveryOwed", "owed"],
+    ["CertcanonProblem", "orphan"],
+  ]);
 });
 
 test("a refusal alerts once it lasts, and only for this release", () => {
@@ -84,14 +147,12 @@ test("a sync alerts when no replica has succeeded lately, but not just after a s
 });
 
 test("an endpoint alerts once it lastingly serves another certificate, in the view of any replica", () => {
-  const notServed = (address, pod = "a") =>
-    `certcanon_endpoint_not_served{${JOB}, sync="shop", address="${address}", pod="${pod}"}`;
+  const stale = (address, pod) =>
+    `certcanon_problem{${JOB}, sync="shop", code="not_served", outage="false", address="${address}", pod="${pod}"}`;
   const series = [
     SCRAPED,
-    steady(notServed("stale:443"), 1),
-    steady(notServed("stale:443", "b"), 0),
-    steady(notServed("current:443"), 0),
-    { series: notServed("brief:443"), values: "0+0x115 1+0x5" },
+    steady(stale("stale:443", "b"), 1),
+    { series: stale("brief:443", "a"), values: "_x115 1+0x5" },
   ];
   return expectAlerts("deployment", series, "address", [["CertcanonNotServed", "stale:443"]]);
 });

@@ -16,20 +16,30 @@ spec:
         {{- if eq .Values.mode "deployment" }}
         {{- /* A ServiceMonitor names the job after the Service. `max` takes the replica that knows the latest. */}}
         {{- $ours := printf "{namespace=%q, job=%q}" .Release.Namespace $fullname }}
-        {{- $notAfter := printf "max by (namespace, job, sync, secret) (certcanon_certificate_not_after_timestamp_seconds%s)" $ours }}
-        {{- $notBefore := replace "not_after" "not_before" $notAfter }}
-        # The last fifth of its life, at most 30 days: the rule of the `expiring` log line.
-        - alert: CertcanonCertificateExpiring
+        {{- $problem := printf "certcanon_problem{namespace=%q, job=%q" .Release.Namespace $fullname }}
+        {{- $notAfter := printf "by (namespace, job, sync, secret) (certcanon_certificate_not_after_timestamp_seconds%s)" $ours }}
+        {{- /* A replica that cannot read a store goes by the certificate that it last saw, which another may have seen renewed. */}}
+        {{- $unlessRenewed := printf "unless (max %s > min %s)" $notAfter $notAfter }}
+        - alert: CertcanonCertificateExpired
           expr: |
-            {{ $notAfter }} - time()
-            < clamp_max((
-              {{ $notAfter }}
-              - {{ $notBefore }}
-            ) / 5, 30 * 86400)
+            (max by (namespace, job, sync, secret) ({{ $problem }}, code="expired", outage="true"}) {{ $unlessRenewed }})
+            or max {{ $notAfter }} < time()
+          for: 1m
+          labels: { severity: critical }
+          annotations:
+            summary: {{ `A certificate in {{ $labels.secret }} has expired. Renew the source of sync {{ $labels.sync }}.` | quote }}
+        - alert: CertcanonCertificateUnsafe
+          expr: max by (namespace, job, sync, secret, code) ({{ $problem }}, code=~"revoked|key_denied", outage="true"})
+          for: 1m
+          labels: { severity: critical }
+          annotations:
+            summary: {{ `{{ $labels.secret }} must be replaced ({{ $labels.code }}). Deliver a new certificate to the source of sync {{ $labels.sync }}.` | quote }}
+        - alert: CertcanonCertificateExpiring
+          expr: max by (namespace, job, sync, secret) ({{ $problem }}, code="expiring"}) {{ $unlessRenewed }}
           for: {{ $for }}
           labels: { severity: warning }
           annotations:
-            summary: {{ `The certificate in {{ $labels.secret }} is expiring. Renew the source of sync {{ $labels.sync }}.` | quote }}
+            summary: {{ `A certificate in {{ $labels.secret }} is expiring. Renew the source of sync {{ $labels.sync }}.` | quote }}
         - alert: CertcanonDestinationRefused
           expr: max by (namespace, job, sync, secret, outcome, code) (certcanon_destination_blocked{{ $ours }}) == 1
           for: {{ $for }}
@@ -42,13 +52,31 @@ spec:
           labels: { severity: warning }
           annotations:
             summary: {{ `Sync {{ $labels.sync }} has not succeeded lately, so a renewal may not arrive.` | quote }}
-        # Replicas can reach different servers behind one name, so the word of any one counts.
+        # Replicas can reach different servers behind one name, so a problem at any one counts. It is critical where
+        # clients fail: the endpoint is unreachable, lacks its chain, or presents a certificate that has expired.
+        {{- range $severity, $outage := dict "critical" "true" "warning" "false" }}
         - alert: CertcanonNotServed
-          expr: max by (namespace, job, sync, address) (certcanon_endpoint_not_served{{ $ours }}) == 1
+          expr: max by (namespace, job, sync, address) ({{ $problem }}, code="not_served", outage="{{ $outage }}"})
+          for: {{ $for }}
+          labels: { severity: {{ $severity }} }
+          annotations:
+            summary: {{ `{{ $labels.address }} does not serve the certificate of sync {{ $labels.sync }}. Run certcanon verify.` | quote }}
+        {{- end }}
+        - alert: CertcanonDeliveryOwed
+          expr: max by (namespace, job, sync, receiver) ({{ $problem }}, code="delivery_owed"})
           for: {{ $for }}
           labels: { severity: warning }
           annotations:
-            summary: {{ `{{ $labels.address }} does not serve the certificate of sync {{ $labels.sync }}. Run certcanon verify.` | quote }}
+            summary: {{ `The notification or reload {{ $labels.receiver }} keeps failing for sync {{ $labels.sync }}. Run certcanon status.` | quote }}
+        # Every other problem, such as an orphan or a paused sync.
+        - alert: CertcanonProblem
+          expr: |
+            max by (namespace, job, sync, secret, code) ({{ $problem }}, outage="false", code!~"expiring|not_served|delivery_owed"})
+            unless on (namespace, job, sync, secret, code) certcanon_destination_blocked{{ $ours }}
+          for: {{ $for }}
+          labels: { severity: warning }
+          annotations:
+            summary: {{ `Sync {{ $labels.sync }} has the problem {{ $labels.code }}. Run certcanon status for its fix.` | quote }}
         - alert: CertcanonReloadFailed
           expr: min by (namespace, job) (certcanon_last_reload_successful{{ $ours }}) == 0
           for: {{ $for }}

@@ -24,6 +24,9 @@ export function statusReport({ results, orphans, problems, now }: Survey) {
   );
   return {
     problems: worstFirst(problems).flatMap(problemEntries),
+    rotations: results.flatMap(({ sync, rotation = [] }) =>
+      rotation.map(({ until, ...ca }) => ({ sync, ...ca, until: until === undefined ? null : isoTime(until) })),
+    ),
     destinations: results.flatMap(({ sync, destinations }) =>
       destinations.map((one) => destinationEntry(sync, one, now)),
     ),

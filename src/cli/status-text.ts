@@ -18,7 +18,15 @@ export function drawStatus(survey: Survey, report: StatusReport, { all }: { all?
     all || report.destinations.length <= MOST_ROWS
       ? tableOf(report, survey.now)
       : [`Add --all to list all ${report.destinations.length} destinations.`];
-  return `${drawProblems(survey, { all })}\n${rest.join("\n")}\n`;
+  const rotations = report.rotations.map(describeRotation);
+  const lines = rotations.length ? [...rotations, "", ...rest] : rest;
+  return `${drawProblems(survey, { all })}\n${lines.join("\n")}\n`;
+}
+
+function describeRotation({ sync, subject, sha256, leaves, until }: StatusReport["rotations"][number]): string {
+  const need = leaves.length ? `for ${listed(leaves, 5)}` : "for the leaves of another old CA";
+  const end = until ? `until ${until}` : `${need}, until those leaves are renewed and \`overlapHours\` has passed`;
+  return printable(`rotation  ${sync}: "${subject}" (${sha256.slice(0, 8)}) is kept ${end}.`);
 }
 
 export function drawProblems(survey: Survey, { all }: { all?: boolean }): string {

@@ -99,9 +99,11 @@ function whyChainDiffers(leaf: Certificate, sent: Certificate[], stored: StoredS
     : `without its issuer "${(sent.at(-1) ?? leaf).issuer}"`;
 }
 
-/** A CA's successor can have the same name, so its key is checked where its certificate is known. */
-const haveSameIssuer = (a: Certificate, b: Certificate, known: Certificate[]): boolean =>
-  a.issuerId === b.issuerId && known.every((parent) => isIssuedBy(a, parent) === isIssuedBy(b, parent));
+/** A CA's successor can have the same name, so its key is compared too: by identifier, and where it is known by signature. */
+function haveSameIssuer(a: Certificate, b: Certificate, known: Certificate[]): boolean {
+  if (a.authorityKeyId && b.authorityKeyId && a.authorityKeyId !== b.authorityKeyId) return false;
+  return a.issuerId === b.issuerId && known.every((parent) => isIssuedBy(a, parent) === isIssuedBy(b, parent));
+}
 
 const describe = ({ subject, sha256, notAfter }: Certificate): string =>
   `"${subject}" (${sha256.slice(0, 8)}, valid to ${isoTime(notAfter).slice(0, 10)})`;

@@ -193,3 +193,24 @@ test.each([
   const { stdout } = await project(pattern, { [`drops/${name}/site.pem`]: combined(current) }).run("status", "--csv");
   expect(stdout.split("\n")[1].slice(0, cell.length + 1)).toBe(`${cell},`);
 });
+
+test("a rotation shows which CA is kept, for which leaves, and then until when", async () => {
+  const next = authority("Next Root");
+  const bundle = { name: "ca", kind: "bundle", from: "drops:ca", to: [{ secret: "store:ca" }], overlapHours: 2 };
+  const shop = project([bundle, {}], { "drops/ca": root.pem }).drop(combined(current));
+  await shop.writes();
+  await shop.put({ "drops/ca": next.pem }).writes();
+  const kept = { sync: "ca", subject: "CN=Example Root", sha256: root.sha256 };
+  expect(await reportOf(shop)).toMatchObject({
+    status: 0,
+    rotations: [{ ...kept, leaves: ["store:shop"], until: null }],
+  });
+  expect((await shop.run("status")).stdout).toMatch(/^rotation {2}ca: "CN=Example Root" .* is kept for store:shop, /m);
+
+  const nextIssuing = authority("Next Issuing CA", next);
+  const leaf = issue("www.example.test", nextIssuing);
+  await shop.drop(pems(leaf, nextIssuing) + leaf.keyPem).writes();
+  const [{ until }] = (await reportOf(shop)).rotations;
+  expect((Date.parse(until) - Date.now()) / 3_600_000).toBeCloseTo(2, 1);
+  expect((await shop.run("status")).stdout).toContain(`is kept until ${until}.`);
+});

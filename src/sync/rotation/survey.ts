@@ -1,22 +1,27 @@
 // Reads what the config's other syncs have stored. A run asks only when a CA changes, so an idle pass pays nothing.
 import { buildChain } from "../../canon/chain.ts";
+import { leafCandidates } from "../../canon/leaf.ts";
 import type { Endpoint } from "../../config/endpoints.ts";
 import { label } from "../../config/references.ts";
 import { type Destination, holdsPart, type Sync } from "../../config/sync.ts";
+import { decode } from "../../decode/decode.ts";
+import { NO_MATERIAL } from "../../inspect/value.ts";
+import { Refusal } from "../../model/errors.ts";
 import { isFault } from "../../model/fault.ts";
 import type { Certificate } from "../../model/material.ts";
 import type { Peers, PlannedSync } from "../../plan/plan.ts";
 import type { Clock } from "../../system/clock.ts";
 import { presentedBy } from "../../system/handshake.ts";
 import { decodeInputs } from "../decide/wanted.ts";
-import { type DestinationInput, type StoredValue, storedOf } from "../destinations/driver.ts";
-import { driverOf } from "../destinations/drivers.ts";
+import { contentOf, type DestinationInput, storedOf } from "../destinations/driver.ts";
+import { readSlot } from "../destinations/slots.ts";
 import { resolveHost, serverNameOf } from "../endpoint-targets.ts";
 import type { Run } from "../engine.ts";
 import { type Observation, observe } from "../read/observe.ts";
 import { Prefetch } from "../read/prefetch.ts";
 import type { Path } from "./coverage.ts";
 
+const PEM_KEY = /-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*-----END [A-Z ]*PRIVATE KEY-----/g;
 const SYNCS_AT_ONCE = 32;
 /** A fleet's leaves switch together, and share one look at the bundles for this long. */
 const BUNDLES_LIFE_MS = 1000;
@@ -50,18 +55,24 @@ export const isOfOneSite = ({ sharers }: PlannedSync): boolean =>
   [...(sharers?.values() ?? [])].flat().some((destination) => holdsPart(destination, "leaf"));
 
 /** Undefined where the destination could not be read whole. In a dry run, it is what the pass would have written. */
-async function valuesOf({ destination, state }: DestinationInput, { passwords }: Observation, run: Run) {
+async function materialOf({ destination, state }: DestinationInput, { passwords }: Observation, { options }: Run) {
   // A destination that the config rules out was never written.
-  if (isFault(state)) return state.code === "name_collision" || state.code === "unstorable" ? [] : undefined;
-  const content = run.options.pending?.contentOf(destination.secret);
-  const snapshot = content ? { state: "present" as const, version: "", content } : storedOf(state);
-  const options = { passwords, leafIsCa: false, now: run.engine.clock.now() };
-  const values = await driverOf(destination).inspect({ ...state, snapshot }, options);
-  return values.some(({ refusal }) => refusal) ? undefined : values;
+  if (isFault(state)) return state.code === "name_collision" || state.code === "unstorable" ? NO_MATERIAL : undefined;
+  const content = options.pending?.contentOf(destination.secret) ?? contentOf({ ...state, snapshot: storedOf(state) });
+  const values = destination.slots.flatMap((slot) => readSlot(content, slot) ?? []);
+  const files = values.map((bytes) => ({ name: label(destination.secret), bytes: withoutPemKeys(bytes) }));
+  try {
+    return await decode(files, {
+      passwords: state.password === undefined ? passwords : [state.password, ...passwords],
+    });
+  } catch (error) {
+    if (error instanceof Refusal) return undefined;
+    throw error;
+  }
 }
 
-const certificatesIn = (values: StoredValue[]): Certificate[] =>
-  values.flatMap(({ material }) => material.certificates);
+/** Only the certificates matter here, and checking a key takes longer than all the rest. */
+const withoutPemKeys = (bytes: Buffer): Buffer => Buffer.from(bytes.toString("latin1").replace(PEM_KEY, ""), "latin1");
 
 /** Every leaf that the config has stored. It is always read afresh, since a CA may be dropped on its word. */
 export async function surveyLeaves(run: Run): Promise<StoredLeaf[]> {
@@ -84,19 +95,22 @@ async function leavesOf(planned: PlannedSync, prefetch: Prefetch, run: Run): Pro
   const inputs = observation.destinations.filter(
     ({ destination: to }) => holdsPart(to, "leaf") || holdsPart(to, "chain"),
   );
-  const values = await Promise.all(inputs.map((input) => valuesOf(input, observation, run)));
-  const pool = values.flatMap((some = []) => certificatesIn(some));
+  const materials = await Promise.all(inputs.map((input) => materialOf(input, observation, run)));
+  const pool = materials.flatMap((material) => material?.certificates ?? []);
   // Where no destination gives a chain back, the source has the issuers.
   const lacksChain = !inputs.some(({ destination }) => givesChainBack(destination));
   if (lacksChain) pool.push(...((await sourceOf(planned, run)) ?? []));
 
   return inputs.flatMap(({ destination, state }, index): StoredLeaf[] => {
     const found = { sync, destination, place: label(destination.secret) };
-    if (!values[index] || isFault(state)) return values[index] ? [] : [found];
+    const material = materials[index];
+    if (!material) return [found];
+    if (isFault(state) || !holdsPart(destination, "leaf")) return [];
     const stored = storedOf(state);
     const writtenAt = stored.state === "present" ? stored.writtenAt : undefined;
-    const leaves = values[index].flatMap(({ leaf }) => leaf ?? []);
-    return leaves.slice(0, 1).map((leaf) => ({ ...found, writtenAt, path: [leaf, ...buildChain(leaf, pool)] }));
+    // A sync may publish a CA's own certificate, which then comes first.
+    const leaf = leafCandidates(material)[0] ?? material.certificates[0];
+    return leaf ? [{ ...found, writtenAt, path: [leaf, ...buildChain(leaf, pool)] }] : [];
   });
 }
 
@@ -150,8 +164,8 @@ export const forgetBundles = (peers: Peers): boolean => recentBundles.delete(pee
 async function bundleOf(planned: PlannedSync, run: Run): Promise<StoredBundle> {
   const observation = await observe(planned, run.engine.open, { pending: run.options.pending });
   const copies = observation.destinations.map(async (input) => {
-    const values = await valuesOf(input, observation, run);
-    return { destination: input.destination, cas: values && certificatesIn(values) };
+    const material = await materialOf(input, observation, run);
+    return { destination: input.destination, cas: material?.certificates };
   });
   const source = await sourceOf(planned, run, observation);
   return { sync: planned.sync, source, copies: await Promise.all(copies), isOfOneSite: isOfOneSite(planned) };

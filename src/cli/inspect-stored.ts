@@ -6,7 +6,7 @@ import { rowsOf } from "../estate/rows.ts";
 import { type Secret, surveySnapshot } from "../estate/secrets.ts";
 import { Refusal } from "../model/errors.ts";
 import type { SourceFile } from "../model/material.ts";
-import { escapeJson, printable } from "../model/text.ts";
+import { escapeJson, printable, shownName } from "../model/text.ts";
 import { Reader } from "../sync/read/reader.ts";
 import type { Io } from "../system/io.ts";
 import { parseConsumers } from "./consumers.ts";
@@ -68,7 +68,10 @@ async function readSource(reference: Reference, { connection, finder }: Stores):
   if (snapshot?.state !== "present" || reference.field !== undefined) return { files, passwords };
 
   const secret = await surveySnapshot(reference, snapshot, finder);
-  const values = secret.values.map(({ field, bytes }) => ({ name: label({ ...reference, field }), bytes }));
+  const values = secret.values.map(({ field, bytes }) => ({
+    name: label({ ...reference, field: field && shownName(field) }),
+    bytes,
+  }));
   return { files: values, passwords, secret };
 }
 

@@ -43,11 +43,7 @@ export function parseTargets(texts: string[], { stores }: Config): Target[] {
 }
 
 /** Every name under the prefix, through all folders. A part that cannot be listed does not stop the others. */
-export async function listTarget(
-  target: Target,
-  open: OpenStore,
-  options: ListOptions & { withDeleted?: boolean },
-): Promise<TargetListing> {
+export async function listTarget(target: Target, open: OpenStore, options: ListOptions): Promise<TargetListing> {
   const { store } = target;
   const listing: TargetListing = { ...target, names: [], unlisted: [] };
   const skip = (name: string, reason: string) => listing.unlisted.push({ reference: { store, name }, reason });

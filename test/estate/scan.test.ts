@@ -37,7 +37,7 @@ describe("scan", () => {
       binary: "pfx",
       crlf: "combined",
       encrypted: "PEM",
-      json: "crt: certificate, ca: chain, pk: private_key",
+      json: "crt: certificate, chain: chain, pk: private_key",
       mismatch: "combined",
       nested: "/tls/cert: fullchain, /tls/key: private_key",
       "plain-a": "combined",
@@ -55,6 +55,7 @@ describe("scan", () => {
       subject: "CN=plain-a.example.test",
       names: ["plain-a.example.test"],
       notAfter: expect.stringMatching(/^\d{4}-\d\d-\d\dT00:00:00Z$/),
+      spkiSha256: expect.stringMatching(/^[0-9a-f]{64}$/),
       canonical: true,
       managedBy: null,
       problems: [],
@@ -204,7 +205,7 @@ describe("inspect -c", () => {
     expect(await store.run("inspect", "store:login")).toMatchObject({
       status: 1,
       stdout: "",
-      stderr: "no_material: store:login holds no certificate, key or request.\n",
+      stderr: "no_material: store:login contains no certificate, key or request.\n",
     });
   });
 });

@@ -5,9 +5,19 @@ import { UsageError } from "../model/errors.ts";
 import { isFault, toError } from "../model/fault.ts";
 import { counted, listed, printable } from "../model/text.ts";
 import { connect } from "../sync/connect.ts";
+import type { VersionState } from "../sync/versions/lineage.ts";
 import type { Io } from "../system/io.ts";
 import { printJson } from "./json.ts";
 import { selectSyncs } from "./select.ts";
+
+const STATE_NAMES: Record<VersionState, string> = {
+  accepted: "accepted",
+  taken_back: "taken back",
+  pending: "not accepted yet",
+  refused: "refused",
+  staged: "staged, never current",
+  unknown: "not known to be accepted",
+};
 
 export async function history(options: { config: string; only: string; json?: boolean }, io: Io): Promise<number> {
   if (hasPlaceholder(options.only)) throw new UsageError("--only takes the name of a single sync, not of a pattern.");
@@ -17,7 +27,7 @@ export async function history(options: { config: string; only: string; json?: bo
     const { syncs, unresolved } = await selectSyncs(config, connection.open, [options.only]);
     const fault = unresolved[0]?.destinations[0];
     if (isFault(fault)) throw toError(fault);
-    const destinations = syncs[0] ? await readHistory(syncs[0].sync, connection) : [];
+    const destinations = syncs[0] ? await readHistory(syncs[0], connection) : [];
     if (options.json) printJson({ destinations }, io);
     else io.stdout.write(destinations.map(drawHistory).join("\n"));
     return destinations.some(({ code }) => code) ? 1 : 0;
@@ -36,14 +46,16 @@ function drawHistory({ secret, versions, hasHistory, code, message }: Destinatio
 
 function drawVersion(report: VersionReport): string[] {
   const { version, writtenAt, subject, notAfter, issuer, spkiSha256, certificates, problem } = report;
-  const tags = Object.entries({ current: report.current, pinned: report.pinned, "denied key": report.keyDenied });
+  const tags = Object.entries({ current: report.current, "on hold": report.held, "denied key": report.keyDenied });
   const heading = [
     `version ${version}`,
+    STATE_NAMES[report.state],
     writtenAt && `written ${writtenAt}`,
     ...tags.map(([tag, applies]) => applies && tag),
   ];
   const details: string[] = [];
   if (problem) details.push(`cannot be read whole: ${problem}`);
+  if (!problem && !subject && !certificates && !spkiSha256) details.push("no certificate material");
   if (subject) details.push(notAfter ? `${subject}, valid to ${notAfter.slice(0, 10)}, issued by ${issuer}` : subject);
   if (!subject && certificates) details.push(counted(certificates, "certificate"));
   if (spkiSha256) details.push(`key ${spkiSha256}`);

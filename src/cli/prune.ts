@@ -3,10 +3,10 @@ import { loadConfig } from "../config/load.ts";
 import { UsageError } from "../model/errors.ts";
 import type { PlannedSync } from "../plan/plan.ts";
 import { openLog } from "../report/log.ts";
-import { problemsOf, pruneEvent } from "../report/run-events.ts";
+import { pruneEvent } from "../report/run-events.ts";
+import { problemsOf } from "../report/run-problems.ts";
 import { connect } from "../sync/connect.ts";
-import { type InspectedStep, pruneDestinations } from "../sync/prune/prune.ts";
-import { observe } from "../sync/read/observe.ts";
+import { type InspectedStep, pruneSync } from "../sync/prune/prune.ts";
 import type { PruneStep } from "../sync/result.ts";
 import type { Io } from "../system/io.ts";
 import { selectSyncs } from "./select.ts";
@@ -15,12 +15,14 @@ interface Options {
   config: string;
   keep?: number;
   denied?: boolean;
+  force?: boolean;
   only?: string[];
   dryRun?: boolean;
 }
 
-export async function prune({ keep, denied, only, dryRun, config: file }: Options, io: Io): Promise<number> {
+export async function prune({ keep, denied, force, only, dryRun, config: file }: Options, io: Io): Promise<number> {
   if (keep === undefined && !denied) throw new UsageError("say what to remove: --keep N, or --denied.");
+  if (force && !denied) throw new UsageError("--force goes with --denied.");
   const log = openLog(io);
   const config = await loadConfig(file);
   if (denied && !config.denyKeys.length) throw new UsageError("--denied needs `denyKeys` in the config.");
@@ -28,19 +30,13 @@ export async function prune({ keep, denied, only, dryRun, config: file }: Option
   const { syncs, unresolved } = await selectSyncs(config, connection.open, only);
   for (const problem of unresolved.flatMap((result) => problemsOf(result, Date.now()))) log.emit(problem);
 
-  async function pruneSync(planned: PlannedSync): Promise<InspectedStep[]> {
-    const { destinations, passwords } = await observe(planned, connection.open, { skipSources: true });
-    const steps = await pruneDestinations(
-      planned.sync,
-      destinations,
-      { keep: () => keep, passwords, dryRun },
-      connection,
-    );
+  async function pruneAndLog(planned: PlannedSync): Promise<InspectedStep[]> {
+    const steps = await pruneSync(planned, { keep: denied ? undefined : () => keep, force, dryRun }, connection);
     for (const step of steps) log.emit(pruneEvent(step, { dryRun }));
     return steps;
   }
   const queue = new PQueue({ concurrency: config.concurrency });
-  const steps = (await Promise.all(syncs.map((planned) => queue.add(() => pruneSync(planned))))).flat();
+  const steps = (await Promise.all(syncs.map((planned) => queue.add(() => pruneAndLog(planned))))).flat();
 
   const count = (result: PruneStep["result"]) => steps.filter((step) => step.result === result).length;
   const counts = {
@@ -58,8 +54,8 @@ export async function prune({ keep, denied, only, dryRun, config: file }: Option
 }
 
 /** A version that has only lost its labels can still be read by its id. */
-const leavesDeniedKey = ({ result, holdsDeniedKey }: InspectedStep): boolean =>
-  Boolean(holdsDeniedKey) && (result === "passed_over" || result === "unlabelled");
+const leavesDeniedKey = ({ result, mayHaveDeniedKey }: InspectedStep): boolean =>
+  Boolean(mayHaveDeniedKey) && (result === "passed_over" || result === "unlabelled");
 
 /** Syncs that share a secret each look at its versions, and one may remove what another passes over. */
 function countPassedOver(steps: PruneStep[]): number {

@@ -1,23 +1,26 @@
 import { loadConfig } from "../config/load.ts";
+import type { Sync } from "../config/sync.ts";
 import { hasPlaceholder } from "../config/template.ts";
-import { findHold, isOnHold, placeHold } from "../history/hold.ts";
+import { idsToHold, placeHold, requireHolds } from "../history/hold.ts";
 import { findRollback, LIFTED_BY_ROLLBACK } from "../history/rollback.ts";
 import { Refusal, UsageError } from "../model/errors.ts";
-import { isFault, toFault } from "../model/fault.ts";
+import { isFault, toError, toFault } from "../model/fault.ts";
 import type { PlannedSync } from "../plan/plan.ts";
 import { type Log, openLog } from "../report/log.ts";
 import { type Connection, connect } from "../sync/connect.ts";
+import { decodeInputs, findWanted } from "../sync/decide/wanted.ts";
+import { materialId } from "../sync/destinations/identity.ts";
 import type { RunOptions } from "../sync/engine.ts";
+import { type Observation, observe } from "../sync/read/observe.ts";
 import { faultyResult } from "../sync/result.ts";
+import { traceLineages } from "../sync/versions/lineage.ts";
+import { readTimelines } from "../sync/versions/timelines.ts";
 import type { Io } from "../system/io.ts";
 import { dryRunOf, runOnePass } from "./one-pass.ts";
 import { selectSyncs } from "./select.ts";
 
-const EARLIER_IS_HELD =
-  "a rollback has been made already, and one more step back would restore what it put on hold. " +
-  "Nothing was changed. To choose a version, give --to with one that `history` lists.";
 const ALREADY_CURRENT =
-  "what that version holds is already current, so nothing was rolled back and nothing was held. " +
+  "that version's material is already current, so nothing was rolled back and nothing was held. " +
   "Give --to the version to go back to, which `history` lists.";
 
 interface Options {
@@ -29,7 +32,7 @@ interface Options {
 }
 
 export async function rollback(given: Options, io: Io): Promise<number> {
-  const { only, hold, dryRun } = given;
+  const { only, hold = true, dryRun } = given;
   if (hasPlaceholder(only)) throw new UsageError("--only takes the name of a single sync, not of a pattern.");
   const log = openLog(io);
   const config = await loadConfig(given.config);
@@ -39,7 +42,7 @@ export async function rollback(given: Options, io: Io): Promise<number> {
   if (planned && !planned.sync.paused && !hold) {
     throw new UsageError(
       `sync "${only}" is not paused, so its next pass would undo a rollback. ` +
-        "Add --hold, or set `paused: true` on it wherever it runs.",
+        "Leave out --no-hold, or set `paused: true` on it wherever it runs.",
     );
   }
   let options: RunOptions = { trigger: "rollback", dryRun };
@@ -59,27 +62,40 @@ export async function rollback(given: Options, io: Io): Promise<number> {
 /** Finds what to go back to. A hold is placed before the writes, since a daemon would undo them at once. */
 async function prepare(
   planned: PlannedSync,
-  { to, hold, dryRun }: Options,
+  { to, hold = true, dryRun }: Options,
   connection: Connection,
   log: Log,
 ): Promise<RunOptions> {
-  const found = await findRollback(planned.sync, connection, to);
-  // One step back from a rollback is what that took back, and a retry or a colleague means no such thing.
-  if (!to && (await isOnHold(planned, found.earlier, connection))) throw new Refusal("rolled_back", EARLIER_IS_HELD);
-  const options = { trigger: "rollback", dryRun, rollback: { material: found.earlier, allowed: LIFTED_BY_ROLLBACK } };
+  const { sync } = planned;
+  const observation = await observe(planned, connection.open);
+  const timelines = await readTimelines(observation, connection);
+  const fault = timelines.find((timeline) => timeline.fault)?.fault;
+  if (fault) throw toError(fault);
+  const source = await readSource(sync, observation, connection.clock.now());
+  const lineages = traceLineages(sync, timelines, source.id);
+  if (hold || to === undefined) requireHolds(lineages);
+
+  const { material, id } = findRollback(sync, lineages, to);
+  const options = { trigger: "rollback", dryRun, rollback: { material, allowed: LIFTED_BY_ROLLBACK } };
   if (!hold) return options;
   // A rollback that is refused everywhere must not leave the stored certificate on hold.
   const [trial] = await dryRunOf([planned], connection, { ...options, concurrency: 1 });
   if (trial?.destinations.every(isFault)) return options;
 
-  const newHold = await findHold(planned, found, connection);
-  if (newHold && !dryRun) {
-    const secrets = await placeHold(planned.sync, newHold, connection);
-    log.emit({ type: "held", sync: planned.sync.name, secrets });
+  const ids = idsToHold(lineages, id, source.id);
+  if (!ids.length && trial?.destinations.every(({ outcome }) => outcome === "unchanged")) {
+    throw new Refusal("no_material", ALREADY_CURRENT);
   }
-  if (!newHold && trial?.destinations.every(({ outcome }) => outcome === "unchanged")) {
-    const isRepeat = found.previous && (await isOnHold(planned, found.previous, connection));
-    if (!isRepeat) throw new Refusal("no_material", ALREADY_CURRENT);
-  }
+  if (dryRun) return options;
+  const secrets = await placeHold(sync, ids, lineages, connection);
+  if (ids.length && secrets.length) log.emit({ type: "held", sync: sync.name, secrets });
   return options;
+}
+
+/** A rollback needs no source, so one that is missing or broken gives nothing. */
+async function readSource(sync: Sync, observation: Observation, now: number): Promise<{ id?: string }> {
+  // An id names the leaf alone, so a chain that would have to be fetched to reach `trust` is left unchecked.
+  const decoded = await decodeInputs({ ...sync, trust: [] }, observation);
+  const wanted = findWanted(sync, decoded, now);
+  return { id: isFault(wanted) ? undefined : materialId(wanted.canonical) };
 }

@@ -22,7 +22,7 @@ export function scanForKey(
 ): Promise<number> {
   const hashes = new Set(options.key.map(parseHash));
   return withStores(options, async (stores) => {
-    const search = new KeySearch(hashes, stores.finder, stores.syncIndex);
+    const search = new KeySearch(hashes, stores.finder);
     const estate = await scanStores(targets, stores, io, search);
     const rows = keyRowsOf(estate, search);
     const notes = [...search.notes].sort();

@@ -13,6 +13,7 @@ import { isPlainName } from "../model/text.ts";
 import { driverOf } from "../sync/destinations/drivers.ts";
 import { describeValue } from "../sync/destinations/ownership.ts";
 import { findViolations } from "../sync/guards/guards.ts";
+import { whyRepairWouldDrop } from "../sync/guards/in-place.ts";
 import { storedOf } from "./secrets.ts";
 import type { FoundSet, Location } from "./sets.ts";
 
@@ -55,7 +56,9 @@ export async function adopt(set: FoundSet, config: Config, now: number): Promise
     const state = { sync, destination, snapshot: location.secret.snapshot, password };
     const stored = await driverOf(destination).inspect(state, { passwords, leafIsCa, now });
     const replacements = [{ destination, secret: label(destination.secret), stored, recentWrites: 0 }];
-    const [violation] = findViolations("destination", { sync, material, canonical, replacements, now });
+    const violation =
+      whyRepairWouldDrop(stored, { material, canonical }, destination, { now }) ??
+      findViolations("destination", { sync, material, canonical, replacements, now })[0];
     if (violation) return `a renewal would be refused as ${violation.code}: ${violation.message}`;
   }
   return entry;

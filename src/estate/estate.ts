@@ -2,7 +2,8 @@
 import { distinct, isSelfSigned } from "../canon/certificates.ts";
 import { type Reference, secretKey, secretLabel } from "../config/references.ts";
 import { groupBy } from "../model/group.ts";
-import { keyHashesIn, withKeysOfCertificates } from "./key-search.ts";
+import { withKeysOfCertificates } from "../sync/denied-keys.ts";
+import { keyHashesIn } from "./key-search.ts";
 import { PASSWORD_NAME } from "./passwords.ts";
 import { groupRelated, stemOf } from "./related-secrets.ts";
 import { type ReadOptions, readSecrets, type Secret } from "./secrets.ts";
@@ -24,7 +25,7 @@ export interface Estate {
 export interface EstateOptions extends Omit<ReadOptions, "onRead"> {
   syncIndex: SyncIndex;
   deniedKeys: ReadonlySet<string>;
-  /** Also lists deleted secrets whose earlier versions remain. */
+  /** Also lists what only certcanon's own copies keep: the versions of a deleted file, and Kubernetes companions. */
   withDeleted?: boolean;
   now: number;
   onProgress(done: number, total: number): void;

@@ -3,12 +3,10 @@ import { type Reference, secretLabel } from "../config/references.ts";
 import { toFault } from "../model/fault.ts";
 import type { Certificate, Material } from "../model/material.ts";
 import { isoTime } from "../model/text.ts";
-import type { Present, Store } from "../stores/store.ts";
+import type { Store } from "../stores/store.ts";
+import { withKeysOfCertificates } from "../sync/denied-keys.ts";
 import type { PasswordFinder } from "./passwords.ts";
 import { type Secret, surveySnapshot } from "./secrets.ts";
-import type { SyncIndex } from "./sync-index.ts";
-
-type CertificateHashes = Pick<Certificate, "sha256" | "spkiSha256">;
 
 /** `scan --key --json` prints these as they are. */
 export interface KeyVersion {
@@ -18,6 +16,10 @@ export interface KeyVersion {
   /** False where the version has only a certificate or a request for the key. */
   hasPrivateKey: boolean;
 }
+
+type About = Pick<KeyVersion, "current" | "writtenAt">;
+
+const CURRENT: About = { current: true, writtenAt: null };
 
 /** A version that may contain the key, but could not be searched. */
 export interface Unsearched {
@@ -44,25 +46,17 @@ interface SearchedSecret extends Omit<KeyCopies, "versions"> {
 export const keyHashesIn = ({ certificates, keys, requests }: Material): string[] =>
   [...certificates, ...keys, ...requests].map(({ spkiSha256 }) => spkiSha256);
 
-/** The hashes, and the key's hash of each certificate that one of them names. */
-export function withKeysOfCertificates(hashes: ReadonlySet<string>, certificates: CertificateHashes[]): Set<string> {
-  const named = certificates.filter(({ sha256 }) => hashes.has(sha256));
-  return new Set([...hashes, ...named.map(({ spkiSha256 }) => spkiSha256)]);
-}
-
 export class KeySearch {
   /** What the search left out because it cannot be read, although somebody could make it readable again. */
   readonly notes = new Set<string>();
   readonly #hashes: ReadonlySet<string>;
   readonly #finder: PasswordFinder;
-  readonly #syncIndex: SyncIndex;
   readonly #secrets: SearchedSecret[] = [];
-  readonly #namedCertificates: CertificateHashes[] = [];
+  readonly #namedCertificates: Certificate[] = [];
 
-  constructor(hashes: ReadonlySet<string>, finder: PasswordFinder, syncIndex: SyncIndex) {
+  constructor(hashes: ReadonlySet<string>, finder: PasswordFinder) {
     this.#hashes = hashes;
     this.#finder = finder;
-    this.#syncIndex = syncIndex;
   }
 
   /** The keys of the certificates that were named by their own hash. Complete once every secret was visited. */
@@ -73,11 +67,13 @@ export class KeySearch {
   readonly visit = async (store: Store, reference: Reference, current: Secret | undefined): Promise<void> => {
     const secret: SearchedSecret = { reference, versions: [], unsearched: [] };
     this.#secrets.push(secret);
+    const { name, title, traits } = reference.store;
+    if (traits.isSourceOnly) this.notes.add(`${name}: ${title} may keep earlier versions, which were not searched.`);
     try {
       if (store.versions) await this.#searchVersions(store, secret, current);
-      else if (current) await this.#searchWithoutHistory(store, secret, current);
+      else if (current) this.#record(secret, current, CURRENT);
     } catch (error) {
-      if (current && !secret.versions.length) this.#record(secret, current, { current: true, writtenAt: null });
+      if (current && !secret.versions.length) this.#record(secret, current, CURRENT);
       const reason = `its earlier versions could not be searched: ${toFault(error).message}`;
       secret.unsearched.push({ code: "unreadable", reason });
     }
@@ -101,14 +97,14 @@ export class KeySearch {
     const infos = (await store.versions?.list(reference.name)) ?? [];
     // A listing can lag behind a write, and a file that a job wrote has no listed version yet.
     if (current && !infos.some(({ version }) => version === current.snapshot.version)) {
-      this.#record(secret, current, { current: true, writtenAt: null });
+      this.#record(secret, current, CURRENT);
     }
     for (const { version, writtenAt, isCurrent, isReadable, isRemovable } of infos) {
       const about = { current: isCurrent, writtenAt: writtenAt === undefined ? null : isoTime(writtenAt) };
       if (version === current?.snapshot.version) {
         this.#record(secret, current, about);
       } else if (isReadable) {
-        await this.#search(secret, version, about, async () => store.versions?.read(reference.name, version));
+        await this.#search(secret, store, version, about);
       } else if (isRemovable || reference.store.traits.removal === "disabled") {
         this.notes.add(
           `${secretLabel(reference)}: version ${version} is disabled or deleted, so it was not searched. It can be brought back.`,
@@ -117,32 +113,9 @@ export class KeySearch {
     }
   }
 
-  /** For a secret in place, such a store keeps the accepted value and a refused delivery with the mark. */
-  async #searchWithoutHistory(store: Store, secret: SearchedSecret, current: Secret): Promise<void> {
-    const { name, store: entry } = secret.reference;
-    this.#record(secret, current, { current: true, writtenAt: null });
-    if (entry.traits.isSourceOnly)
-      this.notes.add(`${entry.name}: ${entry.title} may keep earlier versions, which were not searched.`);
-    const marks = store.marks?.accepted;
-    if (!marks) return;
-    const about = { current: false, writtenAt: null };
-    for (const part of this.#syncIndex.markPartsOf(secret.reference)) {
-      const mark = await marks.read(name, current.snapshot, part);
-      if (!mark) continue;
-      if (mark.version !== current.snapshot.version)
-        await this.#search(secret, mark.version, about, async () => mark.value);
-      if (mark.delivery) await this.#search(secret, mark.delivery, about, () => marks.readDelivery(name, mark, part));
-    }
-  }
-
-  async #search(
-    secret: SearchedSecret,
-    version: string,
-    about: Pick<KeyVersion, "current" | "writtenAt">,
-    read: () => Promise<Present | undefined>,
-  ): Promise<void> {
+  async #search(secret: SearchedSecret, store: Store, version: string, about: About): Promise<void> {
     try {
-      const value = await read();
+      const value = await store.versions?.read(secret.reference.name, version);
       if (value)
         this.#record(secret, await surveySnapshot(secret.reference, { ...value, version }, this.#finder), about);
     } catch (error) {
@@ -150,11 +123,7 @@ export class KeySearch {
     }
   }
 
-  #record(
-    secret: SearchedSecret,
-    { snapshot, values }: Secret,
-    about: Pick<KeyVersion, "current" | "writtenAt">,
-  ): void {
+  #record(secret: SearchedSecret, { snapshot, values }: Secret, about: About): void {
     const { version } = snapshot;
     const materials = values.map(({ material }) => material);
     const certificates = materials.flatMap(({ certificates }) => certificates);

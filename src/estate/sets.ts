@@ -9,7 +9,7 @@ import { fieldsOf } from "../model/fields.ts";
 import type { Kind } from "../model/kinds.ts";
 import type { Certificate, Material } from "../model/material.ts";
 import { isoTime, shownName } from "../model/text.ts";
-import { isExpiring } from "../report/run-events.ts";
+import { isExpiring } from "../report/run-problems.ts";
 import type { Secret } from "./secrets.ts";
 import { type PlacedGroup, type PlacedValue, separateTrustLists } from "./trust-lists.ts";
 

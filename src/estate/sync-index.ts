@@ -19,11 +19,6 @@ export class SyncIndex {
     return this.#writers.get(secretKey(secret)) ?? [];
   }
 
-  /** The `part` of each accepted mark that the secret may have. */
-  markPartsOf(_secret: Reference): (string | undefined)[] {
-    return [undefined];
-  }
-
   /** Includes the syncs that read a folder around it. */
   readersOf(secret: Reference): Sync[] {
     return [secretKey(secret), ...folderKeys(secret)].flatMap((key) => this.#readers.get(key) ?? []);

@@ -1,65 +1,61 @@
 import { distinct } from "../canon/certificates.ts";
 import { label } from "../config/references.ts";
 import type { Sync } from "../config/sync.ts";
-import { toFault } from "../model/fault.ts";
 import { isoTime } from "../model/text.ts";
-import type { OpenStore } from "../stores/pool.ts";
-import { callStore } from "../stores/pool.ts";
-import type { VersionInfo } from "../stores/store.ts";
+import type { PlannedSync } from "../plan/plan.ts";
 import { compareBundles, compareSets, viewOfStored } from "../sync/decide/difference.ts";
 import { holdsDeniedKey } from "../sync/denied-keys.ts";
 import type { StoredValue } from "../sync/destinations/driver.ts";
 import type { Engine } from "../sync/engine.ts";
+import { observe } from "../sync/read/observe.ts";
 import type { BundleChanges, SetChanges } from "../sync/result.ts";
-import { readTimelines, type StoredVersion, type Timeline } from "./timelines.ts";
+import { type Lineage, traceLineages, type VersionState } from "../sync/versions/lineage.ts";
+import { heldIn, readTimelines, type Version } from "../sync/versions/timelines.ts";
 
-/** As many as AWS keeps. */
-export const DEEPEST_HISTORY = 100;
-
-export type DestinationHistory = Awaited<ReturnType<typeof describeTimeline>>;
+export type DestinationHistory = ReturnType<typeof describeLineage>;
 export type VersionReport = DestinationHistory["versions"][number];
 
-/** Each destination's versions, newest first, with what changed between them. It shows no value. */
-export async function readHistory(sync: Sync, engine: Pick<Engine, "open" | "clock">): Promise<DestinationHistory[]> {
-  const timelines = await readTimelines(sync, DEEPEST_HISTORY, engine);
-  return Promise.all(timelines.map((timeline) => describeTimeline(sync, timeline, engine.open)));
+/** Each destination's readable versions, newest first, with what became of each and what it changed. It shows no value. */
+export async function readHistory(
+  planned: PlannedSync,
+  engine: Pick<Engine, "open" | "clock">,
+): Promise<DestinationHistory[]> {
+  const timelines = await readTimelines(await observe(planned, engine.open, { skipSources: true }), engine);
+  return traceLineages(planned.sync, timelines).map((lineage) => describeLineage(planned.sync, lineage));
 }
 
-async function describeTimeline(sync: Sync, timeline: Timeline, open: OpenStore) {
-  const { destination, hasHistory, fault } = timeline;
-  const versions = timeline.versions.filter(({ version }) => version !== undefined);
-  const { infos, failure } = versions.length ? await listVersions(timeline, open) : { infos: [] };
+function describeLineage(sync: Sync, lineage: Lineage) {
+  const { destination, hasHistory, hold, states } = lineage;
+  const fault = lineage.fault ?? (hold?.state === "unknown" ? hold.fault : undefined);
+  const held = heldIn(lineage);
+  let lastLive: Version | undefined;
+  const oldestFirst = lineage.versions.filter(({ content }) => content).reverse();
+  const versions = oldestFirst.map((one) => {
+    const state = states.get(one) as VersionState;
+    // A refused or staged version was replaced by nothing, so the next one is compared with what came before it.
+    const changes = lastLive ? changesFrom(lastLive, one, sync) : null;
+    if (state !== "refused" && state !== "staged" && state !== "pending") lastLive = one;
+    return {
+      version: one.version,
+      current: one.isCurrent,
+      state,
+      held: one.id !== undefined && held.includes(one.id),
+      pinned: one.version === destination.pin?.version,
+      writtenAt: one.writtenAt === undefined ? null : isoTime(one.writtenAt),
+      ...describeValue(one.stored),
+      keyDenied: holdsDeniedKey(sync, one.stored),
+      changes,
+    };
+  });
+  const secret = label(destination.secret);
   return {
     sync: sync.name,
-    secret: label(destination.secret),
+    secret,
     hasHistory,
     code: fault?.code,
-    message: fault?.message ?? failure,
-    versions: versions.map((one, index) => {
-      const writtenAt = infos.find(({ version }) => version === one.version)?.writtenAt;
-      return {
-        version: one.version as string,
-        current: one === timeline.versions[0],
-        pinned: one.version === destination.pin?.version,
-        writtenAt: writtenAt === undefined ? null : isoTime(writtenAt),
-        ...describeValue(one.stored),
-        keyDenied: holdsDeniedKey(sync, one.stored),
-        changes: changesFrom(versions[index + 1], one, sync),
-      };
-    }),
+    message: fault?.message,
+    versions: versions.reverse(),
   };
-}
-
-/** Only the times come from here. Some stores need a further permission for them, so a failure is merely told. */
-async function listVersions(
-  { destination: { secret } }: Timeline,
-  open: OpenStore,
-): Promise<{ infos: VersionInfo[]; failure?: string }> {
-  try {
-    return { infos: (await callStore(open, secret, async (store) => store.versions?.list(secret.name))) ?? [] };
-  } catch (error) {
-    return { infos: [], failure: `the versions' times are unknown. ${toFault(error).message}` };
-  }
 }
 
 function describeValue(stored: StoredValue[]) {
@@ -78,14 +74,10 @@ function describeValue(stored: StoredValue[]) {
   };
 }
 
-function changesFrom(
-  before: StoredVersion | undefined,
-  after: StoredVersion,
-  { kind }: Sync,
-): SetChanges | BundleChanges | null {
-  if (!before) return null;
+function changesFrom(before: Version, after: Version, { kind }: Sync): SetChanges | BundleChanges | null {
   const [from, to] = [viewOfStored(before.stored), viewOfStored(after.stored)];
-  // A chain that is stored by itself has no leaf to compare, and is told as a bundle is.
+  if (!certificatesOf(after.stored).length && !to.key && kind !== "csr") return null;
+  // A chain that is stored by itself has no leaf to compare, and is reported as a bundle is.
   const isListOfCas = kind === "bundle" || (kind === "certificate" && !to.leaf && !to.key);
   return isListOfCas
     ? compareBundles(certificatesOf(before.stored), certificatesOf(after.stored))

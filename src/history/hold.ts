@@ -1,84 +1,72 @@
-import { type Canonical, canonicalize } from "../canon/canonical.ts";
+// The hold with which a rollback keeps out what it took back.
 import { label } from "../config/references.ts";
 import type { Sync } from "../config/sync.ts";
 import { Refusal } from "../model/errors.ts";
-import { type Fault, isFault, toError, toFault } from "../model/fault.ts";
-import type { Material } from "../model/material.ts";
+import { type Fault, toError, toFault } from "../model/fault.ts";
 import { listed } from "../model/text.ts";
-import type { PlannedSync } from "../plan/plan.ts";
 import { callStore } from "../stores/pool.ts";
-import { decodeInputs, findWanted } from "../sync/decide/wanted.ts";
-import type { DestinationInput } from "../sync/destinations/driver.ts";
-import { holdOf, materialId } from "../sync/destinations/identity.ts";
+import { holdOf, MOST_HELD } from "../sync/destinations/identity.ts";
 import type { Engine } from "../sync/engine.ts";
-import { withHolds } from "../sync/read/marks.ts";
-import { observe } from "../sync/read/observe.ts";
-import type { Rollback } from "./rollback.ts";
-
-/** A mark, and the destinations that are to get it. */
-export interface Hold {
-  mark: string;
-  destinations: DestinationInput[];
-}
-
-/** Whether some destination has this material's mark. It throws if that cannot be known. */
-export async function isOnHold(planned: PlannedSync, material: Material, { open, clock }: Engine): Promise<boolean> {
-  const canonical = canonicalOf(material, planned.sync, clock.now());
-  const inputs = await observe(planned, open, { skipSources: true });
-  const destinations = await withHolds(inputs.destinations, open);
-  if (destinations.some(({ hold }) => hold?.state === "held" && hold.ids.includes(materialId(canonical)))) return true;
-  const fault = destinations.map(({ state, hold }) => (hold?.state === "unknown" ? hold.fault : state)).find(isFault);
-  if (fault) throw toError(fault);
-  return false;
-}
+import type { Lineage } from "../sync/versions/lineage.ts";
+import { heldIn } from "../sync/versions/timelines.ts";
 
 /**
- * The hold on what a rollback is about to take back. That is what the source has or, where the source has nothing else
- * than the material to go back to, what was current. Undefined if both are that material.
+ * The ids to hold once the destinations are back at `target`: what the source has, all that the rollback passes over,
+ * and what is on hold already. Where a hold has no room for all, those that could come back soonest are first.
  */
-export async function findHold(
-  planned: PlannedSync,
-  { earlier, current }: Rollback,
-  { open, clock }: Engine,
-): Promise<Hold | undefined> {
-  const { sync } = planned;
-  const now = clock.now();
-  const inputs = await observe(planned, open);
-  // A mark names the leaf alone, so a chain that would have to be fetched to reach `trust` is left unchecked.
-  const decoded = await decodeInputs(sync.fetchIssuers ? { ...sync, trust: [] } : sync, inputs);
-  const inSource = findWanted(sync, decoded, now);
-  const markOf = (material: Material) => materialId(canonicalOf(material, sync, now));
-  const candidates = [isFault(inSource) ? undefined : materialId(inSource.canonical), current && markOf(current)];
-  const mark = candidates.find((candidate) => candidate && candidate !== markOf(earlier));
-  return mark ? { mark: holdOf([mark]), destinations: inputs.destinations } : undefined;
+export function idsToHold(lineages: Lineage[], target: string, sourceId: string | undefined): string[] {
+  const stillAccepted = new Set(
+    lineages.flatMap(({ accepted }) => (accepted.includes(target) ? accepted.slice(accepted.indexOf(target)) : [])),
+  );
+  const current = lineages.flatMap(({ versions }) => versions.find(({ isCurrent }) => isCurrent)?.id ?? []);
+  const newer = lineages.flatMap(({ versions, versionOf, states }) => {
+    const reached = versionOf.get(target) ?? versions.find(({ id }) => id === target);
+    const passed = versions.slice(0, reached ? versions.indexOf(reached) : 0);
+    return passed.map((version) => ({ id: version.id, wasLive: states.get(version) === "accepted" }));
+  });
+  const passedOver = (wasLive: boolean) =>
+    newer.flatMap((one) => (one.id && one.wasLive === wasLive && !stillAccepted.has(one.id) ? one.id : []));
+  // A secret in place can have had its accepted bytes restored since a delivery that is still waiting.
+  const waiting = lineages.flatMap(
+    ({ state, versions }) => versions.find(({ version }) => version === state?.mark?.delivery?.version)?.id ?? [],
+  );
+  const ids = new Set(
+    [sourceId ?? [], current, waiting, passedOver(true), lineages.flatMap(heldIn), passedOver(false)].flat(),
+  );
+  ids.delete(target);
+  return [...ids].slice(0, MOST_HELD);
 }
 
-/** Marks the destinations, so that no replica writes the held material again. Gives the secrets that it marked. */
-export async function placeHold(sync: Sync, { mark, destinations }: Hold, { open }: Engine): Promise<string[]> {
+/** Marks the destinations, so that no replica writes the held material again. Gives the secrets that have the hold. */
+export async function placeHold(sync: Sync, ids: string[], lineages: Lineage[], { open }: Engine): Promise<string[]> {
   const marked: string[] = [];
-  for (const { destination, state } of destinations) {
-    const { secret } = destination;
-    if (isFault(state) || state.snapshot.state === "absent") continue;
+  for (const lineage of lineages.filter(({ state }) => state?.snapshot.state === "present")) {
+    const { secret } = lineage.destination;
+    const isPlaced = heldIn(lineage).toSorted().join() === ids.toSorted().join();
     try {
-      await callStore(open, secret, async (store) => {
-        await store.marks?.writeHold(secret.name, mark);
-        if (store.marks) marked.push(label(secret));
+      await callStore(open, secret, async ({ marks }) => {
+        if (!isPlaced) await marks?.writeHold(secret.name, ids.length ? holdOf(ids) : undefined);
+        if (marks) marked.push(label(secret));
       });
     } catch (error) {
       throw unfinishedHold(toFault(error), marked);
     }
   }
-  if (marked.length) return marked;
+  if (marked.length || sync.paused) return marked;
   throw new Refusal("unstorable", `no destination of "${sync.name}" can keep a hold. Set \`paused: true\` instead.`);
+}
+
+/** A hold that cannot be read may contain anything, so nothing can be chosen or added to it. */
+export function requireHolds(lineages: Lineage[]): void {
+  for (const { hold } of lineages) {
+    if (hold?.state === "unknown") throw unfinishedHold(hold.fault, []);
+  }
 }
 
 function unfinishedHold(fault: Fault, marked: string[]): Error {
   const state = marked.length
     ? `Nothing was rolled back, but the hold stays on ${listed(marked)}`
     : "Nothing was rolled back";
-  const cure = "Run it again once that is cured, or set `paused: true` and roll back without --hold";
-  return toError({ ...fault, message: `${fault.message} ${state}. ${cure}.` });
+  const fix = "Fix that and run it again, or set `paused: true` and roll back with --no-hold and --to";
+  return toError({ ...fault, message: `${fault.message.replace(/\.?$/, ".")} ${state}. ${fix}.` });
 }
-
-const canonicalOf = (material: Material, sync: Sync, now: number): Canonical =>
-  canonicalize(material, { ...sync, trust: undefined, now });

@@ -1,165 +1,148 @@
+// Chooses the material that a rollback goes back to.
 import { newestFirst } from "../canon/certificates.ts";
 import { label } from "../config/references.ts";
 import { holdsPart, type Sync } from "../config/sync.ts";
-import { NO_MATERIAL } from "../inspect/value.ts";
 import type { GuardCode } from "../model/codes.ts";
 import { Refusal, UsageError } from "../model/errors.ts";
-import { toError } from "../model/fault.ts";
-import type { Certificate, Material } from "../model/material.ts";
+import type { Material } from "../model/material.ts";
 import { listed } from "../model/text.ts";
-import type { StoredValue } from "../sync/destinations/driver.ts";
-import type { Engine } from "../sync/engine.ts";
-import { DEEPEST_HISTORY } from "./history.ts";
-import { readTimelines, type StoredVersion, type Timeline } from "./timelines.ts";
+import { isAcceptedCurrent } from "../sync/in-place/delivery.ts";
+import { isLoosePart, type Lineage } from "../sync/versions/lineage.ts";
+import { heldIn, mergeMaterial, type Version } from "../sync/versions/timelines.ts";
 
-/** How far back to look for other material, when no version is named. */
-const MOST_VERSIONS = 20;
 const SHORTEST_PREFIX = 8;
 
-/** Going back is what these guards forbid. Expiry and keys still count. */
+/** Going back is what these guards forbid. Expiry, revocation and keys still count. */
 export const LIFTED_BY_ROLLBACK: GuardCode[] = [
   "older_than_stored",
   "different_names",
   "chain_incomplete",
   "would_shrink",
+  "downgrade",
 ];
 
-/** What one version of a destination holds of ours. */
-type Version = StoredValue[];
-/** A destination's versions, the current one first. */
-type Versions = Version[];
-
 export interface Rollback {
-  /** The material to go back to. */
-  earlier: Material;
-  /** What is then left behind. */
-  current?: Material;
-  /** What came before `current`. After a rollback, it is what that took back. */
-  previous?: Material;
+  material: Material;
+  id: string;
 }
 
-/** Goes back to the version `to`, or else to what came before the current leaf, bundle or request. */
-export async function findRollback(sync: Sync, engine: Pick<Engine, "open" | "clock">, to?: string): Promise<Rollback> {
-  const timelines = await readTimelines(sync, to ? DEEPEST_HISTORY : MOST_VERSIONS, engine);
-  const fault = timelines.find(({ fault }) => fault)?.fault;
-  if (fault) throw toError(fault);
-  const all = timelines.map(({ versions }) => versions.map(usableIn));
-  const unwanted = meaningToLeave(all, sync);
-  const previous = findEarlier(all, unwanted, sync);
-  const earlier = to ? findNamed(timelines, to, sync) : previous;
-  if (!earlier) throw nothingEarlier(timelines);
-  const current = unwanted ? all.flat().find((version) => meaningOf(version, sync) === unwanted) : undefined;
-  return {
-    earlier: completeSet(earlier, all, sync),
-    current: current && merge(current),
-    previous: previous && merge(previous),
-  };
+type Target = Version & { id: string };
+
+/** Goes back to the version `to`, or else to the last other material that was live and accepted. */
+export function findRollback(sync: Sync, lineages: Lineage[], to?: string): Rollback {
+  const target = to === undefined ? findEarlier(sync, lineages) : findNamed(sync, lineages, to);
+  return { material: completeSet(target, lineages, sync), id: target.id };
 }
 
-const usableIn = ({ stored }: StoredVersion): Version => stored.filter(({ foreign, refusal }) => !foreign && !refusal);
+const currentOf = ({ versions }: Lineage) => versions.find(({ isCurrent }) => isCurrent);
 
-function nothingEarlier(timelines: Timeline[]): Refusal {
-  const secretsOf = (some: Timeline[]) => listed(some.map(({ destination }) => label(destination.secret)));
-  const withoutHistory = timelines.filter(({ hasHistory }) => !hasHistory);
+function findEarlier(sync: Sync, lineages: Lineage[]): Target {
+  const left = lineages.some(hasUnacceptedDelivery) ? undefined : idToLeave(sync, lineages);
+  const excluded = new Set([left, ...lineages.flatMap((lineage) => [...lineage.takenBack, ...heldIn(lineage)])]);
+  const deepest = Math.max(...lineages.map(({ accepted }) => accepted.length));
+  for (let depth = 0; depth < deepest; depth++) {
+    for (const { accepted, versionOf } of lineages) {
+      const id = accepted[depth];
+      const version = id && !excluded.has(id) ? versionOf.get(id) : undefined;
+      if (version) return version as Target;
+    }
+  }
+  throw nothingEarlier(lineages);
+}
+
+/** A job has stored something that no pass has accepted or undone. Going back then means the accepted version. */
+function hasUnacceptedDelivery(lineage: Lineage): boolean {
+  const current = currentOf(lineage);
+  if (!lineage.state?.mark?.accepted || isAcceptedCurrent(lineage.state)) return false;
+  return current !== undefined && lineage.states.get(current) !== "accepted";
+}
+
+/** Destinations differ after a write or a rollback that stopped halfway. What came last is then the one to leave. */
+function idToLeave(sync: Sync, lineages: Lineage[]): string | undefined {
+  const currents = lineages.flatMap((lineage) => currentOf(lineage) ?? []);
+  if (sync.kind !== "certificate") {
+    const age = (id: string) =>
+      Math.max(...lineages.map(({ versions }) => versions.findLastIndex((one) => one.id === id)));
+    return [...new Set(currents.flatMap(({ id }) => id ?? []))].sort((a, b) => age(a) - age(b))[0];
+  }
+  const candidates = currents.filter(({ leaf }) => leaf);
+  const looseKeys = lineages.flatMap(
+    (lineage) => (isLoosePart(sync, lineage) && currentOf(lineage)?.material.keys) || [],
+  );
+  for (const key of looseKeys) {
+    const fits = ({ leaf }: Version) => leaf?.spkiSha256 === key.spkiSha256;
+    if (candidates.some(fits)) continue;
+    const owner = lineages.flatMap(({ versions }) => versions).find((one) => fits(one) && !one.isStaged);
+    // Only the key of the new set was written, so the current leaf is the one to go back to.
+    if (!owner) return undefined;
+    candidates.push(owner);
+  }
+  return candidates.sort((a, b) => (a.leaf && b.leaf ? newestFirst(a.leaf, b.leaf) : 0))[0]?.id;
+}
+
+function nothingEarlier(lineages: Lineage[]): Refusal {
+  const secretsOf = (some: Lineage[]) => listed(some.map(({ destination }) => label(destination.secret)));
+  const choose = "To choose a version, give --to with one that `history` lists.";
+  if (lineages.some(({ takenBack }) => takenBack.size > 0)) {
+    return new Refusal(
+      "rolled_back",
+      `nothing earlier is left but what a rollback took back, so nothing was changed. ${choose}`,
+    );
+  }
+  const currents = new Set(lineages.map((lineage) => currentOf(lineage)?.id));
+  if (lineages.some(({ versions }) => versions.some(({ id }) => id && !currents.has(id)))) {
+    return new Refusal(
+      "no_material",
+      `no earlier version of ${secretsOf(lineages)} is known to have been live and accepted. ${choose}`,
+    );
+  }
+  const withoutHistory = lineages.filter(({ hasHistory }) => !hasHistory);
   const cause = withoutHistory.length
     ? `${secretsOf(withoutHistory)} keeps no history, and no other destination has an earlier version`
-    : `${secretsOf(timelines)} has no earlier version with other material`;
+    : `${secretsOf(lineages)} has no earlier version with other material`;
   return new Refusal("no_material", `${cause}. Put the old material in the source, then sync with --force.`);
 }
 
 /** Takes VERSION or, where two destinations have other material under one number, STORE:NAME@VERSION. */
-function findNamed(timelines: Timeline[], to: string, sync: Sync): Version {
-  const named = timelines.flatMap(({ destination, versions }) =>
-    versions
-      .filter(({ version }) => namesVersion(to, label(destination.secret), version))
-      .map((one) => ({ name: `${label(destination.secret)}@${one.version}`, values: usableIn(one) }))
-      .filter(({ values }) => meaningOf(values, sync)),
-  );
+function findNamed(sync: Sync, lineages: Lineage[], to: string): Target {
+  const named = lineages.flatMap(({ destination, versions }) => {
+    const secret = label(destination.secret);
+    const matching = versions.filter(
+      (one): one is Target => one.id !== undefined && namesVersion(to, secret, one.version),
+    );
+    return matching.map((version) => ({ name: `${secret}@${version.version}`, version }));
+  });
   const [first] = named;
   if (!first) {
     const message = `no destination has a readable version ${to} with a ${sync.kind}. \`history\` lists the versions.`;
     throw new Refusal("no_material", message);
   }
-  if (named.every(({ values }) => meaningOf(values, sync) === meaningOf(first.values, sync))) return first.values;
+  if (named.every(({ version }) => version.id === first.version.id)) return first.version;
   throw new UsageError(
     `the destinations differ at version ${to}. Give --to one of: ${named.map(({ name }) => name).join(", ")}.`,
   );
 }
 
 /** `status` shows only the start of a long id, and an ellipsis. A start must be that long, so 1 never names 12. */
-function namesVersion(to: string, secret: string, version: string | undefined): boolean {
+function namesVersion(to: string, secret: string, version: string): boolean {
   const given = (to.startsWith(`${secret}@`) ? to.slice(secret.length + 1) : to).replace(/…$/, "");
-  return version === given || (given.length >= SHORTEST_PREFIX && Boolean(version?.startsWith(given)));
-}
-
-/** The most recent version, in any destination, with other material than what is to be left. */
-function findEarlier(timelines: Versions[], unwanted: string | undefined, sync: Sync): Version | undefined {
-  for (let depth = 0; depth <= MOST_VERSIONS; depth++) {
-    for (const timeline of timelines) {
-      const version = timeline[depth];
-      const meaning = version && meaningOf(version, sync);
-      if (meaning && meaning !== unwanted) return version;
-    }
-  }
-  return undefined;
+  return version === given || (given.length >= SHORTEST_PREFIX && version.startsWith(given));
 }
 
 /** A split set keeps the leaf's key and issuers in other secrets, at versions of their own. */
-function completeSet(version: Version, timelines: Versions[], sync: Sync): Material {
-  const own = merge(version);
-  const [leaf] = leavesOf(version);
+function completeSet({ leaf, material: own, stored }: Version, lineages: Lineage[], sync: Sync): Material {
   if (!leaf) return own;
-  const all = merge(timelines.flat(2));
-  const hasChain = version.some(({ slot }) => slot.format.parts.chain);
+  const all = mergeMaterial(lineages.flatMap(({ versions }) => versions.map(({ material }) => material)));
+  const hasChain = stored.some(({ slot }) => slot.format.parts.chain);
   const issuers = (hasChain ? own : all).certificates.filter(({ isCa, isVersion1 }) => isCa || isVersion1);
   const roots = all.certificates.filter(({ subjectId, issuerId, isCa }) => isCa && subjectId === issuerId);
-  const keys = all.keys.filter(({ spkiSha256 }) => spkiSha256 === leaf.spkiSha256);
+  const keys = all.keys.filter(({ spkiSha256 }) => spkiSha256 === leaf.spkiSha256).slice(0, 1);
   const needsKey = sync.to.some((destination) => holdsPart(destination, "key")) && all.keys.length > 0;
   if (needsKey && !keys.length) {
     throw new Refusal(
       "key_mismatch",
-      `no readable version holds the key of the earlier "${leaf.subject}". Restore it from the CA's drop.`,
+      `no readable version contains the key of the earlier "${leaf.subject}". Restore it from the CA's drop.`,
     );
   }
   return { ...own, certificates: [leaf, ...issuers, ...roots], keys };
 }
-
-/** Destinations differ after a write or a rollback that stopped halfway. What came last is then the one to leave. */
-function meaningToLeave(timelines: Versions[], sync: Sync): string | undefined {
-  const currents = timelines.map(([current = []]) => current);
-  if (sync.kind !== "certificate") {
-    const age = (meaning: string) =>
-      Math.max(...timelines.map((timeline) => timeline.findLastIndex((one) => meaningOf(one, sync) === meaning)));
-    const meanings = currents.map((version) => meaningOf(version, sync)).filter(Boolean);
-    return meanings.sort((a, b) => age(a) - age(b))[0];
-  }
-  const leaves = leavesOf(currents.flat());
-  const loneKeys = currents.flat().filter(({ slot }) => slot.format.parts.key && !slot.format.parts.leaf);
-  for (const key of merge(loneKeys).keys) {
-    const fits = ({ spkiSha256 }: Certificate) => spkiSha256 === key.spkiSha256;
-    if (leaves.some(fits)) continue;
-    const owner = leavesOf(timelines.flat(2)).find(fits);
-    // Only the key of the new set was written, so the current leaf is the one to go back to.
-    if (!owner) return undefined;
-    leaves.push(owner);
-  }
-  return leaves.sort(newestFirst)[0]?.sha256;
-}
-
-/** Empty for a version that does not say which leaf, bundle or request it belongs to. */
-function meaningOf(version: Version, { kind }: Sync): string {
-  if (kind === "certificate") return leavesOf(version)[0]?.sha256 ?? "";
-  const { certificates, requests } = merge(version);
-  const hashes =
-    kind === "csr" ? requests.map(({ signedSha256 }) => signedSha256) : certificates.map(({ sha256 }) => sha256);
-  return [...new Set(hashes)].sort().join();
-}
-
-const leavesOf = (values: StoredValue[]): Certificate[] => values.flatMap(({ leaf }) => leaf ?? []);
-
-const merge = (values: StoredValue[]): Material => ({
-  ...NO_MATERIAL,
-  certificates: values.flatMap(({ material }) => material.certificates),
-  keys: values.flatMap(({ material }) => material.keys),
-  requests: values.flatMap(({ material }) => material.requests),
-});

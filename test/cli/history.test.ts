@@ -1,7 +1,4 @@
 import { expect, test } from "vitest";
-import { loadConfig } from "../../src/config/load.ts";
-import { findRollback } from "../../src/history/rollback.ts";
-import { systemClock } from "../../src/system/clock.ts";
 import { authority, issue, jsonFormat, pems } from "../support/pki.ts";
 import { combined, issuing, project, site } from "../support/project.ts";
 
@@ -73,7 +70,7 @@ test("a dry run, and a version that does not exist, leave no hold", async () => 
 test.each([
   ["with --hold", {}, ["--hold"]],
   ["as a dry run", {}, ["--hold", "--dry-run"]],
-  ["of a paused sync", { paused: true }, []],
+  ["of a paused sync", { paused: true }, ["--no-hold"]],
 ])("a second rollback %s does not restore what is on hold", async (_, sync, flags) => {
   const shop = await afterTwoBadRenewals();
   await rollback(shop, "--to", "1");
@@ -114,30 +111,10 @@ test.each([
   expect(shop.contents()).toEqual(before);
 });
 
-test("a hold that cannot be placed names what was marked, and the way round", async () => {
+test("a hold that cannot be read stops a rollback before it changes anything", async () => {
   const shop = await afterTwoBadRenewals({ to: [{ secret: "store:shop" }, { secret: "store:copy" }] });
   const { status, events } = await rollback(shop.put({ "store/.versions/copy/.hold/in-the-way": "" }), "--to", "1");
-  expect(events("failed")[0].msg).toMatch(
-    /\. Nothing was rolled back, but the hold stays on store:shop.*`paused: true`/,
-  );
+  expect(events("failed")[0].msg).toMatch(/\. Nothing was rolled back\. .*`paused: true`/);
   expect(status).toBe(1);
   expect(shop.read()).toBe(jsonFormat(renamed, issuing));
-});
-
-test("--to takes the start of a long id, as status shows it", async () => {
-  const { syncs } = await loadConfig((await afterTwoBadRenewals()).config);
-  async function open(entry) {
-    const store = await entry.open({});
-    const end = "32975db-0000-4000";
-    const versions = {
-      list: async (name) => (await store.versions.list(name)).map((one) => ({ ...one, version: one.version + end })),
-      read: async (name, version) => ({ ...(await store.versions.read(name, version.replace(end, ""))), version }),
-    };
-    return { ...store, versions };
-  }
-  const find = (to) => findRollback(syncs[0], { open, clock: systemClock }, to);
-  for (const to of ["132975db", "132975db…", "store:shop@132975db"]) {
-    expect((await find(to)).earlier.certificates[0].sha256, to).toBe(good.sha256);
-  }
-  await expect(find("1")).rejects.toThrow("no destination has a readable version 1");
 });

@@ -49,11 +49,12 @@ describe("prune --keep", () => {
     expect(await shop.drop(combined(site(1))).writes()).toMatchObject([{ version: "5" }]);
   });
 
-  test("spares a pinned version, and says so", async () => {
-    const shop = await rotated();
-    shop.configure({ to: [{ secret: "store:shop", adopt: { version: 2, identity: "0".repeat(64) } }] });
+  test("spares a version that a pin names until a pass has accepted one", async () => {
+    const shop = await rotated({ format: "combined" });
+    const adopt = { version: 2, identity: "0".repeat(64) };
+    shop.configure({ from: "store:shop", to: [{ secret: "store:shop", format: "combined", adopt }] });
     const { events } = await shop.run("prune", "--keep", "1");
-    expect(events("warning")).toMatchObject([{ code: "prune_skipped", version: "2" }]);
+    expect(events("warning")).toMatchObject([skipped("2", "pinned")]);
     expect(shop.versions()).toEqual(["2", "4"]);
   });
 
@@ -86,7 +87,7 @@ describe("prune --keep", () => {
     expect(events("warning").at(-1)).toMatchObject(skipped("3", "fields that this sync does not write"));
   });
 
-  test.each([[[]], [["--keep", "0"]], [["--keep", "1", "--denied"]], [["--denied"]]])(
+  test.each([[[]], [["--keep", "0"]], [["--keep", "1", "--denied"]], [["--denied"]], [["--keep", "1", "--force"]]])(
     "%j is wrong usage",
     async (flags) => {
       expect((await project().run("prune", ...flags)).status).toBe(2);
@@ -151,7 +152,7 @@ describe("a denied key", () => {
   test("is shown by status while a destination holds it", async () => {
     const shop = await rotated({}, leaves.slice(0, 1));
     const before = await shop.deny(leaves[0]).drop(combined(leaves[1])).run("status");
-    expect(before).toMatchObject({ status: 1, stdout: expect.stringContaining("holds a denied key, to be rotated") });
+    expect(before).toMatchObject({ status: 1, stdout: expect.stringContaining("key_denied, to be rotated") });
     await shop.writes();
     expect((await shop.run("status")).status).toBe(0);
   });
@@ -182,34 +183,45 @@ describe("prune --denied", () => {
     expect((await shop.run("prune", "--denied", "--dry-run")).status).toBe(0);
   });
 
-  test("exits 1 while a pinned version holds one, and gives the cure", async () => {
-    const shop = await rotated({}, leaves.slice(0, 2));
-    const to = [{ secret: "store:shop", adopt: { version: 1, identity: "0".repeat(64) } }];
-    const { status, events } = await shop.configure({ to }, { denyKeys: [spkiOf(leaves[0])] }).run("prune", "--denied");
-    expect(events("warning")).toMatchObject([skipped("1", "Remove the pin")]);
-    expect(status).toBe(1);
+  test("says that a version with another writer's field has the key, and --force removes it", async () => {
+    const shop = await rotated({ fields: { pem: "combined" } }, []);
+    shop.put({ "store/shop": JSON.stringify({ [leaves[0].keyPem]: "theirs" }) });
+    for (const leaf of leaves.slice(1, 3)) await shop.drop(combined(leaf)).writes();
+    const { status, stdout, events } = await shop.deny(leaves[1]).run("prune", "--denied");
+    expect(events("warning")).toMatchObject([skipped("2", "contains a denied key, but it has fields")]);
+    expect([status, stdout.includes("--force"), stdout.includes("PRIVATE")]).toEqual([1, true, false]);
+    expect((await shop.run("prune", "--denied", "--force")).status).toBe(0);
+    expect(shop.versions()).toEqual(["1", "3"]);
   });
 
-  test("says that no password opens a version, and does not take it for denied", async () => {
+  test("finds the key in a field that the sync does not write", async () => {
+    const shop = await rotated({ fields: { pem: "combined" } }, []);
+    await shop
+      .put({ "store/shop": JSON.stringify({ backup: leaves[0].keyPem }) })
+      .drop(combined(leaves[1]))
+      .writes();
+    const { status, events } = await shop.deny(leaves[0]).run("prune", "--denied");
+    expect([status, events("warning").map(({ version }) => version)]).toEqual([1, ["1", "2"]]);
+  });
+
+  test("exits 1 while no password opens a version, and does not destroy it", async () => {
     const shop = project({ to: [{ secret: "store:shop", format: "pfx", password: "drops:password" }] });
     await shop.put({ "drops/password": "right" }).drop(combined(leaves[1])).writes();
     const to = [{ secret: "store:shop", format: "pfx", password: "drops:password" }];
     shop.put({ "drops/password": "wrong" }).configure({ to }, { denyKeys: [spkiOf(leaves[0])] });
     const { status, events } = await shop.run("prune", "--denied");
     expect(events("warning")).toMatchObject([skipped("1", "no password opens it")]);
-    expect(status).toBe(0);
+    expect(status).toBe(1);
   });
 
-  test("says that a deleted Vault version can come back, and that --keep removes it", async () => {
+  test("says that a deleted Vault version can come back, and --force destroys it", async () => {
     const { vault, shop } = await vaultProject();
     await shop.drop(combined(leaves[0])).writes();
     vault.block("shop");
     vault.put("shop", { certificate: leaves[1].pem });
     shop.configure({ to: [{ secret: "vault:shop" }] }, { denyKeys: [spkiOf(leaves[0])] });
     const { events } = await shop.run("prune", "--denied");
-    expect(events("warning")).toMatchObject([
-      { version: "1", msg: expect.stringMatching(/undeleted.*`--keep` removes/) },
-    ]);
-    expect((await shop.run("prune", "--keep", "1")).events("pruned")).toMatchObject([{ version: "1" }]);
+    expect(events("warning")).toMatchObject([{ version: "1", msg: expect.stringMatching(/undeleted.*--force/) }]);
+    expect((await shop.run("prune", "--denied", "--force")).events("pruned")).toMatchObject([{ version: "1" }]);
   });
 });

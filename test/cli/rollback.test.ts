@@ -1,8 +1,5 @@
 import { rmSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { loadConfig } from "../../src/config/load.ts";
-import { findRollback } from "../../src/history/rollback.ts";
-import { systemClock } from "../../src/system/clock.ts";
 import { authority, bundleFormat, crlf, issue, jsonFormat, pems, request } from "../support/pki.ts";
 import { combined, issuing, project, root, site } from "../support/project.ts";
 
@@ -35,9 +32,9 @@ test("restores the last other leaf as a new version, without the source", async 
   expect(shop.read()).toBe(jsonFormat(good, issuing));
 });
 
-test("needs one sync that is paused", async () => {
+test("needs one sync, which must be paused for --no-hold", async () => {
   const shop = project().drop(badDrop);
-  expect(await rollback(shop)).toMatchObject({ status: 2, stderr: expect.stringContaining("not paused") });
+  expect(await rollback(shop, "--no-hold")).toMatchObject({ status: 2, stderr: expect.stringContaining("not paused") });
   expect((await shop.run("rollback", "--only", "site-{name}")).status).toBe(2);
   expect((await shop.run("rollback")).status).toBe(2);
 });
@@ -47,14 +44,6 @@ test("is refused without an earlier leaf, or with one that has expired", async (
   await expectRefusal(
     (await paused({ allow: ["expired"] }, combined(site(400)), badDrop)).configure({ paused: true }),
     "expired",
-  );
-});
-
-test("says when a store keeps no history", async () => {
-  const { syncs } = await loadConfig((await paused({}, combined(good), badDrop)).config);
-  const forgetful = async (entry) => ({ ...(await entry.open({})), history: undefined });
-  await expect(findRollback(syncs[0], { open: forgetful, clock: systemClock })).rejects.toThrow(
-    "store:shop keeps no history",
   );
 });
 

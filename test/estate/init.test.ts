@@ -103,7 +103,11 @@ describe("a sync", () => {
     ],
     ["an array of issuers", json({ crt: shop.pem, issuers: [issuing.pem] }), { fields: { crt: "certificate" } }],
     ["a root in the chain", pems(shop, issuing, root), { format: "fullchain", includeRoot: true }],
-    ["a key that comes first", shop.traditionalKeyPem + chained, { format: "combined", keyEncoding: "traditional" }],
+    [
+      "a key that comes first",
+      shop.traditionalKeyPem + chained,
+      { format: "combined", keyEncoding: "traditional", keyFirst: true },
+    ],
     ["PEM in base64", base64(whole(shop)), { format: "combined", encoding: "base64" }],
     ["a CA with its key", ca.pem + ca.keyPem, { format: "combined" }],
     ["DER", issue("self.example.test").der, { format: "der" }],

@@ -7,24 +7,22 @@ export function addHistoryCommands(commands: Commands, io: Io): void {
   commands
     .add(
       "rollback",
-      "take a sync back to what its destinations held before",
-      "certcanon rollback -c certcanon.yaml --only shop --hold --dry-run",
-      "certcanon rollback -c certcanon.yaml --only shop --hold --to 3",
+      "take a sync back to the last material that was accepted before the current one",
+      "certcanon rollback -c certcanon.yaml --only shop --dry-run",
+      "certcanon rollback -c certcanon.yaml --only shop --to 3",
     )
     .addOption(configOption())
     .requiredOption("--only <name>", "the sync")
     .option("--to <version>", "the version to go back to, as `history` lists it")
-    .option(
-      "--hold",
-      "refuse what is taken back until the source has something else; without it, the sync must be paused",
-    )
+    .option("--hold", "refuse what is taken back until a renewal arrives; this is the default")
+    .option("--no-hold", "place no hold; the sync must be paused")
     .option("--dry-run", "say what would be written, and write nothing")
     .action(async (options) => commands.log((await import("../rollback.ts")).rollback(options, io)));
 
   commands
     .add(
       "history",
-      "list each destination's versions, with what changed between them",
+      "list each destination's versions, with what became of each and what it changed",
       "certcanon history -c certcanon.yaml --only shop",
     )
     .addOption(configOption())
@@ -40,8 +38,9 @@ export function addHistoryCommands(commands: Commands, io: Io): void {
       "certcanon prune -c certcanon.yaml --denied",
     )
     .addOption(configOption())
-    .option("--keep <n>", "leave the newest N versions, the current one included", wholeNumberFrom(1))
-    .addOption(new Option("--denied", "remove the versions that hold a key listed in `denyKeys`").conflicts("keep"))
+    .option("--keep <n>", "leave the newest N versions, and the newest N that a rollback could use", wholeNumberFrom(1))
+    .addOption(new Option("--denied", "remove the versions that contain a key listed in `denyKeys`").conflicts("keep"))
+    .option("--force", "with --denied, also remove versions that have other fields, or whose key cannot be read")
     .option("--only <name>", "prune only this sync, or this pattern's; may be repeated", collect)
     .option("--dry-run", "say what would go, and remove nothing")
     .action(async (options) => commands.log((await import("../prune.ts")).prune(options, io)));

@@ -1,47 +1,80 @@
 import { label } from "../../config/references.ts";
-import type { Destination, Sync } from "../../config/sync.ts";
-import { isFault, toFault } from "../../model/fault.ts";
-import { type Content, isSameContent } from "../../model/fields.ts";
+import type { Destination } from "../../config/sync.ts";
+import { surveySecret } from "../../inspect/survey.ts";
+import { StoreError } from "../../model/errors.ts";
+import { toFault } from "../../model/fault.ts";
+import { fieldsOf } from "../../model/fields.ts";
+import type { PlannedSync } from "../../plan/plan.ts";
 import { callStore } from "../../stores/pool.ts";
-import type { Store, VersionInfo } from "../../stores/store.ts";
-import { holdsDeniedKey } from "../denied-keys.ts";
-import type { DestinationInput, DestinationState } from "../destinations/driver.ts";
-import { driverOf } from "../destinations/drivers.ts";
+import type { Store } from "../../stores/store.ts";
+import { isDenied, withKeysOfCertificates } from "../denied-keys.ts";
+import type { DestinationState } from "../destinations/driver.ts";
+import { markPartOf } from "../destinations/identity.ts";
 import type { Engine } from "../engine.ts";
+import { formatNote } from "../in-place/note.ts";
+import { acceptedMarksOf } from "../read/marks.ts";
+import { observe } from "../read/observe.ts";
 import type { PruneStep } from "../result.ts";
-import { NO_CURRENT_VERSION, whyKeyIsUnknown, whySpared } from "./spared.ts";
+import { isLoosePart, type Lineage, traceLineages } from "../versions/lineage.ts";
+import { readTimelines, UNWRITTEN, type Version, type WouldWrite } from "../versions/timelines.ts";
+import { keptVersions } from "./kept.ts";
+import { type Marked, whyKeyIsUnknown, whyNeeded, whyNotOurs } from "./spared.ts";
 
 export interface PruneOptions {
-  /** How many of a destination's newest versions stay, the current one included. Without it, those with a denied key go. */
+  /** How many versions of a destination to keep; undefined to leave it alone. Without `keep`, those with a denied key go. */
   keep?(destination: Destination): number | undefined;
-  passwords: string[];
+  /** With no `keep`: also removes versions that have another writer's fields, or whose key is unknown. */
+  force?: boolean;
   dryRun?: boolean;
-  /** In a sync's dry run: what it would first write to the destination, which counts as a version that stays. */
-  wouldWrite?(destination: Destination): Content | undefined;
+  passwords?: string[];
+  wouldWrite?: WouldWrite;
 }
 
-/** `holdsDeniedKey` tells what the version was found to hold before the step. */
-export type InspectedStep = PruneStep & { holdsDeniedKey?: boolean };
+/** `mayHaveDeniedKey` is what was found in the version before the step. */
+export type InspectedStep = PruneStep & { mayHaveDeniedKey?: boolean };
 
-type Context = Pick<Engine, "open" | "clock">;
+type Step = { version: string; mayHaveDeniedKey: boolean } & (
+  | { result: "passed_over"; reason: string }
+  | { result: "destroyed" | "disabled" | "unlabelled"; destroyAt?: number }
+);
 
-/** Removes earlier versions. A destination that fails holds back no other, and stops at its first failure. */
-export async function pruneDestinations(
-  sync: Sync,
-  inputs: DestinationInput[],
+/** Removes earlier versions. A destination stops at its first failure, and the others go on. */
+export async function pruneSync(
+  planned: PlannedSync,
   options: PruneOptions,
-  { open, clock }: Context,
+  engine: Pick<Engine, "open" | "clock">,
 ): Promise<InspectedStep[]> {
+  const { sync, sharers } = planned;
+  const { keep } = options;
+  // A store without history has nothing to remove by age, but its current version may have a denied key.
+  const to = keep ? sync.to.filter(({ secret }) => secret.store.traits.removal) : sync.to;
+  const observation = await observe(planned, engine.open, { skipSources: true });
+  const destinations = observation.destinations.filter(({ destination }) => to.includes(destination));
+  const lineages = traceLineages(
+    sync,
+    await readTimelines({ ...observation, destinations }, engine, options.wouldWrite),
+  );
+
+  const certificates = lineages.flatMap(({ versions }) => versions.flatMap(({ material }) => material.certificates));
+  const denied = withKeysOfCertificates(sync.deniedKeys, certificates);
+  // A lone key that is denied by its certificate's hash is known only while that certificate is left, so it goes first.
+  const isPart = (lineage: Lineage) => Number(!keep && isLoosePart(sync, lineage));
+
   const steps: InspectedStep[] = [];
-  for (const { destination, state } of inputs.filter(({ destination }) => destination.secret.store.traits.removal)) {
+  for (const lineage of lineages.toSorted((a, b) => isPart(b) - isPart(a))) {
+    const { destination, state, fault } = lineage;
+    const count = keep?.(destination);
+    if (keep && count === undefined) continue;
     const about = { sync: sync.name, secret: label(destination.secret) };
-    if (isFault(state)) {
-      steps.push({ ...about, result: "failed", fault: state });
-      continue;
-    }
+    if (fault) steps.push({ ...about, result: "failed", fault });
+    if (!state) continue;
+    const kept = count === undefined ? undefined : keptVersions(sync, lineage, lineages, count, engine.clock.now());
     try {
-      await callStore(open, destination.secret, async (store) => {
-        for await (const step of pruneOne(store, state, options, clock.now())) steps.push({ ...about, ...step });
+      await callStore(engine.open, destination.secret, async (store) => {
+        const marked = await readMarked(store, lineage, sharers?.get(destination));
+        const pruning = { store, lineage, state, marked, denied, passwords: observation.passwords, options };
+        for await (const step of kept ? removeUnkept(pruning, kept) : removeDenied(pruning))
+          steps.push({ ...about, ...step });
       });
     } catch (error) {
       steps.push({ ...about, result: "failed", fault: toFault(error) });
@@ -50,86 +83,100 @@ export async function pruneDestinations(
   return steps;
 }
 
-type Step = { version: string; holdsDeniedKey: boolean } & (
-  | { result: "passed_over"; reason: string }
-  | { result: "destroyed" | "disabled" | "unlabelled"; destroyAt?: number }
-);
+/** The pruning of one destination. */
+interface Pruning {
+  store: Store;
+  lineage: Lineage;
+  state: DestinationState;
+  marked: Marked;
+  denied: ReadonlySet<string>;
+  passwords: string[];
+  options: PruneOptions;
+}
 
-async function* pruneOne(
-  store: Store,
-  state: DestinationState,
-  options: PruneOptions,
-  now: number,
-): AsyncIterable<Step> {
-  const { destination } = state;
-  const { name, store: entry } = destination.secret;
-  if (!entry.traits.removal) return;
-  let versions = (await store.versions?.list(name)) ?? [];
-  const unwritten = options.wouldWrite?.(destination);
-  if (unwritten) versions = await versionsAfterWrite(store, name, versions, unwritten);
-  const remaining = versions.filter(({ isReadable, isRemovable }) => isReadable || isRemovable);
-  const hasCurrent = remaining.some(({ isCurrent }) => isCurrent);
-  const keep = options.keep?.(destination);
-  // Oldest first, so that a prune that is cut short leaves the newest.
-  for (const info of candidatesOf(remaining, keep).toReversed()) {
-    const { version } = info;
-    const past = info.isReadable ? await store.versions?.read(name, version) : undefined;
-    const inspectOptions = { passwords: options.passwords, leafIsCa: true, now };
-    const stored = past && (await driverOf(destination).inspect({ ...state, snapshot: past }, inspectOptions));
-    const isDenied = stored !== undefined && holdsDeniedKey(state.sync, stored);
-    const found = { info, destination, content: past?.content, stored };
-    const about = { version, holdsDeniedKey: isDenied };
+/** The versions that the secret's marks name: this sync's, those of other syncs in it, and the one that Terraform reads. */
+async function readMarked(store: Store, { state, versions }: Lineage, sharers: Destination[] = []): Promise<Marked> {
+  const records = [];
+  if (state?.snapshot.state === "present" && sharers.length > 0) {
+    const { destination, snapshot } = state;
+    const otherParts = sharers.filter((other) => other !== destination).map(markPartOf);
+    for (const part of [undefined, ...otherParts])
+      records.push(await acceptedMarksOf(store).read(destination.secret.name, snapshot, part));
+  }
+  // The write that a dry run stands for would move this sync's mark.
+  if (versions[0]?.version !== UNWRITTEN) records.push(state?.mark?.record);
+  return {
+    accepted: new Set(records.flatMap((record) => record?.version ?? [])),
+    deliveries: new Set(records.flatMap((record) => record?.delivery ?? [])),
+  };
+}
 
-    if (keep === undefined && !isDenied) {
-      const reason = whyKeyIsUnknown(found);
-      if (reason) yield { ...about, result: "passed_over", reason };
-      continue;
-    }
-    const reason = hasCurrent ? whySpared(found) : NO_CURRENT_VERSION;
-    if (reason) {
-      yield { ...about, result: "passed_over", reason };
-      continue;
-    }
-    const delayed = options.dryRun ? undefined : await store.versions?.remove(name, version);
-    yield delayed ? { ...about, result: "disabled", ...delayed } : { ...about, result: entry.traits.removal };
+async function* removeUnkept(pruning: Pruning, kept: Set<Version>): AsyncIterable<Step> {
+  const { lineage, state, marked } = pruning;
+  const { versions, states } = lineage;
+  const current = versions.findIndex(({ isCurrent }) => isCurrent);
+  // A version that is newer than the current one belongs to a write under way. It is named if it has a foreign label.
+  const candidates = versions.filter(
+    (version, index) =>
+      !kept.has(version) && (version.foreignLabels.length > 0 || (version.isRemovable && index > current)),
+  );
+  // A prune may be cut short. It must then leave the newest, and no version that only seems to have been accepted.
+  const isTakenBack = (version: Version) => Number(states.get(version) === "taken_back");
+  for (const version of candidates.reverse().sort((a, b) => isTakenBack(b) - isTakenBack(a))) {
+    if (marked.deliveries.has(version.version)) continue;
+    const reason =
+      whyNeeded(version, state, marked) ?? whyNotOurs(version, lineage, "If it must go, use the store's own tools");
+    const about = { version: version.version, mayHaveDeniedKey: false };
+    yield reason ? { ...about, result: "passed_over", reason } : { ...about, ...(await remove(pruning, version)) };
   }
 }
 
-/** With `keep`, the versions after the newest that stay. Without it, all that may hold a key. */
-function candidatesOf(remaining: VersionInfo[], keep: number | undefined): VersionInfo[] {
-  if (keep === undefined) return remaining;
-  const current = remaining.findIndex(({ isCurrent }) => isCurrent);
-  if (current < 0) return remaining.slice(keep);
-  // One that is newer than the current version is a rotation under way. It is named if it has a label, and never counted.
-  const newer = remaining.slice(0, current).filter(({ foreignLabels }) => foreignLabels.length);
-  return [
-    ...newer,
-    ...remaining.slice(current + keep).filter(({ isRemovable, foreignLabels }) => isRemovable || foreignLabels.length),
-  ];
+async function* removeDenied(pruning: Pruning): AsyncIterable<Step> {
+  const { lineage, state, marked, options } = pruning;
+  for (const version of lineage.versions.filter(({ isReadable, isRemovable }) => isReadable || isRemovable).reverse()) {
+    const hasKey = await containsDeniedKey(version, pruning);
+    const unknown = hasKey ? undefined : whyKeyIsUnknown(version);
+    if (!hasKey && !unknown) continue;
+
+    const byForce = "To remove it anyway, add --force";
+    const notOurs = options.force ? undefined : whyNotOurs(version, lineage, byForce);
+    // A store without history keeps a delivery only with the mark, and `remove` drops it from there.
+    const isWithMark = !lineage.hasHistory && version.version === state.mark?.record?.delivery;
+    const needed = whyNeeded({ ...version, isRemovable: version.isRemovable || isWithMark }, state, marked);
+    const obstacle = needed ?? notOurs;
+    let reason = obstacle && `it contains a denied key, but ${obstacle}`;
+    if (unknown && needed) reason = `${unknown}. Besides, ${needed}`;
+    else if (unknown) reason = options.force ? undefined : `${unknown}. ${byForce}`;
+
+    const about = { version: version.version, mayHaveDeniedKey: true };
+    yield reason ? { ...about, result: "passed_over", reason } : { ...about, ...(await remove(pruning, version)) };
+  }
 }
 
-/** The new version has no name yet. It needs none, since the current version is no candidate under `keep`. */
-const UNWRITTEN: VersionInfo = {
-  version: "",
-  isCurrent: true,
-  isReadable: true,
-  isRemovable: false,
-  foreignLabels: [],
-};
+/** The key may also be in a field that this sync does not write. */
+async function containsDeniedKey({ stored, content }: Version, { denied, passwords }: Pruning): Promise<boolean> {
+  const inFields = content && fieldsOf(content) ? (await surveySecret(content, passwords)).values : [];
+  return [...stored, ...inFields].some(({ material: { certificates, keys, requests } }) =>
+    [...certificates, ...keys, ...requests].some((item) => isDenied(item, denied)),
+  );
+}
 
-/** The list as the store would give it once `content` is written. */
-async function versionsAfterWrite(
-  store: Store,
-  name: string,
-  versions: VersionInfo[],
-  content: Content,
-): Promise<VersionInfo[]> {
-  const [newest, ...earlier] = versions;
-  if (newest && !versions.some(({ isCurrent }) => isCurrent)) {
-    // A deleted file that gets its last value back gets that version back too.
-    const last = await store.versions?.read(name, newest.version);
-    if (last && isSameContent(last.content, content)) return [UNWRITTEN, ...earlier];
+async function remove({ store, state, options }: Pruning, { version }: Version) {
+  const { name, store: entry } = state.destination.secret;
+  const result = entry.traits.removal ?? "destroyed";
+  if (options.dryRun) return { result };
+  // Only a delivery with a denied key gets here, and not even --force could accept that one.
+  const { mark } = state;
+  if (mark?.record?.delivery === version && mark.accepted) {
+    const next = { value: mark.accepted, note: formatNote({ ...mark.note, delivery: undefined }) };
+    const isWritten = await acceptedMarksOf(store).write(name, next, mark.record, mark.part);
+    if (!isWritten) throw new StoreError("a pass changed its accepted mark meanwhile. Prune again.");
   }
-  const replaced = versions.map((info) => (info.isCurrent ? { ...info, isCurrent: false, isRemovable: true } : info));
-  return [UNWRITTEN, ...replaced];
+  const delayed = await store.versions?.remove(name, version);
+  return delayed ? { result: "disabled" as const, ...delayed } : { result };
+}
+
+/** For `keepVersions`. */
+export function pruneDestinations(sync: PlannedSync["sync"], _inputs: unknown, options: PruneOptions, engine: Engine) {
+  return pruneSync({ sync, after: [], shardKey: sync.name }, options, engine);
 }

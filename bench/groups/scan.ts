@@ -20,20 +20,27 @@ async function account(size) {
     if (JSON.parse(run.stdout).secrets.length !== size / 5) throw new Error("the scan missed certificates");
     return run;
   }
-  return { aws, scan };
+  const search = () => node(MAIN, "scan", "--key", "0".repeat(64), "-c", join(scratch, config));
+  return { aws, scan, search };
 }
 
 export async function run() {
   const [few, many] = [await account(500), await account(5000)];
   const [small, large] = await sideBySide(3, few.scan, many.scan);
   const calls = many.aws.calls.length / 5000;
+  const [smallSearch, largeSearch] = await sideBySide(1, few.search, many.search);
   await Promise.all([few.aws.stop(), many.aws.stop()]);
 
-  const ratio = large.ms / small.ms;
   report("scan, 5,000 AWS secrets", `${calls.toFixed(3)} calls a secret`, "at most 0.07", calls <= 0.07);
   report("scan, 5,000 AWS secrets", `${large.mb.toFixed(0)} MB`, "under 200", large.mb < 200);
+  reportGrowth("scan", small, large);
+  reportGrowth("scan --key", smallSearch, largeSearch);
+}
+
+function reportGrowth(command, small, large) {
+  const ratio = large.ms / small.ms;
   report(
-    "scan, 5,000 beside 500",
+    `${command}, 5,000 beside 500`,
     `${ms(large.ms)} beside ${ms(small.ms)}, ${times(ratio)}`,
     "at most 11",
     ratio <= 11,

@@ -1,4 +1,6 @@
-export const VERDICTS = ["rotation", "cosmetic", "deferred_read", "unknown"] as const;
+/** The verdicts that make the command exit 1, worst first. */
+export const FAILING_VERDICTS = ["regression", "recreated", "deferred_read", "cosmetic"] as const;
+export const VERDICTS = [...FAILING_VERDICTS, "rotation", "unknown"] as const;
 
 export type Verdict = (typeof VERDICTS)[number];
 
@@ -8,7 +10,7 @@ export interface Judgement {
   /** What changes, or why the plan does not say. Never a key, a password or text from around one. */
   details: string[];
   /** What to do, as whole sentences. */
-  cure: string;
+  fix: string;
 }
 
 /** A judgement, and the attribute that it is about. */
@@ -22,10 +24,13 @@ export interface Diagnosis extends Judgement {
 
 export interface Explanation {
   changes: Diagnosis[];
-  /** Resources that hold material and come or go whole, so that there are no two values to compare. */
+  /** Resources that contain material and come or go whole, so that there are no two values to compare. */
   created: string[];
   deleted: string[];
 }
 
-/** Whether the diff should not be there. Such a verdict fails the command. */
+/** Whether the change would not be in the plan if the bytes were stable and read in time. */
 export const isNeedless = ({ verdict }: Judgement): boolean => verdict === "cosmetic" || verdict === "deferred_read";
+
+export const fails = ({ verdict }: Judgement, allowed: readonly string[]): boolean =>
+  FAILING_VERDICTS.some((failing) => failing === verdict) && !allowed.includes(verdict);

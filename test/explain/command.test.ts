@@ -8,7 +8,8 @@ import { reportAsJson, reportAsText } from "../../src/explain/report/report.ts";
 import { UsageError } from "../../src/model/errors.ts";
 import { certcanon, scratch } from "../support/cli.ts";
 import { crlf, issue } from "../support/pki.ts";
-import { explained, FIXTURES, planOf } from "./support.ts";
+import { inProcess } from "../support/project.ts";
+import { explained, explainFile, FIXTURES, fixture, planOf } from "./support.ts";
 
 const leaf = issue("www.example.test");
 const cosmetic = JSON.stringify(planOf({ key: leaf.keyPem }, { key: crlf(leaf.keyPem) }));
@@ -22,14 +23,14 @@ test("it exits 1 for a needless change, from standard input as JSON", async () =
 });
 
 test("it exits 0 for a rotation, from a file as text", async () => {
-  const { status, stdout } = await certcanon(["explain", `${FIXTURES}/google-rotation.json`]);
+  const { status, stdout } = await explainFile(fixture("google-rotation"));
   expect(status).toBe(0);
   expect(stdout).toMatch(/^google_compute_region_ssl_certificate.shop \(replace\)\n {2}certificate: rotation\n/);
   expect(stdout).toMatch(/\n2 changed attributes: 2 rotation.\n$/);
 });
 
 test("it exits 2 for a file that it cannot read", async () => {
-  const { status, stderr } = await certcanon(["explain", join(scratch(), "plan.json")]);
+  const { status, stderr } = await inProcess("explain", join(scratch(), "plan.json"));
   expect(status).toBe(2);
   expect(stderr).toContain("no such file");
 });
@@ -51,7 +52,7 @@ test.each([
   ["is empty", "\n"],
   ["is not laid out as a plan", '{"resource_changes":[{}]}'],
   ["is from a plan that failed", '{"resource_changes":[],"errored":true}'],
-])("it says that a file %s, with the cure and none of its text", (cause, content) => {
+])("it says that a file %s, with the fix and none of its text", (cause, content) => {
   const parse = () => parsePlan(Buffer.from(content), "plan.json");
   expect(parse).toThrow(UsageError);
   expect(parse).toThrow(new RegExp(`^plan.json ${cause}[^\\n]{0,120}terraform show -json plan.out > plan.json$`));

@@ -39,8 +39,8 @@ test.each(readdirSync(FIXTURES).map((file) => file.replace(".json", "")))(
 );
 
 async function adviceOn(address, plan = fixture("shapes")) {
-  const { verdict, details, cure } = (await explained(plan)).changes.find((change) => change.address === address);
-  return [verdict, ...details, cure].join("\n");
+  const { verdict, details, fix } = (await explained(plan)).changes.find((change) => change.address === address);
+  return [verdict, ...details, fix].join("\n");
 }
 
 test.each([

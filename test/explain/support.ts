@@ -1,12 +1,23 @@
 import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { explainPlan } from "../../src/explain/explain.ts";
 import { parsePlan } from "../../src/explain/plan/plan.ts";
+import { scratch } from "../support/cli.ts";
+import { inProcess } from "../support/project.ts";
 
 export const FIXTURES = "test/fixtures/plans";
 
-export const fixture = (name) => JSON.parse(readFileSync(`${FIXTURES}/${name}.json`, "utf8"));
+/** A recorded plan is judged at the time of its recording, so its certificates never expire. */
+export const fixture = (name) => ({
+  timestamp: "2026-12-31T00:00:00Z",
+  ...JSON.parse(readFileSync(`${FIXTURES}/${name}.json`, "utf8")),
+});
 
 export const explained = (plan) => explainPlan(parsePlan(Buffer.from(JSON.stringify(plan)), "plan.json"));
+
+/** Runs the command on a plan. */
+export const explainFile = (plan, ...flags) =>
+  inProcess("explain", ...flags, join(scratch({ "plan.json": JSON.stringify(plan) }), "plan.json"));
 
 /** A plan that updates `example.this`. */
 export const planOf = (before, after, after_unknown = {}) => ({

@@ -30,7 +30,7 @@ describe("a list of CAs beside a leaf", () => {
       { cert: pems(leaf, issuer), client_ca: issuer.pem },
       { cert: leaf.pem, client_ca: issuer.pem },
     );
-    expect(changes.cert).toMatch(/^rotation: removes "CN=Issuer"/);
+    expect(changes.cert).toMatch(/^regression: chain_incomplete.*removes "CN=Issuer"/);
   });
 });
 
@@ -72,7 +72,7 @@ describe("the same material in a value that may not work", () => {
       {
         verdict: "cosmetic",
         details: [detail, expect.stringMatching(`^warning: .*${warning}`)],
-        cure: expect.stringContaining("may not be usable"),
+        fix: expect.stringContaining("may not be usable"),
       },
     ]);
   });

@@ -9,17 +9,19 @@ import type { DecodedAttribute, DecodedValues } from "../values/decoded.ts";
 const OTHER_SIDE = { before: "after", after: "before" } as const;
 const VALUE = { before: "the old value", after: "the new value" };
 
-const holds = ({ certificates }: DecodedValues, wanted: Certificate) =>
+const contains = ({ certificates }: DecodedValues, wanted: Certificate) =>
   certificates.some(({ sha256 }) => sha256 === wanted.sha256);
-const holdsLeaf = ({ certificates }: DecodedValues) => certificates.some(({ isCa }) => !isCa);
+const hasLeaf = ({ certificates }: DecodedValues) => certificates.some(({ isCa }) => !isCa);
 const isRoot = (certificate: Certificate) => certificate.isCa && isSelfSigned(certificate);
-const isBody = ({ before, after }: DecodedAttribute) => holdsLeaf(before) && holdsLeaf(after);
+const isBody = ({ before, after }: DecodedAttribute) => hasLeaf(before) && hasLeaf(after);
 
-/** Any other list of CAs may say whom to trust, even if it happens to hold the leaf's issuers. */
-function isServed(decoded: DecodedAttribute): boolean {
-  const name = nameOf(decoded.attribute);
-  return isBody(decoded) || (/chain|intermediate/i.test(name) && !/client|trust|peer|verif/i.test(name));
+/** Any other list of CAs may say whom to trust, even if it happens to contain the leaf's issuers. */
+export function isNamedAsChain({ attribute }: DecodedAttribute): boolean {
+  const name = nameOf(attribute);
+  return /chain|intermediate/i.test(name) && !/client|trust|peer|verif/i.test(name);
 }
+
+const isServed = (decoded: DecodedAttribute): boolean => isBody(decoded) || isNamedAsChain(decoded);
 
 /** The hashes of the certificates that enter or leave an attribute to no effect, each with what happens to it. */
 export function rearrangedCertificates(decoded: DecodedAttribute, block: DecodedAttribute[]): Map<string, string> {
@@ -45,9 +47,11 @@ export function rearrangedCertificates(decoded: DecodedAttribute, block: Decoded
 /** For an issuer that one attribute has on `side` only. Undefined if that changes what is served. */
 function describeIssuer(issuer: Certificate, side: Side, served: DecodedAttribute[]): string | undefined {
   const otherSide = served.map((attribute) => attribute[OTHER_SIDE[side]]);
-  if (otherSide.some((values) => holds(values, issuer))) {
-    const body = served.filter(isBody).find(({ before, after }) => holds(before, issuer) !== holds(after, issuer));
-    if (body) return `chain inside the body of ${holds(body.before, issuer) ? VALUE.before : VALUE.after}`;
+  if (otherSide.some((values) => contains(values, issuer))) {
+    const body = served
+      .filter(isBody)
+      .find(({ before, after }) => contains(before, issuer) !== contains(after, issuer));
+    if (body) return `chain inside the body of ${contains(body.before, issuer) ? VALUE.before : VALUE.after}`;
   }
   // A root that takes the place of another changes whom clients must trust.
   const otherSideHasRoot = otherSide.some(({ certificates }) => certificates.some(isRoot));
@@ -56,11 +60,11 @@ function describeIssuer(issuer: Certificate, side: Side, served: DecodedAttribut
 
 /** For a leaf that a chain attribute has on `side` only. */
 function describeLeaf(leaf: Certificate, side: Side, served: DecodedAttribute[]): string | undefined {
-  const staysInBody = served.some(({ before, after }) => holds(before, leaf) && holds(after, leaf));
+  const staysInBody = served.some(({ before, after }) => contains(before, leaf) && contains(after, leaf));
   return staysInBody ? `leaf repeated in the chain of ${VALUE[side]}` : undefined;
 }
 
-function leavesAndIssuers(certificates: Certificate[]): Set<Certificate> {
+export function leavesAndIssuers(certificates: Certificate[]): Set<Certificate> {
   const authorities = certificates.filter(({ isCa }) => isCa);
   // The loop also reaches the issuers that it adds, and so goes up to the roots.
   const reached = new Set(certificates.filter(({ isCa }) => !isCa));

@@ -8,7 +8,7 @@ import {
   concernsMaterial,
   type DecodedAttribute,
   type DecodedValues,
-  holdsMaterial,
+  hasMaterial,
   type Judgements,
 } from "../values/decoded.ts";
 import { isHash } from "../values/encoding.ts";
@@ -19,13 +19,13 @@ import { describeRotation } from "./rotation.ts";
 import { describeTrustSettings } from "./trust-settings.ts";
 import { warningsOn } from "./warnings.ts";
 
-const ROTATION_CURE = "This change is real: apply it if you expect it.";
+const ROTATION_FIX = "This change is real: apply it if you expect it.";
 const STEADY_BYTES =
-  "Read it from a secret that `certcanon sync` writes, so that its bytes hold still; " +
-  "`certcanon init` prints a config that pins the bytes that a secret has now.";
-const COSMETIC_CURE = `This value means the same. ${STEADY_BYTES}`;
-const WARNED_CURE = `The material is the same, but the new value may not be usable: see the warning before you apply. ${STEADY_BYTES}`;
-const OPAQUE_CURE = "Compare the old and the new material at their source, with `certcanon inspect`.";
+  "Read it from a secret that `certcanon sync` keeps, so that its bytes stay the same; " +
+  "`certcanon init` prints a config that keeps the bytes that a secret has now.";
+const COSMETIC_FIX = `This value means the same. ${STEADY_BYTES}`;
+const WARNED_FIX = `The material is the same, but the new value may not be usable: see the warning before you apply. ${STEADY_BYTES}`;
+const OPAQUE_FIX = "Compare the old and the new material at their source, with `certcanon inspect`.";
 const PART_OF_ROTATION = "the same material, written again with the real change beside it";
 
 const REFUSALS: Partial<Record<RefusalCode, string>> = {
@@ -39,7 +39,7 @@ const REFUSALS: Partial<Record<RefusalCode, string>> = {
 export const otherTextChanges = (details: string[]): Judgement => ({
   verdict: "unknown",
   details: ["the material is the same, but other text in the value changes", ...details],
-  cure: "Check whether that text matters to what reads it.",
+  fix: "Check whether that text matters to what reads it.",
 });
 
 /** The verdict on each changed attribute of a resource that concerns material. */
@@ -53,7 +53,7 @@ function compareBlock(block: DecodedAttribute[]): Judgements {
   for (const decoded of block) {
     if (decoded.attribute.isUnknown || !hasChanged(decoded.attribute) || !concernsMaterial(decoded, block)) continue;
     const reason = whyNotComparable(decoded, block);
-    if (reason) judgements.set(decoded, { verdict: "unknown", details: [reason], cure: OPAQUE_CURE });
+    if (reason) judgements.set(decoded, { verdict: "unknown", details: [reason], fix: OPAQUE_FIX });
     else judgements.set(decoded, compareValues(decoded, block));
   }
 
@@ -62,7 +62,7 @@ function compareBlock(block: DecodedAttribute[]): Judgements {
   if (!hasRotation) return judgements;
   for (const [decoded, { verdict, details }] of judgements) {
     if (verdict !== "cosmetic") continue;
-    judgements.set(decoded, { verdict: "rotation", details: [PART_OF_ROTATION, ...details], cure: ROTATION_CURE });
+    judgements.set(decoded, { verdict: "rotation", details: [PART_OF_ROTATION, ...details], fix: ROTATION_FIX });
   }
   return judgements;
 }
@@ -73,7 +73,7 @@ function whyNotComparable(
 ): string | undefined {
   const name = nameOf(attribute);
   const writeOnly = writeOnlyArgumentOf(name);
-  if (writeOnly) return `${writeOnly} is sent again, and it is write-only: the plan holds neither value`;
+  if (writeOnly) return `${writeOnly} is sent again, and it is write-only: the plan contains neither value`;
   if (before.values.some(isHash)) return describeHashed(before, after);
 
   const unreadable = whyUnreadable("old", before) ?? whyUnreadable("new", after);
@@ -86,13 +86,13 @@ function whyNotComparable(
 
   // No API gives a key back, and some give nothing back. After an import, a blank old value therefore proves nothing.
   if (before.values.length > 0 || !attribute.wasBlank) return undefined;
-  const providerReadsBack = after.keys.length === 0 && block.some((sibling) => holdsMaterial(sibling.before));
+  const providerReadsBack = after.keys.length === 0 && block.some((sibling) => hasMaterial(sibling.before));
   return providerReadsBack ? undefined : "the state has no old value: it is new, or the provider cannot read it back";
 }
 
 function whyUnreadable(age: "old" | "new", side: DecodedValues): string | undefined {
   if (side.refusal) return `the ${age} value ${REFUSALS[side.refusal] ?? `cannot be read (${side.refusal})`}`;
-  if (side.values.length > 0 && !holdsMaterial(side)) return `the ${age} value is no readable material`;
+  if (side.values.length > 0 && !hasMaterial(side)) return `the ${age} value is no readable material`;
   return undefined;
 }
 
@@ -102,19 +102,19 @@ function describeHashed(before: DecodedValues, after: DecodedValues): string {
   const [value = ""] = after.values;
   const spellings = [value, value.trim(), value.replaceAll("\r", "").trim()];
   const matches = spellings.some((text) => hash("sha1", text) === oldHash || hash("sha256", text) === oldHash);
-  return `the state holds only a hash of the old value${matches ? ", which matches the new text" : ""}`;
+  return `the state has only a hash of the old value${matches ? ", which matches the new text" : ""}`;
 }
 
 function compareValues(decoded: DecodedAttribute, block: DecodedAttribute[]): Judgement {
   const rearranged = rearrangedCertificates(decoded, block);
   const warnings = warningsOn(decoded);
   const rotation = [...describeRotation(decoded, new Set(rearranged.keys())), ...describeTrustSettings(decoded)];
-  if (rotation.length > 0) return { verdict: "rotation", details: [...rotation, ...warnings], cure: ROTATION_CURE };
+  if (rotation.length > 0) return { verdict: "rotation", details: [...rotation, ...warnings], fix: ROTATION_FIX };
 
   const differences = describeCosmetic(decoded);
   if (!differences) return otherTextChanges(warnings);
   const details = [...new Set(rearranged.values()), ...differences];
   if (details.length === 0) details.push("white space or order");
-  const cure = warnings.length > 0 ? WARNED_CURE : COSMETIC_CURE;
-  return { verdict: "cosmetic", details: [...details, ...warnings], cure };
+  const fix = warnings.length > 0 ? WARNED_FIX : COSMETIC_FIX;
+  return { verdict: "cosmetic", details: [...details, ...warnings], fix };
 }

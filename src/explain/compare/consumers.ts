@@ -6,12 +6,17 @@ import { CONSUMER_NAMES, type ConsumerName, PROFILES } from "../../consumers/pro
 import type { Certificate } from "../../model/material.ts";
 import { grouped, type Side } from "../collections.ts";
 import type { ResourceChange } from "../plan/plan.ts";
+import { actionOf } from "../plan/resources.ts";
 import type { DecodedAttribute, Judgements } from "../values/decoded.ts";
 import { formOf } from "../values/encoding.ts";
+import { asRegression } from "./regressions.ts";
 
-/** The judgements, with a warning on the first changed attribute of each block that would be rejected. */
-export function withConsumerWarnings(
-  { type }: ResourceChange,
+/**
+ * The judgements, with a warning on the first changed attribute of each block that would be rejected. Where the service
+ * takes the new material, but not in place of the old, a sync's guard would refuse it, so that is a regression.
+ */
+export function withConsumerLimits(
+  { type, change }: ResourceChange,
   attributes: DecodedAttribute[],
   judgements: Judgements,
 ): Judgements {
@@ -25,8 +30,13 @@ export function withConsumerWarnings(
     const changed = block.find((decoded) => judgements.has(decoded));
     const judgement = changed && judgements.get(changed);
     const offer = judgement && offerOf(consumer, block);
-    const breach = offer && findBreach(consumer, offer);
+    if (!offer) continue;
+    const breach = findBreach(consumer, offer);
     if (breach) warned.set(changed, { ...judgement, details: [`warning: ${breach.reason}`, ...judgement.details] });
+    // A resource that is replaced is imported afresh, so the rules for a re-import do not apply to it.
+    const [replaced] = actionOf(change) === "update" ? leafFirst(block, "before") : [];
+    const conflict = !breach && replaced && findBreach(consumer, { ...offer, replaced });
+    if (conflict) warned.set(changed, asRegression([`consumer_would_reject: ${conflict.reason}`], judgement));
   }
   return warned;
 }

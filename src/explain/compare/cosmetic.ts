@@ -1,4 +1,4 @@
-// Says how two values that hold the same material differ in their bytes.
+// Says how two values that contain the same material differ in their bytes.
 import { isDeepStrictEqual } from "node:util";
 import { bothSides, difference, mapSides, type Sides } from "../collections.ts";
 import { type DecodedAttribute, describeForm, passwordsIn, textOf } from "../values/decoded.ts";

@@ -43,7 +43,7 @@ function describeOthers({ change, action_reason = "" }: Resource, others: Attrib
   const forcingReplacement = new Set(change.replace_paths?.map(([name]) => name));
   const names = new Set<string>();
   for (const { path, isUnknown } of others) {
-    // Only top-level names are given, because those come from the provider's schema and hold no secret.
+    // Only top-level names are given, because those come from the provider's schema and contain no secret.
     const [name] = path;
     if (forcingReplacement.has(name)) names.add(`${name} (forces replacement)`);
     // An unknown value that forces nothing is mostly one that the provider computes, such as an id.

@@ -6,7 +6,7 @@ import type { DecodedValues } from "../values/decoded.ts";
 
 const MOST_NAMES = 10;
 
-/** Empty when the values mean the same. `ignored` holds the hashes of certificates that do not count. */
+/** Empty when the values mean the same. `ignored` contains the hashes of certificates that do not count. */
 export function describeRotation(values: Sides<DecodedValues>, ignored: Set<string>): string[] {
   const certificates = mapSides(values, (side) => side.certificates.filter(({ sha256 }) => !ignored.has(sha256)));
   const keys = mapSides(values, (side) => side.keys);

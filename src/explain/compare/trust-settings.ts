@@ -14,7 +14,9 @@ function settingsIn(side: DecodedValues): TrustSettings[] {
   const settings: TrustSettings[] = [];
   for (const { label, der: block } of pemBlocksIn(textOf(side))) {
     if (label !== "TRUSTED CERTIFICATE") continue;
-    const owner = side.certificates.find(({ der }) => block.length > der.length && block.indexOf(der) === 0);
+    const owner = [...side.certificates, ...(side.distrusted ?? [])].find(
+      ({ der }) => block.length > der.length && block.indexOf(der) === 0,
+    );
     if (owner) settings.push({ subject: owner.subject, content: block.toString("base64") });
   }
   return settings;

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { bothSides, mapSides, type Sides } from "../collections.ts";
 import { isObject, type JsonObject, stringsIn } from "../json.ts";
-import { documentIn, mayHoldMaterial } from "../values/encoding.ts";
+import { documentIn, mayContainMaterial } from "../values/encoding.ts";
 import { isPasswordName } from "../values/names.ts";
 import { type Step, showPath } from "./path.ts";
 import type { Change } from "./plan.ts";
@@ -13,7 +13,7 @@ interface Position {
   field?: Step[];
   /** The path of the named block that it is in, or "". A block describes one thing, so it is judged as a whole. */
   block: string;
-  /** The objects that hold it, where its password may be. */
+  /** The objects that contain it, where its password may be. */
   parents: Sides<JsonObject[]>;
 }
 
@@ -23,6 +23,8 @@ export interface Attribute extends Position, Sides<string[]> {
   isUnknown: boolean;
   /** It was there before as null or "", unlike a new block or map key. */
   wasBlank: boolean;
+  /** The new value is "", unlike an argument that is removed. */
+  isEmptied?: boolean;
 }
 
 const UNKNOWN = Symbol("known after apply");
@@ -58,7 +60,8 @@ function* pairValues(values: Sides<unknown[]>, position: Position): Generator<At
   }
 
   const texts = mapSides(items, (side) => side.filter((item) => isSetScalar(item, position)).map(String));
-  if (bothSides(texts).length > 0) yield* pairTexts({ ...position, ...texts, isUnknown: false, wasBlank });
+  const isEmptied = items.after.includes("") && texts.after.length === 0;
+  if (bothSides(texts).length > 0) yield* pairTexts({ ...position, ...texts, isUnknown: false, wasBlank, isEmptied });
 
   const objects = mapSides(items, (side) => side.filter(isObject));
   if (bothSides(objects).length === 0) return;
@@ -131,7 +134,7 @@ function pairUnmatched(blocks: Sides<JsonObject[]>, list: JsonObject[], position
 function identifyingKey({ before, after }: Sides<JsonObject[]>): string | undefined {
   const countValues = (key: string, blocks: JsonObject[]) => new Set(blocks.map((block) => block[key])).size;
   const identifies = (key: string) =>
-    before.every((block) => typeof block[key] === "string" && !mayHoldMaterial(block[key])) &&
+    before.every((block) => typeof block[key] === "string" && !mayContainMaterial(block[key])) &&
     countValues(key, before) === before.length &&
     countValues(key, after) === after.length;
   if (identifies("name")) return "name";

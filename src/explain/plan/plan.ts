@@ -17,6 +17,7 @@ const change = z.object({
 
 const resourceChange = z.object({
   address: z.string(),
+  previous_address: z.string().optional(),
   module_address: z.string().default(""),
   mode: z.string().default("managed"),
   type: z.string().default(""),
@@ -52,6 +53,7 @@ const planSchema = z.object({
     .array(z.object({ resource: z.string(), attribute: z.array(z.unknown()).nullish() }))
     .optional(),
   configuration: z.object({ root_module: moduleConfig.optional() }).optional(),
+  timestamp: z.string().optional(),
   errored: z.boolean().optional(),
 });
 
@@ -64,7 +66,7 @@ export type ModuleCall = NonNullable<ModuleConfig["module_calls"]>[string];
 
 const HOW_TO_EXPORT = "terraform plan -out=plan.out && terraform show -json plan.out > plan.json";
 
-/** A plan holds private keys, so no error quotes it. */
+/** A plan contains private keys, so no error quotes it. */
 export function parsePlan(bytes: Buffer, name: string): Plan {
   const refusal = (what: string) => new UsageError(`${printable(name)} ${what}. Run: ${HOW_TO_EXPORT}`);
   const text = legacyHookDecode(bytes);
@@ -85,7 +87,7 @@ export function parsePlan(bytes: Buffer, name: string): Plan {
 function describeOther(text: string, json: unknown): string {
   if (!text.trim()) return "is empty";
   if (text.startsWith("PK")) return "is a binary plan, not its JSON form";
-  if (/^\s*\{\s*"@level"/.test(text)) return "is the log that `terraform plan -json` prints, which holds no values";
+  if (/^\s*\{\s*"@level"/.test(text)) return "is the log that `terraform plan -json` prints, which contains no values";
   if (isObject(json) && ("format_version" in json || "lineage" in json)) return "is a state, not a plan";
   if (json !== undefined) return "is JSON, but not a Terraform plan";
   return /^\s*\{/.test(text) ? "is not valid JSON: it is cut short, or has other text in it" : "is not JSON";

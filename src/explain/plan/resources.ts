@@ -30,26 +30,37 @@ export const blockAddress = (resource: ResourceChange): string =>
 /** `["a"]` or `[0]`; empty without `for_each` or `count`. */
 export const instanceKey = ({ index }: ResourceChange): string => (index == null ? "" : `[${JSON.stringify(index)}]`);
 
+export const isKeyedByHash = ({ index }: ResourceChange): boolean =>
+  typeof index === "string" && /[0-9a-f]{8}/.test(index);
+
 /**
  * A `for_each` that is keyed by a hash of the content replaces its instance by deleting one key and creating another.
  * Such a pair is given as one replacement, so that its values can be compared.
  */
 export function managedResources(plan: Plan): ResourceChange[] {
   const resources = plan.resource_changes.filter((resource) => !isDataSource(resource) && !resource.deposed);
-  const keyedByHash = resources.filter(({ index }) => typeof index === "string" && /[0-9a-f]{8}/.test(index));
+  const keyedByHash = resources.filter(isKeyedByHash);
   const replaced = new Set<ResourceChange>();
   const replacements = new Map<ResourceChange, ResourceChange>();
   for (const instances of grouped(keyedByHash, blockAddress).values()) {
     const deleted = onlyOneThatIs("deleted", instances);
     const created = onlyOneThatIs("created", instances);
     if (!deleted || !created) continue;
-    const { before, before_sensitive } = deleted.change;
-    const change = { ...created.change, actions: ["create", "delete"], before, before_sensitive };
     replaced.add(deleted);
-    replacements.set(created, { ...created, change });
+    replacements.set(created, asReplacement(deleted, created));
   }
   const kept = resources.filter((resource) => !replaced.has(resource));
   return kept.map((resource) => replacements.get(resource) ?? resource);
+}
+
+/** Not one of Terraform's own reasons: it marks a deletion and a creation that were joined here. */
+export const NEW_ADDRESS = "replace_because_new_address";
+
+/** Joins a deletion and a creation into one replacement, at the new address. */
+export function asReplacement(deleted: ResourceChange, created: ResourceChange): ResourceChange {
+  const { before, before_sensitive } = deleted.change;
+  const change = { ...created.change, actions: ["create", "delete"], before, before_sensitive };
+  return { ...created, change, action_reason: NEW_ADDRESS, previous_address: deleted.address };
 }
 
 function onlyOneThatIs(action: Action, instances: ResourceChange[]): ResourceChange | undefined {

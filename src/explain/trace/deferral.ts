@@ -11,17 +11,17 @@ import { resolve, resolveDependency } from "./references.ts";
 
 interface Cause {
   detail: string;
-  cure: string;
+  fix: string;
 }
 
 export function causesOfDeferral(configuration: Configuration, read: ResourceChange): Cause[] {
   const causes = [...argumentCauses(configuration, read), ...dependsOnCauses(configuration, read)];
   if (causes.length > 0) return causes;
   const detail = `${read.address} is not read until apply (${read.action_reason ?? "no reason given"})`;
-  const cure =
+  const fix =
     `In ${describeDataBlock(configuration, read)}, remove any depends_on, precondition or postcondition: ` +
     "each makes the read wait for pending changes.";
-  return [{ detail, cure }];
+  return [{ detail, fix }];
 }
 
 const ofModule = ({ address }: ModuleInstance): string => (address ? ` of ${address}` : "");
@@ -46,7 +46,7 @@ function argumentCauses(configuration: Configuration, read: ResourceChange): Cau
     if (isUnknown({ resource: read, attribute: name }) && (references.length > 0 || waitsForArguments(read))) {
       causes.push({
         detail: `${because} ${listed(references) || "a function"}, whose value is not known yet`,
-        cure: `In ${block}, set \`${name}\` to a literal or to a variable that is known at plan time.`,
+        fix: `In ${block}, set \`${name}\` to a literal or to a variable that is known at plan time.`,
       });
       continue;
     }
@@ -54,7 +54,7 @@ function argumentCauses(configuration: Configuration, read: ResourceChange): Cau
     if (changing.length > 0) {
       causes.push({
         detail: `${because} ${listed(changing)}, whose resource has a change pending`,
-        cure: `In ${block}, set \`${name}\` to a literal, or pass ${listed(changing)} through a local.`,
+        fix: `In ${block}, set \`${name}\` to a literal, or pass ${listed(changing)} through a local.`,
       });
     }
   }
@@ -108,6 +108,6 @@ function describeDependency(read: ResourceChange, { block, entry, allEntries, pe
   const toRemove = allEntries.length > 1 ? `${entry} from ${line}` : line;
   return {
     detail: `${read.address} is not read until apply, because ${block} has depends_on ${entry}${where}`,
-    cure: `In ${block}, remove ${toRemove}. If the order matters, put it on the resource that uses the value.`,
+    fix: `In ${block}, remove ${toRemove}. If the order matters, put it on the resource that uses the value.`,
   };
 }

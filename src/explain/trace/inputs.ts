@@ -4,7 +4,7 @@ import type { Configuration } from "../plan/configuration.ts";
 import { referencesIn } from "../plan/expressions.ts";
 import type { ResourceChange } from "../plan/plan.ts";
 import { isDataSource } from "../plan/resources.ts";
-import { mayHoldMaterial } from "../values/encoding.ts";
+import { mayContainMaterial } from "../values/encoding.ts";
 import { isMaterialName } from "../values/names.ts";
 import type { ResourceAttribute } from "./references.ts";
 
@@ -32,13 +32,23 @@ export const oldValues = ({ resource, attribute }: ResourceAttribute): string[] 
 export function mayBeMaterial(input: ResourceAttribute): boolean {
   // A deferred data source has no old value to go by.
   if (isDataSource(input.resource)) return true;
-  return isMaterialName(input.attribute ?? "") || oldValues(input).some(mayHoldMaterial);
+  return isMaterialName(input.attribute ?? "") || oldValues(input).some(mayContainMaterial);
 }
 
-/** The references of those arguments of a resource that are unknown. */
+/** An argument with such a name says where to read, so material is not passed in through it. */
+const NAMES_A_PLACE = /(?:^|_)(?:id|arn|name|path|secret|version|url|config|metadata)$/;
+
+const unknownArguments = (configuration: Configuration, resource: ResourceChange): [string, unknown][] =>
+  Object.entries(configuration.configOf(resource)?.expressions ?? {}).filter(([attribute]) =>
+    isUnknown({ resource, attribute }),
+  );
+
+export const waitsOnlyForAPlace = (configuration: Configuration, read: ResourceChange): boolean =>
+  unknownArguments(configuration, read).every(([name]) => NAMES_A_PLACE.test(name));
+
+/** The references of a resource's unknown arguments. If some of those are material, the others do not count. */
 export function unknownReferences(configuration: Configuration, resource: ResourceChange): string[] {
-  const expressions = Object.entries(configuration.configOf(resource)?.expressions ?? {});
-  return expressions
-    .filter(([attribute]) => isUnknown({ resource, attribute }))
-    .flatMap(([, expression]) => referencesIn(expression));
+  const all = unknownArguments(configuration, resource);
+  const material = all.filter(([attribute]) => mayBeMaterial({ resource, attribute }));
+  return (material.length > 0 ? material : all).flatMap(([, expression]) => referencesIn(expression));
 }

@@ -4,9 +4,16 @@ import type { Configuration } from "../plan/configuration.ts";
 import { dependsOnInstance } from "../plan/expressions.ts";
 import type { ResourceChange } from "../plan/plan.ts";
 import { isDataSource } from "../plan/resources.ts";
-import { isUnknown, mayBeMaterial, type UnknownInputs, unknownReferences } from "./inputs.ts";
+import {
+  isUnknown,
+  mayBeMaterial,
+  oldValues,
+  type UnknownInputs,
+  unknownReferences,
+  waitsOnlyForAPlace,
+} from "./inputs.ts";
 import { Locals } from "./locals.ts";
-import { type Resolution, resolve } from "./references.ts";
+import { type Resolution, type ResourceAttribute, resolve } from "./references.ts";
 
 export interface Origins {
   /** Data sources whose read is put off until apply, though it need not be. */
@@ -32,7 +39,7 @@ export class OriginFinder {
     this.#locals = new Locals(configuration);
   }
 
-  /** Traces an argument of `resource` that held the values `old`. One in a dynamic block has no `references`. */
+  /** Traces an argument of `resource` that contained the values `old`. One in a dynamic block has no `references`. */
   find(resource: ResourceChange, references: string[] | undefined, old: string[] = []): Origins {
     const inputs = this.#inputsOf(resource, references, old);
     return cached(this.#origins, inputs, () => this.#trace(inputs));
@@ -45,10 +52,11 @@ export class OriginFinder {
     const queue = new Set([start]);
     for (const { attributes, byElimination } of queue) {
       if (byElimination && attributes.length > 0) origins.byElimination = true;
-      for (const { resource } of attributes) {
+      for (const input of attributes) {
+        const { resource } = input;
         if (visited.has(resource)) continue;
         visited.add(resource);
-        const next = this.#visit(resource, origins);
+        const next = this.#visit(input, origins);
         if (next) queue.add(next);
       }
     }
@@ -56,16 +64,21 @@ export class OriginFinder {
   }
 
   /** Adds the resource to `origins` if it is one, and gives those of its inputs that are to be traced in turn. */
-  #visit(resource: ResourceChange, origins: Origins): UnknownInputs | undefined {
+  #visit(input: ResourceAttribute, origins: Origins): UnknownInputs | undefined {
+    const { resource } = input;
     const references = unknownReferences(this.#configuration, resource);
     if (references.length === 0) {
       if (isDataSource(resource)) origins.deferredReads.add(resource);
       else origins.producers.add(resource);
       return undefined;
     }
-    const inputs = this.#inputsOf(resource, references, []);
+    const inputs = this.#inputsOf(resource, references, oldValues(input));
     if (!isDataSource(resource)) return inputs;
 
+    if (waitsOnlyForAPlace(this.#configuration, resource) && inputs.byElimination) {
+      origins.deferredReads.add(resource);
+      return undefined;
+    }
     // A data source that is given unknown material only passes it on, and no edit of its block would have it read
     // sooner. It is to blame only if it waits for something else, such as an id.
     const material = onlyMaterial(inputs);
@@ -77,9 +90,13 @@ export class OriginFinder {
   #inputsOf(resource: ResourceChange, references: string[] | undefined, old: string[]): UnknownInputs {
     if (!references) return this.#locals.possibleInputs([this.#configuration.moduleOf(resource)], resource, old);
     const resolved = this.#resolveUnknown(resource, references);
-    // When a visible reference explains the unknown value, a local beside it need not be unknown too.
-    if (resolved.attributes.length > 0) return resolved;
-    return this.#locals.possibleInputs(resolved.modulesWithLocals, resource, old);
+    // One expression, such as a map, may have an unknown id beside the material. The id then explains nothing.
+    const material = isDataSource(resource) ? resolved : onlyMaterial(resolved);
+    if (material.attributes.length > 0) return material;
+    const hidden =
+      resolved.modulesWithLocals.length > 0 && this.#locals.possibleInputs(resolved.modulesWithLocals, resource, old);
+    if (!hidden) return resolved;
+    return resolved.attributes.length === 0 || onlyMaterial(hidden).attributes.length > 0 ? hidden : resolved;
   }
 
   /** The keys of a map share one expression. So do the instances of a block, unless it uses `each` or `count`. */

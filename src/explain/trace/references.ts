@@ -13,7 +13,7 @@ export interface ResourceAttribute {
 
 export interface Resolution {
   attributes: ResourceAttribute[];
-  /** The modules in which a reference ends at a local. No plan holds the expression of a local. */
+  /** The modules in which a reference ends at a local. No plan contains the expression of a local. */
   modulesWithLocals: ModuleInstance[];
 }
 

@@ -14,7 +14,7 @@ import { OriginFinder, type Origins } from "./origins.ts";
 
 /** Thousands of reads can be behind one local, and each attribute would repeat them all. */
 const MOST_READS = 10;
-const BY_ELIMINATION = "it comes through a local or a dynamic block, which nothing else that is unknown can reach";
+const BY_ELIMINATION = "it comes through a local or a dynamic block, which no other unknown material can reach";
 
 export class UnknownValues {
   readonly #configuration: Configuration;
@@ -68,7 +68,7 @@ export class UnknownValues {
     return {
       verdict: "unknown",
       details: ["it is known only after apply, and the plan shows no deferred read or resource behind it"],
-      cure: "Look in its expression for a function such as timestamp or uuid.",
+      fix: "Look in its expression for a function such as timestamp or uuid.",
     };
   });
 
@@ -79,8 +79,8 @@ export class UnknownValues {
     const details = causes.map(({ detail }) => detail);
     if (deferredReads.size > MOST_READS) details.push(`and ${deferredReads.size - MOST_READS} more deferred reads`);
     if (byElimination) details.push(BY_ELIMINATION);
-    const cures = new Set(causes.map(({ cure }) => cure));
-    return { verdict: "deferred_read", details, cure: [...cures].join(" ") };
+    const fixes = new Set(causes.map(({ fix }) => fix));
+    return { verdict: "deferred_read", details, fix: [...fixes].join(" ") };
   }
 }
 
@@ -94,6 +94,6 @@ function madeDuringApply({ producers, deferredReads }: Origins): Judgement {
   return {
     verdict: "unknown",
     details: [`it is known only after apply, ${origin}`],
-    cure: `Check that the change of ${addressesOf(producers)} is wanted.`,
+    fix: `Check that the change of ${addressesOf(producers)} is wanted.`,
   };
 }

@@ -1,4 +1,4 @@
-// Hands the values of a changing resource to decode/, with the passwords that the resource holds.
+// Hands the values of a changing resource to decode/, with the passwords that the resource contains.
 import { decodeWithReport } from "../../decode/decode.ts";
 import type { RefusalCode } from "../../model/codes.ts";
 import { Refusal } from "../../model/errors.ts";
@@ -9,12 +9,12 @@ import type { Judgement } from "../diagnosis.ts";
 import { isObject, type JsonObject, stringsIn } from "../json.ts";
 import { type Attribute, attributesOf, hasChanged, nameOf } from "../plan/attributes.ts";
 import type { Change } from "../plan/plan.ts";
-import { formOf, isHash, mayHoldMaterial, SHORTEST_MATERIAL, textIn, unwrap } from "./encoding.ts";
+import { formOf, isHash, mayContainMaterial, SHORTEST_MATERIAL, textIn, unwrap } from "./encoding.ts";
 import { isMaterialName, isPasswordName, writeOnlyArgumentOf } from "./names.ts";
 import { hasStrongSign } from "./signs.ts";
 
-/** What the old, or the new, values of an attribute hold. */
-export interface DecodedValues extends Pick<Material, "certificates" | "keys" | "requests"> {
+/** What the old, or the new, values of an attribute contain. */
+export interface DecodedValues extends Pick<Material, "certificates" | "keys" | "requests" | "distrusted"> {
   values: string[];
   findings: FindingCode[];
   /** They look like material, and this is why they could not be read. */
@@ -30,19 +30,19 @@ export type Judgements = Map<DecodedAttribute, Judgement>;
 /** Each try costs a key derivation. */
 const MOST_PASSWORDS = 12;
 
-export const holdsMaterial = ({ certificates, keys, requests, refusal }: DecodedValues): boolean =>
-  certificates.length + keys.length + requests.length > 0 || refusal !== undefined;
+export const hasMaterial = ({ certificates, keys, requests, distrusted = [], refusal }: DecodedValues): boolean =>
+  certificates.length + keys.length + requests.length + distrusted.length > 0 || refusal !== undefined;
 
 /** Whether an attribute is about material, even where the plan hides its value. `siblings` are those of its block. */
 export function concernsMaterial(
   { attribute, before, after }: DecodedAttribute,
   siblings: DecodedAttribute[],
 ): boolean {
-  if (holdsMaterial(before) || holdsMaterial(after)) return true;
+  if (hasMaterial(before) || hasMaterial(after)) return true;
   const name = nameOf(attribute);
   if (!writeOnlyArgumentOf(name)) return isMaterialName(name) && before.values.some(isHash);
   // A write-only password counts only beside material, since it may as well be a database's.
-  return !isPasswordName(name) || siblings.some((sibling) => holdsMaterial(sibling.after));
+  return !isPasswordName(name) || siblings.some((sibling) => hasMaterial(sibling.after));
 }
 
 /** The values as one text. The items of a list each start a line, whether or not the one before ended its last. */
@@ -62,8 +62,8 @@ export function describeForm({ values: [first] }: DecodedValues): string {
   return encoding ? `${encoding} of ${content}` : content;
 }
 
-/** The attributes of every block in which something changes. */
-export async function decodeChange(change: Change): Promise<DecodedAttribute[]> {
+/** The attributes of every block in which something changes or, with `withUnchanged`, of all blocks. */
+export async function decodeChange(change: Change, withUnchanged = false): Promise<DecodedAttribute[]> {
   const attributes = attributesOf(change);
   const changingBlocks = new Set(attributes.filter(hasChanged).map(({ block }) => block));
 
@@ -75,10 +75,10 @@ export async function decodeChange(change: Change): Promise<DecodedAttribute[]> 
   });
   async function decodeSide(attribute: Attribute, side: Side): Promise<DecodedValues> {
     const values = attribute[side];
-    // A compressed value shows no sign of what it holds, so decode/ is asked about every long value that changes.
+    // A compressed value shows no sign of what it contains, so decode/ is asked about every long value that changes.
     const isChanged = hasChanged(attribute);
     const candidates = values.filter(
-      (value) => mayHoldMaterial(value) || (isChanged && value.length > SHORTEST_MATERIAL),
+      (value) => mayContainMaterial(value) || (isChanged && value.length > SHORTEST_MATERIAL),
     );
     if (candidates.length === 0) return { ...NOTHING, values };
     return { ...(await decodeValues(candidates, passwordsFor(attribute.parents[side]))), values };
@@ -86,7 +86,7 @@ export async function decodeChange(change: Change): Promise<DecodedAttribute[]> 
 
   const decoded: DecodedAttribute[] = [];
   for (const attribute of attributes) {
-    if (!changingBlocks.has(attribute.block)) continue;
+    if (!withUnchanged && !changingBlocks.has(attribute.block)) continue;
     decoded.push({
       attribute,
       before: await decodeSide(attribute, "before"),
@@ -104,7 +104,7 @@ export function passwordsIn(value: unknown): string[] {
 }
 
 const likeliestPasswords = (guesses: string[]): string[] =>
-  [...new Set(guesses)].filter((guess) => !mayHoldMaterial(guess)).slice(0, MOST_PASSWORDS);
+  [...new Set(guesses)].filter((guess) => !mayContainMaterial(guess)).slice(0, MOST_PASSWORDS);
 
 type Found = Omit<DecodedValues, "values">;
 
@@ -120,17 +120,17 @@ async function decodeValues(values: string[], passwords: string[]): Promise<Foun
     const isMaterial = reachedPem || hasSign() || values.some((value) => isRefusedMaterial(value, outcome.code));
     return isMaterial ? { ...NOTHING, refusal: outcome.code } : NOTHING;
   }
-  const { certificates, keys, requests, findings } = outcome;
+  const { certificates, keys, requests, distrusted = [], findings } = outcome;
   // decode/ does not read base64 that is joined to a word, for one. Its change must not pass for no change.
-  const isEmpty = certificates.length + keys.length + requests.length === 0;
+  const isEmpty = certificates.length + keys.length + requests.length + distrusted.length === 0;
   if (isEmpty && hasSign()) return { ...NOTHING, refusal: "no_material" };
-  return { certificates, keys, requests, findings: findings.map(({ code }) => code) };
+  return { certificates, keys, requests, distrusted, findings: findings.map(({ code }) => code) };
 }
 
 /** decode/ also refuses values that are no material at all: a large archive, or a token that starts like DER by chance. */
 function isRefusedMaterial(value: string, code: RefusalCode): boolean {
   if (code === "bad_password") return true;
-  if (!mayHoldMaterial(value)) return false;
+  if (!mayContainMaterial(value)) return false;
   const mayBeToken = formOf(value).content === "binary" && !value.startsWith("MII");
   return code !== "malformed" || !mayBeToken;
 }

@@ -10,7 +10,7 @@ export const SHORTEST_MATERIAL = 64;
 export interface Form {
   /** An encoding of the whole value. */
   encoding?: "base64" | "hex" | "percent-encoding";
-  /** `binary` is DER or a keystore. An `archive` is any other binary, which can hold more than material. */
+  /** `binary` is DER or a keystore. An `archive` is any other binary, which can contain more than material. */
   content: "PEM" | "JSON or YAML" | "XML" | "text" | "binary" | "archive";
 }
 
@@ -31,7 +31,7 @@ export function unwrap(value: string): Unwrapped | undefined {
   return undefined;
 }
 
-/** The text that an encoded value spells, if that may hold material. Otherwise the value itself. */
+/** The text that an encoded value spells, if that may contain material. Otherwise the value itself. */
 export function textIn(value: string): string {
   const bytes = unwrap(value)?.bytes;
   if (!bytes || bytes.includes(0)) return value;
@@ -39,7 +39,7 @@ export function textIn(value: string): string {
   return hasWeakSign(text) ? text : value;
 }
 
-export const mayHoldMaterial = (value: string): boolean => hasWeakSign(textIn(value));
+export const mayContainMaterial = (value: string): boolean => hasWeakSign(textIn(value));
 
 /** Older providers keep only a SHA-1 or SHA-256 of a value in the state. */
 export const isHash = (value: string): boolean => /^(?:[0-9a-f]{40}|[0-9a-f]{64})$/.test(value);
@@ -48,7 +48,7 @@ const isXml = (text: string): boolean => /^\s*<[?!A-Za-z]/.test(text) && text.tr
 
 export const isKeystore = (bytes: Buffer): boolean => /^(?:feedfeed|cececece)/.test(bytes.toString("hex", 0, 4));
 
-/** The structure of a JSON or YAML value that may hold material. */
+/** The structure of a JSON or YAML value that may contain material. */
 export function documentIn(value: string): object | undefined {
   const text = textIn(value);
   if (!hasWeakSign(text) || unwrap(text) || isXml(text)) return undefined;

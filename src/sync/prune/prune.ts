@@ -178,5 +178,5 @@ async function remove({ store, state, options }: Pruning, { version }: Version) 
 
 /** For `keepVersions`. */
 export function pruneDestinations(sync: PlannedSync["sync"], _inputs: unknown, options: PruneOptions, engine: Engine) {
-  return pruneSync({ sync, after: [], shardKey: sync.name }, options, engine);
+  return pruneSync({ sync, after: [], shardKey: sync.name } as never, options, engine);
 }

@@ -6,6 +6,7 @@ import { selectSyncs } from "../../src/cli/select.ts";
 import { loadConfig } from "../../src/config/load.ts";
 import { runPass } from "../../src/schedule/pass.ts";
 import { SyncQueue } from "../../src/schedule/queue.ts";
+import { IMPORT_TAG, importRecord } from "../../src/stores/acm/snapshot.ts";
 import { chainRecordOf } from "../../src/stores/certificates/chain-record.ts";
 import { connect } from "../../src/sync/connect.ts";
 import { countOutcomes } from "../../src/sync/result.ts";
@@ -48,7 +49,11 @@ async function measure(server, current, renewed) {
   deliver(current);
   for (const [number, leaf] of current.entries()) {
     const tags = type === "azure-certificates" ? { "certcanon-chain": chainRecordOf([leaf.der, issuing.der]) } : {};
-    server.put(`site${number}`, setOf(leaf, issuing), tags);
+    const id = server.put(`site${number}`, setOf(leaf, issuing), tags);
+    if (type !== "acm") continue;
+    // As an import of ours leaves it.
+    const ImportedAt = new Date(server.secrets.get(id).imports[0].at);
+    server.tags(id)[IMPORT_TAG] = importRecord(setOf(leaf, issuing), { ImportedAt });
   }
 
   const config = await loadConfig(join(folder, "certcanon.yaml"));
@@ -68,7 +73,7 @@ async function measure(server, current, renewed) {
     const each = (server.calls.length - callsBefore) / count;
     const seconds = (clock.now() - startedAt) / 1000;
     const waiting = `${seconds.toFixed(0)} s of waiting`;
-    return { each, text: `${each.toFixed(3)} calls for each certificate ${outcome}, ${waiting}` };
+    return { each, seconds, text: `${each.toFixed(3)} calls for each certificate ${outcome}, ${waiting}` };
   }
 
   const cold = await pass("unchanged", COUNT);
@@ -78,7 +83,9 @@ async function measure(server, current, renewed) {
   await connection.stores.close();
   restore();
 
-  report(`${type}, cold idle pass over 1,000`, cold.text, "about 2 calls at most", cold.each < 2.1);
+  const [coldTarget, isColdMet] =
+    type === "acm" ? ["under 30 s", cold.seconds < 30] : ["about 2 calls at most", cold.each < 2.1];
+  report(`${type}, cold idle pass over 1,000`, cold.text, coldTarget, isColdMet);
   const [target, isMet] =
     cold.each > 1 ? ["fewer calls", later.each < cold.each] : ["no more", later.each <= cold.each];
   report(`${type}, the daemon's next pass`, later.text, target, isMet);

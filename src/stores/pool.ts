@@ -3,6 +3,10 @@ import type { StoreEntry } from "./registry.ts";
 import type { Store } from "./store.ts";
 
 export type OpenStore = (entry: StoreEntry) => Promise<Store>;
+type Connect = (entry: StoreEntry, memory: Map<string, unknown>) => Promise<Store>;
+
+/** What `callStore` has under way on each store. */
+const callsUnderWay = new WeakMap<Store, Set<Promise<unknown>>>();
 
 /** Calls a secret's store, and puts the secret's name before any error message. */
 export async function callStore<T>(
@@ -11,7 +15,7 @@ export async function callStore<T>(
   call: (store: Store) => Promise<T>,
 ): Promise<T> {
   try {
-    return await call(await open(store));
+    return await tracked(await open(store), call);
   } catch (error) {
     const secret = `${store.name}:${name || "."}`;
     if (error instanceof Refusal) throw new Refusal(error.code, `${secret}: ${error.message}`);
@@ -19,22 +23,38 @@ export async function callStore<T>(
   }
 }
 
+async function tracked<T>(store: Store, call: (store: Store) => Promise<T>): Promise<T> {
+  const calls = callsUnderWay.get(store) ?? new Set();
+  callsUnderWay.set(store, calls);
+  const result = call(store);
+  calls.add(result);
+  try {
+    return await result;
+  } finally {
+    calls.delete(result);
+  }
+}
+
 /** Opens each store when it is first used, and keeps it open until it is closed here. */
 export class StorePool {
-  readonly #connect: OpenStore;
+  readonly #connect: Connect;
+  /** By backend. */
+  readonly #memories = new Map<string, Map<string, unknown>>();
   readonly #stores = new Map<StoreEntry, Promise<Store>>();
   #inUse?: ReadonlySet<StoreEntry>;
 
-  constructor(connect: OpenStore) {
+  constructor(connect: Connect) {
     this.#connect = connect;
   }
 
   readonly open: OpenStore = (entry) => {
     const known = this.#stores.get(entry);
     if (known) return known;
-    const store = this.#connect(entry);
+    const memory = this.#memories.get(entry.backend) ?? new Map();
+    this.#memories.set(entry.backend, memory);
+    const store = this.#connect(entry, memory);
     this.#stores.set(entry, store);
-    // What kept it from opening, such as a missing CA file, may be cured before the next use.
+    // What kept it from opening, such as a missing CA file, may be fixed before the next use.
     store.catch(() => this.#stores.delete(entry));
     return store;
   };
@@ -56,7 +76,7 @@ export class StorePool {
         replaced.push(opening);
       }
     }
-    return () => closeAll([...replaced, ...this.#takeOut((entry) => !this.#inUse?.has(entry))]);
+    return () => closeAll([...replaced, ...this.#takeOut((entry) => !this.#inUse?.has(entry))].map(whenIdle));
   }
 
   close(): Promise<void> {
@@ -68,6 +88,14 @@ export class StorePool {
     for (const [entry] of taken) this.#stores.delete(entry);
     return taken.map(([, store]) => store);
   }
+}
+
+/** A run of the old config may have begun since the reload. It opens the store anew for its next call. */
+async function whenIdle(opening: Promise<Store>): Promise<Store> {
+  const store = await opening;
+  const calls = () => callsUnderWay.get(store) ?? new Set();
+  while (calls().size) await Promise.allSettled(calls());
+  return store;
 }
 
 /** A store that fails to close has nothing left to lose. */

@@ -19,6 +19,11 @@ export interface Present extends Readable {
   id?: string;
   /** Whether certcanon made this object or wrote this version. Undefined where the store cannot tell. */
   isOurs?: boolean;
+  /**
+   * Only from a `peek` with `mayOmitContent`, and then `content` is empty. Gives the whole snapshot, which costs no
+   * call if the stored certificates are all among `known`, each as DER.
+   */
+  complete?(known: Buffer[]): Promise<Present>;
   /** Of a file: every user of the machine can read it. */
   isWorldReadable?: boolean;
 }
@@ -190,7 +195,7 @@ export interface Changes {
   /** Where a read can be stale: a second look, as sure as the store allows, for a version newer than this one. */
   isSuperseded?(name: string, snapshot: Present): Promise<boolean>;
   /** Reads many secrets at once. It may be stale or leave names out, so no write rests on it. */
-  peek?(names: string[]): Promise<Map<string, Snapshot>>;
+  peek?(names: string[], options?: { mayOmitContent?: boolean }): Promise<Map<string, Snapshot>>;
   /** A token that changes whenever what lies at `name`, or one of its marks, may have. */
   stamp?(name: string, skip?: (path: string) => boolean): Promise<string | undefined>;
   /** Reports every change after this call, and gives the function that ends the watch. */
@@ -256,6 +261,8 @@ export interface StoreContext {
   sleep?: Sleep;
   /** Replaces the time of day, likewise. */
   now?(): number;
+  /** Kept for the process's life, and shared by every store that reaches the same secrets, whatever its options. */
+  memory?: Map<string, unknown>;
   /** The process serves requests and lives on, so no call may block it, and credentials are kept fresh. */
   isDaemon?: boolean;
 }

@@ -10,8 +10,6 @@ export interface NameRule {
 /** What a certificate service refuses to import. */
 export interface ImportLimits {
   rules: Rule[];
-  /** A renewal must have the type and size of key that the stored certificate has. */
-  keepsKeyAlgorithm?: boolean;
 }
 
 /** What the core knows of a kind of store, without loading its SDK. */

@@ -23,7 +23,10 @@ test("a name keeps its ARN and its tag across rotations, and only a rotation imp
 
   expect(await served(id)).toBe(renewed.pem);
   const { Tags } = await client.listTagsForCertificate({ CertificateArn: id });
-  expect(Tags).toEqual([{ Key: "certcanon:name", Value: "shop" }]);
+  expect(Tags).toEqual([
+    { Key: "certcanon:name", Value: "shop" },
+    { Key: "certcanon:import", Value: expect.any(String) },
+  ]);
 });
 
 test("an ARN takes over what somebody else imported", async () => {

@@ -1,9 +1,9 @@
 import * as sdk from "@aws-sdk/client-acm";
 import { type AwsError, clientConfig, explainAws } from "../aws/access.ts";
-import type { PemSet } from "../certificates/content.ts";
-import type { Tags } from "../certificates/tags.ts";
+import type { PemSet, Tags } from "../certificates/content.ts";
 import type { Sleep } from "../store.ts";
 import { caller, type Operation, type Quota } from "../transport/calls.ts";
+import { isLoopback } from "../transport/endpoint.ts";
 import { codeWord, Failure } from "../transport/failure.ts";
 import type { AcmOptions } from "./definition.ts";
 
@@ -86,6 +86,12 @@ export async function certificateManager(options: AcmOptions, sleep?: Sleep) {
     async tags(CertificateArn: string): Promise<Tags> {
       const { Tags = [] } = await call(LIST_TAGS, (http) => client.listTagsForCertificate({ CertificateArn }, http));
       return Object.fromEntries(Tags.map(({ Key, Value = "" }) => [Key, Value]));
+    },
+
+    /** An `endpoint` serves ACM alone, unless it is an emulator's. Its user may want no call to go elsewhere. */
+    async tagsOfAllWith(tag: string): Promise<Map<string, Tags>> {
+      if (options.endpoint && !isLoopback(options.endpoint)) return new Map();
+      return (await import("./tag-index.ts")).tagsFromIndex(options, tag, sleep);
     },
 
     /** Each call makes another certificate, and gives its ARN. */

@@ -17,7 +17,7 @@ export const acm = defineStore({
     holds: "certificate",
     hasCompareAndSwap: false,
     maxBytes: 2 * MIB,
-    importLimits: { rules: rulesOf("aws-acm"), keepsKeyAlgorithm: true },
+    importLimits: { rules: rulesOf("aws-acm") },
     name: {
       pattern: /^(arn:[\w-]+:acm:[\w-]+:\d+:certificate\/[\w-]+|(?!arn:|aws:)[\w.:/=+@-]{1,256})$/,
       rule: "a certificate's ARN, or up to 256 letters, digits and _.:/=+@-",

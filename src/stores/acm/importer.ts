@@ -1,15 +1,14 @@
-import { X509Certificate } from "node:crypto";
 import { setTimeout as realSleep } from "node:timers/promises";
 import PQueue from "p-queue";
-import { Refusal, StoreError } from "../../model/errors.ts";
-import { areSame, certificatesIn, type PemSet, toFields } from "../certificates/content.ts";
-import type { Tags } from "../certificates/tags.ts";
+import { StoreError } from "../../model/errors.ts";
+import type { Tags } from "../certificates/content.ts";
+import { areSame, certificatesIn, notValidNow, type PemSet, toFields, validityOf } from "../certificates/content.ts";
 import type { Sleep, StoreContext, StoreWarning, WriteResult } from "../store.ts";
 import { outcomeOf } from "../transport/calls.ts";
 import { ignoreStoreError, instead, isFailure } from "../transport/failure.ts";
-import type { Api } from "./api.ts";
+import type { Api, Summary } from "./api.ts";
 import { type Entry, type Inventory, NAME_TAG } from "./inventory.ts";
-import { type AcmPresent, versionOf } from "./snapshot.ts";
+import { type AcmPresent, IMPORT_TAG, importRecord, versionOf } from "./snapshot.ts";
 
 /** The pause before each look for a first import in ACM's list. */
 const LISTING_PAUSES_MS = [0, 1000, 2000, 4000, 6000, 8000];
@@ -37,14 +36,15 @@ export class Importer {
   readonly #now: () => number;
   /** ACM takes one import a second. Imports queue here, so that each looks at ACM only when its turn has come. */
   readonly #turns = new PQueue({ concurrency: 1 });
-  /** When each first import was sent that no listing has shown yet. */
-  readonly #unlisted = new Map<string, number>();
+  /** When each first import was sent that no listing has shown yet. It outlasts a change of the store's options. */
+  readonly #unlisted: Map<string, unknown>;
 
-  constructor(api: Api, inventory: Inventory, { sleep = realSleep, now = Date.now }: StoreContext) {
+  constructor(api: Api, inventory: Inventory, { sleep = realSleep, now = Date.now, memory = new Map() }: StoreContext) {
     this.#api = api;
     this.#inventory = inventory;
     this.#sleep = sleep;
     this.#now = now;
+    this.#unlisted = memory;
   }
 
   async importFirst(name: string, set: PemSet, otherTags: Tags = {}): Promise<WriteResult> {
@@ -59,6 +59,7 @@ export class Importer {
       throw unconfirmed();
     }
     const ours = copies.find(({ summary }) => summary.CertificateArn === result.id);
+    await this.#recordImport(set, ours?.summary);
     const warnings = copies.length ? [] : [UNLISTED];
     if (copies.length > 1) warnings.push({ code: "import_duplicated", message: describeCopies(copies) });
     const version = versionOf(set.certificate, ours?.summary.ImportedAt ?? new Date(this.#now()));
@@ -74,22 +75,26 @@ export class Importer {
 
     await this.#restoreTags(base).catch(ignoreStoreError);
     const summary = await this.#api.describe(base.id).catch(ignoreStoreError);
+    // A certificate that is named by its ARN may be Terraform's, which would see a new tag as drift.
+    if (NAME_TAG in base.tags) await this.#recordImport(set, summary);
     return { ...result, version: versionOf(set.certificate, summary?.ImportedAt ?? new Date(this.#now())) };
   }
 
-  /** `allow` and `--force` lift our own guards on a leaf's dates, but not ACM's. */
-  #checkDates({ certificate }: PemSet): void {
-    const { validFrom, validTo } = new X509Certificate(certificate);
-    if (Date.parse(validFrom) <= this.#now() && this.#now() <= Date.parse(validTo)) return;
-    throw new Refusal(
-      "consumer_would_reject",
-      "ACM imports a certificate only while it is valid. Deliver a valid one.",
-    );
+  #checkDates(set: PemSet): void {
+    const { notBefore, notAfter } = validityOf(set);
+    if (this.#now() < notBefore || notAfter < this.#now())
+      throw notValidNow("ACM imports a certificate only while it is valid");
+  }
+
+  /** The tag only saves calls, so the import stands without it. */
+  async #recordImport(set: PemSet, summary: Summary | undefined): Promise<void> {
+    const record = summary && importRecord(set, summary);
+    if (record) await this.#api.addTags(summary.CertificateArn, { [IMPORT_TAG]: record }).catch(ignoreStoreError);
   }
 
   async #sendFirst(name: string, set: PemSet, tags: Tags): Promise<WriteResult> {
     if ((await this.#inventory.find(name)).length) return { outcome: "conflict" };
-    const earlier = this.#unlisted.get(name) ?? -Infinity;
+    const earlier = Number(this.#unlisted.get(name) ?? -Infinity);
     if (this.#now() - earlier < MINUTES_BETWEEN_FIRST_IMPORTS * 60_000) throw unconfirmed();
 
     const id = await this.#api.importNew(set, tags).catch(instead(undefined, "interrupted", "timeout"));

@@ -1,6 +1,6 @@
-import type { Tags } from "../certificates/tags.ts";
+import type { Tags } from "../certificates/content.ts";
 import type { Present } from "../store.ts";
-import { instead } from "../transport/failure.ts";
+import { ignoreStoreError, instead } from "../transport/failure.ts";
 import type { Api, Summary } from "./api.ts";
 
 export const NAME_TAG = "certcanon:name";
@@ -26,6 +26,8 @@ const TAGS_LIFE_MS = 6 * 3_600_000;
 const NEW_FOR_MS = 600_000;
 /** Enough to use the quota from far away, and few enough for other reads to get their turn. */
 const TAG_READS_AT_ONCE = 4;
+/** The tags of so few take about a second to read singly. */
+const FEW = 10;
 
 const nameOf = ({ tags }: Entry): string | undefined => tags?.[NAME_TAG];
 export const isImported = ({ Type = "IMPORTED" }: Summary): boolean => Type === "IMPORTED";
@@ -37,6 +39,7 @@ export class Inventory {
   readonly #now: () => number;
   readonly #entries = new Map<string, Entry>();
   #unsentListing?: Promise<void>;
+  #index?: { startedAt: number; done: Promise<void> };
   #hasListed = false;
 
   constructor(api: Api, now: () => number) {
@@ -129,9 +132,31 @@ export class Inventory {
   }
 
   async #readTagsOfImported(): Promise<Set<Entry>> {
-    const due = [...this.#entries.values()].filter((entry) => isImported(entry.summary) && !this.hasCurrentTags(entry));
+    const unread = () =>
+      [...this.#entries.values()].filter((entry) => isImported(entry.summary) && !this.hasCurrentTags(entry));
+    if (unread().length > FEW) await this.#readIndex();
+    const due = unread();
     await this.readTags(due);
     return new Set(due);
+  }
+
+  /**
+   * Takes the tags of named certificates from the tagging API. That can be stale, so it never shows that a name is free,
+   * and `find` reads a certificate's own tags again. Without the permission, each certificate's tags are read singly.
+   */
+  #readIndex(): Promise<void> {
+    const read = async () => {
+      const index = await this.#api.tagsOfAllWith(NAME_TAG).catch(ignoreStoreError);
+      for (const [arn, tags] of index ?? []) {
+        const entry = this.#entries.get(arn);
+        if (entry && !this.hasCurrentTags(entry))
+          Object.assign(entry, { tags, tagsReadAt: this.#now(), snapshot: undefined });
+      }
+    };
+    if (!this.#index || this.#now() - this.#index.startedAt > NEW_FOR_MS) {
+      this.#index = { startedAt: this.#now(), done: read() };
+    }
+    return this.#index.done;
   }
 
   /**

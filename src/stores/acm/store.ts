@@ -1,6 +1,5 @@
 import { Refusal, StoreError } from "../../model/errors.ts";
-import { pemSetIn } from "../certificates/content.ts";
-import { tagsOfNew } from "../certificates/tags.ts";
+import { pemSetIn, tagsOfNew } from "../certificates/content.ts";
 import type { Snapshot, Store, StoreContext } from "../store.ts";
 import { checkedName } from "../traits.ts";
 import { ignoreStoreError, instead, mayNotCreate } from "../transport/failure.ts";
@@ -8,7 +7,7 @@ import { certificateManager } from "./api.ts";
 import { type AcmOptions, acm } from "./definition.ts";
 import { describeCopies, Importer } from "./importer.ts";
 import { type Entry, Inventory } from "./inventory.ts";
-import { type AcmPresent, readEntry } from "./snapshot.ts";
+import { type AcmPresent, readEntry, withoutContent } from "./snapshot.ts";
 
 const HOLD_TAG = "certcanon:hold";
 const NO_SUCH_ARN = "does not exist; check the ARN, the account and the store's region";
@@ -35,7 +34,7 @@ export async function open(options: AcmOptions, context: StoreContext): Promise<
   }
 
   /** Puts in what the last listing is sure of. Of the rest, the direct read that follows tells. */
-  async function peekInto(found: Map<string, Snapshot>, names: string[]): Promise<void> {
+  async function peekInto(found: Map<string, Snapshot>, names: string[], mayOmitContent: boolean): Promise<void> {
     await inventory.list();
     const byName = names.every(isArn) ? undefined : await inventory.byName();
 
@@ -43,7 +42,8 @@ export async function open(options: AcmOptions, context: StoreContext): Promise<
       const [entry, copy] = isArn(name) ? [inventory.get(name)] : (byName?.get(name) ?? []);
       if (!entry?.isListed || copy) return;
       if (!inventory.hasCurrentTags(entry)) await inventory.readTags([entry]);
-      const snapshot = entry.snapshot ?? (await readEntry(api, entry).catch(instead(undefined, "missing", "denied")));
+      const known = entry.snapshot ?? (mayOmitContent ? withoutContent(api, entry) : undefined);
+      const snapshot = known ?? (await readEntry(api, entry).catch(instead(undefined, "missing", "denied")));
       if (snapshot) found.set(name, snapshot);
     }
     for (let start = 0; start < names.length; start += READS_AT_ONCE) {
@@ -70,9 +70,9 @@ export async function open(options: AcmOptions, context: StoreContext): Promise<
     },
 
     changes: {
-      async peek(names) {
+      async peek(names, { mayOmitContent = false } = {}) {
         const found = new Map<string, Snapshot>();
-        await peekInto(found, names).catch(ignoreStoreError);
+        await peekInto(found, names, mayOmitContent).catch(ignoreStoreError);
         return found;
       },
     },

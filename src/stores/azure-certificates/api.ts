@@ -1,7 +1,6 @@
 import { CertificateClient, type KeyVaultCertificateWithPolicy } from "@azure/keyvault-certificates";
 import { collect, explainAzure, keyVaultAccess } from "../azure/access.ts";
-import type { PemSet } from "../certificates/content.ts";
-import type { Tags } from "../certificates/tags.ts";
+import type { PemSet, Tags } from "../certificates/content.ts";
 import type { Sleep } from "../store.ts";
 import { checkedName } from "../traits.ts";
 import { caller, type Operation } from "../transport/calls.ts";
@@ -24,6 +23,8 @@ const IMPORT: Operation = {
   writes: true,
 };
 
+export type Api = Awaited<ReturnType<typeof keyVaultCertificates>>;
+
 /** The Key Vault calls that we make. None reads the secret with the key, and an import always follows a read. */
 export async function keyVaultCertificates(options: AzureCertificatesOptions, sleep?: Sleep) {
   const call = caller({ timeoutSeconds: options.timeoutSeconds, explain, sleep });
@@ -43,8 +44,13 @@ export async function keyVaultCertificates(options: AzureCertificatesOptions, sl
       return call(IMPORT, (abortSignal) => client.importCertificate(named(name), file, { ...settings, abortSignal }));
     },
 
-    setTags: (name: string, version: string, tags: Tags) =>
-      call(UPDATE, (abortSignal) => client.updateCertificateProperties(named(name), version, { tags, abortSignal })),
+    update: (name: string, version: string, changes: { tags?: Tags; enabled?: boolean }) =>
+      call(UPDATE, (abortSignal) =>
+        client.updateCertificateProperties(named(name), version, { ...changes, abortSignal }),
+      ),
+    getVersion: (name: string, version: string) =>
+      call(GET, (abortSignal) => client.getCertificateVersion(named(name), version, { abortSignal })),
+    versions: (name: string) => collect(client.listPropertiesOfCertificateVersions(named(name)), LIST),
     list: () => collect(client.listPropertiesOfCertificates(), LIST),
     close,
   };

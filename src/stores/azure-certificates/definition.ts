@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { keys } from "../../consumers/limits.ts";
+import { keys, mostSubjectCharacters } from "../../consumers/limits.ts";
 import { MIB } from "../../model/limits.ts";
 import { azure } from "../azure/definition.ts";
 import { defineStore } from "../definition.ts";
@@ -13,8 +13,11 @@ export const azureCertificates = defineStore({
     holds: "certificate",
     hasCompareAndSwap: false,
     caseInsensitive: true,
+    removal: "disabled",
     maxBytes: MIB,
-    importLimits: { rules: [keys([2048, 3072, 4096], ["P-256", "P-384", "P-521", "secp256k1"])] },
+    importLimits: {
+      rules: [keys([2048, 3072, 4096], ["P-256", "P-384", "P-521", "secp256k1"]), mostSubjectCharacters(200)],
+    },
     name: azure.traits.name,
     respell: azure.traits.respell,
   },

@@ -36,8 +36,9 @@ const toPfx = ({ certificate, chain, privateKey }: PemSet): Buffer =>
 
 function generatedPolicy(policy: CertificatePolicy, { privateKey }: PemSet) {
   const names = policy.subjectAlternativeNames;
+  const key = keyOf(privateKey, policy);
   return {
-    keyProperties: { exportable: policy.exportable, reuseKey: policy.reuseKey, ...keyOf(privateKey, policy) },
+    keyProperties: { exportable: policy.exportable, reuseKey: policy.reuseKey, ...key },
     x509CertificateProperties: {
       subject: policy.subject,
       subjectAlternativeNames: names && {
@@ -48,7 +49,7 @@ function generatedPolicy(policy: CertificatePolicy, { privateKey }: PemSet) {
         ipAddresses: names.ipAddresses,
       },
       ekus: policy.enhancedKeyUsage,
-      keyUsage: policy.keyUsage,
+      keyUsage: usagesFor(key.keyType, policy),
       validityInMonths: policy.validityInMonths,
     },
     lifetimeActions: policy.lifetimeActions?.map(({ action, lifetimePercentage, daysBeforeExpiry }) => ({
@@ -62,6 +63,15 @@ function generatedPolicy(policy: CertificatePolicy, { privateKey }: PemSet) {
     },
     attributes: { enabled: policy.enabled },
   };
+}
+
+/**
+ * Key Vault derives a key's operations from the usages, and rejects an EC key that is to encrypt. The usages of another
+ * type of key say nothing about this one, so then none are sent.
+ */
+function usagesFor(keyType: string, { keyType: earlierType, keyUsage }: CertificatePolicy) {
+  if (keyType !== earlierType) return undefined;
+  return keyType.startsWith("EC") ? keyUsage?.filter((usage) => !usage.endsWith("Encipherment")) : keyUsage;
 }
 
 /** A policy must describe the key that comes with it, which a renewal may have changed. It stays in an HSM if it was. */

@@ -3,14 +3,24 @@ import { armor } from "../../decode/text/pem.ts";
 import { Refusal, StoreError } from "../../model/errors.ts";
 import { DELETED } from "../azure/access.ts";
 import { CHAIN_RECORD, chainRecordOf } from "../certificates/chain-record.ts";
-import { certificatesIn, pemSetIn, toFields } from "../certificates/content.ts";
-import { type Tags, tagsOfNew, withTag } from "../certificates/tags.ts";
+import {
+  certificatesIn,
+  notValidNow,
+  pemSetIn,
+  type Tags,
+  tagsOfNew,
+  textField,
+  toFields,
+  validityOf,
+  withTag,
+} from "../certificates/content.ts";
 import type { Present, Snapshot, Store, StoreContext } from "../store.ts";
 import { outcomeOf } from "../transport/calls.ts";
 import { ignoreStoreError, instead, mayNotCreate } from "../transport/failure.ts";
 import { joinUrl } from "../transport/http.ts";
 import { keyVaultCertificates } from "./api.ts";
 import type { AzureCertificatesOptions } from "./definition.ts";
+import { disableVersion, listVersions } from "./versions.ts";
 
 const CHAIN_TAG = "certcanon-chain";
 const HOLD_TAG = "certcanon-hold";
@@ -28,20 +38,27 @@ const hasRoomForRecord = (tags: Tags = {}): boolean => CHAIN_TAG in tags || Obje
 const versionOf = (certificate?: KeyVaultCertificateWithPolicy) => certificate?.properties.version;
 
 /** Key Vault has no compare-and-swap, so a write looks again just before. Tags belong to a version, and are carried over. */
-export async function open(options: AzureCertificatesOptions, { sleep }: StoreContext): Promise<Store> {
+export async function open(options: AzureCertificatesOptions, { sleep, now = Date.now }: StoreContext): Promise<Store> {
   const api = await keyVaultCertificates(options, sleep);
   const getNewest = (name: string) => api.get(name).catch(instead(undefined, "missing"));
   /** With no version, so that it stays across rotations. */
   const idOf = (name: string) => joinUrl(options.url, `certificates/${name}`);
 
   function toSnapshot(name: string, { cer, properties }: KeyVaultCertificateWithPolicy): AzurePresent | Snapshot {
-    const { version = "", enabled, tags } = properties;
+    const { version = "", enabled, tags, createdOn } = properties;
     if (!cer?.length || enabled === false) return { state: "blocked", reason: UNUSABLE };
     const content = toFields({
       certificate: armor("CERTIFICATE", Buffer.from(cer)),
       [CHAIN_RECORD]: hasRoomForRecord(tags) ? (tags?.[CHAIN_TAG] ?? "") : undefined,
     });
-    return { state: "present", version, content, id: idOf(name), hold: tags?.[HOLD_TAG] };
+    return {
+      state: "present",
+      version,
+      content,
+      id: idOf(name),
+      writtenAt: createdOn?.getTime(),
+      hold: tags?.[HOLD_TAG],
+    };
   }
 
   return {
@@ -56,6 +73,8 @@ export async function open(options: AzureCertificatesOptions, { sleep }: StoreCo
     async write(name, { content, base }) {
       const baseVersion = base.state === "present" ? base.version : undefined;
       if (baseVersion === undefined && !options.create) throw mayNotCreate();
+      const set = pemSetIn(content);
+      if (validityOf(set).notAfter < now()) throw notValidNow("Key Vault imports no certificate that has expired");
       const newest = await getNewest(name);
       if (versionOf(newest) !== baseVersion) return { outcome: "conflict" };
 
@@ -65,7 +84,7 @@ export async function open(options: AzureCertificatesOptions, { sleep }: StoreCo
         CHAIN_TAG,
         hasRoomForRecord(kept) ? chainRecordOf(certificatesIn(content)) : undefined,
       );
-      const imported = api.import(name, pemSetIn(content), tags, newest);
+      const imported = api.import(name, set, tags, newest);
       const result = await outcomeOf(
         imported.then((ours) => ({ outcome: "written", version: versionOf(ours) ?? "", id: idOf(name) })),
       );
@@ -81,12 +100,27 @@ export async function open(options: AzureCertificatesOptions, { sleep }: StoreCo
       return names.filter((name) => name.toLowerCase().startsWith(prefix.toLowerCase()));
     },
 
+    versions: {
+      list: (name) => listVersions(api, name),
+      remove: (name, version) => disableVersion(api, name, version),
+
+      async read(name, version) {
+        // Other text would be another path: the empty one is the current version's.
+        if (!/^[0-9a-f]{32}$/i.test(version)) return undefined;
+        const found = await api.getVersion(name, version).catch(instead(undefined, "missing", "blocked"));
+        const snapshot = found && toSnapshot(name, found);
+        if (snapshot?.state !== "present") return undefined;
+        // The chain's record is no part of the value, and matters only for the current version.
+        return { ...snapshot, content: toFields({ certificate: textField(snapshot.content, "certificate") }) };
+      },
+    },
+
     marks: {
       readHold: async (_name, current) => (current as AzurePresent).hold,
 
       async writeHold(name, mark) {
         const { version = "", tags } = (await api.get(name)).properties;
-        if (tags?.[HOLD_TAG] !== mark) await api.setTags(name, version, withTag(tags, HOLD_TAG, mark));
+        if (tags?.[HOLD_TAG] !== mark) await api.update(name, version, { tags: withTag(tags, HOLD_TAG, mark) });
       },
     },
 

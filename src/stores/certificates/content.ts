@@ -1,4 +1,7 @@
-// The content of a certificate service: the fields of format `json` on the way in, and their public part on the way out.
+// What the certificate services share. Their content is the fields of format `json` on the way in, and the public part
+// of those on the way out.
+import { X509Certificate } from "node:crypto";
+import { Refusal } from "../../model/errors.ts";
 import { type Content, type Fields, fieldsOf, fieldValue } from "../../model/fields.ts";
 
 /** What an import sends, each part as PEM. The key is PKCS#8. */
@@ -39,3 +42,25 @@ export const certificatesIn = (content: Content | undefined): Buffer[] => [
 ];
 
 export const areSame = (these: Buffer[], those: Buffer[]): boolean => Buffer.concat(these).equals(Buffer.concat(those));
+
+/** When the leaf of a set is valid. */
+export function validityOf({ certificate }: PemSet): { notBefore: number; notAfter: number } {
+  const { validFrom, validTo } = new X509Certificate(certificate);
+  return { notBefore: Date.parse(validFrom), notAfter: Date.parse(validTo) };
+}
+
+/** `allow` and `--force` lift our own guards on a leaf's dates, but not a service's. */
+export const notValidNow = (rule: string): Refusal =>
+  new Refusal("consumer_would_reject", `${rule}. Deliver a valid one.`);
+
+export type Tags = Record<string, string>;
+
+/** The same tags, with this one set or, for no value, taken out. */
+export function withTag(tags: Tags | null | undefined, key: string, value: string | undefined): Tags {
+  const { [key]: _, ...others } = tags ?? {};
+  return value === undefined ? others : { ...others, [key]: value };
+}
+
+/** The tags that a store's `create` option gives to a new certificate. */
+export const tagsOfNew = (create: boolean | { tags?: Tags }): Tags | undefined =>
+  typeof create === "object" ? create.tags : undefined;

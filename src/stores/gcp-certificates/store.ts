@@ -1,20 +1,21 @@
 import { armor } from "../../decode/text/pem.ts";
 import { isoTime } from "../../model/text.ts";
-import { areSame, certificatesIn, dersIn, pemSetIn, toFields } from "../certificates/content.ts";
-import { withTag } from "../certificates/tags.ts";
+import { areSame, certificatesIn, dersIn, pemSetIn, toFields, withTag } from "../certificates/content.ts";
 import type { Present, Snapshot, Store, StoreContext } from "../store.ts";
 import { outcomeOf } from "../transport/calls.ts";
 import { ignoreStoreError, instead, mayNotCreate } from "../transport/failure.ts";
 import { type Certificate, certificateManager } from "./api.ts";
 import type { GcpCertificatesOptions } from "./definition.ts";
 
-const HOLD_LABEL = "certcanon-hold";
+/** A label has at most 63 characters, so a hold goes on from one to the next. */
+const HOLD_LABELS = ["certcanon-hold", "certcanon-hold-2", "certcanon-hold-3"];
 const MANAGED = "Google issues and renews this certificate itself. Name a self-managed one, or a new one.";
 
 interface GcpPresent extends Present {
   hold: string | undefined;
 }
 
+const holdOf = ({ labels }: Certificate) => HOLD_LABELS.map((label) => labels?.[label] ?? "").join("") || undefined;
 const nameOf = ({ name }: Certificate): string => name?.split("/").at(-1) ?? "";
 
 /** Certificate Manager has no versions, so the time of the last change stands for one. */
@@ -32,8 +33,9 @@ export function open(options: GcpCertificatesOptions, { sleep }: StoreContext): 
       version: versionOf(stored),
       content: toFields({ certificate, chain: certificate && chain.join("") }),
       id: api.idOf(name),
+      writtenAt: Date.parse(versionOf(stored)),
       unwritable: stored.managed ? MANAGED : undefined,
-      hold: stored.labels?.[HOLD_LABEL],
+      hold: holdOf(stored),
     };
   }
 
@@ -83,9 +85,12 @@ export function open(options: GcpCertificatesOptions, { sleep }: StoreContext): 
       readHold: async (_name, current) => (current as GcpPresent).hold,
 
       async writeHold(name, mark) {
-        const { labels } = await api.get(name);
-        if (labels?.[HOLD_LABEL] !== mark)
-          await api.update(name, "labels", { labels: withTag(labels, HOLD_LABEL, mark) });
+        const stored = await api.get(name);
+        if (holdOf(stored) === mark) return;
+        const pieces = mark?.match(/.{1,63}/g);
+        let labels = stored.labels ?? {};
+        for (const [index, label] of HOLD_LABELS.entries()) labels = withTag(labels, label, pieces?.[index]);
+        await api.update(name, "labels", { labels });
       },
     },
 

@@ -11,6 +11,10 @@ export function ACM({ endpoint }) {
   return clientOf("CertificateManager", endpoint);
 }
 
+export function ResourceGroupsTaggingAPI({ endpoint }) {
+  return clientOf("ResourceGroupsTaggingAPI_20170126", endpoint);
+}
+
 function clientOf(service, endpoint) {
   const methodOf = (name) => (input) => send(endpoint, `${service}.${name[0].toUpperCase()}${name.slice(1)}`, input);
   return new Proxy({ destroy() {} }, { get: (own, name) => own[name] ?? methodOf(name) });

@@ -99,6 +99,15 @@ describe("what ACM would refuse", () => {
     expect(message).toContain("EC P-256");
   });
 
+  test("a renewal that drops a usage, which the service itself refuses too", async () => {
+    acm.put("shop", served(site(20, { usages: ["server", "client"] })));
+    const dropping = site(5, { usages: ["client"] });
+    await serviceProject(acm)
+      .drop(combined(dropping))
+      .refuses("consumer_would_reject", ...FORCE);
+    await expect((await openStore(acm)).save("shop", dropping)).rejects.toThrow("must keep the key usages");
+  });
+
   test("a certificate that ACM issued, by its ARN or by its tag", async () => {
     const arn = acm.add(served(current), SHOP_TAG, "AMAZON_ISSUED");
     for (const shop of [toArn(arn), serviceProject(acm)]) {
@@ -142,13 +151,16 @@ describe("a first import", () => {
     expect(acm.current("shop")).toEqual(served(renewed));
   });
 
-  test("that is neither answered nor listed is not sent again for five minutes, even after a reload", async () => {
+  test("that is neither answered nor listed is not sent again for five minutes, even by a store with new options", async () => {
     const clock = testClock();
-    const { store, save } = await openStore(acm, {}, clock);
+    const memory = new Map();
+    const { store, save } = await openStore(acm, {}, { ...clock, memory });
     acm.inject("down", 1, ({ write }) => write);
     await expect(save("shop", current)).rejects.toThrow("does not list it");
     await store.reload();
     await expect(save("shop", current)).rejects.toThrow("does not list it");
+    const changed = await openStore(acm, { timeoutSeconds: 20 }, { ...clock, memory });
+    await expect(changed.save("shop", current)).rejects.toThrow("does not list it");
     expect(acm.writes()).toHaveLength(1);
     await clock.sleep(300_000);
     expect(await save("shop", current)).toMatchObject({ outcome: "written" });
@@ -164,8 +176,8 @@ describe("a first import", () => {
   });
 
   test("that races another is reported, and no later pass adds a third", async () => {
-    acm.before = ({ write }) => {
-      if (write) acm.add(served(current), { ...SHOP_TAG });
+    acm.before = ({ operation }) => {
+      if (operation === "ImportCertificate") acm.add(served(current), { ...SHOP_TAG });
     };
     const shop = serviceProject(acm).drop(combined(current));
     const [warning] = (await shop.sync()).events("warning");
@@ -182,12 +194,39 @@ describe("idle passes", () => {
     for (const name of names) acm.put(name, served(current));
   });
 
-  test("a cold one makes two calls for each certificate, and none for those that ACM issued", async () => {
+  test("a cold one makes one call for each certificate that others imported, and none for those that ACM issued", async () => {
     acm.add(served(current), {}, "AMAZON_ISSUED");
     const shop = serviceProject(acm, { name: "{name}", from: ["drops:{name}"], to: [{ secret: "service:{name}" }] });
     for (const name of names) shop.put({ [`drops/${name}/site.pem`]: combined(current) });
     await shop.idles();
-    expect(acm.calls).toHaveLength(1 + 2 * names.length);
+    expect(acm.calls).toHaveLength(2 + names.length);
+  });
+
+  test("without the tagging API, each certificate's tags are read singly", async () => {
+    acm.deny("GetResources");
+    expect((await (await openStore(acm)).store.changes.peek(names)).size).toBe(names.length);
+    expect(acm.count("ListTagsForCertificate")).toBe(names.length);
+  });
+
+  test("a certificate that we imported is known from its tag, until somebody imports another", async () => {
+    const { save } = await openStore(acm);
+    const { id, version } = await save("site-3", renewed);
+    const importedAt = acm.secrets.get(id).imports.at(-1).at;
+    const hashes = [renewed, issuing].map(({ sha256 }) => sha256.slice(0, 32));
+    expect(acm.tags(id)["certcanon:import"]).toBe(`1 ${importedAt} ${hashes.join(" ")}`);
+
+    async function coldLook(known) {
+      const { store } = await openStore(acm);
+      acm.calls = [];
+      const peeked = (await store.changes.peek(["site-3"], { mayOmitContent: true })).get("site-3");
+      const whole = (await peeked.complete?.(known.map(({ der }) => der))) ?? peeked;
+      const leaf = `${whole.content.get("certificate").bytes}`.trim();
+      return { version: whole.version, leaf, gets: acm.count("GetCertificate") };
+    }
+    expect(await coldLook([issuing, renewed])).toEqual({ version, leaf: renewed.pem.trim(), gets: 0 });
+    expect(await coldLook([renewed])).toEqual({ version, leaf: renewed.pem.trim(), gets: 1 });
+    acm.put("site-3", served(current));
+    expect(await coldLook([issuing, renewed])).toMatchObject({ leaf: current.pem.trim(), gets: 1 });
   });
 
   test("a later one makes one call in all, and two more for a certificate that was imported since", async () => {
@@ -212,7 +251,7 @@ describe("idle passes", () => {
     expect(`${content.get("certificate").bytes}\n`).toBe(renewed.pem);
   });
 
-  test("reads at the same time share their listings and the tags of the others", async () => {
+  test("reads at the same time share their listings and the index of tags", async () => {
     const { store } = await openStore(acm);
     await Promise.all(names.map((name) => store.read(name)));
     expect(acm.count("ListCertificates")).toBe(1);

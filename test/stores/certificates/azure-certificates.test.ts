@@ -1,9 +1,11 @@
+import { readFileSync, writeFileSync } from "node:fs";
 import { afterAll, beforeEach, expect, test } from "vitest";
+import { parse } from "yaml";
 import { fakeAzureCertificates } from "../../support/fakes/azure-certificates.ts";
-import { newKey } from "../../support/pki.ts";
+import { issue, newKey } from "../../support/pki.ts";
 import { combined, issuing, root, site } from "../../support/project.ts";
 import { certificateContract } from "./contract.ts";
-import { served, serviceProject } from "./tools.ts";
+import { FORCE, openStore, served, serviceProject } from "./tools.ts";
 
 const vault = await fakeAzureCertificates();
 afterAll(vault.stop);
@@ -38,6 +40,37 @@ test("a renewal may bring another type of key, and the policy then describes tha
   await serviceProject(vault).drop(combined(rsa)).writes();
   const { key_props } = vault.secrets.get("shop").policy;
   expect(key_props).toEqual({ kty: "RSA-HSM", key_size: 2048, exportable: false, reuse_key: false });
+});
+
+test("an EC renewal does not inherit the usages of an RSA key", async () => {
+  const x509_props = { key_usage: ["digitalSignature", "keyEncipherment"] };
+  vault.put("shop", served(site(20, { key: newKey("rsa") })), undefined, { x509_props });
+  await serviceProject(vault).drop(combined(renewed)).writes();
+});
+
+test.each([
+  ["has expired", issue("www.example.test", issuing, { days: [-20, -1] })],
+  ["200 characters", site(5, { subject: "x".repeat(201) })],
+])("not even --force sends what Key Vault would refuse: %s", async (limit, leaf) => {
+  expect(
+    await serviceProject(vault)
+      .drop(combined(leaf))
+      .refuses("consumer_would_reject", ...FORCE),
+  ).toContain(limit);
+});
+
+test("`prune --denied` disables the versions with a denied key, and the current one is never disabled", async () => {
+  for (const leaf of [site(30), current, renewed]) vault.put("shop", served(leaf));
+  const { store } = await openStore(vault);
+  const { versions } = vault.secrets.get("shop");
+  await expect(store.versions.remove("shop", versions[2].id)).rejects.toThrow("not older");
+  const shop = serviceProject(vault).drop(combined(renewed));
+  const config = parse(readFileSync(shop.config, "utf8"));
+  writeFileSync(shop.config, JSON.stringify({ ...config, denyKeys: [current.sha256] }));
+  const { status, stdout, stderr } = await shop.run("prune", "--denied");
+  expect(status, stdout + stderr).toBe(0);
+  expect(versions.map(({ enabled }) => enabled)).toEqual([true, false, true]);
+  expect(await store.versions.read("shop", versions[1].id)).toBeUndefined();
 });
 
 test("the record of the chain is frozen", async () => {

@@ -6,7 +6,7 @@ import { combined, issuing, root, site } from "../../support/project.ts";
 import { FORCE, openStore, served, serviceProject } from "./tools.ts";
 
 const [older, current, renewed] = [site(30), site(20), site(10)];
-const isImport = ({ write }) => write;
+const isImport = ({ write, operation }) => write && operation !== "AddTagsToCertificate";
 
 /** `permissions` has what a message must name when a `read` or a `write` is denied. */
 export function certificateContract(server, permissions) {
@@ -137,7 +137,7 @@ export function certificateContract(server, permissions) {
       await shop.idles();
       await shop.put({ "drops/c/site.pem": combined(renewed) }).writes();
       expect(server.versions("c")).toEqual([served(current), served(renewed)]);
-      expect(server.writes()).toHaveLength(6);
+      expect(server.calls.filter(isImport)).toHaveLength(6);
     });
 
     test("a list has every page", async () => {
@@ -153,8 +153,11 @@ export function certificateContract(server, permissions) {
       const { store, save } = await openStore(server);
       const hold = async () => store.marks.readHold("shop", await store.read("shop"));
       expect(await hold()).toBeUndefined();
-      await store.marks.writeHold("shop", "abc-123");
+      const longest = "0123456789abcdef-".repeat(10);
+      await store.marks.writeHold("shop", longest);
       await save("shop", renewed);
+      expect(await hold()).toBe(longest);
+      await store.marks.writeHold("shop", "abc-123");
       expect(await hold()).toBe("abc-123");
       await store.marks.writeHold("shop", undefined);
       expect(await hold()).toBeUndefined();
@@ -171,7 +174,7 @@ export function certificateContract(server, permissions) {
       server.loseReplies();
       const [written] = await serviceProject(server).drop(combined(renewed)).writes();
       expect(server.versions("shop")).toEqual([...before, served(renewed)]);
-      expect(server.writes()).toHaveLength(1);
+      expect(server.calls.filter(isImport)).toHaveLength(1);
       expect(written.id).toBe(server.ids("shop")[0]);
     });
 

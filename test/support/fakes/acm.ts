@@ -1,6 +1,7 @@
-// AWS Certificate Manager over its JSON protocol, with the documented limits, errors and paging.
+// AWS Certificate Manager and the tagging API over their JSON protocol, with the documented limits, errors and paging.
 import { randomUUID, X509Certificate } from "node:crypto";
 import { createServer } from "node:http";
+import { Certificate } from "pkijs";
 import { CertificateService, keyKind, whyInvalid } from "./certificate-service.ts";
 import { listen, Rejection, replyOf } from "./control.ts";
 import { iamAllows } from "./policy.ts";
@@ -23,6 +24,7 @@ const CALLS_A_SECOND = {
   GetCertificate: 10,
   DescribeCertificate: 10,
   ImportCertificate: 1,
+  GetResources: 15,
 };
 const TAG_TEXT = /^[\p{L}\p{Z}\p{N}_.:/=+\-@]{0,256}$/u;
 
@@ -39,7 +41,10 @@ const requireValid = (condition, message) => condition || reject("ValidationExce
 export async function fakeAcm() {
   const fake = new CertificateService();
   const { port, stop } = await listen(createServer(), (request, body) => {
-    const operation = request.headers["x-amz-target"]?.replace("CertificateManager.", "");
+    const operation = request.headers["x-amz-target"]?.replace(
+      /^(CertificateManager|ResourceGroupsTaggingAPI_20170126)\./,
+      "",
+    );
     const input = operation ? JSON.parse(body) : {};
     const tags = fake.secrets.get(input.CertificateArn)?.tags ?? tagsOf(input);
     const call = { operation, name: tags[NAME_TAG] ?? input.CertificateArn, write: WRITES.includes(operation), input };
@@ -150,15 +155,51 @@ function checkedSet(fake, { Certificate = "", CertificateChain, PrivateKey = "" 
   return set;
 }
 
+const CLIENT_AUTH = "1.3.6.1.5.5.7.3.2";
+const KEY_ENCIPHERMENT = 2;
+
+/** The OID of each extended key usage, and the number of each bit of the key usage. */
+function usagesOf(pem) {
+  const { raw, keyUsage: extended = [] } = new X509Certificate(pem);
+  const extension = Certificate.fromBER(raw).extensions?.find(({ extnID }) => extnID === "2.5.29.15");
+  const [byte = 0] = extension?.parsedValue.valueBlock.valueHexView ?? [];
+  return [...extended, ...[0, 1, 2, 3, 4, 5, 6, 7].filter((bit) => byte & (0x80 >> bit))];
+}
+
 const OPERATIONS = {
+  GetResources(fake, { ResourceTypeFilters, TagFilters = [], ResourcesPerPage = 50, PaginationToken }) {
+    if (ResourcesPerPage < 1 || ResourcesPerPage > 100) reject("InvalidParameterException", "ResourcesPerPage");
+    const isOfType = ResourceTypeFilters?.some((type) => type === "acm" || type === "acm:certificate") ?? true;
+    const tagged = [...fake.secrets.values()].filter(
+      ({ tags }) => isOfType && TagFilters.every(({ Key }) => Key in tags),
+    );
+    const start = Number(PaginationToken ?? 0);
+    const end = start + ResourcesPerPage;
+    const mapping = ({ arn, tags }) => ({
+      ResourceARN: arn,
+      Tags: Object.entries(tags).map(([Key, Value]) => ({ Key, Value })),
+    });
+    return {
+      ResourceTagMappingList: tagged.slice(start, end).map(mapping),
+      PaginationToken: end < tagged.length ? `${end}` : "",
+    };
+  },
+
   ImportCertificate(fake, input) {
     const set = checkedSet(fake, input);
     if (!input.CertificateArn) return { CertificateArn: fake.add(set, checkedTags(tagsOf(input))) };
-    const { certificate, summary } = find(fake, input);
+    const { certificate, summary, set: stored } = find(fake, input);
     requireValid(!input.Tags, "Tagging is not permitted on re-import.");
     requireValid(certificate.type === "IMPORTED", "The certificate was not imported.");
     const keyType = KEY_TYPES[keyKind(set.certificate)];
     requireValid(keyType === summary.KeyAlgorithm, `New certificate has a key of ${keyType}, which is different.`);
+    const kept = usagesOf(set.certificate);
+    const mayGo = (usage) => usage === CLIENT_AUTH || (usage === KEY_ENCIPHERMENT && keyType.startsWith("EC"));
+    const lost = usagesOf(stored.certificate).filter((usage) => !kept.includes(usage) && !mayGo(usage));
+    requireValid(
+      !lost.length,
+      "New certificate is missing one or more Key Usages supported by the currently imported one.",
+    );
     return { CertificateArn: addImport(fake, certificate, set) };
   },
 

@@ -17,6 +17,7 @@ const PFX = "application/x-pkcs12";
 const PEM = "application/x-pem-file";
 const ROUTES = [
   ["ListCertificates", "GET", /^\/certificates\/?$/],
+  ["ListCertificateVersions", "GET", /^\/certificates\/([^/]+)\/versions$/],
   ["GetCertificate", "GET", /^\/certificates\/([^/]+)\/?([0-9a-f]{32})?$/],
   ["GetDeletedCertificate", "GET", /^\/deletedcertificates\/([^/]+)$/],
   ["ImportCertificate", "POST", /^\/certificates\/([^/]+)\/import$/],
@@ -178,6 +179,14 @@ function readPfx(value, password = "") {
   }
 }
 
+function page(items, path, searchParams) {
+  requireValid(Number(searchParams.get("maxresults")) <= PAGE_SIZE, "maxresults is out of range.");
+  const start = Number(searchParams.get("$skiptoken"));
+  const end = start + PAGE_SIZE;
+  const next = `${path}?api-version=${searchParams.get("api-version")}&$skiptoken=${end}`;
+  return { value: items.slice(start, end), nextLink: end < items.length ? next : null };
+}
+
 const OPERATIONS = {
   GetCertificate: (call, certificate) => bundle(call.url, certificate ?? {}, versionOf(call, certificate)),
 
@@ -200,6 +209,11 @@ const OPERATIONS = {
     const asked = { ...key, ...policy?.key_props };
     const fits = asked.kty.startsWith(key.kty) && asked.key_size === key.key_size && asked.crv === key.crv;
     requireValid(fits, "The key of the certificate is not compatible with the policy.");
+    const { subject, validTo } = new X509Certificate(set.certificate);
+    requireValid(Date.parse(validTo) >= fake.now(), "The certificate has expired.");
+    requireValid(subject.length <= 200, "The subject name is too long.");
+    const encrypts = policy?.x509_props?.key_usage?.some((usage) => /^(key|data)Encipherment$/.test(usage));
+    requireValid(key.kty !== "EC" || !encrypts, 'Unsupported key operation(s). Supported values are "sign", "verify".');
     checkedTags(tags);
     if (existing?.isPlainSecret) reject(409, "Conflict", undefined, "A secret with the same name already exists.");
     if (existing?.deleted) reject(409, "Conflict", "ObjectIsDeletedButRecoverable");
@@ -210,20 +224,20 @@ const OPERATIONS = {
   UpdateCertificate(call, certificate) {
     const version = versionOf(call, certificate);
     version.tags = checkedTags(call.input.tags) ?? version.tags;
+    version.enabled = call.input.attributes?.enabled ?? version.enabled;
     return bundle(call.url, certificate, version);
   },
 
+  ListCertificateVersions({ url, name, searchParams }, certificate) {
+    const versions =
+      certificate?.deleted === false ? certificate.versions.toSorted((a, b) => a.id.localeCompare(b.id)) : [];
+    const items = versions.map((version) => properties(`${url}/certificates/${name}/${version.id}`, version));
+    return page(items, `${url}/certificates/${name}/versions`, searchParams);
+  },
+
   ListCertificates({ fake, url, searchParams }) {
-    requireValid(Number(searchParams.get("maxresults")) <= PAGE_SIZE, "maxresults is out of range.");
     const live = [...fake.secrets.values()].filter(({ deleted }) => deleted === false);
-    const start = Number(searchParams.get("$skiptoken"));
-    const end = start + PAGE_SIZE;
-    const next = `${url}/certificates?api-version=${searchParams.get("api-version")}&$skiptoken=${end}`;
-    return {
-      value: live
-        .slice(start, end)
-        .map(({ name, versions }) => properties(`${url}/certificates/${name}`, versions.at(-1))),
-      nextLink: end < live.length ? next : null,
-    };
+    const items = live.map(({ name, versions }) => properties(`${url}/certificates/${name}`, versions.at(-1)));
+    return page(items, `${url}/certificates`, searchParams);
   },
 };

@@ -11,7 +11,8 @@ const SEARCH_EVERY_MS = 3_600_000;
 interface Parts {
   engine: Engine;
   emit: Emit;
-  scope(): SearchScope;
+  /** Undefined while a pattern has not been listed yet, when all its destinations would look like orphans. */
+  scope(): SearchScope | undefined;
   shard?: Shard;
 }
 
@@ -31,8 +32,8 @@ export class OrphanChecks implements Sink {
   emit(event: Event): void {
     const isRenewedAgain =
       event.type === "finished" && event.result.destinations.some(({ secret }) => this.#orphanedSecrets.delete(secret));
-    if (isRenewedAgain || event.type === "removed" || event.type === "reloaded") this.#dueAt = -Infinity;
-    // After a reload the search waits for a pass, by which time the new patterns are listed.
+    const isFirstPass = event.type === "pass" && event.trigger === "start";
+    if (isRenewedAgain || isFirstPass || event.type === "removed" || event.type === "reloaded") this.#dueAt = -Infinity;
     if (event.type === "pass" || event.type === "removed") this.#searchWhileDue();
   }
 
@@ -41,8 +42,10 @@ export class OrphanChecks implements Sink {
     if (this.#isSearching) return;
     this.#isSearching = true;
     while (engine.clock.monotonic() >= this.#dueAt && !engine.gate.isClosed) {
+      const scope = this.#parts.scope();
+      if (!scope) break;
       this.#dueAt = engine.clock.monotonic() + SEARCH_EVERY_MS;
-      await this.#search().catch((error) => {
+      await this.#search(scope).catch((error) => {
         const { outcome, code, message } = toFault(error);
         emit({ type: outcome, code, message });
       });
@@ -50,10 +53,15 @@ export class OrphanChecks implements Sink {
     this.#isSearching = false;
   }
 
-  async #search(): Promise<void> {
-    const { engine, emit, scope, shard } = this.#parts;
-    const { orphans, problems } = await findOrphans(scope(), engine);
+  async #search(scope: SearchScope): Promise<void> {
+    const { engine, emit, shard } = this.#parts;
+    const { orphans, problems } = await findOrphans(scope, engine);
     if (engine.gate.isClosed) return;
+    // A match that came during the search may have been written, and taken for an orphan.
+    if (orphans.length && namesIn(this.#parts.scope()) !== namesIn(scope)) {
+      this.#dueAt = -Infinity;
+      return;
+    }
     const isOurs = ({ sync = "" }: { sync?: string }) => !shard || isInShard({ shardKey: sync }, shard);
     const bySync = groupBy(problems.filter(isOurs), ({ sync = "" }) => [sync]);
     for (const sync of new Set([...this.#reported, ...bySync.keys()])) {
@@ -65,3 +73,5 @@ export class OrphanChecks implements Sink {
     this.#orphanedSecrets = new Set(orphans.map(({ secret }) => secret));
   }
 }
+
+const namesIn = (scope?: SearchScope): string | undefined => scope?.live.map(({ name }) => name).join("\n");

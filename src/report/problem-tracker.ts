@@ -107,19 +107,25 @@ function keyOf(problem: Problem, secret?: string): string {
 
 /** Keeps in `cases` the earlier ones that this check could not see, and gives those that have ended. */
 function carryOver(earlier: Cases, cases: Cases, found: Problem[]): Case[] {
-  const refused = new Set(found.filter(({ type }) => type === "refused").flatMap(secretsOf));
+  const secretsWith = (type: Problem["type"]) => new Set(found.filter((one) => one.type === type).flatMap(secretsOf));
+  const [refused, failed] = [secretsWith("refused"), secretsWith("failed")];
   const hasFailure = found.some(isFailure);
+
+  function isUnseen({ problem: { type, code, certificate }, secret }: Case): boolean {
+    // Expiry is judged from the last known certificate, and a pause from the config, also while a store is down.
+    if (type === "failed" || certificate || code === "paused") return false;
+    if (code === "newer_leaf_ignored" && refused.size) return true;
+    return secret ? failed.has(secret) : hasFailure;
+  }
+
   const ended: Case[] = [];
   for (const [key, one] of earlier) {
-    if (cases.has(key)) continue;
-    const { type, code, certificate } = one.problem;
-    // Expiry is judged from the last known certificate, also while a store is down.
-    const isUnseen = hasFailure ? type !== "failed" && !certificate : code === "newer_leaf_ignored" && refused.size > 0;
-    const isReworded = namesNothing(one.problem) && found.some((problem) => problem.code === code);
-    if (isReworded) continue;
-    if (type === "refused" && refused.has(one.secret ?? "")) cases.set(key, { ...one, isCovered: true });
-    else if (isUnseen) cases.set(key, one);
-    else if (!hasExpired(one.problem, found)) ended.push(one);
+    const { problem, secret = "" } = one;
+    const isReworded = namesNothing(problem) && found.some(({ code }) => code === problem.code);
+    if (cases.has(key) || isReworded) continue;
+    if (problem.type === "refused" && refused.has(secret)) cases.set(key, { ...one, isCovered: true });
+    else if (isUnseen(one)) cases.set(key, one);
+    else if (!hasExpired(problem, found)) ended.push(one);
   }
   return ended;
 }

@@ -88,3 +88,21 @@ test("one check does not clear the problems of another, and a forgotten sync los
   expect(take(2, { type: "forgotten", sync: "shop" })).toMatchObject([{ event: "cleared", code: "malformed" }]);
   expect(tracker.current()).toMatchObject([{ code: "orphaned" }]);
 });
+
+test("a failure at one destination does not keep another's problem from clearing", () => {
+  const elsewhere = { ...failure, secrets: ["aws:shop"] };
+  expect(loggedOver([0, [refusal, elsewhere]], [1, [elsewhere]])[1]).toEqual(["cleared expired"]);
+});
+
+test("a certificate goes on to expire while its store is down, and that is not logged as cleared", () => {
+  const { take } = tracking();
+  const stored = { subject: "CN=shop", sha256: "a", notBefore: 0, notAfter: 100 * MINUTE };
+  const logged = (minute, outcome) => {
+    const result = { sync: "shop", destinations: [{ secret: "out:shop", ...outcome }], warnings: [] };
+    return take(minute, { type: "finished", result }).map(({ event, code }) => `${event} ${code}`);
+  };
+  const down = { outcome: "failed", code: "store_error", message: "denied" };
+  expect(logged(0, { outcome: "unchanged", version: "1", stored })).toEqual([]);
+  expect(logged(90, down)).toEqual(["failed store_error", "warning expiring"]);
+  expect(logged(101, down)).toEqual(["warning expired"]);
+});

@@ -7,7 +7,7 @@ const MOST_BUFFERED = 4 * MIB;
 const CHUNK = 16_384;
 const DRAIN_PATIENCE_MS = 3000;
 
-/** The way from the log to a stream that may be stuck, full or closed. It never blocks or throws: it drops lines. */
+/** Writes log lines to a stream that may be stuck, full or closed. It never blocks or throws: it drops lines. */
 export class LogOutput {
   readonly #stream: Writable;
   readonly #onRecovered: (dropped: number) => void;
@@ -17,7 +17,7 @@ export class LogOutput {
   #isWriting = false;
   #onProgress?: () => void;
 
-  /** `onRecovered` is told how many lines were dropped, once the stream takes lines again. */
+  /** `onRecovered` gets the number of lines that were dropped, once the stream takes lines again. */
   constructor(stream: Writable, onRecovered: (dropped: number) => void) {
     if (stream === process.stdout) stopBlockingOnTerminal();
     this.#stream = stream;

@@ -80,7 +80,8 @@ export function toLogRecord(event: Event): LogRecord | undefined {
     case "prune": {
       const { counts, dryRun } = event;
       const { destroyed, disabled, unlabelled, passedOver, failed } = counts;
-      const msg = `${destroyed} destroyed, ${disabled} disabled, ${unlabelled} unlabelled, ${passedOver} passed over, ${failed} failed`;
+      const would = dryRun ? "would be " : "";
+      const msg = `${destroyed} ${would}destroyed, ${disabled} ${would}disabled, ${unlabelled} ${would}unlabelled, ${passedOver} passed over, ${failed} failed`;
       return { level: "info", event: "prune", msg: `${msg}${dryRun ? " (dry run)" : ""}.`, ...counts, dryRun };
     }
     case "notified": {

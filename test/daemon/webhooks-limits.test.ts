@@ -78,3 +78,11 @@ test("Pub/Sub's signing keys are fetched through HTTPS_PROXY", async () => {
   expect((await daemon.post("hook", {}, { authorization: `Bearer ${token}` })).status).toBe(200);
   expect(proxy.seen).toEqual(["keys.example.test:443"]);
 });
+
+test("scrapes that pile up are cut off, and the next one is served", async () => {
+  const daemon = await startDaemon({}, { files });
+  const greedy = await client(daemon, "GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n".repeat(50));
+  await eventually(() => expect(greedy.socket.destroyed).toBe(true));
+  expect(greedy.reply.split("HTTP/1.1 200").length).toBeLessThan(10);
+  expect(await daemon.metrics()).toContain("certcanon_last_pass");
+});

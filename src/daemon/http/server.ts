@@ -59,8 +59,8 @@ function routes({ findWebhook, metrics, report, state, ending }: Parts, connecti
   const unverifiedBodies = new OpenLimit(MOST_UNVERIFIED_BODIES);
   const scrapes = new OpenLimit(MOST_SCRAPES);
 
-  function turnAway(context: Context, webhook: string | undefined, reason: string): Response {
-    const message = `a request to ${webhook ? `webhook ${webhook}` : "/hooks"} was turned away: ${reason}.`;
+  function reject(context: Context, webhook: string | undefined, reason: string): Response {
+    const message = `a request to ${webhook ? `webhook ${webhook}` : "/hooks"} was rejected: ${reason}.`;
     report({ type: "warning", code: "webhook_rejected", message, webhook });
     return context.json({ error: "unauthorized" }, 401, CLOSE);
   }
@@ -70,7 +70,7 @@ function routes({ findWebhook, metrics, report, state, ending }: Parts, connecti
     const name = req.param("name") ?? "";
     const webhook = findWebhook(name);
     // The same answer as for a wrong token, so that names cannot be probed.
-    if (!webhook) return turnAway(context, undefined, "the config has no webhook of that name");
+    if (!webhook) return reject(context, undefined, "the config has no webhook of that name");
     const { incoming } = context.env;
     const caller = { header: (header: string) => req.header(header), query: (key: string) => req.query(key) };
     // Only a signature needs the body. Any other caller is checked before a byte of it is kept.
@@ -79,7 +79,7 @@ function routes({ findWebhook, metrics, report, state, ending }: Parts, connecti
       signedBody = await readBody(incoming, unverifiedBodies);
       return signedBody;
     });
-    if (reason) return turnAway(context, name, reason);
+    if (reason) return reject(context, name, reason);
     connections.exempt(incoming.socket);
     const body = signedBody ?? (await readBody(incoming));
     if (state() === "stopping") return context.json({ error: "shutting down" }, 503);

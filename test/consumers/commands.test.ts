@@ -5,7 +5,7 @@ import { scratch } from "../support/cli.ts";
 import { bundleFormat, newKey, pems } from "../support/pki.ts";
 import { combined, inProcess, issuing, root, site } from "../support/project.ts";
 
-const leaf = site(1, { key: newKey("p384") });
+const leaf = site(1, { key: newKey("p521") });
 const run = (content, ...args) => inProcess(...args, scratch({ "site.pem": content }));
 
 test("normalize prints what the consumer takes, and still no key", async () => {
@@ -25,7 +25,7 @@ test("normalize names each limit, and gives nothing that would be rejected", asy
   const out = join(scratch(), "out");
   for (const args of [[], ["--out", out], ["--check"]]) {
     const { status, stdout, stderr } = await run(combined(leaf), "normalize", "--for", "cloudfront", ...args);
-    expect(stderr).toMatch(/^consumer_would_reject: Amazon CloudFront .* or EC P-256, but .* has EC P-384\./);
+    expect(stderr).toMatch(/^consumer_would_reject: Amazon CloudFront .* or EC P-256 or P-384, but .* has EC P-521\./);
     expect(stdout).toBe("");
     expect(status).toBe(1);
   }
@@ -45,7 +45,7 @@ test("inspect gives each consumer's answer, and exits 1 unless all take the mate
       consumer: "cloudfront",
       accepted: false,
       code: "consumer_would_reject",
-      message: expect.stringContaining("P-384"),
+      message: expect.stringContaining("P-521"),
     },
     {
       consumer: "azure-app-service",

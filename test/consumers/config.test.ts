@@ -16,7 +16,11 @@ test("a gateway gets a PFX with the root", async () => {
   const { layout, material } = await inspectValue(readFileSync(shop.path("store/shop")), []);
   expect(layout.container).toBe("pkcs12");
   expect(hashes(material.certificates)).toEqual(hashes([leaf, issuing, root]));
-  expect(await shop.drop(combined(site(1))).refuses("chain_incomplete")).toContain("the root is wanted");
+  expect(
+    await shopFor({ for: GATEWAY })
+      .drop(combined(site(1)))
+      .refuses("chain_incomplete"),
+  ).toContain("the root is wanted");
 });
 
 test.each([
@@ -32,8 +36,8 @@ test.each([
 test("naming a consumer writes nothing new, and then holds a write to the limits of each", async () => {
   const shop = shopFor({});
   await shop.writes();
-  await shop.configure({ to: [{ secret: "store:shop", for: ["aws-acm", "cloudfront"] }] }).idles();
-  const message = await shop.drop(combined(site(1, { key: newKey("p384") }))).refuses("consumer_would_reject");
+  await shop.configure({ to: [{ secret: "store:shop", for: ["aws-alb", "cloudfront"] }] }).idles();
+  const message = await shop.drop(combined(site(1, { key: newKey("p521") }))).refuses("consumer_would_reject");
   expect(message).toContain("Amazon CloudFront");
   expect(shop.read()).toBe(jsonFormat(leaf, issuing));
 });
@@ -68,4 +72,13 @@ test.each(["private_key", "json"])("no part of a split set is written without th
   const shop = project({ to }).drop(pems(leaf, issuing));
   expect((await shop.sync()).status).toBe(1);
   expect(shop.contents()).toEqual({});
+});
+
+test.each([
+  ["us-east-1", 0],
+  ["eu-west-1", 2],
+])("CloudFront's certificate in ACM in %s gives exit %i", async (region, status) => {
+  const stores = { acm: { type: "acm", region, endpoint: "http://127.0.0.1:9" } };
+  const result = await project({ to: [{ secret: "acm:shop", for: "cloudfront" }] }, {}, stores).run("validate");
+  expect([result.status, result.stderr.includes("us-east-1 only")]).toEqual([status, status === 2]);
 });

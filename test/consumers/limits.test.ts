@@ -102,6 +102,9 @@ const bundleCase = (takes, inside, outside) => ({ takes, make: () => ({ inside, 
 /** An RSA signature has one length too, and Temporal takes it. */
 const paddedRsaRoot = (padding) => authority("Root", undefined, { key: keyOf(2048), padding }).pem;
 
+const [SIGN, ENCIPHER] = [0x80, 0x20];
+const withUsages = (keyUsage, ...usages) => usual({ key: newKey(), keyUsage, usages });
+
 const CASES = {
   "aws-iam": [leafSize("a PEM leaf of at most 16,384 bytes", 16_384), CHAIN_SIZE, HAS_CHAIN, PLAIN_KEY, HAS_KEY],
   "aws-acm": [
@@ -111,6 +114,19 @@ const CASES = {
     CHAIN_SIZE,
     PLAIN_KEY,
     HAS_KEY,
+    {
+      takes: "a renewal only with the stored key's type and size",
+      isRenewal: true,
+      make: () => ({ inside: [usual(), usual()], outside: [withKey(1024), withKey("p256")] }),
+    },
+    {
+      takes: "a renewal only with every stored key usage, except clientAuth and, for an EC key, keyEncipherment",
+      isRenewal: true,
+      make: () => ({
+        inside: [withUsages(SIGN | ENCIPHER, "server", "client"), withUsages(SIGN, "server")],
+        outside: [withUsages(ENCIPHER, "server"), withUsages(SIGN, "client"), withKey("p256")],
+      }),
+    },
   ],
   "aws-alb": [ACM_KEYS, PLAIN_KEY, HAS_KEY],
   "aws-nlb": [
@@ -123,7 +139,11 @@ const CASES = {
     HAS_KEY,
   ],
   cloudfront: [
-    keyCase("keys of RSA 1024, 2048, 3072 or 4096 bits, or EC P-256", [1024, 4096, "p256"], [512, "p384"]),
+    keyCase(
+      "keys of RSA 1024, 2048, 3072 or 4096 bits, or EC P-256 or P-384",
+      [1024, 4096, "p256", "p384"],
+      [512, "p521"],
+    ),
     NOT_SELF_SIGNED,
     HAS_CHAIN,
     {
@@ -199,12 +219,15 @@ describe.each(CONSUMER_NAMES)("%s", (consumer) => {
     expect(CASES[consumer].map(({ takes }) => takes)).toEqual(limits.map(({ rule }) => rule.takes));
   });
 
-  test.each(CASES[consumer])("takes $takes", async ({ takes, make, settings, breaking }) => {
+  test.each(CASES[consumer])("takes $takes", async ({ takes, make, settings, breaking, isRenewal }) => {
     vi.stubEnv("KEY_PASSWORD", "secret");
     const { inside, outside } = await make();
     const shop = project(syncWith(settings));
     // The drops are no renewals of one another. Forcing lifts the guards that would say so, and must not lift this one.
-    for (const material of inside) await shop.drop(material).writes("--only", "shop", "--force");
+    for (const material of inside) {
+      if (!isRenewal) shop.put({ "store/shop": "" });
+      await shop.drop(material).writes("--only", "shop", "--force");
+    }
     shop.configure(syncWith({ ...settings, ...breaking }));
     for (const material of outside) {
       const message = await shop.drop(material).refuses("consumer_would_reject", "--only", "shop", "--force");

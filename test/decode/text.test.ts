@@ -55,7 +55,11 @@ describe("PEM, however it was saved", () => {
     ],
     ["an old label", ALL.replaceAll(" CERTIFICATE", " X509 CERTIFICATE"), ["label"]],
     ["a key labelled as a certificate", ALL.replaceAll("PRIVATE KEY", "CERTIFICATE"), ["label"]],
-    ["SSH, PGP and a CRL beside", SSH + ALL + PGP + fixture("other/crl.pem"), ["comments", "entry_skipped"]],
+    [
+      "SSH, PGP and a CRL beside",
+      SSH + ALL + PGP + fixture("other/crl.pem"),
+      ["comments", "entry_skipped", "key_skipped"],
+    ],
   ])("%s", async (_, content, findings) => {
     const material = await read(content);
     expect(summary(material)).toEqual(EXPECTED);

@@ -30,7 +30,7 @@ const LIVES = {
 };
 
 describe.each([
-  ["certificate", { format: "jks" }],
+  ["certificate", { format: "jks", password }],
   ["certificate", { format: "jks", password, alias: "Tomcat" }],
   ["certificate", { format: "pfx", password, alias: "Tomcat" }],
   ["certificate", { format: "der" }],
@@ -142,7 +142,10 @@ describe("what is somebody else's stays", () => {
     ["a truststore with another password", "bundle", "truststore", ofCas("truststore", { password: "other" })],
   ])("%s, under kind %s and format %s", async (_, kind, format, value) => {
     const source = kind === "bundle" ? pems(root, otherRoot, issuing) : combined(renewed) + root.pem;
-    await project(syncOf(kind, { format }), { "store/shop": await value() })
+    await project(
+      syncOf(kind, { format, password: kind === "certificate" && format === "jks" ? password : undefined }),
+      { "store/shop": await value() },
+    )
       .drop(source)
       .refuses("foreign_content");
   });

@@ -79,9 +79,10 @@ test.each(["private_key", "combined", "pfx"])("key_missing for format %s", async
 
 test("chain_incomplete when the root is wanted and absent", async () => {
   const shop = project({ to: [{ secret: "store:shop", includeRoot: true }] });
+  await shop.drop(combined(current)).refuses("chain_incomplete", ...FORCE);
   await shop.drop(combined(current) + root.pem).writes();
-  await shop.drop(combined(renewal)).refuses("chain_incomplete", ...FORCE);
-  await shop.drop(combined(renewal) + root.pem).writes();
+  // A renewal that comes without it reuses the stored root.
+  await shop.drop(combined(renewal)).writes();
   expect(shop.read()).toBe(jsonFormat(renewal, issuing, root));
 });
 

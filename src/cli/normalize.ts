@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { type Canonical, canonicalize } from "../canon/canonical.ts";
 import { listFixes } from "../canon/fixes.ts";
 import { pickLeaf } from "../canon/leaf.ts";
+import { findRevoked, revokedRefusal } from "../canon/revocation.ts";
 import { whyRejected } from "../consumers/check.ts";
 import { decode } from "../decode/decode.ts";
 import { render } from "../formats/render.ts";
@@ -24,6 +25,11 @@ export async function normalize(paths: string[], options: Options, io: Io): Prom
 
   const material = await withFetchedIssuers(await decode(files, job), job, io);
   const canonical = canonicalize(material, job.canon);
+  if (canonical.kind === "certificate" && material.crls) {
+    const path = [canonical.leaf, ...canonical.chain()];
+    const revocation = findRevoked(path, material.certificates, material.crls, job.canon.now);
+    if (revocation) throw revokedRefusal(revocation);
+  }
   report(listFixes(material, canonical, job.rendering.includeRoot), io);
   if (canonical.kind === "certificate" && canonical.hasMixedKeyTypes) {
     const message = `there are RSA and EC certificates, and the newest has ${canonical.leaf.keyAlgorithm}. Choose with --key-type.`;

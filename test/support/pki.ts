@@ -31,6 +31,8 @@ const WEAK_ECDSA = { sha1: sequence(oid("2a8648ce3d0401")), sha224: sequence(oid
 const algorithmOf = (key, digest) => WEAK_ECDSA[digest] ?? ALGORITHMS[key.asymmetricKeyType];
 const usage = (purpose) => oid({ server: "2b06010505070301", client: "2b06010505070302" }[purpose]);
 
+const distributionPoint = (url) => sequence(tlv(0xa0, tlv(0xa0, tlv(0x86, url))));
+
 function signed(body, key, digest = "sha256") {
   const signature = sign(key.asymmetricKeyType === "ed25519" ? null : digest, body, key);
   return sequence(body, algorithmOf(key, digest), tlv(3, [0], signature));
@@ -65,6 +67,7 @@ export function rsaVariant(key, { canonical }) {
  * A certificate valid over `days`, counted from today; self-signed without an issuer.
  * Options: `key`, `ca`, `days`, `names` (DNS), `v1`, and `issuerName` as [text, ASN.1 string tag].
  * `precertificate` adds the poison extension, and `issuerUrl` an AIA address. `usages` are extended key usages,
+ * `keyUsage` is the first byte of that extension, `crlUrl` a distribution point,
  * `padding` is the size of an extension that means nothing, and `digest` is sha256 or, for an EC issuer, sha1 or sha224.
  */
 export function issue(subject, issuer = undefined, options = {}) {
@@ -80,9 +83,12 @@ export function issue(subject, issuer = undefined, options = {}) {
   }
   if (options.usages) extensions.push(sequence(oid("551d25"), tlv(4, sequence(...options.usages.map(usage)))));
   if (options.padding) extensions.push(sequence(oid("883701"), tlv(4, tlv(4, Buffer.alloc(options.padding)))));
+  if (options.crlUrl) extensions.push(sequence(oid("551d1f"), tlv(4, sequence(distributionPoint(options.crlUrl)))));
+  if (options.keyUsage) extensions.push(sequence(oid("551d0f"), tlv(4, tlv(3, [0, options.keyUsage]))));
+  const serial = Buffer.concat([Buffer.from([1]), randomBytes(12)]);
   const body = sequence(
     v1 ? [] : tlv(0xa0, tlv(2, [2])),
-    tlv(2, [1], randomBytes(12)),
+    tlv(2, serial),
     algorithmOf(signer, options.digest),
     name(...issuerName),
     sequence(...days.map(time)),
@@ -97,11 +103,38 @@ export function issue(subject, issuer = undefined, options = {}) {
     key,
     der,
     days,
+    serial,
     sha256: createHash("sha256").update(der).digest("hex"),
     pem: armor("CERTIFICATE", der),
     keyPem: exported("pkcs8"),
     traditionalKeyPem: exported({ rsa: "pkcs1", ec: "sec1", ed25519: "pkcs8" }[key.asymmetricKeyType]),
   };
+}
+
+/**
+ * A CRL of `issuer` that lists these certificates, valid over `days`. Options: `signer`, `shard` (an address), `reason`
+ * (a number), `filler` (how many other entries), and `critical` (an unknown critical extension).
+ */
+export function revocationList(issuer, certificates = [], options = {}) {
+  const { days = [-1, 6], signer = issuer, filler = 0 } = options;
+  const reason = options.reason ? sequence(sequence(oid("551d15"), tlv(4, tlv(10, [options.reason])))) : [];
+  const revokedAt = time(-1);
+  const entries = certificates.map(({ serial }) => sequence(tlv(2, serial), revokedAt, reason));
+  for (let number = 0; number < filler; number++) entries.push(sequence(tlv(2, [2], randomBytes(15)), revokedAt));
+  const critical = (id, value) => sequence(oid(id), tlv(1, [255]), tlv(4, value));
+  const extensions = [sequence(oid("551d14"), tlv(4, tlv(2, [1])))];
+  if (options.shard) extensions.push(critical("551d1c", distributionPoint(options.shard)));
+  if (options.critical) extensions.push(critical("883701", tlv(5)));
+  const body = sequence(
+    tlv(2, [1]),
+    algorithmOf(signer.key),
+    name(issuer.subject),
+    ...days.map(time),
+    entries.length ? sequence(Buffer.concat(entries)) : [],
+    tlv(0xa0, sequence(...extensions)),
+  );
+  const der = signed(body, signer.key);
+  return { der, pem: armor("X509 CRL", der) };
 }
 
 export const authority = (subject, issuer = undefined, options = {}) =>

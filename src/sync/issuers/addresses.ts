@@ -22,6 +22,8 @@ export function listedUrl(text: string, hosts: HostList, base?: URL): URL | unde
   return url;
 }
 
-/** Where a certificate's issuer may be fetched from, in the certificate's own order. */
-export const issuerAddresses = ({ issuerUrls }: Certificate, hosts: HostList): URL[] =>
-  issuerUrls.flatMap((text) => listedUrl(text, hosts) ?? []).slice(0, MOST_ADDRESSES);
+/** Those of a certificate's addresses that may be asked, in its own order. */
+export const listedUrls = (texts: string[], hosts: HostList): URL[] =>
+  texts.flatMap((text) => listedUrl(text, hosts) ?? []).slice(0, MOST_ADDRESSES);
+
+export const issuerAddresses = ({ issuerUrls }: Certificate, hosts: HostList): URL[] => listedUrls(issuerUrls, hosts);

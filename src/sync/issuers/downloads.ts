@@ -1,6 +1,7 @@
 import type { HostList } from "../../config/hosts.ts";
 import type { Clock } from "../../system/clock.ts";
 import type { Download } from "./addresses.ts";
+import { CrlDownloads } from "./crl-downloads.ts";
 
 const LIFE_MS = 3_600_000;
 const FAILURE_LIFE_IN_DAEMON_MS = 10_000;
@@ -13,12 +14,14 @@ interface Entry {
 
 /** What a process has lately downloaded, so that all the leaves of one CA share a request, and its failure too. */
 export class IssuerDownloads {
+  readonly crls: CrlDownloads;
   readonly #clock: Clock;
   readonly #failureLifeMs: number;
   /** Oldest first. */
   readonly #entries = new Map<string, Entry>();
 
   constructor(clock: Clock, { isDaemon }: { isDaemon?: boolean } = {}) {
+    this.crls = new CrlDownloads(clock);
     this.#clock = clock;
     this.#failureLifeMs = isDaemon ? FAILURE_LIFE_IN_DAEMON_MS : LIFE_MS;
   }
@@ -32,7 +35,7 @@ export class IssuerDownloads {
 
     const entry: Entry = {
       download: import("./download.ts").then(async (module) => {
-        const download = await module.download(url, hosts);
+        const download = await module.downloadIssuers(url, hosts);
         entry.ended = { download, at: this.#clock.monotonic() };
         return download;
       }),

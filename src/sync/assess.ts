@@ -5,6 +5,8 @@ import { holdsPart, type Sync } from "../config/sync.ts";
 import { GUARD_CODES } from "../model/codes.ts";
 import { type Fault, isFault } from "../model/fault.ts";
 import type { Certificate } from "../model/material.ts";
+import type { OpenStore } from "../stores/pool.ts";
+import { ignoreStoreError } from "../stores/transport/failure.ts";
 import { hasPublicIssuer } from "../system/public-roots.ts";
 import { decide } from "./decide/decide.ts";
 import { type Decision, isWrite, type Wanted, writeOf } from "./decide/decision.ts";
@@ -17,7 +19,8 @@ import { materialId } from "./destinations/identity.ts";
 import type { Run } from "./engine.ts";
 import { decideInPlace } from "./in-place/decide.ts";
 import { withFirstAccepted } from "./in-place/first-mark.ts";
-import { withMissingIssuers } from "./issuers/complete.ts";
+import { completeSources, storedValuesOf } from "./issuers/complete.ts";
+import { checkLeaves, refuseRevoked, revocationWarnings } from "./issuers/revocation.ts";
 import { withHolds } from "./read/marks.ts";
 import type { Observation } from "./read/observe.ts";
 import type { Warning } from "./result.ts";
@@ -31,16 +34,22 @@ export interface Assessment {
   wanted: Wanted | Fault;
   decisions: Decision[];
   warnings: Warning[];
+  /** When a fetched revocation list is due, and the decisions may change by themselves. */
+  dueAt?: number;
   now: number;
 }
 
 /** The material that the sources ask for. */
 export async function wantedIn(run: Run, observation: Observation): Promise<Wanted | Fault> {
+  return refuseRevoked(run, await materialIn(run, observation));
+}
+
+async function materialIn(run: Run, observation: Observation): Promise<Wanted | Fault> {
   const { engine, options } = run;
   const { sync } = run.planned;
   const now = engine.clock.now();
   const decoded = await decodeInputs(sync, observation, options.rollback?.material);
-  const completed = await withMissingIssuers({ sync, inputs: observation, decoded }, options, engine);
+  const completed = await completeSources({ sync, inputs: observation, decoded }, options, engine);
   const wanted = findWanted(sync, completed, now);
   if (isFault(wanted) || isFault(completed)) return wanted;
   if (sync.overlapHours !== undefined) return withOverlap(run, observation, wanted);
@@ -68,10 +77,16 @@ const isRoot = (certificate: Certificate) => certificate.isCa && isSelfSigned(ce
 
 export async function assess(run: Run, observation: Observation, wanted: Wanted | Fault): Promise<Assessment> {
   const { engine, options } = run;
-  let situation = situationOf(run, observation, wanted);
+  const checked = await checkLeaves(run, observation, wanted);
+  const revoked = new Set(checked.filter(({ revocation }) => revocation).map(({ leaf }) => leaf.sha256));
+  let situation: Situation = { ...situationOf(run, observation, wanted), revoked };
   if (run.planned.sync.to.some(({ pin }) => pin)) situation = await withFirstAccepted(situation, engine.open);
 
   let decided = await decideAll(run, observation, situation);
+  if (!isFault(wanted) && hasUnknownKey(wanted, decided.decisions)) {
+    situation = { ...situation, earlierKeys: await readEarlierKeys(situation, engine.open).catch(ignoreStoreError) };
+    decided = await decideAll(run, observation, situation);
+  }
   if (!isFault(wanted) && !options.rollback && decided.decisions.some(needsHolds)) {
     const destinations = await withHolds(situation.destinations, engine.open);
     situation = { ...situation, destinations, onHold: destinationsOnHold(destinations, materialId(wanted.canonical)) };
@@ -82,7 +97,42 @@ export async function assess(run: Run, observation: Observation, wanted: Wanted 
     if (outOfOrder.size) decided = await decideAll(run, observation, { ...situation, outOfOrder });
   }
   const { destinations, now } = situation;
-  return { ...decided, observation: { ...observation, destinations }, wanted, now };
+  const { decisions } = decided;
+  const warnings = [...decided.warnings, ...revocationWarnings(run, checked, wanted, decisions)];
+  const dueAt = Math.min(...checked.flatMap((one) => one.dueAt ?? []));
+  return { decisions, warnings, observation: { ...observation, destinations }, wanted, dueAt, now };
+}
+
+/** Whether a lone key would be replaced that fits neither the new leaf nor a stored one. */
+function hasUnknownKey({ canonical }: Wanted, decisions: Decision[]): boolean {
+  if (canonical.kind !== "certificate") return false;
+  const values = decisions.flatMap(({ action, stored }) => (action === "keep" ? [] : stored));
+  const known = new Set([canonical.leaf, ...values.flatMap(({ leaf }) => leaf ?? [])].map((one) => one.spkiSha256));
+  const loneKeys = values.flatMap(({ slot, material }) => (slot.format.parts.leaf ? [] : material.keys));
+  return loneKeys.some(({ spkiSha256 }) => !known.has(spkiSha256));
+}
+
+const MOST_EARLIER_LEAVES = 10;
+
+/** The keys of the leaves that a sync's split sets stored lately. Undefined where no store has their history. */
+async function readEarlierKeys({ destinations, passwords, now }: Situation, open: OpenStore) {
+  let keys: Set<string> | undefined;
+  for (const { destination, state } of destinations) {
+    if (isFault(state) || state.snapshot.state !== "present") continue;
+    if (!holdsPart(destination, "leaf") || holdsPart(destination, "key")) continue;
+    const { name, store } = destination.secret;
+    const { versions } = await open(store);
+    if (!versions) continue;
+    keys ??= new Set();
+    const recent = (await versions.list(name)).filter(({ isReadable }) => isReadable).slice(0, MOST_EARLIER_LEAVES);
+    for (const { version } of recent) {
+      const snapshot = await versions.read(name, version);
+      const input = snapshot && { destination, state: { ...state, snapshot, mark: undefined } };
+      const values = input ? await storedValuesOf(input, { passwords, leafIsCa: true, now }) : [];
+      for (const { leaf } of values) if (leaf) keys.add(leaf.spkiSha256);
+    }
+  }
+  return keys;
 }
 
 /** A first mark accepts material, as a write does. */

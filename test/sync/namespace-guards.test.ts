@@ -39,7 +39,7 @@ test("other CAs in one namespace hold back neither a rotation, nor a repair, nor
   putCopy("b/ca", bundleFormat(cas[0]));
   await expectPass(handOut({ secret: "store:ca" }).drop(pems(...cas)), {
     written: ["k8s:b/ca", "k8s:c/ca", "store:ca"],
-    refused: [{ would_shrink: ["k8s:a/ca"] }],
+    refused: [{ foreign_content: ["k8s:a/ca"] }],
   });
 });
 
@@ -48,7 +48,19 @@ test("namespaces that hold CAs of their own do not hold back the first copy", as
   putCopy("b/ca", bundleFormat(authority("Other"), authority("Another")));
   await expectPass(handOut().drop(pems(...cas)), {
     written: ["k8s:c/ca"],
-    refused: [{ would_shrink: ["k8s:a/ca"] }, { would_shrink: ["k8s:b/ca"] }],
+    refused: [{ foreign_content: ["k8s:a/ca"] }, { foreign_content: ["k8s:b/ca"] }],
+  });
+});
+
+test.each([
+  ["one CA of its own", bundleFormat(authority("Theirs"))],
+  ["its own CA beside ours", bundleFormat(authority("Theirs"), ...cas)],
+])("a team's object with %s is not replaced", async (_, value) => {
+  putCopy("a/ca", value);
+  cluster.secrets.get("a/ca").at(-1).metadata.managedFields = [{ manager: "kubectl", fieldsV1: { "f:data": {} } }];
+  await expectPass(handOut().drop(pems(...cas)), {
+    written: ["k8s:b/ca", "k8s:c/ca"],
+    refused: [{ foreign_content: ["k8s:a/ca"] }],
   });
 });
 

@@ -45,7 +45,7 @@ describe("a list in the source", () => {
     const shop = project().drop(combined(leaf));
     await shop.writes();
     expect(await warningsOf(shop.drop(combined(older) + revocationList(issuing, [leaf]).pem))).toEqual([]);
-    const { status, stdout, stderr } = await shop.run("rollback", "--only", "shop", "--to", "1");
+    const { status, stdout, stderr } = await shop.run("rollback", "--only", "shop", "--to", "1", "--hold");
     expect([status, stdout + stderr]).toEqual([1, expect.stringContaining("was revoked at")]);
     expect(shop.read()).toBe(jsonFormat(older, issuing));
   });
@@ -116,7 +116,7 @@ describe("checkRevocation", () => {
       from: "drops:{name}",
       to: [{ secret: "store:{name}" }],
     });
-    for (const name of ["a", "b"]) shop.put({ [`drops/${name}`]: combined(site(1, { crlUrl })) });
+    for (const name of ["a", "b"]) shop.put({ [`drops/${name}/site.pem`]: combined(site(1, { crlUrl })) });
     expect(await shop.writes()).toHaveLength(3);
     expect(ca.paths()).toEqual(["/1.crl"]);
   });

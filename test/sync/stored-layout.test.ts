@@ -155,6 +155,14 @@ describe("a lone key or chain", () => {
     expect(await shop.drop(pems(next, nextCa) + next.keyPem).writes()).toHaveLength(2);
   });
 
+  test("that a kill left behind its leaf is renewed, since history shows whose it is", async () => {
+    const files = { "store/certificate": current.pem, "store/private_key": current.keyPem };
+    const shop = project({ to: [part("certificate")] }, files).drop(combined(renewal));
+    await shop.writes();
+    await shop.configure({ to: [part("certificate"), part("private_key")] }).writes();
+    expect(shop.read("store/private_key")).toBe(renewal.keyPem);
+  });
+
   test("that fits the stored leaf is renewed, whoever wrote it", async () => {
     const files = { "store/fullchain": pems(current, issuing), "store/private_key": crlf(current.keyPem) };
     const shop = project({ to: [part("fullchain"), part("private_key")] }, files);

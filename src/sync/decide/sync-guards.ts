@@ -12,7 +12,7 @@ interface Copy {
 }
 
 /**
- * A destination that the config names outright speaks for the whole sync. A namespace's copy speaks only for itself,
+ * A destination that the config names outright can hold back the whole sync. A namespace's copy holds back only itself,
  * since whoever owns the namespace can put anything there.
  */
 export function enforceSyncGuards(situation: Situation, wanted: Wanted, decisions: Decision[]): Decision[] {
@@ -36,11 +36,11 @@ export function enforceSyncGuards(situation: Situation, wanted: Wanted, decision
 }
 
 function violationsOf(situation: Situation, wanted: Wanted, decisions: Decision[]): Violation[] {
-  return findViolations("sync", propose(situation, wanted, decisions.filter(tellsOfTheSync)));
+  return findViolations("sync", propose(situation, wanted, decisions.filter(concernsTheSync)));
 }
 
 /**
- * Copies that hold the same and refuse alike get one message, so that a bad source is one problem. When there are such
+ * Copies that contain the same and refuse alike get one message, so that a bad source is one problem. When there are such
  * copies and none takes the material, the source is the suspect, and namespaces without a copy do not get it either.
  */
 function shareViolations(copies: Copy[]): void {
@@ -57,7 +57,7 @@ function shareViolations(copies: Copy[]): void {
 }
 
 const exists = ({ decisions }: Copy): boolean =>
-  decisions.some((one) => one.action === "keep" || (tellsOfTheSync(one) && one.stored.length > 0));
+  decisions.some((one) => one.action === "keep" || (concernsTheSync(one) && one.stored.length > 0));
 
 function likenessOf({ decisions, violations }: Copy): string {
   const certificates = decisions.flatMap(({ stored }) => stored).flatMap(({ material }) => material.certificates);
@@ -65,7 +65,7 @@ function likenessOf({ decisions, violations }: Copy): string {
 }
 
 /** What is not ours to replace says nothing about the material that the other destinations should get. */
-function tellsOfTheSync(decision: Decision): boolean {
+function concernsTheSync(decision: Decision): boolean {
   if (decision.action !== "refuse") return isWrite(decision);
   return decision.stored.length > 0 && decision.fault.code !== "foreign_content";
 }

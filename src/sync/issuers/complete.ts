@@ -19,7 +19,7 @@ interface Step {
  * The step between decoding and deciding. It adds what the sources leave open: the key type, where they have two, and
  * the issuers that `fetchIssuers` asks for. A forced run reuses no stored chain.
  */
-export async function withMissingIssuers(
+export async function completeSources(
   { sync, inputs, decoded }: Step,
   { force, rollback }: RunOptions,
   { issuerDownloads, clock }: Engine,

@@ -1,4 +1,4 @@
-// Sources and stored values as an earlier release left them.
+// Sources with a file that cannot be read, and a stored value that no client accepts.
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { MIB } from "../../src/model/limits.ts";
@@ -15,9 +15,10 @@ test.each([
   ["a sum of base64", `key = ${quoted(keyDer.toString("base64")).join(" +\n")}\n`],
   ["a sum of hex", `key = ${quoted(keyDer.toString("hex")).join(" +\n")}\n`],
   ["a sum of base64 of PEM", `key = ${quoted(btoa(leaf.keyPem)).join(" +\n")}\n`],
-])("a key that is split into %s gives a warning", async (_, text) => {
+])("a key that is split into %s is not left out in silence", async (_, text) => {
   const shop = project().drop({ "site.pem": pems(leaf, issuing), "key.tfvars": text });
-  const { events } = await shop.sync();
+  expect(await shop.refuses("unsupported")).toContain("key.tfvars");
+  const { events } = await shop.configure({ to: [{ secret: "store:shop", format: "fullchain" }] }).sync();
   expect(events("written")).toHaveLength(1);
   expect(events("warning")).toMatchObject([{ code: "material_skipped", msg: expect.stringContaining("key.tfvars") }]);
 });
@@ -34,7 +35,7 @@ test.each([
   ["log.gz", 20, gzipSync],
   ["log.gz", 100, gzipSync],
   ["log.zip", 20, (log) => zip({ log })],
-])("%s that unpacks to %i MiB is refused with the cure", async (name, size, pack) => {
+])("%s that unpacks to %i MiB is refused with the fix", async (name, size, pack) => {
   const shop = project().drop({ "site.pem": combined(leaf), [name]: pack(Buffer.alloc(size * MIB, "log\n")) });
   expect(await shop.refuses("too_large")).toMatch(/unpack.*`exclude`/);
 });

@@ -24,7 +24,7 @@ interface Pass extends Selection {
 export async function runOnePass(pass: Pass): Promise<Counts | undefined> {
   const { config, connection, log, syncs, unresolved, options } = pass;
   const problems: ProblemTracker = new ProblemTracker(connection.clock, (event) => emit(event));
-  const { emit, beforeWrite, drain } = await openSinks(config, connection, [log, problems]);
+  const { emit, beforeWrite, owesCommand, drain, hasFailed } = await openSinks(config, connection, [log, problems]);
   let done = 0;
 
   const report = (result: RunResult) => emitResult(result, options, emit);
@@ -32,6 +32,7 @@ export async function runOnePass(pass: Pass): Promise<Counts | undefined> {
     concurrency: config.concurrency,
     listener: {
       beforeWrite,
+      owesCommand: (sync) => owesCommand(sync, options),
       onWritten: (sync, outcome) => emit(changeEvent(sync.name, outcome, options)),
       onFinished(result) {
         report(result);
@@ -59,6 +60,7 @@ export async function runOnePass(pass: Pass): Promise<Counts | undefined> {
       stop.then((signal) => emit({ type: "stopping", signal }));
     }
     await drain();
+    if (counts && hasFailed()) counts.failed++;
     await connection.stores.close();
     return counts;
   });

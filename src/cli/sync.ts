@@ -1,5 +1,4 @@
 import { loadConfig } from "../config/load.ts";
-import { checkSharedOutbox } from "../config/notify.ts";
 import { hasPlaceholder } from "../config/template.ts";
 import { UsageError } from "../model/errors.ts";
 import { isInShard, type Shard } from "../plan/plan.ts";
@@ -25,7 +24,6 @@ export async function sync({ only, dryRun, check, force, shard, ...options }: Op
   }
   const log = openLog(io);
   const config = await loadConfig(options.config);
-  if (shard) checkSharedOutbox(config);
   const connection = await connect(config);
   enlargeBufferPool();
   const { syncs, unresolved, unresolvedAfter } = await selectSyncs(config, connection.open, only);

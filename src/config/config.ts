@@ -2,9 +2,10 @@ import { dirname } from "node:path";
 import { type StoreEntry, storeEntry } from "../stores/registry.ts";
 import { buildSync } from "./build-sync.ts";
 import { readNotify } from "./notify.ts";
+import type { OutboxPlace } from "./outbox.ts";
 import type { Complain } from "./problems.ts";
 import { ReferenceReader } from "./reference-reader.ts";
-import { isStored, type Reference, type SecretReference } from "./references.ts";
+import { isStored, type SecretReference, secretKey } from "./references.ts";
 import type { LeaseOptions, RawConfig, WebhookOptions } from "./schema.ts";
 import type { Sync } from "./sync.ts";
 
@@ -22,7 +23,7 @@ export interface Config {
   syncs: Sync[];
   webhooks: Map<string, WebhookOptions>;
   notify?: RawConfig["notify"];
-  outbox?: Reference;
+  outbox?: OutboxPlace;
   /** The references in the options of stores, webhooks and `notify`, by their text. */
   secrets: Map<string, SecretReference>;
   /** Equal for two configs that ask for the same sinks of events. */
@@ -81,7 +82,7 @@ export async function buildConfig(
     names.add(sync.name);
     return buildSync(sync, ["syncs", index], { references, deniedKeys }, complain);
   });
-  const outbox = readNotify(raw, { references, secrets, stores, syncs, complain });
+  const outbox = readNotify(raw, { references, secrets, stores, syncs, folder: dirname(file), complain });
   if (outbox) for (const sync of syncs) sync.outbox = outbox;
   if (raw.schedule && !(await import("node-cron")).validate(raw.schedule)) {
     complain(["schedule"], 'must be in cron syntax, such as "*/5 * * * *".');
@@ -93,7 +94,7 @@ export async function buildConfig(
     text,
     outbox,
     // The outbox settles its intents by reading the stores.
-    sinkSettings: JSON.stringify([raw.notify, raw.outbox, outbox && raw.stores]),
+    sinkSettings: JSON.stringify([raw.notify, outbox && secretKey(outbox), outbox && raw.stores]),
     schedule: raw.schedule ?? "*/5 * * * *",
     lock: raw.lock === "kubernetes" ? { type: "kubernetes", prefix: "certcanon" } : raw.lock,
     stores,

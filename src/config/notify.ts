@@ -1,11 +1,12 @@
 // The keys `notify` and `outbox`.
 import * as z from "zod";
-import { UsageError } from "../model/errors.ts";
+import type { StoreEntry } from "../stores/registry.ts";
 import { globMatcher } from "./globs.ts";
+import { defaultOutbox, type OutboxPlace, whyNoOutbox } from "./outbox.ts";
 import { type Complain, type Path, suggest } from "./problems.ts";
 import type { ReferenceReader } from "./reference-reader.ts";
-import { folderKeys, isStored, type Reference, type SecretReference, secretKey, splitReference } from "./references.ts";
-import { inputsOf, type Sync } from "./sync.ts";
+import { type SecretReference, splitReference } from "./references.ts";
+import type { Sync } from "./sync.ts";
 import { fixedStart, hasPlaceholder, matcherOf } from "./template.ts";
 
 const NOTICE_EVENTS = ["written", "refused", "expiring", "not_served"] as const;
@@ -20,7 +21,7 @@ const timeout = (seconds: number) => z.number().min(0.1).max(3600).default(secon
 const syncs = z
   .union([z.array(text).min(1), text])
   .optional()
-  .describe("Globs of the syncs to tell of; all by default.");
+  .describe("Globs of the syncs that it is notified of; all by default.");
 const events = (...usual: NoticeEvent[]) => z.array(z.enum(NOTICE_EVENTS)).min(1).default(usual);
 
 const forMessages = { syncs, events: events(...NOTICE_EVENTS), timeoutSeconds: timeout(10) };
@@ -69,6 +70,7 @@ const receiver = z.discriminatedUnion("type", [
     url,
     repository: text,
     ref,
+    baseBranch: text.optional().describe("The branch that `ref` is on, where that is a tag or a commit."),
     vcs: z.enum(["Github", "Gitlab"]).default("Github"),
     projects: z.array(text).min(1).optional(),
     paths: z
@@ -89,25 +91,32 @@ const receiver = z.discriminatedUnion("type", [
   }),
 ]);
 
-/** An entry whose dash was forgotten would be taken for the single webhook, and its keys called wrong one by one. */
+/** Its keys would otherwise be called wrong one by one. */
 function refuseLoneEntry(input: unknown, { issues }: z.core.ParsePayload): unknown {
-  if (typeof input === "object" && input !== null && "type" in input) {
-    issues.push({ code: "custom", input, message: 'must be a list. Put "- " before each entry that has a `type`.' });
-  }
+  if (typeof input !== "object" || input === null || Array.isArray(input)) return input;
+  const fix =
+    "type" in input
+      ? 'Put "- " before each entry that has a `type`.'
+      : "Write `notify: [{ type: webhook, url: URL, secret: SECRET, events: [written, refused] }]`.";
+  issues.push({ code: "custom", input, message: `must be a list. ${fix}` });
   return input;
 }
 
 export const notifyKeys = {
   notify: z
-    .preprocess(refuseLoneEntry, z.union([z.array(receiver), z.strictObject({ url: secretUrl, secret })]))
+    .preprocess(refuseLoneEntry, z.array(receiver))
     .optional()
-    .describe("The receivers to tell of writes and problems, or one signed webhook."),
-  outbox: text.optional().describe("STORE:NAME of the secret that keeps what receivers are owed."),
+    .describe("Who is notified of writes and problems."),
+  outbox: z
+    .union([text, z.literal(false)])
+    .optional()
+    .describe(
+      "STORE:NAME of the secret that keeps unsent notifications; beside the destinations by default. false keeps none.",
+    ),
 };
 
 export type ReceiverOptions = z.infer<typeof receiver>;
 export type OptionsOf<Type> = Extract<ReceiverOptions, { type: Type }>;
-export type NotifyOptions = z.infer<typeof notifyKeys.notify>;
 
 export const isUrl = (value: string): boolean => /^https?:\/\//.test(value) && URL.canParse(value);
 
@@ -115,27 +124,39 @@ interface Building {
   references: ReferenceReader;
   /** Takes the references that are found. */
   secrets: Map<string, SecretReference>;
-  stores: ReadonlyMap<string, unknown>;
+  stores: ReadonlyMap<string, StoreEntry>;
+  /** The config's folder. */
+  folder: string;
   syncs: Sync[];
   complain: Complain;
 }
 
-/** Checks both keys, and gives the outbox. */
+/** Checks both keys, and gives the outbox if there is one. */
 export function readNotify(
-  raw: { notify?: NotifyOptions; outbox?: string },
+  { notify = [], outbox }: { notify?: ReceiverOptions[]; outbox?: string | false },
   building: Building,
-): Reference | undefined {
-  const { notify = [], outbox } = raw;
-  if (!Array.isArray(notify)) checkReceiver(notify, ["notify"], building);
-  else for (const [index, options] of notify.entries()) checkReceiver(options, ["notify", index], building);
-
-  const reference = outbox === undefined ? undefined : building.references.stored(outbox, ["outbox"]);
-  const problem = reference && outboxProblem(reference, building);
-  if (problem) building.complain(["outbox"], problem);
+): OutboxPlace | undefined {
+  const { references, secrets, stores, syncs, folder, complain } = building;
+  for (const [index, options] of notify.entries()) checkReceiver(options, ["notify", index], building);
+  if (outbox === false) return undefined;
+  if (outbox === undefined) return notify.length ? defaultOutbox(stores.values(), syncs, folder) : undefined;
+  const reference = references.stored(outbox, ["outbox"]);
+  const problem = reference && whyNoOutbox(reference, syncs, [...secrets.values()]);
+  if (problem) complain(["outbox"], problem);
   return reference;
 }
 
-function checkReceiver(options: ReceiverOptions | { url: string; secret: string }, path: Path, building: Building) {
+/** A sync's name is no path, so `*` takes a `/` in it too. */
+export function syncMatcher(globs: string | string[] | undefined): (sync: string) => boolean {
+  if (!globs) return () => true;
+  const withoutSlashes = (text: string) => text.replaceAll("/", "\u2215");
+  const [asPath, asText] = [globMatcher(globs), globMatcher([globs].flat().map(withoutSlashes))];
+  // `a/**/b` matches `a/b` only as a path. A negated glob would match all that it fails to.
+  const isNegated = [globs].flat().some((glob) => glob.startsWith("!"));
+  return (sync) => asText(withoutSlashes(sync)) || (!isNegated && asPath(sync));
+}
+
+function checkReceiver(options: ReceiverOptions, path: Path, building: Building) {
   const { references, secrets, stores, complain } = building;
   function readSecret(value: string, ...keys: string[]): void {
     const reference = references.secret(value, [...path, ...keys]);
@@ -145,13 +166,13 @@ function checkReceiver(options: ReceiverOptions | { url: string; secret: string 
   if ("token" in options) readSecret(options.token, "token");
   if ("url" in options && !isUrl(options.url)) readSecret(options.url, "url");
   if ("run" in options && (!options.run[0] || options.run.join().includes("\0"))) {
-    complain([...path, "run"], "must start with a program, and hold no NUL.");
+    complain([...path, "run"], "must start with a program, and contain no NUL.");
   }
   if ("syncs" in options) checkSyncGlobs(options.syncs, [...path, "syncs"], building);
   if (!("headers" in options)) return;
   for (const [name, value] of Object.entries(options.headers)) {
     const store = splitReference(value)?.store;
-    if (!/^[\w-]+$/.test(name)) complain([...path, "headers", name], "a name holds letters, digits, - and _ only.");
+    if (!/^[\w-]+$/.test(name)) complain([...path, "headers", name], "a name contains letters, digits, - and _ only.");
     if (/^(webhook-.*|content-(type|length)|transfer-encoding|connection|host)$/i.test(name)) {
       complain([...path, "headers", name], "certcanon sets this header itself. Remove it.");
     }
@@ -173,36 +194,10 @@ function checkSyncGlobs(globs: string | string[] = [], path: Path, { syncs, comp
 
 /** A pattern's matches are not known yet, so a glob is ruled out only by the text before its first wildcard. */
 function couldMatch(glob: string, syncName: string): boolean {
-  if (!hasPlaceholder(syncName)) return globMatcher(glob)(syncName);
+  if (!hasPlaceholder(syncName)) return syncMatcher(glob)(syncName);
   if (hasPlaceholder(glob)) return false;
   const wildcardAt = glob.search(/[*?[{(!+@|\\]/);
   if (wildcardAt < 0) return matcherOf(syncName)(glob) !== undefined;
   const [globStart, nameStart] = [glob.slice(0, wildcardAt), fixedStart(syncName)];
   return globStart.startsWith(nameStart) || nameStart.startsWith(globStart);
-}
-
-function outboxProblem(outbox: Reference, { syncs, secrets }: Building): string | undefined {
-  const { traits, title } = outbox.store;
-  if (traits.isSourceOnly || traits.holds === "certificate") return `cannot be kept in ${title}. Choose another store.`;
-  if (outbox.field !== undefined) return "must be a whole secret. Remove the #FIELD.";
-  if (/[{*]/.test(outbox.name) || !traits.name.pattern.test(outbox.name)) {
-    return `must name one secret: ${traits.name.rule}.`;
-  }
-  const user = syncs.find((sync) =>
-    [...inputsOf(sync), ...sync.to.map(({ secret }) => secret)].some((other) => overlapsOutbox(other, outbox)),
-  );
-  if (user) return `sync "${user.name}" reads or writes it. Give the outbox a name of its own, outside every source.`;
-  const isToken = [...secrets.values()].filter(isStored).some((token) => overlapsOutbox(token, outbox));
-  return isToken ? "a token is kept there. Give the outbox a name of its own." : undefined;
-}
-
-/** Whether a reference is the outbox, or a folder that holds it. */
-export const overlapsOutbox = (reference: Reference, outbox: Reference | undefined): boolean =>
-  outbox !== undefined && [secretKey(outbox), ...folderKeys(outbox)].includes(secretKey(reference));
-
-/** For a process that is one of several shards. */
-export function checkSharedOutbox({ outbox, lock }: { outbox?: Reference; lock?: unknown }): void {
-  if (!outbox || lock || outbox.store.traits.hasCompareAndSwap) return;
-  const cause = `shards would overwrite each other's outbox, since ${outbox.store.title} has no compare-and-swap`;
-  throw new UsageError(`${cause}. Set \`lock\`, or keep the outbox in another store.`);
 }

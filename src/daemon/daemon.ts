@@ -2,7 +2,6 @@ import { setMaxListeners } from "node:events";
 import type { AddressInfo } from "node:net";
 import type { Config } from "../config/config.ts";
 import { changesNeedingRestart, compareSyncs } from "../config/diff.ts";
-import { checkSharedOutbox } from "../config/notify.ts";
 import { openSinks } from "../notify/sinks.ts";
 import type { Shard } from "../plan/plan.ts";
 import type { Emit, Sink } from "../report/event.ts";
@@ -39,7 +38,6 @@ export interface Daemon {
 /** Puts the daemon's parts together, and starts its first pass. */
 export async function startDaemon({ config: first, log, shard }: DaemonOptions): Promise<Daemon> {
   checkWebhookVariables(first);
-  if (shard) checkSharedOutbox(first);
   let config = first;
   const metrics = new Metrics();
   const connection = await connect(config, {
@@ -69,6 +67,7 @@ export async function startDaemon({ config: first, log, shard }: DaemonOptions):
     emit,
     shard,
     beforeWrite: (...write) => sinks.beforeWrite(...write),
+    owesCommand: (sync) => sinks.owesCommand(sync),
   });
   let webhooks = webhooksOf(config, connection.open, reconciler);
 
@@ -99,7 +98,6 @@ export async function startDaemon({ config: first, log, shard }: DaemonOptions):
 
   async function apply(next: Config): Promise<void> {
     checkWebhookVariables(next);
-    if (shard) checkSharedOutbox(next);
     const earlier = config;
     const closeOldStores = await connection.reload(next);
     await reconciler.reconfigure(next);

@@ -22,7 +22,7 @@ import { SyncRecords } from "./sync-records.ts";
 const LISTING_GRACE_MS = 3000;
 const POLL_BACKOFF = { firstMs: 250, longestMs: 4000 };
 
-interface ReconcilerParts extends Pick<RunListener, "beforeWrite"> {
+interface ReconcilerParts extends Pick<RunListener, "beforeWrite" | "owesCommand"> {
   config: Config;
   engine: Engine;
   emit: Emit;
@@ -61,6 +61,7 @@ export class Reconciler {
       listener: {
         isCurrent: (sync) => this.#records.isCurrent(sync),
         beforeWrite: parts.beforeWrite,
+        owesCommand: parts.owesCommand,
         onWritten: (sync, outcome, options) => emit(changeEvent(sync.name, outcome, options)),
         onFinished: (result, options) => {
           this.#dispatcher.noteFinished(result);

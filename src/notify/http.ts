@@ -25,7 +25,9 @@ export const post: Post = async ({ url, headers, body }, signal) => {
 /** Gives the answer, whatever its status. */
 export async function call(context: ReceiverContext, request: Request, signal: AbortSignal): Promise<Answer> {
   if (!isUrl(request.url)) {
-    throw new Undelivered("its `url` leads to something that is no http or https URL. Correct it.", { isFinal: true });
+    throw new Undelivered("its `url` leads to something that is no http or https URL. Correct it.", {
+      isRejected: true,
+    });
   }
   try {
     return await context.post({ ...request, headers: { "user-agent": "certcanon", ...request.headers } }, signal);
@@ -33,17 +35,17 @@ export async function call(context: ReceiverContext, request: Request, signal: A
     if (signal.aborted) throw new Undelivered("the receiver did not answer in time. Check it and the network.");
     const cause = codeWord(errorCode(error));
     if (cause === "ERR_INVALID_CHAR") {
-      throw new Undelivered("its token or a header is not one line of ASCII. Correct it.", { isFinal: true });
+      throw new Undelivered("its token or a header is not one line of ASCII. Correct it.", { isRejected: true });
     }
-    const cure = cause.startsWith("PROXY_") ? "HTTPS_PROXY, HTTP_PROXY and NO_PROXY" : "its `url` and the network";
-    throw new Undelivered(`the receiver cannot be reached (${cause}). Check ${cure}.`);
+    const setting = cause.startsWith("PROXY_") ? "HTTPS_PROXY, HTTP_PROXY and NO_PROXY" : "its `url` and the network";
+    throw new Undelivered(`the receiver cannot be reached (${cause}). Check ${setting}.`);
   }
 }
 
 export const isSuccess = ({ status }: Answer): boolean => status >= 200 && status < 300;
 
-/** Throws unless the receiver took the request. `cures` says what to do about the statuses that are final. */
-export function check(answer: Answer, now: number, cures: Record<number, string>): void {
+/** Throws unless the receiver took the request. `fixes` says what to do about the statuses that need a person. */
+export function check(answer: Answer, now: number, fixes: Record<number, string>): void {
   const { status, headers } = answer;
   if (isSuccess(answer)) return;
   const answered = `the receiver answered ${status}.`;
@@ -52,13 +54,13 @@ export function check(answer: Answer, now: number, cures: Record<number, string>
     throw new Undelivered(`${answered} Check its health.`, { retryAfterMs: retryAfter(headers, now) });
   }
   const usual = status < 400 ? "No redirect is followed: put the new address in `url`." : "Check its options.";
-  throw new Undelivered(`${answered} ${cures[status] ?? usual}`, { isFinal: true });
+  throw new Undelivered(`${answered} ${fixes[status] ?? usual}`, { isRejected: true });
 }
 
 export const throttled = (status: number, retryAfterMs: number | undefined): Undelivered =>
   new Undelivered(`the receiver answered ${status}, as its rate limit is reached. Send it less.`, { retryAfterMs });
 
-/** The header holds seconds or a date. */
+/** The header contains seconds or a date. */
 export function retryAfter(headers: IncomingHttpHeaders, now: number): number | undefined {
   const value = headers["retry-after"] ?? "";
   const ms = /^\d+(\.\d+)?$/.test(value) ? Number(value) * 1000 : Date.parse(value) - now;

@@ -1,147 +1,232 @@
+import { dirname } from "node:path";
+import PQueue from "p-queue";
 import type { Config } from "../config/config.ts";
-import type { ReceiverOptions } from "../config/notify.ts";
 import type { Sync } from "../config/sync.ts";
 import { counted } from "../model/text.ts";
-import type { ChangeEvent, Event, Sink } from "../report/event.ts";
+import type { ChangeEvent, Emit, Event, Sink } from "../report/event.ts";
 import type { Connection } from "../sync/connect.ts";
 import type { Write } from "../sync/decide/decision.ts";
 import type { RunOptions } from "../sync/engine.ts";
 import type { RunResult } from "../sync/result.ts";
-import type { Clock } from "../system/clock.ts";
-import { Ending, PATIENCE_MS } from "./ending.ts";
-import { type Notice, writeNotice } from "./notice.ts";
-import { GRACE_MS } from "./outbox/ledger.ts";
+import { type Clock, endsWithin } from "../system/clock.ts";
+import { post as postOverHttp } from "./http.ts";
+import { GRACE_MS, Leftovers } from "./leftovers.ts";
+import { isOfWrite } from "./notice.ts";
+import type { Delivery } from "./outbox/document.ts";
+import { FILE_SET } from "./outbox/intent.ts";
 import { Outbox } from "./outbox/outbox.ts";
-import type { ReceiverContext } from "./receiver.ts";
-import { noticeEventOf, Reminders } from "./reminders.ts";
-import { Route } from "./route.ts";
+import { owedProblem } from "./owed.ts";
+import { PendingWrites } from "./pending-writes.ts";
+import { DeliveryQueue, type QueueContext } from "./queue.ts";
+import type { Post } from "./receiver.ts";
+import { type Checked, remind } from "./reminders.ts";
 import { Timer } from "./timer.ts";
 
-/** What is undelivered at exit is not lost then, so there is little reason to wait. */
-const PATIENCE_WITH_OUTBOX_MS = 2000;
+/** How long deliveries wait for destinations to show whether a write was made. */
+const SETTLE_MS = 10_000;
+/** How long the last deliveries get once a signal has asked the process to end. */
+const AFTER_SIGNAL_MS = 3000;
 
-/** Hands each receiver of the `notify` list the events that it asks for. */
+/** Turns writes and problems into deliveries, and decides when each may be sent. */
 export class Notifier implements Sink {
-  readonly #routes: Route[];
-  readonly #reminders: Reminders;
-  readonly #outbox?: Outbox;
   readonly #clock: Clock;
+  readonly #emit: Emit;
   readonly #isDaemon: boolean;
-  readonly #ending: Ending;
-  readonly #lookTimer: Timer;
-  /** The syncs whose runs have begun to write. */
-  readonly #writing = new Set<string>();
-  /** The triggers of the passes whose end has not been dealt with yet. */
-  #endedPasses?: Set<unknown>;
-  #afterPass: Promise<void> = Promise.resolve();
-  #isStopped = false;
+  readonly #outbox: Outbox;
+  readonly #queues: DeliveryQueue[];
+  readonly #pending: PendingWrites;
+  readonly #leftovers: Leftovers;
+  readonly #reviewTimer: Timer;
+  #firstRead?: Promise<void>;
+  /** What has happened since the last pass ended. */
+  #results = new Map<string, RunResult>();
+  #checks: Checked[] = [];
+  /** The syncs that wrote in a pass that has not ended, with its trigger. A pipeline waits for the pass. */
+  readonly #inPass = new Map<string, string>();
+  /** The syncs whose run has ended, and whose intents are being settled. */
+  readonly #settling = new Map<string, Promise<unknown>>();
+  #lastReview: Promise<void> = Promise.resolve();
+  #isReviewWaiting = false;
+  #onSignal = () => {};
+  readonly #signalled = new Promise<void>((resolve) => {
+    this.#onSignal = resolve;
+  });
 
-  constructor(receivers: ReceiverOptions[], config: Config, connection: Connection, context: ReceiverContext) {
-    const { outbox: reference } = config;
-    const { clock, emit } = context;
-    const onTaken = (route: Route, notices: Notice[]) => {
-      this.#reminders.noteTaken(route, notices);
-      this.#outbox?.noteTaken(route, notices);
-    };
-    const routeContext = { ...context, hasOutbox: reference !== undefined, onTaken };
-    const routes = receivers.map((options, index) => new Route(options, index, routeContext));
-    const reminders = new Reminders(routes);
-    const isDaemon = Boolean(connection.isDaemon);
-    this.#routes = routes;
-    this.#reminders = reminders;
-    this.#outbox =
-      reference && new Outbox({ config, reference, engine: connection, routes, reminders, emit, isDaemon });
+  constructor(config: Config, connection: Connection, emit: Emit, post: Post = postOverHttp) {
+    const { clock } = connection;
     this.#clock = clock;
-    this.#isDaemon = isDaemon;
-    this.#ending = new Ending(clock, () => this.#stop());
-    this.#lookTimer = new Timer(clock, () => this.#passEnded(undefined));
+    this.#emit = emit;
+    this.#isDaemon = Boolean(connection.isDaemon);
+    const isBusy = () => this.#pending.isWriting() || this.#queues.some(({ isSending }) => isSending);
+    const outbox = new Outbox({ config, engine: connection, emit, isBusy });
+    const context: QueueContext = {
+      clock,
+      emit,
+      post,
+      outbox,
+      isDaemon: this.#isDaemon,
+      folder: dirname(config.file),
+      resolve: async (text) => (config.secrets.has(text) ? connection.token(text) : text),
+      sendable: (queue, sync, deliveries) => this.#sendable(queue, sync, deliveries),
+      onFailureChange: (sync) => this.#reportOwed(sync),
+    };
+    const all = (config.notify ?? []).map((options, index) => new DeliveryQueue(options, index, context));
+    const queues = all.filter((queue) => all.find(({ key }) => key === queue.key) === queue);
+    this.#outbox = outbox;
+    this.#queues = queues;
+    this.#pending = new PendingWrites({ config, engine: connection, outbox, queues });
+    this.#leftovers = new Leftovers({ clock, outbox, queues, pending: this.#pending });
+    this.#reviewTimer = new Timer(clock, () => this.#reviewSoon());
+  }
+
+  get hasFailed(): boolean {
+    return this.#outbox.hasFailed;
   }
 
   async beforeWrite(sync: Sync, writes: Write[], options: RunOptions): Promise<void> {
-    const routes = this.#routesForWrites(sync.name);
-    this.#writing.add(sync.name);
-    for (const route of routes) route.noteWriting(sync.name);
-    if (routes.length) await this.#outbox?.record(sync, writes, options, routes);
+    if (!this.#queues.some((queue) => queue.wants({ event: "written", sync: sync.name }))) return;
+    this.#pending.beginRun(sync.name);
+    this.#inPass.set(sync.name, options.trigger);
+    await (this.#firstRead ?? this.#read());
+    if (this.#pending.record(sync, writes, options)) await this.#outbox.saveBeforeWrite();
   }
 
   emit(event: Event): void {
-    this.#ending.note(event);
-    if (event.type === "written" && this.#writing.has(event.sync)) this.#noteWritten(event);
-    if (event.type === "finished") this.#noteResult(event.result, event.writes);
+    if (event.type === "written" && this.#pending.isWriting(event.sync)) this.#pending.noteWritten(event);
+    if (event.type === "finished") this.#runEnded(event.result, event.writes);
+    if (event.type === "problems" && event.check === "run") this.#checks.push(event);
+    // Endpoints are checked between passes.
+    if (event.type === "problems" && event.check === "endpoints") this.#endpointsChecked(event);
     if (event.type === "pass" && !event.dryRun) this.#passEnded(event.trigger);
-    if (event.type === "removed" || event.type === "forgotten") {
-      for (const route of this.#routes) route.forget(event.sync);
+    if (event.type === "stopping" || event.type === "stopped") this.#onSignal();
+  }
+
+  /** Runs the commands that the sync is owed, unless this is a dry run. True if one is still owed, or may be. */
+  async owesCommand(sync: string, { dryRun = false } = {}): Promise<boolean> {
+    const commands = this.#queues.filter((queue) => queue.isCommand && queue.wants({ event: "written", sync }));
+    if (!commands.length) return false;
+    await (dryRun ? this.#outbox.read() : this.#read());
+    if (!dryRun && this.#outbox.owes("command", sync)) {
+      await this.#settle(sync);
+      for (const queue of commands) queue.release([sync]);
+      await Promise.all(commands.map((queue) => queue.tried(sync)));
     }
-    // Unlike the other problems, `not_served` is found between passes.
-    if (event.type === "warning" && noticeEventOf(event)) {
-      this.#reminders.noteProblem(event, this.#clock.now());
-      this.#passEnded(undefined);
-    }
-    if (event.type === "cleared" && noticeEventOf(event.problem)) this.#reminders.noteCleared(event.problem);
+    return this.#outbox.isFailing || this.#outbox.owes("command", sync);
   }
 
   async drain(): Promise<void> {
-    this.#lookTimer.close();
-    const patienceMs = this.#outbox ? PATIENCE_WITH_OUTBOX_MS : PATIENCE_MS;
-    const deliver = () => Promise.all(this.#routes.map((route) => route.drain(patienceMs)));
-    await this.#ending.waitFor(this.#afterPass.then(deliver));
-    await this.#outbox?.close();
+    this.#reviewTimer.close();
+    const sent = Promise.all([this.#lastReview, ...this.#settling.values()]).then(() => {
+      this.#inPass.clear();
+      return Promise.all(this.#queues.map((queue) => queue.drain()));
+    });
+    await Promise.race([sent, this.#signalled.then(() => endsWithin(this.#clock, AFTER_SIGNAL_MS, sent))]);
+    for (const queue of this.#queues) queue.stop();
+    await this.#outbox.close();
   }
 
-  #stop(): void {
-    this.#isStopped = true;
-    for (const route of this.#routes) route.stop();
+  #read(): Promise<void> {
+    const read = this.#outbox.read().then(() => this.#leftovers.takeOver());
+    this.#firstRead ??= read;
+    return read;
   }
 
-  #routesForWrites(sync: string): Route[] {
-    return this.#routes.filter((route) => route.wants({ event: "written", sync }));
-  }
-
-  #noteWritten(write: ChangeEvent): void {
-    const routes = this.#routesForWrites(write.sync);
-    if (!routes.length) return;
-    const notice = writeNotice(write, this.#clock.now());
-    for (const route of routes) route.owe(notice);
-    this.#outbox?.noteWritten(write, routes);
-  }
-
-  #noteResult(result: RunResult, writes: ChangeEvent[]): void {
-    // A run that began before a reload of the config told its first writes to the notifier before this one.
-    if (!this.#writing.delete(result.sync)) for (const write of writes) this.#noteWritten(write);
-    this.#outbox?.noteResult(result);
-    this.#reminders.noteResult(result, this.#clock.now());
-    for (const route of this.#routes) route.runEnded(result);
-  }
-
-  /** Passes that end while the outbox is being read share the next look at it. */
-  #passEnded(trigger: string | undefined): void {
-    if (this.#endedPasses) {
-      this.#endedPasses.add(trigger);
-      return;
+  #runEnded(result: RunResult, writes: ChangeEvent[]): void {
+    const { sync } = result;
+    this.#results.set(sync, result);
+    if (!this.#pending.isWriting(sync)) {
+      if (!writes.length) return;
+      // A run that began before a reload of the config recorded its writes with the notifier before this one.
+      for (const write of writes) this.#pending.noteWritten(write);
     }
-    const triggers = new Set<unknown>([trigger]);
-    this.#endedPasses = triggers;
-    this.#afterPass = this.#afterPass.then(async () => {
-      this.#endedPasses = undefined;
-      if (!this.#isStopped) await this.#finishPasses(triggers);
+    this.#pending.endRun(result);
+    this.#leftovers.describe(result);
+    const release = () => {
+      for (const queue of this.#queues) if (queue.receiver.takes !== "pass") queue.release([sync]);
+    };
+    if (this.#pending.has(sync)) this.#settle(sync).then(release);
+    else release();
+  }
+
+  async #settle(sync: string, result = this.#results.get(sync)): Promise<void> {
+    const settling =
+      this.#settling.get(sync) ??
+      endsWithin(this.#clock, SETTLE_MS, this.#pending.settle(sync, result)).then(() => this.#settling.delete(sync));
+    this.#settling.set(sync, settling);
+    await settling;
+  }
+
+  #passEnded(trigger: string): void {
+    for (const [sync, own] of this.#inPass) if (own === trigger) this.#inPass.delete(sync);
+    // What a rollback refuses is for whoever ran it.
+    if (trigger === "rollback") this.#checks = [];
+    this.#reviewSoon();
+  }
+
+  #endpointsChecked(checked: Checked): void {
+    this.#checks.push(checked);
+    if (checked.problems.length) this.#reviewSoon();
+  }
+
+  /** Passes that end during a review share the next one. */
+  #reviewSoon(): void {
+    if (this.#isReviewWaiting) return;
+    this.#isReviewWaiting = true;
+    this.#lastReview = this.#lastReview.then(() => {
+      this.#isReviewWaiting = false;
+      return this.#review();
     });
   }
 
-  async #finishPasses(triggers: Set<unknown>): Promise<void> {
-    const hasMemory = (await this.#outbox?.look()) || this.#isDaemon;
-    // Without a memory every pass would tell of the same problems. A rollback's are for whoever ran it.
-    if (hasMemory && !triggers.has("rollback")) this.#remind();
-    for (const route of this.#routes) route.passEnded((trigger) => triggers.has(trigger));
-    this.#outbox?.passEnded();
-    if (this.#outbox?.needsAnotherLook) this.#lookTimer.within(GRACE_MS);
+  /** After a pass: reads the outbox once, takes over what others left, and sends all that need not wait. */
+  async #review(): Promise<void> {
+    await this.#read();
+    const [results, checks] = [this.#results, this.#checks];
+    this.#results = new Map();
+    this.#checks = [];
+    for (const result of results.values()) this.#leftovers.describe(result);
+    this.#leftovers.nameSummaries(
+      [...results.values()].flatMap(({ sync, destinations }) => (destinations[0] ? sync : [])),
+    );
+    // With no memory, every pass would send the same problems.
+    if (this.#isDaemon || this.#outbox.wasRead) this.#remind(checks);
+
+    const unsettled = this.#pending.syncs.filter((sync) => !this.#pending.isWriting(sync));
+    const settleAll = new PQueue({ concurrency: 16 }).addAll(
+      unsettled.map((sync) => () => this.#settle(sync, results.get(sync))),
+    );
+    await endsWithin(this.#clock, SETTLE_MS, settleAll);
+    for (const queue of this.#queues) queue.release();
+    if (this.#leftovers.isWaiting || this.#outbox.isFailing) this.#reviewTimer.within(GRACE_MS);
   }
 
-  #remind(): void {
-    const outbox = this.#outbox;
-    const room = this.#isDaemon ? undefined : outbox?.roomForTold;
-    const untold = this.#reminders.remind(outbox?.told ?? {}, this.#clock.now(), room);
-    if (!outbox) this.#reminders.noteStored({});
-    if (untold)
-      outbox?.warn(`it has no room to remember ${counted(untold, "more problem")}, so only the log has them.`);
+  #remind(checks: Checked[]): void {
+    const unsent = remind(checks, this.#queues, this.#outbox, this.#clock.now());
+    if (!unsent) return;
+    const message = `the outbox cannot remember ${counted(unsent, "more problem")}, so only the log has them. Fix those that were sent.`;
+    this.#emit({ type: "warning", code: "notify_failed", message });
+  }
+
+  /** A write waits for the end of its run, and while a key and its certificate do not match. Nothing else delays it. */
+  #sendable({ receiver, isCommand }: DeliveryQueue, sync: string, deliveries: Delivery[]): Delivery[] {
+    const halfWritten = this.#pending.halfWrittenSets(deliveries);
+    const isRunning = this.#pending.isWriting(sync) || this.#settling.has(sync);
+    // A command reads the files, whichever destination it runs for. It also needs a sync's name, which a summary lacks.
+    const cannotRun = isCommand && (!sync || [...halfWritten].some((set) => set.startsWith(FILE_SET)));
+    const mustWait = isRunning || cannotRun || (receiver.takes === "pass" && this.#inPass.has(sync));
+    return deliveries.filter(
+      ({ notice, set = "", isUnconfirmed }) =>
+        !isOfWrite(notice) || !(mustWait || isUnconfirmed || halfWritten.has(set)),
+    );
+  }
+
+  /** A single pass has logged the failure already, and `status` reads it from the outbox. */
+  #reportOwed(sync: string): void {
+    if (!this.#isDaemon) return;
+    const problems = this.#queues.flatMap((queue) => {
+      const failure = queue.failureOf(sync);
+      return failure ? owedProblem(sync, queue.name, failure) : [];
+    });
+    this.#emit({ type: "checked", check: "deliveries", sync, problems });
   }
 }

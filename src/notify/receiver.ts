@@ -2,7 +2,7 @@ import { StoreError } from "../model/errors.ts";
 import type { Emit } from "../report/event.ts";
 import type { Reply } from "../stores/transport/http.ts";
 import type { Clock } from "../system/clock.ts";
-import type { Notice } from "./notice.ts";
+import { describeWrites, type Notice } from "./notice.ts";
 
 export interface Request {
   url: string;
@@ -23,35 +23,41 @@ export interface ReceiverContext {
   resolve(text: string): Promise<string>;
 }
 
-/** Something that is told of writes: a chat channel, a pipeline, a program. */
+/** Something that is notified: a chat channel, a pipeline, a program. */
 export interface Receiver {
-  /** One delivery takes a single notice, those of one sync, or all that a pass wrote. */
+  /** One call takes a single notice, the writes of one sync, or all that a pass wrote. */
   takes: "notice" | "sync" | "pass";
-  /** It must not hear of a write while another destination of the sync is refused or failed. */
-  needsWholeSync?: boolean;
-  /** How many deliveries may be under way; one by default. */
+  /** People read it, so a repair that changed no meaning is left out. */
+  isChat?: boolean;
+  /** How many calls may be under way; one by default. */
   concurrency?: number;
-  /** The least time from one delivery to the next. */
+  /** The least time from one call to the next. */
   spacingMs?: number;
-  /** When `from` deliveries or more are waiting, up to `most` go as one. */
-  joins?: { from: number; most: number };
+  /** For a receiver that takes several syncs in one call when many are waiting: whether these would fit. */
+  fits?(notices: Notice[]): boolean;
   /** Resolves once the receiver has taken them, and ends soon after `signal` aborts. */
   deliver(notices: Notice[], signal: AbortSignal): Promise<void>;
 }
 
-/** Ends the warning about a notification that is given up. */
-export const DROPPED = "It will not be tried again. An `outbox` would keep it for the next pass.";
-
-/** A delivery that was not taken. Any other error is tried again as well. */
-export class Undelivered extends StoreError {
-  /** The same request would get the same answer until somebody changes something. */
-  readonly isFinal: boolean;
+interface Details {
+  /** The receiver works, and turned this call down. Other calls need not wait, and this one is retried slowly. */
+  isRejected?: boolean;
   /** How long the receiver asked us to wait. */
-  readonly retryAfterMs?: number;
+  retryAfterMs?: number;
+  /** What a command printed. It is logged, and never stored. */
+  output?: string;
+}
 
-  constructor(message: string, { isFinal = false, retryAfterMs }: { isFinal?: boolean; retryAfterMs?: number } = {}) {
+/** A call that failed. Any other error counts as an outage of the receiver. */
+export class Undelivered extends StoreError {
+  readonly details: Details;
+
+  constructor(message: string, details: Details = {}) {
     super(message);
-    this.isFinal = isFinal;
-    this.retryAfterMs = retryAfterMs;
+    this.details = details;
   }
+}
+
+export function logStart({ emit }: ReceiverContext, receiver: string, what: string, notices: Notice[]): void {
+  emit({ type: "notified", receiver, message: `started ${what} for ${describeWrites(notices)}.` });
 }

@@ -1,43 +1,36 @@
 import type { Config } from "../config/config.ts";
 import type { Emit, Sink } from "../report/event.ts";
 import type { Connection } from "../sync/connect.ts";
+import type { Notifier } from "./notifier.ts";
 import type { Post } from "./receiver.ts";
 
-export interface SinkContext {
-  config: Config;
-  connection: Connection;
-  /** For the sink's own problems. */
-  emit: Emit;
-  /** Replaces the network, for tests and simulations. */
-  post?: Post;
+export interface Sinks extends Required<Sink>, Pick<Notifier, "owesCommand"> {
+  /** Whether the outbox could not be read or written at some time. */
+  hasFailed(): boolean;
 }
 
-/** The sinks that a config can ask for. Each is loaded only then. The log and the metrics belong to the command. */
-const SINKS: ((context: SinkContext) => Promise<Sink | undefined>)[] = [
-  async (context) => context.config.notify && (await import("./open.ts")).openNotifier(context),
-];
-
-/** Gives one sink that hands every event to the command's own sinks and then to the config's. */
-export async function openSinks(
-  config: Config,
-  connection: Connection,
-  own: Sink[],
-  post?: Post,
-): Promise<Required<Sink>> {
+/**
+ * Hands every event to the command's own sinks, such as the log, and then to the config's receivers. `post` replaces
+ * the network, for tests and simulations.
+ */
+export async function openSinks(config: Config, connection: Connection, own: Sink[], post?: Post): Promise<Sinks> {
   const sinks = [...own];
   const emit: Emit = (event) => {
     for (const sink of sinks) sink.emit(event);
   };
-  for (const open of SINKS) {
-    const sink = await open({ config, connection, emit, post });
-    if (sink) sinks.push(sink);
-  }
-  async function drain(): Promise<void> {
-    // The log is first in the list and must be drained last, since the others may still have something to report.
-    for (const sink of sinks.toReversed()) await sink.drain?.();
-  }
-  const beforeWrite: Required<Sink>["beforeWrite"] = async (...write) => {
-    await Promise.all(sinks.map((sink) => sink.beforeWrite?.(...write)));
+  // Loaded only here, since every run pays for what start-up loads.
+  const notifier = config.notify?.length
+    ? new (await import("./notifier.ts")).Notifier(config, connection, emit, post)
+    : undefined;
+  if (notifier) sinks.push(notifier);
+  return {
+    emit,
+    beforeWrite: async (...write) => notifier?.beforeWrite(...write),
+    owesCommand: async (...question) => notifier?.owesCommand(...question) ?? false,
+    hasFailed: () => notifier?.hasFailed ?? false,
+    async drain() {
+      // The log is first in the list and must be drained last, since the others may still have something to report.
+      for (const sink of sinks.toReversed()) await sink.drain?.();
+    },
   };
-  return { emit, beforeWrite, drain };
 }

@@ -1,7 +1,7 @@
 // Turns a pattern into one sync for each of its matches.
 
 import { fillEndpoint } from "../config/endpoints.ts";
-import { overlapsOutbox } from "../config/notify.ts";
+import { overlapsOutbox } from "../config/outbox.ts";
 import { folderKeys, isStored, type Reference, type SecretReference, secretKey } from "../config/references.ts";
 import type { Destination, Sync } from "../config/sync.ts";
 import { fill, hasPlaceholder, nameMatcherOf, type Values } from "../config/template.ts";

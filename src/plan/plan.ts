@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { overlapsOutbox } from "../config/notify.ts";
+import { overlapsOutbox } from "../config/outbox.ts";
 import { folderKeys, label, type Reference, secretKey } from "../config/references.ts";
 import { type Destination, inputsOf, isKeptInPlace, type Sync } from "../config/sync.ts";
 import { groupBy } from "../model/group.ts";

@@ -202,7 +202,7 @@ async function startReceiver(statusOf) {
   onTestFinished(stop);
   const key = Buffer.alloc(24, 1);
   const env = { URL: `http://127.0.0.1:${port}/channel-secret`, KEY: `whsec_${key.toString("base64")}` };
-  return { received, key, env, notify: { url: "env:URL", secret: "env:KEY" } };
+  return { received, key, env, notify: [{ type: "webhook", url: "env:URL", secret: "env:KEY" }] };
 }
 
 test("notify sends each write and each new refusal, signed and without material", async () => {

@@ -1,15 +1,7 @@
-import { readFileSync, realpathSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { eventually } from "../support/daemon.ts";
-import { estate, first } from "./estate.ts";
-
-const shell = (script, options = {}) => [{ type: "command", run: ["sh", "-c", script], ...options }];
-const SPLIT = {
-  name: "shop",
-  from: "drops:shop",
-  to: [{ secret: "out:a" }, { secret: "out:blocked/b" }],
-};
+import { drops, estate, first, shell } from "./estate.ts";
 
 function isRunning(pid) {
   try {
@@ -30,23 +22,8 @@ test("it runs in the config's folder with its arguments as they are, and none of
   expect(Object.keys(env).join()).not.toMatch(/AWS|TOKEN|KEY|KUBE/);
 });
 
-test("it runs once for a sync, and only when every destination is written, in this pass or a later one", async () => {
-  const site = estate({ notify: shell("cat out/a out/blocked/b >> runs"), syncs: [SPLIT], outbox: "out:outbox" });
-  site.write({ "out/blocked": "a file where a folder is needed" });
-  const { written, warnings } = await site.pass();
-  expect(written).toBe(1);
-  expect(warnings[0].msg).toContain("until every destination");
-  await site.pass();
-  expect(site.read("runs")).toBeUndefined();
-
-  rmSync(join(realpathSync(site.folder), "out/blocked"));
-  await site.pass();
-  await site.pass();
-  expect(site.read("runs")).toBe(first.json + first.json);
-});
-
 test("its output is bounded, and logged as text", async () => {
-  const { lines } = await estate({ notify: shell("yes | head -c 3000000; printf '\\033[2Jdone'") }).pass();
+  const { lines } = await estate({ notify: [shell("yes | head -c 3000000; printf '\\033[2Jdone'")] }).pass();
   const { output } = lines.find(({ event }) => event === "notified");
   expect(output).toHaveLength(2000);
   expect(output).toMatch(/\\u\{1b\}\[2Jdone$/);
@@ -63,13 +40,13 @@ test.each([
 });
 
 test("at its deadline its children end with it", async () => {
-  const site = estate({ notify: shell("trap '' TERM; sleep 600 & echo $! > pid; wait", { timeoutSeconds: 1 }) });
+  const site = estate({ notify: [shell("trap '' TERM; sleep 600 & echo $! > pid; wait", { timeoutSeconds: 0.5 })] });
   expect((await site.pass()).warnings[0].msg).toContain("did not end in time");
   await eventually(() => expect(isRunning(site.read("pid"))).toBe(false));
 });
 
 test("a server that it starts lives on, and is not waited for", async () => {
-  const site = estate({ notify: shell("sleep 600 & echo $! > pid") });
+  const site = estate({ notify: [shell("sleep 600 & echo $! > pid")] });
   const { warnings } = await site.pass();
   const wasRunning = isRunning(site.read("pid"));
   process.kill(Number(site.read("pid")));
@@ -79,7 +56,7 @@ test("a server that it starts lives on, and is not waited for", async () => {
 
 test("SIGTERM ends a pass that waits for it, and its children too, and the next pass runs it again", async () => {
   const script = "if [ -e pid ]; then touch again; else sleep 600 & echo $! > pid; wait; fi";
-  const site = estate({ notify: shell(script, { timeoutSeconds: 600 }), outbox: "out:outbox" });
+  const site = estate({ notify: [shell(script, { timeoutSeconds: 600 })] });
   const { child, ended } = site.start();
   await eventually(() => expect(site.read("pid")).toMatch(/\d\n/));
   child.kill("SIGTERM");
@@ -87,4 +64,28 @@ test("SIGTERM ends a pass that waits for it, and its children too, and the next 
   await eventually(() => expect(isRunning(site.read("pid"))).toBe(false));
   await site.pass();
   expect(site.read("again")).toBe("");
+});
+
+test("a server that it starts can go on printing after certcanon has ended", async () => {
+  const server = "until [ -e go ]; do sleep 0.05; done; yes | head -c 200000 && echo b >&2 && touch alive";
+  const site = estate({ notify: [shell(`(${server}) &`)] });
+  await site.start().ended;
+  site.write({ go: "" });
+  await eventually(() => expect(site.read("alive")).toBe(""));
+});
+
+test("one that hangs costs a pass two deadlines, however many syncs there are", async () => {
+  const site = estate({ notify: [shell("echo x >> runs; exec sleep 600", { timeoutSeconds: 0.3 })] }, drops(30));
+  await site.pass();
+  site.remove("runs");
+  await site.pass();
+  expect(site.runs().length).toBeLessThanOrEqual(2);
+  expect(site.owed()).toHaveLength(30);
+});
+
+test("one that hangs for one sync still runs for the others", async () => {
+  const script = 'if [ "$CERTCANON_SYNC" = site-0 ]; then exec sleep 600; fi; echo x >> runs';
+  const site = estate({ notify: [shell(script, { timeoutSeconds: 1 })] }, drops(5));
+  await site.pass();
+  expect(site.runs()).toHaveLength(4);
 });

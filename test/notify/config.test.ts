@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
+import { loadConfig } from "../../src/config/load.ts";
+import { label } from "../../src/config/references.ts";
 import { inProcess } from "../support/project.ts";
-import { estate, first } from "./estate.ts";
+import { drops, EACH, estate, first } from "./estate.ts";
 
 const hook = { type: "webhook", url: "https://hooks.example.test", secret: "env:KEY" };
 const run = { type: "terraform", workspace: "ws-1", token: "env:TOKEN" };
@@ -17,7 +19,7 @@ test.each([
   [{ notify: [{ ...run, syncs: "stie-*" }], syncs: SITES }, 'Did you mean "site-*"?'],
   [{ notify: [{ ...run, syncs: "site-{name}" }], syncs: SITES }, "Write * in place of a placeholder"],
   [{ notify: [{ type: "slak" }] }, 'notify[0].type: unknown value. Did you mean "slack"?'],
-  [{ notify: { url: "https://hooks.example.test" } }, "notify.secret: is missing"],
+  [{ notify: { url: hook.url, secret: hook.secret } }, "must be a list. Write `notify: [{ type: webhook, url: URL"],
   [{ notify: [{ ...run, token: "hunter2" }] }, "notify[0].token: must be env:VARIABLE"],
   [{ notify: [{ ...run, workspace: "shop" }] }, "not its name"],
   [{ notify: [{ ...run, events: ["expiring"] }] }, "notify[0].events[0]"],
@@ -36,12 +38,26 @@ test.each([
   expect(status).toBe(2);
 });
 
-test("shards need a lock to share an outbox on a store without compare-and-swap", async () => {
-  const stores = { gcp: { type: "gcp", project: "example", endpoint: "http://127.0.0.1:9" } };
-  const { file } = estate({ notify: [hook], outbox: "gcp:outbox", stores });
-  const { status, stderr } = await inProcess("sync", "-c", file, "--shard", "0/2");
-  expect(stderr).toContain("Set `lock`");
-  expect(status).toBe(2);
+const AWS = { type: "aws", region: "us-east-1" };
+const CLUSTER = { type: "kubernetes", namespace: "*" };
+
+test.each([
+  [["cloud:tls/{name}", "out:{name}"], AWS, "out:.versions/.outbox"],
+  [["cloud:tls/{name}"], AWS, "cloud:tls/certcanon-outbox"],
+  [["cloud:cert-{name}-pem"], { type: "gcp", project: "example" }, "cloud:cert-certcanon-outbox"],
+  [["cloud:web/{name}"], CLUSTER, "cloud:web/certcanon-outbox"],
+  [["cloud:*/{name}"], CLUSTER, "cloud (own namespace):certcanon-outbox"],
+  [["cloud:{name}"], { ...AWS, create: false }, "(config folder):.versions/.outbox"],
+  [["cloud:{name}"], { ...AWS, type: "acm" }, "(config folder):.versions/.outbox"],
+])("beside %j in %j, the outbox is %s", async (secrets, cloud, place) => {
+  const syncs = [{ ...EACH, to: secrets.map((secret) => ({ secret })) }];
+  const { outbox } = await loadConfig(estate({ notify: [hook], stores: { cloud }, syncs }).file);
+  expect(label(outbox)).toBe(place);
+});
+
+test("a pattern matches no config's default outbox", async () => {
+  const files = { ...drops(1), "drops/certcanon-outbox": "{}", "drops/certcanon-outbox-2": "{}" };
+  expect(await estate({}, files).pass()).toMatchObject({ written: 1, refused: 0 });
 });
 
 test("a pattern neither matches the outbox nor writes over it", async () => {

@@ -1,9 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { systemClock } from "../../src/system/clock.ts";
+import { certcanon } from "../support/cli.ts";
 import { ca, EVERY_SECOND, eventually, SHOP, startDaemon } from "../support/daemon.ts";
-import { RECEIVER_TOKEN } from "../support/fakes/receivers.ts";
+import { RECEIVER_ENV, RECEIVER_TOKEN } from "../support/fakes/receivers.ts";
 import { issue } from "../support/pki.ts";
-import { DOWN, drops, EACH, estate, first, heard, receiver, second } from "./estate.ts";
+import { DOWN, drops, EACH, estate, first, hastyClock, heard, receiver, second } from "./estate.ts";
 
 const PIPELINES = ["terraform", "github", "gitlab", "atlantis"];
 
@@ -30,8 +31,9 @@ describe.each(["webhook", "slack", ...PIPELINES])("%s", (type) => {
   test("waits as long as Retry-After asks", async () => {
     const server = await receiver(type);
     server.before = (_, count) => count === 1 && { status: 429, headers: { "retry-after": "1" } };
-    await estate({ notify: [server.config] }).pass();
-    expect(server.accepted[0].at - server.requests[0].at).toBeGreaterThanOrEqual(990);
+    const clock = hastyClock();
+    await estate({ notify: [server.config] }).pass({ clock });
+    expect(server.accepted[0].at + clock.skippedMs - server.requests[0].at).toBeGreaterThanOrEqual(990);
   });
 
   test("takes 401 as final, and keeps the token, the URL and the reply out of the log", async () => {
@@ -72,6 +74,7 @@ test.each([
   ["gitlab", { variables: { STACK: "edge" } }, { ref: "main", variables: { STACK: "edge" } }],
   ["atlantis", { paths: [{ directory: "edge" }], vcs: "Gitlab" }, { Type: "Gitlab", Paths: [{ Directory: "edge" }] }],
   ["atlantis", { projects: ["edge"] }, { Projects: ["edge"] }],
+  ["atlantis", { ref: "refs/tags/v1", baseBranch: "main" }, { Ref: "refs/tags/v1", base_branch: "main" }],
 ])("%s passes on %j", async (type, options, body) => {
   const server = await receiver(type);
   await estate({ notify: [{ ...server.config, ...options }] }).pass();
@@ -84,9 +87,10 @@ test("GitHub's 403 is a rate limit only when it says so", async () => {
   const headers = { "x-ratelimit-remaining": "0", "x-ratelimit-reset": `${resetsAt}` };
   server.before = (_, count) => count === 1 && { status: 403, headers };
   const site = estate({ notify: [server.config] });
-  await site.pass({ clock: systemClock });
+  const clock = hastyClock();
+  await site.pass({ clock });
   expect(server.accepted).toHaveLength(1);
-  expect(Date.now()).toBeGreaterThanOrEqual(resetsAt * 1000);
+  expect(Date.now() + clock.skippedMs + 1).toBeGreaterThanOrEqual(resetsAt * 1000);
 
   server.before = () => ({ status: 403, headers: { ...headers, "x-ratelimit-remaining": "4999" } });
   site.drop(second);
@@ -149,8 +153,8 @@ test.each([
 
 test("a daemon with no outbox keeps trying past an outage, and tells of a refusal once", async () => {
   const server = await receiver();
-  server.before = (_, count) => count <= 4 && { status: 503 };
-  const daemon = await startDaemon({ notify: [server.config], syncs: [EACH] }, { files: drops(1) });
+  server.before = (_, count) => count <= 2 && { status: 503 };
+  const daemon = await startDaemon({ notify: [server.config], syncs: [EACH], outbox: false }, { files: drops(1) });
   await eventually(() => expect(server.accepted).toHaveLength(1));
   daemon.write({ "drops/site-0/site.pem": second.pem + ca.pem + first.keyPem });
   for (let pass = 0; pass < 3; pass++) await daemon.post("job?wait=true");
@@ -172,14 +176,75 @@ test("a daemon tells once of an endpoint that does not serve the certificate", a
 test("a warning gives the wait that the receiver asked for", async () => {
   const server = await receiver();
   server.before = () => ({ status: 429, headers: { "retry-after": "120" } });
-  const { warnings } = await estate({ notify: [server.config], outbox: "out:outbox" }).pass();
+  const { warnings } = await estate({ notify: [server.config] }).pass();
   expect(warnings[0].msg).toContain("It asked for a wait of 120 seconds.");
 });
 
-test("a warning says that a failed command is not tried again, unless an outbox keeps it", async () => {
+test("a warning says whether a failed command is tried again", async () => {
   const notify = [{ type: "command", run: ["false"] }];
-  const dropped = await estate({ notify }).pass();
-  expect(dropped.warnings[0].msg).toContain("It will not be tried again. An `outbox` would keep it");
-  const kept = await estate({ notify, outbox: "out:outbox" }).pass();
-  expect(kept.warnings[0].msg).not.toContain("not be tried again");
+  const dropped = await estate({ notify, outbox: false }).pass();
+  expect(dropped.warnings[0].msg).toContain("With `outbox: false`, no later pass tries again");
+  const kept = await estate({ notify }).pass();
+  expect(kept.warnings[0].msg).toContain("The next pass tries again");
+});
+
+test.each([400, 503])("Atlantis's %i for a disabled API is not retried as an outage", async (status) => {
+  const server = await receiver("atlantis");
+  server.before = () => ({ status, body: { error: "ignoring request since API is disabled" } });
+  const { warnings } = await estate({ notify: [server.config] }).pass();
+  expect(server.requests).toHaveLength(1);
+  expect(warnings).toMatchObject([{ msg: expect.stringContaining("Start Atlantis with `--api-secret`") }]);
+});
+
+test("many long notices are split over Slack messages that it takes", async () => {
+  const server = Object.assign(await receiver("slack"), { isPaced: false });
+  const to = Array.from({ length: 5 }, (_, n) => ({ secret: `out:${"long-".repeat(40)}${n}/{name}` }));
+  const { warnings } = await estate({ notify: [server.config], syncs: [{ ...EACH, to }] }, drops(24)).pass();
+  expect(warnings).toEqual([]);
+  expect(server.accepted.flatMap(({ json }) => json.blocks)).toHaveLength(24);
+  expect(Math.max(...server.accepted.map(({ json }) => json.blocks.length))).toBeGreaterThan(1);
+});
+
+test.each([
+  ["*", ["tls/eu/shop"]],
+  ["tls/*", ["tls/eu/shop"]],
+  ["tls/**/shop", ["tls/eu/shop"]],
+  ["*shop", ["tls/eu/shop"]],
+  ["!tls/*", []],
+])("syncs: %j chooses %j", async (glob, chosen) => {
+  const server = await receiver();
+  const syncs = ["tls/eu/shop", "blog"].map((name) => ({ name, from: "drops:shop", to: [{ secret: `out:${name}` }] }));
+  await estate({ notify: [{ ...server.config, syncs: [glob] }], syncs }).pass();
+  expect(heard(server).flatMap(({ sync }) => (sync === "blog" ? [] : sync))).toEqual(chosen);
+});
+
+test("a request goes through HTTP_PROXY", async () => {
+  const proxy = await receiver();
+  const { file } = estate({ notify: [{ ...proxy.config, url: "http://127.0.0.1:9/hook" }] });
+  const env = { ...RECEIVER_ENV, HTTP_PROXY: proxy.url, http_proxy: "", NO_PROXY: "", no_proxy: "" };
+  await certcanon(["sync", "-c", file], { env });
+  const [{ path, headers, json }] = proxy.accepted;
+  expect(path).toBe("http://127.0.0.1:9/hook");
+  expect(headers["content-length"]).toMatch(/^\d+$/);
+  expect(Object.keys(json)).toEqual(["type", "timestamp", "text", "data"]);
+});
+
+test("a single pass waits for a slow receiver for as long as it takes deliveries", async () => {
+  const [server, clock] = [await receiver(), hastyClock()];
+  server.before = () => {
+    clock.skippedMs += 5000;
+  };
+  expect((await estate({ notify: [server.config] }, drops(32)).pass({ clock })).warnings).toEqual([]);
+  expect(server.accepted).toHaveLength(32);
+});
+
+test("a receiver that never answers does not keep a signalled daemon from ending", async () => {
+  const server = await receiver();
+  server.before = () => new Promise(() => {});
+  const notify = [{ ...server.config, timeoutSeconds: 600 }];
+  const daemon = await startDaemon({ notify }, { files: { "drops/shop/site.pem": first.drop } });
+  await eventually(() => expect(server.requests).toHaveLength(1));
+  daemon.child.kill("SIGTERM");
+  expect(await daemon.exited).toBe(0);
+  expect(daemon.events("warning")).toMatchObject([{ msg: expect.stringContaining("undelivered at exit") }]);
 });

@@ -1,43 +1,81 @@
+// Makes any number of entries fit the outbox's secret, by keeping less about each.
 import { groupBy } from "../../model/group.ts";
-import { summaryOf } from "../notice.ts";
-import { type OutboxDocument, type Owed, sizeOf } from "./document.ts";
+import { idOf } from "../notice.ts";
+import { type Backlog, type Delivery, deliveryKey, type Entry, type Intent } from "./document.ts";
 
-/** Makes the document small enough, giving up detail first and intents last, the oldest of them first. */
-export function fit(whole: OutboxDocument, maxBytes: number, now: number): OutboxDocument {
-  if (sizeOf(whole) <= maxBytes) return whole;
-  // A process that still runs replaces its own entries, so to merge them with another's could count a write twice.
-  let document = { ...whole, owed: collapse(whole.owed, now) };
-  if (sizeOf(document) <= maxBytes) return document;
+export type Entries = Map<string, Entry>;
+type Detailed = [key: string, entry: Intent | Delivery];
 
-  const ownerless = document.owed.map((entry) => (isOpen(entry, now) ? entry : { ...entry, by: "" }));
-  document = { ...document, owed: collapse(ownerless, now) };
-  const told = Object.entries(document.told);
-  document.told = Object.fromEntries(lastThatFit(told, maxBytes / 2));
-  const intents = document.intents.toSorted((a, b) => a.at - b.at);
-  return { ...document, intents: lastThatFit(intents, maxBytes - sizeOf({ ...document, intents: [] })) };
+/** Forgetting a digest only means that a repair is announced. */
+const MOST_ANNOUNCED = 200;
+
+export interface Fitted {
+  kept: Entries;
+  /** What stands for `leftOut` in the stored outbox. */
+  standIns: Entries;
+  /** The process that saves keeps these in its memory. */
+  leftOut: Entries;
 }
 
-export const isOpen = ({ until = 0 }: Owed, now: number): boolean => until > now;
+/**
+ * Keeps up to `most` intents and deliveries whole, and of the others the names of their syncs. If even those are too
+ * many, each receiver gets one summary. `isNew` chooses the intents that are kept first.
+ */
+export function fit(
+  entries: Entries,
+  { most, now, isNew }: { most: number; now: number; isNew(key: string): boolean },
+  fits: (entries: Entries) => boolean,
+): Fitted {
+  const detailed = [...entries].filter((pair): pair is Detailed => ["intent", "delivery"].includes(pair[1].kind));
+  const rank = ([key, entry]: Detailed): number => {
+    if (entry.kind === "intent" && isNew(key)) return 0;
+    // These are what shows that a split set is half written.
+    return entry.set !== undefined || entry.kind === "intent" ? 1 : 2;
+  };
+  detailed.sort((a, b) => rank(a) - rank(b));
+  const announced = [...entries.keys()].filter((key) => entries.get(key)?.kind === "announced");
+  const forgotten = new Set(announced.slice(0, -MOST_ANNOUNCED));
 
-/** One summary for each process and receiver. */
-function collapse(owed: Owed[], now: number): Owed[] {
-  const singly = owed
-    .filter((entry) => !isOpen(entry, now))
-    .flatMap((entry) => entry.to.map((key) => ({ entry, key })));
-  const groups = groupBy(singly, ({ entry, key }) => [`${entry.by} ${key}`]);
-  const summaries = [...groups.values()].map((group): Owed => {
-    const [{ entry, key }] = group as [(typeof group)[number]];
-    const { id, at, data } = summaryOf(group.map((one) => one.entry));
-    return { id, at, by: entry.by, to: [key], data };
-  });
-  return [...owed.filter((entry) => isOpen(entry, now)), ...summaries];
+  function keeping(count: number, standInsFor: (leftOut: Detailed[]) => Entries): Fitted {
+    const leftOut = new Map(detailed.slice(count));
+    const kept = new Map([...entries].filter(([key]) => !leftOut.has(key) && !forgotten.has(key)));
+    return { kept, standIns: standInsFor([...leftOut]), leftOut };
+  }
+  for (let count = Math.min(most, detailed.length); ; count = Math.floor(count / 2)) {
+    const fitted = keeping(count, backlogsOf);
+    if (fits(new Map([...fitted.kept, ...fitted.standIns]))) return fitted;
+    if (!count) return keeping(0, (leftOut) => summariesOf(backlogsOf(leftOut), now));
+  }
 }
 
-function lastThatFit<Item>(items: Item[], maxBytes: number): Item[] {
-  let bytes = 0;
-  const lastTooMany = items.findLastIndex((item) => {
-    bytes += Buffer.byteLength(JSON.stringify(item)) + 1;
-    return bytes > maxBytes;
+/** A problem that is left out needs nothing: it is found again, and has no reminder until it is sent. */
+function backlogsOf(leftOut: Detailed[]): Entries {
+  const owed = leftOut.flatMap(([, entry]): (Omit<Backlog, "kind" | "syncs"> & { sync?: string })[] => {
+    if (entry.kind === "intent") {
+      return entry.to.map((receiver) => ({ receiver, sync: entry.data.sync, isUnconfirmed: true }));
+    }
+    return entry.reminder ? [] : [{ ...entry, sync: entry.notice.data.sync }];
   });
-  return items.slice(lastTooMany + 1);
+  const backlogs: Entries = new Map();
+  for (const alike of groupBy(owed, ({ receiver, isUnconfirmed }) => [`${receiver} ${isUnconfirmed}`]).values()) {
+    const [{ receiver, isUnconfirmed }] = alike as [(typeof alike)[number]];
+    const syncs = [...new Set(alike.map(({ sync }) => sync ?? ""))].sort();
+    const failure = alike.find((one) => one.failure)?.failure;
+    const key = `backlog ${idOf(receiver, isUnconfirmed, syncs)}`;
+    backlogs.set(key, { kind: "backlog", receiver, syncs, failure, isUnconfirmed });
+  }
+  return backlogs;
+}
+
+function summariesOf(backlogs: Entries, now: number): Entries {
+  const summaries = [...(backlogs as Map<string, Backlog>)].map(([key, { receiver, syncs, failure }]) => ({
+    ...summary(key, receiver, syncs.length, now),
+    failure,
+  }));
+  return new Map(summaries.map((one) => [deliveryKey(one), one]));
+}
+
+export function summary(id: string, receiver: string, count: number, at: number): Delivery {
+  const msg = "more syncs were written than the outbox can name. The log has each write.";
+  return { kind: "delivery", receiver, notice: { id: idOf(id), at, data: { event: "summary", msg, count } } };
 }

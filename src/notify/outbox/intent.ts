@@ -1,10 +1,16 @@
-// How a write is recorded before it is sent, and how to learn afterwards whether it landed.
-
+// How a write is recorded before it is made, and how to learn afterwards whether it was.
 import { label } from "../../config/references.ts";
-import type { Slot, Sync } from "../../config/sync.ts";
+import {
+  areOfOneSet,
+  type Destination,
+  holdsPart,
+  isPartOfSet,
+  type Slot,
+  type Sync,
+  setKeyOf,
+} from "../../config/sync.ts";
 import { type Content, entriesOf } from "../../model/fields.ts";
 import { sha256 } from "../../model/text.ts";
-import { type ChangeEvent, eventId } from "../../report/event.ts";
 import { changeEvent } from "../../report/run-events.ts";
 import { certificatesIn } from "../../stores/certificates/content.ts";
 import { earlierVersions } from "../../stores/earlier-versions.ts";
@@ -13,67 +19,95 @@ import type { Traits } from "../../stores/traits.ts";
 import type { Write } from "../../sync/decide/decision.ts";
 import { readSlot } from "../../sync/destinations/slots.ts";
 import type { RunOptions } from "../../sync/engine.ts";
-import { idOf, type Notice, writeNotice } from "../notice.ts";
+import { idOf, type Notice, versionId, writeNotice } from "../notice.ts";
 import type { Intent } from "./document.ts";
 
+/** Starts the name of a split set that is in files. */
+export const FILE_SET = "files ";
 const NO_VERSION = "(not known yet)";
 const MOST_VERSIONS_SEARCHED = 20;
 
-/** What a destination says of an intent. */
+/** What a destination shows of an intent: the version that the write made, or why there is none. */
 export type Finding =
   | Present
   /** It is still at the version that the write replaces, so the write may yet land. */
   | "waiting"
-  /** It went another way, and the write can no longer land. */
+  /** It has moved on, and the write can no longer land. */
   | "passed"
-  /** It holds something else, but the read may be stale, or the store may still take the write. */
+  /** It contains something else, but the read may be stale, or the store may still take the write. */
   | "unclear";
 
-export function intentOf(sync: Sync, write: Write, options: RunOptions, to: string[], at: number): Intent {
-  const { destination, request, change } = write;
+/** Equal for the same value over the same version, whichever process writes it. */
+export const intentKey = ({ store, name, base, digest }: Intent): string => idOf(store, name, base, digest);
+
+/** It names no receivers yet. */
+export function intentOf(sync: Sync, write: Write, options: RunOptions, at: number): Intent {
+  const { destination, request, change, marking } = write;
   const { store, name } = destination.secret;
   const outcome = { ...change, outcome: "written", secret: label(destination.secret), version: NO_VERSION } as const;
-  const base = request.base.state === "present" ? request.base.version : undefined;
   const fields = destination.sharesSecret ? destination.slots.flatMap(({ field }) => field ?? []) : undefined;
-  const digest = digestOf(request.content, fields, store.traits);
   const { data } = writeNotice(changeEvent(sync.name, outcome, options), at);
-  const id = idOf(store.name, name, base, digest);
-  return { id, at, to, store: store.name, name, base, fields, digest, data: { ...data, version: undefined } };
+  return {
+    kind: "intent",
+    at,
+    to: [],
+    store: store.name,
+    name,
+    base: request.base.state === "present" ? request.base.version : undefined,
+    fields,
+    digest: digestOf(request.content, fields, store.traits),
+    mark: marking && { part: marking.mark.part },
+    set: change.reason === "reformatted" ? undefined : setOf(sync, destination),
+    data: { ...data, version: undefined },
+  };
+}
+
+/** Only a key must match the other parts of its set. */
+function setOf({ to }: Sync, part: Destination): string | undefined {
+  const hasKey = isPartOfSet(part) && to.some((other) => areOfOneSet(part, other) && holdsPart(other, "key"));
+  return hasKey ? `${part.secret.store.traits.isLocal ? FILE_SET : ""}${setKeyOf(part)}` : undefined;
 }
 
 /** The notice that the process which made the write would have sent. */
 export function noticeOf({ at, data }: Intent, { version, id }: Present): Notice {
   const msg = data.msg.replace(NO_VERSION, () => version);
-  const write = { outcome: { secret: data.secret, version } } as ChangeEvent;
-  return { id: eventId(write), at, data: { ...data, msg, version, id } };
+  return { id: versionId(data.secret, version), at, data: { ...data, msg, version, id } };
 }
 
-export const hasLandedAs = (intent: Intent, { version, content }: Present, traits: Traits): boolean =>
-  version !== intent.base && digestOf(content, intent.fields, traits) === intent.digest;
+/** In place, `value` must be the accepted version. It can be the base itself, since only the mark may have moved. */
+export const isResultOf = (intent: Intent, value: Present, traits: Traits): boolean =>
+  (intent.mark !== undefined || value.version !== intent.base) &&
+  digestOf(value.content, intent.fields, traits) === intent.digest;
 
-/** Gives the version that the write made, if it made one. */
-export async function lookFor(intent: Intent, store: Store, traits: Traits): Promise<Finding> {
+export async function findWrite(intent: Intent, store: Store, traits: Traits): Promise<Finding> {
   const current = await store.read(intent.name);
   if (current.state === "absent" && intent.base === undefined) return "waiting";
   if (current.state !== "present") return "unclear";
+  if (intent.mark) {
+    const accepted = (await store.marks?.accepted?.read(intent.name, current, intent.mark.part))?.value;
+    // A repair has the bytes that were accepted before it, so it shows only in the current version.
+    const isUnrepaired = intent.data.reason === "restored" && accepted?.version !== current.version;
+    if (accepted && !isUnrepaired && isResultOf(intent, accepted, traits)) return accepted;
+    return current.version === intent.base ? "waiting" : "unclear";
+  }
   if (current.version === intent.base) return "waiting";
 
-  let landed = hasLandedAs(intent, current, traits) ? current : undefined;
+  let found = isResultOf(intent, current, traits) ? current : undefined;
   // Where others write the secret too, our fields may have come with an earlier version than the current one.
-  if (landed && !intent.fields) return landed;
+  if (found && !intent.fields) return found;
   let isAfterBase = !store.versions;
   try {
     let searched = 0;
     for await (const earlier of earlierVersions(store, intent.name)) {
       isAfterBase = earlier.version === intent.base;
       if (isAfterBase || ++searched > MOST_VERSIONS_SEARCHED) break;
-      if (hasLandedAs(intent, earlier, traits)) landed = earlier;
-      else if (landed) break;
+      if (isResultOf(intent, earlier, traits)) found = earlier;
+      else if (found) break;
     }
   } catch {
-    // Reading earlier versions needs a permission that syncs do without.
+    // Reading earlier versions needs a permission that syncs can do without.
   }
-  return landed ?? (isAfterBase && traits.hasCompareAndSwap ? "passed" : "unclear");
+  return found ?? (isAfterBase && traits.hasCompareAndSwap ? "passed" : "unclear");
 }
 
 function digestOf(content: Content, fields: string[] | undefined, traits: Traits): string {

@@ -1,182 +1,232 @@
-import { label } from "../../config/references.ts";
-import type { Sync } from "../../config/sync.ts";
+import type { Config } from "../../config/config.ts";
+import { label, type Reference } from "../../config/references.ts";
+import { backoffMs } from "../../model/backoff.ts";
 import { toFault } from "../../model/fault.ts";
-import type { ChangeEvent, Emit } from "../../report/event.ts";
-import type { Write } from "../../sync/decide/decision.ts";
-import type { RunOptions } from "../../sync/engine.ts";
-import type { RunResult } from "../../sync/result.ts";
+import type { Emit } from "../../report/event.ts";
+import type { Engine } from "../../sync/engine.ts";
 import { type Clock, endsWithin } from "../../system/clock.ts";
-import type { Notice } from "../notice.ts";
-import type { ToldByKey } from "../reminders.ts";
-import type { Route } from "../route.ts";
+import { isOfWrite } from "../notice.ts";
 import { Timer } from "../timer.ts";
-import { Gathering } from "./gathering.ts";
-import { intentOf } from "./intent.ts";
-import { Ledger, type LedgerParts } from "./ledger.ts";
+import { type Entry, type Intent, type Owners, serialize } from "./document.ts";
+import { type Entries, type Fitted, fit } from "./fit.ts";
+import { entriesOf, ownersOf } from "./owner.ts";
+import { OutboxStorage } from "./storage.ts";
 
 /** The longest that a write, a notification or the end of the process waits for the outbox. */
 const PATIENCE_MS = 10_000;
-const ALL_TAKEN_MS = 100;
-const SAVE_EVERY_MS = 5000;
-const RATIONED_SAVE_EVERY_MS = 300_000;
-const THRIFTY_QUIET_MS = 3_600_000;
+const RETRY = { firstMs: 1000, longestMs: 60_000 };
 const WARN_AGAIN_MS = 600_000;
-const TOLD_BYTES = 256;
+/** Runs that are about to write wait this long for others, so that one save serves many. */
+const BATCH_MS = 25;
+/** What can wait is saved when the process has nothing else under way, or else at these intervals. */
+const SAVE_MS = { quiet: 100, busy: 2000, busyWithQuota: 60_000 };
+/** How many entries are stored whole. Runs wait for a save before a write, so that one is kept small. */
+const MOST_WHOLE = { beforeWrite: 100, otherwise: 2000 };
 
-interface OutboxParts extends Omit<LedgerParts, "warn"> {
+interface OutboxParts {
+  config: Config;
+  engine: Engine;
   emit: Emit;
-  isDaemon: boolean;
+  /** Whether writes or deliveries are under way, and so more changes are about to come. */
+  isBusy(): boolean;
 }
 
-/** Decides when the outbox is read and saved. Whatever goes wrong with it is a warning, and holds back no write. */
+/**
+ * This config's entries in the outbox, as a map. Changes show at once, and are merged into the stored outbox later.
+ * With no place to store it, or while that fails, it goes on working in memory.
+ */
 export class Outbox {
+  readonly storage?: OutboxStorage;
+  /** Whether it has ever been read, and whether it has ever failed. */
+  wasRead = false;
+  hasFailed = false;
   readonly #parts: OutboxParts;
   readonly #clock: Clock;
-  readonly #ledger: Ledger;
+  readonly #owners: string[];
   readonly #saveTimer: Timer;
-  readonly #quietTimer: Timer;
-  readonly #gathering: Gathering;
-  #lastTurn: Promise<unknown> = Promise.resolve();
-  /** A save that has not begun, and so will hold all that is known by now. */
+  readonly #batchTimer: Timer;
+  #stored: Entries = new Map();
+  /** What is not stored yet, or had no room. Undefined deletes. */
+  readonly #changes = new Map<string, Entry | undefined>();
+  readonly #intentKeys = new Set<string>();
+  /** The keys of the stored entries that stand for this process's entries with no room. */
+  #standIns = new Set<string>();
+  /** When the oldest change was made that no save has tried to store. */
+  #changedAt?: number;
+  readonly #batch: (() => void)[] = [];
+  #lastTurn: Promise<void> = Promise.resolve();
+  /** A read and a save that have not begun, and so serve all who ask by then. */
+  #nextRead?: Promise<void>;
   #nextSave?: Promise<void>;
-  #isFailing = false;
+  #failures = 0;
   #warned?: { cause: string; at: number };
 
   constructor(parts: OutboxParts) {
+    const { config, engine } = parts;
     this.#parts = parts;
-    this.#clock = parts.engine.clock;
-    this.#ledger = new Ledger({ ...parts, warn: (cause) => this.warn(cause) });
-    this.#gathering = new Gathering(this.#clock, Math.ceil(0.75 * parts.config.concurrency));
-    this.#saveTimer = new Timer(this.#clock, () => this.#saveIfChanged());
-    this.#quietTimer = new Timer(this.#clock, () => this.#endBurst());
+    this.#clock = engine.clock;
+    this.#owners = ownersOf(config);
+    this.storage = config.outbox && new OutboxStorage(config.outbox, engine);
+    this.#saveTimer = new Timer(this.#clock, () => this.#saveIfDue());
+    this.#batchTimer = new Timer(this.#clock, () => this.#saveBatch());
   }
 
-  get told(): ToldByKey {
-    return this.#ledger.document.told;
+  get isFailing(): boolean {
+    return this.#failures > 0;
   }
 
-  /** How many problems it can remember having told. */
-  get roomForTold(): number {
-    return Math.floor(this.#ledger.storage.maxBytes / TOLD_BYTES);
+  get<Kind extends Entry>(key: string): Kind | undefined {
+    return (this.#changes.has(key) ? this.#changes.get(key) : this.#stored.get(key)) as Kind | undefined;
   }
 
-  /** Whether a later look could find work, even with no pass. */
-  get needsAnotherLook(): boolean {
-    return this.#isFailing || this.#ledger.hasRecentEntries;
+  entries(): Entries {
+    return this.#withChanges(this.#stored);
   }
 
-  /** Records writes that are about to be sent. Runs that ask at about the same time share one save. */
-  async record(sync: Sync, writes: Write[], options: RunOptions, routes: Route[]): Promise<void> {
-    const { intents, burst } = this.#ledger;
-    const now = this.#clock.now();
-    const to = routes.map(({ key }) => key);
-    intents.add(
-      sync.name,
-      writes.map((write) => intentOf(sync, write, options, to, now)),
-    );
-    this.#quietTimer.cancel();
-    if (routes.every((route) => burst.covers(route, now))) return;
-    // Each of thousands of writes would otherwise sit out the same failure.
-    if (this.#isFailing) return this.#saveTimer.within(SAVE_EVERY_MS);
-    intents.noteReplacing(writes);
-    if (burst.saves > 0) await this.#gathering.join();
-    if (!this.#nextSave) burst.saves++;
-    await this.#waitFor(this.#save());
+  intents(): Intent[] {
+    return [...this.#intentKeys].flatMap((key) => this.get<Intent>(key) ?? []);
   }
 
-  noteWritten(write: ChangeEvent, routes: Route[]): void {
-    this.#ledger.intents.noteWritten(write);
-    for (const route of routes) this.#ledger.burst.heard.add(route);
-    this.#saveSoon();
+  isStored(key: string): boolean {
+    return this.#stored.has(key) && !this.#changes.has(key);
   }
 
-  noteResult(result: RunResult): void {
-    this.#ledger.intents.noteResult(result);
+  /** Whether any process has yet to notify a receiver of this type of a write of the sync. */
+  owes(type: string, sync: string): boolean {
+    const isOfType = (receiver: string) => receiver.startsWith(`${type}-`);
+    return [...this.entries().values()].some((entry) => {
+      if (entry.kind === "intent") return entry.data.sync === sync && entry.to.some(isOfType);
+      if (entry.kind === "backlog") return entry.syncs.includes(sync) && isOfType(entry.receiver);
+      if (entry.kind !== "delivery") return false;
+      return isOfWrite(entry.notice) && (entry.notice.data.sync ?? sync) === sync && isOfType(entry.receiver);
+    });
   }
 
-  noteTaken(route: Route, notices: Notice[]): void {
-    this.#ledger.debts.noteTaken(route, notices);
-    this.#saveSoon();
+  /** Undefined deletes. */
+  set(key: string, entry: Entry | undefined): void {
+    if (entry?.kind === "intent") this.#intentKeys.add(key);
+    else this.#intentKeys.delete(key);
+    // Deleted first, so that the map stays in the order of the last change.
+    const target = this.storage ? this.#changes : this.#stored;
+    target.delete(key);
+    if (!this.storage) {
+      if (entry) this.#stored.set(key, entry);
+      return;
+    }
+    this.#changes.set(key, entry);
+    this.#changedAt ??= this.#clock.monotonic();
+    if (!this.isFailing) this.#saveTimer.within(SAVE_MS.quiet);
   }
 
-  /** Reads the outbox once, and hands the receivers what others left. False if it could not be read. */
-  async look(): Promise<boolean> {
-    const ledger = this.#ledger;
-    let wasRead = false;
-    const read = async () => {
-      await ledger.read();
-      wasRead = true;
-    };
-    await this.#waitFor(this.#inTurn(read));
-    await endsWithin(this.#clock, PATIENCE_MS, ledger.recover());
-    return wasRead;
+  async read(): Promise<void> {
+    const { storage } = this;
+    if (!storage) return;
+    this.#nextRead ??= this.#inTurn(async () => {
+      this.#nextRead = undefined;
+      this.#noteStored(await storage.read());
+    });
+    await this.#waitFor(this.#nextRead);
   }
 
-  /** To be called once the receivers have been handed all that a pass gave. */
-  passEnded(): void {
-    const { intents, isThrifty } = this.#ledger;
-    if (intents.isWriting) return;
-    // With few versions left, a daemon keeps its open summaries for the passes to come.
-    if (!isThrifty || !this.#parts.isDaemon) this.#ledger.endBurst();
-    else if (this.#ledger.burst.heard.size) this.#quietTimer.within(THRIFTY_QUIET_MS);
-    this.#saveSoon();
+  /** Resolves once the changes so far are stored, or that has failed. */
+  async saveBeforeWrite(): Promise<void> {
+    // Each of thousands of writes would otherwise wait for the same failure.
+    if (!this.storage || this.isFailing) return;
+    await new Promise<void>((resolve) => {
+      if (this.#batch.push(resolve) >= 0.75 * this.#parts.config.concurrency) this.#saveBatch();
+      else this.#batchTimer.within(BATCH_MS);
+    });
   }
 
   /** Saves what is still owed, and leaves no timer behind. */
   async close(): Promise<void> {
     this.#saveTimer.close();
-    this.#quietTimer.close();
-    // A run that is still writing relies on the open summaries.
-    if (!this.#ledger.intents.isWriting) this.#ledger.endBurst();
-    const lastSave = this.#lastTurn.then(() => (this.#ledger.isChanged ? this.#save() : undefined));
-    await this.#waitFor(lastSave.then(() => this.#ledger.storage.prune()));
+    const saved = this.#lastTurn.then(() => (this.#changes.size ? this.#save(MOST_WHOLE.otherwise) : undefined));
+    await this.#waitFor(saved.then(() => this.storage?.prune()));
   }
 
-  warn(cause: string): void {
-    const at = this.#clock.monotonic();
-    if (this.#warned?.cause === cause && at - this.#warned.at < WARN_AGAIN_MS) return;
-    this.#warned = { cause, at };
-    const failure = `the outbox ${label(this.#parts.reference)} failed: ${cause.replace(/\.?$/, ".")}`;
-    const message = `${failure} Certificates are written all the same, but a notification may be lost.`;
-    this.#parts.emit({ type: "warning", code: "outbox_failed", message });
+  async #saveBatch(): Promise<void> {
+    this.#batchTimer.cancel();
+    const waiting = this.#batch.splice(0);
+    await this.#waitFor(this.#save(MOST_WHOLE.beforeWrite));
+    for (const resolve of waiting) resolve();
   }
 
-  #endBurst(): void {
-    this.#ledger.endBurst();
-    this.#saveSoon();
+  #saveIfDue(): void {
+    if (this.#changedAt === undefined) return;
+    const hasQuota = this.#parts.config.outbox?.store.traits.versionsPerDay;
+    const isDue = this.#clock.monotonic() - this.#changedAt >= (hasQuota ? SAVE_MS.busyWithQuota : SAVE_MS.busy);
+    if (isDue || !this.#parts.isBusy()) this.#save(MOST_WHOLE.otherwise);
+    else this.#saveTimer.within(SAVE_MS.quiet);
   }
 
-  /** Until then the outbox says more than is owed, which at worst repeats a notification. */
-  #saveSoon(): void {
-    const { routes, reference } = this.#parts;
-    const isAllTaken = !this.#ledger.intents.isWriting && routes.every(({ isIdle }) => isIdle);
-    if (isAllTaken && !this.#isFailing) this.#saveTimer.within(ALL_TAKEN_MS);
-    else this.#saveTimer.within(reference.store.traits.versionsPerDay ? RATIONED_SAVE_EVERY_MS : SAVE_EVERY_MS);
-  }
-
-  async #saveIfChanged(): Promise<void> {
-    await this.#lastTurn;
-    if (this.#ledger.burst.isCovering(this.#clock.now()) || !this.#ledger.isChanged) return;
-    await this.#save();
-  }
-
-  #save(): Promise<void> {
-    this.#nextSave ??= this.#inTurn(() => {
+  #save(mostWhole: number): Promise<void> {
+    this.#nextSave ??= this.#inTurn(async () => {
       this.#nextSave = undefined;
-      return this.#ledger.save();
+      const storage = this.storage as OutboxStorage;
+      let saved = new Map<string, Entry | undefined>();
+      let fitted: Fitted | undefined;
+      const owners = await storage.update((stored) => {
+        this.#changedAt = undefined;
+        saved = new Map(this.#changes);
+        fitted = this.#fit(stored, mostWhole, storage.maxBytes);
+        return this.#replaceOwn(stored, new Map([...fitted.kept, ...fitted.standIns]));
+      });
+      const { standIns, leftOut } = fitted as Fitted;
+      this.#standIns = new Set(standIns.keys());
+      for (const [key, entry] of leftOut) if (!this.#changes.has(key)) this.#changes.set(key, entry);
+      for (const [key, entry] of saved) {
+        if (this.#changes.get(key) === entry && !leftOut.has(key)) this.#changes.delete(key);
+      }
+      this.#noteStored(owners);
     });
     return this.#nextSave;
   }
 
+  #noteStored(owners: Owners): void {
+    this.#stored = entriesOf(owners, this.#owners);
+    this.wasRead = true;
+    for (const key of this.#intentKeys) if (!this.get(key)) this.#intentKeys.delete(key);
+    for (const [key, { kind }] of this.#stored) if (kind === "intent") this.#intentKeys.add(key);
+  }
+
+  #fit(stored: Owners, mostWhole: number, maxBytes: number): Fitted {
+    const own = entriesOf(stored, this.#owners);
+    const now = this.#clock.now();
+    const newIntents = new Set(
+      [...this.#changes].filter(([key, entry]) => entry?.kind === "intent" && !own.has(key)).map(([key]) => key),
+    );
+    const fits = (entries: Entries) =>
+      serialize({ revision: 0, owners: this.#replaceOwn(stored, entries) }, maxBytes).length <= maxBytes;
+    const options = { most: newIntents.size + mostWhole, now, isNew: (key: string) => newIntents.has(key) };
+    return fit(this.#withChanges(own), options, fits);
+  }
+
+  #withChanges(stored: Entries): Entries {
+    const entries = new Map(stored);
+    for (const key of this.#standIns) entries.delete(key);
+    for (const [key, entry] of this.#changes) {
+      if (!entry || entry.kind === "announced") entries.delete(key);
+      if (entry) entries.set(key, entry);
+    }
+    return entries;
+  }
+
+  #replaceOwn(stored: Owners, entries: Entries): Owners {
+    const [owner, ...earlierNames] = this.#owners as [string];
+    const owners = { ...stored, [owner]: Object.fromEntries(entries) };
+    for (const name of entries.size ? earlierNames : this.#owners) delete owners[name];
+    return owners;
+  }
+
   #inTurn(work: () => Promise<void>): Promise<void> {
-    const turn = this.#lastTurn.then(work).then(
+    this.#lastTurn = this.#lastTurn.then(work).then(
       () => {
-        this.#isFailing = false;
+        this.#failures = 0;
       },
       (error) => this.#fail(toFault(error).message),
     );
-    this.#lastTurn = turn;
-    return turn;
+    return this.#lastTurn;
   }
 
   async #waitFor(work: Promise<unknown>): Promise<void> {
@@ -185,7 +235,18 @@ export class Outbox {
   }
 
   #fail(cause: string): void {
-    this.#isFailing = true;
-    this.warn(cause);
+    const at = this.#clock.monotonic();
+    this.hasFailed = true;
+    this.#changedAt = Number.NEGATIVE_INFINITY;
+    this.#saveTimer.cancel();
+    this.#saveTimer.within(backoffMs(RETRY, this.#failures++));
+    if (this.#warned?.cause === cause && at - this.#warned.at < WARN_AGAIN_MS) return;
+    this.#warned = { cause, at };
+    const message = describeFailure(this.#parts.config.outbox as Reference, cause);
+    this.#parts.emit({ type: "warning", code: "outbox_failed", message });
   }
 }
+
+export const describeFailure = (outbox: Reference, cause: string): string =>
+  `the outbox ${label(outbox)} failed: ${cause.replace(/\.?$/, ".")} Certificates are still written, but a ` +
+  "notification could be lost. Fix that, or set `outbox` to another secret.";

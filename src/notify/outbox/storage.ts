@@ -1,55 +1,72 @@
 import type { Reference } from "../../config/references.ts";
+import { backoffMs } from "../../model/backoff.ts";
 import { StoreError } from "../../model/errors.ts";
 import type { Content } from "../../model/fields.ts";
 import { MIB } from "../../model/limits.ts";
 import type { Absent, Present, Store } from "../../stores/store.ts";
 import type { Engine } from "../../sync/engine.ts";
-import { EMPTY, notAnOutbox, type OutboxDocument, parse, serialize } from "./document.ts";
+import { EMPTY, notAnOutbox, type OutboxDocument, type Owners, parse, serialize } from "./document.ts";
 
-/** Where a store holds fields, the one that is the outbox. */
+/** Where a store keeps fields, the one that is the outbox. */
 const FIELD = "outbox";
 const MOST_ATTEMPTS = 30;
-const LONGEST_PAUSE_MS = 400;
+const STALE_ATTEMPTS = 3;
+const RETRY = { firstMs: 10, longestMs: 400 };
 const KEPT_VERSIONS = 3;
 const PRUNE_EVERY = 16;
 const HOUR = 3_600_000;
+/** Two saves a minute for a day fit in this many further secrets. */
+const FURTHER_SECRETS = 40;
+/** Shares of a day's versions. The first secret keeps some for pointing to the secret that is in use. */
+const SHARE = { first: 0.4, further: 0.9, rested: 0.2 };
 
-type Change = (document: OutboxDocument) => OutboxDocument;
+/** One secret of the outbox, as it was read. */
+interface Secret {
+  number: number;
+  snapshot: Present | Absent;
+  document: OutboxDocument;
+}
 
-/** The secret that is the outbox. */
+/** The latest document, and the secret that takes the next one. */
+interface Position {
+  latest: OutboxDocument;
+  first: Secret;
+  target: Secret;
+}
+
+/**
+ * The outbox's secret. Where a store takes only so many versions a day, the last one names a further secret, NAME-1
+ * and so on, in which the outbox continues until the first has room again.
+ */
 export class OutboxStorage {
-  /** Some stores count the value as escaped JSON, together with its metadata. */
+  /** Where a value is a field, the store counts it as escaped JSON together with its metadata. */
   readonly maxBytes: number;
   readonly #reference: Reference;
-  readonly #engine: Engine;
-  /** Spares parsing what this process has just written. */
+  readonly #engine: Pick<Engine, "open" | "clock" | "lock">;
+  /** Saves parsing what this process has just written. */
   #known?: { bytes: Buffer; document: OutboxDocument };
+  #revision = 0;
   #unpruned = 0;
   #pruning: Promise<void> = Promise.resolve();
 
-  constructor(reference: Reference, engine: Engine) {
+  constructor(reference: Reference, engine: Pick<Engine, "open" | "clock" | "lock">) {
+    const { maxBytes, holds } = reference.store.traits;
     this.#reference = reference;
     this.#engine = engine;
-    this.maxBytes = 0.75 * Math.min(reference.store.traits.maxBytes, MIB);
+    this.maxBytes = holds === "bytes" ? Math.min(maxBytes, MIB) - 1024 : MIB / 2;
   }
 
-  async read(): Promise<OutboxDocument> {
-    return (await this.#read(await this.#open())).document;
+  async read(): Promise<Owners> {
+    return (await this.#find()).latest.owners;
   }
 
   /** Applies `change`, again after each lost race, and gives what is then stored. No change is no write. */
-  update(change: Change): Promise<OutboxDocument> {
+  update(change: (owners: Owners) => Owners): Promise<Owners> {
     const { lock } = this.#engine;
     const { name, traits } = this.#reference.store;
     if (!lock || traits.hasCompareAndSwap) return this.#update(change);
-    // Not the store's own lock: the runs that wait for this update may hold that one.
-    return lock.hold(`${name}-outbox`, (lost) => this.#update(change, lost));
-  }
-
-  /** How much of the versions that the store takes in a day the outbox has used, from 0 to 1. */
-  quotaUsed({ saves }: OutboxDocument): number {
-    const { versionsPerDay = Number.POSITIVE_INFINITY } = this.#reference.store.traits;
-    return Object.values(this.#lastDay(saves)).reduce((sum, count) => sum + count, 0) / versionsPerDay;
+    // Not the store's own lock: the runs that wait for this update may have that one.
+    return lock.hold(`${name}-outbox`, () => this.#update(change));
   }
 
   /** Destroys the outbox's earlier versions, where the store can and allows it. They are of no use to anybody. */
@@ -62,71 +79,125 @@ export class OutboxStorage {
 
   async #removeEarlier(): Promise<void> {
     const { name } = this.#reference;
-    const store = await this.#open();
-    for (const { version, isCurrent, isRemovable } of (await store.versions?.list(name))?.slice(KEPT_VERSIONS) ?? []) {
-      if (isRemovable && !isCurrent) await store.versions?.remove(name, version);
+    const { versions } = await this.#open();
+    for (const { version, isCurrent, isRemovable } of (await versions?.list(name))?.slice(KEPT_VERSIONS) ?? []) {
+      if (isRemovable && !isCurrent) await versions?.remove(name, version);
     }
   }
 
-  async #update(change: Change, lost?: AbortSignal): Promise<OutboxDocument> {
+  async #update(change: (owners: Owners) => Owners): Promise<Owners> {
     const { clock } = this.#engine;
-    const store = await this.#open();
     for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
-      if (attempt) await clock.sleep(Math.min(10 * 2 ** attempt, LONGEST_PAUSE_MS) * clock.random());
-      const { snapshot, document } = await this.#read(store);
-      if (await this.#isStale(store, snapshot)) continue;
-      const changed = change(document);
-      if (serialize(changed) === serialize(document)) return document;
-      if (lost?.aborted) throw new StoreError("its Lease could not be renewed. Check the API server.");
-      const next = this.#countSave(changed, document);
-      if (await this.#write(store, snapshot, next)) return next;
+      if (attempt) await clock.sleep(backoffMs(RETRY, attempt, clock.random()));
+      const { latest, first, target } = await this.#find();
+      if (await this.#isSuperseded(target)) continue;
+      const owners = change(latest.owners);
+      if (JSON.stringify(owners) === JSON.stringify(latest.owners)) return latest.owners;
+      const revision = latest.revision + 1;
+      const overtaken = await this.#write(target, { revision, owners, next: this.#nextAfter(target, first) });
+      if (!overtaken) continue;
+      this.#revision = revision;
+      if (overtaken.length) return this.#restore(overtaken, latest.owners);
+      if (target.number && target.number !== first.document.next && this.#shareUsed(first) < SHARE.further) {
+        // Readers then skip the secrets in between. If this loses a race, they still find their way.
+        await this.#write(first, { revision: latest.revision, owners: latest.owners, next: target.number });
+      }
+      return owners;
     }
     throw new StoreError("it changed before each attempt to write it. Give some of its writers another outbox.");
   }
 
-  /** With compare-and-swap, the write itself finds that out. */
-  async #isStale(store: Store, snapshot: Present | Absent): Promise<boolean> {
-    if (this.#reference.store.traits.hasCompareAndSwap || snapshot.state === "absent") return false;
-    return (await store.changes?.isSuperseded?.(this.#reference.name, snapshot)) ?? false;
+  /** With no compare-and-swap, our write can hide another process's. This adds what those versions added. */
+  async #restore(overtaken: string[], before: Owners): Promise<Owners> {
+    const { versions } = await this.#open();
+    const values = await Promise.all(overtaken.map((version) => versions?.read(this.#reference.name, version)));
+    const hidden = values.flatMap((value) => (value ? Object.entries(parse(bytesOf(value.content)).owners) : []));
+    return this.#update((stored) => {
+      const owners = { ...stored };
+      for (const [owner, entries] of hidden) {
+        const added = Object.entries(entries).filter(([key]) => !before[owner]?.[key]);
+        owners[owner] = { ...Object.fromEntries(added), ...owners[owner] };
+      }
+      return owners;
+    });
   }
 
-  async #write(store: Store, base: Present | Absent, document: OutboxDocument): Promise<boolean> {
-    const { name, store: entry } = this.#reference;
-    const bytes = Buffer.from(serialize(document));
-    const content = entry.traits.holds === "bytes" ? bytes : new Map([[FIELD, { bytes }]]);
-    const result = await store.write(name, { content, base, shared: false, contentType: "application/json" });
-    if (result.outcome !== "written") return false;
-    this.#known = { bytes, document };
-    if (++this.#unpruned >= PRUNE_EVERY) this.prune();
-    if (!result.overtaken?.length) return true;
-    throw new StoreError("another process wrote it at the same time. Set `lock`, or give each an outbox of its own.");
-  }
-
-  /** The last of the day's versions are kept for clearing what is recorded. */
-  #countSave(next: OutboxDocument, before: OutboxDocument): OutboxDocument {
-    const { versionsPerDay } = this.#reference.store.traits;
-    if (!versionsPerDay) return next;
-    if (this.quotaUsed(before) >= (next.intents.length > before.intents.length ? 0.9 : 0.98)) {
-      const cause = `it has nearly used the ${versionsPerDay} versions that its store takes in a day`;
-      throw new StoreError(`${cause}. Run passes less often, or keep the outbox in another store.`);
+  /** Reads again if it finds less than it has seen before. A revision that stays lower means that somebody reset it. */
+  async #find(): Promise<Position> {
+    for (let attempt = 1; ; attempt++) {
+      const position = await this.#follow();
+      if (position.latest.revision >= this.#revision || attempt > STALE_ATTEMPTS) {
+        this.#revision = position.latest.revision;
+        return position;
+      }
+      await this.#engine.clock.sleep(backoffMs(RETRY, attempt));
     }
-    const saves = this.#lastDay(before.saves);
-    const hour = Math.floor(this.#engine.clock.now() / HOUR);
-    return { ...next, saves: { ...saves, [hour]: (saves[hour] ?? 0) + 1 } };
   }
 
-  #lastDay(saves: OutboxDocument["saves"] = {}): Record<string, number> {
+  async #follow(): Promise<Position> {
+    const first = await this.#read(0);
+    let latest = first.document;
+    let target = first;
+    while (latest.next !== undefined) {
+      target = latest.next ? await this.#read(latest.next) : first;
+      // That secret has not been written since it was named.
+      if (target.document.revision <= latest.revision) break;
+      latest = target.document;
+    }
+    return { latest, first, target };
+  }
+
+  /** Which secret takes over after this write, if one must. */
+  #nextAfter(target: Secret, first: Secret): number | undefined {
+    if (target.number && this.#shareUsed(first) < SHARE.rested) return 0;
+    if (this.#shareUsed(target) < (target.number ? SHARE.further : SHARE.first)) return undefined;
+    return (target.number % FURTHER_SECRETS) + 1;
+  }
+
+  #shareUsed({ document }: Secret): number {
+    const { versionsPerDay = Number.POSITIVE_INFINITY } = this.#reference.store.traits;
+    return Object.values(this.#lastDay(document)).reduce((sum, count) => sum + count, 0) / versionsPerDay;
+  }
+
+  #lastDay({ saves = {} }: OutboxDocument): Record<string, number> {
     const firstHour = Math.floor(this.#engine.clock.now() / HOUR) - 24;
     return Object.fromEntries(Object.entries(saves).filter(([hour]) => Number(hour) >= firstHour));
   }
 
-  async #read(store: Store): Promise<{ snapshot: Present | Absent; document: OutboxDocument }> {
-    const snapshot = await store.read(this.#reference.name);
+  /** With compare-and-swap, the write itself finds that out. */
+  async #isSuperseded({ snapshot }: Secret): Promise<boolean> {
+    if (this.#reference.store.traits.hasCompareAndSwap || snapshot.state === "absent") return false;
+    return (await (await this.#open()).changes?.isSuperseded?.(this.#reference.name, snapshot)) ?? false;
+  }
+
+  /** Gives the versions that the write overtook; undefined unless it is known to be current. */
+  async #write(secret: Secret, document: OutboxDocument): Promise<string[] | undefined> {
+    const { traits } = this.#reference.store;
+    if (traits.versionsPerDay) {
+      const saves = this.#lastDay(secret.document);
+      const hour = Math.floor(this.#engine.clock.now() / HOUR);
+      document.saves = { ...saves, [hour]: (saves[hour] ?? 0) + 1 };
+    }
+    const bytes = serialize(document, this.maxBytes);
+    const content = traits.holds === "bytes" ? bytes : new Map([[FIELD, { bytes }]]);
+    const request = { content, base: secret.snapshot, shared: false, contentType: "application/json" };
+    const result = await (await this.#open()).write(this.#nameOf(secret.number), request);
+    if (result.outcome !== "written") return undefined;
+    this.#known = { bytes, document };
+    if (++this.#unpruned >= PRUNE_EVERY) this.prune();
+    return result.overtaken ?? [];
+  }
+
+  async #read(number: number): Promise<Secret> {
+    const snapshot = await (await this.#open()).read(this.#nameOf(number));
     if (snapshot.state === "blocked") throw new StoreError(`it ${snapshot.reason}`);
-    if (snapshot.state === "absent") return { snapshot, document: EMPTY };
+    if (snapshot.state === "absent") return { number, snapshot, document: EMPTY };
     const bytes = bytesOf(snapshot.content);
-    if (!this.#known?.bytes.equals(bytes)) this.#known = { bytes, document: parse(bytes) };
-    return { snapshot, document: this.#known.document };
+    return { number, snapshot, document: this.#known?.bytes.equals(bytes) ? this.#known.document : parse(bytes) };
+  }
+
+  #nameOf(number: number): string {
+    return number ? `${this.#reference.name}-${number}` : this.#reference.name;
   }
 
   #open(): Promise<Store> {

@@ -2,13 +2,14 @@
 import type { OptionsOf } from "../../config/notify.ts";
 import { joinUrl } from "../../stores/transport/http.ts";
 import { call, check } from "../http.ts";
-import { logStart } from "../pipeline.ts";
-import type { Receiver, ReceiverContext } from "../receiver.ts";
+import { logStart, type Receiver, type ReceiverContext, Undelivered } from "../receiver.ts";
 
 /** Atlantis answers 500 with each project's result when it did plan, and a plan had errors. */
 const PLAN_FAILED = /"ProjectResults"\s*:\s*\[\s*\{|"plan had errors"/;
-const CURES = {
-  400: "Start Atlantis with `--api-secret`, and check `repository` and `vcs`.",
+/** With no API secret, Atlantis answers 400 up to 0.44, and 503 from then on. */
+const API_DISABLED = /API is disabled/i;
+const FIXES = {
+  400: "Check `repository`, `vcs` and `ref`. A `ref` that is a tag or a commit also needs `baseBranch`.",
   401: "Its `token` must be Atlantis's `--api-secret`.",
   403: "Add `repository` to Atlantis's `--repo-allowlist`.",
 };
@@ -16,11 +17,12 @@ const CURES = {
 export const atlantis = (options: OptionsOf<"atlantis">, context: ReceiverContext): Receiver => ({
   takes: "pass",
   async deliver(notices, signal) {
-    const { repository, ref, vcs, projects } = options;
+    const { repository, ref, baseBranch, vcs, projects } = options;
     const paths = options.paths ?? (projects ? undefined : [{ directory: ".", workspace: "default" }]);
     const body = JSON.stringify({
       Repository: repository,
       Ref: ref,
+      base_branch: baseBranch,
       Type: vcs,
       Projects: projects,
       Paths: paths?.map(({ directory, workspace }) => ({ Directory: directory, Workspace: workspace })),
@@ -32,7 +34,10 @@ export const atlantis = (options: OptionsOf<"atlantis">, context: ReceiverContex
       context.emit({ type: "warning", code: "notify_failed", message });
       return;
     }
-    check(answer, context.clock.now(), CURES);
+    if (answer.status >= 400 && API_DISABLED.test(answer.text)) {
+      throw new Undelivered("its API is disabled. Start Atlantis with `--api-secret`.", { isRejected: true });
+    }
+    check(answer, context.clock.now(), FIXES);
     logStart(context, "atlantis", `a plan of ${repository}`, notices);
   },
 });

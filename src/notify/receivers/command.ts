@@ -1,4 +1,5 @@
 import { spawn } from "node:child_process";
+import type { Readable } from "node:stream";
 import type { OptionsOf } from "../../config/notify.ts";
 import { describeFileError } from "../../model/errors.ts";
 import { printable } from "../../model/text.ts";
@@ -12,27 +13,18 @@ const MOST_OUTPUT = 2000;
 /** A server that the program started may keep its output open for good. */
 const LAST_OUTPUT_MS = 200;
 
-export function command({ run }: OptionsOf<"command">, { clock, emit, folder }: ReceiverContext): Receiver {
-  const openedAt = clock.now();
-  const ranFor = new Set<string>();
-
-  async function deliver(notices: Notice[], signal: AbortSignal): Promise<void> {
-    const [{ data }] = notices as [Notice];
-    const { sync = "", event } = data;
-    // An earlier process wrote part of the sync. This one wrote the rest, and has run the program for the whole.
-    if (event === "written" && ranFor.has(sync) && notices.every(({ at }) => at < openedAt)) return;
-
+export const command = ({ run }: OptionsOf<"command">, { clock, emit, folder }: ReceiverContext): Receiver => ({
+  takes: "sync",
+  async deliver(notices, signal) {
+    const { sync, event } = (notices[0] as Notice).data;
     const passedOn = Object.fromEntries(PASSED_ON.map((name) => [name, process.env[name]]));
     const env = { ...passedOn, CERTCANON_SYNC: sync, CERTCANON_EVENT: event };
     const { failure, output } = await execute(run, { cwd: folder, env, signal, clock });
-    const printed = output ? ` It printed: ${output}` : "";
-    if (failure) throw new Undelivered(`${run[0]} ${failure}.${printed}`, { isFinal: true });
-    if (event === "written") ranFor.add(sync);
-    const message = `ran ${run[0]}.${printed}`;
-    emit({ type: "notified", receiver: "command", sync: data.sync, message, output: output || undefined });
-  }
-  return { takes: "sync", needsWholeSync: true, deliver };
-}
+    if (failure) throw new Undelivered(`${run[0]} ${failure}.`, { isRejected: true, output });
+    const message = `ran ${run[0]}.${output ? ` It printed: ${output}` : ""}`;
+    emit({ type: "notified", receiver: "command", sync, message, output: output || undefined });
+  },
+});
 
 interface Execution {
   cwd: string;
@@ -67,8 +59,8 @@ function execute([program = "", ...args]: string[], { cwd, env, signal, clock }:
     function finish(): void {
       cancelWait();
       stopWatching();
-      child.stdout?.destroy();
-      child.stderr?.destroy();
+      letGoOf(child.stdout);
+      letGoOf(child.stderr);
       resolve({ failure, output: printable(output.trim()).slice(-MOST_OUTPUT) });
     }
     function finishSoon(): void {
@@ -96,4 +88,16 @@ function execute([program = "", ...args]: string[], { cwd, env, signal, clock }:
     });
     child.on("close", finish);
   });
+}
+
+/** A server that the program started would die of a broken pipe. `cat` reads the pipe for as long as the server lives. */
+function letGoOf(output: Readable | null): void {
+  if (!output || output.destroyed) return;
+  if (!output.readableEnded) {
+    spawn("cat", { cwd: "/", env: { PATH: process.env.PATH }, detached: true, stdio: [output, "ignore", "ignore"] })
+      // An image with no `cat` has no shell to start a server in the background either.
+      .on("error", () => {})
+      .unref();
+  }
+  output.destroy();
 }

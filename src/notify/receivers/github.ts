@@ -3,11 +3,10 @@ import type { IncomingHttpHeaders } from "node:http";
 import type { OptionsOf } from "../../config/notify.ts";
 import { joinUrl } from "../../stores/transport/http.ts";
 import { call, check, retryAfter, throttled } from "../http.ts";
-import { logStart } from "../pipeline.ts";
-import type { Receiver, ReceiverContext } from "../receiver.ts";
+import { logStart, type Receiver, type ReceiverContext } from "../receiver.ts";
 
 const UNSTATED_WAIT_MS = 60_000;
-const CURES = {
+const FIXES = {
   401: "Its `token` is wrong or has expired.",
   403: "Give `token` write permission on the repository's Actions.",
   404: "Check `repository` and `workflow`, that the file is on the default branch, and that `token` can see it.",
@@ -35,7 +34,7 @@ export const github = (options: OptionsOf<"github">, context: ReceiverContext): 
     if (answer.status === 429 || (answer.status === 403 && isLimit)) {
       throw throttled(answer.status, waitMs ?? UNSTATED_WAIT_MS);
     }
-    check(answer, now, CURES);
+    check(answer, now, FIXES);
     logStart(context, "github", `workflow ${workflow} of ${repository}`, notices);
   },
 });

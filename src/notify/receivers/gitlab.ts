@@ -2,10 +2,9 @@
 import type { OptionsOf } from "../../config/notify.ts";
 import { joinUrl } from "../../stores/transport/http.ts";
 import { call, check } from "../http.ts";
-import { logStart } from "../pipeline.ts";
-import type { Receiver, ReceiverContext } from "../receiver.ts";
+import { logStart, type Receiver, type ReceiverContext } from "../receiver.ts";
 
-const CURES = {
+const FIXES = {
   400: "Check `ref`, that the pipeline has a job for triggers, and that the token's owner may set `variables`.",
   401: "Its `token` is wrong or has expired.",
   403: "The owner of `token` may not run a pipeline on `ref`.",
@@ -19,7 +18,7 @@ export const gitlab = (options: OptionsOf<"gitlab">, context: ReceiverContext): 
     const url = joinUrl(options.url, `api/v4/projects/${encodeURIComponent(project)}/trigger/pipeline`);
     // In the body, since proxies log a query.
     const body = JSON.stringify({ token: await context.resolve(options.token), ref, variables });
-    check(await call(context, { url, headers: {}, body }, signal), context.clock.now(), CURES);
+    check(await call(context, { url, headers: {}, body }, signal), context.clock.now(), FIXES);
     logStart(context, "gitlab", `a pipeline of project ${project}`, notices);
   },
 });

@@ -2,10 +2,10 @@
 import type { OptionsOf } from "../../config/notify.ts";
 import { joinUrl } from "../../stores/transport/http.ts";
 import { call, check, retryAfter, throttled } from "../http.ts";
-import { describeWrites, logStart } from "../pipeline.ts";
-import type { Receiver, ReceiverContext } from "../receiver.ts";
+import { describeWrites } from "../notice.ts";
+import { logStart, type Receiver, type ReceiverContext } from "../receiver.ts";
 
-const CURES = {
+const FIXES = {
   401: "Its `token` is wrong or has expired.",
   404: "Check `workspace`, and that `token` is of a user or team that may queue plans there.",
   422: "The workspace cannot run. Give it a configuration, by a first run or a repository.",
@@ -28,11 +28,11 @@ export const terraform = (options: OptionsOf<"terraform">, context: ReceiverCont
     const answer = await call(context, request, signal);
     const now = context.clock.now();
     if (answer.status === 429) {
-      // This header holds the seconds that are left, with a fraction.
+      // This header contains the seconds that are left, with a fraction.
       const resetMs = Number(answer.headers["x-ratelimit-reset"]) * 1000 || undefined;
       throw throttled(429, retryAfter(answer.headers, now) ?? resetMs);
     }
-    check(answer, now, CURES);
+    check(answer, now, FIXES);
     logStart(context, "terraform", `a run of ${workspace}`, notices);
   },
 });

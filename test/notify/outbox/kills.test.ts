@@ -1,13 +1,27 @@
 // Real processes, killed at chosen calls, and several at once.
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { EVERY_SECOND, eventually, startDaemon } from "../../support/daemon.ts";
 import { fakeAws } from "../../support/fakes/aws.ts";
 import { fakeGcp } from "../../support/fakes/gcp.ts";
 import { fakeKubernetes } from "../../support/fakes/kubernetes.ts";
 import { fakeVault } from "../../support/fakes/vault.ts";
-import { DOWN, drops, EACH, estate, first, heard, outboxIn, receiver, second, started, third } from "../estate.ts";
+import {
+  DOWN,
+  drops,
+  EACH,
+  estate,
+  first,
+  heard,
+  outboxIn,
+  owedIn,
+  receiver,
+  second,
+  started,
+  third,
+} from "../estate.ts";
 
-const EMPTIED = { intents: [], owed: [] };
 const SHOP = { name: "shop", from: "drops:shop", to: [{ secret: "cloud:shop" }] };
 const leavesHeard = (hook) => heard(hook).map(({ sha256 }) => sha256);
 
@@ -47,7 +61,7 @@ test.each([
   const version = store.currentVersion("shop");
   expect(heard(hook)).toMatchObject([{ sha256: second.sha256, reason: "rotated", version }]);
   expect(heard(hook)[0].msg).toContain(`version ${version}:`);
-  expect(site.outbox()).toMatchObject(EMPTIED);
+  expect(site.owed("out/outbox")).toEqual([]);
 });
 
 test("one that never landed is not announced, even after the destination has moved on", async () => {
@@ -56,7 +70,7 @@ test("one that never landed is not announced, even after the destination has mov
   site.drop(third);
   await site.pass();
   expect(leavesHeard(hook)).toEqual([third.sha256]);
-  expect(site.outbox()).toMatchObject(EMPTIED);
+  expect(site.owed("out/outbox")).toEqual([]);
 });
 
 test("one that the next process makes again is announced once", async () => {
@@ -64,7 +78,7 @@ test("one that the next process makes again is announced once", async () => {
   await killAtWrite("down");
   await site.pass();
   expect(leavesHeard(hook)).toEqual([second.sha256]);
-  expect(site.outbox()).toMatchObject(EMPTIED);
+  expect(site.owed("out/outbox")).toEqual([]);
 });
 
 test("one that lands after the next pass has looked is announced by a later pass", async () => {
@@ -103,28 +117,31 @@ test("one of a field keeps its version when somebody changes another field", asy
   expect(heard(hook)).toMatchObject([{ sha256: second.sha256, version: "2" }]);
 });
 
-test("a kill in a pass too large to record write by write leaves a summary, told at once and when its time is up", async () => {
-  const [aws, hook] = [await started(fakeAws()), await receiver()];
-  const config = { stores: { aws: aws.config }, notify: [hook.config], outbox: "aws:outbox", concurrency: 1 };
-  const site = estate(config, drops(60));
-  const { child, ended } = site.start();
-  hook.before = async (_, count) => {
-    if (count === 20) child.kill("SIGKILL");
-  };
-  await ended;
-  site.configure({ syncs: [{ ...EACH, paused: true }] });
-  const summaries = () => heard(hook).filter(({ event }) => event === "summary");
-  await site.pass();
-  await site.pass();
-  expect(summaries()).toMatchObject([{ atLeast: true }]);
-  await site.pass({ laterMs: 660_000 });
-  expect(summaries()).toHaveLength(2);
-  expect(JSON.parse(outboxIn(aws))).toMatchObject(EMPTIED);
-});
+test.each([
+  ["a file", async () => ({}), 120],
+  ["AWS", async () => on(await started(fakeAws())), 80],
+])(
+  "after a kill in a large pass with the outbox in %s, each sync that was written is named",
+  async (_, place, count) => {
+    const hook = await receiver();
+    const site = estate({ notify: [hook.config], ...(await place()) }, drops(count));
+    hook.before = DOWN;
+    let writes = 0;
+    await site.dyingPass(({ method, name }) => method === "write" && name.startsWith("site-") && ++writes > count - 40);
+    const written = readdirSync(join(site.folder, "out")).filter((name) => name.startsWith("site-"));
+    hook.before = undefined;
+    const broken = { name: "broken", from: "drops:none", to: [{ secret: "out:broken" }] };
+    await site.configure({ syncs: [{ ...EACH, paused: true }, broken] }).pass();
+    const named = heard(hook).filter(({ event }) => event === "written");
+    expect(written.length).toBeLessThan(count);
+    expect([...new Set(named.map(({ sync }) => sync))].sort()).toEqual(written.sort());
+  },
+);
 
 test.each([
   ["a file", async () => ({ outbox: "out:outbox" })],
   ["Vault", async () => on(await started(fakeVault()))],
+  ["GCP", async () => on(await started(fakeGcp()))],
   [
     "GCP under a lock",
     async () => {
@@ -136,7 +153,7 @@ test.each([
 ])("shards that share an outbox in %s lose nothing during an outage", async (_, place) => {
   const hook = await receiver();
   const site = estate({ notify: [hook.config], concurrency: 2, ...(await place()) }, drops(24));
-  hook.before = DOWN;
+  hook.before = () => ({ status: 401 });
   await Promise.all([0, 1, 2].map((index) => site.start("--shard", `${index}/3`).ended));
   hook.before = undefined;
   expect((await site.pass()).written).toBe(0);
@@ -152,18 +169,20 @@ function on(store) {
 test("two replicas announce a write under one id, and one takes over what the other owed at its death", async () => {
   const [vault, hook] = [await started(fakeVault()), await receiver()];
   const config = { ...on(vault), syncs: [SHOP], notify: [hook.config], schedule: EVERY_SECOND };
-  const files = { "drops/shop/site.pem": first.drop };
-  const [one, other] = await Promise.all([startDaemon(config, { files }), startDaemon(config, { files })]);
+  const one = await startDaemon(config, { files: { "drops/shop/site.pem": first.drop } });
+  const other = await startDaemon(config, { folder: one.folder });
   await eventually(() => expect(hook.accepted).not.toEqual([]));
-  await eventually(() => expect(outboxIn(vault)).not.toContain("shop"));
+  await eventually(() => expect(owedIn(outboxIn(vault))).toEqual([]));
   expect(new Set(hook.accepted.map(({ headers }) => headers["webhook-id"])).size).toBe(1);
 
   hook.before = DOWN;
+  other.child.kill("SIGSTOP");
   one.write({ "drops/shop/site.pem": second.drop });
-  await one.logged("written", { sha256: second.sha256 });
+  await eventually(() => expect(outboxIn(vault)).toContain("answered 503"));
   one.child.kill("SIGKILL");
   await one.exited;
   hook.before = undefined;
+  other.child.kill("SIGCONT");
   await eventually(() => expect(leavesHeard(hook)).toContain(second.sha256));
   expect(other.events("written", { sha256: second.sha256 })).toEqual([]);
 });

@@ -1,8 +1,11 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { sha256 } from "../../../src/model/text.ts";
+import { serialize } from "../../../src/notify/outbox/document.ts";
+import { fit } from "../../../src/notify/outbox/fit.ts";
 import { systemClock } from "../../../src/system/clock.ts";
-import { ca, eventually, startDaemon } from "../../support/daemon.ts";
+import { ca } from "../../support/daemon.ts";
 import { fakeAws } from "../../support/fakes/aws.ts";
 import { fakeAzure } from "../../support/fakes/azure.ts";
 import { fakeGcp } from "../../support/fakes/gcp.ts";
@@ -10,10 +13,22 @@ import { fakeKubernetes } from "../../support/fakes/kubernetes.ts";
 import { fakeVault } from "../../support/fakes/vault.ts";
 import { DAY, issue } from "../../support/pki.ts";
 import { inProcess } from "../../support/project.ts";
-import { DOWN, drops, estate, first, heard, outboxIn, receiver, second, started, third } from "../estate.ts";
+import {
+  DOWN,
+  drops,
+  estate,
+  first,
+  heard,
+  outboxIn,
+  owedIn,
+  RELOAD,
+  receiver,
+  second,
+  started,
+  third,
+} from "../estate.ts";
 
 const HOUR = DAY / 24;
-const EMPTIED = { intents: [], owed: [] };
 
 async function withOutboxOn(fake, files = undefined, config = {}) {
   const [store, hook] = [await started(fake()), await receiver()];
@@ -37,7 +52,10 @@ describe.each([
     await site.pass();
     expect(outboxIn(store)).toContain(second.sha256);
     expect(outboxIn(store)).not.toContain("-----");
-    const idsTried = new Set(hook.requests.map(({ headers }) => headers["webhook-id"]));
+    const idsTried = hook.requests.map(({ headers }) => headers["webhook-id"]);
+    store.calls = [];
+    await site.pass();
+    expect(store.writes()).toEqual([]);
 
     hook.before = undefined;
     expect((await site.pass()).warnings).toEqual([]);
@@ -46,7 +64,7 @@ describe.each([
         .map(({ version }) => version)
         .sort(),
     ).toEqual(["1", "2"]);
-    expect(new Set(hook.accepted.map(({ headers }) => headers["webhook-id"]))).toEqual(idsTried);
+    expect(hook.accepted.map(({ headers }) => headers["webhook-id"])).toEqual(expect.arrayContaining(idsTried));
     expect(outboxIn(store)).not.toContain("shop");
 
     store.calls = [];
@@ -56,16 +74,38 @@ describe.each([
   });
 });
 
-test("what would outgrow the store becomes one event with the count", async () => {
-  const { store, hook, site } = await withOutboxOn(fakeAzure, drops(45));
+test("what would outgrow the store is kept by name, and announced with the version that is current", async () => {
+  const { store, hook, site } = await withOutboxOn(fakeAzure, drops(40));
+  const small = { outboxTraits: { maxBytes: 4000 } };
   hook.before = DOWN;
-  await site.pass();
-  site.write(drops(45, second));
-  await site.pass();
+  await site.pass(small);
+  site.write(drops(40, second));
+  await site.pass(small);
+  expect(owedIn(outboxIn(store)).map(({ kind }) => kind)).toContain("backlog");
+  expect(outboxIn(store).length).toBeLessThanOrEqual(4000);
   hook.before = undefined;
-  await site.pass();
-  expect(heard(hook)).toEqual([{ event: "summary", count: 90, msg: expect.stringContaining("90 writes") }]);
-  expect(JSON.parse(outboxIn(store))).toMatchObject(EMPTIED);
+  await site.pass(small);
+  const latest = heard(hook).filter(({ version, sha256 }) => version === "2" && sha256 === second.sha256);
+  expect(new Set(latest.map(({ sync }) => sync)).size).toBe(40);
+  expect(owedIn(outboxIn(store))).toEqual([]);
+});
+
+test.each([
+  [10_000, "backlog", 10_000],
+  [40_000, "delivery", undefined],
+])("of %i writes, an outbox of AWS's size keeps a %s", (count, kind, names) => {
+  const entries = new Map();
+  for (let n = 0; n < count; n++) {
+    const id = sha256(`${n}`);
+    const data = { event: "written", msg: id, sync: `tls/shop-${id.slice(0, 5)}-${n % 50}.example.test` };
+    entries.set(id, { kind: "delivery", receiver: "command-1", notice: { id, at: 0, data } });
+  }
+  const sizeOf = (some) => serialize({ revision: 0, owners: { a: Object.fromEntries(some) } }, 64_512).length;
+  const { kept, standIns } = fit(entries, { most: 2, now: 0, isNew: () => false }, (some) => sizeOf(some) <= 64_512);
+  const [standIn] = standIns.values();
+  expect(sizeOf([...kept, ...standIns])).toBeLessThanOrEqual(64_512);
+  expect(standIn.kind).toBe(kind);
+  expect(standIn.syncs && standIn.syncs.length + kept.size).toBe(names);
 });
 
 test("a receiver that is down does not make another hear a write twice", async () => {
@@ -89,18 +129,7 @@ test("what a receiver is owed survives the correction of its address", async () 
   await site.pass();
   await site.configure({ notify: [right.config] }).pass();
   expect(heard(right)).toMatchObject([{ sync: "shop" }]);
-  expect(site.outbox()).toMatchObject(EMPTIED);
-});
-
-test("`notify` as one object uses the outbox too", async () => {
-  const hook = await receiver();
-  const { url, secret } = hook.config;
-  const site = estate({ notify: { url, secret }, outbox: "out:outbox" });
-  hook.before = DOWN;
-  await site.pass();
-  hook.before = undefined;
-  await site.pass();
-  expect(heard(hook)).toMatchObject([{ event: "written" }]);
+  expect(site.owed("out/outbox")).toEqual([]);
 });
 
 test("a dry run and `status` send nothing, and leave the outbox alone", async () => {
@@ -112,19 +141,19 @@ test("a dry run and `status` send nothing, and leave the outbox alone", async ()
   hook.requests.length = 0;
   await site.pass({ dryRun: true });
   await inProcess("status", "-c", site.file);
-  expect(store.calls).toEqual([]);
+  expect(store.writes()).toEqual([]);
   expect(hook.requests).toEqual([]);
 });
 
 test.each([
   ["is denied", (store) => store.deny("GetSecretValue"), "secretsmanager:GetSecretValue"],
-  ["holds something else", (store) => store.put("outbox", "hunter2"), "something other than an outbox"],
-  ["is of a later release", (store) => store.put("outbox", '{"certcanonOutbox":2}'), "a later release"],
-])("an outbox that %s warns, stays as it is, and holds back nothing", async (_, spoil, cause) => {
+  ["contains something else", (store) => store.put("outbox", "hunter2"), "something other than an outbox"],
+  ["is of a later release", (store) => store.put("outbox", '{"certcanonOutbox":3}'), "a later release"],
+])("an outbox that %s fails the pass, stays as it is, and delays nothing", async (_, spoil, cause) => {
   const { store, hook, site } = await withOutboxOn(fakeAws, drops(20));
   spoil(store);
-  const { written, warnings } = await site.pass();
-  expect(written).toBe(20);
+  const { written, failed, warnings } = await site.pass();
+  expect([written, failed]).toEqual([20, 1]);
   expect(hook.accepted).toHaveLength(20);
   expect(warnings).toMatchObject([{ code: "outbox_failed", msg: expect.stringContaining(cause) }]);
   expect(store.writes()).toEqual([]);
@@ -142,15 +171,6 @@ test("an outbox that never answers warns, and holds back nothing", async () => {
 });
 
 describe("versions", () => {
-  test("a large pass takes few of them on AWS, and still announces each write", async () => {
-    const { store, hook, site } = await withOutboxOn(fakeAws, drops(80), { concurrency: 1 });
-    await site.pass();
-    expect(new Set(heard(hook).map(({ sync }) => sync)).size).toBe(80);
-    expect(hook.accepted).toHaveLength(80);
-    expect(store.versions("outbox").length).toBeLessThanOrEqual(18);
-    expect(JSON.parse(outboxIn(store))).toMatchObject(EMPTIED);
-  });
-
   test("a write that is denied on every pass takes none after the first, and is never announced", async () => {
     const syncs = [{ name: "shop", from: "drops:shop", to: [{ secret: "locked:shop" }] }];
     const hook = await receiver();
@@ -159,38 +179,34 @@ describe("versions", () => {
     for (const laterMs of [0, HOUR, 2 * HOUR]) expect((await site.pass({ laterMs })).failed).toBe(1);
     expect(readdirSync(join(site.folder, "out/.versions/outbox")).filter(Number)).toEqual(["1"]);
 
-    await site.configure({ syncs: [{ ...syncs[0], paused: true }] }).pass({ laterMs: 7 * HOUR });
-    expect(site.outbox()).toMatchObject(EMPTIED);
+    await site.configure({ syncs: [{ ...syncs[0], paused: true }] }).pass({ laterMs: 25 * HOUR });
+    expect(site.owed("out/outbox")).toEqual([]);
     expect(hook.requests).toEqual([]);
   });
 
-  test("it stops short of AWS's daily quota, and goes on the next day", async () => {
-    const { store, hook, site } = await withOutboxOn(fakeAws);
-    const saves = { [Math.floor(Date.now() / HOUR)]: 90 };
-    store.put("outbox", JSON.stringify({ certcanonOutbox: 1, ...EMPTIED, told: {}, saves }));
-    expect((await site.pass()).warnings[0].msg).toContain("100 versions");
-    expect(store.versions("outbox")).toHaveLength(1);
-    site.drop(second);
-    expect((await site.pass({ laterMs: 26 * HOUR })).warnings).toEqual([]);
-    expect(hook.accepted).toHaveLength(2);
-  });
-
-  test("a daemon that has used many takes no more for further rotations, and empties the outbox when it stops", async () => {
-    const { store, hook } = await withOutboxOn(fakeAws);
-    const saves = { [Math.floor(Date.now() / HOUR)]: 50 };
-    store.put("outbox", JSON.stringify({ certcanonOutbox: 1, ...EMPTIED, told: {}, saves }));
-    const config = { stores: { cloud: store.config }, notify: [hook.config], outbox: "cloud:outbox" };
-    const daemon = await startDaemon(config, { files: { "drops/shop/site.pem": first.drop } });
-    await eventually(() => expect(outboxIn(store)).toContain("atLeast"));
-    const versions = store.versions("outbox").length;
-    for (const leaf of [second, third]) {
-      daemon.write({ "drops/shop/site.pem": leaf.drop });
-      await eventually(() => expect(heard(hook).at(-1).sha256).toBe(leaf.sha256));
+  test("on AWS it continues in further secrets within the quota, costs two reads, and returns the next day", async () => {
+    const { store, hook, site } = await withOutboxOn(fakeAws, drops(30), { concurrency: 1 });
+    const small = { outboxTraits: { versionsPerDay: 20 } };
+    hook.before = DOWN;
+    expect((await site.pass(small)).failed).toBe(0);
+    for (const name of ["outbox", "outbox-1", "outbox-2"]) {
+      expect(store.versions(name).length).toBeGreaterThan(0);
+      expect(store.versions(name).length).toBeLessThanOrEqual(20);
     }
-    expect(store.versions("outbox")).toHaveLength(versions);
-    daemon.child.kill("SIGTERM");
-    await daemon.exited;
-    expect(JSON.parse(outboxIn(store))).toMatchObject(EMPTIED);
+    hook.before = undefined;
+    await site.pass(small);
+    expect(new Set(heard(hook).map(({ sync }) => sync)).size).toBe(30);
+
+    async function secretsRead() {
+      store.calls = [];
+      await site.pass(small);
+      return store.calls.map(({ name }) => name);
+    }
+    expect(await secretsRead()).toEqual(["outbox", "outbox-2"]);
+    site.drop(first);
+    await site.pass({ ...small, laterMs: 26 * HOUR });
+    expect(await secretsRead()).toEqual(["outbox"]);
+    expect(hook.accepted).toHaveLength(31);
   });
 
   test("a file store keeps only the last few", async () => {
@@ -206,7 +222,8 @@ describe("problems, from passes that remember nothing but the outbox", () => {
     const told = [];
     for (const day of days) {
       const before = hook.accepted.length;
-      await site.pass({ laterMs: day * DAY });
+      // Certificates count their days from midnight.
+      await site.pass({ laterMs: day * DAY - (Date.now() % DAY) });
       if (hook.accepted.length > before) told.push(day);
     }
     return told;
@@ -231,7 +248,7 @@ describe("problems, from passes that remember nothing but the outbox", () => {
     expect(await toldOnDays(site, hook, [0, 0.5, 1.1, 2, 3.1, 6, 7.1, 8])).toEqual([0, 1.1, 3.1, 7.1]);
     site.drop(first);
     await site.pass({ laterMs: 8 * DAY });
-    expect(site.outbox().told).toEqual({});
+    expect(site.read("out/outbox")).not.toContain("reminder");
     site.drop(mismatched);
     expect(await toldOnDays(site, hook, [8.1, 8.2])).toEqual([8.1]);
     expect(new Set(hook.accepted.map(({ headers }) => headers["webhook-id"])).size).toBe(5);
@@ -249,7 +266,7 @@ describe("problems, from passes that remember nothing but the outbox", () => {
   test("with no outbox none is told", async () => {
     const { hook, site } = await watching("refused");
     site.drop(mismatched);
-    expect((await site.configure({ outbox: undefined }).pass()).refused).toBe(1);
+    expect((await site.configure({ outbox: false }).pass()).refused).toBe(1);
     expect(hook.requests).toEqual([]);
   });
 });
@@ -268,18 +285,32 @@ describe("the stored format", () => {
       { event: "written", secret: "out:old", version: "1", msg: "out:old created, version 1: old.example.test." },
       { event: "written", secret: "out:old-copy", version: "4" },
     ]);
-    expect(site.outbox()).toMatchObject(EMPTIED);
-    expect(site.outbox().told).toEqual({});
+    expect(site.owed("out/outbox")).toEqual([]);
+    expect(site.read("out/outbox")).not.toContain("reminder");
   });
 
-  test("this release writes the keys that version 1 has", async () => {
-    const { store, hook, site } = await withOutboxOn(fakeAws);
-    hook.before = DOWN;
+  test("a summary of version 1 runs a command for each sync by name", async () => {
+    const owed = [{ ...JSON.parse(golden).owed[1], to: ["command-0a1b2c3d"] }];
+    const site = estate({}, drops(2));
     await site.pass();
-    const [recorded, owed] = store.versions("outbox").map((text) => JSON.parse(text));
-    const expected = JSON.parse(golden);
-    expect(Object.keys(recorded)).toEqual(Object.keys(expected));
-    expect(Object.keys(recorded.intents[0])).toEqual(Object.keys(expected.intents[0]));
-    expect(Object.keys(owed.owed[0])).toEqual(Object.keys(expected.owed[0]));
+    site.write({ "out/outbox": JSON.stringify({ ...JSON.parse(golden), intents: [], owed }) });
+    await site.configure({ notify: [RELOAD], outbox: "out:outbox" }).pass();
+    expect(site.runs().sort()).toEqual(["site-0", "site-1"]);
+  });
+
+  test.each(["plain", "deflated"])("an outbox of version 2 is delivered: %s", async (form) => {
+    const hook = await receiver();
+    const stored = readFileSync(`test/notify/outbox/version-2-${form}.json`, "utf8");
+    const files = { "out/outbox": stored, "out/old": "a stored value", "drops/shop/site.pem": first.drop };
+    const site = estate({ notify: [{ ...hook.config, syncs: "old*" }], outbox: "out:outbox" }, files);
+    await site.pass();
+    const found = heard(hook).map(({ event, sync, version }) => `${event} ${sync} ${version}`);
+    expect(found.sort()).toEqual([
+      "refused old undefined",
+      "written old 1",
+      "written old 4",
+      "written older undefined",
+    ]);
+    expect(site.owed("out/outbox")).toEqual([]);
   });
 });

@@ -29,14 +29,16 @@ const SERVICES = {
 
   slack: {
     options: (url) => ({ url: `${url}/services/T1/B1/channel-secret` }),
-    answer({ path, headers, json }, { accepted }) {
+    answer({ path, headers, json }, { accepted, isPaced }) {
       const plain = (text) => Buffer.from(text);
       require(path === "/services/T1/B1/channel-secret", 404, plain("no_service"));
       require(headers["content-type"] === "application/json", 400, plain("invalid_payload"));
       require(json.text, 400, plain("no_text"));
       const isSection = ({ type, text }) => type === "section" && text.text.length > 0 && text.text.length <= 3000;
       require(json.blocks.length <= 50 && json.blocks.every(isSection), 400, plain("invalid_blocks"));
-      if (accepted.length && performance.now() - accepted.at(-1).at < 950) {
+      // Undocumented. Users of Slack's SDKs have measured about 13,200.
+      require(JSON.stringify(json.blocks).length <= 13_000, 400, plain("msg_blocks_too_long"));
+      if (isPaced && accepted.length && performance.now() - accepted.at(-1).at < 950) {
         return { status: 429, headers: { "retry-after": "1" }, body: plain("rate_limited") };
       }
       return { status: 200, body: plain("ok") };
@@ -89,6 +91,7 @@ const SERVICES = {
       require(headers["x-atlantis-token"] === RECEIVER_TOKEN, 401);
       require(json.Repository && json.Ref && ["Github", "Gitlab"].includes(json.Type), 400);
       require(json.Projects?.length || json.Paths?.every(({ Directory }) => Directory), 400);
+      require(!/^refs\/tags\/|^[\da-f]{40}$/.test(json.Ref) || json.base_branch, 400);
       require(json.Repository === "acme/infra", 403, { error: "repo not allowlisted" });
       return { status: 200, body: { Error: null, Failure: "", ProjectResults: [{}] } };
     },
@@ -100,7 +103,7 @@ const SERVICES = {
  * awaited first, and may give the reply, or "cut" to drop the connection.
  */
 export async function fakeReceiver(type) {
-  const receiver = { requests: [], accepted: [], before: undefined };
+  const receiver = { requests: [], accepted: [], before: undefined, isPaced: true };
   const { port, stop } = await listen(createServer(), async ({ method, url: path, headers }, bytes) => {
     const request = { path, headers, text: bytes.toString(), json: JSON.parse(bytes), at: performance.now() };
     receiver.requests.push(request);

@@ -1,0 +1,62 @@
+// Where the outbox lies.
+import { type StoreEntry, storeEntry } from "../stores/registry.ts";
+import { folderKeys, isStored, type Reference, type SecretReference, secretKey } from "./references.ts";
+import { inputsOf, type Sync } from "./sync.ts";
+import { fixedStart, hasPlaceholder } from "./template.ts";
+
+/** A file store must be able to write `.versions/` anyway, and no pattern or drop looks there. */
+const FILE_NAME = ".versions/.outbox";
+const SECRET_NAME = "certcanon-outbox";
+/** The further secrets of an outbox have a number after its name. */
+const FURTHER = /-\d{1,2}$/;
+
+export interface OutboxPlace extends Reference {
+  isDefault?: boolean;
+}
+
+/** Beside the destinations, so that whatever lets certcanon write those lets it write this too. */
+export function defaultOutbox(stores: Iterable<StoreEntry>, syncs: Sync[], folder: string): OutboxPlace {
+  const destinations = syncs.flatMap(({ to }) => to.map(({ secret }) => secret));
+  // By the order of `stores`, so that adding a sync seldom moves the outbox.
+  const firsts = [...stores].flatMap((store) => destinations.find((secret) => secret.store === store) ?? []);
+  const file = firsts.find(({ store }) => store.traits.isLocal);
+  const secret = firsts.find(({ store }) => store.traits.holds !== "certificate" && optionsOf(store).create !== false);
+  if (!file && secret) return { ...besideSecret(secret, folder), isDefault: true };
+  const store = file?.store ?? storeEntry("(config folder)", { type: "file", root: "." }, folder);
+  return { store, name: FILE_NAME, isDefault: true };
+}
+
+function besideSecret({ store, name }: Reference, folder: string): Reference {
+  const prefix = hasPlaceholder(name) ? fixedStart(name) : name.slice(0, name.lastIndexOf("/") + 1);
+  const fitting = [prefix + SECRET_NAME, SECRET_NAME].find((one) => store.traits.name.pattern.test(one));
+  if (fitting) return { store, name: fitting };
+  // The destination is in many namespaces, so the outbox goes into our own.
+  const { namespace, namespaceSelector, selector, types, watch, ...options } = optionsOf(store);
+  return { store: storeEntry(`${store.name} (own namespace)`, options, folder), name: SECRET_NAME };
+}
+
+const optionsOf = ({ settings }: StoreEntry): Record<string, unknown> => JSON.parse(settings);
+
+export function whyNoOutbox(outbox: Reference, syncs: Sync[], tokens: SecretReference[]): string | undefined {
+  const { traits, title } = outbox.store;
+  if (traits.isSourceOnly || traits.holds === "certificate") return `cannot be kept in ${title}. Choose another store.`;
+  if (outbox.field !== undefined) return "must be a whole secret. Remove the #FIELD.";
+  if (/[{*]/.test(outbox.name) || !traits.name.pattern.test(outbox.name)) {
+    return `must name one secret: ${traits.name.rule}.`;
+  }
+  const user = syncs.find((sync) =>
+    [...inputsOf(sync), ...sync.to.map(({ secret }) => secret)].some((other) => overlapsOutbox(other, outbox)),
+  );
+  if (user) return `sync "${user.name}" reads or writes it. Give the outbox a name of its own, outside every source.`;
+  const isToken = tokens.filter(isStored).some((token) => overlapsOutbox(token, outbox));
+  return isToken ? "a token is kept there. Give the outbox a name of its own." : undefined;
+}
+
+/** Whether a reference is this config's outbox, a folder that contains it, or any config's default outbox. */
+export function overlapsOutbox(reference: Reference, outbox: OutboxPlace | undefined): boolean {
+  if (reference.name.includes(SECRET_NAME) && reference.name.replace(FURTHER, "").endsWith(SECRET_NAME)) return true;
+  if (!outbox || outbox.isDefault) return false;
+  const key = secretKey(reference);
+  if (outbox.store.traits.versionsPerDay && key.replace(FURTHER, "") === secretKey(outbox)) return true;
+  return [secretKey(outbox), ...folderKeys(outbox)].includes(key);
+}

@@ -1,0 +1,44 @@
+import type { Config } from "../config/config.ts";
+import { toFault } from "../model/fault.ts";
+import type { Problem } from "../report/problem.ts";
+import type { Engine } from "../sync/engine.ts";
+import type { Entry } from "./outbox/document.ts";
+import { describeFailure } from "./outbox/outbox.ts";
+import { entriesOf, ownersOf } from "./outbox/owner.ts";
+import { OutboxStorage } from "./outbox/storage.ts";
+import { receiverKey, receiverName } from "./queue.ts";
+
+export const owedProblem = (sync: string, receiver: string, failure: string): Problem => ({
+  type: "warning",
+  code: "delivery_owed",
+  sync: sync || undefined,
+  receiver,
+  message: `${receiver} is still owed a notification: ${failure} Once that is fixed, the next pass sends it.`,
+});
+
+/** For `status`: the notifications that have failed and are still in the outbox. It only reads. */
+export async function owedDeliveries(config: Config, engine: Pick<Engine, "open" | "clock">): Promise<Problem[]> {
+  const { outbox, notify = [] } = config;
+  if (!outbox) return [];
+  let entries: Entry[];
+  try {
+    entries = [...entriesOf(await new OutboxStorage(outbox, engine).read(), ownersOf(config)).values()];
+  } catch (error) {
+    return [{ type: "failed", code: "store_error", message: describeFailure(outbox, toFault(error).message) }];
+  }
+  const owed = entries.filter((entry) => entry.kind === "delivery" || entry.kind === "backlog");
+  const keys = notify.map(receiverKey);
+  return notify.flatMap((options, index) => {
+    // What a receiver was owed under other options goes to those of its type.
+    const isOwn = (key: string) => (keys.includes(key) ? key === keys[index] : key.startsWith(`${options.type}-`));
+    const own = owed.filter(({ receiver }) => isOwn(receiver));
+    // When a receiver is down, only its first deliveries are tried.
+    const firstFailure = own.find(({ failure }) => failure)?.failure;
+    const bySync = new Map<string, string>();
+    for (const entry of firstFailure ? own : []) {
+      const syncs = entry.kind === "backlog" ? entry.syncs : [entry.notice.data.sync ?? ""];
+      for (const sync of syncs) bySync.set(sync, entry.failure ?? bySync.get(sync) ?? (firstFailure as string));
+    }
+    return [...bySync].map(([sync, failure]) => owedProblem(sync, receiverName(options, index), failure));
+  });
+}

@@ -1,0 +1,206 @@
+import PQueue from "p-queue";
+import type { Config } from "../config/config.ts";
+import { label } from "../config/references.ts";
+import type { Sync } from "../config/sync.ts";
+import { DAY } from "../model/text.ts";
+import type { ChangeEvent } from "../report/event.ts";
+import type { Write } from "../sync/decide/decision.ts";
+import type { Engine, RunOptions } from "../sync/engine.ts";
+import type { RunResult } from "../sync/result.ts";
+import { idOf, type Notice, type NoticeData, writeNotice } from "./notice.ts";
+import type { Announced, Delivery, Intent } from "./outbox/document.ts";
+import { findWrite, intentKey, intentOf, isResultOf, noticeOf } from "./outbox/intent.ts";
+import type { Outbox } from "./outbox/outbox.ts";
+import { type DeliveryQueue, queuesFor } from "./queue.ts";
+
+/** How long a write that has not shown up is still looked for. */
+const KEPT_MS = { waiting: DAY, unclear: 900_000, passed: 0 };
+
+interface Parts {
+  config: Config;
+  engine: Engine;
+  outbox: Outbox;
+  queues: DeliveryQueue[];
+}
+
+/** Records each write as an intent before it is made, and turns the intent into deliveries once it is known to be. */
+export class PendingWrites {
+  readonly #parts: Parts;
+  /** The keys of the intents that this process follows up, by sync. */
+  readonly #bySync = new Map<string, Set<string>>();
+  /** The writes of each run that is under way, those that are no news included. */
+  readonly #runs = new Map<string, Intent[]>();
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  get syncs(): string[] {
+    return [...this.#bySync.keys()];
+  }
+
+  has(sync: string): boolean {
+    return this.#bySync.has(sync);
+  }
+
+  /** Whether the sync, or with no name any, is in the middle of its writes. */
+  isWriting(sync?: string): boolean {
+    return sync === undefined ? this.#runs.size > 0 : this.#runs.has(sync);
+  }
+
+  beginRun(sync: string): void {
+    if (!this.#runs.has(sync)) this.#runs.set(sync, []);
+  }
+
+  /** True if the outbox must be saved before these writes are made. */
+  record(sync: Sync, writes: Write[], options: RunOptions): boolean {
+    const { engine, outbox } = this.#parts;
+    const now = engine.clock.now();
+    this.#settleReplaced(sync.name, writes);
+    let mustSave = false;
+    for (const write of writes) {
+      const intent = intentOf(sync, write, options, now);
+      intent.to = this.#receiversOf(intent.data, intent.digest);
+      this.#runs.get(sync.name)?.push(intent);
+      if (!intent.to.length) continue;
+      const key = intentKey(intent);
+      const known = outbox.get<Intent>(key);
+      // A write that fails on every pass must not cost a version of the outbox on every pass.
+      const isFresh = known && Math.abs(now - known.at) < KEPT_MS.waiting / 2;
+      if (!isFresh || known.to.join() !== intent.to.join() || known.set !== intent.set) outbox.set(key, intent);
+      mustSave ||= !outbox.isStored(key);
+      this.follow(key, intent);
+    }
+    return mustSave;
+  }
+
+  follow(key: string, intent: Intent): void {
+    const sync = intent.data.sync ?? "";
+    this.#bySync.set(sync, (this.#bySync.get(sync) ?? new Set<string>()).add(key));
+  }
+
+  follows(key: string, { data }: Intent): boolean {
+    return this.#bySync.get(data.sync ?? "")?.has(key) ?? false;
+  }
+
+  noteWritten(event: ChangeEvent): void {
+    const { sync, outcome } = event;
+    const notice = writeNotice(event, this.#parts.engine.clock.now());
+    const { secret, sha256 } = notice.data;
+    const tries = (this.#runs.get(sync) ?? []).filter(({ data }) => data.secret === secret && data.sha256 === sha256);
+    const made = tries.findLast(({ base }) => base === outcome.previousVersion) ?? tries.at(-1);
+    this.#owe(notice, made?.to ?? this.#receiversOf(notice.data), made);
+    // Tries over other versions may be recorded too. This notice stands for them.
+    for (const intent of tries) if (intent.digest === made?.digest) this.#remove(sync, intentKey(intent));
+  }
+
+  endRun({ sync, destinations }: RunResult): void {
+    const own = this.#runs.get(sync) ?? [];
+    this.#runs.delete(sync);
+    const unchanged = new Set(
+      destinations.filter(({ outcome }) => outcome === "unchanged").map(({ secret }) => secret),
+    );
+    // Another process won the race to make this write. It clears the intent, which may be the one that it relies on.
+    for (const intent of own) if (unchanged.has(intent.data.secret ?? "")) this.#unfollow(sync, intentKey(intent));
+  }
+
+  /** Reads the destinations of a sync's intents, unless `result` shows that nothing has happened there. */
+  async settle(sync: string, result: RunResult | undefined): Promise<void> {
+    const outcomes = new Map(result?.destinations.map((outcome) => [outcome.secret, outcome]));
+    const checks = this.#intentsOf(sync).map(([key, intent]) => async () => {
+      const version = outcomes.get(intent.data.secret ?? "")?.version;
+      const isAtBase = version !== undefined && version === intent.base && !intent.mark;
+      // A destination that cannot be read is reported by its sync, and its intent stays.
+      await this.#settleOne(key, intent, isAtBase).catch(() => {});
+    });
+    await new PQueue({ concurrency: 8 }).addAll(checks);
+
+    // A part that a run found or left as it should be no longer keeps its set's deliveries waiting.
+    for (const [key, intent] of this.isWriting(sync) ? [] : this.#intentsOf(sync)) {
+      const { outcome } = outcomes.get(intent.data.secret ?? "") ?? {};
+      const isInOrder = outcome === "unchanged" || outcome === "written";
+      if (intent.set !== undefined && isInOrder) this.#parts.outbox.set(key, { ...intent, set: undefined });
+    }
+  }
+
+  /** The split sets in which one of these writes is made, while another part of the same certificate is not. */
+  halfWrittenSets(deliveries: Delivery[]): Set<string> {
+    const parts = deliveries.filter(({ set }) => set !== undefined);
+    if (!parts.length) return new Set();
+    const nameOf = (set: string | undefined, { sync, sha256 }: NoticeData) => JSON.stringify([sync, set, sha256]);
+    const unwritten = new Set(this.#parts.outbox.intents().map(({ set, data }) => nameOf(set, data)));
+    return new Set(parts.flatMap(({ set = "", notice }) => (unwritten.has(nameOf(set, notice.data)) ? set : [])));
+  }
+
+  async #settleOne(key: string, intent: Intent, isAtBase: boolean): Promise<void> {
+    const { config, engine, queues } = this.#parts;
+    const sync = intent.data.sync ?? "";
+    const entry = config.stores.get(intent.store);
+    const finding = entry && !isAtBase ? await findWrite(intent, await engine.open(entry), entry.traits) : "waiting";
+    // A run that began meanwhile may rely on this very intent.
+    if (this.isWriting(sync) || !this.#parts.outbox.get(key)) return;
+    if (typeof finding !== "string") {
+      this.#owe(noticeOf(intent, finding), intent.to, intent);
+      this.#remove(sync, key);
+      return;
+    }
+    const isWaitedFor = () => queues.some((queue) => this.halfWrittenSets(queue.deliveriesOf(sync)).size);
+    const isOld = Math.abs(engine.clock.now() - intent.at) >= KEPT_MS[finding];
+    if (isOld && (finding !== "waiting" || intent.set === undefined || !isWaitedFor())) this.#remove(sync, key);
+  }
+
+  /** A store with no history forgets a write once the next one is made, so look at what the next one replaces. */
+  #settleReplaced(sync: string, writes: Write[]): void {
+    const earlier = this.#intentsOf(sync);
+    if (!earlier.length) return;
+    const bySecret = new Map(writes.map((write) => [label(write.destination.secret), write]));
+    for (const [key, intent] of earlier) {
+      const write = bySecret.get(intent.data.secret ?? "");
+      const replaced = write?.marking ? write.marking.mark.accepted : write?.request.base;
+      // A repair in place has the accepted bytes whether it was made or not.
+      if (!write || replaced?.state !== "present" || (intent.mark && intent.data.reason === "restored")) continue;
+      if (!isResultOf(intent, replaced, write.destination.secret.store.traits)) continue;
+      this.#owe(noticeOf(intent, replaced), intent.to, intent);
+      this.#remove(sync, key);
+    }
+  }
+
+  /** A repair changes no meaning. It is news only for programs, and only if its bytes are not those last announced. */
+  #receiversOf(data: NoticeData, digest?: string): string[] {
+    const queues = this.#parts.queues.filter((queue) => queue.wants(data));
+    if (data.reason !== "restored" && data.reason !== "reformatted") return queues.map(({ key }) => key);
+    const last = this.#parts.outbox.get<Announced>(announcedKey(data));
+    const isSame = last ? last.digest === digest : data.reason === "restored";
+    return queues.filter(({ receiver }) => !isSame && !receiver.isChat).map(({ key }) => key);
+  }
+
+  #owe(notice: Notice, to: string[], intent?: Intent): void {
+    const queues = to.flatMap((key) => queuesFor(this.#parts.queues, key, notice.data));
+    for (const queue of queues) queue.add({ kind: "delivery", receiver: queue.key, notice, set: intent?.set });
+    if (queues.every(({ receiver }) => receiver.isChat)) return;
+    this.#parts.outbox.set(announcedKey(notice.data), intent && { kind: "announced", digest: intent.digest });
+  }
+
+  /** One that is no longer in the outbox was settled by another process. */
+  #intentsOf(sync: string): [string, Intent][] {
+    const intents: [string, Intent][] = [];
+    for (const key of this.#bySync.get(sync) ?? []) {
+      const intent = this.#parts.outbox.get<Intent>(key);
+      if (intent) intents.push([key, intent]);
+      else this.#unfollow(sync, key);
+    }
+    return intents;
+  }
+
+  #remove(sync: string, key: string): void {
+    if (this.#parts.outbox.get(key)) this.#parts.outbox.set(key, undefined);
+    this.#unfollow(sync, key);
+  }
+
+  #unfollow(sync: string, key: string): void {
+    this.#bySync.get(sync)?.delete(key);
+    if (!this.#bySync.get(sync)?.size) this.#bySync.delete(sync);
+  }
+}
+
+const announcedKey = ({ sync, secret }: NoticeData): string => `announced ${idOf(sync, secret).slice(0, 12)}`;

@@ -1,6 +1,8 @@
 // `scan --key`: finds every readable version of every secret that contains a key.
 import { type Reference, secretLabel } from "../config/references.ts";
+import { type SurveyedValue, surveySecret, valuesIn } from "../inspect/survey.ts";
 import { toFault } from "../model/fault.ts";
+import type { Content } from "../model/fields.ts";
 import type { Certificate, Material } from "../model/material.ts";
 import { isoTime } from "../model/text.ts";
 import type { Store } from "../stores/store.ts";
@@ -46,6 +48,12 @@ interface SearchedSecret extends Omit<KeyCopies, "versions"> {
 export const keyHashesIn = ({ certificates, keys, requests }: Material): string[] =>
   [...certificates, ...keys, ...requests].map(({ spkiSha256 }) => spkiSha256);
 
+/** A careless script can store a key as the name of a field. A JSON Pointer spells a slash as ~1. */
+async function materialInNames(content: Content): Promise<SurveyedValue[]> {
+  const names = valuesIn(content).flatMap(({ field = "" }) => (field.includes("-----BEGIN") ? field : []));
+  return names.length ? (await surveySecret(Buffer.from(names.join("\n").replaceAll("~1", "/")), [])).values : [];
+}
+
 export class KeySearch {
   /** What the search left out because it cannot be read, although somebody could make it readable again. */
   readonly notes = new Set<string>();
@@ -71,9 +79,9 @@ export class KeySearch {
     if (traits.isSourceOnly) this.notes.add(`${name}: ${title} may keep earlier versions, which were not searched.`);
     try {
       if (store.versions) await this.#searchVersions(store, secret, current);
-      else if (current) this.#record(secret, current, CURRENT);
+      else if (current) await this.#record(secret, current, CURRENT);
     } catch (error) {
-      if (current && !secret.versions.length) this.#record(secret, current, CURRENT);
+      if (current && !secret.versions.length) await this.#record(secret, current, CURRENT);
       const reason = `its earlier versions could not be searched: ${toFault(error).message}`;
       secret.unsearched.push({ code: "unreadable", reason });
     }
@@ -97,12 +105,12 @@ export class KeySearch {
     const infos = (await store.versions?.list(reference.name)) ?? [];
     // A listing can lag behind a write, and a file that a job wrote has no listed version yet.
     if (current && !infos.some(({ version }) => version === current.snapshot.version)) {
-      this.#record(secret, current, CURRENT);
+      await this.#record(secret, current, CURRENT);
     }
     for (const { version, writtenAt, isCurrent, isReadable, isRemovable } of infos) {
       const about = { current: isCurrent, writtenAt: writtenAt === undefined ? null : isoTime(writtenAt) };
       if (version === current?.snapshot.version) {
-        this.#record(secret, current, about);
+        await this.#record(secret, current, about);
       } else if (isReadable) {
         await this.#search(secret, store, version, about);
       } else if (isRemovable || reference.store.traits.removal === "disabled") {
@@ -117,15 +125,15 @@ export class KeySearch {
     try {
       const value = await store.versions?.read(secret.reference.name, version);
       if (value)
-        this.#record(secret, await surveySnapshot(secret.reference, { ...value, version }, this.#finder), about);
+        await this.#record(secret, await surveySnapshot(secret.reference, { ...value, version }, this.#finder), about);
     } catch (error) {
       secret.unsearched.push({ code: "unreadable", reason: `version ${version}: ${toFault(error).message}` });
     }
   }
 
-  #record(secret: SearchedSecret, { snapshot, values }: Secret, about: About): void {
+  async #record(secret: SearchedSecret, { snapshot, values }: Secret, about: About): Promise<void> {
     const { version } = snapshot;
-    const materials = values.map(({ material }) => material);
+    const materials = [...values, ...(await materialInNames(snapshot.content))].map(({ material }) => material);
     const certificates = materials.flatMap(({ certificates }) => certificates);
     this.#namedCertificates.push(...certificates.filter(({ sha256 }) => this.#hashes.has(sha256)));
     const privateKeys = materials.flatMap(({ keys }) => keys.map(({ spkiSha256 }) => spkiSha256));

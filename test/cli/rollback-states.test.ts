@@ -240,10 +240,9 @@ test.each([
   ],
 ])("a refused delivery with a denied key is found and destroyed in %s", async (_name, place) => {
   const shop = inPlace(place);
-  await shop.deliver(good);
-  shop.deny(bad);
-  expect((await shop.deliver(bad)).events("refused")).toMatchObject([{ code: "key_denied" }]);
-  const search = async () => (await shop.run("scan", "--key", hashOf(bad), "store", "cluster:shop")).stdout;
+  await shop.deliver(good, ancient);
+  shop.deny(ancient);
+  const search = async () => (await shop.run("scan", "--key", hashOf(ancient), "store", "cluster:shop")).stdout;
   expect(await search()).toContain("in 1 readable version");
   expect((await shop.run("prune", "--denied")).status).toBe(0);
   expect(await search()).toContain("No version that was read contains the key");

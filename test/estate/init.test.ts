@@ -133,7 +133,7 @@ describe("a sync", () => {
       json({ certificate: leaf.pem, private_key: leaf.keyPem, issuing_ca: issuing.pem, ca_chain: cas });
     const store = folderOf({ shop: issued(shop, [issuing.pem, root.pem]) });
     const { text, syncs } = await store.init();
-    expect(syncs).toHaveLength(1);
+    expect(syncs.flatMap(({ to }) => Object.keys(to[0].fields))).toEqual(["certificate", "private_key", "issuing_ca"]);
     expect(text.match(/the CAs in its array "\/ca_chain"/g)).toHaveLength(1);
     const renewal = issued(leafFor("shop", 1), [crlf(issuing.pem)]);
     store.put({ shop: renewal });
@@ -205,6 +205,17 @@ describe("a pattern", () => {
     const later = project(syncs[0], { ...stored, "store/tls/a-password.pem": PASSWORD });
     expect((await later.sync()).status).toBe(1);
     await later.configure({ ...syncs[0], exclude }).idles();
+  });
+
+  test("does not erase the settings in a later secret that it matches", async () => {
+    const store = folderOf(sites("tls/a.pem", "tls/b.pem"));
+    await store.init("--patterns");
+    for (const password of ["first", "changed"]) {
+      const settings = `DB_PASSWORD=${password}\nTLS="${whole(shop)}"\n`;
+      store.put({ "tls/env.pem": settings });
+      expect((await store.run("sync")).events("written")).toEqual([]);
+      expect(`${store.read("tls/env.pem")}`).toBe(settings);
+    }
   });
 
   test("is narrowed or given up where it would match another secret", async () => {

@@ -60,6 +60,11 @@ test("takes a certificate's hash as OpenSSL prints it, and finds the key where i
   expect(notes).toEqual([expect.stringContaining(hash)]);
 });
 
+test("finds a key that is the name of a field", async () => {
+  const shop = project({}, { "store/odd": JSON.stringify({ tls: { [leaked.keyPem]: true } }) }).drop(combined(next));
+  expect((await search(shop)).copies).toEqual(["store:odd@1"]);
+});
+
 test("finds the versions of a file that was deleted", async () => {
   const shop = await renewed();
   rmSync(shop.path("store/shop"));

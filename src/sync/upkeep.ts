@@ -9,7 +9,7 @@ import { isWrite } from "./decide/decision.ts";
 import { materialId } from "./destinations/identity.ts";
 import type { Run } from "./engine.ts";
 import { moveSharedMark } from "./in-place/shared-mark.ts";
-import { type PruneOptions, pruneDestinations } from "./prune/prune.ts";
+import { type PruneOptions, pruneSync } from "./prune/prune.ts";
 import type { Outcome, RunResult, Warning } from "./result.ts";
 
 interface FinishedRun extends Run {
@@ -85,17 +85,16 @@ async function clearHolds(
 
 /** Only once every destination is written: until then, an earlier version may be all that matches the others. */
 async function keepVersions(run: FinishedRun): Promise<RunResult["pruned"]> {
-  const { sync, result, engine, assessment } = run;
+  const { planned, result, engine, assessment } = run;
   const { dryRun } = run.options;
   const hasWrite = result.destinations.some(({ outcome }) => outcome === "written" || outcome === "would_write");
-  if (result.destinations.some(isFault) || !hasWrite) return undefined;
-  const wanted = assessment.observation.destinations.filter(({ destination }) => destination.keepVersions);
+  const isLimited = planned.sync.to.some(({ keepVersions }) => keepVersions);
+  if (!isLimited || !hasWrite || result.destinations.some(isFault)) return undefined;
   const unwritten = dryRun ? assessment.decisions.filter(isWrite) : [];
   const options: PruneOptions = {
-    passwords: assessment.observation.passwords,
     keep: ({ keepVersions }) => keepVersions,
     dryRun,
     wouldWrite: (destination) => unwritten.find((write) => write.destination === destination)?.request.content,
   };
-  return pruneDestinations(sync, wanted, options, engine);
+  return pruneSync(planned, options, engine);
 }

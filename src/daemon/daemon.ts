@@ -53,7 +53,10 @@ export async function startDaemon({ config: first, log, shard }: DaemonOptions):
   const orphanChecks = new OrphanChecks({
     engine: connection,
     emit: (event) => emit(event),
-    scope: () => ({ entries: reconciler.templates, live: reconciler.liveSyncs, unresolved: reconciler.unresolved }),
+    scope() {
+      const { templates: entries, liveSyncs: live, unresolved } = reconciler;
+      return live && { entries, live, unresolved };
+    },
     shard,
   });
   const problems = new ProblemTracker(clock, (event) => emit(event));

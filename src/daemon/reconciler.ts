@@ -86,8 +86,9 @@ export class Reconciler {
     return this.#index;
   }
 
-  /** The syncs of every shard, but for those whose source this one found deleted. */
-  get liveSyncs(): Sync[] {
+  /** The syncs of every shard, but for those whose source this one found deleted. Undefined until all is listed. */
+  get liveSyncs(): Sync[] | undefined {
+    if (!this.#catalog.isListed) return undefined;
     return this.#catalog.planned.map(({ sync }) => sync).filter(({ name }) => !this.#records.get(name)?.isDeletedMatch);
   }
 

@@ -83,6 +83,11 @@ export class SyncCatalog {
     return this.#currentPlan().planned;
   }
 
+  /** Every listing has ended at least once, well or not. */
+  get isListed(): boolean {
+    return [...this.#listings.values()].every(({ isKnown }) => isKnown);
+  }
+
   get unresolved(): UnresolvedPattern[] {
     const { matched } = this.#currentPlan();
     return [...this.#matches].flatMap(([sync, { fault }]) => {

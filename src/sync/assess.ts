@@ -3,7 +3,7 @@
 import { isSelfSigned } from "../canon/certificates.ts";
 import { holdsPart, type Sync } from "../config/sync.ts";
 import { GUARD_CODES } from "../model/codes.ts";
-import { type Fault, isFault } from "../model/fault.ts";
+import { type Fault, isFault, toFault } from "../model/fault.ts";
 import type { Certificate } from "../model/material.ts";
 import type { OpenStore } from "../stores/pool.ts";
 import { ignoreStoreError } from "../stores/transport/failure.ts";
@@ -49,12 +49,27 @@ async function materialIn(run: Run, observation: Observation): Promise<Wanted | 
   const { sync } = run.planned;
   const now = engine.clock.now();
   const decoded = await decodeInputs(sync, observation, options.rollback?.material);
+  await completeSnapshots(observation, decoded);
   const completed = await completeSources({ sync, inputs: observation, decoded }, options, engine);
   const wanted = findWanted(sync, completed, now);
   if (isFault(wanted) || isFault(completed)) return wanted;
   if (sync.overlapHours !== undefined) return withOverlap(run, observation, wanted);
   if (!lacksRoot(sync, wanted)) return wanted;
   return findWanted(sync, await withStoredRoots(completed, observation, wanted, now), now);
+}
+
+/** A prefetch from ACM gives only hashes. Where they are those of the source's certificates, that saves a call. */
+async function completeSnapshots({ destinations, reader }: Observation, decoded: Decoded | Fault): Promise<void> {
+  for (const input of destinations) {
+    const { state } = input;
+    if (isFault(state) || state.snapshot.state === "absent" || !state.snapshot.complete) continue;
+    const known = isFault(decoded) ? [] : decoded.material.certificates.map(({ der }) => der);
+    try {
+      state.snapshot = await reader.complete(state.destination.secret, state.snapshot, known);
+    } catch (error) {
+      input.state = toFault(error);
+    }
+  }
 }
 
 function lacksRoot({ to }: Sync, { canonical }: Wanted): boolean {

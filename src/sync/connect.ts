@@ -30,8 +30,8 @@ export interface Connection extends Engine {
 /** Connects a config to its stores, each opened when it is first used, and to its lock. */
 export async function connect(config: Config, options: ConnectOptions = {}): Promise<Connection> {
   const { clock = systemClock, isDaemon, openStore = (entry, context) => entry.open(context) } = options;
-  const stores = new StorePool((entry) =>
-    openStore(entry, { resolve: token, isDaemon, sleep: (ms) => clock.sleep(ms), now: () => clock.now() }),
+  const stores = new StorePool((entry, memory) =>
+    openStore(entry, { resolve: token, isDaemon, memory, sleep: (ms) => clock.sleep(ms), now: () => clock.now() }),
   );
 
   let { secrets } = config;

@@ -97,6 +97,7 @@ test.each(["sites/{name}", "sites/{name}/site.pem"])(
     await daemon.logged("removed", { sync: "site-old" });
     expect(daemon.stored("old")).toBe(first.json);
     expect((await daemon.metrics()).match(/^\w+(?=\{sync="site-old")/gm)).toEqual([
+      "certcanon_problem",
       "certcanon_certificate_not_after_timestamp_seconds",
       "certcanon_certificate_not_before_timestamp_seconds",
     ]);

@@ -25,12 +25,16 @@ export function addSyncCommands(commands: Commands, io: Io): void {
     .option("--only <name>", "run only this sync, or this pattern's; may be repeated", collect)
     .option("--dry-run", "say what would be written, and write nothing")
     .option("--check", "a dry run that exits 1 if it would write")
-    .option("--force", "lift all guards; needs --only")
+    .option("--force", "lift all guards once; in place, accept what was last refused; needs --only")
     .addOption(shardOption())
     .action(async (options) => commands.log((await import("../sync.ts")).sync(options, io)));
 
   commands
-    .add("run", "run as a daemon: watch drops, keep the schedule and take webhooks", "certcanon run -c certcanon.yaml")
+    .add(
+      "run",
+      "run as a daemon: watch sources, keep the schedule and take webhooks",
+      "certcanon run -c certcanon.yaml",
+    )
     .addOption(configOption())
     .addOption(shardOption())
     .action(async (options) => commands.log((await import("../run.ts")).run(options, io)));

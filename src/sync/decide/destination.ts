@@ -1,6 +1,8 @@
 // Decides one destination by itself.
+
 import type { Canonical } from "../../canon/canonical.ts";
 import { label } from "../../config/references.ts";
+import { holdsPart } from "../../config/sync.ts";
 import { type Fault, isFault, toFault } from "../../model/fault.ts";
 import type { Absent, Present } from "../../stores/store.ts";
 import {
@@ -54,11 +56,13 @@ export function containsWanted({ destination, stored }: Found, canonical: Canoni
 }
 
 function guardedWrite(situation: Situation, wanted: Wanted, found: Found, payload: Payload): Decision {
+  const { canonical } = wanted;
+  const hasKey = canonical.kind === "certificate" && Boolean(canonical.key) && holdsPart(found.destination, "key");
   const write: Write = {
     ...found,
     action: "write",
     payload,
-    request: payload.toRequest(),
+    request: { ...payload.toRequest(), addsKey: hasKey && !found.stored.some((value) => value.hasKey) },
     change: describeChange(wanted, found),
     summaryOnceWritten: summarizeWanted(wanted.canonical, found.destination, situation.now),
   };

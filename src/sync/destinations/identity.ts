@@ -1,8 +1,10 @@
 // Short names for what material means. Configs and stores keep them, so they never change: see docs/contributing/canonical-form.md.
-import type { Canonical } from "../../canon/canonical.ts";
+import type { Bundle, Canonical, CertificateSet, SigningRequest } from "../../canon/canonical.ts";
 import { type Destination, holdsPart } from "../../config/sync.ts";
 import type { Content } from "../../model/fields.ts";
 import { sha256 } from "../../model/text.ts";
+
+type Identified = Pick<CertificateSet, "kind" | "leaf"> | Bundle | SigningRequest;
 
 /** A pin's identity: all that the destination holds of the material, and nothing that it does not. */
 export function pinIdentityOf(canonical: Canonical, destination: Destination): string {
@@ -19,7 +21,7 @@ export function pinIdentityOf(canonical: Canonical, destination: Destination): s
 }
 
 /** Names a leaf, a bundle or a request in a hold, and in the note beside an accepted mark. */
-export const materialId = (canonical: Canonical): string =>
+export const materialId = (canonical: Identified): string =>
   digest("certcanon hold 1", mainHashesOf(canonical)).slice(0, 12);
 
 /** As many as fit in the 170 characters that every store can keep. */
@@ -41,7 +43,7 @@ export const markPartOf = ({ slots }: Destination): string =>
 /** Recognises a write of ours among a secret's versions. Such stores keep bytes, and no fields. */
 export const contentDigestOf = (content: Content): string => sha256(content as Buffer).slice(0, 8);
 
-function mainHashesOf(canonical: Canonical): string[] {
+function mainHashesOf(canonical: Identified): string[] {
   switch (canonical.kind) {
     case "certificate":
       return [`leaf ${canonical.leaf.sha256}`];

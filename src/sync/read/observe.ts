@@ -96,10 +96,11 @@ async function readDestination(
   { sync, sharers }: Observed,
   destination: Destination,
   reader: Reader,
-  { force }: ObserveOptions,
+  { force, skipSources }: ObserveOptions,
 ): Promise<DestinationState | Fault> {
   const { secret, password } = destination;
-  const snapshot = await reader.snapshot(secret);
+  // With sources, `wantedIn` completes it from their certificates.
+  const snapshot = await (skipSources ? reader.snapshot(secret) : reader.partialSnapshot(secret));
   const state: DestinationState = { sync, destination, snapshot };
   if (snapshot.state === "present" && isKeptInPlace(sync, destination)) {
     const isShared = Boolean(sharers?.has(destination));

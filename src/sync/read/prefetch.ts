@@ -50,7 +50,8 @@ export class Prefetch {
     const isLast = --entry.readersLeft === 0;
     if (isLast) this.forget(reference);
     const { batch } = entry;
-    if (store.changes?.peek && batch.names.length > 1) batch.snapshots ??= store.changes?.peek(batch.names);
+    if (store.changes?.peek && batch.names.length > 1)
+      batch.snapshots ??= store.changes?.peek(batch.names, { mayOmitContent: true });
     const peeked = (await batch.snapshots)?.get(reference.name);
     if (peeked || (isLast && !entry.shared)) return peeked;
     entry.shared ??= store.read(reference.name);

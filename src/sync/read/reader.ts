@@ -41,7 +41,18 @@ export class Reader {
     this.#pending = pending;
   }
 
-  snapshot(reference: Reference): Promise<Present | Absent> {
+  async snapshot(reference: Reference): Promise<Present | Absent> {
+    return this.complete(reference, await this.partialSnapshot(reference));
+  }
+
+  /** Reads the content that a prefetch left out, unless it is among the `known` certificates. */
+  complete(reference: Reference, snapshot: Present | Absent, known: Buffer[] = []) {
+    const complete = snapshot.state === "present" && snapshot.complete;
+    return complete ? callStore(this.open, reference, () => complete(known)) : snapshot;
+  }
+
+  /** Its content must not be used before `complete`. */
+  partialSnapshot(reference: Reference): Promise<Present | Absent> {
     const key = secretKey(reference);
     const snapshot = this.#snapshots.get(key) ?? this.#read(reference);
     this.#snapshots.set(key, snapshot);

@@ -1,5 +1,5 @@
 import { type Destination, holdsPart, isPartOfSet, setKeyOf } from "../../config/sync.ts";
-import { toFault } from "../../model/fault.ts";
+import { isFault, toFault } from "../../model/fault.ts";
 import { groupBy } from "../../model/group.ts";
 import { callStore } from "../../stores/pool.ts";
 import type { Write } from "../decide/decision.ts";
@@ -22,8 +22,18 @@ export async function sendWrites(run: Run, writes: Write[], states: WriteStates,
   if (announced.length) await run.listener.beforeWrite?.(run.planned.sync, announced, run.options);
 
   async function sendInOrder(ordered: Write[]): Promise<void> {
-    for (const write of ordered) {
-      if (locks.areLost() || !(await send(run, write, states))) return;
+    const cleanUps: CleanUp[] = [];
+    try {
+      for (const write of ordered.length > 1 ? ordered : []) {
+        const cleanUp = await prepare(run, write).catch(toFault);
+        if (isFault(cleanUp)) return states.fail(write.destination, cleanUp);
+        cleanUps.push(cleanUp);
+      }
+      for (const write of ordered) {
+        if (locks.areLost() || !(await send(run, write, states))) return;
+      }
+    } finally {
+      for (const cleanUp of cleanUps) await cleanUp();
     }
   }
   const whole = writes.filter(({ destination }) => !isPartOfSet(destination));
@@ -31,6 +41,16 @@ export async function sendWrites(run: Run, writes: Write[], states: WriteStates,
   parts.sort((a, b) => orderOf(a.destination) - orderOf(b.destination));
   const sets = groupBy(parts, ({ destination }) => [setKeyOf(destination)]);
   await Promise.all([...sets.values(), ...whole.map((write) => [write])].map(sendInOrder));
+}
+
+type CleanUp = () => Promise<void>;
+
+/** Files take their disk space before the first part is replaced, so that a full disk cannot leave half a set. */
+async function prepare({ engine }: Run, { destination: { secret }, request, marking }: Write): Promise<CleanUp> {
+  const nothing = async () => {};
+  // In place, a mark archives the job's value first, and must get the next version number.
+  if (marking) return nothing;
+  return callStore(engine.open, secret, async (store) => store.files?.prepare?.(secret.name, request) ?? nothing);
 }
 
 /**

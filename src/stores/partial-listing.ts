@@ -2,7 +2,7 @@ import { StoreError } from "../model/errors.ts";
 
 /** Some parts of a store could not be listed, such as one namespace of several. The others need not wait for them. */
 export class PartialListing extends StoreError {
-  /** What the other parts hold. */
+  /** What the other parts contain. */
   readonly names: string[];
   /** The prefix of each part that failed. */
   readonly unlisted: string[];

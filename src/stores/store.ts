@@ -269,6 +269,6 @@ export interface StoreContext {
 
 /** Keeps replicas from writing to one store at the same time. */
 export interface Lock {
-  /** Runs `work` while this process holds the store's lock. `lost` aborts if it can no longer be sure of that. */
+  /** Runs `work` while this process has the store's lock. `lost` aborts if it can no longer be sure of that. */
   hold<T>(store: string, work: (lost: AbortSignal) => Promise<T>): Promise<T>;
 }

@@ -16,7 +16,7 @@ export interface ImportLimits {
 export interface Traits {
   /** What a secret's value is: bytes, a map of fields, or a certificate whose key is never given back. */
   holds: "bytes" | "fields" | "certificate";
-  /** Where it holds certificates. */
+  /** Where it stores certificates. */
   importLimits?: ImportLimits;
   /** Binary formats are stored as they are, rather than as base64. */
   holdsBinary: boolean;
@@ -56,7 +56,7 @@ export interface Traits {
   otherSourceNames?: RegExp;
   /** Where not every text can be the key of a field. */
   fieldName?: NameRule;
-  /** Turns a pattern's match into text that a name can hold. */
+  /** Turns a pattern's match into text that a name can contain. */
   respell(match: string): string;
 }
 
@@ -92,6 +92,6 @@ export const secondSecretAdvice = (store: string): string[] => [
 /** Gives back a name that the store allows. Any other could reach a different resource once it is part of a path. */
 export function checkedName({ traits }: { traits: Traits }, name: string): string {
   const { pattern, rule } = traits.name;
-  if (!pattern.test(name)) throw new Refusal("unstorable", `this store cannot hold such a name; use ${rule}`);
+  if (!pattern.test(name)) throw new Refusal("unstorable", `this store does not allow such a name; use ${rule}`);
   return name;
 }

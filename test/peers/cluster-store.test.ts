@@ -42,6 +42,22 @@ async function listen({ store, link }, target) {
   return { ...listener, end, heard };
 }
 
+test("a ConfigMap's companion keeps no delivery with a private key, and only a search for keys lists it", async () => {
+  await putNamespace("marked");
+  const { store } = await connect({ kind: "configmap" });
+  const { accepted } = store.marks;
+  await putConfigMap("marked/ca", { data: { value: "good" } });
+  await accepted.write("marked/ca", { value: await store.read("marked/ca"), note: "" }, undefined);
+  await putConfigMap("marked/ca", { data: { value: "-----BEGIN PRIVATE KEY-----" } });
+  const delivery = await store.read("marked/ca");
+  const mark = await accepted.read("marked/ca", delivery);
+  expect(await accepted.write("marked/ca", { value: mark.value, delivery, note: "" }, mark)).toBe(true);
+  const { data } = await get("configmaps", "marked/ca.certcanon-accepted");
+  expect(data).toEqual({ mark: `1_${mark.version}_${delivery.version}_`, "accepted.value": "good" });
+  expect(await store.list("marked/")).toEqual(["marked/ca"]);
+  expect(await store.list("marked/", { withDeleted: true })).toEqual(["marked/ca", "marked/ca.certcanon-accepted"]);
+});
+
 describe("listing", async () => {
   await putNamespace("list-a", { team: "list" });
   await putNamespace("list-b", { team: "list" });

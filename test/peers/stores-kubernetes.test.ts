@@ -36,6 +36,38 @@ test("a new Secret with a certificate and a key is of the TLS type, with the lab
   });
 });
 
+test("the API server says which verbs an account lacks", async () => {
+  await useAccount("reviewed", "secrets", "get,create");
+  const { store } = await connect({ endpoint: undefined });
+  const asked = ["get", "update", "create", "list on namespaces", "get on leases"];
+  expect(await store.access.missing("tls", asked)).toEqual(["update", "list on namespaces", "get on leases"]);
+});
+
+test("who made a Secret, and when its data was written, come from the API server's own record", async () => {
+  const { store, save } = await connect({ create: { tags: { "app.kubernetes.io/managed-by": "another" } } });
+  await save("made-by-us", "A");
+  await kubectl("create secret generic made-by-kubectl --from-literal=a=b");
+  const earlier = { metadata: { name: "made-by-an-earlier-release" }, data: { a: "Yg==" } };
+  await cluster.real.call("POST", "/api/v1/namespaces/default/secrets", earlier);
+  const made = await Promise.all(["us", "kubectl", "an-earlier-release"].map((by) => store.read(`made-by-${by}`)));
+  expect(made.map(({ isOurs }) => isOurs)).toEqual([true, false, undefined]);
+  expect(Date.now() - made[0].writtenAt).toBeLessThan(600_000);
+});
+
+test("an admission policy that denies a write is named", async () => {
+  const group = "/apis/admissionregistration.k8s.io/v1";
+  const metadata = { name: "no-forbidden-secret" };
+  const rule = { apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE"], resources: ["secrets"] };
+  const validations = [{ expression: "!object.metadata.name.startsWith('forbidden-')" }];
+  const policy = { matchConstraints: { resourceRules: [rule] }, validations };
+  const binding = { policyName: metadata.name, validationActions: ["Deny"] };
+  await cluster.real.call("POST", `${group}/validatingadmissionpolicies`, { metadata, spec: policy });
+  await cluster.real.call("POST", `${group}/validatingadmissionpolicybindings`, { metadata, spec: binding });
+  const { save } = await connect();
+  const denial = "denied by the ValidatingAdmissionPolicy no-forbidden-secret";
+  await vi.waitFor(() => expect(save(`forbidden-${freshName()}`, "A")).rejects.toThrow(denial), 60_000);
+});
+
 test("an update keeps the type, the metadata and other keys' bytes", async () => {
   const [{ store }, name] = [await connect(), freshName()];
   const metadata = {

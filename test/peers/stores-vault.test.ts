@@ -106,6 +106,14 @@ test("the opt-in policy is enough to prune and to hold, and a sync's to see vers
   expect(versions[1].destroyed).toBe(true);
 });
 
+test("Vault says which capabilities a token lacks", async () => {
+  const asked = ["read on data", "update on data", "patch on metadata", "update on destroy"];
+  const { store } = await connect({}, { resolve: () => newToken({ no_default_policy: false }) });
+  expect(await store.access.missing("tls/a", asked)).toEqual(["patch on metadata", "update on destroy"]);
+  expect(await store.access.missing("elsewhere", asked)).toEqual(asked);
+  expect(await (await connect()).store.access.missing("elsewhere", asked)).toEqual([]);
+});
+
 test.each([
   { isDaemon: true, period: "4s", times: 3 },
   { isDaemon: false, period: "1h", times: 1 },

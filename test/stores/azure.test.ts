@@ -160,3 +160,21 @@ test("a hold keeps the other tags, and says so when there is no room for its own
   azure.put("full", "A", { tags: Object.fromEntries(Array.from({ length: 15 }, (_, index) => [index, "x"])) });
   await expect(store.marks.writeHold("full", "mark")).rejects.toThrow("remove one");
 });
+
+test("a mark that a job copies to its new version accepts nothing, and marks of one second keep their order", async () => {
+  const { store } = await connect();
+  const { accepted } = store.marks;
+  const { now } = azure;
+  azure.now = () => 1_700_000_000;
+  onTestFinished(() => Object.assign(azure, { now }));
+  const markOf = async () => accepted.read("copied", await store.read("copied"));
+  let last = "";
+  for (const text of ["A", "B", "C", "D"]) {
+    last = azure.put("copied", text);
+    await accepted.write("copied", { value: await store.read("copied"), note: "n" }, await markOf());
+  }
+  const { tags } = azure.secrets.get("copied").versions.at(-1);
+  expect(tags).toEqual({ "certcanon-accepted": `1_${last}__n 4` });
+  azure.put("copied", "junk", { tags });
+  expect((await markOf()).version).toBe(last);
+});

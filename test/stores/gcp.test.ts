@@ -136,6 +136,29 @@ test("a version with someone else's alias is not destroyed, nor is any while ali
   expect(gcp.versions("a")).toEqual(["A", "B"]);
 });
 
+test("an alias that Terraform removed comes back with the next mark, and the note stays", async () => {
+  const { store } = await connect();
+  const { accepted } = store.marks;
+  gcp.put("a", "good");
+  const value = await store.read("a");
+  await accepted.write("a", { value, note: "kept" }, undefined);
+  const settings = { annotations: { "certcanon-accepted": "1_1__kept" }, versionAliases: { "certcanon-accepted": 1 } };
+  expect(gcp.secrets.get("a").settings).toEqual(settings);
+  gcp.secrets.get("a").settings.versionAliases = {};
+  expect(await accepted.read("a", value)).toBeUndefined();
+  expect(await accepted.write("a", { value, note: "" }, undefined)).toBe(true);
+  expect(gcp.secrets.get("a").settings).toEqual(settings);
+});
+
+test("Google says which permissions are missing, but only on a secret that exists", async () => {
+  const { store } = await connect();
+  gcp.put("a", "A");
+  const asked = ["secretmanager.versions.access", "secretmanager.versions.add"];
+  gcp.policy = { includedPermissions: asked.slice(0, 1) };
+  expect(await store.access.missing("a", asked)).toEqual(asked.slice(1));
+  expect(await store.access.missing("gone", asked)).toBeUndefined();
+});
+
 test("a hold leaves other annotations and aliases alone, even those that are set meanwhile", async () => {
   const { store } = await connect();
   const settings = { annotations: { team: "web" }, versionAliases: { live: 1 } };

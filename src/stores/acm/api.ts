@@ -9,7 +9,7 @@ import type { AcmOptions } from "./definition.ts";
 
 export type Api = Awaited<ReturnType<typeof certificateManager>>;
 
-/** What both a listing and a description tell of a certificate. */
+/** What both a listing and a description show about a certificate. */
 export type Summary = Pick<sdk.CertificateSummary, "Type" | "ImportedAt" | "NotAfter"> & { CertificateArn: string };
 
 /** The quotas are small enough for a burst to overrun them, so calls are spaced evenly, with some room to spare. */

@@ -62,7 +62,7 @@ export async function clientConfig({ region, endpoint, roleArn, externalId }: Aw
 const THROTTLED = /^(Throttling(Exception)?|TooManyRequestsException|RequestLimitExceeded|SlowDown)$/;
 const BAD_CREDENTIALS = /^(UnrecognizedClient|Invalid(AccessKeyId|ClientTokenId|Signature)|ExpiredToken|SignatureDoes)/;
 
-/** Words the errors that every AWS service gives. */
+/** Explains the errors that every AWS service gives. */
 export function explainAws(error: AwsError, { name: action, permission }: Operation): Failure {
   const status = error.$metadata?.httpStatusCode;
   const code = codeWord(error.name);

@@ -2,19 +2,19 @@ const WEB_IDENTITY_REFUSED = /^(InvalidIdentityToken|IDPRejectedClaim|IDPCommuni
 
 /**
  * Words a failure to get credentials. The SDK throws it from the call that needed them, where it looks like a fault of
- * that call, and the cure depends on which of the default chain's sources is set up.
+ * that call, and the fix depends on which of the default chain's sources is set up.
  */
 export function explainCredentials(error: { name: string; message: string; path?: string }, action: string) {
   const { name, message = "", path } = error;
   const { env } = process;
   if (message.includes("AssumeRoleWithWebIdentity")) {
-    const cure =
+    const fix =
       "let the trust policy of AWS_ROLE_ARN allow sts:AssumeRoleWithWebIdentity for this namespace and service account";
-    return `AWS refused the service account's token; ${cure}`;
+    return `AWS refused the service account's token; ${fix}`;
   }
   if (WEB_IDENTITY_REFUSED.test(name)) {
-    const cure = "check the cluster's IAM OIDC provider, and that the token's audience is sts.amazonaws.com";
-    return `AWS could not verify the service account's token; ${cure}`;
+    const fix = "check the cluster's IAM OIDC provider, and that the token's audience is sts.amazonaws.com";
+    return `AWS could not verify the service account's token; ${fix}`;
   }
   if (path && path === env.AWS_WEB_IDENTITY_TOKEN_FILE) {
     return "the file in AWS_WEB_IDENTITY_TOKEN_FILE cannot be read; check its mount and its mode";
@@ -30,9 +30,9 @@ export function explainCredentials(error: { name: string; message: string; path?
     return "the container's credential endpoint gave no AWS credentials; check the ECS task role and its trust policy";
   }
   if (env.AWS_CONTAINER_CREDENTIALS_FULL_URI) {
-    const cure =
+    const fix =
       "check that the EKS Pod Identity agent runs on this node, the association, and that the role trusts pods.eks.amazonaws.com";
-    return `the container's credential endpoint gave no AWS credentials; ${cure}`;
+    return `the container's credential endpoint gave no AWS credentials; ${fix}`;
   }
   return "no AWS credentials were found; give the pod or host an IAM role, or set AWS_PROFILE or AWS_ACCESS_KEY_ID";
 }

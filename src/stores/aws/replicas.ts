@@ -15,19 +15,19 @@ export const replicaRegions = (locations?: string[], kmsKeyId?: string): Replica
 /** For a secret that was just created: the replicas that could not be given the configured key. */
 export function keyWarnings(locations: string[] = [], kmsKeyId?: string): StoreWarning[] {
   const without = locations.filter((region) => kmsKeyId && !keyIn(region, kmsKeyId));
-  const cure = "name an alias or a multi-Region key, and add the replica again";
+  const fix = "name an alias or a multi-Region key, and add the replica again";
   return without.map((region) => ({
     code: "replica_failed",
-    message: `the replica in ${region} is under the key aws/secretsmanager, as kmsKeyId is a key of one region; ${cure}`,
+    message: `the replica in ${region} is under the key aws/secretsmanager, as kmsKeyId is a key of one region; ${fix}`,
   }));
 }
 
 export function failedReplicas(replicas: ReplicationStatusType[] = []): StoreWarning[] {
-  const cure = "check its KMS key, and that no other secret there has this name";
+  const fix = "check its KMS key, and that no other secret there has this name";
   return replicas
     .filter(({ Status }) => Status === "Failed")
     .map(({ Region = "" }) => ({
       code: "replica_failed",
-      message: `the replica in ${printable(Region)} has failed, so readers there do not get this version; ${cure}`,
+      message: `the replica in ${printable(Region)} has failed, so readers there do not get this version; ${fix}`,
     }));
 }

@@ -1,4 +1,4 @@
-// What Key Vault's secret and certificate clients share: how they connect, and how their errors are worded.
+// What Key Vault's secret and certificate clients share: how they connect, and how their errors are explained.
 import type { SecretClientOptions } from "@azure/keyvault-secrets";
 import { newAgents } from "../transport/agents.ts";
 import type { Call, Operation } from "../transport/calls.ts";
@@ -83,8 +83,8 @@ interface AzureError {
   response?: { headers: { get(name: string): string | undefined } };
 }
 
-/** Entra ID's error numbers, and the cure for each. */
-const SIGN_IN_CURES: [RegExp, string][] = [
+/** Entra ID's error numbers, and the fix for each. */
+const SIGN_IN_FIXES: [RegExp, string][] = [
   [
     /^AADSTS70021\d*$/,
     "give the identity a federated credential with the cluster's issuer, the subject " +
@@ -97,15 +97,15 @@ const SIGN_IN_CURES: [RegExp, string][] = [
 function explainCredentials(name: string, message: string): string {
   const number = /AADSTS\d{1,9}/.exec(message)?.[0];
   if (number) {
-    const cure =
-      SIGN_IN_CURES.find(([pattern]) => pattern.test(number))?.[1] ?? "look that code up, and check the identity";
-    return `Entra ID refused the sign-in (${number}); ${cure}`;
+    const fix =
+      SIGN_IN_FIXES.find(([pattern]) => pattern.test(number))?.[1] ?? "look that code up, and check the identity";
+    return `Entra ID refused the sign-in (${number}); ${fix}`;
   }
-  const cure = "use workload or managed identity, or set AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET";
-  return `no usable Azure credentials were found (${codeWord(name)}); ${cure}`;
+  const fix = "use workload or managed identity, or set AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET";
+  return `no usable Azure credentials were found (${codeWord(name)}); ${fix}`;
 }
 
-/** Words the errors that all of Key Vault gives. */
+/** Explains the errors that all of Key Vault gives. */
 export function explainAzure(thrown: unknown, { name: action, permission }: Operation): Failure {
   const { name = "", message = "", code, statusCode, details, response } = thrown as AzureError;
   const inner = (details?.error?.innerError ?? details?.error?.innererror)?.code;
@@ -124,8 +124,8 @@ export function explainAzure(thrown: unknown, { name: action, permission }: Oper
         return new Failure("denied", `${action} was stopped by the vault's firewall; allow this network`);
       }
       if (inner === "ForbiddenByGovernancePolicy") {
-        const cure = "see what the vault's policy assignments ask of expiry, validity period and content type";
-        return new Failure("rejected", `${action} was disallowed by Azure Policy; ${cure}, or get an exemption`);
+        const fix = "see what the vault's policy assignments ask of expiry, validity period and content type";
+        return new Failure("rejected", `${action} was disallowed by Azure Policy; ${fix}, or get an exemption`);
       }
       return denied(action, permission);
     case 404:

@@ -76,7 +76,7 @@ export function makeFolder(path: string, { mode = 0, uid, gid }: Access = {}): v
   if (!hasOtherReaders) return;
   for (const folder of foldersUpFrom(path).filter((one) => closedFolders.has(one))) {
     const stats = statSync(folder);
-    // Everybody may pass, since a folder can come to hold files for several groups. That lets nobody list it.
+    // Everybody may pass, since a folder can come to contain files for several groups. That lets nobody list it.
     if (closedFolders.get(folder) === identityOf(stats)) chmodSync(folder, stats.mode | PASS_BITS);
     closedFolders.delete(folder);
   }
@@ -95,8 +95,8 @@ function chown(file: number, { uid = UNCHANGED, gid = UNCHANGED }: Access): void
   } catch (error) {
     // EINVAL is the answer for an id that the container's user namespace does not map.
     if (errorCode(error) !== "EPERM" && errorCode(error) !== "EINVAL") throw error;
-    const cure = "Run as root, or name no `owner` and a `group` that certcanon's user is in.";
-    throw new StoreError(`this process may not set that \`owner\` or \`group\` (${errorCode(error)}). ${cure}`);
+    const fix = "Run as root, or name no `owner` and a `group` that certcanon's user is in.";
+    throw new StoreError(`this process may not set that \`owner\` or \`group\` (${errorCode(error)}). ${fix}`);
   }
 }
 

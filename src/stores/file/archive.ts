@@ -2,8 +2,7 @@ import { randomUUID } from "node:crypto";
 import { linkSync, mkdirSync, readdirSync, renameSync, rmSync, type Stats, utimesSync } from "node:fs";
 import { dirname } from "node:path";
 import { errorCode } from "../../model/errors.ts";
-import { readWhole, statOrNothing, unlessMissing } from "./disk.ts";
-import { type Flush, flushFolder, writeDurably } from "./durable.ts";
+import { type Flush, flushFolder, readWhole, statOrNothing, unlessMissing, writeDurably } from "./disk.ts";
 import type { Root } from "./root.ts";
 
 const TEMPORARY_PREFIX = ".certcanon-";

@@ -1,6 +1,6 @@
 // File calls are synchronous: for small local files, a trip through libuv's thread pool costs several times the call
 // itself, and one hung mount would use up the pool's four threads. They are made on a thread of the store's own.
-import { closeSync, fstatSync, openSync, readFileSync, readSync, type Stats, statSync } from "node:fs";
+import { closeSync, fstatSync, openSync, readFileSync, readSync, type Stats, statSync, writeFileSync } from "node:fs";
 import { errorCode, Refusal } from "../../model/errors.ts";
 import { LIMITS, MIB } from "../../model/limits.ts";
 
@@ -37,9 +37,34 @@ export function readWhole(path: string, expectedSize = 0): Buffer {
 /** Refuses a file of `size` bytes that brings its source to `total` bytes and `count` files, if that is too much. */
 export function checkLimits(name: string, size: number, total = size, count = 1): void {
   if (size > LIMITS.fileBytes) throw tooLarge(`${name || "the file"} is over ${LIMITS.fileBytes / MIB} MiB`);
-  if (total > LIMITS.sourceBytes) throw tooLarge(`the folder holds over ${LIMITS.sourceBytes / MIB} MiB`);
-  if (count > LIMITS.files) throw tooLarge(`the folder holds over ${LIMITS.files} files`);
+  if (total > LIMITS.sourceBytes) throw tooLarge(`the folder contains over ${LIMITS.sourceBytes / MIB} MiB`);
+  if (count > LIMITS.files) throw tooLarge(`the folder contains over ${LIMITS.files} files`);
 }
 
 const tooLarge = (excess: string) =>
   new Refusal("too_large", `${excess}. Remove or \`exclude\` what is not certificate material.`);
+
+/** `fsync`. It is the one slow call of a write, so outside the daemon several run at a time. */
+export type Flush = (file: number) => Promise<void> | void;
+
+/** Creates a private file, and gets it onto the disk. `prepare` gets the open file once it is whole. */
+export async function writeDurably(path: string, bytes: Buffer, flush: Flush, prepare?: (file: number) => void) {
+  const file = openSync(path, "wx", 0o600);
+  try {
+    writeFileSync(file, bytes);
+    prepare?.(file);
+    await flush(file);
+  } finally {
+    closeSync(file);
+  }
+}
+
+/** Gets the names in a folder onto the disk. */
+export async function flushFolder(path: string, flush: Flush): Promise<void> {
+  const folder = openSync(path, "r");
+  try {
+    await flush(folder);
+  } finally {
+    closeSync(folder);
+  }
+}

@@ -8,8 +8,8 @@ import type { Root } from "./root.ts";
 export function listDrop(root: Root, name: string, skip?: Skip): Listing | undefined {
   function checkTarget(target: string, inner = ""): void {
     if (root.allows(target)) return;
-    const cure = "Move the root up, or set `followOutside: true` on the store.";
-    throw new Refusal("source_missing", `${inner || "it"} links to ${target}, outside the store's root. ${cure}`);
+    const fix = "Move the root up, or set `followOutside: true` on the store.";
+    throw new Refusal("source_missing", `${inner || "it"} links to ${target}, outside the store's root. ${fix}`);
   }
 
   const path = root.pathOf(name);

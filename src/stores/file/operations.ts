@@ -3,14 +3,15 @@ import type { Settling } from "../settle.ts";
 import type { FileAccess, NextMark, WatchListener, WatchTarget } from "../store.ts";
 import { archivedNames } from "./archive.ts";
 import type { FileOptions } from "./definition.ts";
+import type { Flush } from "./disk.ts";
 import { statOrNothing } from "./disk.ts";
 import { attemptDrop, listDrop } from "./drop.ts";
-import type { Flush } from "./durable.ts";
 import { fingerprint, isFresh, type Skip } from "./listing.ts";
 import { readAccepted, readHold, writeAccepted, writeHold } from "./marks.ts";
 import { Root } from "./root.ts";
 import { type Change, type Prepared, SecretFile } from "./secret-file.ts";
 import { listVersions, readVersion, removeVersion } from "./versions.ts";
+import { DropWatch } from "./watch.ts";
 
 /**
  * All that the store does on the disk, but for watching. Each can run on another thread, so its arguments and its
@@ -71,4 +72,15 @@ export interface Runner {
   run<Name extends OperationName>(operation: Name, ...args: ArgumentsOf<Name>): Promise<ResultOf<Name>>;
   watch(target: WatchTarget, listener: WatchListener): () => void;
   close(): Promise<void>;
+}
+
+/** Works on the calling thread, which a slow file system then blocks. */
+export function localRunner(options: FileOptions, flush: Flush): Runner {
+  const operations = operationsOn(options, flush);
+  const watch = new DropWatch(options);
+  return {
+    run: async (operation, ...args) => Reflect.apply(operations[operation], undefined, args),
+    watch: (target, listener) => watch.add(target, listener),
+    close: async () => watch.close(),
+  };
 }

@@ -5,8 +5,7 @@ import type { Absent, Blocked, FileAccess, Present, WriteRequest, WriteResult } 
 import { isAccepted } from "./accepted-record.ts";
 import { type Access, changeAccess, hasAccess, makeFolder, resolveAccess, setUpAccess } from "./access.ts";
 import { Archive, temporaryName } from "./archive.ts";
-import { checkLimits, readWhole, statOrNothing, unlessMissing } from "./disk.ts";
-import { type Flush, flushFolder, writeDurably } from "./durable.ts";
+import { checkLimits, type Flush, flushFolder, readWhole, statOrNothing, unlessMissing, writeDurably } from "./disk.ts";
 import type { Root } from "./root.ts";
 
 const IS_A_SYMLINK = "it is a symlink. Name the file that it points to.";

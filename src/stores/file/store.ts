@@ -6,8 +6,8 @@ import { readSettled } from "../settle.ts";
 import type { Store, StoreContext, WriteRequest } from "../store.ts";
 import { ignoreStoreError, instead } from "../transport/failure.ts";
 import type { FileOptions } from "./definition.ts";
-import { localRunner } from "./local-runner.ts";
 import type { Runner } from "./operations.ts";
+import { localRunner } from "./operations.ts";
 import type { Change, Prepared } from "./secret-file.ts";
 
 export async function open(options: FileOptions, { isDaemon }: StoreContext): Promise<Store> {
@@ -114,7 +114,7 @@ async function startRunner(options: FileOptions, isDaemon = false): Promise<Runn
   return new ThreadRunner(options);
 }
 
-/** For `catch`: words an error of the file system. */
+/** For `catch`: explains an error of the file system. */
 const cannot =
   (action: string) =>
   (error: unknown): never => {

@@ -40,7 +40,7 @@ export class DropWatch {
       onChange: () => this.#noteChange(drop),
       onError: (where, error) => listener.onError(describeWatchError(where, error)),
     });
-    // A new match of a pattern is told of at once. It settles when it is read.
+    // A new match of a pattern is reported at once. It settles when it is read.
     const drop: Drop = { path, settleMs: isPattern ? 0 : this.#settleMs, listener };
     this.#drops.add(drop);
     // Otherwise it could come to share, and so keep, the dead watch of a folder that has just been replaced.

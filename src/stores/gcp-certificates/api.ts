@@ -57,8 +57,8 @@ export function certificateManager(options: GcpCertificatesOptions, sleep: Sleep
     for (let poll = 0; !latest.done; poll++) {
       const pause = backoffMs(POLLING, poll);
       if (leftMs <= 0) {
-        const cure = "the next pass looks again; if this stays, raise timeoutSeconds";
-        throw new StoreError(`${change.name} was accepted, but has not ended within ${seconds} s; ${cure}`);
+        const fix = "the next pass looks again; if this stays, raise timeoutSeconds";
+        throw new StoreError(`${change.name} was accepted, but has not ended within ${seconds} s; ${fix}`);
       }
       await sleep(Math.min(pause, leftMs));
       leftMs -= pause;
@@ -111,8 +111,8 @@ function explain(error: unknown, operation: Operation): Failure {
     return new Failure("missing", `${operation.name} found nothing there; check the project and the location`);
   }
   if (operation.writes && (code === INVALID_ARGUMENT || code === FAILED_PRECONDITION)) {
-    const cure = "check that its load balancers take this type of key, and the store's `create` options";
-    return new Failure("rejected", `Certificate Manager refused the certificate (${grpc.status[code]}); ${cure}`);
+    const fix = "check that its load balancers take this type of key, and the store's `create` options";
+    return new Failure("rejected", `Certificate Manager refused the certificate (${grpc.status[code]}); ${fix}`);
   }
   return explainGoogle(error, operation);
 }

@@ -1,4 +1,4 @@
-// What Google's gRPC clients share: how they connect and reconnect, and how their errors are worded.
+// What Google's gRPC clients share: how they connect and reconnect, and how their errors are explained.
 import { type CallOptions, type ClientOptions, googleAuthLibrary, grpc } from "google-gax";
 import type { Sleep } from "../store.ts";
 import { caller, type Operation } from "../transport/calls.ts";
@@ -21,7 +21,7 @@ export interface GoogleService<Client> {
   timeoutSeconds: number;
   sleep?: Sleep;
   newClient(options: ClientOptions): Client;
-  /** Words the service's own errors, and leaves the rest to `explainGoogle`. */
+  /** Explains the service's own errors, and leaves the rest to `explainGoogle`. */
   explain(error: unknown, operation: Operation): Error;
 }
 
@@ -41,8 +41,8 @@ export function googleCaller<Client extends GoogleClient>(service: GoogleService
     await client.initialize().catch(() => {
       // The library would remember for good that it found no metadata server.
       googleAuthLibrary.gcpMetadata.resetIsAvailableCache();
-      const cure = "use Workload Identity, or set GOOGLE_APPLICATION_CREDENTIALS";
-      throw new Failure("rejected", `no usable Google credentials were found; ${cure}`);
+      const fix = "use Workload Identity, or set GOOGLE_APPLICATION_CREDENTIALS";
+      throw new Failure("rejected", `no usable Google credentials were found; ${fix}`);
     });
     return client;
   }
@@ -125,15 +125,15 @@ function proxyOptions(url: URL) {
   return isExempt ? { "grpc.enable_http_proxy": 0 } : {};
 }
 
-/** Words the errors that every Google service gives. */
+/** Explains the errors that every Google service gives. */
 export function explainGoogle(error: unknown, { name: action, permission }: Operation): Failure {
   const { code, message = "" } = error as { code?: unknown; message?: string };
   if (typeof code !== "number") return networkFailure(action, error);
   const { status } = grpc;
   const cause = codeWord(status[code]);
   if (/metadata from plugin.*(ECONN|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|socket hang up)/s.test(message)) {
-    const cure = "check the network, and the metadata server on GKE";
-    return new Failure("unreachable", `no Google token could be fetched; ${cure}`);
+    const fix = "check the network, and the metadata server on GKE";
+    return new Failure("unreachable", `no Google token could be fetched; ${fix}`);
   }
   if (code === status.UNAUTHENTICATED || message.includes("metadata from plugin")) {
     return new Failure("rejected", "Google did not accept the credentials; check the workload identity or key file");
@@ -155,8 +155,8 @@ export function explainGoogle(error: unknown, { name: action, permission }: Oper
       return new Failure("rejected", `${action} was rejected (${cause}); check the store's options`);
     case status.UNAVAILABLE:
       if (/No connection established.*certificate/s.test(message)) {
-        const cure = "check the address, and trust a private CA with NODE_EXTRA_CA_CERTS";
-        return new Failure("rejected", `no trusted TLS connection to the store; ${cure}`);
+        const fix = "check the address, and trust a private CA with NODE_EXTRA_CA_CERTS";
+        return new Failure("rejected", `no trusted TLS connection to the store; ${fix}`);
       }
       if (/No connection established|Name resolution failed/.test(message)) {
         return new Failure("unreachable", `the store cannot be reached (${cause}); check its address and the network`);

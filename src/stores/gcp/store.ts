@@ -1,7 +1,7 @@
+import { versionNumber } from "../earlier-versions.ts";
 import type { Snapshot, Store, StoreContext, WriteResult } from "../store.ts";
 import { outcomeOf } from "../transport/calls.ts";
 import { ignoreStoreError, instead, isFailure, mayNotCreate, notEarlier, raceUnchecked } from "../transport/failure.ts";
-import { versionNumber } from "../transport/version-number.ts";
 import { secretManager } from "./api.ts";
 import type { GcpOptions } from "./definition.ts";
 import { gcpMarks } from "./marks.ts";

@@ -1,8 +1,8 @@
 // Earlier versions. Numbers only count up, so a version that has a successor can never be the current one again.
 import { StoreError } from "../../model/errors.ts";
+import { versionNumber } from "../earlier-versions.ts";
 import type { Present, Snapshot, VersionInfo } from "../store.ts";
 import { instead, isFailure, notEarlier } from "../transport/failure.ts";
-import { versionNumber } from "../transport/version-number.ts";
 import { type Api, type Secret, UNUSABLE, type VersionState } from "./api.ts";
 
 export async function readAt(api: Api, name: string, version: number | "latest"): Promise<Snapshot> {

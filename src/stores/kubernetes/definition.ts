@@ -21,7 +21,7 @@ const QUALIFIED_NAME: NameRule = {
 
 const shape = z.strictObject({
   type: z.literal("kubernetes"),
-  kind: z.enum(["secret", "configmap"]).optional().describe("ConfigMaps hold public material only."),
+  kind: z.enum(["secret", "configmap"]).optional().describe("ConfigMaps contain public material only."),
   namespace: z
     .union([text, z.array(text).min(1)])
     .optional()
@@ -80,7 +80,7 @@ export const kubernetes = defineStore({
     holdsBinary: true,
     maxBytes: MIB,
     name: PLAIN_NAME,
-    fieldName: { pattern: /^[\w.-]{1,253}$/, rule: "the keys of a Secret hold letters, digits, dots, - and _ only" },
+    fieldName: { pattern: /^[\w.-]{1,253}$/, rule: "the keys of a Secret contain letters, digits, dots, - and _ only" },
     // Kubernetes has no capitals, and "Shop" should not become "-hop".
     respell: (match) => match.toLowerCase().replace(/[^a-z0-9.-]/gu, "-"),
   },

@@ -20,7 +20,7 @@ export class Layout {
     this.#isQualified = hasNamespaces(options);
   }
 
-  /** The namespaces that the store is held to. Undefined if it may reach any. */
+  /** The namespaces that the store is limited to. Undefined if it may reach any. */
   get namespaces(): string[] | undefined {
     const { namespace } = this.options;
     if (Array.isArray(namespace)) return [...new Set(namespace)];
@@ -45,17 +45,17 @@ export class Layout {
     return name.includes("/") ? name.slice(0, name.indexOf("/")) : undefined;
   }
 
-  /** The fewest scopes that hold every name with this prefix. */
+  /** The fewest scopes that cover every name with this prefix. */
   scopesOf(prefix: string): Scope[] {
     const namespace = this.namespaceOf(prefix);
     if (namespace === undefined) return this.namespaces?.filter((one) => one.startsWith(prefix)) ?? [undefined];
     return this.#reaches(namespace) ? [namespace] : [];
   }
 
-  /** Refuses a name that the store cannot hold. Once it is part of a path, it could reach another resource. */
+  /** Refuses a name that the store does not allow. Once it is part of a path, it could reach another resource. */
   locate(name: string): { objects: Collection<Stored>; objectName: string } {
     const { pattern, rule } = nameRuleOf(this.options);
-    if (!pattern.test(name)) throw new Refusal("unstorable", `this store cannot hold such a name; use ${rule}`);
+    if (!pattern.test(name)) throw new Refusal("unstorable", `this store does not allow such a name; use ${rule}`);
     const namespace = this.namespaceOf(name) ?? "";
     if (!this.#reaches(namespace)) {
       throw new Refusal("unstorable", `namespace ${namespace} is not in this store's list; add it to \`namespace\``);

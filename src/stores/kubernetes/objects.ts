@@ -30,7 +30,7 @@ export interface ObjectKind {
   /** How many whole objects to ask for at once. A bundle of all public CAs makes a ConfigMap of over 200 KB. */
   pageSize: string;
   fieldsOf(object: Stored): Fields;
-  /** The members that hold `fields` in a new object, or in place of those of `before`. */
+  /** The members that contain `fields` in a new object, or in place of those of `before`. */
   valuesOf(fields: Fields, before?: Stored): Omit<Stored, "metadata">;
 }
 
@@ -71,7 +71,7 @@ export const OBJECT_KINDS: Record<"secret" | "configmap", ObjectKind> = {
 export function snapshotOf(kind: ObjectKind, object: Stored): Snapshot | KubernetesPresent {
   const { deletionTimestamp, resourceVersion: version = "" } = object.metadata;
   if (deletionTimestamp) {
-    return { state: "blocked", reason: "is being deleted; wait, or clear the finalizers that hold it" };
+    return { state: "blocked", reason: "is being deleted; wait, or clear the finalizers that keep it" };
   }
   const unwritable = object.immutable ? `the ${kind.title} is immutable; delete it, or write to another` : undefined;
   const { metadata } = object;

@@ -12,7 +12,7 @@ const FEW = 3;
 const READS_PER_PAGE = 10;
 const LISTING_LIFE_MS = 60_000;
 
-/** How far one listing has come. With it, each batch of a pass fetches only the pages that hold its names. */
+/** How far one listing has come. With it, each batch of a pass fetches only the pages that contain its names. */
 interface Progress {
   startedAt: number;
   tokenOf: Map<string, string>;

@@ -1,4 +1,4 @@
-// Reads the API server's replies, and words its errors.
+// Reads the API server's replies, and explains its errors.
 import type { IncomingMessage } from "node:http";
 import { Refusal } from "../../model/errors.ts";
 import { MIB } from "../../model/limits.ts";
@@ -61,13 +61,13 @@ export function failureOf(status: Status, { name: action, permission }: Operatio
         return new Failure("rejected", `namespace ${namespace} is terminating; wait until it is gone`);
       }
       if (/exceeded quota|admission/.test(message)) {
-        const cure = `check the quotas and admission policies of namespace ${namespace}`;
-        return new Failure("rejected", `${action} was forbidden, though not by RBAC; ${cure}`);
+        const fix = `check the quotas and admission policies of namespace ${namespace}`;
+        return new Failure("rejected", `${action} was forbidden, though not by RBAC; ${fix}`);
       }
       return denied(action, permission);
     case 404: {
-      const cure = namespace ? `check that namespace ${namespace} exists` : "check the cluster's address";
-      return new Failure("missing", `${action} found nothing there; ${cure}`);
+      const fix = namespace ? `check that namespace ${namespace} exists` : "check the cluster's address";
+      return new Failure("missing", `${action} found nothing there; ${fix}`);
     }
     case 409:
     case 410:

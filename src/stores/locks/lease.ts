@@ -14,7 +14,7 @@ const YIELD_MS = 2.5 * POLL_MS;
 const LEAST_WAIT_SECONDS = 20;
 const RENEWALS_PER_DURATION = 5;
 
-/** One unbroken hold of a Lease, shared by all the work that joins it. */
+/** One unbroken ownership of a Lease, shared by all the work that joins it. */
 interface Term {
   members: number;
   lost: AbortController;
@@ -67,7 +67,7 @@ function gate(record: ReturnType<typeof leaseRecord>, name: string, seconds: num
   const durationMs = seconds * 1000;
   const waitSeconds = Math.max(4 * seconds, LEAST_WAIT_SECONDS);
   const tooLong = () =>
-    new StoreError(`Lease ${name} stayed taken for ${waitSeconds} s; see which replica holds it, and why it is stuck`);
+    new StoreError(`Lease ${name} stayed taken for ${waitSeconds} s; see which replica has it, and why it is stuck`);
   let open: Term | undefined;
   let turnEndsAt = 0;
   let releasedAt = Number.NEGATIVE_INFINITY;

@@ -68,8 +68,8 @@ export async function open(options: S3Options, { sleep = realSleep }: StoreConte
         // As in the file store, names that start with a dot are passed over. So are the console's folder markers.
         if (/(^|\/)(\.|$)/.test(path) || skip(path)) continue;
         bytes += object.Size ?? 0;
-        if (objects.push(object) > LIMITS.files) throw tooLarge(`the folder holds over ${LIMITS.files} objects`);
-        if (bytes > LIMITS.sourceBytes) throw tooLarge(`the folder holds over ${LIMITS.sourceBytes / MIB} MiB`);
+        if (objects.push(object) > LIMITS.files) throw tooLarge(`the folder contains over ${LIMITS.files} objects`);
+        if (bytes > LIMITS.sourceBytes) throw tooLarge(`the folder contains over ${LIMITS.sourceBytes / MIB} MiB`);
       }
     }
     return objects;

@@ -5,8 +5,11 @@ import { connect, isIP, isIPv6 } from "node:net";
 import { unescape as percentDecoded } from "node:querystring";
 import type { Duplex } from "node:stream";
 import { connect as connectTls } from "node:tls";
-import { http, https } from "./node-http.ts";
 import { bareHost, portOf, proxyError, proxyFor } from "./proxy.ts";
+
+// An `import` of node:http reads each of its exports, and on Node 24 that loads a whole WebSocket client at start-up.
+export const http = process.getBuiltinModule("node:http");
+export const https = process.getBuiltinModule("node:https");
 
 /** Node's agents have this method, which its type declarations leave out. */
 declare module "http" {

@@ -24,7 +24,7 @@ export type Call = <T>(operation: Operation, send: (deadline: AbortSignal) => Pr
 
 interface Policy {
   timeoutSeconds: number;
-  /** Words whatever an SDK throws. */
+  /** Explains whatever an SDK throws. */
   explain(error: unknown, operation: Operation): Error;
   sleep?: Sleep;
 }
@@ -104,8 +104,8 @@ function withDeadline<T>(operation: Operation, seconds: number, send: (deadline:
   let timer: NodeJS.Timeout;
   return new Promise<T>((resolve, reject) => {
     timer = setTimeout(() => {
-      const cure = "check the store and the network, or raise timeoutSeconds";
-      reject(new Failure("timeout", `${operation.name} got no answer within ${seconds} s; ${cure}`));
+      const fix = "check the store and the network, or raise timeoutSeconds";
+      reject(new Failure("timeout", `${operation.name} got no answer within ${seconds} s; ${fix}`));
       deadline.abort();
     }, seconds * 1000);
     send(deadline.signal).then(resolve, reject);

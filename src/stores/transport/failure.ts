@@ -1,5 +1,5 @@
 import { StoreError } from "../../model/errors.ts";
-import { proxyVariable } from "./proxy-variable.ts";
+import { proxyVariable } from "./proxy.ts";
 
 export type FailureKind =
   | "missing"
@@ -7,7 +7,7 @@ export type FailureKind =
   /** Disabled or deleted. */
   | "blocked"
   | "denied"
-  /** Refused for a reason that neither a retry nor a fresh read cures. */
+  /** Refused for a reason that neither a retry nor a fresh read fixes. */
   | "rejected"
   /** Turned away unprocessed, so even a write may be sent again. */
   | "throttled"
@@ -60,7 +60,7 @@ export const mayNotCreate = (): StoreError =>
 export const notEarlier = (): StoreError =>
   new StoreError("that version is not older than the current one, so it stays; look at the history again");
 
-/** For `catch`, on a call that is only a courtesy: gives undefined whatever the store said. */
+/** For `catch`, on a call that is optional: gives undefined whatever the store said. */
 export function ignoreStoreError(error: unknown): undefined {
   if (!(error instanceof StoreError)) throw error;
 }
@@ -68,9 +68,9 @@ export function ignoreStoreError(error: unknown): undefined {
 /** For `catch`, on the look that follows a write to a store with no compare-and-swap. Silence would pass for safety. */
 export function raceUnchecked(error: unknown): never {
   if (!(error instanceof StoreError)) throw error;
-  const cure = "Compare the latest versions";
+  const fix = "Compare the latest versions";
   throw new StoreError(
-    `our write may have hidden another writer's, and the look for that failed (${error.message}). ${cure}`,
+    `our write may have hidden another writer's, and the look for that failed (${error.message}). ${fix}`,
   );
 }
 
@@ -81,12 +81,12 @@ export function httpFailure(action: string, status: number, code?: unknown): Fai
   const answer = `HTTP ${status}${code ? `, ${codeWord(code)}` : ""}`;
   // A proxy answers in the store's place only for plain HTTP. Its refusal of a tunnel is a network failure.
   if (status === 407) {
-    const cure = "check the user and password in HTTP_PROXY, or list the host in NO_PROXY";
-    return new Failure("rejected", `the proxy refused ${action} (${answer}); ${cure}`);
+    const fix = "check the user and password in HTTP_PROXY, or list the host in NO_PROXY";
+    return new Failure("rejected", `the proxy refused ${action} (${answer}); ${fix}`);
   }
   if (GATEWAY_STATUSES.includes(status) && proxyVariable("http_proxy")) {
-    const cure = "check the store's health and, if its address is plain HTTP, the proxy in HTTP_PROXY";
-    return new Failure("interrupted", `${action} failed in the store or on the way to it (${answer}); ${cure}`);
+    const fix = "check the store's health and, if its address is plain HTTP, the proxy in HTTP_PROXY";
+    return new Failure("interrupted", `${action} failed in the store or on the way to it (${answer}); ${fix}`);
   }
   if (status >= 500 || status === 408) {
     return new Failure("interrupted", `${action} failed within the store (${answer}); check the store's health`);
@@ -97,27 +97,24 @@ export function httpFailure(action: string, status: number, code?: unknown): Fai
 const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH|EADDRNOTAVAIL)$/;
 const TLS_REFUSED = /CERT|^UNABLE_TO_|^ERR_(TLS|SSL)_|^EPROTO$/;
 
-/** Words an error that came with no answer from the store. */
+/** Explains an error that came with no answer from the store. */
 export function networkFailure(action: string, error: unknown): Failure {
   const { code, name } = (error ?? {}) as NodeJS.ErrnoException;
   const cause = codeWord(code ?? name);
   if (cause === "PROXY_INVALID_URL") {
-    const cure = "give HTTPS_PROXY and HTTP_PROXY as http://HOST:PORT, or list the host in NO_PROXY";
-    return new Failure(
-      "unreachable",
-      `the proxy's address is not HTTP, and SOCKS is not supported (${cause}); ${cure}`,
-    );
+    const fix = "give HTTPS_PROXY and HTTP_PROXY as http://HOST:PORT, or list the host in NO_PROXY";
+    return new Failure("unreachable", `the proxy's address is not HTTP, and SOCKS is not supported (${cause}); ${fix}`);
   }
   if (cause.startsWith("PROXY_")) {
-    const cure = "check HTTPS_PROXY and HTTP_PROXY, or list the host in NO_PROXY";
-    return new Failure("unreachable", `the proxy gave no connection (${cause}); ${cure}`);
+    const fix = "check HTTPS_PROXY and HTTP_PROXY, or list the host in NO_PROXY";
+    return new Failure("unreachable", `the proxy gave no connection (${cause}); ${fix}`);
   }
   if (NEVER_CONNECTED.test(cause)) {
     return new Failure("unreachable", `the store cannot be reached (${cause}); check its address and the network`);
   }
   if (TLS_REFUSED.test(cause)) {
-    const cure = "check the address, and trust a private CA with NODE_EXTRA_CA_CERTS";
-    return new Failure("rejected", `no trusted TLS connection to the store (${cause}); ${cure}`);
+    const fix = "check the address, and trust a private CA with NODE_EXTRA_CA_CERTS";
+    return new Failure("rejected", `no trusted TLS connection to the store (${cause}); ${fix}`);
   }
   return new Failure("interrupted", `${action} got no usable answer (${cause}); check the store and the network`);
 }

@@ -1,8 +1,7 @@
 import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import type { RequestOptions } from "node:https";
 import { MIB } from "../../model/limits.ts";
-import { agentFor } from "./agents.ts";
-import { http, https } from "./node-http.ts";
+import { agentFor, http, https } from "./agents.ts";
 
 export interface Reply {
   status: number;

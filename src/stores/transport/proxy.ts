@@ -1,16 +1,13 @@
 // Which proxy an address goes through. NO_PROXY is read as Go reads it, since clusters set it for kubectl and Terraform.
 import { BlockList, isIP } from "node:net";
 import { isLoopback } from "./endpoint.ts";
-import { proxyVariable } from "./proxy-variable.ts";
-
-export { proxyVariable };
 
 /** A URL's host name, without the brackets of an IPv6 address. */
 export const bareHost = ({ hostname }: URL): string => hostname.replace(/^\[|\]$/g, "");
 
 export const portOf = ({ port, protocol }: URL): number => Number(port) || (protocol === "https:" ? 443 : 80);
 
-/** Marks a failure as the proxy's. Only a code gets through the SDKs, and `networkFailure` words it. */
+/** Marks a failure as the proxy's. Only a code gets through the SDKs, and `networkFailure` explains it. */
 export const proxyError = (cause: string): Error =>
   Object.assign(new Error("the proxy failed"), { code: `PROXY_${cause}` });
 
@@ -51,3 +48,6 @@ function isInRange(address: string, range: string): boolean {
   list.addSubnet(network, Number(bits), family);
   return list.check(address, family);
 }
+
+/** A proxy variable, in either case. */
+export const proxyVariable = (name: string): string => process.env[name] || process.env[name.toUpperCase()] || "";

@@ -9,7 +9,7 @@ import { namespaceOf, type VaultOptions } from "./definition.ts";
 import { type Login, type Renewal, tokenKeeper } from "./token.ts";
 
 const POD_TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount/token";
-/** Renewing and revoking are tried once, and must not hold up an exit for long. */
+/** Renewing and revoking are tried once, and must not delay an exit for long. */
 const UPKEEP_DEADLINE_MS = 5000;
 
 /** Each kind of request, and the capabilities that a policy must give for it. */
@@ -70,8 +70,8 @@ export async function vaultApi(options: VaultOptions, context: StoreContext) {
     return call({ name: "the login", permission: "" }, async (signal) => {
       const reply = await exchange(request, "", signal);
       if ([400, 401, 403, 404].includes(reply.status)) {
-        const cure = "check authMount, and that the role is bound to this service account and namespace";
-        throw new Failure("denied", `Vault refused the login as role ${role} (HTTP ${reply.status}); ${cure}`);
+        const fix = "check authMount, and that the role is bound to this service account and namespace";
+        throw new Failure("denied", `Vault refused the login as role ${role} (HTTP ${reply.status}); ${fix}`);
       }
       if (reply.status !== 200) throw failureOf(reply, { name: "the login", permission: "" });
       const { auth } = JSON.parse(reply.text);

@@ -7,7 +7,7 @@ const DELETED = "has a deleted or destroyed current version; undelete it, write 
 
 export type CustomMetadata = Record<string, string>;
 
-/** What a read tells of its version, even of one that is deleted. */
+/** What a read shows about its version, even of one that is deleted. */
 export interface Metadata {
   version: number;
   created_time: string;

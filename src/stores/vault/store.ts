@@ -1,10 +1,10 @@
 import { type Fields, stringifyFields } from "../../model/fields.ts";
+import { versionNumber } from "../earlier-versions.ts";
 import type { Store, StoreContext, VersionInfo, WriteResult } from "../store.ts";
 import { checkedName } from "../traits.ts";
 import { outcomeOf } from "../transport/calls.ts";
 import { instead, mayNotCreate, notEarlier } from "../transport/failure.ts";
 import { looseJson } from "../transport/http.ts";
-import { versionNumber } from "../transport/version-number.ts";
 import { notKv2, vaultApi } from "./api.ts";
 import { type VaultOptions, vault } from "./definition.ts";
 import { vaultMarks } from "./marks.ts";

@@ -19,7 +19,7 @@ interface TokenCalls {
 }
 
 /** A token, or the attempt to get one, which concurrent calls share. */
-interface Held {
+interface CachedToken {
   token: Promise<string>;
   until: number;
 }
@@ -38,7 +38,7 @@ const LONGEST_RENEWAL_GAP_MS = 3_600_000;
 export function tokenKeeper(options: VaultOptions, context: StoreContext, calls: TokenCalls) {
   const logsIn = options.role !== undefined && options.token === undefined;
   const revocations = new Set<Promise<void>>();
-  let held: Held | undefined;
+  let cached: CachedToken | undefined;
   let nextRelogin = 0;
   /** The token that the timer renews. */
   let inUse = "";
@@ -52,7 +52,7 @@ export function tokenKeeper(options: VaultOptions, context: StoreContext, calls:
   }
 
   async function renew(token: string, retries: number): Promise<void> {
-    const entry = held;
+    const entry = cached;
     const renewal = await calls.renew(token);
     if (token !== inUse || renewal === "refused") return;
     if (renewal === "unanswered") return renewIn(backoffMs(RENEWAL_BACKOFF, retries), retries + 1);
@@ -87,8 +87,8 @@ export function tokenKeeper(options: VaultOptions, context: StoreContext, calls:
   }
 
   function current(): Promise<string> {
-    if (held && performance.now() < held.until) return held.token;
-    const fresh: Held = {
+    if (cached && performance.now() < cached.until) return cached.token;
+    const fresh: CachedToken = {
       until: Number.POSITIVE_INFINITY,
       token: obtain().then(
         (login) => {
@@ -102,17 +102,17 @@ export function tokenKeeper(options: VaultOptions, context: StoreContext, calls:
         },
       ),
     };
-    held = fresh;
+    cached = fresh;
     return fresh.token;
   }
 
   /** Another token, if there is one, now that Vault has turned this one away. */
   async function replace(refused: string): Promise<string | undefined> {
-    const entry = held;
-    const stillHeld = (await current()) === refused && held === entry;
-    if (stillHeld && (!logsIn || performance.now() >= nextRelogin)) {
+    const entry = cached;
+    const isStillCached = (await current()) === refused && cached === entry;
+    if (isStillCached && (!logsIn || performance.now() >= nextRelogin)) {
       nextRelogin = performance.now() + RELOGIN_PAUSE_MS;
-      held = undefined;
+      cached = undefined;
     }
     const token = await current();
     return token === refused ? undefined : token;
@@ -120,13 +120,13 @@ export function tokenKeeper(options: VaultOptions, context: StoreContext, calls:
 
   /** Has the next call read the token's reference again. */
   async function reload(): Promise<void> {
-    if (!logsIn) held = undefined;
+    if (!logsIn) cached = undefined;
   }
 
   async function close(): Promise<void> {
     // A login that is under way must be revoked too.
-    await held?.token.catch(() => {});
-    held = undefined;
+    await cached?.token.catch(() => {});
+    cached = undefined;
     retire();
     await Promise.all(revocations);
   }

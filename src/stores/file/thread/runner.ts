@@ -182,7 +182,7 @@ export class ThreadRunner implements Runner {
   #renewDeadline(): void {
     clearTimeout(this.#deadline);
     const deadline = setTimeout(() => {
-      // If it was this thread that was held up, the reply is waiting, and is handled before an immediate.
+      // If it was this thread that was delayed, the reply is waiting, and is handled before an immediate.
       setImmediate(() => {
         if (this.#deadline !== deadline || this.#state !== "busy" || !this.#thread) return;
         const id = Atomics.load(this.#thread.running, 0);

@@ -2,8 +2,7 @@
 import { fsyncSync } from "node:fs";
 import { parentPort, workerData } from "node:worker_threads";
 import type { Skip } from "../listing.ts";
-import { localRunner } from "../local-runner.ts";
-import { type ArgumentsOf, isReadOnly, type OperationName } from "../operations.ts";
+import { type ArgumentsOf, isReadOnly, localRunner, type OperationName } from "../operations.ts";
 import { packError, type Reply, type Request, RUNNING, restoreBuffers, type ThreadData, VERDICT } from "./messages.ts";
 
 /** On a slow file system replies go out as they come, which also shows that the thread is not stuck. */

@@ -20,6 +20,7 @@ const env = { ...OFFLINE, VAULT_ADDR: vault.url, VAULT_TOKEN: vault.token, KUBEC
 
 /** Does what a kubelet and a rollout would: each service gets its files and loads them, one after the other. */
 const RELOAD = `#!/bin/bash -e
+export KUBECONFIG=${cluster.admin}
 for service in shop billing; do
   kubectl -n $service get secret mtls > /dev/null 2>&1 || continue
   kubectl -n $service get configmap ca -o 'jsonpath={.data.ca\\.crt}' > $service.ca

@@ -64,7 +64,8 @@ async function notYetTrusted(run: Run, set: CertificateSet, writes: Write[]): Pr
       const message = `${named(set.leaf)} comes from "${next.at(-1)?.issuer}", which ${name} does not trust yet in ${listed(lacking)}. ${fix} ${OVERLAP}`;
       return { code: "not_yet_trusted", message };
     }
-    if (await run.listener.owesCommand?.(bundle.sync.name)) {
+    // On a first write the command may be waiting for this very leaf, as a rollout does.
+    if (stored.length && (await run.listener.owesCommand?.(bundle.sync.name))) {
       const message = `${named(set.leaf)} waits for ${name}, whose \`command\` has not yet succeeded since it was written. Fix that command.`;
       return { code: "not_yet_trusted", message };
     }

@@ -9,3 +9,9 @@ export function report(work, figure, target, isMet) {
 
 /** Prints a figure that has no target. */
 export const note = (text) => console.log(`        ${text}`);
+
+/** For work whose time must grow no faster than its size. `large` is a run at ten times the size of `small`. */
+export function reportGrowth(work, small, large) {
+  const ratio = large.ms / small.ms;
+  report(work, `${ms(large.ms)} beside ${ms(small.ms)}, ${times(ratio)}`, "at most 11", ratio <= 11);
+}

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { authority, issue, pems } from "../../test/support/pki.ts";
 import { put, scratch } from "../fleet.ts";
 import { MAIN, node, sideBySide } from "../processes.ts";
-import { ms, report, times } from "../report.ts";
+import { reportGrowth } from "../report.ts";
 
 const issuing = authority("Issuing CA", authority("Root"));
 const valuesOf = (leaf) => ({ certificate_body: leaf.pem, certificate_chain: pems(issuing), private_key: leaf.keyPem });
@@ -64,11 +64,5 @@ function planOf(size) {
 
 export async function run() {
   const [small, large] = await sideBySide(3, planOf(500), planOf(5000));
-  const ratio = large.ms / small.ms;
-  report(
-    "explain, 5,000 resources beside 500",
-    `${ms(large.ms)} beside ${ms(small.ms)}, ${times(ratio)}`,
-    "at most 11",
-    ratio <= 11,
-  );
+  reportGrowth("explain, 5,000 resources beside 500", small, large);
 }

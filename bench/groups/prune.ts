@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { authority, issue, pems } from "../../test/support/pki.ts";
 import { put, scratch } from "../fleet.ts";
 import { MAIN, node, sideBySide } from "../processes.ts";
-import { ms, report, times } from "../report.ts";
+import { reportGrowth } from "../report.ts";
 
 const issuing = authority("Issuing CA", authority("Root"));
 
@@ -29,11 +29,5 @@ function history(size) {
 
 export async function run() {
   const [small, large] = await sideBySide(3, history(400), history(4000));
-  const ratio = large.ms / small.ms;
-  report(
-    "prune, 4,000 file versions beside 400",
-    `${ms(large.ms)} beside ${ms(small.ms)}, ${times(ratio)}`,
-    "at most 11",
-    ratio <= 11,
-  );
+  reportGrowth("prune, 4,000 file versions beside 400", small, large);
 }

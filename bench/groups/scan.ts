@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { fakeAws } from "../../test/support/fakes/aws.ts";
 import { put, scratch, site } from "../fleet.ts";
 import { MAIN, node, sideBySide } from "../processes.ts";
-import { ms, report, times } from "../report.ts";
+import { report, reportGrowth } from "../report.ts";
 
 /** An account in which every fifth secret is a certificate, and the scan of it. */
 async function account(size) {
@@ -33,16 +33,6 @@ export async function run() {
 
   report("scan, 5,000 AWS secrets", `${calls.toFixed(3)} calls a secret`, "at most 0.07", calls <= 0.07);
   report("scan, 5,000 AWS secrets", `${large.mb.toFixed(0)} MB`, "under 200", large.mb < 200);
-  reportGrowth("scan", small, large);
-  reportGrowth("scan --key", smallSearch, largeSearch);
-}
-
-function reportGrowth(command, small, large) {
-  const ratio = large.ms / small.ms;
-  report(
-    `${command}, 5,000 beside 500`,
-    `${ms(large.ms)} beside ${ms(small.ms)}, ${times(ratio)}`,
-    "at most 11",
-    ratio <= 11,
-  );
+  reportGrowth("scan, 5,000 beside 500", small, large);
+  reportGrowth("scan --key, 5,000 beside 500", smallSearch, largeSearch);
 }

@@ -1,9 +1,8 @@
 // Tells a leaf's chain from a list of CAs to trust that happens to contain the same certificates today.
 // A chain is rewritten to fit each leaf, which would delete a CA that a job adds to a trust list.
 import type { Group, Member } from "../inspect/arrange.ts";
-import { fitOf } from "../inspect/fit.ts";
 import type { SurveyedValue } from "../inspect/survey.ts";
-import { type Secret, storedOf } from "./secrets.ts";
+import type { Secret } from "./secrets.ts";
 
 export type PlacedValue = SurveyedValue & { secret: Secret };
 export type PlacedGroup = Group<PlacedValue> & { hasOnlyIntermediates?: boolean };
@@ -13,7 +12,7 @@ const TRUST_WORD = /^((ssl|tls|client|root)?cas?(certs?|crt|bundle|file|pem)?|ro
 
 /** The group without its trust lists, and then each of those as a bundle. */
 export function separateTrustLists(group: Group<PlacedValue>): PlacedGroup[] {
-  const lists = hasJsonFormat(group) ? [] : group.members.filter(isTrustList);
+  const lists = group.members.filter(isTrustList);
   const members = group.members.filter((member) => !lists.includes(member));
   // A root issued this leaf. If a later one has an intermediate, the job can only put that in the leaf's own value.
   const needsRoomForChain = lists.some(({ parts }) => parts.root) && !group.members.some(({ parts }) => parts.chain);
@@ -23,18 +22,11 @@ export function separateTrustLists(group: Group<PlacedValue>): PlacedGroup[] {
 function isTrustList({ value, parts, hasRoot }: Member<PlacedValue>): boolean {
   if (parts.root) return true;
   if (!parts.chain || parts.leaf) return false;
-  if (hasRoot && value.field !== undefined) return true;
   const name = (value.field ?? value.secret.reference.name).split("/").at(-1) ?? "";
-  if (CHAIN_NAME.test(name)) return false;
   const words = name.split(/[^A-Za-z]+|(?<=[a-z])(?=[A-Z])/);
-  return hasRoot || words.some((word) => TRUST_WORD.test(word.toLowerCase()));
-}
-
-/** In certcanon's own `json` format, the meaning of the `chain` key is fixed. */
-function hasJsonFormat({ kind, members }: Group<PlacedValue>): boolean {
-  const secret = members[0]?.value.secret;
-  if (!secret || !members.every(({ value }) => value.secret === secret && value.field !== undefined)) return false;
-  return fitOf(kind, members, storedOf(secret))?.format !== undefined;
+  const hasTrustWord = words.some((word) => TRUST_WORD.test(word.toLowerCase()));
+  // A bundle is sorted by date, which would put the root of a real chain first.
+  return CHAIN_NAME.test(name) ? hasRoot && hasTrustWord : hasRoot || hasTrustWord;
 }
 
 function withChain(member: Member<PlacedValue>): Member<PlacedValue> {

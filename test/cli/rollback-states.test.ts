@@ -228,6 +228,13 @@ describe.each(Object.entries(IN_PLACE))("in place in %s", (_name, place) => {
   });
 });
 
+test("a prune before the first pass leaves the good version under a job's junk", async () => {
+  const shop = inPlace(IN_PLACE.Vault);
+  for (const value of [first, good, ancient, ancient, ancient]) await shop.store(value);
+  await shop.run("prune", "--keep", "1");
+  expect((await historyOf(shop)).map(({ sha256 }) => sha256)).toEqual([good.sha256, ancient.sha256]);
+});
+
 test.each([
   ["files", IN_PLACE.files],
   [

@@ -86,7 +86,9 @@ describe("a field of CAs beside a leaf", () => {
     expect(syncs).toMatchObject([{ to: [{ fields: { [field]: "chain" } }] }]);
   });
 
-  test("is the chain in format json, even with its root", async () => {
+  test("named `chain` stays the chain, even with its root", async () => {
+    const inFields = await adopted(secret("chain", [issuing, root]));
+    expect(inFields.syncs).toMatchObject([{ to: [{ fields: { chain: "chain" }, includeRoot: true }] }]);
     const { syncs } = await adopted(jsonFormat(leaf, issuing, root));
     expect(syncs).toMatchObject([{ to: [{ format: "json", includeRoot: true }] }]);
   });

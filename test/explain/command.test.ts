@@ -49,6 +49,7 @@ test.each([
   ["is JSON, but not a Terraform plan", "[]"],
   ["is not valid JSON", cosmetic.slice(0, -40)],
   ["is not JSON", leaf.keyPem],
+  ["is nested more than 200", `{"resource_changes":${"[".repeat(20_000)}${"]".repeat(20_000)}}`],
   ["is empty", "\n"],
   ["is not laid out as a plan", '{"resource_changes":[{}]}'],
   ["is from a plan that failed", '{"resource_changes":[],"errored":true}'],

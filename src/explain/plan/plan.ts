@@ -64,6 +64,7 @@ export type ResourceConfig = z.infer<typeof resourceConfig>;
 export type ModuleConfig = z.infer<typeof moduleConfig>;
 export type ModuleCall = NonNullable<ModuleConfig["module_calls"]>[string];
 
+const DEEPEST_NESTING = 200;
 const HOW_TO_EXPORT = "terraform plan -out=plan.out && terraform show -json plan.out > plan.json";
 
 /** A plan contains private keys, so no error quotes it. */
@@ -77,10 +78,17 @@ export function parsePlan(bytes: Buffer, name: string): Plan {
   if (!/^[01]\./.test(String(json.format_version ?? "1.0"))) {
     throw new UsageError(`${printable(name)} has a plan format newer than 1.x. Upgrade certcanon.`);
   }
+  if (isTooDeep(json, DEEPEST_NESTING))
+    throw refusal(`is nested more than ${DEEPEST_NESTING} levels deep, as no plan is`);
   const { data, error } = planSchema.safeParse(json);
   if (error) throw refusal(`is not laid out as a plan: see its ${String(error.issues[0]?.path[0])}`);
   if (data.errored) throw refusal("is from a plan that failed, so it lacks changes. Fix what Terraform reported");
   return data;
+}
+
+function isTooDeep(value: unknown, levels: number): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return levels === 0 || Object.values(value).some((inner) => isTooDeep(inner, levels - 1));
 }
 
 /** Names the files that people pass by mistake. */

@@ -1,5 +1,8 @@
 // Which versions `prune --keep` and `keepVersions` leave.
+
+import { newestFirst } from "../../canon/certificates.ts";
 import type { Sync } from "../../config/sync.ts";
+import { groupBy } from "../../model/group.ts";
 import { holdsDeniedKey } from "../denied-keys.ts";
 import { isLoosePart, type Lineage, linksOf } from "../versions/lineage.ts";
 import type { Version } from "../versions/timelines.ts";
@@ -33,13 +36,20 @@ export function keptVersions(sync: Sync, lineage: Lineage, all: Lineage[], count
   return kept;
 }
 
-function usableVersions(sync: Sync, { accepted, versionOf }: Lineage, count: number, now: number): Version[] {
+function usableVersions(sync: Sync, lineage: Lineage, count: number, now: number): Version[] {
+  const { accepted, versionOf } = lineage;
   const isUsable = ({ leaf, stored, isCurrent }: Version) =>
     isCurrent || (!holdsDeniedKey(sync, stored) && (!leaf || leaf.notAfter >= now));
-  return accepted
-    .flatMap((id) => versionOf.get(id) ?? [])
+  return [...accepted.flatMap((id) => versionOf.get(id) ?? []), ...unjudgedVersions(lineage)]
     .filter(isUsable)
     .slice(0, count);
+}
+
+/** In place, what is from before the first mark may well be good, and `--to` reaches it. The latest leaf comes first. */
+function unjudgedVersions({ versions, states }: Lineage): Version[] {
+  const unjudged = versions.filter((version) => version.id && states.get(version) === "unknown");
+  const newestOfEach = [...groupBy(unjudged, ({ id = "" }) => [id]).values()].flatMap((same) => same.slice(0, 1));
+  return newestOfEach.sort((a, b) => (a.leaf && b.leaf ? newestFirst(a.leaf, b.leaf) : 0));
 }
 
 /** The newest key or chain of each leaf that stays. */

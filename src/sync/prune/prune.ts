@@ -26,7 +26,6 @@ export interface PruneOptions {
   /** With no `keep`: also removes versions that have another writer's fields, or whose key is unknown. */
   force?: boolean;
   dryRun?: boolean;
-  passwords?: string[];
   wouldWrite?: WouldWrite;
 }
 
@@ -174,9 +173,4 @@ async function remove({ store, state, options }: Pruning, { version }: Version) 
   }
   const delayed = await store.versions?.remove(name, version);
   return delayed ? { result: "disabled" as const, ...delayed } : { result };
-}
-
-/** For `keepVersions`. */
-export function pruneDestinations(sync: PlannedSync["sync"], _inputs: unknown, options: PruneOptions, engine: Engine) {
-  return pruneSync({ sync, after: [], shardKey: sync.name } as never, options, engine);
 }

@@ -1,11 +1,11 @@
 // Reads every version of a sync's destinations, for `history`, `rollback` and `prune`.
 import PQueue from "p-queue";
-import type { Canonical } from "../../canon/canonical.ts";
 import { distinct } from "../../canon/certificates.ts";
 import type { Destination, Sync } from "../../config/sync.ts";
 import { NO_MATERIAL } from "../../inspect/value.ts";
 import { type Fault, isFault, toFault } from "../../model/fault.ts";
 import { type Content, isSameContent } from "../../model/fields.ts";
+import type { Kind } from "../../model/kinds.ts";
 import type { Certificate, Material } from "../../model/material.ts";
 import { callStore } from "../../stores/pool.ts";
 import type { Present, Store, VersionInfo } from "../../stores/store.ts";
@@ -143,15 +143,13 @@ function describe(stored: StoredValue[], { kind }: Sync): Pick<Version, "materia
   const ours = stored.filter(({ foreign, refusal }) => !foreign && !refusal);
   const material = mergeMaterial(ours.map((value) => value.material));
   const leaf = kind === "certificate" ? ours.find((value) => value.leaf)?.leaf : undefined;
-  const [request] = material.requests;
-  const certificates = distinct(material.certificates);
-  const hasMaterial = { certificate: leaf, bundle: certificates[0], csr: request }[kind] !== undefined;
-  // An id depends on nothing but these, so the version need not have a whole set.
-  return {
-    material,
-    leaf,
-    id: hasMaterial ? materialId({ kind, leaf, certificates, request } as Canonical) : undefined,
-  };
+  return { material, leaf, id: idOf(kind, material, leaf) };
+}
+
+function idOf(kind: Kind, { certificates, requests: [request] }: Material, leaf?: Certificate): string | undefined {
+  if (kind === "certificate") return leaf && materialId({ kind, leaf });
+  if (kind === "csr") return request && materialId({ kind, request });
+  return certificates.length ? materialId({ kind, certificates: distinct(certificates) }) : undefined;
 }
 
 export const mergeMaterial = (materials: Material[]): Material => ({

@@ -1,8 +1,9 @@
 // A change of root, with the bundle and the leaves in one config.
 import { createHash, createPublicKey } from "node:crypto";
 import { rmSync } from "node:fs";
-import { afterAll, afterEach, describe, expect, test, vi } from "vitest";
+import { afterAll, afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { fakeAws } from "../support/fakes/aws.ts";
+import { fakeGcp } from "../support/fakes/gcp.ts";
 import { fakeKubernetes } from "../support/fakes/kubernetes.ts";
 import { tlsSite } from "../support/fakes/tls-site.ts";
 import { authority, bundleFormat, issue, pems } from "../support/pki.ts";
@@ -136,6 +137,26 @@ test("--force lifts the guards", async () => {
 });
 
 describe("overlapHours", () => {
+  test("the wait runs from the last write on a store whose reads have no time", async () => {
+    const gcp = await fakeGcp();
+    onTestFinished(gcp.stop);
+    const leaves = { to: [{ secret: "gcp:{name}", format: "combined" }] };
+    const bundle = { overlapHours: 2, to: [{ secret: "gcp:ca" }] };
+    const shop = await estate({ stores: { gcp: gcp.config }, leaves, bundle });
+    shop.trust(newRoot);
+    shop.renew("a", newA);
+    await shop.pass();
+    skip(3 * HOUR);
+    shop.renew("b", newB);
+    expect((await shop.pass()).summary).toEqual(["b written"]);
+    skip(HOUR);
+    await shop.pass();
+    expect(gcp.current("ca")).toBe(both);
+    skip(1.1 * HOUR);
+    await shop.pass();
+    expect(gcp.current("ca")).toBe(newRoot.pem);
+  });
+
   test("adds the new root at once, and drops the old one that long after the last leaf", async () => {
     const shop = await estate({ bundle: { overlapHours: 2 } });
     shop.trust(newRoot);

@@ -1,9 +1,14 @@
 // `overlapHours`: a bundle keeps a CA that has left its source for as long as leaves need it, and some hours more.
 // Nothing is remembered between passes. The phase follows from what is stored, and from when it was written.
+import PQueue from "p-queue";
 import { bundleOrder } from "../../canon/canonical.ts";
 import { distinct } from "../../canon/certificates.ts";
+import type { Destination } from "../../config/sync.ts";
 import { isFault } from "../../model/fault.ts";
 import type { Certificate } from "../../model/material.ts";
+import { callStore } from "../../stores/pool.ts";
+import type { Present } from "../../stores/store.ts";
+import { ignoreStoreError } from "../../stores/transport/failure.ts";
 import type { Wanted } from "../decide/decision.ts";
 import { lookInto } from "../decide/destination.ts";
 import { isDenied } from "../denied-keys.ts";
@@ -15,12 +20,15 @@ import { placeOf, usersOf } from "./guards.ts";
 import { type StoredLeaf, surveyLeaves } from "./survey.ts";
 
 const HOUR = 3_600_000;
+const LOOKUPS_AT_ONCE = 32;
 
 interface Copy {
-  isNamed: boolean;
+  destination: Destination;
   cas: Certificate[];
-  writtenAt: number;
+  value: Present;
 }
+
+const isNamed = ({ destination }: Copy): boolean => destination.namespace === undefined;
 
 export async function withOverlap(run: Run, observation: Observation, wanted: Wanted): Promise<Wanted> {
   const { sync } = run.planned;
@@ -34,15 +42,15 @@ export async function withOverlap(run: Run, observation: Observation, wanted: Wa
 
   const leaves = await surveyLeaves(run);
   const users = await usersOf(left, source, leaves, run.engine.clock);
-  const until = lastSwitch(source, copies, leaves, now) + sync.overlapHours * HOUR;
+  const until = users.length ? undefined : (await lastSwitch(run, source, copies, leaves)) + sync.overlapHours * HOUR;
   const verdicts = left.map((ca) => ({ ca, needing: users.filter(({ path }) => !path || covers([ca], path)) }));
   // A root and its intermediate stay and go together.
-  const staying = users.length || now < until ? verdicts : [];
+  const staying = until === undefined || now < until ? verdicts : [];
   const kept = staying.map(({ ca: { subject, sha256 }, needing }) => ({
     subject,
     sha256,
     leaves: [...new Set(needing.map(placeOf))],
-    until: users.length ? undefined : until,
+    until,
   }));
   const newest = Math.max(...left.map(({ notBefore }) => notBefore));
   const replaced = source.filter(({ notBefore }) => notBefore >= newest).length;
@@ -58,34 +66,51 @@ async function copiesOf({ destinations, passwords }: Observation, wanted: Wanted
     const { stored } = await lookInto({ wanted, passwords, now }, state, value);
     if (value.state === "absent" || !stored.length || stored.some(({ foreign }) => foreign)) continue;
     const cas = distinct(stored.flatMap(({ material }) => material.certificates));
-    copies.push({ isNamed: destination.namespace === undefined, cas, writtenAt: value.writtenAt ?? now });
+    copies.push({ destination, cas, value });
   }
   return copies;
 }
 
 /** A namespace's owner can put any CA into its copy, so one counts only if most copies have it. */
 function agreedCas(copies: Copy[]): Certificate[] {
-  const inNamespaces = copies.filter(({ isNamed }) => !isNamed);
+  const inNamespaces = copies.filter((copy) => !isNamed(copy));
   const counts = new Map<string, number>();
   for (const { sha256 } of inNamespaces.flatMap(({ cas }) => cas)) counts.set(sha256, (counts.get(sha256) ?? 0) + 1);
   const isAgreed = ({ sha256 }: Certificate) => (counts.get(sha256) ?? 0) > inNamespaces.length / 2;
-  return distinct(copies.flatMap(({ isNamed, cas }) => (isNamed ? cas : cas.filter(isAgreed))));
+  return distinct(copies.flatMap((copy) => (isNamed(copy) ? copy.cas : copy.cas.filter(isAgreed))));
 }
 
 /** When the bundle got the source's CAs, or the last leaf came from one of them, whichever is later. */
-function lastSwitch(source: Certificate[], copies: Copy[], leaves: StoredLeaf[], now: number): number {
+async function lastSwitch(run: Run, source: Certificate[], copies: Copy[], leaves: StoredLeaf[]): Promise<number> {
+  const now = run.engine.clock.now();
+  const lookups = new PQueue({ concurrency: LOOKUPS_AT_ONCE });
   const complete = copies.filter(({ cas }) => !lostCas(source, cas, now).length);
-  // A copy for a new namespace starts no new wait, but every named destination must have had the new CA for as long.
-  const named = copies.filter(({ isNamed }) => isNamed).map((copy) => (complete.includes(copy) ? copy.writtenAt : now));
-  const addedAt = Math.max(Math.min(now, ...complete.map(({ writtenAt }) => writtenAt)), ...named);
+  if (copies.some((copy) => isNamed(copy) && !complete.includes(copy))) return now;
 
-  let last = addedAt;
-  for (const { path = [], writtenAt } of leaves) {
+  const times = await lookups.addAll(
+    complete.map((copy) => async () => ({ copy, time: (await writtenAt(run, copy.destination, copy.value)) ?? now })),
+  );
+  // A copy for a new namespace starts no new wait, but every named destination must have had the new CA for as long.
+  const first = Math.min(now, ...times.map(({ time }) => time));
+  const addedAt = Math.max(first, ...times.flatMap(({ copy, time }) => (isNamed(copy) ? time : [])));
+
+  async function switchedAt({ path = [], destination, value }: StoredLeaf): Promise<number> {
     const [leaf] = path;
-    if (!leaf || !covers(source, path)) continue;
+    if (!leaf || !covers(source, path)) return addedAt;
+    const time = destination && value && (await writtenAt(run, destination, value));
     // One life after the new CA came, every leaf of the old one has ended. Later writes are ordinary renewals.
-    const latestSwitch = addedAt + (leaf.notAfter - leaf.notBefore);
-    last = Math.max(last, Math.min(writtenAt ?? leaf.notBefore, latestSwitch));
+    return Math.min(time ?? leaf.notBefore, addedAt + (leaf.notAfter - leaf.notBefore));
   }
-  return last;
+  const switches = await lookups.addAll(leaves.map((leaf) => () => switchedAt(leaf)));
+  return switches.reduce((last, time) => Math.max(last, time), addedAt);
+}
+
+/** Some stores give a version's time only in its history. While that cannot be read, the version counts as new. */
+async function writtenAt({ engine }: Run, { secret }: Destination, value: Pick<Present, "version" | "writtenAt">) {
+  if (value.writtenAt !== undefined) return value.writtenAt;
+  return callStore(engine.open, secret, async ({ versions }) => {
+    if (!versions) return undefined;
+    const listed = await versions.list(secret.name).catch(ignoreStoreError);
+    return listed?.find(({ version }) => version === value.version)?.writtenAt ?? engine.clock.now();
+  });
 }

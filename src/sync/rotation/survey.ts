@@ -10,6 +10,7 @@ import { Refusal } from "../../model/errors.ts";
 import { isFault } from "../../model/fault.ts";
 import type { Certificate } from "../../model/material.ts";
 import type { Peers, PlannedSync } from "../../plan/plan.ts";
+import type { Present } from "../../stores/store.ts";
 import type { Clock } from "../../system/clock.ts";
 import { presentedBy } from "../../system/handshake.ts";
 import { decodeInputs } from "../decide/wanted.ts";
@@ -33,7 +34,7 @@ export interface StoredLeaf {
   place: string;
   /** Undefined where it could not be read. */
   path?: Path;
-  writtenAt?: number;
+  value?: Pick<Present, "version" | "writtenAt">;
 }
 
 export interface BundleCopy {
@@ -107,10 +108,10 @@ async function leavesOf(planned: PlannedSync, prefetch: Prefetch, run: Run): Pro
     if (!material) return [found];
     if (isFault(state) || !holdsPart(destination, "leaf")) return [];
     const stored = storedOf(state);
-    const writtenAt = stored.state === "present" ? stored.writtenAt : undefined;
+    const value = stored.state === "present" ? { version: stored.version, writtenAt: stored.writtenAt } : undefined;
     // A sync may publish a CA's own certificate, which then comes first.
     const leaf = leafCandidates(material)[0] ?? material.certificates[0];
-    return leaf ? [{ ...found, writtenAt, path: [leaf, ...buildChain(leaf, pool)] }] : [];
+    return leaf ? [{ ...found, value, path: [leaf, ...buildChain(leaf, pool)] }] : [];
   });
 }
 

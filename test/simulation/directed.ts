@@ -11,7 +11,6 @@ import { settle } from "./schedule.ts";
 import { Simulation } from "./simulation.ts";
 import { catchUps } from "./steps/outsiders.ts";
 import { rollbacks } from "./steps/rollbacks.ts";
-import { watchEvents } from "./steps/triggers.ts";
 import { HOSTS, STORES } from "./world.ts";
 
 const [OLD, RENEWED] = RENEWALS.map(({ formats }) => formats);
@@ -44,7 +43,7 @@ export const DIRECTED = [
 export async function playDirected(world, { script, store }) {
   world.reset(1);
   const simulation = await script(world, store);
-  await settle(simulation, [catchUps(simulation), rollbacks(simulation), watchEvents(simulation)]);
+  await settle(simulation, [catchUps(simulation), rollbacks(simulation)]);
   return simulation.history;
 }
 

@@ -3,23 +3,26 @@ import { partsOf } from "./scenarios/destinations.ts";
 import { labelOf, lacksSwap, SERVICES } from "./world.ts";
 
 /** Every value that certcanon made current, with its `parts` and the state that it `replaced`. */
-export function publicationsOf({ held }) {
+export function publicationsOf(history) {
   const publications = [];
-  for (const [destination, states] of held) {
+  for (const [destination, states] of history.held) {
     const withParts = states.map((state) => ({ ...state, parts: partsOf(destination, state.value) }));
     for (const [index, state] of withParts.entries()) {
       const publication = { ...state, destination, replaced: withParts[index - 1] };
-      if (state.by && !isOtherSyncs(held, publication)) publications.push(publication);
+      if (state.by && !isOtherSyncs(history, publication)) publications.push(publication);
     }
   }
   return publications;
 }
 
 /** Where two syncs own fields of one secret, a write that changes only the other's fields is the other's. */
-function isOtherSyncs(held, { destination, value, replaced }) {
+function isOtherSyncs(history, publication) {
+  const { destination, value, replaced } = publication;
   const changes = (one) => JSON.stringify(partsOf(one, value)) !== JSON.stringify(partsOf(one, replaced.value));
-  const sharers = [...held.keys()].filter((one) => labelOf(one) === labelOf(destination));
-  return !changes(destination) && sharers.some(changes);
+  const sharers = history.scenario.destinations.filter((one) => labelOf(one) === labelOf(destination));
+  if (sharers.length === 1) return false;
+  // One that was raced changes both, and the history cannot tell whose it is.
+  return (!changes(destination) && sharers.some(changes)) || wasRaced(history, publication);
 }
 
 /** What a reader of the destination gets: its values or, in place, those of its accepted versions. */
@@ -77,9 +80,33 @@ export function wasRaced(history, publication) {
     return isLate || look?.fault === "stale" || replaced.step > look?.step;
   }
   const lastLook = callsBefore(history, publication, destination).findLast(
-    (call) => ["AccessSecretVersion", "ListSecretVersions"].includes(call.operation) && !call.isLate,
+    (call) => (destination.store === "gcp" ? call.isByNumber : call.operation === "ListSecretVersions") && !call.isLate,
   );
   return lacksSwap(destination.store) && (isLate || replaced.step > lastLook?.step);
+}
+
+/** The writes that a store cannot make depend on an earlier read: values, or marks, or both. */
+const UNCONDITIONAL = { gcp: ["AddSecretVersion"], azure: ["SetSecret", "UpdateSecret"], vault: ["PatchMetadata"] };
+
+/**
+ * Whether such a write to a secret in place landed after it was given up, or after another process had written since
+ * its writer's last look. The note that would lead a later pass to what it hid may then be gone. A Lease prevents this.
+ */
+export function wasContended(history, destination) {
+  const calls = history.steps.filter(({ store, name }) => store === destination.store && name === destination.name);
+  const sharers = history.scenario.destinations.filter((one) => labelOf(one) === labelOf(destination));
+  // A sync takes up only its own fields of what it hid.
+  if (sharers.length > 1 && lacksSwap(destination.store)) {
+    const writes = history.held
+      .get(destination)
+      .map((state, index, states) => ({ ...state, replaced: states[index - 1] }));
+    if (writes.some((one) => one.by && wasRaced(history, { ...one, destination }))) return true;
+  }
+  return calls.some(({ by, operation, isLate }, index) => {
+    if (!UNCONDITIONAL[destination.store]?.includes(operation)) return false;
+    const lastLook = calls.slice(0, index).findLastIndex((call) => call.by === by && !call.write);
+    return isLate || calls.slice(lastLook + 1, index).some((call) => call.write && call.by !== by);
+  });
 }
 
 /** The schedule, step by step, with what was logged at each. */

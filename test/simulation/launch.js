@@ -12,6 +12,7 @@ const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 /** The cloud SDKs would cost several times as much as all the rest. The stores' own tests run them. */
 const STAND_INS = {
   "@aws-sdk/client-acm": here("runtime/aws-sdk.ts"),
+  "@aws-sdk/client-resource-groups-tagging-api": here("runtime/aws-sdk.ts"),
   "@aws-sdk/client-secrets-manager": here("runtime/aws-sdk.ts"),
   "@azure/keyvault-certificates": here("runtime/azure-certificates-sdk.ts"),
   "@google-cloud/certificate-manager": here("runtime/gcp-certificates-sdk.ts"),
@@ -20,16 +21,17 @@ const STAND_INS = {
   "prom-client": here("runtime/prom-client.ts"),
 };
 
-/** The only two modules of the product that are replaced. Each stand-in says why. */
+/** The only modules of the product that are replaced. Each stand-in says why. */
 const OWN_STAND_INS = {
   [here("../../src/stores/registry.ts")]: here("runtime/store-registry.ts"),
   [here("../../src/daemon/schedule.ts")]: here("runtime/cron.ts"),
+  [here("../../src/stores/file/thread/runner.ts")]: here("runtime/file-thread.ts"),
 };
 
 const replaceOwnModules = {
   name: "stand-ins",
   setup({ onResolve }) {
-    onResolve({ filter: /(registry|schedule)\.ts$/ }, ({ path, resolveDir, importer }) => {
+    onResolve({ filter: /(registry|schedule|runner)\.ts$/ }, ({ path, resolveDir, importer }) => {
       const standIn = OWN_STAND_INS[resolve(resolveDir, path)];
       return standIn && standIn !== importer ? { path: standIn } : undefined;
     });

@@ -4,7 +4,6 @@ import { DIRECTED, playDirected } from "./directed.ts";
 import { traceOf } from "./history.ts";
 import { violationsOf } from "./invariants/invariants.ts";
 import { rememberCryptography } from "./runtime/crypto.ts";
-import { skipThreadPool } from "./runtime/files.ts";
 import { replaceNetwork } from "./runtime/network.ts";
 import { replaceProcessTimers } from "./runtime/time.ts";
 import { FLAWS } from "./sabotage/flaws.ts";
@@ -66,7 +65,6 @@ async function seedThatCatches(world, flaw, saved) {
 
 rememberCryptography();
 replaceNetwork();
-skipThreadPool();
 replaceProcessTimers();
 const { job, ...options } = JSON.parse(process.argv[2]);
 // Node takes an empty event loop during a top-level await for a deadlock, but here it ends every step.

@@ -1,5 +1,4 @@
 // Finds the accepted version of a secret in its store, without the product's code.
-import { gunzipSync } from "node:zlib";
 
 const nameOf = (part) => `certcanon-accepted${part ? `-${part}` : ""}`;
 
@@ -39,7 +38,9 @@ const FINDERS = {
   kubernetes(server, name, part) {
     const companion = server.fields(`${name}.${nameOf(part)}`);
     if (!companion) return undefined;
-    const fields = JSON.parse(gunzipSync(companion.accepted)).map(([field, base64]) => [field, atob(base64)]);
+    const fields = Object.entries(companion)
+      .filter(([key]) => key.startsWith("accepted."))
+      .map(([key, bytes]) => [key.slice("accepted.".length), `${bytes}`]);
     return { version: versionIn(`${companion.mark}`), value: JSON.stringify(Object.fromEntries(fields)) };
   },
 

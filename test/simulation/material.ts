@@ -24,7 +24,7 @@ function setOf(subject, issuer, days) {
 
 const SITE = "shop.example.test";
 /** The last of `RENEWALS` becomes valid this long after a schedule starts. */
-export const VALID_AFTER_MS = DAY / 4;
+export const VALID_AFTER_MS = DAY / 24;
 export const EARLY = 5;
 
 /** A site's certificates, oldest first, each with its value in every format. The issuer changes now and then. */

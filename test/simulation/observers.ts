@@ -10,7 +10,7 @@ function destinations({ held }, world, step) {
     const before = states.at(-1);
     const now = world.stateOf(destination);
     // A file's number also changes when another program's value is archived.
-    const isArchived = destination.store === "file" && step.operation !== "write";
+    const isArchived = destination.store === "file" && destination.isShared;
     if (now.value !== before.value || (now.version !== before.version && !isArchived)) states.push({ ...step, ...now });
   }
 }

@@ -2,12 +2,12 @@
 import { StoreError } from "../../src/model/errors.ts";
 import { runCommand, startDaemon, WEBHOOKS } from "./product.ts";
 import { timeline } from "./runtime/time.ts";
-import { HOSTS, isOnDisk, isWatched, TIMEOUT_SECONDS } from "./world.ts";
+import { HOSTS, isOnDisk, TIMEOUT_SECONDS } from "./world.ts";
 
 export class Replica {
   /** Calls that wait for their turn, each with `release(fault)`. */
   waiting = [];
-  /** Each is `{ store, target, listener, hasEvent }`. */
+  /** Each is `{ events, tell }`, where `events` wait to be told. One on a folder has its `secret` too. */
   watches = new Set();
   daemon;
   /** What the daemon has asked its cron schedule to call. */
@@ -57,6 +57,7 @@ export class Replica {
     const { scenario, world, flaw } = this.#simulation;
     const servers = world.storesOf(this.host);
     const stores = Object.fromEntries(scenario.stores.map((store) => [store, servers[store].config]));
+    if (stores.kubernetes && scenario.watchesKubernetes) stores.kubernetes = { ...stores.kubernetes, watch: true };
     const config = edit({ stores, webhooks: WEBHOOKS, ...scenario.config });
     return JSON.stringify(flaw.config?.(config) ?? config);
   }
@@ -90,6 +91,13 @@ export class Replica {
     });
   }
 
+  /** Gives the function by which a server adds to a stream, or ends it with null. It arrives when the schedule says. */
+  receiveStream(stream) {
+    const events = [];
+    stream.once("close", this.#watch({ events, tell: (chunk) => stream.push(chunk) }));
+    return (chunk) => events.push(chunk);
+  }
+
   /** Takes an entry of the product's, and gives the one that this process uses. */
   storeEntry(entry, { type }) {
     const { scenario, world, flaw } = this.#simulation;
@@ -97,13 +105,8 @@ export class Replica {
     const maxBytes = name === scenario.outbox?.store && scenario.outbox.maxBytes;
     if (maxBytes && !flaw.ignoresSizeLimit) entry.traits.maxBytes = maxBytes;
     const open = async (context) => {
-      // As a daemon's, a file store would start a thread.
-      const adapter = await entry.open({ ...context, isDaemon: context.isDaemon && type !== "file" });
-      const store = type === "file" ? this.#onDisk(name, adapter) : { ...adapter };
-      if (type === "file" || isWatched(name)) {
-        const watch = (target, listener) => this.#watch({ store: name, target, listener });
-        store.changes = { ...store.changes, watch };
-      }
+      const adapter = await entry.open(context);
+      const store = type === "file" ? this.#onDisk(name, adapter) : adapter;
       return flaw.store?.(store, name, world) ?? store;
     };
     return { ...entry, open };
@@ -118,8 +121,10 @@ export class Replica {
           return [key, typeof member === "function" ? this.#inTurn(name, prefix + key, member) : member];
         }),
       );
+    const watch = (target, { onChange }) =>
+      this.#watch({ secret: `${name}:${target.name}`, events: [], tell: () => onChange() });
     // A stamp is made of the files' real times, so it is left out.
-    return { ...inTurn(adapter), changes: {}, close: adapter.close };
+    return { ...inTurn(adapter), changes: { watch }, close: adapter.close };
   }
 
   #inTurn(store, operation, method) {

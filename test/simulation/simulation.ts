@@ -58,6 +58,12 @@ export class Simulation {
     return [...this.replicas, ...this.commands].flatMap(({ waiting }) => waiting);
   }
 
+  get dueWatches() {
+    return this.replicas.flatMap((by) =>
+      [...by.watches].filter(({ events }) => events.length).map((watch) => ({ by, watch })),
+    );
+  }
+
   /** Only one thing happens in a step, so whatever a destination then holds is that step's doing. */
   async step(details, act) {
     const step = { ...details, step: this.history.steps.length + 1, time: timeline.elapsed };
@@ -115,18 +121,26 @@ export class Simulation {
     });
   }
 
-  answer(call, fault = undefined) {
+  async answer(call, fault = undefined) {
     const { label, by, store, name, operation, write, isForLease, deadline } = call;
     if (fault === "late") this.lateCalls.push(call);
+    const isByNumber = /\/versions\/\d+$/.test(call.input?.name);
     const isLate = timeline.elapsed >= deadline;
-    return this.step({ label, by, store, name, operation, write, isForLease, fault, isLate }, () =>
+    const earlierTimers = new Set(operation?.startsWith("watch ") ? timeline.timers : []);
+    await this.step({ label, by, store, name, operation, write, isForLease, isByNumber, fault, isLate }, () =>
       call.release(fault),
     );
+    if (!operation?.startsWith("watch ") || fault || isLate) return;
+    for (const timer of timeline.timers) timer.isForWatch ||= !earlierTimers.has(timer) && !timer.isPause;
+  }
+
+  reportChange({ by, watch }) {
+    return this.step({ label: "a watch reports a change", by }, () => watch.tell(watch.events.shift()));
   }
 
   landLateCall() {
-    const { label, by, land } = this.lateCalls.shift();
-    return this.step({ label: `${label} lands`, by, write: true, isLate: true }, land);
+    const { label, by, land, store, name, operation } = this.lateCalls.shift();
+    return this.step({ label: `${label} lands`, by, store, name, operation, write: true, isLate: true }, land);
   }
 
   /** Lets time go by, and fires the timers that fall due. */
@@ -139,10 +153,14 @@ export class Simulation {
   /** For a good while, answers each call at once and truly. */
   async runQuietly(ms = QUIET_MS) {
     const end = timeline.elapsed + ms;
-    while (this.waiting.length || timeline.timers[0]?.due <= end) {
+    for (;;) {
+      // Renewing each watch twice a minute would take most of a schedule's steps.
+      timeline.postpone(({ isForWatch, due }) => isForWatch && due <= end, ms);
       const [call] = this.waiting;
       if (call) await this.answer(call);
-      else await this.fireTimer();
+      else if (this.dueWatches.length) await this.reportChange(this.dueWatches[0]);
+      else if (timeline.timers[0]?.due <= end) await this.fireTimer();
+      else break;
     }
     timeline.elapsed = end;
   }
@@ -154,10 +172,9 @@ export class Simulation {
   }
 
   /** Something that is not certcanon changes a store. */
-  outsider({ label, act, isSeenBy = undefined, isFix = false }) {
+  outsider({ label, act, isFix = false }) {
     return this.step({ label, write: true, isFix }, () => {
       act();
-      for (const watch of this.replicas.flatMap(({ watches }) => [...watches])) watch.hasEvent ||= isSeenBy?.(watch);
       const changes = sourcesOf(this.scenario).flatMap((source) => source.takeChanges());
       for (const { secret, host } of changes) this.#noteChange(secret, host);
     });
@@ -167,7 +184,8 @@ export class Simulation {
     const replica = this.replicas[HOSTS.indexOf(host)];
     replica?.note("changes", secret);
     for (const watch of replica?.watches ?? []) {
-      if (labelOf({ store: watch.store, name: watch.target.name }) === labelOf(secret)) watch.hasEvent = true;
+      // Changes to a folder that come close together are one event.
+      if (watch.secret === labelOf(secret)) watch.events = ["changed"];
     }
   }
 }

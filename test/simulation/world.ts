@@ -27,7 +27,8 @@ export const holdsFields = (store) => store === "vault" || isKubernetes(store);
 export const lacksSwap = (store) => store === "gcp" || store === "azure";
 export const canBeStale = (store) => store === "aws" || SERVICES.includes(store) || lacksSwap(store);
 export const isOnDisk = (store) => store === "file" || store === "drops";
-export const isWatched = (store) => isOnDisk(store) || isKubernetes(store);
+export const isWatched = ({ source: { store }, watchesKubernetes }) =>
+  isOnDisk(store) || (store === "kubernetes" && watchesKubernetes);
 export const labelOf = ({ store, name }) => `${store}:${name}`;
 
 /** The replicas share every store but `drops`, a folder of which each host has its own copy. */
@@ -89,7 +90,6 @@ export async function startWorld() {
     },
 
     reset(seed) {
-      timeline.reset(seed);
       forgetDaemons();
       // Key Vault orders versions by whole seconds, and no two share one here.
       let second = 0;
@@ -98,6 +98,7 @@ export async function startWorld() {
         return second;
       };
       for (const store of [...Object.values(stores), ...Object.values(drops)]) store.reset();
+      timeline.reset(seed);
     },
   };
 }

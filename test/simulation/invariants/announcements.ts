@@ -11,7 +11,7 @@ function newsOf(history) {
     const states = acceptedOf(history, destination);
     // The first state is what was there at the start, or what the first pass in place found.
     return states
-      .filter((state, index) => index > 0 && state.by)
+      .filter((state, index) => index > 0 && state.by && state.value)
       .filter((state) => textOf(destination, state) !== textOf(destination, states[states.indexOf(state) - 1]))
       .map((state) => ({ ...state, destination }));
   });
@@ -53,7 +53,7 @@ export const ANNOUNCEMENTS = {
 
   "no version is announced that was never current": (history) =>
     history.notices
-      .filter(({ data }) => data.event === "written")
+
       .filter((notice) => !statesNamedBy(history, notice).length)
       .map(({ step, data }) => `step ${step}, ${data.msg}`),
 

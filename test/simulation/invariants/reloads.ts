@@ -20,11 +20,15 @@ export const RELOADS = {
     // While a store is listed again, any other pass may take the sync along.
     const isListed = scenario.hasNamespaces || scenario.config.syncs[0].name.includes("{");
     const passes = lines.filter(({ event, trigger }) => event === "pass" && (isListed || trigger === "reload"));
-    return changesOf(history)
-      .filter(({ by }) => survivorsOf(history).includes(by))
-      .filter(
-        ({ by, step }) => !passes.some((pass) => pass.by === by && pass.step > step && pass.step <= faultlessFrom),
-      )
-      .map(({ step }) => `step ${step}`);
+    return (
+      changesOf(history)
+        .filter(({ by }) => survivorsOf(history).includes(by))
+        // A shard may have none of the syncs.
+        .filter(({ by }) => history.results.some((result) => result.by === by))
+        .filter(
+          ({ by, step }) => !passes.some((pass) => pass.by === by && pass.step > step && pass.step <= faultlessFrom),
+        )
+        .map(({ step }) => `step ${step}`)
+    );
   },
 };

@@ -25,7 +25,7 @@ export const TRIGGERS = {
   "each replica reads a watched source after its last change": (history) => {
     const { source, isSharded } = history.scenario;
     // A shard reads only the sources of its own syncs.
-    if (!isWatched(source.store) || (isSharded && sourcesOf(history.scenario).length > 1)) return [];
+    if (!isWatched(history.scenario) || (isSharded && sourcesOf(history.scenario).length > 1)) return [];
     const calls = history.steps
       .slice(0, history.faultlessFrom)
       .filter(({ name, write }) => name === source.name && !write);

@@ -1,5 +1,5 @@
 // What destinations hold.
-import { at, publicationsOf, wasRaced } from "../history.ts";
+import { at, publicationsOf, wasContended, wasRaced } from "../history.ts";
 import { partsOf } from "../scenarios/destinations.ts";
 import { sourceOf } from "../scenarios/source.ts";
 import { labelOf } from "../world.ts";
@@ -15,11 +15,13 @@ export const VALUES = {
       .filter(({ parts }) => !parts.every(history.scenario.isCanonical))
       .map(at),
 
-  "one pass without faults stores the newest good material": ({ scenario, settled }) => {
+  "one pass without faults stores the newest good material": (history) => {
+    const { scenario, settled } = history;
     const isNewest = (part, one) =>
       scenario.isCanonical(part) && scenario.includes(part, sourceOf(scenario, one).markFor());
     return scenario.destinations
       .filter((one) => !partsOf(one, settled.get(one)).every((part) => isNewest(part, one)))
+      .filter((one) => !(one.inPlace && wasContended(history, one)))
       .map(labelOf);
   },
 

@@ -3,9 +3,10 @@ import { EventEmitter, once } from "node:events";
 import http from "node:http";
 import https from "node:https";
 import { syncBuiltinESMExports } from "node:module";
-import { duplexPair, Readable } from "node:stream";
+import { addAbortSignal, duplexPair, Readable } from "node:stream";
 import consumers from "node:stream/consumers";
 import { grpc } from "google-gax";
+import { timeline } from "./time.ts";
 
 /** By port: an HTTP server, or a gRPC server's `{ service, handlers }`. */
 const servers = [undefined];
@@ -58,31 +59,45 @@ export async function requestToDaemon(port, options, json = undefined) {
   return { status: response.statusCode, body: await consumers.text(response) };
 }
 
-/** Gives `{ statusCode, headers, bytes }`, or fails as a connection does that the server cuts. */
+/**
+ * Gives `{ statusCode, headers }` with `bytes` or, where the server writes bit by bit, a `stream`. It fails as a
+ * connection does that the server cuts.
+ */
 export function exchange(url, method, headers, body = "") {
   const { port, pathname, search } = new URL(url);
   return new Promise((resolve, reject) => {
     let head = {};
-    const response = {
+    let send = null;
+    const response = Object.assign(new EventEmitter(), {
       writeHead(statusCode, headers) {
         head = { statusCode, headers };
       },
-      end: (sent = "") => resolve({ ...head, bytes: Buffer.from(sent) }),
+      write(text) {
+        if (!send) {
+          const stream = new Readable({ read() {} }).once("close", () => response.emit("close"));
+          send = timeline.actor.receiveStream(stream);
+          resolve({ ...head, stream });
+        }
+        if (text) send(text);
+      },
+      end: (sent = "") => (send ? send(null) : resolve({ ...head, bytes: Buffer.from(sent) })),
       destroy: () => reject(Object.assign(new Error("socket hang up"), { code: "ECONNRESET" })),
-    };
+    });
     serverAt(port).emit("request", { method, url: pathname + search, headers, bytes: Buffer.from(body) }, response);
   });
 }
 
-/** As much of `http.request` as the product uses. Its callers listen for their own aborts. */
-function request(url, { method = "GET", headers }, onResponse) {
+/** As much of `http.request` as the product uses. Until the reply begins, its callers listen for their own aborts. */
+function request(url, { method = "GET", headers, signal }, onResponse) {
   const sent = new EventEmitter();
+  function respond({ bytes, stream, ...head }) {
+    const reply = stream ?? Readable.from([bytes], { objectMode: false });
+    if (stream && signal) addAbortSignal(signal, stream).on("error", () => {});
+    onResponse(Object.assign(reply, head));
+  }
   sent.end = (body) =>
     exchange(url, method, headers, body)
-      .then(
-        ({ bytes, ...head }) => onResponse(Object.assign(Readable.from([bytes], { objectMode: false }), head)),
-        (error) => sent.emit("error", error),
-      )
+      .then(respond, (error) => sent.emit("error", error))
       .finally(() => sent.emit("close"));
   return sent;
 }

@@ -34,6 +34,11 @@ class Timeline {
     this.timers = this.timers.filter((timer) => !isChosen(timer));
   }
 
+  postpone(isChosen, ms) {
+    for (const timer of this.timers.filter(isChosen)) timer.due += ms;
+    this.timers.sort((a, b) => a.due - b.due);
+  }
+
   now = () => START + Math.floor(this.elapsed);
 
   sleep(ms, signal = undefined) {

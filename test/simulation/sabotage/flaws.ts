@@ -171,7 +171,7 @@ export const FLAWS = {
   },
   "a watch that tells nobody": {
     store: (store) => without(store, "watch"),
-    suits: ({ source }) => isWatched(source.store),
+    suits: isWatched,
     breaks: "each replica reads a watched source after its last change",
   },
   "an old source that passes for its current version": {

@@ -16,15 +16,16 @@ const [asCanonical, ...RE_EXPORT_STYLES] = STYLES;
 /** The leaf from before the first renewal. Only `--force` gets it accepted. */
 export const FORCED = -1;
 
-/** For each text of sound material, in any style: its age, and whether it is canonical. */
+/** For each format and text of sound material, in any style: its age, and whether it is canonical. */
 const KNOWN = new Map();
 for (const [age, { formats }] of [[FORCED, BAD_SETS.older], ...RENEWALS.entries(), ...BUNDLES.entries()]) {
-  for (const text of [formats.combined, formats.fullchain, formats.private_key, formats.bundle].filter(Boolean)) {
-    for (const style of STYLES) KNOWN.set(style(text), { age, isCanonical: style === asCanonical });
+  for (const [format, text] of Object.entries(formats)) {
+    for (const style of STYLES) KNOWN.set(format + style(text), { age, isCanonical: style === asCanonical });
   }
 }
 
-const ageOfPart = ({ text }) => KNOWN.get(text)?.age;
+const factsOf = ({ format, text }) => KNOWN.get(format + text);
+const ageOfPart = (part) => factsOf(part)?.age;
 
 /** Undefined unless all of our parts of the value belong to one renewal or bundle. */
 export function ageOf(destination, value) {
@@ -32,12 +33,12 @@ export function ageOf(destination, value) {
   return others.every((age) => age === first) ? first : undefined;
 }
 
-export const isCanonicalPart = ({ text }) => KNOWN.get(text)?.isCanonical === true;
+export const isCanonicalPart = (part) => factsOf(part)?.isCanonical === true;
 
 /** Bytes that were adopted are published again, so the invariants in place judge whether a part is canonical. */
 const JUDGE = {
   leaves: RENEWALS,
-  isCanonical: (part) => KNOWN.has(part.text),
+  isCanonical: (part) => Boolean(factsOf(part)),
   goesBack: (part, before) => ageOfPart(part) < ageOfPart(before),
   includes: (part, mark) => ageOfPart(part) >= mark,
   renewalsOf: (part) => [ageOfPart(part)],

@@ -14,18 +14,8 @@ export function everyNamespace(random, world) {
   cluster.namespaces.clear();
 
   for (const namespace of NAMESPACES) {
-    const isSeenBy = ({ store, target }) =>
-      store === "cluster" && (target.namespaces || target.name.startsWith(`${namespace}/`));
-    const comes = {
-      label: `namespace ${namespace} is created`,
-      act: () => cluster.namespaces.add(namespace),
-      isSeenBy,
-    };
-    const goes = {
-      label: `namespace ${namespace} is deleted`,
-      act: () => cluster.deleteNamespace(namespace),
-      isSeenBy,
-    };
+    const comes = { label: `namespace ${namespace} is created`, act: () => cluster.addNamespace(namespace) };
+    const goes = { label: `namespace ${namespace} is deleted`, act: () => cluster.deleteNamespace(namespace) };
     const life = random.pick([[], [comes], [goes, comes]]);
     if (life[0] !== comes) comes.act();
     let place = 0;

@@ -16,7 +16,7 @@ import { rotationByJob, rotationWithOverlap } from "./rotations.ts";
  *   config        the keys of a config file, without `stores`
  *   source        a `Source`
  *   destinations  as `destinationOf` makes them
- *   events        what outsiders do, in order, each `{ label, act }`, with `isSeenBy(watch)` if not to the source.
+ *   events        what outsiders do, in order, each `{ label, act }`.
  *                 One may wait for `isReady(simulation)`, and have `take(simulation)` in place of `act`
  *   isCanonical(part)        whether a part (see `partsOf`) holds delivered material in its canonical form
  *   goesBack(part, before)   whether it lacks something newer that the part before it had
@@ -56,8 +56,8 @@ const LEASE_RATE = 0.2;
 export function scenarioOf(random, world, only = undefined) {
   const { build } = random.weighted(SCENARIOS);
   if (only && !only.test(build.name)) return undefined;
-  const scenario = { ...build(random, world), name: build.name };
-  if (random.chance(LEASE_RATE) || (scenario.isSharded && scenario.outbox)) {
+  const scenario = { ...build(random, world), name: build.name, watchesKubernetes: random.chance(0.6) };
+  if (random.chance(LEASE_RATE)) {
     const { endpoint } = world.servers.kubernetes.config;
     scenario.config.lock = { type: "kubernetes", endpoint, leaseSeconds: 3 };
   }

@@ -7,7 +7,7 @@ const EDITS = {
   "is as it was": (config) => config,
   "changes its syncs": (config) => ({
     ...config,
-    syncs: config.syncs.map((sync) => ({ ...sync, allow: ["different_names"] })),
+    syncs: config.syncs.map((sync) => ({ ...sync, warnBefore: "1d" })),
   }),
   "changes its stores": (config) => {
     const changed = ([name, store]) => [

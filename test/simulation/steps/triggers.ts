@@ -16,7 +16,7 @@ function pickReplica({ random, replicas }) {
 export function passes(simulation) {
   const { history, scenario } = simulation;
   // A watch starts a run by itself, so one pass is enough for a race.
-  const perChange = isWatched(scenario.source.store) ? 1 : 2;
+  const perChange = isWatched(scenario) ? 1 : 2;
   const takenAt = [];
   function left() {
     const change = history.changes.at(-1);
@@ -54,24 +54,10 @@ export function webhooks(simulation) {
   };
 }
 
-/** A watch tells of a change, some time after it. Changes that come close together are one event. */
+/** A watch reports a change, some time after it. */
 export function watchEvents(simulation) {
-  const due = () =>
-    simulation.replicas.flatMap((by) =>
-      [...by.watches].filter(({ hasEvent }) => hasEvent).map((watch) => ({ by, watch })),
-    );
-  function take() {
-    const { by, watch } = simulation.random.pick(due());
-    watch.hasEvent = false;
-    return simulation.step({ label: "a watch tells of a change", by }, () => {
-      watch.listener.onChange();
-    });
-  }
   return {
-    weight: () => (due().length ? 0.3 : 0),
-    take,
-    async finish() {
-      while (due().length) await take();
-    },
+    weight: () => (simulation.dueWatches.length ? 0.3 : 0),
+    take: () => simulation.reportChange(simulation.random.pick(simulation.dueWatches)),
   };
 }

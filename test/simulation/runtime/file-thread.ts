@@ -1,0 +1,6 @@
+// Stands in for the file store's thread, which would work outside the schedule's steps. No schedule loses power.
+import { localRunner } from "../../../src/stores/file/local-runner.ts";
+
+export function ThreadRunner(options) {
+  return localRunner(options, async () => {});
+}

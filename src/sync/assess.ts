@@ -18,6 +18,7 @@ import { type DestinationInput, storedOf } from "./destinations/driver.ts";
 import { materialId } from "./destinations/identity.ts";
 import type { Run } from "./engine.ts";
 import { decideInPlace } from "./in-place/decide.ts";
+import { isUndoUnderWay } from "./in-place/delivery.ts";
 import { withFirstAccepted } from "./in-place/first-mark.ts";
 import { completeSources, storedValuesOf } from "./issuers/complete.ts";
 import { checkLeaves, refuseRevoked, revocationWarnings } from "./issuers/revocation.ts";
@@ -175,8 +176,10 @@ async function decideAll(run: Run, observation: Observation, situation: Situatio
 
 function situationOf({ engine, planned, options }: Run, observation: Observation, wanted: Wanted | Fault): Situation {
   const { sync } = planned;
-  const { force, rollback } = options;
+  const { rollback } = options;
   const { destinations, passwords } = observation;
+  // An undo that is under way could land after a forced write. So it is finished first, and the next round forces.
+  const force = options.force && !destinations.some(({ state }) => !isFault(state) && isUndoUnderWay(state));
   const id = !isFault(wanted) && destinations.some(forcedIn) ? materialId(wanted.canonical) : undefined;
   const wasForced = id !== undefined && !rollback && destinations.some((input) => forcedIn(input) === id);
   const replaced = isFault(wanted) ? 0 : (wanted.overlap?.replaced ?? 0);

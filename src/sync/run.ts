@@ -24,7 +24,8 @@ export function observeFor({ engine, planned, options }: Run, states?: WriteStat
   // What a prefetch gives may be stale, so it serves only the first look.
   const prefetch = states ? undefined : options.prefetch;
   const skipSources = Boolean(rollback);
-  return observe(planned, engine.open, { prefetch, pending, force, skipSources, faults: states?.faults() });
+  const soFar = { faults: states?.faults(), unmarked: states?.unmarked() };
+  return observe(planned, engine.open, { prefetch, pending, force, skipSources, ...soFar });
 }
 
 /** One run of one sync: observe, decide, confirm that the observation is fresh, write, and repeat until nothing is left. */
@@ -66,7 +67,11 @@ export async function runSync(run: Run, first?: Observation): Promise<RunResult>
 async function decideOn(run: Run, observation: Observation, states: WriteStates, earlier?: Assessment) {
   let wanted = await wantedIn(run, observation);
   // A source that breaks while a split set is half written must not leave it so. The set is finished as it was begun.
-  if (earlier && isFault(wanted) && states.hasSentParts()) wanted = earlier.wanted;
+  // So too when a part cannot be read, since a stale source would then make the other parts look right as they are.
+  const hasUnreadPart = observation.destinations.some(
+    ({ destination, state }) => isPartOfSet(destination) && isFault(state),
+  );
+  if (earlier && (isFault(wanted) || hasUnreadPart) && states.hasSentParts()) wanted = earlier.wanted;
   const assessment = await assess(run, observation, wanted);
   const { destinations } = assessment.observation;
   states.confirmFrom(destinations, run);
@@ -104,7 +109,7 @@ function needsAnotherLook({ options }: Run, write: Write, states: WriteStates): 
   if (states.faultOf(destination)) return false;
   if (isPartOfSet(destination) && !write.isSilent) return true;
   if (!marking) return false;
-  const isRepairBeforeForce = Boolean(options.force && marking.after.delivery && !marking.before && !write.isSilent);
+  const isRepairBeforeForce = Boolean(options.force && marking.after.delivery && !write.isSilent);
   const mayHaveHidden = !destination.secret.store.traits.hasCompareAndSwap && !write.isStored;
   return marking.after.note.delivery === "pending" || isRepairBeforeForce || mayHaveHidden;
 }

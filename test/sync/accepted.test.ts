@@ -1,4 +1,5 @@
 // A job writes a secret that is kept in place, on each store.
+import { rmSync } from "node:fs";
 import { afterAll, afterEach, describe, expect, test, vi } from "vitest";
 import { formatNote, parseNote } from "../../src/sync/in-place/note.ts";
 import { fakeAws } from "../support/fakes/aws.ts";
@@ -154,6 +155,76 @@ describe.each(["gcp", "azure"])("without compare-and-swap, on %s", (type) => {
     expect([...raced.summary, ...(await shop.pass()).summary].filter((one) => one === "rotated")).toHaveLength(1);
     expect(shop.value()).toBe(combined(renewal));
   });
+
+  test("so is one that the very first repair hid, when we die before the mark", async () => {
+    const server = servers[type];
+    const name = `shop${count++}`;
+    const to = [{ secret: `cloud:${name}`, format: "combined", allowRaces: true }];
+    const shop = project({ from: `cloud:${name}`, to }, {}, { cloud: server.config });
+    server.put(name, original);
+    beforeNextValue(server, () => {
+      server.put(name, reexport(renewal));
+      server.before = ({ write }) => (write ? "deny" : undefined);
+    });
+    await shop.sync();
+    expect(server.current(name)).toBe(combined(current));
+    server.heal();
+    await shop.sync();
+    expect(server.current(name)).toBe(combined(renewal));
+  });
+
+  test("an undo that lands after another replica has accepted a newer bundle is itself undone", async () => {
+    const cas = ["A", "B", "C", "D"].map((subject) => authority(subject));
+    const shop = await adopted(type, bundleFormat(...cas.slice(0, 3)), { kind: "bundle", format: "bundle" });
+    beforeNextValue(shop.server, () => shop.job(bundleFormat(...cas)));
+    await shop.job(ERROR_PAGE);
+    await shop.pass();
+    expect(shop.value()).toBe(bundleFormat(...cas));
+  });
+});
+
+/** Runs `action` once, while the next write of a value is on its way. */
+function beforeNextValue(server, action) {
+  server.before = async ({ operation, name }) => {
+    const isValue = /^(PutSecretValue|AddSecretVersion|SetSecret|WriteSecret|update secrets)$/.test(operation);
+    if (!isValue || name.includes("certcanon-accepted")) return;
+    server.before = undefined;
+    await action();
+  };
+}
+
+describe.each(Object.keys(servers))("a race on %s", (type) => {
+  test("an undo that is on its way does not replace what an operator forces", async () => {
+    const shop = await adopted(type);
+    let forced = {};
+    beforeNextValue(shop.server, async () => {
+      forced = await shop.pass("--only", "shop", "--force");
+    });
+    await shop.job(combined(older));
+    expect(forced.status).toBe(0);
+    await shop.pass();
+    expect(shop.value()).toBe(combined(older));
+  });
+
+  test("an early renewal is kept, though it came while the one before it was being written", async () => {
+    const shop = await adopted(type);
+    beforeNextValue(shop.server, () => shop.put(combined(early)));
+    await shop.job(reexport(renewal));
+    skip(3 * DAY);
+    await shop.pass();
+    expect(shop.value()).toBe(combined(early));
+  });
+});
+
+test("the hold of a file that was deleted still keeps the certificate out", async () => {
+  const shop = project({ from: "drops:shop.pem", to: [{ secret: "store:shop", format: "combined" }] });
+  for (const leaf of [current, renewal]) {
+    shop.put({ "drops/shop.pem": combined(leaf) });
+    await shop.writes();
+  }
+  expect((await shop.run("rollback", "--only", "shop")).status).toBe(0);
+  rmSync(shop.path("store/shop"));
+  await shop.refuses("rolled_back");
 });
 
 describe.each(Object.keys(servers))("a run on %s that is cut off", (type) => {

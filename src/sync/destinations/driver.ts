@@ -32,6 +32,8 @@ export interface Mark {
   delivery?: Present;
   /** A delivery that our last write hid. */
   hidden?: Present;
+  /** The current version is this run's own write, which landed after another process had accepted something else. */
+  isCurrentOutdated?: boolean;
 }
 
 export type Hold = { state: "none" } | { state: "held"; ids: string[] } | { state: "unknown"; fault: Fault };

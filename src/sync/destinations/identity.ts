@@ -1,7 +1,6 @@
 // Short names for what material means. Configs and stores keep them, so they never change: see docs/contributing/canonical-form.md.
 import type { Bundle, Canonical, CertificateSet, SigningRequest } from "../../canon/canonical.ts";
 import { type Destination, holdsPart } from "../../config/sync.ts";
-import type { Content } from "../../model/fields.ts";
 import { sha256 } from "../../model/text.ts";
 
 type Identified = Pick<CertificateSet, "kind" | "leaf"> | Bundle | SigningRequest;
@@ -39,9 +38,6 @@ export function heldIds(hold: string): string[] {
 /** Tells one sync's accepted mark from those of the other syncs of its secret. */
 export const markPartOf = ({ slots }: Destination): string =>
   digest("certcanon part 1", slots.map(({ field = "" }) => field).sort()).slice(0, 8);
-
-/** Recognises a write of ours among a secret's versions. Such stores keep bytes, and no fields. */
-export const contentDigestOf = (content: Content): string => sha256(content as Buffer).slice(0, 8);
 
 function mainHashesOf(canonical: Identified): string[] {
   switch (canonical.kind) {

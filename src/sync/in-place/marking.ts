@@ -12,7 +12,9 @@ export function markingOf({ force, isRollback = false }: Situation, state: InPla
   const forced = force || isRollback ? { id, isRollback } : mark.note.forced;
   const note = noteAfterAccepting(mark.note, id, forced?.id === id && forced.isRollback);
   const after = mark.hidden ? keeping(note, mark.hidden, "pending") : { note };
-  if (isStored || !mark.accepted) return { mark, after };
+  if (!mark.accepted) return { mark, after };
+  // An operator's note comes first even where only the mark moves: it stops a replica that was about to undo this.
+  if (isStored) return { mark, before: force ? { note: { ...mark.note, forced } } : undefined, after };
 
   // Should a job write again before our version is marked, the delivery that passed is still found.
   const isDelivered = !isRollback && !isAcceptedCurrent(state);
@@ -48,7 +50,13 @@ export function markingOfUndo(state: InPlace, verdict: DeliveryState | "denied")
     const after = mark.hidden ? keeping(note, mark.hidden, "pending") : keeping(note, waiting.version, verdict);
     return isMarkedSo(state, after) ? undefined : { mark, after };
   }
-  if (note.delivery === "pending" && mark.delivery && mark.delivery.version !== snapshot.version) {
+  // The mark keeps one delivery. One that has passed comes before a refused one, but an early one is the job's last word.
+  if (
+    verdict === "refused" &&
+    note.delivery === "pending" &&
+    mark.delivery &&
+    mark.delivery.version !== snapshot.version
+  ) {
     return { mark, after: keeping(note, mark.delivery.version, "pending") };
   }
   return { mark, before: keeping(note, snapshot, verdict), after: keeping(note, snapshot.version, verdict) };

@@ -1,8 +1,8 @@
 import { callStore, type OpenStore } from "../../stores/pool.ts";
 import type { AcceptedMark, Present, Store, WriteResult } from "../../stores/store.ts";
 import type { MarkContent, Marking, Write } from "../decide/decision.ts";
-import { contentDigestOf } from "../destinations/identity.ts";
 import { acceptedMarksOf } from "../read/marks.ts";
+import { writingOf } from "./delivery.ts";
 import { keeping } from "./marking.ts";
 import { formatNote } from "./note.ts";
 
@@ -11,22 +11,32 @@ export type MarkedResult = WriteResult & { isUnmarked?: boolean };
 
 const CONFLICT = { outcome: "conflict" } as const;
 
-/** Writes a secret in place, unless it has the right bytes already, and moves the accepted mark to that version. */
-export function writeInPlace(write: Write, marking: Marking, open: OpenStore): Promise<MarkedResult> {
+/** Writes a secret in place, unless it has the right bytes already and not `writesAnew`, and moves the accepted mark to that version. */
+export function writeInPlace(
+  write: Write,
+  marking: Marking,
+  open: OpenStore,
+  writesAnew = false,
+): Promise<MarkedResult> {
   const { destination, request, isStored } = write;
   const { secret } = destination;
   const current = request.base as Present;
 
   return callStore(open, secret, async (store): Promise<MarkedResult> => {
     const marker = new Marker(store, secret.name, marking);
-    if (isStored) {
+    const isMarkOnly = isStored && !writesAnew;
+    const { hasCompareAndSwap } = secret.store.traits;
+    // Bytes that are there already need no new version if another process has marked them meanwhile.
+    const before = isMarkOnly || (hasCompareAndSwap && !isStored) ? marking.before : announcing(write, marking);
+    // That note needs a mark to go on. With none yet, the same material in its present bytes is accepted for the while.
+    const isFirstRepair = !hasCompareAndSwap && write.change.reason === "reformatted";
+    const accepted = marking.mark.accepted ?? (isFirstRepair ? current : undefined);
+    if (accepted && before && !(await marker.mark(accepted, before))) return CONFLICT;
+    if (isMarkOnly) {
       const isMarked = await marker.mark(current, marking.after);
       return isMarked ? { outcome: "written", version: current.version } : CONFLICT;
     }
 
-    const { accepted } = marking.mark;
-    const before = secret.store.traits.hasCompareAndSwap ? marking.before : announcing(write, marking);
-    if (accepted && before && !(await marker.mark(accepted, before))) return CONFLICT;
     const result = await store.write(secret.name, request);
     if (result.outcome !== "written") return result;
 
@@ -41,10 +51,9 @@ export function writeInPlace(write: Write, marking: Marking, open: OpenStore): P
 }
 
 /** Without compare-and-swap our write can hide a job's. After a kill, this note shows the next pass where to look. */
-function announcing({ request }: Write, { mark, before }: Marking): MarkContent {
+function announcing(write: Write, { mark, before }: Marking): MarkContent {
   const { note, delivery } = before ?? { note: mark.note, delivery: mark.record?.delivery };
-  const writing = { digest: contentDigestOf(request.content), base: (request.base as Present).version };
-  return { note: { ...note, writing }, delivery };
+  return { note: { ...note, writing: writingOf(write) }, delivery };
 }
 
 async function readNewest({ versions }: Store, name: string, among: string[] = []): Promise<Present | undefined> {

@@ -5,9 +5,10 @@ import type { SourceFile } from "../../model/material.ts";
 import type { PlannedSync } from "../../plan/plan.ts";
 import type { OpenStore } from "../../stores/pool.ts";
 import type { Present } from "../../stores/store.ts";
+import type { Write } from "../decide/decision.ts";
 import type { DestinationInput, DestinationState } from "../destinations/driver.ts";
 import { whyUnnameable } from "../destinations/store-limits.ts";
-import { deliveryOf, isAcceptedCurrent } from "../in-place/delivery.ts";
+import { isAcceptedCurrent, replacementOf } from "../in-place/delivery.ts";
 import { readAccepted, readMark } from "./marks.ts";
 import { Reader, type ReaderOptions } from "./reader.ts";
 
@@ -32,6 +33,8 @@ export interface Observation {
 export interface ObserveOptions extends ReaderOptions {
   /** Destinations that already failed in this run, and are not asked again. */
   faults?: ReadonlyMap<Destination, Fault>;
+  /** The writes in place that this run has sent, and could not mark. */
+  unmarked?: Write[];
   skipSources?: boolean;
   /** In place, the delivery that was last refused is the source again. */
   force?: boolean;
@@ -63,7 +66,7 @@ export async function observe(planned: Observed, open: OpenStore, options: Obser
     readSources(planned, reader, replacementsOf(inPlace, choose), options).catch(toFault);
 
   const [sources, ...passwords] = await Promise.all([
-    sourcesWith(deliveryOf),
+    sourcesWith(replacementOf),
     ...sync.passwords.map(async (reference) => {
       const password = await reader.secret(reference).catch(toFault);
       return password ?? refused("bad_password", `${label(reference)} is not set.`);
@@ -96,7 +99,7 @@ async function readDestination(
   { sync, sharers }: Observed,
   destination: Destination,
   reader: Reader,
-  { force, skipSources }: ObserveOptions,
+  { force, skipSources, unmarked }: ObserveOptions,
 ): Promise<DestinationState | Fault> {
   const { secret, password } = destination;
   // With sources, `wantedIn` completes it from their certificates.
@@ -104,7 +107,8 @@ async function readDestination(
   const state: DestinationState = { sync, destination, snapshot };
   if (snapshot.state === "present" && isKeptInPlace(sync, destination)) {
     const isShared = Boolean(sharers?.has(destination));
-    state.mark = await readMark(destination, snapshot, { isShared, force }, reader.open);
+    const ownWrite = unmarked?.find((write) => write.destination === destination);
+    state.mark = await readMark(destination, snapshot, { isShared, force, ownWrite }, reader.open);
   }
   if (!password) return state;
   const text = await reader.secret(password);

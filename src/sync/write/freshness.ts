@@ -8,7 +8,7 @@ import { callStore, type OpenStore } from "../../stores/pool.ts";
 import type { Write } from "../decide/decision.ts";
 import { contentOf, type DestinationState } from "../destinations/driver.ts";
 import type { Run } from "../engine.ts";
-import { deliveryOf } from "../in-place/delivery.ts";
+import { replacementOf } from "../in-place/delivery.ts";
 import { type Observation, sourceFilesOf } from "../read/observe.ts";
 import type { WriteStates } from "./state.ts";
 
@@ -62,7 +62,7 @@ function isUnchanged({ destination: { secret }, snapshot }: DestinationState, op
 /** A file that is repaired in place is read twice, the second time once it has settled. Both must show the same. */
 export function isConsistent(observation: Observation): boolean {
   return observation.destinations.every(({ destination: { secret }, state }) => {
-    if (!secret.store.traits.hasFolders || isFault(state) || !state.mark || deliveryOf(state)) return true;
+    if (!secret.store.traits.hasFolders || isFault(state) || !state.mark || replacementOf(state)) return true;
     const secretName = label(secret);
     const asSource = sourceFilesOf(observation).files.find(({ name }) => name === secretName);
     const content = contentOf(state);

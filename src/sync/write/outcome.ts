@@ -51,7 +51,7 @@ export function resultOf(run: Run, assessments: Assessment[], states: WriteState
     sourceVersions: sourceVersionsOf(last, states),
     rotation: kept.length ? kept : undefined,
     recheckAt: rechecks.length ? Math.min(...rechecks) : undefined,
-    idleUntil: wasIdle ? Math.min(nextDeadline(last), ...rechecks) : undefined,
+    idleUntil: wasIdle ? Math.min(nextDeadline(last), last.dueAt ?? Infinity, ...rechecks) : undefined,
   };
 }
 

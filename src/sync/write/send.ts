@@ -77,7 +77,7 @@ async function send(run: Run, write: Write, states: WriteStates): Promise<boolea
   run.options.prefetch?.forget(secret);
   const isMarkStuck = state.status === "conflict" && state.count >= MOST_MARK_CONFLICTS;
   const sending = marking
-    ? writeInPlace(isMarkStuck ? { ...write, isStored: false } : write, marking, open)
+    ? writeInPlace(write, marking, open, isMarkStuck)
     : callStore(open, secret, (store) => store.write(secret.name, request));
   const reply = await sending.catch(toFault);
   states.noteReply(write, reply, run);

@@ -31,6 +31,8 @@ export interface Progress {
   made: MadeWrite[];
   /** The latest decision that asked for a write. */
   wanted?: Decision;
+  /** In place: the last write that landed, or may have, and that the mark was not moved to. */
+  unmarked?: Write;
   /** It was found to have the source's leaf already: an earlier run may have got that far. */
   hadWantedLeaf?: boolean;
 }
@@ -77,6 +79,9 @@ export class WriteStates {
   noteReply(write: Write, reply: MarkedResult | Fault, run: Run): void {
     const progress = this.of(write.destination);
     const { state } = progress;
+    if (reply.outcome === "unknown" || reply.outcome === "written") {
+      progress.unmarked = write.marking && (reply.outcome === "unknown" || reply.isUnmarked) ? write : undefined;
+    }
     if (isFault(reply)) {
       this.fail(write.destination, reply);
     } else if (reply.outcome === "written") {
@@ -119,6 +124,10 @@ export class WriteStates {
   faults(): Map<Destination, Fault> {
     const failed = [...this.#all].flatMap(([one, { state }]) => (state.status === "failed" ? { one, state } : []));
     return new Map(failed.map(({ one, state }) => [one, state.fault]));
+  }
+
+  unmarked(): Write[] {
+    return [...this.#all.values()].flatMap(({ unmarked }) => unmarked ?? []);
   }
 
   /** The decided writes that are still to be made. */

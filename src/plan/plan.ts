@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { overlapsOutbox } from "../config/outbox.ts";
 import { folderKeys, label, type Reference, secretKey } from "../config/references.ts";
-import { type Destination, inputsOf, isKeptInPlace, type Sync } from "../config/sync.ts";
+import { type Destination, holdsPart, inputsOf, isKeptInPlace, type Sync } from "../config/sync.ts";
 import { groupBy } from "../model/group.ts";
 import { pathOf } from "../model/pointer.ts";
 import { listed, sha256 } from "../model/text.ts";
@@ -19,6 +19,9 @@ export interface PlannedSync {
   turn?: string;
   /** Of a destination in place whose secret other syncs keep fields of: all of that secret's destinations in place. */
   sharers?: Map<Destination, Destination[]>;
+  /** Where one secret in place has a leaf and a field of CAs: each of the two syncs names the other. */
+  leafBeside?: PlannedSync;
+  casBeside?: PlannedSync;
   /** The inputs that another sync keeps in place. Their accepted version is read, and not a job's delivery. */
   acceptedInputs?: Set<Reference>;
   peers: Peers;
@@ -75,14 +78,7 @@ export function plan(syncs: Sync[], { entries = [], unlisted = [] }: Entries = {
   }
   for (const rivals of bySecret.values()) {
     if (rivals.length === 1) continue;
-    const inPlace = rivals.filter(({ planned, destination }) => isKeptInPlace(planned.sync, destination));
-    for (const { planned, destination } of inPlace.length > 1 ? inPlace : []) {
-      planned.sharers ??= new Map();
-      planned.sharers.set(
-        destination,
-        inPlace.map((claim) => claim.destination),
-      );
-    }
+    linkSharers(rivals.filter(({ planned, destination }) => isKeptInPlace(planned.sync, destination)));
     for (const claim of rivals) {
       refuseIfContested(claim, rivals);
       const first = (rivals[0] as Claim).planned;
@@ -113,12 +109,30 @@ export function plan(syncs: Sync[], { entries = [], unlisted = [] }: Entries = {
     }
   }
   for (const planned of all) {
+    const { leafBeside } = planned;
+    if (leafBeside && !leafBeside.after.includes(planned)) planned.after.push(leafBeside);
     planned.turn = turns.nameOf(planned);
     planned.shardKey = shards.nameOf(planned) ?? planned.shardKey;
   }
   const ordered = inDependencyOrder(all);
   for (const planned of ordered) addCollisionsToSettings(planned);
   return ordered;
+}
+
+/** Takes the destinations that keep fields of one secret in place. */
+function linkSharers(claims: Claim[]): void {
+  if (claims.length < 2) return;
+  const leaf = claims.find(({ destination }) => holdsPart(destination, "leaf"))?.planned;
+  for (const { planned, destination } of claims) {
+    planned.sharers ??= new Map();
+    planned.sharers.set(
+      destination,
+      claims.map((claim) => claim.destination),
+    );
+    if (!leaf || planned.sync.kind !== "bundle") continue;
+    planned.leafBeside = leaf;
+    leaf.casBeside ??= planned;
+  }
 }
 
 /** A collision can begin or end through another sync alone, and the daemon runs a sync again when its settings change. */

@@ -37,7 +37,7 @@ export function startRuns(
 }
 
 function bundlesAndTheirInputs(syncs: PlannedSync[]): Set<PlannedSync> {
-  const found = new Set(syncs.filter(({ sync }) => sync.kind === "bundle"));
+  const found = new Set(syncs.filter(({ sync, leafBeside }) => sync.kind === "bundle" && !leafBeside));
   for (const planned of found) for (const input of planned.after) found.add(input);
   return found;
 }

@@ -25,7 +25,7 @@ import { checkLeaves, refuseRevoked, revocationWarnings } from "./issuers/revoca
 import { withHolds } from "./read/marks.ts";
 import type { Observation } from "./read/observe.ts";
 import type { Warning } from "./result.ts";
-import { rotationViolations } from "./rotation/guards.ts";
+import { checkOrder } from "./rotation/guards.ts";
 import { withOverlap } from "./rotation/overlap.ts";
 
 /** What was decided on one observation. */
@@ -103,14 +103,15 @@ export async function assess(run: Run, observation: Observation, wanted: Wanted 
     situation = { ...situation, earlierKeys: await readEarlierKeys(situation, engine.open).catch(ignoreStoreError) };
     decided = await decideAll(run, observation, situation);
   }
+  if (!isFault(wanted) && decided.decisions.some(({ action }) => action !== "keep")) {
+    const { violations, lifted } = await checkOrder(run, wanted, decided.decisions);
+    situation = { ...situation, outOfOrder: violations, allowed: [...situation.allowed, ...lifted] };
+    if (violations.size || lifted.length) decided = await decideAll(run, observation, situation);
+  }
   if (!isFault(wanted) && !options.rollback && decided.decisions.some(needsHolds)) {
     const destinations = await withHolds(situation.destinations, engine.open);
     situation = { ...situation, destinations, onHold: destinationsOnHold(destinations, materialId(wanted.canonical)) };
     if (destinations.some(mayHoldBack)) decided = await decideAll(run, observation, situation);
-  }
-  if (!isFault(wanted) && decided.decisions.some(({ action }) => action !== "keep")) {
-    const outOfOrder = await rotationViolations(run, wanted, decided.decisions);
-    if (outOfOrder.size) decided = await decideAll(run, observation, { ...situation, outOfOrder });
   }
   const { destinations, now } = situation;
   const { decisions } = decided;
@@ -153,7 +154,11 @@ async function readEarlierKeys({ destinations, passwords, now }: Situation, open
 
 /** A first mark accepts material, as a write does. */
 const needsHolds = (decision: Decision): boolean =>
-  isWrite(decision) || (decision.action === "keep" && Boolean(writeOf(decision)));
+  isWrite(decision) || (decision.action === "keep" && Boolean(writeOf(decision))) || isEarly(decision);
+
+/** What is on hold must not wait for its turn. */
+const isEarly = (decision: Decision): boolean =>
+  decision.action === "refuse" && (decision.fault.code === "not_yet_trusted" || decision.fault.code === "ca_in_use");
 
 const mayHoldBack = ({ state, hold }: DestinationInput): boolean =>
   isFault(state) || (hold?.state ?? "none") !== "none";

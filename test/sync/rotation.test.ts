@@ -247,10 +247,7 @@ describe("a secret with a leaf and its CAs", () => {
       const secret = `store:${site}#${field}`;
       return { name: `${site}-${field}`, kind, from: secret, to: [{ secret, format }] };
     };
-    return [
-      inPlace("tls", "certificate", "combined"),
-      { ...inPlace("ca", "bundle", "bundle"), allow: ["would_shrink"] },
-    ];
+    return [inPlace("tls", "certificate", "combined"), inPlace("ca", "bundle", "bundle")];
   }
 
   test("may have both replaced in one write", async () => {
@@ -258,6 +255,45 @@ describe("a secret with a leaf and its CAs", () => {
     await shop.idles();
     await shop.put({ "store/a": value(newA, newRoot) }).writes();
     expect(shop.read("store/a")).toBe(value(newA, newRoot));
+  });
+
+  describe("whose intermediate is among the CAs", () => {
+    const split = (leaf, ...cas) => JSON.stringify({ tls: leaf.pem + leaf.keyPem, ca: bundleFormat(...cas) });
+    async function sites(files) {
+      const shop = project(
+        Object.keys(files).flatMap((path) => syncsOf(path.at(-1)).reverse()),
+        files,
+      );
+      await shop.idles();
+      return shop;
+    }
+
+    test("follows a renewal from another intermediate, beside sites that keep the old one", async () => {
+      const shop = await sites({ "store/a": split(oldA, oldCa, oldRoot), "store/b": split(oldB, oldCa, oldRoot) });
+      const nextCa = authority("Next issuing", oldRoot);
+      const renewed = split(leafOf("a", nextCa, 1), nextCa, oldRoot);
+      await shop.put({ "store/a": renewed }).writes();
+      expect(shop.read("store/a")).toBe(renewed);
+    });
+
+    test("follows a renewal from another root, and a stale job takes neither back", async () => {
+      const shop = await sites({ "store/a": split(oldA, oldCa, oldRoot) });
+      await shop.put({ "store/a": split(newA, newCa, newRoot) }).writes();
+      const { events } = await shop.put({ "store/a": split(oldA, oldCa, oldRoot) }).sync();
+      expect(events("refused").map(({ sync }) => sync)).toEqual(["a-tls", "a-ca"]);
+      expect(shop.read("store/a")).toBe(split(newA, newCa, newRoot));
+    });
+
+    test("does not keep a stale job's intermediate beside the accepted leaf", async () => {
+      const nextCa = authority("Next issuing", oldRoot);
+      const accepted = split(leafOf("a", nextCa, 1), nextCa, oldRoot);
+      const shop = await sites({ "store/a": accepted });
+      const { events } = await shop.put({ "store/a": split(oldA, oldCa, oldRoot) }).sync();
+      expect(events("refused").map(({ code }) => code)).toEqual(["older_than_stored", "chain_incomplete"]);
+      skip(HOUR);
+      await shop.sync();
+      expect(shop.read("store/a")).toBe(accepted);
+    });
   });
 
   test("follows a public CA's change of root, whatever other sites keep", async () => {

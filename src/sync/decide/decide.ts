@@ -3,7 +3,7 @@ import { areOfOneSet, isPartOfSet } from "../../config/sync.ts";
 import { isFault } from "../../model/fault.ts";
 import type { DestinationInput } from "../destinations/driver.ts";
 import type { Warning } from "../result.ts";
-import { type Decision, isWrite, refuse } from "./decision.ts";
+import { type Decision, isShrinking, isWrite, refuse } from "./decision.ts";
 import { decideDestination } from "./destination.ts";
 import { unknownHoldsOf } from "./holds.ts";
 import { enforce, propose, type Situation } from "./situation.ts";
@@ -19,7 +19,7 @@ export async function decide(situation: Situation): Promise<{ decisions: Decisio
   if (!alone.some(isWrite)) return { decisions: alone, warnings };
 
   const guarded = enforceSyncGuards(situation, wanted, alone).map((decision) => {
-    const violation = situation.outOfOrder?.get(decision.destination);
+    const violation = (isWrite(decision) || isShrinking(decision)) && situation.outOfOrder?.get(decision.destination);
     return violation ? enforce(decision, [violation], situation) : decision;
   });
   const decisions = keepPartsTogether(situation.onHold ? waitForUnknownHolds(destinations, guarded) : guarded);

@@ -78,6 +78,9 @@ export type Decision = Keep | Refuse | Write;
 
 export const isWrite = (decision: Decision): decision is Write => decision.action === "write";
 
+export const isShrinking = (decision: Decision): boolean =>
+  decision.action === "refuse" && decision.fault.code === "would_shrink";
+
 export const writeOf = (decision: Decision): Write | undefined => (isWrite(decision) ? decision : decision.repair);
 
 export function refuse({ destination, version, storedVersion, stored, summary }: Found, fault: Fault): Refuse {

@@ -2,19 +2,22 @@
 import type { Bundle, CertificateSet } from "../../canon/canonical.ts";
 import { distinct, named } from "../../canon/certificates.ts";
 import { buildChain } from "../../canon/chain.ts";
-import { label, secretKey } from "../../config/references.ts";
-import { type Destination, holdsPart, isKeptInPlace, type Sync } from "../../config/sync.ts";
+import { label } from "../../config/references.ts";
+import { type Destination, holdsPart, isKeptInPlace } from "../../config/sync.ts";
+import type { GuardCode } from "../../model/codes.ts";
 import type { Certificate } from "../../model/material.ts";
 import { listed } from "../../model/text.ts";
 import type { Clock } from "../../system/clock.ts";
 import { hasPublicIssuer } from "../../system/public-roots.ts";
-import { type Decision, isWrite, type Wanted, type Write } from "../decide/decision.ts";
+import { type Decision, isShrinking, isWrite, type Wanted, type Write } from "../decide/decision.ts";
 import { isDenied } from "../denied-keys.ts";
 import type { Run } from "../engine.ts";
 import type { Violation } from "../guards/guard.ts";
+import { changesMaterial } from "../write/state.ts";
+import { judgeBesideLeaf } from "./beside-leaf.ts";
 import { covers, haveSameIssuers, lostCas, type Path } from "./coverage.ts";
 import {
-  isOfOneSite,
+  bundleOf,
   type StoredBundle,
   type StoredLeaf,
   surveyBundles,
@@ -24,39 +27,51 @@ import {
 
 const OVERLAP = "If the bundle's source only ever shows the current CA, set `overlapHours` on the bundle's sync.";
 
-/** Gives each write that would break the order. */
-export async function rotationViolations(
-  run: Run,
-  { canonical }: Wanted,
-  decisions: Decision[],
-): Promise<Map<Destination, Violation>> {
-  const { bundles, leaves, unlisted } = run.planned.peers;
-  const changes = decisions
-    .filter(isWrite)
-    .filter(({ change }) => change.reason === "created" || change.reason === "rotated");
-  if (canonical.kind === "certificate" && (bundles.length || unlisted.length) && changes.length) {
-    const violation = await notYetTrusted(run, canonical, changes);
-    return new Map(violation && changes.map(({ destination }) => [destination, violation]));
-  }
-  if (canonical.kind !== "bundle" || !(leaves.length || unlisted.length)) return new Map();
-  return caInUse(run, canonical, [...changes, ...decisions.filter((one) => isShrinking(one, run.planned.sync))]);
+/** What the config's other syncs mean for this one's writes. */
+export interface Order {
+  /** The writes that would break the order. */
+  violations: Map<Destination, Violation>;
+  lifted: GuardCode[];
 }
 
-/** A swapped root also shrinks its bundle, but `ca_in_use` says more. In place it would keep a mistake waiting. */
-const isShrinking = (decision: Decision, sync: Sync): boolean =>
-  decision.action === "refuse" && decision.fault.code === "would_shrink" && !isKeptInPlace(sync, decision.destination);
+export async function checkOrder(run: Run, { canonical }: Wanted, decisions: Decision[]): Promise<Order> {
+  const { sync, peers } = run.planned;
+  const order: Order = { violations: new Map(), lifted: [] };
+  const changes = decisions.filter(isWrite).filter(changesMaterial);
+  if (canonical.kind === "certificate" && (peers.bundles.length || peers.unlisted.length) && changes.length) {
+    const violation = await notYetTrusted(run, canonical, changes);
+    if (violation) for (const { destination } of changes) order.violations.set(destination, violation);
+  }
+  if (canonical.kind !== "bundle" || !(peers.leaves.length || peers.unlisted.length)) return order;
+
+  const judged: Decision[] = [];
+  for (const decision of [...changes, ...decisions.filter(isShrinking)]) {
+    const { violation, followsLeaf } = await judgeBesideLeaf(run, canonical, decision);
+    if (followsLeaf) order.lifted.push("would_shrink");
+    // A swapped root also shrinks its bundle, but `ca_in_use` says more. In place it would keep a mistake waiting.
+    if (!isWrite(decision) && !followsLeaf && isKeptInPlace(sync, decision.destination)) continue;
+    if (violation) order.violations.set(decision.destination, violation);
+    else judged.push(decision);
+  }
+  if (sync.allow.includes("ca_in_use")) return order;
+  return { ...order, violations: new Map([...order.violations, ...(await caInUse(run, canonical, judged))]) };
+}
 
 async function notYetTrusted(run: Run, set: CertificateSet, writes: Write[]): Promise<Violation | undefined> {
-  const { sync } = run.planned;
-  const next: Path = [set.leaf, ...set.chain()];
-  const stored = storedPaths(set, writes);
+  const { casBeside } = run.planned;
+  // The intermediates may be in the field beside the leaf.
+  const beside = casBeside && (await bundleOf(casBeside, run));
+  const next = extended([set.leaf, ...set.chain()], beside?.source);
+  const stored = storedPaths(set, writes)?.map((path) => extended(path, beside?.copies[0]?.cas));
   if (!stored || (stored.length && stored.every((path) => haveSameIssuers(path, next, set.root)))) return undefined;
   const hasSameRoot = stored.every((path) => set.root && covers([set.root], path));
 
   for (const bundle of await surveyBundles(run)) {
-    if (!concerns(bundle, stored, next, hasSameRoot) || (bundle.isOfOneSite && isPublic(next))) continue;
+    if (!concerns(bundle, stored, next, hasSameRoot)) continue;
+    const isOwn = bundle.leafBeside === run.planned;
+    if (isOwn ? covers(bundle.source ?? [], next) : bundle.leafBeside && isPublic(next)) continue;
     const name = `the bundle "${bundle.sync.name}"`;
-    const lacking = lackingCopies(bundle, sync, next);
+    const lacking = lackingCopies(bundle, next);
     if (lacking.length) {
       const fix = covers(bundle.source ?? [], next)
         ? "It is written once every copy has that CA, so fix whatever holds the bundle back."
@@ -75,6 +90,11 @@ async function notYetTrusted(run: Run, set: CertificateSet, writes: Write[]): Pr
 
 /** Sites that each keep a public CA's root beside their own leaf do not depend on each other's copies of it. */
 const isPublic = (path: Path): boolean => path.some(hasPublicIssuer);
+
+function extended(path: Path, cas?: Certificate[]): Path {
+  const [leaf, ...chain] = path;
+  return leaf && cas ? [leaf, ...buildChain(leaf, [...chain, ...cas])] : path;
+}
 
 /** What the writes replace. It is empty for a first write, and undefined where they change only the key. */
 function storedPaths({ leaf, chain }: CertificateSet, writes: Write[]): Path[] | undefined {
@@ -101,19 +121,12 @@ function concerns(bundle: StoredBundle, stored: Path[], next: Path, hasSameRoot:
   return !known.length && (!source || copies.some(({ cas }) => !cas)) && !hasSameRoot;
 }
 
-function lackingCopies({ sync: bundle, source, copies }: StoredBundle, sync: Sync, next: Path): string[] {
+function lackingCopies({ source, copies }: StoredBundle, next: Path): string[] {
   if (!source && !copies.length) return ["its matches (not listed)"];
   return copies.flatMap(({ destination, cas }) => {
     if (!cas) return `${label(destination.secret)} (cannot be read)`;
-    const changesWithLeaf = isBesideLeaf(bundle, destination, sync) && covers(source ?? [], next);
-    return covers(cas, next) || changesWithLeaf ? [] : label(destination.secret);
+    return covers(cas, next) ? [] : label(destination.secret);
   });
-}
-
-/** A job replaces a leaf and the CAs in another field of its secret in one write, so neither can go first. */
-function isBesideLeaf(bundle: Sync, copy: Destination, sync: Sync): boolean {
-  const isSameSecret = (destination: Destination) => secretKey(destination.secret) === secretKey(copy.secret);
-  return isKeptInPlace(bundle, copy) && sync.to.some((one) => isSameSecret(one) && isKeptInPlace(sync, one));
 }
 
 async function caInUse(run: Run, { certificates }: Bundle, writes: Decision[]) {
@@ -129,12 +142,10 @@ async function caInUse(run: Run, { certificates }: Bundle, writes: Decision[]) {
 
   const allLost = distinct(losses.flatMap(({ lost }) => lost));
   const all = await surveyLeaves(run);
-  const leaves = isOfOneSite(run.planned) ? all.filter(({ path }) => !path || !isPublic(path)) : all;
+  const leaves = run.planned.leafBeside ? all.filter(({ path }) => !path || !isPublic(path)) : all;
   const users = await usersOf(allLost, certificates, leaves, run.engine.clock);
   for (const { destination, lost } of losses) {
-    const needing = users.filter(
-      ({ path, sync: other }) => (!path || covers(lost, path)) && !isBesideLeaf(sync, destination, other),
-    );
+    const needing = users.filter(({ path }) => !path || covers(lost, path));
     if (!needing.length) continue;
     const used = lost.filter((ca) => needing.some(({ path }) => !path || covers([ca], path)));
     const message =

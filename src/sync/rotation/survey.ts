@@ -48,12 +48,8 @@ export interface StoredBundle {
   /** Undefined where it could not be read. */
   source?: Certificate[];
   copies: BundleCopy[];
-  isOfOneSite?: boolean;
+  leafBeside?: PlannedSync;
 }
-
-/** Whether a bundle is a field of CAs beside a leaf, in a secret that is kept in place. */
-export const isOfOneSite = ({ sharers }: PlannedSync): boolean =>
-  [...(sharers?.values() ?? [])].flat().some((destination) => holdsPart(destination, "leaf"));
 
 /** Undefined where the destination could not be read whole. In a dry run, it is what the pass would have written. */
 async function materialOf({ destination, state }: DestinationInput, { passwords }: Observation, { options }: Run) {
@@ -84,13 +80,13 @@ export async function surveyLeaves(run: Run): Promise<StoredLeaf[]> {
   const prefetch = new Prefetch(leaves, ({ to }) => to.map(({ secret }) => secret));
   const waiting = leaves.toReversed();
   async function work(): Promise<void> {
-    for (let next = waiting.pop(); next; next = waiting.pop()) found.push(...(await leavesOf(next, prefetch, run)));
+    for (let next = waiting.pop(); next; next = waiting.pop()) found.push(...(await leavesOf(next, run, prefetch)));
   }
   await Promise.all(Array.from({ length: SYNCS_AT_ONCE }, work));
   return found.sort((a, b) => (a.place < b.place ? -1 : 1));
 }
 
-async function leavesOf(planned: PlannedSync, prefetch: Prefetch, run: Run): Promise<StoredLeaf[]> {
+export async function leavesOf(planned: PlannedSync, run: Run, prefetch?: Prefetch): Promise<StoredLeaf[]> {
   const { sync } = planned;
   const observation = await observe(planned, run.engine.open, { prefetch, skipSources: true });
   const inputs = observation.destinations.filter(
@@ -98,8 +94,10 @@ async function leavesOf(planned: PlannedSync, prefetch: Prefetch, run: Run): Pro
   );
   const materials = await Promise.all(inputs.map((input) => materialOf(input, observation, run)));
   const pool = materials.flatMap((material) => material?.certificates ?? []);
+  const { casBeside } = planned;
+  if (casBeside) pool.push(...(await bundleOf(casBeside, run)).copies.flatMap(({ cas = [] }) => cas));
   // Where no destination gives a chain back, the source has the issuers.
-  const lacksChain = !inputs.some(({ destination }) => givesChainBack(destination));
+  const lacksChain = !planned.sharers && !inputs.some(({ destination }) => givesChainBack(destination));
   if (lacksChain) pool.push(...((await sourceOf(planned, run)) ?? []));
 
   return inputs.flatMap(({ destination, state }, index): StoredLeaf[] => {
@@ -162,12 +160,12 @@ export function surveyBundles(run: Run): Promise<StoredBundle[]> {
 /** After a bundle's run, which may have changed it. */
 export const forgetBundles = (peers: Peers): boolean => recentBundles.delete(peers);
 
-async function bundleOf(planned: PlannedSync, run: Run): Promise<StoredBundle> {
+export async function bundleOf(planned: PlannedSync, run: Run): Promise<StoredBundle> {
   const observation = await observe(planned, run.engine.open, { pending: run.options.pending });
   const copies = observation.destinations.map(async (input) => {
     const material = await materialOf(input, observation, run);
     return { destination: input.destination, cas: material?.certificates };
   });
   const source = await sourceOf(planned, run, observation);
-  return { sync: planned.sync, source, copies: await Promise.all(copies), isOfOneSite: isOfOneSite(planned) };
+  return { sync: planned.sync, source, copies: await Promise.all(copies), leafBeside: planned.leafBeside };
 }

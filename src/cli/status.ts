@@ -54,7 +54,7 @@ async function check(config: Config, connection: Connection, only?: string[]): P
 
   const queue = new PQueue({ concurrency });
   const serving = syncs.filter(({ sync }) => sync.serves.length);
-  const [endpoints, { orphans, problems: ofOrphans }] = await Promise.all([
+  const [endpoints, { orphans, problems: ofOrphans }, owed] = await Promise.all([
     queue.addAll(
       serving.map(
         ({ sync }) =>
@@ -63,10 +63,13 @@ async function check(config: Config, connection: Connection, only?: string[]): P
       ),
     ),
     searchOrphans(config, connection, selection, runs, only),
+    config.outbox ? import("../notify/owed.ts").then(({ owedDeliveries }) => owedDeliveries(config, connection)) : [],
   ]);
+  const chosen = new Set(results.map(({ sync }) => sync));
+  const ofDeliveries = owed.filter(({ sync }) => !only || !sync || chosen.has(sync));
   const now = connection.clock.now();
   const ofRuns = results.flatMap((result) => problemsOf(result, now));
-  return { results, orphans, problems: [...ofRuns, ...endpoints.flat(), ...ofOrphans], now };
+  return { results, orphans, problems: [...ofRuns, ...endpoints.flat(), ...ofDeliveries, ...ofOrphans], now };
 }
 
 async function checkEndpoints(sync: Sync, connection: Connection): Promise<Problem[]> {

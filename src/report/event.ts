@@ -16,8 +16,6 @@ export interface ChangeEvent {
   isRollback: boolean;
 }
 
-export type { Problem };
-
 export interface CheckedEndpoint {
   address: string;
   state: EndpointState;

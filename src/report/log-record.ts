@@ -3,7 +3,7 @@ import { FINDINGS } from "../model/findings.ts";
 import { counted, isoTime, listed } from "../model/text.ts";
 import type { Change } from "../sync/result.ts";
 import type { ChangeEvent, Event } from "./event.ts";
-import { type Problem, secretsOf, severityOf } from "./problem.ts";
+import { blocksWrite, type Problem, secretsOf, severityOf } from "./problem.ts";
 
 /** One log line. Its fields are a public contract: add to them, and change none. */
 export interface LogRecord {
@@ -49,7 +49,6 @@ export function toLogRecord(event: Event): LogRecord | undefined {
     case "refused":
     case "failed":
     case "warning":
-    case "expiring":
       return problemRecord(event);
     case "unchanged": {
       const { sync, secret, version } = event;
@@ -192,10 +191,9 @@ function describeValue(about: Change["about"]): { text: string; fields: object }
 export function problemRecord(problem: Problem): LogRecord {
   const { type, sync, code, message, webhook, receiver, version, endpoint, certificate, daysLeft, since } = problem;
   const secrets = secretsOf(problem);
-  const blocksWrite = type === "refused" || type === "failed";
   return {
-    level: blocksWrite ? "error" : "warn",
-    event: blocksWrite ? type : "warning",
+    level: blocksWrite(problem) ? "error" : "warn",
+    event: type,
     msg: message,
     sync,
     code,

@@ -116,7 +116,7 @@ export class Metrics implements Sink {
     if (event.type === "pass") this.#lastPass.setToCurrentTime();
     if (event.type === "reloaded") this.#lastReload.set(1);
     if (event.type === "reload_failed") this.#lastReload.set(0);
-    if (event.type === "warning" || event.type === "expiring") this.#warnings.inc({ code: event.code });
+    if (event.type === "warning") this.#warnings.inc({ code: event.code });
   }
 
   #recordRun({ sync, destinations }: RunResult): void {

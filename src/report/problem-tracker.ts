@@ -88,8 +88,7 @@ export class ProblemTracker implements Sink {
       const loggedAt = known && !isDue ? known.loggedAt : monotonic;
       cases.set(key, { problem, secret, since: known?.since ?? now, loggedAt });
     }
-    const since = parts[0]?.known?.since;
-    return isDue ? { ...problem, since, isNew: since === undefined } : undefined;
+    return isDue ? { ...problem, since: parts[0]?.known?.since } : undefined;
   }
 }
 

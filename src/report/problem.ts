@@ -4,14 +4,16 @@ import type { Fault } from "../model/fault.ts";
 import type { EndpointCheck } from "../serving/check.ts";
 import type { Summary } from "../sync/result.ts";
 
-interface Details {
+/** Something that needs an operator. */
+export interface Problem {
+  /** `refused` and `failed` kept a destination from being written; a `warning` did not. */
+  type: Fault["outcome"] | "warning";
   code: Fault["code"] | WarningCode;
   /** The cause, and then the fix. */
   message: string;
   sync?: string;
   /** The destinations that have it. */
   secrets?: string[];
-  secret?: string;
   version?: string;
   /** Of `expiring` and `expired`: the stored certificate. */
   certificate?: Summary;
@@ -25,11 +27,7 @@ interface Details {
   isAboutOneWrite?: boolean;
   /** When it began. The tracker sets it on a problem that it has reported before. */
   since?: number;
-  isNew?: boolean;
 }
-
-/** Something that needs an operator. `refused` and `failed` kept a destination from being written; `warning` did not. */
-export type Problem = Details & ({ type: Fault["outcome"] | "warning" } | { type: "expiring"; certificate: Summary });
 
 /** What finds problems. Each reports on one sync at a time. */
 export type Check = "run" | "endpoints" | "deliveries" | "orphans";
@@ -38,7 +36,7 @@ export type Check = "run" | "endpoints" | "deliveries" | "orphans";
 const OUTAGES: Problem["code"][] = ["expired", "revoked", "key_denied"];
 const ERRORS: Problem["code"][] = [...OUTAGES, "not_served", "delivery_owed"];
 
-const blocksWrite = ({ type }: Problem): boolean => type === "refused" || type === "failed";
+export const blocksWrite = ({ type }: Problem): boolean => type === "refused" || type === "failed";
 
 /** Any `error` makes `status` exit 1. */
 export const severityOf = (problem: Problem): "error" | "warning" =>
@@ -50,7 +48,7 @@ export function isOutage(problem: Problem): boolean {
   return !blocksWrite(problem) && OUTAGES.includes(problem.code);
 }
 
-export const secretsOf = ({ secrets, secret }: Problem): string[] => secrets ?? (secret ? [secret] : []);
+export const secretsOf = ({ secrets = [] }: Problem): string[] => secrets;
 
 /** For an endpoint that is not current, and whose grace has ended. */
 export function notServed(sync: string, { endpoint, state, ips, message = "" }: EndpointCheck, now: number): Problem {

@@ -3,8 +3,6 @@ import type { RunOptions } from "../sync/engine.ts";
 import type { Change, Outcome, PruneStep, RunResult } from "../sync/result.ts";
 import type { ChangeEvent, Emit, Event } from "./event.ts";
 
-export { isExpiring, problemsOf } from "./run-problems.ts";
-
 export function changeEvent(sync: string, outcome: Outcome & Change, options: RunOptions): ChangeEvent {
   const { trigger, force, rollback } = options;
   return { type: outcome.outcome, sync, outcome, trigger, forced: Boolean(force), isRollback: Boolean(rollback) };
@@ -33,10 +31,10 @@ export function pruneEvent(
   if (step.result === "passed_over") {
     const { version, reason } = step;
     const message = `version ${version} of ${secret} stays: ${reason}.`;
-    return { type: "warning", code: "prune_skipped", sync, secret, version, message };
+    return { type: "warning", code: "prune_skipped", sync, secrets: [secret], version, message };
   }
   if (step.result !== "failed") return { type: "pruned", step, dryRun };
   const { outcome, code, message } = step.fault;
-  if (isAfterWrite) return { type: "warning", code: "prune_failed", sync, secret, message };
+  if (isAfterWrite) return { type: "warning", code: "prune_failed", sync, secrets: [secret], message };
   return { type: outcome, code, sync, message, secrets: [secret] };
 }

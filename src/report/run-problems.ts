@@ -73,7 +73,7 @@ export function storedProblems(
     const when = hasEnded ? `expired at ${end}` : `expires in ${timeLeft(certificate, now)}, at ${end}`;
     const advice = isSpareCa ? "Remove it from the source, or set `dropExpired`." : fix;
     problems.push({
-      type: "expiring",
+      type: "warning",
       code: hasEnded && !isSpareCa ? "expired" : "expiring",
       sync,
       secrets,

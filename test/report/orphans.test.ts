@@ -90,3 +90,16 @@ test("the daemon logs and exports an orphan that it finds at its start, until th
   rmSync(join(daemon.folder, "drops/live"), { recursive: true });
   await daemon.logged("warning", { code: "orphaned", secret: "out:live" });
 });
+
+test("a pattern whose listing is slower than the first pass has no orphans meanwhile", async () => {
+  const aws = await fakeAws();
+  onTestFinished(aws.stop);
+  aws.put("raw/live", combined(leaf));
+  aws.latencyMs = 3500;
+  const syncs = [{ ...PATTERN, from: "aws:raw/{name}", to: [{ secret: "out:{name}" }] }];
+  const files = { "out/live": jsonFormat(leaf, issuing), "out/old": stored };
+  const daemon = await startDaemon({ stores: { aws: aws.config }, syncs }, { files });
+  aws.latencyMs = 0;
+  await daemon.logged("warning", { code: "orphaned" });
+  expect(daemon.events("warning", { code: "orphaned" })).toMatchObject([{ secret: "out:old" }]);
+});

@@ -75,10 +75,11 @@ test("status and verify", async () => {
 
   const alone = project(bundle, { "drops/ca": root.pem });
   await alone.writes();
-  await alone.put({ "drops/ca": next.pem }).writes();
+  alone.configure(bundle, { notify: [{ type: "command", run: ["false"] }] });
+  await alone.put({ "drops/ca": next.pem }).sync();
   runs.push(await alone.run("status", "--json"));
   // Copies in namespaces need a cluster.
-  expectSchemaOf("status", runs, [".problems.receiver", ".leftCopies", ".leftCopies.sync", ".leftCopies.secret"]);
+  expectSchemaOf("status", runs, [".leftCopies", ".leftCopies.sync", ".leftCopies.secret"]);
 });
 
 test("history", async () => {

@@ -149,7 +149,7 @@ test("a ConfigMap gets text in data and bytes in binaryData, and keeps others' k
   const { data, binaryData, metadata } = await get("configmaps", "maps/ca");
   expect(data).toEqual({ value: "é\r\n" });
   expect(binaryData).toEqual({ theirs: btoa("text"), "ca.der": "MII=" });
-  expect(metadata.labels).toEqual({ team: "pki" });
+  expect(metadata.labels).toEqual({ team: "pki", "app.kubernetes.io/managed-by": "certcanon" });
   expect((await store.read("maps/ca")).content).toEqual(content);
   expect(await store.write("maps/ca", { base, content })).toEqual({ outcome: "conflict" });
 });

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
 import { Refusal, StoreError } from "../../src/model/errors.ts";
+import { hasOnlyLocalMounts } from "../../src/stores/file/choose-runner.ts";
 import { certcanon, scratch, writeFiles } from "../support/cli.ts";
 import { eventually } from "../support/daemon.ts";
 import { combined, site } from "../support/project.ts";
@@ -66,14 +67,27 @@ test("a whole file system that hangs takes only a few threads, and then fails ev
   expect(`${(await eventually(() => store.read("b"))).content}`).toBe("B");
 });
 
-test("`sync` writes the other files of a store in which one hangs, and exits", async () => {
-  const stores = { slow: { type: "file", root: "slow", timeoutSeconds: 1, settleSeconds: 0 } };
+test.each([
+  ["/srv/tls", true],
+  ["/mnt/shared certs/tls", false],
+  ["/mnt", false],
+  ["/mnt/shared", true],
+])("whether only local mounts serve %s: %s", (root, expected) => {
+  const mounts = "/dev/vda / ext4 rw 0 0\nproc /proc proc rw 0 0\nnas:/ /mnt/shared\\040certs nfs4 rw 0 0\n";
+  expect(hasOnlyLocalMounts(root, mounts)).toBe(expected);
+});
+
+test.each([
+  ["that may hang", true, "gave no answer within 1 s"],
+  ["on a local disk", false, "store_error"],
+])("`sync` gets past a file that never opens in a store %s, and exits", async (_, followOutside, message) => {
+  const stores = { slow: { type: "file", root: "slow", timeoutSeconds: 1, settleSeconds: 0, followOutside } };
   const syncs = ["hung", "fine"].map((name) => ({ name, from: "slow:drop.pem", to: [{ secret: `slow:${name}` }] }));
   const folder = scratch({ "slow/drop.pem": combined(site()), "certcanon.yaml": JSON.stringify({ stores, syncs }) });
   hangReads(join(folder, "slow"), "hung");
   const { status, stdout, stderr } = await certcanon(["sync", "-c", join(folder, "certcanon.yaml")]);
   expect(status).toBe(1);
-  expect(stdout + stderr).toContain("gave no answer within 1 s");
+  expect(stdout + stderr).toContain(message);
   expect(existsSync(join(folder, "slow/fine"))).toBe(true);
 });
 

@@ -12,7 +12,7 @@ function watching(store, target) {
   return listener;
 }
 
-/** Makes a change and waits until it is told of, and until no more is to come. */
+/** Makes a change and waits until it is reported, and until no more is to come. */
 async function expectNoticed({ onChange }, change) {
   onChange.mockClear();
   change();
@@ -40,7 +40,10 @@ test.each([
   ["above the root", "via/shop", { via: "one" }],
 ])("a link %s that is pointed elsewhere is followed", async (_, root, links) => {
   const folder = linked({ "one/shop/crt": "1", "two/shop/crt": "2" }, { ...links, next: "two" });
-  const listener = watching(await openFiles(join(folder, root), { followOutside: true }), { name: "" });
+  const store = await openFiles(join(folder, root), { followOutside: true });
+  const listener = watching(store, { name: "" });
+  // This store works on a thread, where a watch is in place before the next read.
+  await store.list("");
   await expectNoticed(listener, () => renameSync(join(folder, "next"), join(folder, "via")));
   await expectNoticed(listener, () => writeFiles(folder, { "two/shop/crt": "3" }));
 });

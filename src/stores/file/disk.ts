@@ -1,9 +1,22 @@
 // File calls are synchronous: for small local files, a trip through libuv's thread pool costs several times the call
-// itself, and one hung mount would use up the pool's four threads. They are made on a thread of the store's own.
-import { closeSync, fstatSync, openSync, readFileSync, readSync, type Stats, statSync, writeFileSync } from "node:fs";
+// itself, and one hung mount would use up the pool's four threads. See choose-runner.ts for the thread that makes them.
+import {
+  closeSync,
+  constants,
+  fstatSync,
+  openSync,
+  readFileSync,
+  readSync,
+  type Stats,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { isMainThread } from "node:worker_threads";
 import { errorCode, Refusal } from "../../model/errors.ts";
 import { LIMITS, MIB } from "../../model/limits.ts";
 
+/** The main thread must never wait in `open`. */
+const READ_FLAGS = constants.O_RDONLY | (isMainThread ? constants.O_NONBLOCK : 0);
 const NO_THROW = { throwIfNoEntry: false };
 
 export const isMissing = (error: unknown): boolean => errorCode(error) === "ENOENT" || errorCode(error) === "ENOTDIR";
@@ -23,7 +36,7 @@ export const statOrNothing = (path: string, stat = statSync): Stats | undefined 
 
 /** A whole file. It takes a single read if the file has the size that is expected. */
 export function readWhole(path: string, expectedSize = 0): Buffer {
-  const file = openSync(path, "r");
+  const file = openSync(path, READ_FLAGS);
   try {
     const bytes = Buffer.allocUnsafe(expectedSize + 1);
     if (readSync(file, bytes, 0, bytes.length, 0) === expectedSize) return bytes.subarray(0, expectedSize);

@@ -1,17 +1,15 @@
-import { fsync } from "node:fs";
 import { setTimeout } from "node:timers/promises";
-import { isDeepStrictEqual, promisify } from "node:util";
+import { isDeepStrictEqual } from "node:util";
 import { describeFileError, errorCode, Refusal, StoreError } from "../../model/errors.ts";
 import { readSettled } from "../settle.ts";
 import type { Store, StoreContext, WriteRequest } from "../store.ts";
 import { ignoreStoreError, instead } from "../transport/failure.ts";
+import { chooseRunner } from "./choose-runner.ts";
 import type { FileOptions } from "./definition.ts";
-import type { Runner } from "./operations.ts";
-import { localRunner } from "./operations.ts";
 import type { Change, Prepared } from "./secret-file.ts";
 
 export async function open(options: FileOptions, { isDaemon }: StoreContext): Promise<Store> {
-  const runner = await startRunner(options, isDaemon);
+  const runner = await chooseRunner(options, isDaemon);
   const closing = new AbortController();
   /** Writes that are prepared, and not yet made. */
   const waiting = new Map<string, { change: Change; prepared: Prepared }>();
@@ -105,13 +103,6 @@ export async function open(options: FileOptions, { isDaemon }: StoreContext): Pr
       return runner.close();
     },
   };
-}
-
-async function startRunner(options: FileOptions, isDaemon = false): Promise<Runner> {
-  // From source, as in the tests, a thread must first compile its program. There only the daemon waits for that.
-  if (!isDaemon && import.meta.url.endsWith(".ts")) return localRunner(options, promisify(fsync));
-  const { ThreadRunner } = await import("./thread/runner.ts");
-  return new ThreadRunner(options);
 }
 
 /** For `catch`: explains an error of the file system. */

@@ -60,7 +60,8 @@ export async function loadContext(wanted: string | undefined): Promise<Context |
 
   // The first file that sets a value or defines a name wins.
   const name = wanted ?? files.find((file) => file["current-context"])?.["current-context"];
-  if (!name) throw new StoreError("the kubeconfig has no current-context; set one, or give the store a `context`");
+  if (!name)
+    throw new StoreError("the kubeconfig has no current-context; check KUBECONFIG, or give the store a `context`");
   const context =
     find(
       "context",

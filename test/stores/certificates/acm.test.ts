@@ -202,6 +202,17 @@ describe("idle passes", () => {
     expect(acm.calls).toHaveLength(2 + names.length);
   });
 
+  test("a cold one over certificates that we imported makes two calls in all, and still sees a renewal", async () => {
+    const shop = serviceProject(acm, { name: "{name}", from: ["drops:{name}"], to: [{ secret: "service:{name}" }] });
+    for (const name of names) shop.put({ [`drops/${name}/site.pem`]: combined(renewed) });
+    await shop.writes();
+    acm.calls = [];
+    await shop.idles();
+    expect(acm.calls.map(({ operation }) => operation)).toEqual(["ListCertificates", "GetResources"]);
+    await shop.put({ "drops/site-3/site.pem": combined(current) }).refuses("older_than_stored");
+    expect(await shop.put({ "drops/site-3/site.pem": combined(site(5)) }).writes()).toHaveLength(1);
+  });
+
   test("without the tagging API, each certificate's tags are read singly", async () => {
     acm.deny("GetResources");
     expect((await (await openStore(acm)).store.changes.peek(names)).size).toBe(names.length);

@@ -1,6 +1,6 @@
 import { chmodSync, readdirSync, rmSync, statSync, symlinkSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { earlierVersions } from "../../src/stores/earlier-versions.ts";
 import { certcanon, scratch, writeFiles } from "../support/cli.ts";
 import { jsonFormat } from "../support/pki.ts";
@@ -134,6 +134,16 @@ test("a job's copy that keeps its old date still counts as just written", async 
   utimesSync(join(root, "a"), 1000, 1000);
   const { currentWrittenAt } = await store.marks.accepted.read("a", await store.read("a"));
   expect(currentWrittenAt).toBe(Math.floor(statSync(join(root, "a")).ctimeMs));
+});
+
+test("a file's stamp changes with its marks", async ({ onTestFinished }) => {
+  const { store } = await filesIn({ a: "good" });
+  // A file that has just changed has no stamp.
+  vi.setSystemTime(Date.now() + 60_000);
+  onTestFinished(() => vi.useRealTimers());
+  const before = await store.changes.stamp("a");
+  await store.marks.accepted.write("a", { value: await store.read("a"), note: "" }, undefined);
+  expect(await store.changes.stamp("a")).not.toBeOneOf([before, undefined]);
 });
 
 test("racing processes make one version of each secret", async () => {

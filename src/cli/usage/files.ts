@@ -5,6 +5,7 @@ import { UsageError } from "../../model/errors.ts";
 import { KINDS } from "../../model/kinds.ts";
 import type { Io } from "../../system/io.ts";
 import { storedPasswordOption } from "./estate.ts";
+import { addExplainCommand } from "./explain.ts";
 import { type Commands, collect, passwordOption } from "./shared.ts";
 
 const forOption = () =>
@@ -68,14 +69,5 @@ export function addFileCommands(commands: Commands, io: Io): void {
       return commands.print((await import("../inspect.ts")).inspect(paths, options, io));
     });
 
-  commands
-    .add(
-      "explain",
-      "say why a Terraform plan changes a certificate",
-      "terraform show -json tfplan > plan.json && certcanon explain plan.json",
-      "terraform show -json tfplan | certcanon explain --json -",
-    )
-    .argument("<plan>", "the output of `terraform show -json`; - is standard input")
-    .option("--json", "print JSON")
-    .action(async (plan, options) => commands.print((await import("../explain.ts")).explain(plan, options, io)));
+  addExplainCommand(commands, io);
 }

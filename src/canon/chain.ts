@@ -36,8 +36,12 @@ export function buildChain(leaf: Certificate, certificates: Certificate[], optio
 }
 
 function issuerOrder(leaf: Certificate, certificates: Certificate[]): PathSearch["compareIssuers"] {
-  const ofOtherSites = issuersOfOtherSites(leaf, certificates);
-  const isOwn = ({ sha256 }: Certificate) => !ofOtherSites.has(sha256);
+  // Most chains have no issuers to choose between.
+  let ofOtherSites: Set<string> | undefined;
+  function isOwn({ sha256 }: Certificate): boolean {
+    ofOtherSites ??= issuersOfOtherSites(leaf, certificates);
+    return !ofOtherSites.has(sha256);
+  }
   const spansLeaf = (issuer: Certificate) => issuer.notBefore <= leaf.notBefore && issuer.notAfter >= leaf.notAfter;
   return (a, b) => {
     if (spansLeaf(a) !== spansLeaf(b)) return spansLeaf(a) ? -1 : 1;

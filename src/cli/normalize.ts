@@ -1,4 +1,4 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type Canonical, canonicalize } from "../canon/canonical.ts";
 import { listFixes } from "../canon/fixes.ts";
@@ -85,7 +85,10 @@ function writeParts(folder: string, canonical: Canonical, job: Job): void {
   try {
     mkdirSync(folder, { recursive: true });
     for (const [format, bytes] of parts) {
-      writeFileSync(join(folder, format.fileName), bytes, { mode: 0o600 });
+      // A file that is there already would keep its mode, and may be readable by all.
+      const path = join(folder, format.fileName);
+      rmSync(path, { force: true });
+      writeFileSync(path, bytes, { mode: 0o600, flag: "wx" });
     }
   } catch (error) {
     throw new Refusal("unstorable", `cannot write to ${folder}: ${describeFileError(error)}.`);

@@ -116,18 +116,20 @@ async function readTextFile(bytes: Buffer, context: DecodeContext): Promise<Item
 }
 
 async function readText(text: string, context: DecodeContext): Promise<Item[]> {
-  noteUnreadKey(text, context);
   if (text.startsWith("{\\rtf") && QUOTES_MATERIAL.test(text)) throw inDocument(context);
   const json = jsonStrings(text, context);
-  if (json) return noteUnpacked(await readStrings(json, context.inside("json")), "unpacked from JSON", context);
+  if (json) {
+    noteUnreadKey(text, context);
+    return noteUnpacked(await readStrings(json, context.inside("json")), "unpacked from JSON", context);
+  }
 
   const base64 = await readWholeBase64(text, context);
   if (base64) return noteUnpacked(base64, "unpacked from base64", context);
 
   const yaml = mayBeYaml(text) ? (await import("./text/yaml.ts")).yamlStrings(text, context) : undefined;
-  if (yaml) return noteUnpacked(await readStrings(yaml, context.inside("yaml")), "unpacked from YAML", context);
-
-  return readFreeText(text, context, readBytes);
+  if (!yaml) return readFreeText(text, context, readBytes);
+  noteUnreadKey(text, context);
+  return noteUnpacked(await readStrings(yaml, context.inside("yaml")), "unpacked from YAML", context);
 }
 
 /** Fewer bytes than this can look like the start of material by chance. */

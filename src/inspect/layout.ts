@@ -29,9 +29,9 @@ export function jsonLayoutOf({ forms, outcome }: DecodeReport): Layout {
   return { container: "json", isBase64: !hasPlainPem && !(outcome instanceof Refusal) };
 }
 
-/** Whether PEM has a private key before its first certificate, as Postfix needs it. */
+/** Whether PEM has its private key before its first certificate, as Postfix needs it. */
 export function isKeyFirst(pem: Buffer): boolean {
   const { text } = toText(pem);
-  const key = text.indexOf("PRIVATE KEY-");
+  const key = text.lastIndexOf("PRIVATE KEY-");
   return key >= 0 && key < text.indexOf("CERTIFICATE-");
 }

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { chmodSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { createSecureContext } from "node:tls";
 import { afterEach, describe, expect, test, vi } from "vitest";
@@ -71,6 +71,14 @@ describe("--out", () => {
     expect(await normalize(files, "--out", out)).toMatchObject({ status: 0, stdout: "" });
     return out;
   }
+
+  test("does not put a key into a file that all can read", async () => {
+    const out = scratch({ "private_key.pem": "" });
+    chmodSync(join(out, "private_key.pem"), 0o644);
+    await inProcess("normalize", "--out", out, scratch({ messy }));
+    expect(readFileSync(join(out, "private_key.pem"), "utf8")).toBe(leaf.keyPem);
+    expect(statSync(join(out, "private_key.pem")).mode & 0o777).toBe(0o600);
+  });
 
   test("writes every part, for its owner only, and they pass --check", async () => {
     const out = await written({ messy });

@@ -38,7 +38,7 @@ describe("a key that is not read", () => {
   const setOf = async (files) =>
     canonicalize(await decode(filesOf({ "site.crt": leaf.pem, ...files })), { kind: "certificate", now: Date.now() });
   const jwk = JSON.stringify(leaf.key.export({ format: "jwk" }));
-  const openSsh = armor("OPENSSH PRIVATE KEY", Buffer.from(`openssh-key-v1\0${"x".repeat(200)}`));
+  const openSsh = armor("OPENSSH PRIVATE KEY", Buffer.concat([Buffer.from("openssh-key-v1\0"), root.der]));
 
   test.each([
     ["OpenSSH", { id: openSsh }],

@@ -78,7 +78,7 @@ describe("adopt", () => {
     );
 
   test.each([
-    ["combined", crlf(current.traditionalKeyPem + pems(current, issuing, root))],
+    ["combined", crlf(pems(current, issuing, root) + current.traditionalKeyPem)],
     ["fullchain", `${current.pem}\n${issuing.pem.trimEnd()}`],
     ["certificate", armor("CERTIFICATE", current.der, 76)],
     ["private_key", current.traditionalKeyPem],

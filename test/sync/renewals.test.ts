@@ -66,6 +66,28 @@ test("a staging CA is seen in a split set, and a missing chain is not taken for 
   await shop.drop(setOf(from(issuing))).refuses("chain_incomplete");
 });
 
+test("in place, the CAs in a field that is not ours show a staging CA", async () => {
+  const value = (ca, start) => {
+    const leaf = from(ca, { days: [start, 80] });
+    return JSON.stringify({ crt: leaf.pem, key: leaf.keyPem, ca: ca.pem });
+  };
+  const to = [{ secret: "store:shop", fields: { crt: "certificate", key: "private_key" } }];
+  const shop = trusting(storing(value(issuing, -9), { from: ["store:shop#crt", "store:shop#key"], to }), root);
+  await shop.sync();
+  expect(await warningsOfWrite(shop.put({ "store/shop": value(authority("Next CA", root), -5) }))).toEqual([]);
+  const { events } = await shop.put({ "store/shop": value(otherCa, -1) }).sync();
+  expect(events("refused")).toMatchObject([{ code: "downgrade" }]);
+});
+
+test("a renewal must bring the upper intermediate too, and one that is valid by now", async () => {
+  const lower = authority("Example Lower CA", issuing);
+  const shop = storing(jsonFormat(from(lower, { days: [-50, 40] }), lower, issuing));
+  expect(await shop.drop(setOf(from(lower), lower)).refuses("chain_incomplete")).toContain(issuing.subject);
+  const early = authority("Early CA", root, { days: [3, 900] });
+  await shop.drop(setOf(from(early), early)).refuses("not_yet_valid");
+  await shop.drop(setOf(from(lower), lower, issuing)).writes();
+});
+
 describe("an ordinary renewal passes", () => {
   const nextCa = authority("Example Issuing CA 2", root);
   const crossSign = authority(otherRoot.subject, root, { key: otherRoot.key });

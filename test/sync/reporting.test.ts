@@ -131,7 +131,7 @@ describe("a dry run sees another sync's pending write", () => {
   });
 });
 
-describe("an upgrade alone writes nothing", () => {
+describe("a value that lacks what the source has is corrected once", () => {
   /** Two issues of one CA that end together, where the hash favours the earlier one. */
   function reissuedCa() {
     for (;;) {
@@ -141,40 +141,30 @@ describe("an upgrade alone writes nothing", () => {
     }
   }
   const { earlier, later } = reissuedCa();
-  const [leaf, next] = [-100, -1].map((start) => issue("www.example.test", earlier, { days: [start, 200] }));
+  const leaf = issue("www.example.test", earlier, { days: [-100, 200] });
   const dropOf = (one) => pems(one, earlier, later) + one.keyPem;
   const asEnv = (pem) => `TLS=${Buffer.from(pem).toString("base64")}\n`;
 
-  test("for a chain of the earlier rule, until --force", async () => {
-    const shop = project({}, { "store/shop": jsonFormat(leaf, earlier) }).drop(dropOf(leaf));
+  test.each([
+    ["a later issue of its CA", {}, jsonFormat(leaf, earlier), dropOf(leaf), jsonFormat(leaf, later)],
+    [
+      "a key in a setting",
+      {},
+      JSON.stringify({ certificate: current.pem, chain: issuing.pem }),
+      { "site.crt": pems(current, issuing), "key.env": asEnv(current.keyPem) },
+      jsonFormat(current, issuing),
+    ],
+    [
+      "a CA in a setting",
+      { kind: "bundle" },
+      root.pem,
+      { "root.pem": root.pem, "more.env": asEnv(issuing.pem) },
+      bundleFormat(root, issuing),
+    ],
+  ])("%s", async (_, sync, stored, drop, expected) => {
+    const shop = project(sync, { "store/shop": stored }).drop(drop);
+    expect(await shop.writes()).toHaveLength(1);
+    expect(shop.read()).toBe(expected);
     await shop.idles();
-    expect(await warningsOf(shop)).toMatchObject([{ code: "superseded_issuer" }]);
-    await shop.writes("--only", "shop", "--force");
-    expect(shop.read()).toBe(jsonFormat(leaf, later));
-  });
-
-  test("for such a chain in a split set, until the next leaf", async () => {
-    const to = ["certificate", "chain"].map((format) => ({ secret: `store:${format}`, format }));
-    const shop = project({ to }, { "store/certificate": leaf.pem, "store/chain": earlier.pem });
-    await shop.drop(dropOf(leaf)).idles();
-    await shop.drop(dropOf(next)).writes();
-    expect(shop.read("store/chain")).toBe(later.pem);
-  });
-
-  test("for a key in a form that was not read, until something else changes", async () => {
-    const shop = project().drop({ "site.crt": pems(current, issuing) });
-    await shop.writes();
-    await shop.put({ "drops/shop/key.env": asEnv(current.keyPem) }).idles();
-    expect(await warningsOf(shop)).toMatchObject([{ code: "newly_read" }]);
-    await shop.drop({ "site.crt": pems(renewal, issuing), "key.env": asEnv(renewal.keyPem) }).writes();
-    expect(shop.read()).toBe(jsonFormat(renewal, issuing));
-  });
-
-  test("for a CA in such a form", async () => {
-    const shop = project({ kind: "bundle" }, { "store/shop": root.pem });
-    await shop.drop({ "root.pem": root.pem, "more.env": asEnv(issuing.pem) }).idles();
-    expect(await warningsOf(shop)).toMatchObject([{ code: "newly_read" }]);
-    await shop.writes("--only", "shop", "--force");
-    expect(shop.read()).toBe(bundleFormat(root, issuing));
   });
 });

@@ -21,7 +21,7 @@ export function addFileCommands(commands: Commands, io: Io): void {
       "certcanon normalize --out clean drop/",
       "certcanon normalize --kind bundle --check ca.pem",
     )
-    .argument("<path...>", "files or folders, pooled; - is standard input")
+    .argument("<path...>", "files or folders, read together; - is standard input")
     .addOption(new Option("--kind <kind>", "what the material is; by default, that of the format").choices(KINDS))
     .addOption(
       new Option("--format <format>", "what to print; by default fullchain, bundle or csr").choices(FORMAT_NAMES),
@@ -40,8 +40,8 @@ export function addFileCommands(commands: Commands, io: Io): void {
       new Option("--key-encoding <encoding>", "traditional is PKCS#1 or SEC1").choices(["pkcs8", "traditional"]),
     )
     .addOption(new Option("--encryption <cipher>", "of a PFX that is written").choices(["3des", "aes256"]))
-    .option("--pfx-password-env <variable>", "a variable that holds the password of a keystore that is written")
-    .option("--key-password-env <variable>", "a variable that holds the password of a PEM key that is written")
+    .option("--pfx-password-env <variable>", "a variable that contains the password of a keystore that is written")
+    .option("--key-password-env <variable>", "a variable that contains the password of a PEM key that is written")
     .option("--alias <name>", "the name of the key's entry in a PFX or JKS")
     .option("--key-first", "put the key before the certificates in format combined")
     .option("--out <folder>", "write the JSON, PEM and PFX forms, or --format alone, to this folder")
@@ -51,12 +51,12 @@ export function addFileCommands(commands: Commands, io: Io): void {
   commands
     .add(
       "inspect",
-      "draw what files or secrets hold as a chain tree, with what would be fixed",
+      "show the chain and keys in files or secrets, and what would be fixed",
       "certcanon inspect drop/",
       "certcanon inspect --json --password-env PFX_PASSWORD site.pfx",
       "certcanon inspect -c certcanon.yaml aws:tls/shop",
     )
-    .argument("<path...>", "files or folders, pooled; - is standard input. With -c, STORE:NAME")
+    .argument("<path...>", "files or folders, read together; - is standard input. With -c, STORE:NAME")
     .option("-c, --config <file>", "read secrets from this config's stores, rather than files")
     .addOption(passwordOption())
     .addOption(storedPasswordOption())

@@ -15,7 +15,7 @@ export const collect = (value: string, earlier: string[] = []): string[] => [...
 export const configOption = () => new Option("-c, --config <file>", "the YAML config").makeOptionMandatory();
 
 export const passwordOption = () =>
-  new Option("--password-env <variable>", "a variable that holds a password; may be repeated")
+  new Option("--password-env <variable>", "a variable that contains a password; may be repeated")
     .argParser(collect)
     .default([], "none");
 

@@ -3,6 +3,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { Refusal } from "../../model/errors.ts";
 import type { DecodeContext } from "../context.ts";
 import type { Item } from "../items.ts";
+import { noteUnreadKey } from "../unread-keys.ts";
 import { withoutComments } from "./comments.ts";
 import { base64Runs, type EncodedRun, hexRuns } from "./encoded-runs.ts";
 import { withoutEscapes } from "./escapes.ts";
@@ -28,6 +29,7 @@ export async function readFreeText(text: string, context: DecodeContext, readByt
   if (blocks.length > 0) noteLayout(text, blocks, context);
   if (otherText.length < SHORTEST_MATERIAL) return found.flat();
 
+  noteUnreadKey(otherText, context);
   const around = context.inside("text");
   const uncommented = withoutComments(otherText, context);
   const encoded = await readEncoded(withoutEscapes(uncommented), around, readBytes);

@@ -7,7 +7,10 @@ const BLANK_LINE = /\r?\n\r?\n/;
 
 /** The text with each quoted-printable part decoded. Only ASCII is restored, since material has no other characters. */
 export function withoutQuotedPrintable(text: string): string {
-  return QUOTED_PRINTABLE.test(text) ? text.split(BEFORE_BOUNDARY).map(decodePart).join("") : text;
+  // Plain PEM has no colon, which is quicker to tell.
+  return text.includes(":") && QUOTED_PRINTABLE.test(text)
+    ? text.split(BEFORE_BOUNDARY).map(decodePart).join("")
+    : text;
 }
 
 function decodePart(part: string): string {

@@ -1,5 +1,6 @@
 import { listed } from "../../model/text.ts";
 import { CRL_LABEL, type DecodeContext, describeBlock } from "../context.ts";
+import { noteUnreadKey } from "../unread-keys.ts";
 import { withoutEscapes } from "./escapes.ts";
 import {
   hasData,
@@ -151,7 +152,9 @@ export function splitPem(text: string, context: DecodeContext): PemText {
   return { blocks, otherText: otherText.join(GAP) };
 }
 
-function recordOtherBlock(label: string, body: string, { source, place, file }: DecodeContext): void {
+function recordOtherBlock(label: string, body: string, context: DecodeContext): void {
+  const { source, place, file } = context;
+  noteUnreadKey(`BEGIN ${label}`, context);
   source.otherLabels.add(label);
   if (label === CRL_LABEL) source.crls.push({ der: Buffer.from(body, "base64"), place, pemFile: file });
 }

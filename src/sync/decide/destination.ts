@@ -86,7 +86,10 @@ export async function lookInto(
 ): Promise<Found> {
   const { destination } = state;
   const leafIsCa = !isFault(wanted) && wanted.canonical.kind === "certificate" && wanted.canonical.leaf.isCa;
-  const stored = await driverOf(destination).inspect({ ...state, snapshot }, { passwords, leafIsCa, now });
+  const stored = await driverOf(destination).inspect(
+    { ...state, snapshot },
+    { passwords, leafIsCa, now, current: state.snapshot },
+  );
   const summary = summarizeStored(stored, now);
   return { destination, version: versionOf(state.snapshot), storedVersion: versionOf(snapshot), stored, summary };
 }

@@ -2,13 +2,15 @@ import { covers, isIssuedBy, isSelfSigned, named, namesOf } from "../../canon/ce
 import { cameWithoutIssuer } from "../../canon/fixes.ts";
 import { label } from "../../config/references.ts";
 import { holdsPart, type Sync } from "../../config/sync.ts";
+import { hasKeyMarker } from "../../decode/salvage.ts";
 import { allowsPurpose, purposesOf } from "../../decode/x509/extensions.ts";
 import { ALIAS } from "../../formats/format.ts";
 import { isFault } from "../../model/fault.ts";
+import { isBlank } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
 import { listed, shownName } from "../../model/text.ts";
 import type { DestinationInput } from "../destinations/driver.ts";
-import { droppedCrossSign, storedPathOf } from "../guards/chain.ts";
+import { droppedCrossSign, newPathOf, storedPathOf } from "../guards/chain.ts";
 import { type Proposal, type StoredSet, storedSetOf } from "../guards/guard.ts";
 import { isPlaceholder } from "../guards/leaf.ts";
 import type { Warning } from "../result.ts";
@@ -30,9 +32,12 @@ export function standingWarnings({ sync, destinations }: Situation, wanted: Want
   return warnings;
 }
 
+/** A file that gets its first key loses its access for others. */
 function isReadableByAll({ destination: { access }, state }: DestinationInput): boolean {
   if (access?.mode !== undefined) return (access.mode & 0o004) !== 0;
-  return !isFault(state) && state.snapshot.state === "present" && Boolean(state.snapshot.isWorldReadable);
+  if (isFault(state) || state.snapshot.state !== "present" || !state.snapshot.isWorldReadable) return false;
+  const { content } = state.snapshot;
+  return Buffer.isBuffer(content) && !isBlank(content) && (hasKeyMarker(content) || !content.includes("-----BEGIN"));
 }
 
 function sourceWarnings({ canonical, material }: Wanted, sync: Sync): Warning[] {
@@ -108,11 +113,12 @@ function usageDropped({ canonical }: Proposal, { leaves }: StoredSet): Warning[]
 function rootChanged({ canonical, material, replacements }: Proposal, set: StoredSet): Warning[] {
   const stored = replacements.flatMap((one) => one.stored).find(({ leaf }) => leaf && !isPlaceholder(leaf));
   if (canonical.kind !== "certificate" || !stored?.leaf) return [];
-  const path = [canonical.leaf, ...canonical.chain()];
+  const path = newPathOf(canonical, set);
   const storedPath = storedPathOf(stored.leaf, stored.material, set);
   const [top, storedTop] = [path.at(-1), storedPath.at(-1)] as [Certificate, Certificate];
   // A leaf that is stored alone does not show its root, unless a root would sign the new leaf directly too.
-  if (storedPath.length === 1 && (path.length > 1 || cameWithoutIssuer(canonical, material))) return [];
+  if (storedPath.length === 1 && path.length > 1) return [];
+  if (path.length === 1 && cameWithoutIssuer(canonical, material)) return [];
   if (haveOneIssuer(top, storedTop, canonical.root)) return [];
   const message = `${named(canonical.leaf)} chains to the root "${top.issuer}", and the stored one to another, "${storedTop.issuer}". Check that all clients trust the new root.`;
   return [{ code: "root_changed", message }];
@@ -140,15 +146,16 @@ function staleCaFields({ canonical, replacements }: Proposal, set: StoredSet): W
   if (canonical.kind !== "certificate") return [];
   const verifies = (cas: Certificate[], path: Certificate[]) =>
     path.some((one) => cas.some((ca) => isIssuedBy(one, ca)));
-  const path = [canonical.leaf, ...canonical.chain()];
+  const path = newPathOf(canonical, set);
   return replacements.flatMap(({ secret, stored }) => {
-    const { leaf, material, caFields = [] } = stored.find((value) => value.leaf) ?? {};
-    if (!leaf || !material) return [];
-    return caFields
-      .filter(
-        ({ certificates }) =>
-          verifies(certificates, storedPathOf(leaf, material, set)) && !verifies(certificates, path),
-      )
+    const { leaf, material, caFields = [], currentCaFields = [] } = stored.find((value) => value.leaf) ?? {};
+    if (!leaf || !material || !caFields.length) return [];
+    const storedPath = storedPathOf(leaf, material, set);
+    const didVerify = caFields
+      .filter(({ certificates }) => verifies(certificates, storedPath))
+      .map(({ field }) => field);
+    return currentCaFields
+      .filter(({ field, certificates }) => didVerify.includes(field) && !verifies(certificates, path))
       .map(({ field }): Warning => {
         const message = `the field "${shownName(field)}" of ${secret} has the CA of the old certificate, and not of the new one. Update it, or add it to \`fields\`.`;
         return { code: "stale_ca_field", message, secrets: [secret] };

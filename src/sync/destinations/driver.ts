@@ -45,7 +45,7 @@ export interface DestinationInput {
   hold?: Hold;
 }
 
-/** What one slot of a destination holds now. */
+/** What one slot of a destination contains. */
 export interface StoredValue extends ValueFacts {
   slot: Slot;
   leaf?: Certificate;
@@ -54,8 +54,10 @@ export interface StoredValue extends ValueFacts {
   /** A password protects it, and none would protect the new value. */
   losesPassword?: boolean;
   /** Other writers' fields in the same secret that contain only CAs. */
-  caFields?: { field: string; certificates: Certificate[] }[];
-  /** Completes "it holds …" when the value is not ours to replace. */
+  caFields?: CaField[];
+  /** The same of the current version. In place, they are the job's, beside a value that is the accepted one. */
+  currentCaFields?: CaField[];
+  /** Completes "it contains …" when the value is not ours to replace. */
   foreign?: string;
   /** Of a foreign value: the settings that would keep its secret's layout, if any would. */
   fitting?: string;
@@ -67,7 +69,14 @@ export interface StoredValue extends ValueFacts {
   opensAsConfigured: boolean;
 }
 
+export interface CaField {
+  field: string;
+  certificates: Certificate[];
+}
+
 export interface InspectOptions {
+  /** The current version, where an earlier one is inspected. */
+  current?: Present | Absent;
   /** The sync's passwords, which are tried after the destination's own. */
   passwords: string[];
   /** The sync publishes a CA's own certificate, so a value of CAs alone starts with its leaf. */
@@ -75,7 +84,7 @@ export interface InspectOptions {
   now: number;
 }
 
-/** What a destination is to hold. */
+/** What a destination is to contain. */
 export interface Payload {
   /** Whether a secret with this content needs no write. It also confirms a write whose reply was lost. */
   isHeldIn(content: Content | undefined): boolean;

@@ -16,9 +16,11 @@ export async function inspectSlots(state: DestinationState, options: InspectOpti
   const foreign = first.field === undefined ? undefined : whyForeignFields(destination, contentOf(state));
   if (foreign) values.push(foreignSecret(first, foreign, state));
   const others = await readOtherFields(state, passwordsFor(state, options));
+  const { current: snapshot = state.snapshot } = options;
+  const current = snapshot === state.snapshot ? others : await readOtherFields({ ...state, snapshot }, []);
   for (const slot of destination.slots) {
     const value = await inspectSlot(slot, state, others, options);
-    if (value) values.push(value);
+    if (value) values.push({ ...value, currentCaFields: caFieldsAmong(current) });
   }
   if (!values.some(({ foreign }) => foreign)) return values;
   const fitting = await fittingSettings(state, passwordsFor(state, options));

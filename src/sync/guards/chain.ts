@@ -15,6 +15,10 @@ export const storedPathOf = (leaf: Certificate, own: Material, set: StoredSet): 
   ...buildChain(leaf, [...own.certificates, ...set.chain]),
 ];
 
+export function newPathOf({ leaf, chain }: CertificateSet, set: StoredSet): [Certificate, ...Certificate[]] {
+  return [leaf, ...(set.besideNewLeaf.length ? buildChain(leaf, [...chain(), ...set.besideNewLeaf]) : chain())];
+}
+
 /** A leaf that fails against the CA that it names is damaged or came with the wrong chain, even on a first write. */
 export function leafHasItsIssuer({ canonical, material }: Pick<Comparison, "canonical" | "material">): Regression[] {
   if (canonical.kind !== "certificate") return [];
@@ -26,8 +30,9 @@ export function leafHasItsIssuer({ canonical, material }: Pick<Comparison, "cano
   return [{ code: "chain_incomplete", message, fix: "Deliver both again" }];
 }
 
-/** A stored chain is not replaced by none, by an expired one, or by a shorter one for the same leaf. */
-export function keepsChain({ canonical, material, stored, set, secret, now }: Comparison): Regression[] {
+/** A stored chain is not replaced by none, by one that is not valid now, or by one that is cut short. */
+export function keepsChain(comparison: Comparison): Regression[] {
+  const { canonical, material, stored, set, secret, now } = comparison;
   if (canonical.kind !== "certificate") return [];
   const { leaf } = canonical;
   const { certificates } = stored.material;
@@ -53,14 +58,30 @@ export function keepsChain({ canonical, material, stored, set, secret, now }: Co
     const message = `${named(expired)} in the new chain expired at ${isoTime(expired.notAfter)}, while the chain in ${secret} is valid`;
     regressions.push({ code: "expired", message, fix: "Deliver the CA's current intermediates" });
   }
+  const early = chain.find(({ notBefore }) => notBefore > now);
+  if (early && storedHashes.length && isStoredValid) {
+    const message = `${named(early)} in the new chain is not valid before ${isoTime(early.notBefore)}`;
+    regressions.push({ code: "not_yet_valid", message, fix: "The first pass after that writes it" });
+  }
+  const missing = storedChain[chain.length];
   const isStartOfStored = chain.every((issuer, index) => issuer.sha256.startsWith(storedHashes[index] ?? "-"));
-  if (storedHashes.length > chain.length && replacedLeaf.sha256 === leaf.sha256 && isStartOfStored) {
-    const missing = storedChain[chain.length];
+  const isNeeded = () =>
+    replacedLeaf.sha256 === leaf.sha256 || (missing && needsIssuer(canonical, missing, comparison));
+  if (storedHashes.length > chain.length && isStartOfStored && isNeeded()) {
     const next = missing ? `"${missing.subject}"` : "another issuer";
     const message = `the chain in ${secret} goes on to ${next}, but that of ${named(leaf)} does not`;
     regressions.push({ code: "chain_incomplete", message, fix: ADD_INTERMEDIATES });
   }
   return regressions;
+}
+
+/**
+ * A renewal may rightly end before the stored chain does, when its CA drops a cross-signed root. Where neither the source
+ * nor Node has that root, only its name tells it from an intermediate that was left out.
+ */
+function needsIssuer({ root, isTrusted, chain }: CertificateSet, issuer: Certificate, comparison: Comparison): boolean {
+  if (root || isTrusted || issuer.notAfter < comparison.now || /root/i.test(issuer.subject)) return false;
+  return chain().length > 0 && !chain().some((ca) => comparison.hasPublicIssuer?.(ca));
 }
 
 /** With `includeRoot`, a chain ends at the new root where the source lacks the old one that cross-signed it. */

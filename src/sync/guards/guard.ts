@@ -5,7 +5,7 @@ import type { Destination, Sync } from "../../config/sync.ts";
 import type { RefusalCode } from "../../model/codes.ts";
 import type { Certificate, Material } from "../../model/material.ts";
 import type { WriteRequest } from "../../stores/store.ts";
-import type { StoredValue } from "../destinations/driver.ts";
+import type { CaField, StoredValue } from "../destinations/driver.ts";
 import type { Change } from "../result.ts";
 
 /** A reason not to write. One whose code is among `GUARD_CODES` can be lifted by `allow` or `--force`. */
@@ -49,8 +49,10 @@ export interface Proposal {
 /** What all the replacements contain together. A set may be split, with its leaf in one secret and its chain in another. */
 export interface StoredSet {
   leaves: Certificate[];
-  /** Those that are stored by themselves. */
+  /** The CAs that are stored apart from their leaf: as a part of the set, or in another writer's field beside it. */
   chain: Certificate[];
+  /** The CAs in other writers' fields that a new leaf would have beside it. */
+  besideNewLeaf: Certificate[];
 }
 
 export interface Guard {
@@ -59,11 +61,14 @@ export interface Guard {
   check(proposal: Proposal, replacement: Replacement, set: StoredSet): Violation[];
 }
 
+const casIn = (fields: CaField[] = []): Certificate[] => fields.flatMap(({ certificates }) => certificates);
+
 export function storedSetOf({ replacements }: Proposal): StoredSet {
   const values = replacements.flatMap(({ stored }) => stored);
   return {
     leaves: distinct(values.flatMap(({ leaf }) => leaf ?? [])),
-    chain: distinct(values.flatMap(({ leaf, material }) => (leaf ? [] : material.certificates))),
+    chain: distinct(values.flatMap(({ leaf, material, caFields }) => (leaf ? casIn(caFields) : material.certificates))),
+    besideNewLeaf: distinct(values.flatMap(({ currentCaFields }) => casIn(currentCaFields))),
   };
 }
 

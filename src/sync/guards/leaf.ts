@@ -1,11 +1,11 @@
 // Compares a new leaf with the stored one.
-import { compareAge, covers, isSelfSigned, named, namesOf } from "../../canon/certificates.ts";
+import { compareAge, covers, isIssuedBy, isSelfSigned, named, namesOf } from "../../canon/certificates.ts";
 import { cameWithoutIssuer } from "../../canon/fixes.ts";
 import { allowsPurpose, hasAlternativeNames } from "../../decode/x509/extensions.ts";
 import type { Certificate } from "../../model/material.ts";
 import { isoTime, listed } from "../../model/text.ts";
 import { isDenied, withKeysOfCertificates } from "../denied-keys.ts";
-import { storedPathOf } from "./chain.ts";
+import { newPathOf, storedPathOf } from "./chain.ts";
 import type { Comparison, Guard, Regression } from "./guard.ts";
 
 export function leafIsValid({ canonical, now }: Pick<Comparison, "canonical" | "now">): Regression[] {
@@ -39,8 +39,10 @@ export function isNoDowngrade(comparison: Comparison): Regression[] {
   if (canonical.kind !== "certificate" || !stored.leaf) return [];
   const storedPath = storedPathOf(stored.leaf, stored.material, set);
   // A missing chain is `chain_incomplete`, and may yet arrive. A root in `trust` is one that the operator chose.
-  const skipsRoots = canonical.isTrusted || (storedPath.length > 1 && cameWithoutIssuer(canonical, material));
-  const why = whyWorse([canonical.leaf, ...canonical.chain()], storedPath, skipsRoots ? undefined : hasPublicIssuer);
+  const path = newPathOf(canonical, set);
+  const hasIssuer = !cameWithoutIssuer(canonical, material) || set.besideNewLeaf.some((ca) => isIssuedBy(path[0], ca));
+  const skipsRoots = canonical.isTrusted || (storedPath.length > 1 && !hasIssuer);
+  const why = whyWorse(path, storedPath, skipsRoots ? undefined : hasPublicIssuer);
   if (!why) return [];
   const message = `${named(canonical.leaf)} ${why}, unlike the certificate in ${secret}`;
   return [{ code: "downgrade", message, fix: "Check how it was issued, and deliver a proper renewal" }];
@@ -67,7 +69,7 @@ export function isNoOlder(comparison: Comparison): Regression[] {
   // A real certificate is often backdated, and so is older than the placeholder or the mistake before it.
   const storedPath = storedPathOf(replaced, stored.material, set);
   const areRootsComparable = storedPath.length > 1;
-  if (whyWorse(storedPath, [leaf, ...canonical.chain()], areRootsComparable ? hasPublicIssuer : undefined)) return [];
+  if (whyWorse(storedPath, newPathOf(canonical, set), areRootsComparable ? hasPublicIssuer : undefined)) return [];
 
   const message = `${named(leaf)}, valid ${lifeOf(leaf)}, is older than the certificate in ${secret}, valid ${lifeOf(replaced)}`;
   return [{ code: "older_than_stored", message, fix: "Put the current one back in the source" }];

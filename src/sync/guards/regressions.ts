@@ -40,7 +40,7 @@ export function findRegressions(before: Material, after: Material, options: Regr
     material: after,
     settings: { maxRemoved, deniedKeys: new Set() },
     stored: { material: before, leaf, hasKey: before.keys.length > 0 },
-    set: { leaves: [], chain: [] },
+    set: { leaves: [], chain: [], besideNewLeaf: [] },
   };
   return [...CHECKS_OF_NEW_MATERIAL, ...COMPARISONS].flatMap((check) => check(comparison));
 }

@@ -97,7 +97,7 @@ function bundle(material: Material, { dropExpired, now }: CanonOptions): Bundle 
   if (material.keys.length) {
     throw new Refusal(
       "unexpected_key",
-      `${listed(material.keys.map(({ place }) => place))} holds a private key, and a bundle is public. ` +
+      `${listed(material.keys.map(({ place }) => place))} contains a private key, and a bundle is public. ` +
         "Remove the key from the source, and treat it as exposed if others can read there.",
     );
   }
@@ -126,7 +126,7 @@ function soleRequest(material: Material): Request {
   if (others.every(({ signedSha256 }) => signedSha256 === request.signedSha256)) return request;
   throw new Refusal(
     "ambiguous_leaf",
-    `the source holds different requests: ${listed(material.requests.map(named))}. Leave only one.`,
+    `the source contains different requests: ${listed(material.requests.map(named))}. Leave only one.`,
   );
 }
 
@@ -142,6 +142,6 @@ function nothingFound(wanted: string, material: Material): Refusal {
   if (findings.some(({ code }) => code === "archive_skipped")) found.push("an archive of a kind that is not opened");
   return new Refusal(
     "no_material",
-    `the source holds no ${wanted}: found ${listed(found) || "no file"}. Check what was delivered, and the \`kind\`.`,
+    `the source contains no ${wanted}: found ${listed(found) || "no file"}. Check what was delivered, and the \`kind\`.`,
   );
 }

@@ -51,7 +51,7 @@ export class IssuerIndex {
     if (this.#failuresLeft === 0) {
       throw new Refusal(
         "too_large",
-        `the source holds too many different CAs named "${issuer.subject}" to build a chain. Remove those not needed.`,
+        `the source contains too many different CAs named "${issuer.subject}" to build a chain. Remove those not needed.`,
       );
     }
     this.#failuresLeft--;

@@ -68,7 +68,7 @@ export function servedLeaf(material: Material, options: LeafOptions): Certificat
 
 /**
  * The certificates that are no CA; failing those, the CAs that are evidently meant to be served.
- * Precertificates are among them, since a stored value may hold one in the leaf's place.
+ * Precertificates are among them, since a stored value may contain one in the leaf's place.
  */
 export function leafCandidates(material: Material, select?: string): Certificate[] {
   const certificates = distinct(material.certificates);
@@ -100,7 +100,7 @@ function issuingV1Roots(certificates: Certificate[]): Set<Certificate> {
 function onlyAuthorities({ certificates }: Material): Refusal {
   return new Refusal(
     "no_material",
-    `the source holds only CA certificates: ${listed(distinct(certificates).map(named))}. ` +
+    `the source contains only CA certificates: ${listed(distinct(certificates).map(named))}. ` +
       "Add the site's own certificate, or use kind `bundle` for a set of CAs.",
   );
 }
@@ -143,7 +143,7 @@ function dropPrecertificates(candidates: Certificate[]): Certificate[] {
   if (kept.length > 0) return kept;
   throw new Refusal(
     "no_material",
-    `the source holds only a precertificate for the site: ${listed(candidates.map(named))}. ` +
+    `the source contains only a precertificate for the site: ${listed(candidates.map(named))}. ` +
       "That is made for Certificate Transparency logs, and no client accepts it. Get the final certificate from the CA.",
   );
 }
@@ -156,7 +156,7 @@ function requireOneSite(certificates: Certificate[]): void {
   }
   throw new Refusal(
     "ambiguous_leaf",
-    `the source holds certificates of different sites: ${listed(certificates.map(named))}. ` +
+    `the source contains certificates of different sites: ${listed(certificates.map(named))}. ` +
       "Name the one you want with `select`, or give each its own source.",
   );
 }

@@ -18,7 +18,7 @@ export type ReportedCertificate = Report["certificates"][number];
 /** Enough for any real CA's reissues, and a pool of namesakes cannot make the search quadratic. */
 const MOST_ISSUERS_TRIED = 8;
 
-/** What a drop holds and what would become of it. It is built field by field, so that no key can slip in. */
+/** What a drop contains and what would become of it. It is built field by field, so that no key can slip in. */
 export function report(material: Material, now: number, consumers: ConsumerName[] = []) {
   const [first] = consumers;
   const kind = first ? PROFILES[first].kind : likelyKind(material);

@@ -98,7 +98,7 @@ export function whyMisplaced(destination: Destination, sync: Sync): string | und
   const { title, traits } = secret.store;
   if (traits.isSourceOnly) return `an ${title} store is a source only.`;
   if (traits.isPublic && holdsPart(destination, "key")) {
-    return "this store's values are public, and the format holds a private key. Choose a format without one.";
+    return "this store's values are public, and the format contains a private key. Choose a format without one.";
   }
   const folders = folderKeys(secret);
   const folder = sync.from.find((source) => folders.includes(secretKey(source)));

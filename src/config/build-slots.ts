@@ -50,7 +50,7 @@ function slotSettingsOf(raw: RawDestination, field: string | undefined, kind: Ki
   });
 }
 
-/** JSON has no place for raw bytes, even in a store that could hold them. */
+/** JSON has no place for raw bytes, even in a store that could contain them. */
 const isInJson = ({ field }: SlotSettings, { holds }: Traits): boolean => holds === "bytes" && field !== undefined;
 
 function whyWrongEncoding(settings: SlotSettings, format: Format, traits: Traits): string | undefined {

@@ -3,7 +3,7 @@ import { type ConsumerName, type Defaults, PROFILES } from "./profiles.ts";
 
 /**
  * The settings, with the consumers' defaults for each of `options` that is not set.
- * `complain` is told of a consumer of another kind, and of two that want different things.
+ * `complain` reports a consumer of another kind, and of two that want different things.
  */
 export function withDefaults<Settings extends Defaults>(
   settings: Settings,

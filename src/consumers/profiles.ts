@@ -18,7 +18,7 @@ export interface Profile {
   region?: string;
   /** Only the first that is broken is reported, so a count comes before whatever is slow on many certificates. */
   limits: { rule: Rule; source: string }[];
-  /** The resources that hand it material, and their attributes that hold it, the leaf's first. */
+  /** The resources that hand it material, and their attributes that contain it, the leaf's first. */
   terraform?: { resources: string[]; attributes: string[] };
 }
 

@@ -7,12 +7,12 @@ import { shownName } from "../model/text.ts";
 import { Budget, type Resource } from "./budget.ts";
 
 /**
- * One way of holding material. Forms nest: a Kubernetes Secret is `yaml`, then `base64`, then `pem`.
+ * One way of packing material. Forms nest: a Kubernetes Secret is `yaml`, then `base64`, then `pem`.
  * `text` is any other text with an encoded value in it, such as XML or a .env file. `tar` may be compressed.
  */
 export type Form = Wrapper | "pem" | "der" | "pkcs7" | "pkcs12" | "jks" | "text";
 
-/** The forms that can hold one another without end, and so count against the limit on layers. */
+/** The forms that can contain one another without end, and so count against the limit on layers. */
 const WRAPPERS = ["zip", "tar", "gzip", "base64", "hex", "json", "yaml"] as const;
 type Wrapper = (typeof WRAPPERS)[number];
 const isWrapper = (form: Form) => WRAPPERS.some((wrapper) => wrapper === form);
@@ -77,7 +77,7 @@ export class DecodeContext implements Position {
     return this.#with({ place: file }, file);
   }
 
-  /** The same place, now known to hold this form. */
+  /** The same place, now known to contain this form. */
   inside(form: Form): DecodeContext {
     const forms = [...this.forms, form];
     if (forms.length > LIMITS.layers && forms.filter(isWrapper).length > LIMITS.layers) {
@@ -98,7 +98,7 @@ export class DecodeContext implements Position {
     if (!this.source.findings.has(id)) this.source.findings.set(id, { code, message: `${this.file}: ${text}` });
   }
 
-  /** Passes over something that is whole but no material, and gives the empty list of what it holds. */
+  /** Passes over something that is whole but no material, and gives the empty list of what it contains. */
   skip(what: string): never[] {
     this.note("entry_skipped", `${what} skipped`);
     return [];
@@ -109,7 +109,7 @@ export class DecodeContext implements Position {
     throw this.refusal("too_large", `is over the limit of ${LIMITS.fileBytes / MIB} MiB a file. Remove or split it.`);
   }
 
-  /** Holds a file against the limits, before it is read. */
+  /** Counts a file against the limits, before it is read. */
   spendFile(size: number): void {
     this.checkFileSize(size);
     this.spend("files");

@@ -31,7 +31,7 @@ export interface DecodeReport {
   passwordsUsed: string[];
 }
 
-/** Everything that a source's files hold, whatever their form. Throws a `Refusal` if any is damaged, locked or too large. */
+/** Everything that a source's files contain, whatever their form. Throws a `Refusal` if any is damaged, locked or too large. */
 export async function decode(files: SourceFile[], { passwords = [] }: DecodeOptions = {}): Promise<Material> {
   const source = new SourceState();
   return readMaterial(await findItems(files, source), source, new Passwords(passwords));
@@ -61,7 +61,7 @@ interface FileItems {
   items: Item[];
 }
 
-/** Unpacks and counts what the files hold. Nothing is decrypted or parsed until all of it is within the limits. */
+/** Unpacks and counts what the files contain. Nothing is decrypted or parsed until all of it is within the limits. */
 async function findItems(files: SourceFile[], source: SourceState): Promise<FileItems[]> {
   const inputs = files.map(({ name, bytes }) => ({ context: new DecodeContext(source, name), bytes }));
   for (const { context, bytes } of inputs) context.spendFile(bytes.length);

@@ -135,7 +135,7 @@ async function readText(text: string, context: DecodeContext): Promise<Item[]> {
 /** Fewer bytes than this can look like the start of material by chance. */
 const SURE_LENGTH = 6;
 
-/** What a text of nothing but base64 holds; undefined for any other text. */
+/** What a text of nothing but base64 contains; undefined for any other text. */
 async function readWholeBase64(text: string, context: DecodeContext): Promise<Item[] | undefined> {
   const base64 = leadingBase64(text);
   if (!base64) return undefined;

@@ -10,7 +10,7 @@ export interface Salvage {
 
 const WHOLE_BLOCK = /-----BEGIN [A-Z0-9 ]+-----[^-]*(?:-[^-]+)*-----END [A-Z0-9 ]+-----/g;
 
-/** What the whole PEM blocks of damaged files hold. It serves to protect a stored value, and is never published. */
+/** What the whole PEM blocks of damaged files contain. It serves to protect a stored value, and is never published. */
 export async function salvage(files: SourceFile[]): Promise<Salvage> {
   const whole: SourceFile[] = [];
   for (const { name, bytes } of files) {

@@ -1,4 +1,4 @@
-// Password-based encryption with no random byte. Canonical form version 1 freezes all of it: see docs/canonical-form.md.
+// Password-based encryption with no random byte. Canonical form version 1 freezes all of it: see docs/contributing/canonical-form.md.
 import { createCipheriv, hkdfSync, pbkdf2Sync } from "node:crypto";
 import { integer, NULL, octetString, oid, sequence } from "../decode/asn1/der-writer.ts";
 import { OID } from "../decode/asn1/oids.ts";

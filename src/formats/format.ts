@@ -2,11 +2,21 @@ import type { Bundle, CertificateSet, SigningRequest } from "../canon/canonical.
 import type { Layout } from "../model/layout.ts";
 import type { Certificate, Material } from "../model/material.ts";
 
-/** Each format's file adds its names here, so that the compiler notices one that is missing from the table. */
-// biome-ignore lint/suspicious/noEmptyInterface: the formats' files fill it.
-export interface FormatNames {}
-
-export type FormatName = keyof FormatNames;
+export type FormatName =
+  | "json"
+  | "certificate"
+  | "chain"
+  | "fullchain"
+  | "private_key"
+  | "combined"
+  | "pfx"
+  | "jks"
+  | "der"
+  | "pkcs7"
+  | "root"
+  | "bundle"
+  | "truststore"
+  | "csr";
 
 /** Java encodes an alias in its own kind of UTF-8, which is the usual one for these characters. */
 export const ALIAS = {
@@ -30,7 +40,7 @@ export interface RenderOptions {
   keyFirst?: boolean;
 }
 
-/** The parts of a certificate set that a value holds. */
+/** The parts of a certificate set that a value contains. */
 export interface Parts {
   leaf: boolean;
   chain: boolean;

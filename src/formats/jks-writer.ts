@@ -1,4 +1,4 @@
-// Canonical form version 1 freezes every byte written here: see docs/canonical-form.md.
+// Canonical form version 1 freezes every byte written here: see docs/contributing/canonical-form.md.
 import { hash } from "node:crypto";
 import { NULL, oid, sequence, unsignedBytes } from "../decode/asn1/der-writer.ts";
 import type { Certificate } from "../model/material.ts";

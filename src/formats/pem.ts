@@ -1,20 +1,8 @@
+// The text formats: PEM, by itself or in JSON.
 import { canIssue, distinct, isSelfSigned } from "../canon/certificates.ts";
 import { armor } from "../decode/text/pem.ts";
 import type { FormatDefinition, Packing } from "./format.ts";
 import { certificatesPem, fitsBundle, keyPem, leafAndChain, requireKey } from "./parts.ts";
-
-declare module "./format.ts" {
-  interface FormatNames {
-    certificate: true;
-    chain: true;
-    fullchain: true;
-    private_key: true;
-    combined: true;
-    root: true;
-    bundle: true;
-    csr: true;
-  }
-}
 
 const PEM: Packing = {
   container: "pem",
@@ -119,5 +107,27 @@ export const csr: FormatDefinition = {
   csr: {
     render: ({ request }) => Buffer.from(armor("CERTIFICATE REQUEST", request.der)),
     fits: ({ material }) => material.requests.length > 0 && !material.certificates.length,
+  },
+};
+
+export const json: FormatDefinition = {
+  container: "json",
+  isBinary: false,
+  isOrdered: true,
+  contentType: "application/json",
+  options: [],
+  fileName: "certificate.json",
+  certificate: {
+    parts: { leaf: true, chain: true, key: true },
+    worksWithoutKey: true,
+    render(set, options) {
+      const value = {
+        certificate: certificatesPem([set.leaf]),
+        chain: certificatesPem(set.chain(options.includeRoot)),
+        private_key: (set.key ?? set.unreadKey) && keyPem(requireKey(set, "json"), options),
+      };
+      return Buffer.from(JSON.stringify(value));
+    },
+    fits: ({ leaf }) => leaf !== undefined,
   },
 };

@@ -1,4 +1,4 @@
-// Canonical form version 1 freezes every byte written here: see docs/canonical-form.md.
+// Canonical form version 1 freezes every byte written here: see docs/contributing/canonical-form.md.
 import { createHmac, hash } from "node:crypto";
 import { TAG } from "../decode/asn1/der.ts";
 import { element, integer, NULL, octetString, oid, sequence } from "../decode/asn1/der-writer.ts";

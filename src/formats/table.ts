@@ -1,16 +1,12 @@
 // Every format. The config's schema and the command line's choices are made from this table.
 import type { Canonical } from "../canon/canonical.ts";
 import type { Kind } from "../model/kinds.ts";
-import { der, pkcs7 } from "./der.ts";
+import { der, jks, pfx, pkcs7, truststore } from "./binary.ts";
 import type { FormatDefinition, FormatName, Packing, Parts, RenderOptions, StoredMaterial } from "./format.ts";
-import { jks } from "./jks.ts";
-import { json } from "./json.ts";
 import * as pem from "./pem.ts";
-import { pfx } from "./pfx.ts";
-import { truststore } from "./truststore.ts";
 
 const TABLE: Record<FormatName, FormatDefinition> = {
-  json,
+  json: pem.json,
   certificate: pem.certificate,
   chain: pem.chain,
   fullchain: pem.fullchain,

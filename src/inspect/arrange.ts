@@ -122,19 +122,19 @@ function joinAsIssuers<Value extends SurveyedValue>(
   // The next chain may have more or fewer elements than this one.
   if (value.array !== undefined && value.field?.replace(/\/\d+$/, "") === value.array) return false;
   const whole = wholeChain(site.leaf, [...materialOf(site).certificates, ...cas]);
-  const held = distinct(value.material.certificates);
-  const holdsExactly = (wanted: Certificate[]) =>
-    held.length === wanted.length && wanted.every((one) => held.some(({ sha256 }) => sha256 === one.sha256));
+  const own = distinct(value.material.certificates);
+  const hasExactly = (wanted: Certificate[]) =>
+    own.length === wanted.length && wanted.every((one) => own.some(({ sha256 }) => sha256 === one.sha256));
   const neighbours = site.members.filter((member) => areInOneSecret(member.value, value));
   const intermediates = whole.filter((issuer) => !isSelfSigned(issuer));
 
-  if (holdsExactly(whole.filter(isSelfSigned))) {
+  if (hasExactly(whole.filter(isSelfSigned))) {
     // A root in a secret of its own is there for clients to trust.
     if (neighbours.length) site.members.push({ value, parts: { ...NO_PARTS, root: true }, hasRoot: false });
     return neighbours.length > 0;
   }
-  const hasRoot = !holdsExactly(intermediates);
-  if (hasRoot && !holdsExactly(whole)) return false;
+  const hasRoot = !hasExactly(intermediates);
+  if (hasRoot && !hasExactly(whole)) return false;
   // One destination has one `includeRoot`.
   if (neighbours.some((member) => member.parts.chain && member.hasRoot !== hasRoot)) return false;
   site.members.push({ value, parts: { ...NO_PARTS, chain: true }, hasRoot });

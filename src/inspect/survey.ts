@@ -1,4 +1,4 @@
-// Finds the values within one secret that hold material, at any depth of JSON.
+// Finds the values within one secret that contain material, at any depth of JSON.
 import { salvage } from "../decode/salvage.ts";
 import { Refusal } from "../model/errors.ts";
 import { type Content, type Fields, fieldsOf } from "../model/fields.ts";
@@ -38,7 +38,7 @@ export async function surveySecret(content: Content, passwords: string[]): Promi
     if (isMaterial(surveyed)) survey.values.push(await withOpenBlocks(surveyed));
     else if (facts.refusal) survey.hasLookalikes = true;
     if (survey.values.length > MOST_VALUES) {
-      throw new Refusal("too_large", `it holds material in more than ${MOST_VALUES} fields. Split it.`);
+      throw new Refusal("too_large", `it contains material in more than ${MOST_VALUES} fields. Split it.`);
     }
   }
   return survey;

@@ -93,9 +93,9 @@ test("`keyType` ends the turns that an RSA and an EC certificate take", async ()
 describe("a live Java keystore", () => {
   const fixture = (name) => readFileSync(`test/fixtures/forms/${name}`);
   const drop = { "a.crt": fixture("rsa.crt"), "a.key": fixture("rsa.key"), "ca.crt": fixture("issuing.crt") };
-  const holding = (name) =>
+  const holding = (name, settings = {}) =>
     project(
-      { passwords: "drops:password", to: [{ secret: "store:shop", format: "pfx" }] },
+      { passwords: "drops:password", to: [{ secret: "store:shop", format: "pfx", ...settings }] },
       { "store/shop": fixture(name), "drops/password": "secret" },
     ).drop(drop);
 
@@ -104,13 +104,11 @@ describe("a live Java keystore", () => {
     expect(await holding("pkcs12/java-with-secret-bag.p12").refuses("foreign_content")).toContain("secret key");
   });
 
-  test("with an alias alone is written, with a warning", async () => {
-    const { events } = await holding("pkcs12/aes.p12").sync();
+  test("keeps its password, and loses its alias only to another, with a warning", async () => {
+    await holding("pkcs12/aes.p12").refuses("would_lose_password");
+    const { events } = await holding("pkcs12/aes.p12", { password: "drops:password", alias: "shop" }).sync();
     expect(events("written")).toHaveLength(1);
-    expect(events("warning")).toMatchObject([
-      { code: "alias_changed", msg: expect.stringContaining('"site"') },
-      { code: "would_lose_password" },
-    ]);
+    expect(events("warning")).toMatchObject([{ code: "alias_changed", msg: expect.stringContaining('"site"') }]);
   });
 });
 

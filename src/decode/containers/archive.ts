@@ -16,7 +16,7 @@ export const isFileName = (name: string): boolean => !/[/\\]$|(^|[/\\])(__MACOSX
 export const contextOfFile = (name: string, archive: DecodeContext): DecodeContext =>
   archive.archivedFile(printable(name.slice(0, LONGEST_NAME_SHOWN)));
 
-/** An archive that is small on disk can hold a large file, such as a rotated log, so the message speaks of unpacking. */
+/** An archive that is small on disk can contain a large file, such as a rotated log, so the message speaks of unpacking. */
 export function checkUnpackedSize(size: number, file: DecodeContext): void {
   if (size <= LIMITS.fileBytes) return;
   const limit = `the limit of ${LIMITS.fileBytes / MIB} MiB a file`;

@@ -13,7 +13,7 @@ const FILE_TYPES = ["0", "\0", "7"];
 const TYPE = { symlink: "2", pax: "x", solarisPax: "X", gnuLongName: "L", gnuLongLink: "K", gnuSparse: "S" };
 const EMPTY_BLOCK = Buffer.alloc(TAR_BLOCK);
 
-/** The files of an archive. All are held against the limits before any is read. */
+/** The files of an archive. All count against the limits before any is read. */
 export function listTarFiles(tar: Buffer, context: DecodeContext): ArchivedFile[] {
   const entries = context.parse("tar archive", () => readEntries(tar, context));
   // `tar --update` appends a new copy of a file. Extracting gives the last copy, so the earlier ones are stale.

@@ -62,8 +62,8 @@ export class Passwords {
     const cause = this.#given.length
       ? `is locked, and no password opens it (${this.#given.length} given)`
       : "is locked, and no password was given";
-    const cure = "Add its password to the sync's `passwords` or, with a command that takes it, pass --password-env";
-    throw context.refusal("bad_password", `${cause}. ${cure}. If the password is right, the file is damaged.`);
+    const fix = "Add its password to the sync's `passwords` or, with a command that takes it, pass --password-env";
+    throw context.refusal("bad_password", `${cause}. ${fix}. If the password is right, the file is damaged.`);
   }
 
   /** The parts of a source mostly share a password, so what worked is tried first the next time. */

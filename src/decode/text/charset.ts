@@ -6,7 +6,7 @@ import { containsMaterialDer } from "../magic.ts";
 const MISREAD_DASHES = ["\u2d2d".repeat(2), "\u2d00".repeat(4)];
 const EBCDIC_BEGIN = Buffer.from("6060606060c2c5c7c9d5", "hex");
 const ASCII_MATERIAL = /MI[A-Za-z0-9+/]{30}|LS0tLS1C/;
-/** Windows programs and old Office files hold the certificates of their signatures, which nobody means to publish. */
+/** Windows programs and old Office files contain the certificates of their signatures, which nobody means to publish. */
 const SIGNED_FILE = /^(4d5a|d0cf11e0)/;
 
 export interface Text {
@@ -36,7 +36,7 @@ export function refuseOtherEncodings(bytes: Buffer, { text, hasUtf16Mark }: Text
   }
 }
 
-/** DER is never valid text, so a file that was read as plain text without loss holds none. */
+/** DER is never valid text, so a file that was read as plain text without loss contains none. */
 export function hidesDer(bytes: Buffer, { text, isPlain }: Text): boolean {
   if (isPlain && !text.includes("\ufffd")) return false;
   return !SIGNED_FILE.test(bytes.toString("hex", 0, 4)) && containsMaterialDer(bytes);

@@ -11,7 +11,7 @@ const USUAL_LABELS: Record<Item["kind"], RegExp> = {
   encrypted: /^ENCRYPTED PRIVATE KEY$/,
 };
 
-/** What a block holds. Labels are often wrong, so the content decides. */
+/** What a block contains. Labels are often wrong, so the content decides. */
 export async function readBlock(block: PemBlock): Promise<Item[]> {
   const { label, der, dekInfo, context } = block;
   if (dekInfo) {

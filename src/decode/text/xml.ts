@@ -15,5 +15,5 @@ export function isCutXml(text: string): boolean {
 }
 
 export function refuseBadCertificateElement(text: string, context: DecodeContext): void {
-  if (BAD_CERTIFICATE.test(text)) throw context.damaged("an X509Certificate element holds no certificate");
+  if (BAD_CERTIFICATE.test(text)) throw context.damaged("an X509Certificate element contains no certificate");
 }

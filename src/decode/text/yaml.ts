@@ -2,7 +2,7 @@ import { isCollection, isPair, isScalar, Lexer, parseAllDocuments, visit } from 
 import type { DecodeContext } from "../context.ts";
 import type { DocumentString } from "./json.ts";
 
-/** What any material holds: a PEM marker or some base64. Text without it is not worth parsing. */
+/** What any material contains: a PEM marker or some base64. Text without it is not worth parsing. */
 const WORTH_PARSING = /-----B|LS0tLS1C|MI[A-Za-z0-9+/]{6}|[A-Za-z0-9+/]{40}/;
 /** Material that only a YAML parser would find: base64 as a value, or PEM whose closing quote may be missing. */
 const NEEDS_PARSER =

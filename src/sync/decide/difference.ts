@@ -22,7 +22,7 @@ export function viewOfStored(stored: StoredValue[]): SetView {
   return { leaf, key, chain: leaf && hasChain ? buildChain(leaf, certificates) : undefined };
 }
 
-/** Holds only what differs, and whether the key is new. What either side does not show is left out. */
+/** Has only what differs, and whether the key is new. What either side does not show is left out. */
 export function compareSets(before: SetView, after: SetView): SetChanges {
   const changes: SetChanges = {};
   const [from, to] = [factsOf(before), factsOf(after)];

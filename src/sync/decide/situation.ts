@@ -17,7 +17,7 @@ export interface Situation extends Pick<Proposal, "hasPublicIssuer" | "revoked" 
   /** The writes that would break the order of a CA rotation. */
   outOfOrder?: ReadonlyMap<Destination, Violation>;
   force?: boolean;
-  /** The material is what the destinations held before. */
+  /** The material is what the destinations contained before. */
   isRollback?: boolean;
   /** The guards that are lifted. */
   allowed: readonly GuardCode[];

@@ -48,13 +48,16 @@ export function findWanted(sync: Sync, decoded: Decoded | Fault, now: number): W
 
 function decodeSources({ from }: Sync, files: SourceFile[], passwords: string[]): Promise<Material> {
   if (files.length) return decode(files, { passwords });
-  throw new Refusal("no_material", `${from.map(label).join(", ")} holds no file. Deliver the material there.`);
+  throw new Refusal("no_material", `${from.map(label).join(", ")} contains no file. Deliver the material there.`);
 }
 
 async function decodeTrust({ trust }: Sync, files: SourceFile[], passwords: string[]): Promise<Certificate[]> {
   const { certificates } = await decode(files, { passwords });
   if (certificates.length) return certificates;
-  throw new Refusal("untrusted", `${trust.map(label).join(", ")} holds no certificate to trust. Put the roots there.`);
+  throw new Refusal(
+    "untrusted",
+    `${trust.map(label).join(", ")} contains no certificate to trust. Put the roots there.`,
+  );
 }
 
 /** A source that stays locked may only lack a password that could not be read. If a store failed, a retry may help. */

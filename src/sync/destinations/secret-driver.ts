@@ -98,7 +98,7 @@ function mayStay(slot: Slot, ours: Buffer, stored: StoredValue[], wanted: Canoni
   if (!bytes) return false;
   if (bytes.equals(ours)) return true;
   const value = stored.find((candidate) => candidate.slot === slot);
-  // A store that takes no empty value can hold a blank in place of an empty chain.
+  // A store that takes no empty value can contain a blank in place of an empty chain.
   if (!value) return ours.length === 0;
   if (!isAdoptable(value, wanted, includeRoot)) return false;
   if (adopt) return hasAlias(value, state.destination) && hasKeyOrder(value, state.destination);

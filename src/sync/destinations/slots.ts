@@ -9,7 +9,7 @@ import type { Certificate } from "../../model/material.ts";
 import { findField, pathOf, withField } from "../../model/pointer.ts";
 import type { DestinationState, StoredValue } from "./driver.ts";
 
-/** What a secret holds in one slot. A map that is taken whole reads as format `json` would write it. */
+/** What a secret contains in one slot. A map that is taken whole reads as format `json` would write it. */
 export function readSlot(content: Content | undefined, { field }: Slot): Buffer | undefined {
   if (field !== undefined) return findField(fieldsOf(content), field);
   if (!content || Buffer.isBuffer(content)) return content;

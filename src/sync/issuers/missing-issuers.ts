@@ -20,7 +20,7 @@ export interface IssuerSearch {
   hosts: HostList;
   /** A stored chain is enough only if it has its root. */
   needsRoot?: boolean;
-  /** The issuers that destinations hold for this very leaf. It is called only if something may be missing. */
+  /** The issuers that destinations contain for this very leaf. It is called only if something may be missing. */
   stored?(): Promise<Certificate[]>;
   downloads: IssuerDownloads;
   clock: Clock;
@@ -41,7 +41,7 @@ export async function findMissingIssuers(search: IssuerSearch): Promise<Certific
     if (!issuers.length) {
       // A stored chain lacks its root, so only another download could tell that it is whole.
       if (isAmong(stored, end) && isEnough(search, found)) break;
-      // A PKCS#7 reply may hold the CAs further up as well.
+      // A PKCS#7 reply may contain the CAs further up as well.
       issuers = fetchedIssuers(search, downloaded, end);
     }
     if (!issuers.length) {
@@ -93,7 +93,7 @@ function fetchedIssuers({ leaf, clock }: IssuerSearch, candidates: Certificate[]
   return issuersAmong(candidates, child, withinLeafsLife);
 }
 
-/** The first reply that holds the child's issuer. */
+/** The first reply that contains the child's issuer. */
 async function fetchIssuer(search: IssuerSearch, child: Certificate, deadline: number): Promise<Certificate[]> {
   const { hosts, downloads, clock } = search;
   const hasIssuer = ({ certificates }: Download) => fetchedIssuers(search, certificates, child).length > 0;

@@ -1,9 +1,10 @@
 // Schedules that are written out, for faults that must not depend on a seed finding them.
+import assert from "node:assert/strict";
 import { bundleFormat } from "../support/pki.ts";
 import { AUTHORITIES, RENEWALS } from "./material.ts";
 import { seeded } from "./random.ts";
 import { inPlaceOf, JUDGE_BUNDLES } from "./scenarios/appends.ts";
-import { composeValue, destinationOf } from "./scenarios/destinations.ts";
+import { composeValue, destinationOf, partsOf } from "./scenarios/destinations.ts";
 import { judgeRenewals } from "./scenarios/renewals.ts";
 import { withStores } from "./scenarios/scenarios.ts";
 import { Source } from "./scenarios/source.ts";
@@ -15,11 +16,14 @@ import { HOSTS, STORES } from "./world.ts";
 
 const [OLD, RENEWED] = RENEWALS.map(({ formats }) => formats);
 const bundleOf = (count) => bundleFormat(...AUTHORITIES.slice(0, count));
+const isWriteOf = (secret) => (call) => call.write && call.name === secret;
 const onEveryStore = (name, script) => STORES.map((store) => ({ name: `${name} (${store})`, script, store }));
 
 export const DIRECTED = [
   ...onEveryStore("a replica whose drop lags reads the old certificate and then the new key", tornSet),
   ...onEveryStore("a bundle that is repaired in place is read before an append, and its copy after it", oldSource),
+  ...onEveryStore("a replica whose drop lags hides the new chain, and takes its write back", hiddenChain),
+  { name: "a key is unconfirmed, its certificate unreadable and the source stale", script: unreadPart, store: "vault" },
   { name: "the source is spoilt between a certificate and its key", script: spoiltSource, store: "vault" },
   { name: "a source shows the version that a webhook names, and then a stale one", script: staleAgain, store: "aws" },
   ...["aws", "vault"].map((store) => ({
@@ -54,6 +58,56 @@ async function tornSet(world, store) {
   await answerRead(simulation, lagging, "crt");
   await run(simulation, prompt);
   await run(simulation, lagging);
+  return simulation;
+}
+
+async function hiddenChain(world, store) {
+  const source = new Source(world, "drops", "shop.pem");
+  source.deliver(OLD.combined, 0);
+  const destinations = ["chain", "certificate", "private_key"].map((format, index) =>
+    destinationOf(store, `part${index}`, format),
+  );
+  const parts = { source, destinations, ...judgeRenewals(source) };
+  const simulation = await start(world, "certificate", parts, (format) => OLD[format]);
+  const [prompt, lagging] = simulation.replicas;
+  for (const replica of simulation.replicas) await run(simulation, replica);
+
+  // Its issuer is another one.
+  await deliver(simulation, RENEWALS[2].formats.combined, 2);
+  await simulation.askForPass(prompt);
+  await run(simulation, prompt, { until: isWriteOf("part1") });
+  await simulation.askForPass(lagging);
+  await run(simulation, lagging, { until: isWriteOf("part0") });
+  await run(simulation, prompt);
+  await run(simulation, lagging);
+
+  const { held, results } = simulation.history;
+  const chains = held.get(destinations[0]).map(({ value }) => partsOf(destinations[0], value)[0].text);
+  assert.deepEqual(
+    chains,
+    [0, 2, 0, 2].map((age) => RENEWALS[age].formats.chain),
+    `the chains on ${store}`,
+  );
+  assert.match(results.at(-1).destinations[0].message, /another writer stored a newer set.*is back, as version/);
+  return simulation;
+}
+
+async function unreadPart(world, store) {
+  const source = new Source(world, "aws", "in-shop");
+  source.deliver(OLD.combined, 0);
+  source.deliver(RENEWED.combined, 1);
+  const destinations = [destinationOf(store, "crt", "fullchain"), destinationOf(store, "key", "private_key")];
+  const parts = { source, destinations, ...judgeRenewals(source) };
+  const simulation = await start(world, "certificate", parts, (format) => OLD[format]);
+  const [replica] = simulation.replicas;
+  await run(simulation, replica, { until: isWriteOf("key") });
+  await simulation.answer(replica.waiting[0], "down");
+  await answerRead(simulation, replica, "crt", "deny");
+  await answerRead(simulation, replica, "in-shop", "stale");
+  await run(simulation, replica);
+  const hasKey = world.stateOf(destinations[1]).value === composeValue(destinations[1], (format) => RENEWED[format]);
+  const [, { outcome }] = simulation.history.results.at(-1).destinations;
+  assert.ok(hasKey || outcome === "failed", `the old key is reported as ${outcome}`);
   return simulation;
 }
 
@@ -134,7 +188,7 @@ async function startBadRenewal(world, store) {
   const parts = { source, destinations, rollback: { bad: 1, fix }, ...judgeRenewals(source) };
   const simulation = await start(world, "certificate", parts, (format) => OLD[format]);
   const [replica] = simulation.replicas;
-  await run(simulation, replica, { until: ({ write, name }) => write && name === "key" });
+  await run(simulation, replica, { until: isWriteOf("key") });
   return simulation;
 }
 

@@ -9,9 +9,9 @@ function destinations({ held }, world, step) {
   for (const [destination, states] of held) {
     const before = states.at(-1);
     const now = world.stateOf(destination);
-    // A file's number also changes when another program's value is archived.
-    const isArchived = destination.store === "file" && destination.isShared;
-    if (now.value !== before.value || (now.version !== before.version && !isArchived)) states.push({ ...step, ...now });
+    // A file's number also changes when a value is only archived, so there only other bytes are a new state.
+    const isNewVersion = now.version !== before.version && destination.store !== "file";
+    if (now.value !== before.value || isNewVersion) states.push({ ...step, ...now });
   }
 }
 

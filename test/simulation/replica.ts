@@ -129,7 +129,7 @@ export class Replica {
 
   #inTurn(store, operation, method) {
     return async (name, ...rest) => {
-      const fault = await this.awaitTurn(store, { operation, name, write: /write|remove|retain/.test(operation) });
+      const fault = await this.awaitTurn(store, { operation, name, write: /write|prepare|remove/.test(operation) });
       if (fault) throw new StoreError("the disk failed.");
       const result = await method(name, ...rest);
       // A file's own time is on the real clock.

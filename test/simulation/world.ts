@@ -128,7 +128,11 @@ function folderStore(root) {
     },
     entries,
     current: (name) => (existsSync(join(root, name)) ? readFileSync(join(root, name), "latin1") : undefined),
-    currentVersion: (name) => `${Math.max(0, ...numbersOf(name))}`,
+    /** A write that is only prepared has a number already. */
+    currentVersion(name) {
+      const content = this.current(name);
+      return `${Math.max(0, ...numbersOf(name).filter((number) => this.current(`.versions/${name}/${number}`) === content))}`;
+    },
     archiveOf(name) {
       const numbers = numbersOf(name);
       const newest = Math.max(0, ...numbers);

@@ -21,6 +21,11 @@ const withMarks = (replace) => (store) => {
   return { ...store, marks: { ...store.marks, accepted: { ...accepted, ...replace(accepted) } } };
 };
 
+const withSync = (name, options) => (config) => ({
+  ...config,
+  syncs: config.syncs.map((sync) => (sync.name === name ? { ...sync, ...options } : sync)),
+});
+
 const withValue = (mark, value) => mark && { ...mark, value };
 
 const without = (store, method) => ({ ...store, changes: { ...store.changes, [method]: undefined } });
@@ -231,6 +236,7 @@ export const FLAWS = {
   "an outbox that knows no size limit": {
     ignoresSizeLimit: true,
     scenarios: /announcedFleet/,
+    suits: ({ outbox }) => Boolean(outbox.maxBytes),
     breaks: "the outbox stays within its store's size limit",
   },
   "a chain that Key Vault is never known to hold": {
@@ -285,10 +291,20 @@ export const FLAWS = {
           if (event.type !== "written" || event.outcome.findings.length) emit.call(this, event);
         },
     ],
-    config: (config) => ({ ...config, outbox: undefined }),
+    config: (config) => ({ ...config, outbox: false }),
     scenarios: /certificateInPlace/,
     suits: ({ outbox }) => Boolean(outbox),
     breaks: "every accepted version is announced, or a later one is",
+  },
+  "a bundle that may drop a root which is in use": {
+    config: withSync("trust", { allow: ["ca_in_use"] }),
+    scenarios: /rotationByJob/,
+    breaks: "no copy of a bundle stops covering a stored leaf",
+  },
+  "a leaf that does not wait for its root": {
+    config: withSync("api", { allow: ["not_yet_trusted"] }),
+    scenarios: /rotationWithOverlap/,
+    breaks: "no copy of a bundle stops covering a stored leaf",
   },
   "a replica that never looks for a hold": {
     store: (store) => ({ ...store, marks: store.marks && { ...store.marks, readHold: async () => undefined } }),

@@ -1,6 +1,6 @@
 // Writes are announced to a receiver, by way of an outbox that the two processes share.
 import { PASSWORD, RENEWALS } from "../material.ts";
-import { labelOf, STORES } from "../world.ts";
+import { holdsFields, labelOf, STORES } from "../world.ts";
 import { composeValue, destinationOf } from "./destinations.ts";
 import { judgeRenewals, renewals, vendorEvents } from "./renewals.ts";
 import { Source } from "./source.ts";
@@ -8,7 +8,7 @@ import { Source } from "./source.ts";
 /** Two shards get two of these each. */
 const FLEET = ["shop", "blog", "api", "wiki"];
 /** No real limit is so low. These let a handful of writes overflow the outbox. */
-const SIZE_LIMITS = [5000, 7000];
+const SIZE_LIMITS = [2500, 4000];
 
 export const announcedRenewals = (random, world) => withReceiver(renewals(random, world), random, world);
 
@@ -34,7 +34,9 @@ export function announcedFleet(random, world) {
 }
 
 export function withReceiver(scenario, random, world, maxBytes = undefined) {
-  const outbox = { store: random.pick([...STORES, "aws", "vault"]), name: "outbox", maxBytes };
+  const store = random.pick([...STORES, "aws", "vault"]);
+  // In a store of fields, the outbox has a fixed limit.
+  const outbox = { store, name: "outbox", maxBytes: holdsFields(store) ? undefined : maxBytes };
   const config = { ...scenario.config, notify: [world.servers.receiver.entry], outbox: labelOf(outbox) };
   return { ...scenario, config, outbox };
 }

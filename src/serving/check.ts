@@ -1,3 +1,4 @@
+import { isIPv6 } from "node:net";
 import { isIssuedBy, isValidAt, subjectAndKey } from "../canon/certificates.ts";
 import type { Endpoint } from "../config/endpoints.ts";
 import { type EndpointState, worstOf } from "../model/endpoint-state.ts";
@@ -10,6 +11,8 @@ import type { Clock } from "../system/clock.ts";
 import { HANDSHAKE_DEADLINE_MS, presentedBy, type Target } from "../system/handshake.ts";
 import type { StoredSet } from "./stored-set.ts";
 
+const NO_ROUTE = ["ENETUNREACH", "EADDRNOTAVAIL", "EAFNOSUPPORT"];
+
 interface Verdict {
   state: EndpointState;
   /** Why it is not current, and what to do. It completes a sentence whose subject is the address. */
@@ -20,6 +23,7 @@ export interface IpCheck extends Verdict {
   ip: string;
   /** The leaf that it presents. */
   leaf?: Certificate;
+  hasNoRoute?: boolean;
 }
 
 export interface EndpointCheck {
@@ -51,7 +55,10 @@ export async function checkEndpoint(endpoint: Endpoint, stored: StoredSet, clock
   }
 
   const serverName = serverNameOf(endpoint, stored.leaf);
-  const ips = await Promise.all(resolved.map((ip) => checkIp({ ip, port, serverName }, stored, clock)));
+  const dialled = await Promise.all(resolved.map((ip) => checkIp({ ip, port, serverName }, stored, clock)));
+  // Many clusters have no IPv6. That says nothing about a server, as long as it can be checked at another address.
+  const routable = dialled.filter(({ ip, hasNoRoute }) => !(hasNoRoute && isIPv6(ip)));
+  const ips = routable.length ? routable : dialled;
   const { state, reason } = worstOf(ips);
   const affected = ips.filter((one) => one.state === state).map(({ ip }) => ip);
   const subject = affected.length < ips.length ? `${address} at ${listed(affected)}` : address;
@@ -64,7 +71,8 @@ async function checkIp(target: Target, stored: StoredSet, clock: Clock): Promise
     if (!leaf) return { ip: target.ip, state: "unreachable", reason: "presents no certificate. Check the server." };
     return { ip: target.ip, leaf, ...compare(leaf, issuers, stored, clock.now()) };
   } catch (error) {
-    return { ip: target.ip, state: "unreachable", reason: whyUnreachable(codeWord(errorCode(error))) };
+    const code = codeWord(errorCode(error));
+    return { ip: target.ip, state: "unreachable", reason: whyUnreachable(code), hasNoRoute: NO_ROUTE.includes(code) };
   }
 }
 
@@ -112,8 +120,8 @@ function whyUnreachable(code: string): string {
   if (code === "ETIMEDOUT") {
     return `gives no TLS handshake within ${HANDSHAKE_DEADLINE_MS / 1000} seconds. Check the server, and any firewall on the way.`;
   }
-  if (code === "ENETUNREACH" || code === "EADDRNOTAVAIL") {
-    return `has no route from here (${code}). If this machine lacks IPv6, give IPv4 addresses and a \`serverName\`.`;
+  if (NO_ROUTE.includes(code)) {
+    return `has no route from here (${code}). Give an address that this machine can reach.`;
   }
   if (code === "ECONNREFUSED" || code === "EHOSTUNREACH") {
     return `takes no connection (${code}). Check the address, and that the server runs.`;

@@ -17,6 +17,14 @@ describe("Vault", () => {
   const connect = storeTools(() => vault);
   acceptedContract(() => vault, { permission: '"patch" on secret/metadata/' });
 
+  test("even a short pass renews a token that it was given", async () => {
+    const { store } = await connect();
+    await store.read("a");
+    const before = vault.count("RenewToken");
+    await store.close();
+    expect(vault.count("RenewToken")).toBe(before + 1);
+  });
+
   test("a higher `max_versions` and others' metadata stay", async () => {
     vault.put("roomy", "A");
     Object.assign(vault.secrets.get("roomy"), { maxVersions: 5000, customMetadata: { team: "web" } });

@@ -6,7 +6,7 @@ import { ignoreStoreError, instead, mayNotCreate } from "../transport/failure.ts
 import { certificateManager } from "./api.ts";
 import { type AcmOptions, acm } from "./definition.ts";
 import { describeCopies, Importer } from "./importer.ts";
-import { type Entry, Inventory } from "./inventory.ts";
+import { type Entry, Inventory, NAME_TAG } from "./inventory.ts";
 import { type AcmPresent, readEntry, withoutContent } from "./snapshot.ts";
 
 const HOLD_TAG = "certcanon:hold";
@@ -20,6 +20,11 @@ export async function open(options: AcmOptions, context: StoreContext): Promise<
   const api = await certificateManager(options, context.sleep);
   const inventory = new Inventory(api, context.now ?? Date.now);
   const importer = new Importer(api, inventory, context);
+  /** Every name that was asked for since the config was loaded. */
+  const asked = new Set<string>();
+
+  /** Two syncs that reach one certificate, by its ARN and by its tag, would import over each other. */
+  const isAlsoNamedByTag = (name: string, { tags }: Entry) => isArn(name) && asked.has(tags?.[NAME_TAG] ?? "");
 
   async function locate(name: string): Promise<Entry | undefined> {
     if (isArn(checkedName(acm, name))) {
@@ -42,6 +47,7 @@ export async function open(options: AcmOptions, context: StoreContext): Promise<
       const [entry, copy] = isArn(name) ? [inventory.get(name)] : (byName?.get(name) ?? []);
       if (!entry?.isListed || copy) return;
       if (!inventory.hasCurrentTags(entry)) await inventory.readTags([entry]);
+      if (isAlsoNamedByTag(name, entry)) return;
       const known = entry.snapshot ?? (mayOmitContent ? withoutContent(api, entry) : undefined);
       const snapshot = known ?? (await readEntry(api, entry).catch(instead(undefined, "missing", "denied")));
       if (snapshot) found.set(name, snapshot);
@@ -53,7 +59,12 @@ export async function open(options: AcmOptions, context: StoreContext): Promise<
 
   return {
     async read(name) {
+      asked.add(name);
       const entry = await locate(name);
+      if (entry && isAlsoNamedByTag(name, entry)) {
+        const fix = "Name it in one way only";
+        throw new Refusal("name_collision", `the config also names this certificate by its tag ${NAME_TAG}. ${fix}.`);
+      }
       if (entry) return readEntry(api, entry);
       return isArn(name) ? { state: "blocked", reason: NO_SUCH_ARN } : { state: "absent" };
     },
@@ -71,6 +82,7 @@ export async function open(options: AcmOptions, context: StoreContext): Promise<
 
     changes: {
       async peek(names, { mayOmitContent = false } = {}) {
+        for (const name of names) asked.add(name);
         const found = new Map<string, Snapshot>();
         await peekInto(found, names, mayOmitContent).catch(ignoreStoreError);
         return found;
@@ -91,7 +103,10 @@ export async function open(options: AcmOptions, context: StoreContext): Promise<
     },
 
     /** Opening the store again would forget every certificate's tags, and the first imports that are not listed yet. */
-    reload: api.reconnect,
+    reload() {
+      asked.clear();
+      return api.reconnect();
+    },
 
     close: async () => api.close(),
   };

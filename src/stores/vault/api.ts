@@ -44,6 +44,7 @@ export async function vaultApi(options: VaultOptions, context: StoreContext) {
   const tokens = tokenKeeper(options, context, { login, renew, revoke });
   /** Sent back after a write, so that a standby does not answer from before it. */
   let lastWrite: string | undefined;
+  let isAnswering = false;
 
   async function exchange({ action, path, query = "", body }: Request, token: string, signal: AbortSignal) {
     const headers = {
@@ -56,7 +57,9 @@ export async function vaultApi(options: VaultOptions, context: StoreContext) {
     const { method } = ACTIONS[action];
     const sendTo = (to: string) => send(to, { method, headers, signal, agent: agents.agentFor(to) }, body);
     const target = joinUrl(endpoint, `v1/${path.split("/").map(encodeURIComponent).join("/")}${query}`);
+    isAnswering = false;
     let reply = await sendTo(target);
+    isAnswering = true;
     const active = activeNode(reply, target);
     if (active) reply = await sendTo(active);
     lastWrite = reply.headers["x-vault-index"]?.toString() ?? lastWrite;
@@ -128,7 +131,7 @@ export async function vaultApi(options: VaultOptions, context: StoreContext) {
     reload: tokens.reload,
 
     async close(): Promise<void> {
-      await tokens.close();
+      await tokens.close(isAnswering);
       agents.destroy();
     },
   };

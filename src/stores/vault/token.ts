@@ -29,7 +29,7 @@ const USED_SHARE_OF_LIFE = 0.8;
 const REFERENCE_SECONDS = 60;
 /** A policy that denies a thousand paths must not cause a thousand logins. */
 const RELOGIN_PAUSE_MS = 10_000;
-/** The life of a token that we were given is unknown until it is renewed. A pass shorter than this makes no such call. */
+/** The life of a token that we were given is unknown until it is renewed. A shorter pass renews it at its end. */
 const LONG_PASS_MS = 5000;
 const RENEWAL_BACKOFF = { firstMs: 1000, longestMs: 60_000 };
 const LONGEST_RENEWAL_GAP_MS = 3_600_000;
@@ -42,6 +42,7 @@ export function tokenKeeper(options: VaultOptions, context: StoreContext, calls:
   let nextRelogin = 0;
   /** The token that the timer renews. */
   let inUse = "";
+  let hasTriedRenewal = false;
   let timer: NodeJS.Timeout | undefined;
 
   const usableUntil = (seconds: number) =>
@@ -53,6 +54,7 @@ export function tokenKeeper(options: VaultOptions, context: StoreContext, calls:
 
   async function renew(token: string, retries: number): Promise<void> {
     const entry = cached;
+    hasTriedRenewal = true;
     const renewal = await calls.renew(token);
     if (token !== inUse || renewal === "refused") return;
     if (renewal === "unanswered") return renewIn(backoffMs(RENEWAL_BACKOFF, retries), retries + 1);
@@ -123,10 +125,13 @@ export function tokenKeeper(options: VaultOptions, context: StoreContext, calls:
     if (!logsIn) cached = undefined;
   }
 
-  async function close(): Promise<void> {
+  /** `isAnswering`: Vault answered the last call, so one more will not delay the exit. */
+  async function close(isAnswering: boolean): Promise<void> {
     // A login that is under way must be revoked too.
     await cached?.token.catch(() => {});
     cached = undefined;
+    // Otherwise a periodic token that only short passes use would expire.
+    if (isAnswering && inUse && !logsIn && !hasTriedRenewal) await calls.renew(inUse);
     retire();
     await Promise.all(revocations);
   }

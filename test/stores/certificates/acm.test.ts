@@ -47,6 +47,14 @@ describe("names", () => {
     expect(await shop.refuses("store_error")).toContain("check the ARN");
   });
 
+  test("a certificate that is named both by its ARN and by its tag is imported once, and the ARN is refused", async () => {
+    const arn = acm.put("shop", served(current));
+    const shop = serviceProject(acm, { to: [{ secret: `service:${arn}` }, { secret: "service:shop" }] });
+    const { events } = await shop.drop(combined(renewed)).sync();
+    expect(events("refused")).toMatchObject([{ code: "name_collision", secret: `service:${arn}` }]);
+    expect(acm.count("ImportCertificate")).toBe(1);
+  });
+
   test("a mistyped ARN is not taken for a name", async () => {
     const { store } = await openStore(acm);
     await expect(store.read("arn:aws:acm:us-east-1:certificate/x")).rejects.toMatchObject({ code: "unstorable" });

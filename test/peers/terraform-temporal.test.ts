@@ -106,43 +106,47 @@ async function mutualTls(trusted) {
   };
 }
 
-test("a worker connects all through a rotation whose steps come in the wrong order", async () => {
+test("two workers connect all through a rotation whose steps come in the wrong order", async () => {
   const { aws, space, sync, refusals, job } = await example([old], SERVER, ({ command }) => `${command} "$@"`);
-  const [before, after] = [issue("billing.internal", old), issue("billing.internal", next, { days: [-1, 300] })];
-  const worker = async () => JSON.parse((await aws.get("temporal/prod/workers/billing")).SecretString);
-  await aws.create("temporal/prod/issued/billing", jsonFormat(before));
+  const WORKERS = ["billing", "shop"];
+  const stored = async (name) => JSON.parse((await aws.get(`temporal/prod/workers/${name}`)).SecretString);
+  const renew = (name) =>
+    aws.put(`temporal/prod/issued/${name}`, jsonFormat(issue(`${name}.internal`, next, { days: [-1, 300] })));
+  for (const name of WORKERS) {
+    await aws.create(`temporal/prod/issued/${name}`, jsonFormat(issue(`${name}.internal`, old)));
+  }
   await sync();
+  const fromOldCa = await stored("shop");
 
   const admits = await mutualTls(() => space.read("trusted.pem"));
   const handshakes = [];
   let isRotating = true;
-  const client = (async () => {
+  const clients = (async () => {
     while (isRotating) {
-      handshakes.push(await admits(await worker()));
+      for (const name of WORKERS) handshakes.push(await admits(await stored(name)));
       await sleep(100);
     }
   })();
 
   try {
-    await aws.put("temporal/prod/issued/billing", jsonFormat(after));
+    await renew("billing");
     expect(await refusals()).toEqual(["not_yet_trusted"]);
-    await aws.put("temporal/prod/issued/billing", jsonFormat(before));
-
     await job("append", "next.crt");
-    await sync();
+    expect(await sync()).toMatchObject([{ sync: "client-ca" }, { sync: "worker-billing" }]);
+
     await job("remove", "old.pem");
     expect(await refusals()).toEqual(["ca_in_use"]);
-
-    await aws.put("temporal/prod/issued/billing", jsonFormat(after));
+    await renew("shop");
+    // The bundle's turn comes first, so it may have to wait for one more pass.
     await refusals();
     await sync();
   } finally {
     isRotating = false;
-    await client;
+    await clients;
   }
 
   expect(new Set(handshakes)).toEqual(new Set([true]));
-  expect((await worker()).certificate).toBe(after.pem);
   expect(space.read("trusted.pem")).toBe(next.pem);
-  expect(await admits(JSON.parse(jsonFormat(before)))).toBe(false);
+  expect(await admits(await stored("shop"))).toBe(true);
+  expect(await admits(fromOldCa)).toBe(false);
 });

@@ -13,7 +13,7 @@ locals {
   acm_statements = [
     {
       Sid      = "FindCertificates"
-      Action   = ["acm:ListCertificates"]
+      Action   = ["acm:ListCertificates", "tag:GetResources"]
       Resource = local.reads_acm ? ["*"] : []
     },
     {
@@ -39,6 +39,13 @@ locals {
       Action    = ["acm:ImportCertificate", "acm:AddTagsToCertificate"]
       Resource  = var.create_secrets ? local.named_certificates : []
       Condition = { StringLike = { "aws:RequestTag/certcanon:name" = local.certificate_names } }
+    },
+    {
+      # Each import is recorded in a tag, so that an idle pass need not read the certificate.
+      Sid       = "RecordImport"
+      Action    = ["acm:AddTagsToCertificate"]
+      Resource  = local.named_certificates
+      Condition = merge(local.has_our_name, { "ForAllValues:StringEquals" = { "aws:TagKeys" = ["certcanon:import"] } })
     },
     {
       Sid       = "HoldByArn"

@@ -16,7 +16,7 @@ locals {
   prefixes  = [for region in local.regions : "arn:${local.partition}:secretsmanager:${region}:${local.account}:secret"]
 
   # The default outbox lies in the folder of a destination. It goes on in NAME-1 and so on when one secret has too many versions.
-  outboxes = [for name in var.destinations : "${regex("^(?:[^*]*/)?", name)}certcanon-outbox*" if !endswith(name, "*")]
+  outboxes = [for name in var.destinations : "${strcontains(name, "*") ? split("*", name)[0] : regex("^(?:.*/)?", name)}certcanon-outbox*" if !endswith(name, "*")]
 
   # Secrets Manager ends each ARN with six random characters.
   sources      = [for pair in setproduct(local.prefixes, var.sources) : "${pair[0]}:${pair[1]}-??????"]

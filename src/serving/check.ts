@@ -1,4 +1,3 @@
-import { isIPv6 } from "node:net";
 import { isIssuedBy, isValidAt, subjectAndKey } from "../canon/certificates.ts";
 import type { Endpoint } from "../config/endpoints.ts";
 import { type EndpointState, worstOf } from "../model/endpoint-state.ts";
@@ -6,12 +5,10 @@ import { errorCode } from "../model/errors.ts";
 import type { Certificate } from "../model/material.ts";
 import { isoTime, listed } from "../model/text.ts";
 import { codeWord } from "../stores/transport/failure.ts";
-import { resolveHost, serverNameOf } from "../sync/endpoint-targets.ts";
+import { type Answer, askEndpoint, NO_ROUTE } from "../sync/endpoint-targets.ts";
 import type { Clock } from "../system/clock.ts";
-import { HANDSHAKE_DEADLINE_MS, presentedBy, type Target } from "../system/handshake.ts";
+import { HANDSHAKE_DEADLINE_MS } from "../system/handshake.ts";
 import type { StoredSet } from "./stored-set.ts";
-
-const NO_ROUTE = ["ENETUNREACH", "EADDRNOTAVAIL", "EAFNOSUPPORT"];
 
 interface Verdict {
   state: EndpointState;
@@ -23,7 +20,6 @@ export interface IpCheck extends Verdict {
   ip: string;
   /** The leaf that it presents. */
   leaf?: Certificate;
-  hasNoRoute?: boolean;
 }
 
 export interface EndpointCheck {
@@ -37,7 +33,7 @@ export interface EndpointCheck {
 
 /** Dials every IP address of an endpoint. */
 export async function checkEndpoint(endpoint: Endpoint, stored: StoredSet, clock: Clock): Promise<EndpointCheck> {
-  const { address, host, port } = endpoint;
+  const { address } = endpoint;
   const unreachable = (why: string): EndpointCheck => ({
     endpoint,
     state: "unreachable",
@@ -47,33 +43,25 @@ export async function checkEndpoint(endpoint: Endpoint, stored: StoredSet, clock
   if (endpoint.isInvalid) {
     return unreachable("is not dialled, since the pattern's match makes no host name. Rename or `exclude` the source.");
   }
-  let resolved: string[];
+  let asked: { serverName?: string; answers: Answer[] };
   try {
-    resolved = await resolveHost(host, clock);
+    asked = await askEndpoint(endpoint, stored.leaf, clock);
   } catch (error) {
     return unreachable(`does not resolve (${codeWord(errorCode(error))}). Check the name, and DNS.`);
   }
 
-  const serverName = serverNameOf(endpoint, stored.leaf);
-  const dialled = await Promise.all(resolved.map((ip) => checkIp({ ip, port, serverName }, stored, clock)));
-  // Many clusters have no IPv6. That says nothing about a server, as long as it can be checked at another address.
-  const routable = dialled.filter(({ ip, hasNoRoute }) => !(hasNoRoute && isIPv6(ip)));
-  const ips = routable.length ? routable : dialled;
+  const { serverName, answers } = asked;
+  const ips = answers.map((answer) => judge(answer, stored, clock.now()));
   const { state, reason } = worstOf(ips);
   const affected = ips.filter((one) => one.state === state).map(({ ip }) => ip);
   const subject = affected.length < ips.length ? `${address} at ${listed(affected)}` : address;
   return { endpoint, state, message: reason && `${subject} ${reason}`, serverName, ips };
 }
 
-async function checkIp(target: Target, stored: StoredSet, clock: Clock): Promise<IpCheck> {
-  try {
-    const [leaf, ...issuers] = await presentedBy(target, stored.leaf.keyType);
-    if (!leaf) return { ip: target.ip, state: "unreachable", reason: "presents no certificate. Check the server." };
-    return { ip: target.ip, leaf, ...compare(leaf, issuers, stored, clock.now()) };
-  } catch (error) {
-    const code = codeWord(errorCode(error));
-    return { ip: target.ip, state: "unreachable", reason: whyUnreachable(code), hasNoRoute: NO_ROUTE.includes(code) };
-  }
+function judge({ ip, certificates: [leaf, ...issuers], failure }: Answer, stored: StoredSet, now: number): IpCheck {
+  if (failure) return { ip, state: "unreachable", reason: whyUnreachable(failure) };
+  if (!leaf) return { ip, state: "unreachable", reason: "presents no certificate. Check the server." };
+  return { ip, leaf, ...compare(leaf, issuers, stored, now) };
 }
 
 function compare(leaf: Certificate, issuers: Certificate[], stored: StoredSet, now: number): Verdict {

@@ -56,7 +56,7 @@ export async function parseConfig(
   const [first, second] = composer.compose(parseWithinLimits(text, lineCounter, at), true, text.length);
   const document = first as Document;
   const [syntaxError] = document.errors;
-  if (syntaxError) throw invalid([`${at(syntaxError.pos[0])}: not valid YAML: ${wordSyntaxError(syntaxError)}`]);
+  if (syntaxError) throw invalid([`${at(syntaxError.pos[0])}: not valid YAML: ${wordSyntaxError(syntaxError, text)}`]);
   if (second) {
     throw invalid([
       `${at(second.range[0])}: not valid YAML: the file has more than one document. Remove the --- between them.`,
@@ -141,7 +141,9 @@ function toData(document: Document, file: string): unknown {
   }
 }
 
-function wordSyntaxError({ message }: YAMLError): string {
+function wordSyntaxError({ message }: YAMLError, text: string): string {
+  const pasted = text.split("\n").findIndex((line) => /^ *\u00a0|^[^#]*[:-]\u00a0/.test(line));
+  if (pasted >= 0) return `line ${pasted + 1} has a no-break space, as text from a web page may. Type a plain one.`;
   // What follows a colon is quoted from the file.
   return `${message.replace(/(?<! ): .*/s, "")}. Indent with spaces, and quote a value that contains {name} or starts with *.`;
 }

@@ -152,3 +152,8 @@ test.each([
 ])("a config of too many %s is refused", async (_, text, message) => {
   expect(await validate(text)).toMatchObject({ status: 2, stderr: expect.stringContaining(message) });
 });
+
+test("a no-break space that breaks the YAML is named", async () => {
+  const pasted = config().replace("from: ", "from:\u00a0");
+  expect(await problemsOf(pasted)).toEqual([expect.stringContaining("line 7 has a no-break space")]);
+});

@@ -3,6 +3,7 @@ import type { Sync } from "../config/sync.ts";
 import { hasPlaceholder } from "../config/template.ts";
 import { idsToHold, placeHold, requireHolds } from "../history/hold.ts";
 import { findRollback, LIFTED_BY_ROLLBACK } from "../history/rollback.ts";
+import type { GuardCode } from "../model/codes.ts";
 import { Refusal, UsageError } from "../model/errors.ts";
 import { isFault, toError, toFault } from "../model/fault.ts";
 import type { PlannedSync } from "../plan/plan.ts";
@@ -22,6 +23,8 @@ import { selectSyncs } from "./select.ts";
 const ALREADY_CURRENT =
   "that version's material is already current, so nothing was rolled back and nothing was held. " +
   "Give --to the version to go back to, which `history` lists.";
+const CAS_NOT_ROLLED_BACK =
+  "the CAs beside the leaf could not be rolled back with it, so the leaf stays too. Fix that error, and run it again.";
 
 interface Options {
   config: string;
@@ -47,7 +50,7 @@ export async function rollback(given: Options, io: Io): Promise<number> {
   }
   let options: RunOptions = { trigger: "rollback", dryRun };
   try {
-    if (planned) options = await prepare(planned, given, connection, log);
+    if (planned) options = await prepare(planned, given, { connection, log, io });
   } catch (error) {
     if (error instanceof UsageError) throw error;
     selection = {
@@ -59,31 +62,44 @@ export async function rollback(given: Options, io: Io): Promise<number> {
   return !counts || counts.refused || counts.failed ? 1 : 0;
 }
 
+interface Context {
+  connection: Connection;
+  log: Log;
+  io: Io;
+}
+
 /** Finds what to go back to. A hold is placed before the writes, since a daemon would undo them at once. */
-async function prepare(
-  planned: PlannedSync,
-  { to, hold = true, dryRun }: Options,
-  connection: Connection,
-  log: Log,
-): Promise<RunOptions> {
-  const { sync } = planned;
+async function prepare(planned: PlannedSync, given: Options, context: Context): Promise<RunOptions> {
+  const { to, hold = true, dryRun } = given;
+  const { connection, log, io } = context;
+  const { sync, casBeside } = planned;
   const observation = await observe(planned, connection.open);
   const timelines = await readTimelines(observation, connection);
   const fault = timelines.find((timeline) => timeline.fault)?.fault;
   if (fault) throw toError(fault);
-  const source = await readSource(sync, observation, connection.clock.now());
-  const lineages = traceLineages(sync, timelines, source.id);
+  const sourceId = await sourceIdOf(sync, observation, connection.clock.now());
+  const lineages = traceLineages(sync, timelines, sourceId);
   if (hold || to === undefined) requireHolds(lineages);
 
-  const { material, id } = findRollback(sync, lineages, to);
-  const options = { trigger: "rollback", dryRun, rollback: { material, allowed: LIFTED_BY_ROLLBACK } };
-  if (!hold) return options;
+  const { material, id, versionOfCas } = findRollback(sync, lineages, to);
+  const takesCas = casBeside !== undefined && versionOfCas !== undefined;
+  const allowed: GuardCode[] = takesCas ? [...LIFTED_BY_ROLLBACK, "not_yet_trusted"] : LIFTED_BY_ROLLBACK;
+  const options = { trigger: "rollback", dryRun, rollback: { material, allowed } };
   // A rollback that is refused everywhere must not leave the stored certificate on hold.
   const [trial] = await dryRunOf([planned], connection, { ...options, concurrency: 1 });
-  if (trial?.destinations.every(isFault)) return options;
+  const outcomes = trial?.destinations ?? [];
+  if (outcomes.every(isFault) && isFault(outcomes[0])) throw toError(outcomes[0]);
 
-  const ids = idsToHold(lineages, id, source.id);
-  if (!ids.length && trial?.destinations.every(({ outcome }) => outcome === "unchanged")) {
+  if (takesCas) {
+    // The CAs go first, so that after a kill the same command still finds the leaf to take back.
+    const status = await rollback({ ...given, only: casBeside.sync.name, to: versionOfCas }, io);
+    if (status !== 0) throw new Refusal("chain_incomplete", CAS_NOT_ROLLED_BACK);
+    if (!dryRun) return prepare({ ...planned, casBeside: undefined }, given, context);
+  }
+  if (!hold) return options;
+
+  const ids = idsToHold(lineages, id, sourceId);
+  if (!ids.length && outcomes.every(({ outcome }) => outcome === "unchanged")) {
     throw new Refusal("no_material", ALREADY_CURRENT);
   }
   if (dryRun) return options;
@@ -93,9 +109,9 @@ async function prepare(
 }
 
 /** A rollback needs no source, so one that is missing or broken gives nothing. */
-async function readSource(sync: Sync, observation: Observation, now: number): Promise<{ id?: string }> {
+async function sourceIdOf(sync: Sync, observation: Observation, now: number): Promise<string | undefined> {
   // An id names the leaf alone, so a chain that would have to be fetched to reach `trust` is left unchecked.
   const decoded = await decodeInputs({ ...sync, trust: [] }, observation);
   const wanted = findWanted(sync, decoded, now);
-  return { id: isFault(wanted) ? undefined : materialId(wanted.canonical) };
+  return isFault(wanted) ? undefined : materialId(wanted.canonical);
 }

@@ -34,9 +34,6 @@ export interface SyncEntry {
   to: DestinationEntry[];
 }
 
-/** A renewal may come from another intermediate, and then replaces every CA in a list of the leaf's intermediates. */
-const LIFTED_FOR_INTERMEDIATES: GuardCode[] = ["would_shrink", "ca_in_use"];
-
 /** The sync that keeps a sound set in place, or the reason why there is none. */
 export async function adopt(set: FoundSet, config: Config, now: number): Promise<SyncEntry | string> {
   const { canonical, material, locations } = set;
@@ -91,7 +88,8 @@ function draft({ kind, locations, hasOnlyIntermediates }: FoundSet): SyncEntry |
     kind: kind === "certificate" ? undefined : kind,
     from: locations.flatMap(sourcesOf).map(label),
     passwords: passwords.length ? passwords : undefined,
-    allow: hasOnlyIntermediates ? LIFTED_FOR_INTERMEDIATES : undefined,
+    // Nobody is known to trust such a list, so other sites' renewals must not wait for it.
+    allow: hasOnlyIntermediates ? ["ca_in_use"] : undefined,
     to,
   };
 }

@@ -23,8 +23,8 @@ const RACES = [
   "certcanon's version can hide the job's until the next pass.",
 ];
 const INTERMEDIATES = [
-  "allow: this list contains only the leaf's intermediates, so a renewal may replace all of it. If it is a list of",
-  "CAs to trust, remove `allow`. If it is only ever the leaf's chain, make it a `chain` of the leaf's sync.",
+  "allow: this list contains only the intermediates of the leaf beside it, so it follows that leaf and no other",
+  "leaf waits for it. If clients trust this list, remove `allow`.",
 ];
 const PATTERN = [
   "A pattern takes every later secret of such a name, and fails on one that is not laid out like these.",

@@ -22,6 +22,8 @@ export function separateTrustLists(group: Group<PlacedValue>): PlacedGroup[] {
 function isTrustList({ value, parts, hasRoot }: Member<PlacedValue>): boolean {
   if (parts.root) return true;
   if (!parts.chain || parts.leaf) return false;
+  // In a secret of its own, only one sync can keep the intermediates in step with their leaf.
+  if (value.field === undefined && !hasRoot) return false;
   const name = (value.field ?? value.secret.reference.name).split("/").at(-1) ?? "";
   const words = name.split(/[^A-Za-z]+|(?<=[a-z])(?=[A-Z])/);
   const hasTrustWord = words.some((word) => TRUST_WORD.test(word.toLowerCase()));

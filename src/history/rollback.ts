@@ -1,5 +1,5 @@
 // Chooses the material that a rollback goes back to.
-import { newestFirst } from "../canon/certificates.ts";
+import { isIssuedBy, newestFirst } from "../canon/certificates.ts";
 import { label } from "../config/references.ts";
 import { holdsPart, type Sync } from "../config/sync.ts";
 import type { GuardCode } from "../model/codes.ts";
@@ -24,6 +24,8 @@ export const LIFTED_BY_ROLLBACK: GuardCode[] = [
 export interface Rollback {
   material: Material;
   id: string;
+  /** Set where a field of CAs beside the leaf must go back too: the version in which it had the leaf's issuer. */
+  versionOfCas?: string;
 }
 
 type Target = Version & { id: string };
@@ -31,7 +33,18 @@ type Target = Version & { id: string };
 /** Goes back to the version `to`, or else to the last other material that was live and accepted. */
 export function findRollback(sync: Sync, lineages: Lineage[], to?: string): Rollback {
   const target = to === undefined ? findEarlier(sync, lineages) : findNamed(sync, lineages, to);
-  return { material: completeSet(target, lineages, sync), id: target.id };
+  return { material: completeSet(target, lineages, sync), id: target.id, versionOfCas: findCas(target, lineages) };
+}
+
+function findCas(target: Target, lineages: Lineage[]): string | undefined {
+  const { leaf } = target;
+  const hasIssuer = (version?: Version) =>
+    version?.stored.some(({ caFields = [] }) =>
+      caFields.some(({ certificates }) => certificates.some((ca) => leaf && isIssuedBy(leaf, ca))),
+    );
+  const inPlace = lineages.find(({ state }) => state?.mark);
+  if (!inPlace || hasIssuer(currentOf(inPlace))) return undefined;
+  return inPlace.versions.find((version) => version.id === target.id && hasIssuer(version))?.version;
 }
 
 const currentOf = ({ versions }: Lineage) => versions.find(({ isCurrent }) => isCurrent);

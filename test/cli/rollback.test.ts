@@ -69,12 +69,16 @@ describe("a split set", () => {
 
   test.each([
     ["a renewal wrote only the leaf", [], { "store/certificate": bad.pem }],
-    ["a renewal wrote only the key", [], { "store/private_key": bad.keyPem }],
     ["a rollback wrote only the key", [badDrop], { "store/private_key": good.keyPem }],
   ])("is made whole after %s", async (_, drops, files) => {
     const shop = await paused({ to }, combined(oldest), combined(good), ...drops);
     expect((await rollback(shop.put(files))).status).toBe(0);
     expect(partsOf(shop)).toEqual([good.pem, issuing.pem, good.keyPem]);
+  });
+
+  test("does not overwrite a key that belongs to none of its leaves", async () => {
+    const shop = await paused({ to }, combined(oldest), combined(good));
+    await expectRefusal(shop.put({ "store/private_key": bad.keyPem }), "foreign_content");
   });
 
   test("is made whole after a rollback wrote all but the key", async () => {

@@ -16,7 +16,7 @@ async function adopted(value) {
     store.put({ shop: next });
     return store.run("sync");
   };
-  return { syncs, deliver, read: () => `${store.read("shop")}` };
+  return { syncs, deliver, run: store.run, read: () => `${store.read("shop")}` };
 }
 
 describe("a secret of PEM", () => {
@@ -100,6 +100,20 @@ describe("a field of CAs beside a leaf", () => {
     const { status, stdout } = await shop.deliver(secret("ca", [other, ...roots], next));
     expect(status, stdout).toBe(0);
     expect(JSON.parse(shop.read())).toMatchObject({ ssl_cert: next.pem, ca: expect.stringContaining(other.pem) });
+  });
+
+  test("is undone with a stale leaf, and rolled back with a bad one", async () => {
+    const other = authority("Other Issuing CA", root);
+    const original = secret("ca", [issuing]);
+    const shop = await adopted(original);
+    await shop.deliver(secret("ca", [other], leafOf(200, other)));
+    expect(shop.read()).toBe(original);
+    await shop.deliver(secret("ca", [other], leafOf(1, other)));
+    expect((await shop.run("rollback", "--only", "shop")).status).toBe(0);
+    expect(shop.read()).toBe(original);
+    const third = secret("ca", [other], leafOf(0, other));
+    expect((await shop.deliver(third)).status).toBe(0);
+    expect(shop.read()).toBe(third);
   });
 
   test("leaves room for an intermediate beside a leaf that its root issued", async () => {

@@ -5,6 +5,7 @@ import { Writable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { LogOutput } from "../../src/report/log-output.ts";
+import { toLogRecord } from "../../src/report/log-record.ts";
 import { MAIN } from "../support/cli.ts";
 import { eventually, startDaemon } from "../support/daemon.ts";
 import { combined, project, site } from "../support/project.ts";
@@ -60,4 +61,10 @@ test("the buffer is bounded, and the reader is told what it lost once it reads a
   resume();
   expect(await output.drain()).toBe(0);
   expect(Buffer.concat(taken).toString()).toBe(`${line.repeat(4096)}dropped 904\n`);
+});
+
+test("the summary of a prune's dry run does not say that versions were destroyed", () => {
+  const counts = { destroyed: 2, disabled: 0, unlabelled: 0, passedOver: 1, failed: 0 };
+  expect(toLogRecord({ type: "prune", counts }).msg).toMatch(/^2 destroyed, /);
+  expect(toLogRecord({ type: "prune", counts, dryRun: true }).msg).toMatch(/^2 would be destroyed, /);
 });

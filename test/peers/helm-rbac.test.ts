@@ -41,7 +41,7 @@ describe("RBAC", () => {
     [
       "a pattern's destination",
       configOf({ name: "{name}", from: "aws:raw/{name}", to: [{ secret: "web:{name}" }] }),
-      { web: ["get secrets *", "update secrets *"] },
+      { web: ["get secrets *", "list secrets *", "update secrets *"] },
     ],
     [
       "passwords, roots and tokens",

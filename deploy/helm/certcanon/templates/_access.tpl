@@ -69,6 +69,10 @@ Each use that the config makes of a store: a list of {store, name, verb}. The ve
   {{- end -}}
   {{- range .to -}}
     {{- $reads = concat $reads (list .secret .password) -}}
+    {{- /* A pattern's destinations are listed to find those that have lost their source. */ -}}
+    {{- if contains "{" (regexReplaceAll "#.*" .secret "") -}}
+      {{- $_ := set $references "list" (append $references.list .secret) -}}
+    {{- end -}}
     {{- $_ := set $references "update" (append $references.update .secret) -}}
     {{- $_ := set $references "destination" (append $references.destination .secret) -}}
     {{- /* A secret that is kept in place has to be there already. */ -}}

@@ -29,7 +29,7 @@ variable "create_secrets" {
 }
 
 variable "list_secrets" {
-  description = "Whether it may list the names of all secrets, which a pattern in a source needs."
+  description = "Whether it may list the names of all secrets, which a pattern needs for its source and to find orphans among its destinations."
   type        = bool
   default     = false
 }

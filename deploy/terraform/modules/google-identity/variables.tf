@@ -28,7 +28,7 @@ variable "destinations" {
 }
 
 variable "list_secrets" {
-  description = "Whether it may list the names of all secrets in project, which a pattern in a source needs."
+  description = "Whether it may list the names of all secrets in project, which a pattern needs for its source and to find orphans among its destinations."
   type        = bool
   default     = false
 }

@@ -1,6 +1,6 @@
 // What the stores share in keeping the mark of the accepted version.
 import { StoreError } from "../model/errors.ts";
-import type { AcceptedMark, NextMark } from "./store.ts";
+import type { AcceptedMark, NextMark, Present } from "./store.ts";
 
 /** What a store keeps of a mark. */
 export type MarkRecord = Pick<AcceptedMark, "version" | "delivery" | "note">;
@@ -15,6 +15,17 @@ export const isSameMark = (a: MarkRecord | undefined, b: MarkRecord | undefined)
 /** For stores whose versions count up: whether `next` may replace `stored`, which the writer takes to be `earlier`. */
 export const mayReplace = (stored: MarkRecord | undefined, next: MarkRecord, earlier: MarkRecord | undefined) =>
   isSameMark(stored, earlier) && Number(next.version) >= Number(stored?.version ?? 0);
+
+/** What `AcceptedMarks.read` gives for a record. It reads a version only if the current one is not the accepted one. */
+export async function markOf(
+  record: MarkRecord | undefined,
+  current: Present,
+  readVersion: (version: string) => Promise<Present | undefined>,
+): Promise<AcceptedMark | undefined> {
+  if (!record) return undefined;
+  if (record.version === current.version) return { ...record, value: current };
+  return { ...record, value: await readVersion(record.version), currentWrittenAt: current.writtenAt };
+}
 
 /** The name of a mark's tag, alias or metadata key. */
 export const markName = (part?: string): string => (part ? `certcanon-accepted-${part}` : "certcanon-accepted");

@@ -20,10 +20,11 @@ export interface Present extends Readable {
   /** Whether certcanon made this object or wrote this version. Undefined where the store cannot tell. */
   isOurs?: boolean;
   /**
-   * Only from a `peek` with `mayOmitContent`, and then `content` is empty. Gives the whole snapshot, which costs no
-   * call if the stored certificates are all among `known`, each as DER.
+   * Only from a `peek` with `mayOmitContent`, and then `content` may be empty. Gives the whole snapshot, which costs no
+   * call if the stored certificates are all among `known`, each as DER. With `mayRecord`, the store may note beside
+   * the certificate what saves that call next time.
    */
-  complete?(known: Buffer[]): Promise<Present>;
+  complete?(known: Buffer[], mayRecord?: boolean): Promise<Present>;
   /** Of a file: every user of the machine can read it. */
   isWorldReadable?: boolean;
 }

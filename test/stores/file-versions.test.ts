@@ -5,7 +5,7 @@ import { earlierVersions } from "../../src/stores/earlier-versions.ts";
 import { certcanon, scratch, writeFiles } from "../support/cli.ts";
 import { jsonFormat } from "../support/pki.ts";
 import { combined, issuing, project, site } from "../support/project.ts";
-import { filesIn } from "./file-tools.ts";
+import { filesIn, openFiles } from "./file-tools.ts";
 
 test("a new file and its versions are private, and an existing one keeps its mode", async () => {
   const { root, write, mode } = await filesIn();
@@ -107,6 +107,14 @@ describe("a prepared write", () => {
     expect(await store.write("a", { ...request })).toEqual({ outcome: "written", version: "2" });
     await cleanUp();
     expect(statSync(join(root, "a")).ino).toBe(staged.ino);
+    expect(versions()).toEqual(["1=old", "2=new"]);
+  });
+
+  test("is archived again if another process has discarded the same value", async () => {
+    const { root, store, request, versions } = await prepared();
+    const discard = await (await openFiles(root)).files.prepare("a", request);
+    await discard();
+    expect(await store.write("a", request)).toEqual({ outcome: "written", version: "2" });
     expect(versions()).toEqual(["1=old", "2=new"]);
   });
 

@@ -3,7 +3,7 @@ import { fakeAws } from "../support/fakes/aws.ts";
 import { fakeAzure } from "../support/fakes/azure.ts";
 import { fakeGcp } from "../support/fakes/gcp.ts";
 import { jsonFormat } from "../support/pki.ts";
-import { dropOf, issuer, leaf, passContract, remoteProject, summary } from "./passes.ts";
+import { dropOf, issuer, leaf, passContract, remoteProject, remoteProjectInProcess, summary } from "./passes.ts";
 
 const [aws, gcp, azure] = await Promise.all([fakeAws(), fakeGcp(), fakeAzure()]);
 afterAll(() => Promise.all([aws, gcp, azure].map((server) => server.stop())));
@@ -20,10 +20,15 @@ function awsFleet(size) {
 }
 
 test("an idle pass over 1,000 AWS secrets makes at most 0.06 calls a secret, lists included", async () => {
-  awsFleet(1000);
-  const { pass } = remoteProject({ aws }, [
+  const [first] = awsFleet(1);
+  const { pass } = remoteProjectInProcess({ aws }, [
     { name: "{name}", from: ["aws:tls/{name}"], to: [{ secret: "aws:tls/{name}" }] },
   ]);
+  await pass();
+  // All have the same value, so all get the labels with which that pass accepted the first.
+  const labels = Object.keys(aws.secrets.get(`tls/${first}`).labels);
+  aws.reset();
+  for (let index = 0; index < 1000; index++) aws.put(`tls/site${index}`, jsonFormat(leaf, issuer), labels);
   expect(summary(await pass())).toMatchObject({ status: 0, unchanged: 1000 });
   expect(aws.calls.length).toBeLessThanOrEqual(60);
 });
@@ -32,11 +37,14 @@ test("without the batch permission, each AWS secret is read once", async () => {
   const drops = Object.fromEntries(awsFleet(30).map((name) => [`${name}.pem`, dropOf(leaf)]));
   aws.deny("BatchGetSecretValue");
   const syncs = [{ name: "{name}", from: ["drops:{name}.pem"], to: [{ secret: "aws:tls/{name}" }] }];
-  expect(summary(await remoteProject({ aws }, syncs, drops).pass())).toMatchObject({ status: 0, unchanged: 30 });
+  expect(summary(await remoteProjectInProcess({ aws }, syncs, drops).pass())).toMatchObject({
+    status: 0,
+    unchanged: 30,
+  });
   expect(aws.count("GetSecretValue")).toBe(30);
 });
 
-test("Key Vault's CA can come from NODE_EXTRA_CA_CERTS, and a hung store holds up no other", async () => {
+test("Key Vault's CA can come from NODE_EXTRA_CA_CERTS, and a hung store delays no other", async () => {
   aws.reset();
   aws.hang();
   const { caFile, ...config } = azure.config;
@@ -44,7 +52,7 @@ test("Key Vault's CA can come from NODE_EXTRA_CA_CERTS, and a hung store holds u
     aws: { config: { ...aws.config, timeoutSeconds: 0.2 } },
     azure: { config, env: { NODE_EXTRA_CA_CERTS: caFile } },
   };
-  const syncs = [{ name: "shop", from: ["drops:shop.pem"], to: [{ secret: "aws:shop" }, { secret: "azure:shop" }] }];
+  const syncs = ["aws", "azure"].map((name) => ({ name, from: ["drops:shop.pem"], to: [{ secret: `${name}:shop` }] }));
   const result = await remoteProject(servers, syncs, { "shop.pem": dropOf(leaf) }).pass();
   expect(summary(result)).toMatchObject({ status: 1, written: 1, failed: 1 });
   expect(azure.current("shop")).toEqual(jsonFormat(leaf, issuer));

@@ -1,8 +1,9 @@
-// What a whole `certcanon sync` promises on any remote store, tested through the real process.
+// What a whole `certcanon sync` promises on any remote store.
 import { join } from "node:path";
-import { afterEach, describe, expect, test, vi } from "vitest";
+import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { certcanon, scratch, writeFiles } from "../support/cli.ts";
 import { authority, bundleFormat, crlf, issue, jsonFormat, pems } from "../support/pki.ts";
+import { inProcess } from "../support/project.ts";
 import { freshName, traitsOf } from "./contract.ts";
 
 export const issuer = authority("Issuing CA", authority("Root CA"));
@@ -17,7 +18,16 @@ export function remoteProject(servers, syncs, drops = {}) {
   const drop = (files) => writeFiles(join(folder, "drops"), files);
   drop(drops);
   const env = Object.assign({ LOG_LEVEL: "debug" }, ...Object.values(servers).map((server) => server.env));
-  return { drop, pass: (...flags) => certcanon(["sync", "-c", join(folder, "certcanon.yaml"), ...flags], { env }) };
+  const config = join(folder, "certcanon.yaml");
+  return { config, env, drop, pass: (...flags) => certcanon(["sync", "-c", config, ...flags], { env }) };
+}
+
+/** The same without the cost of a process. */
+export function remoteProjectInProcess(servers, syncs, drops = {}) {
+  const { config, env, drop } = remoteProject(servers, syncs, drops);
+  for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
+  onTestFinished(() => vi.unstubAllEnvs());
+  return { drop, pass: (...flags) => inProcess("sync", "-c", config, ...flags) };
 }
 
 export const summary = ({ status, events }) => ({ status, ...events("pass")[0] });
@@ -36,7 +46,7 @@ export function passContract(server, { swaps }) {
     function oneDrop() {
       const name = freshName();
       const syncs = [{ name: "shop", from: ["drops:shop.pem"], to: [destination(name, "combined")] }];
-      return { name, ...remoteProject({ remote: server }, syncs, { "shop.pem": dropOf(leaf) }) };
+      return { name, ...remoteProjectInProcess({ remote: server }, syncs, { "shop.pem": dropOf(leaf) }) };
     }
 
     test("A→B→A ends on A, and lost replies make no duplicate", async () => {
@@ -61,7 +71,7 @@ export function passContract(server, { swaps }) {
       const syncs = [{ name: "{name}", from: ["drops:{name}.pem"], to: [destination(`${prefix}-{name}`, "combined")] }];
       const drops = Object.fromEntries(names.map((name) => [`${name}.pem`, dropOf(leaf)]));
       const before = server.calls.length;
-      expect(summary(await remoteProject({ remote: server }, syncs, drops).pass())).toMatchObject({
+      expect(summary(await remoteProjectInProcess({ remote: server }, syncs, drops).pass())).toMatchObject({
         status: 0,
         unchanged: 20,
       });
@@ -71,27 +81,23 @@ export function passContract(server, { swaps }) {
     });
 
     if (swaps) {
-      test.each(["missing", "present"])(
-        "three racing processes make one version when the secret is %s",
-        async (state) => {
-          const { name, pass } = oneDrop();
-          const earlier = state === "present" ? [stored(issue("shop.example.test", issuer, { days: [-99, 99] }))] : [];
-          for (const value of earlier) await server.put(name, value);
-          // All three have decided to write before any write lands.
-          const writers = () => server.writes().filter((call) => call.name === name).length;
-          server.before = ({ write }) => write && vi.waitUntil(() => writers() >= 3, 60_000);
-          const results = await Promise.all([pass(), pass(), pass()]);
-          expect(results.map(({ status }) => status)).toEqual([0, 0, 0]);
-          expect(await server.versions(name)).toEqual([...earlier, stored(leaf)]);
-        },
-      );
+      test.each(["missing", "present"])("three racing passes make one version when the secret is %s", async (state) => {
+        const { name, pass } = oneDrop();
+        const earlier = state === "present" ? [stored(issue("shop.example.test", issuer, { days: [-99, 99] }))] : [];
+        for (const value of earlier) await server.put(name, value);
+        // All three have decided to write before any write lands.
+        const writers = () => server.writes().filter((call) => call.name === name).length;
+        server.before = ({ write }) => write && vi.waitUntil(() => writers() >= 3, 60_000);
+        const results = await Promise.all([pass(), pass(), pass()]);
+        expect(results.map(({ status }) => status)).toEqual([0, 0, 0]);
+        expect(await server.versions(name)).toEqual([...earlier, stored(leaf)]);
+      });
     }
 
-    const promise = swaps ? "survives" : "survives or is reported";
-    test(`a CA appended before any call of an in-place repair ${promise}`, async () => {
+    test("a CA appended before any call of an in-place repair survives", async () => {
       const [first, second, appended] = ["First", "Second", "Appended"].map((subject) => authority(subject));
       // The job appends to secret N just before the Nth call about it. The last is past the end of any repair.
-      const names = Array.from({ length: 10 }, freshName);
+      const names = Array.from({ length: 24 }, freshName);
       for (const name of names) await server.put(name, `${first.pem}\n${second.pem.trimEnd()}`);
       const appends = new Map();
       server.before = async ({ name }) => {
@@ -104,28 +110,21 @@ export function passContract(server, { swaps }) {
         from: [`remote:${name}${holdsFields ? "#value" : ""}`],
         to: [{ ...destination(name, "bundle"), ...(!swaps && { allowRaces: true }) }],
       }));
-      const { pass } = remoteProject({ remote: server }, syncs);
+      const { pass } = remoteProjectInProcess({ remote: server }, syncs);
       const raced = await pass();
       server.heal();
       expect(appends.size > 1).toBe(true);
       expect(appends.has(names.at(-1))).toBe(false);
 
       expect((await pass()).status).toBe(0);
-      const lost = [];
-      for (const name of appends.keys()) {
-        if ((await server.current(name)) !== bundleFormat(first, second, appended)) lost.push(name);
-      }
-      const errors = raced.events().filter(({ level }) => level === "error");
-      expect(errors.map(({ sync }) => sync)).toEqual(lost);
-      // Without a swap, only an append between our last look and our write is hidden.
-      expect(lost).toHaveLength(swaps ? 0 : 1);
-      for (const { sync, msg } of errors) expect(msg).toContain(appends.get(sync));
+      for (const name of appends.keys()) expect(await server.current(name)).toBe(bundleFormat(first, second, appended));
+      expect(raced.events().filter(({ level }) => level === "error")).toEqual([]);
     });
 
     test("a secret is a source, and a blocked one is a failure rather than missing", async () => {
       const [name, copy] = [freshName(), freshName()];
       await server.put(name, dropOf(leaf));
-      const { pass } = remoteProject({ remote: server }, [
+      const { pass } = remoteProjectInProcess({ remote: server }, [
         { name: "copy", from: [`remote:${name}`], to: [destination(copy, "json")] },
       ]);
       await pass();

@@ -2,7 +2,15 @@ import { setTimeout as realSleep } from "node:timers/promises";
 import PQueue from "p-queue";
 import { StoreError } from "../../model/errors.ts";
 import type { Tags } from "../certificates/content.ts";
-import { areSame, certificatesIn, notValidNow, type PemSet, toFields, validityOf } from "../certificates/content.ts";
+import {
+  areSame,
+  certificatesIn,
+  notValidNow,
+  type PemSet,
+  pemSetIn,
+  toFields,
+  validityOf,
+} from "../certificates/content.ts";
 import type { Sleep, StoreContext, StoreWarning, WriteResult } from "../store.ts";
 import { outcomeOf } from "../transport/calls.ts";
 import { ignoreStoreError, instead, isFailure } from "../transport/failure.ts";
@@ -12,6 +20,9 @@ import { type AcmPresent, IMPORT_TAG, importRecord, versionOf } from "./snapshot
 
 /** The pause before each look for a first import in ACM's list. */
 const LISTING_PAUSES_MS = [0, 1000, 2000, 4000, 6000, 8000];
+const SETTLED_AFTER_MS = 600_000;
+/** About two minutes of ACM's quota. */
+const MOST_LATE_RECORDS = 500;
 const MINUTES_BETWEEN_FIRST_IMPORTS = 5;
 
 const UNLISTED: StoreWarning = {
@@ -38,6 +49,7 @@ export class Importer {
   readonly #turns = new PQueue({ concurrency: 1 });
   /** When each first import was sent that no listing has shown yet. It outlasts a change of the store's options. */
   readonly #unlisted: Map<string, unknown>;
+  #lateRecords = 0;
 
   constructor(api: Api, inventory: Inventory, { sleep = realSleep, now = Date.now, memory = new Map() }: StoreContext) {
     this.#api = api;
@@ -84,6 +96,24 @@ export class Importer {
     const { notBefore, notAfter } = validityOf(set);
     if (this.#now() < notBefore || notAfter < this.#now())
       throw notValidNow("ACM imports a certificate only while it is valid");
+  }
+
+  /**
+   * Lets a pass add the import's tag to a certificate that an earlier release or somebody else imported. Tagging is
+   * slow, so each process does only a share of a large estate.
+   */
+  withLateRecord(snapshot: AcmPresent, { summary }: Entry): AcmPresent {
+    // Just after an import, the certificate that was read could still be the one before it.
+    if (!(this.#now() - Number(summary.ImportedAt) > SETTLED_AFTER_MS)) return snapshot;
+    const complete = async (known: Buffer[], mayRecord = false) => {
+      const [leaf] = certificatesIn(snapshot.content);
+      const isInSync = known.some((der) => leaf?.equals(der));
+      if (mayRecord && isInSync && this.#lateRecords++ < MOST_LATE_RECORDS) {
+        await this.#recordImport(pemSetIn(snapshot.content), summary);
+      }
+      return snapshot;
+    };
+    return { ...snapshot, complete };
   }
 
   /** The tag only saves calls, so the import stands without it. */

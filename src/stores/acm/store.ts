@@ -49,8 +49,12 @@ export async function open(options: AcmOptions, context: StoreContext): Promise<
       if (!inventory.hasCurrentTags(entry)) await inventory.readTags([entry]);
       if (isAlsoNamedByTag(name, entry)) return;
       const known = entry.snapshot ?? (mayOmitContent ? withoutContent(api, entry) : undefined);
-      const snapshot = known ?? (await readEntry(api, entry).catch(instead(undefined, "missing", "denied")));
-      if (snapshot) found.set(name, snapshot);
+      if (known) {
+        found.set(name, known);
+        return;
+      }
+      const read = await readEntry(api, entry).catch(instead(undefined, "missing", "denied"));
+      if (read) found.set(name, mayOmitContent && !isArn(name) ? importer.withLateRecord(read, entry) : read);
     }
     for (let start = 0; start < names.length; start += READS_AT_ONCE) {
       await Promise.all(names.slice(start, start + READS_AT_ONCE).map(peekOne));

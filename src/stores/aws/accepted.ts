@@ -1,7 +1,7 @@
 // The mark of the accepted version is two labels on that version, so every read of the version shows it:
 //   CERTCANON_ACCEPTED[_PART]                 moved by compare-and-swap
 //   CERTCANON_N[PART]_COUNT_DELIVERY_NOTE     added before that move. Of several on one version, the highest count wins.
-import { isSameMark, type MarkRecord, recordOf } from "../accepted.ts";
+import { isSameMark, type MarkRecord, markOf, recordOf } from "../accepted.ts";
 import type { AcceptedMarks } from "../store.ts";
 import { ignoreStoreError, instead } from "../transport/failure.ts";
 import { type Api, CURRENT, OUR_LABELS } from "./api.ts";
@@ -76,8 +76,7 @@ export function acceptedMarks(api: Api): AcceptedMarks {
       }
       const { version, labels } = value;
       const { delivery, note = "" } = markIn({ [version]: labels }, part) ?? {};
-      if (version === current.version) return { version, delivery, note, value: current };
-      return { version, delivery, note, value, currentWrittenAt: current.writtenAt };
+      return markOf({ version, delivery, note }, current, async () => value);
     },
 
     async write(name, next, earlier, part) {

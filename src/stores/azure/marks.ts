@@ -3,7 +3,7 @@
 //   certcanon-accepted[-PART]   counts only on the version that it names, and the newest such version wins
 import type { SecretProperties } from "@azure/keyvault-secrets";
 import { StoreError } from "../../model/errors.ts";
-import { decodeMark, encodeMark, isSameMark, type MarkRecord, markName, recordOf } from "../accepted.ts";
+import { decodeMark, encodeMark, isSameMark, markName, markOf, recordOf } from "../accepted.ts";
 import type { Marks } from "../store.ts";
 import type { Api } from "./api.ts";
 import { type AzurePresent, created, versionsOf } from "./snapshot.ts";
@@ -66,10 +66,7 @@ export function azureMarks(api: Api): Marks {
       async read(name, current, part) {
         const found =
           markOn((current as AzurePresent).properties, part) ?? newestMark(await versionsOf(api, name), part);
-        const mark: MarkRecord | undefined = found?.record;
-        if (!mark) return undefined;
-        if (mark.version === current.version) return { ...mark, value: current };
-        return { ...mark, value: await readVersion(api, name, mark.version), currentWrittenAt: current.writtenAt };
+        return markOf(found?.record, current, (version) => readVersion(api, name, version));
       },
 
       /** Key Vault has no compare-and-swap, so this only looks just before it writes. */

@@ -62,8 +62,11 @@ export class SecretFile {
 
   /** Stages, archives, then publishes. Whenever it dies, the file is whole and a repeat adds no second version. */
   async replace(change: Change, prepared?: Prepared): Promise<WriteResult> {
-    const { temporary, number } = prepared ?? (await this.prepare(change));
+    const { temporary, number: archived } = prepared ?? (await this.prepare(change));
     try {
+      // Another process that prepared the same bytes may have discarded the version that both shared.
+      const isGone = prepared && archived && !this.archive.contains(archived, change.bytes);
+      const number = isGone ? await this.#addVersion(change.base, change.bytes) : archived;
       if (!number || !(await this.#publish(this.#besideFile(temporary), change.base))) return CONFLICT;
       return { outcome: "written", version: `${number}` };
     } finally {

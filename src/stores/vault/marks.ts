@@ -3,7 +3,7 @@
 //   certcanon-accepted[-PART].VERSION   Metadata has no check-and-set. With a key for each version, where the highest
 //                                       wins, a slow writer still cannot move the mark back.
 import { StoreError } from "../../model/errors.ts";
-import { decodeMark, encodeMark, type MarkRecord, markName, mayReplace, recordOf } from "../accepted.ts";
+import { decodeMark, encodeMark, type MarkRecord, markName, markOf, mayReplace, recordOf } from "../accepted.ts";
 import type { Marks, Present } from "../store.ts";
 import { looseJson, type Reply } from "../transport/http.ts";
 import type { CustomMetadata, VaultPresent } from "./snapshot.ts";
@@ -50,12 +50,10 @@ export function vaultMarks({ metadata, readVersion }: SecretAccess): Marks {
     },
 
     accepted: {
-      async read(name, current, part) {
-        const mark = markIn((current as VaultPresent).customMetadata, part);
-        if (!mark) return undefined;
-        if (mark.version === current.version) return { ...mark, value: current };
-        return { ...mark, value: await readVersion(name, mark.version), currentWrittenAt: current.writtenAt };
-      },
+      read: async (name, current, part) =>
+        markOf(markIn((current as VaultPresent).customMetadata, part), current, (version) =>
+          readVersion(name, version),
+        ),
 
       async write(name, next, earlier, part) {
         const settings = looseJson<{ data: Settings }>((await metadata("read", name)).text).data;

@@ -48,7 +48,9 @@ export class Reader {
   /** Reads the content that a prefetch left out, unless it is among the `known` certificates. */
   complete(reference: Reference, snapshot: Present | Absent, known: Buffer[] = []) {
     const complete = snapshot.state === "present" && snapshot.complete;
-    return complete ? callStore(this.open, reference, () => complete(known)) : snapshot;
+    // Only a dry run has pending writes.
+    const mayRecord = !this.#pending;
+    return complete ? callStore(this.open, reference, () => complete(known, mayRecord)) : snapshot;
   }
 
   /** Its content must not be used before `complete`. */

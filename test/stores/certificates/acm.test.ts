@@ -221,6 +221,20 @@ describe("idle passes", () => {
     expect(await shop.put({ "drops/site-3/site.pem": combined(site(5)) }).writes()).toHaveLength(1);
   });
 
+  test("a real pass tags what an earlier release imported, and the next cold one makes two calls", async () => {
+    for (const { imports } of acm.secrets.values()) imports[0].summary.ImportedAt -= 3600;
+    const shop = serviceProject(acm, { name: "{name}", from: ["drops:{name}"], to: [{ secret: "service:{name}" }] });
+    for (const name of names) shop.put({ [`drops/${name}/site.pem`]: combined(current) });
+    await shop.sync("--dry-run");
+    await shop.run("status");
+    expect(acm.writes()).toEqual([]);
+    expect((await shop.sync()).status).toBe(0);
+    expect(acm.writes().map(({ operation }) => operation)).toEqual(names.map(() => "AddTagsToCertificate"));
+    acm.calls = [];
+    await shop.idles();
+    expect(acm.calls).toHaveLength(2);
+  });
+
   test("without the tagging API, each certificate's tags are read singly", async () => {
     acm.deny("GetResources");
     expect((await (await openStore(acm)).store.changes.peek(names)).size).toBe(names.length);

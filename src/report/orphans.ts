@@ -154,7 +154,9 @@ async function read({ sync, secret, isLeftCopy }: Candidate, context: Context) {
   const stored = summarizeStored(values, context.clock.now());
   // The key of a split set has no certificate beside it.
   const isKeyPart = !holdsPart(destination, "leaf") && holdsPart(destination, "key");
-  const value = values.find(({ hasKey }) => stored || (isKeyPart && hasKey));
+  // In a namespace that was never chosen, a team may have its own object of that name.
+  const candidates = values.filter(({ isOurs }) => !isLeftCopy || isOurs !== false);
+  const value = candidates.find(({ hasKey }) => stored || (isKeyPart && hasKey));
   const orphan: Orphan | undefined = value && {
     sync: sync.name,
     secret: label(secret),

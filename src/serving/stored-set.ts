@@ -39,8 +39,8 @@ export async function readStoredValues(sync: Sync, { open, clock }: Context) {
     if (snapshot.state === "absent") continue;
     const options = { passwords, leafIsCa: sync.kind === "certificate", now: clock.now() };
     const stored = await driverOf(destination).inspect({ ...state, snapshot }, options);
-    const { version, writtenAt } = snapshot;
-    for (const value of stored) values.push({ ...value, secret: destination.secret, version, writtenAt });
+    const { version, writtenAt, isOurs } = snapshot;
+    for (const value of stored) values.push({ ...value, secret: destination.secret, version, writtenAt, isOurs });
   }
   return { values, faults: destinations.map(({ state }) => state).filter(isFault), reader };
 }

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { eventually, startDaemon } from "../support/daemon.ts";
 import { fakeAws } from "../support/fakes/aws.ts";
+import { fakeKubernetes } from "../support/fakes/kubernetes.ts";
 import { jsonFormat } from "../support/pki.ts";
 import { combined, issuing, project, site } from "../support/project.ts";
 
@@ -56,6 +57,21 @@ test("the key of a split set is an orphan too, also when the pattern has no matc
   await shop.writes();
   rmSync(shop.path("drops/live"), { recursive: true });
   expect(await problemsOf(shop)).toEqual(["site-live orphaned store:live/cert", "site-live orphaned store:live/key"]);
+});
+
+test("a copy in a namespace that is no longer chosen is an orphan, and a team's own object is not", async () => {
+  const cluster = await fakeKubernetes();
+  onTestFinished(cluster.stop);
+  cluster.namespaces = new Set(["kept", "left", "team"]);
+  const stores = { k8s: { ...cluster.config, namespace: "*", namespaceSelector: "trust!=no" } };
+  const shop = project({ kind: "bundle", to: [{ secret: "k8s:*/ca" }] }, {}, stores).drop(issuing.pem);
+  await shop.writes();
+  cluster.namespaces = new Set(["kept"]);
+  const managedFields = [{ manager: "kubectl", fieldsV1: { "f:data": {} } }];
+  Object.assign(cluster.secrets.get("team/ca").at(-1).metadata, { labels: {}, managedFields });
+  const { problems, leftCopies } = JSON.parse((await shop.run("status", "--json")).stdout);
+  expect(problems).toMatchObject([{ code: "orphaned", secret: "k8s:left/ca" }]);
+  expect(leftCopies).toEqual([{ sync: "shop", secret: "k8s:left/ca" }]);
 });
 
 test("a store that may not be listed is named", async () => {

@@ -1,5 +1,17 @@
 // Runs before every test file, and child processes inherit it: no SDK may find real credentials or a metadata address.
 import fc from "fast-check";
+import { afterAll, vi } from "vitest";
+
+// Files share a worker, so each leaves the environment and the clock as it found them.
+const found = { ...process.env };
+afterAll(() => {
+  vi.useRealTimers();
+  vi.restoreAllMocks();
+  vi.unstubAllEnvs();
+  vi.unstubAllGlobals();
+  for (const name of Object.keys(process.env)) if (!(name in found)) delete process.env[name];
+  Object.assign(process.env, found);
+});
 
 for (const name of Object.keys(process.env)) {
   if (/^(AWS|AZURE|ARM|GOOGLE|GCLOUD|GCE|GRPC|VAULT|KUBERNETES)_|^LOG_LEVEL$/.test(name)) delete process.env[name];

@@ -326,6 +326,26 @@ describe("two syncs on fields of one secret", () => {
     return versions.get(labels.CERTCANON_ACCEPTED).SecretString;
   };
 
+  test("bring back the spacing of the JSON, and never a refused field after an error page", async () => {
+    aws.reset();
+    const spaced = JSON.stringify(JSON.parse(secretWith(current, cas, "a")), null, 2);
+    const shop = project(
+      [sync("tls", "certificate", "combined"), sync("ca", "bundle", "bundle")].reverse(),
+      {},
+      { aws: aws.config },
+    );
+    aws.put("both", spaced);
+    await shop.idles();
+    for (const delivery of [secretWith(current, cas, "a"), secretWith(older, cas, "a"), ERROR_PAGE]) {
+      aws.put("both", delivery);
+      const before = aws.versions("both").length;
+      await shop.sync();
+      expect(aws.versions("both").slice(before)).toEqual([spaced]);
+      expect(accepted()).toBe(spaced);
+    }
+    aws.reset();
+  });
+
   test("each guard their own, and Terraform's mark waits for both", async () => {
     const shop = project(
       [sync("tls", "certificate", "combined"), sync("ca", "bundle", "bundle")],

@@ -77,6 +77,8 @@ describe("an adopted secret in place", () => {
     const shop = await adopted(secret(original, "a"), { fields: { "/tls/pem": "combined" } });
     await shop.put({ "store/shop": secret(reexport(current), "a") }).writes();
     expect(shop.read()).toBe(secret(original, "a"));
+    await shop.put({ "store/shop": JSON.stringify(JSON.parse(secret(original, "a"))) }).writes();
+    expect(shop.read()).toBe(secret(original, "a"));
     await shop.put({ "store/shop": secret(reexport(current), "b") }).writes();
     expect(JSON.parse(shop.read())).toEqual({ tls: { pem: original, port: 443 }, token: "b" });
   });

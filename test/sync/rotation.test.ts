@@ -284,6 +284,21 @@ describe("a secret with a leaf and its CAs", () => {
       expect(shop.read("store/a")).toBe(split(newA, newCa, newRoot));
     });
 
+    test("is accepted or refused whole", async () => {
+      const accepted = split(oldA, oldCa, oldRoot);
+      const shop = await sites({ "store/a": accepted, "store/b": split(oldB, oldCa, oldRoot) });
+      const nextCa = authority("Next issuing", oldRoot);
+      const renewal = leafOf("a", nextCa, 1);
+      // Without the root, without the new intermediate, and without any intermediate.
+      for (const delivery of [split(renewal, nextCa), split(renewal, oldCa, oldRoot), split(oldA, oldRoot)]) {
+        vi.useRealTimers();
+        expect((await shop.put({ "store/a": delivery }).sync()).status).toBe(1);
+        skip(HOUR);
+        await shop.sync();
+        expect(shop.read("store/a")).toBe(accepted);
+      }
+    });
+
     test("does not keep a stale job's intermediate beside the accepted leaf", async () => {
       const nextCa = authority("Next issuing", oldRoot);
       const accepted = split(leafOf("a", nextCa, 1), nextCa, oldRoot);

@@ -26,6 +26,8 @@ export interface Mark {
   part?: string;
   note: Note;
   accepted?: Present;
+  /** Where this sync has only a part: the version that all the secret's syncs last agreed on. */
+  agreed?: Present;
   /** When the current version was written, if that is not the accepted one. */
   deliveredAt?: number;
   /** The replaced delivery that is due to be judged again. */

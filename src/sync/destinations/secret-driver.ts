@@ -41,7 +41,11 @@ export function prepareRestore(state: DestinationState, wanted: Canonical, accep
     ...payload,
     toRequest() {
       const request = payload.toRequest();
-      return { ...request, content: spelledAsAccepted(request.content, accepted), isBinary: accepted.isBinary };
+      return {
+        ...request,
+        content: spelledAsAccepted(request.content, state.mark?.agreed ?? accepted),
+        isBinary: accepted.isBinary,
+      };
     },
   };
 }
@@ -68,7 +72,7 @@ function payloadOf(values: Buffer[], wanted: Canonical, state: DestinationState)
 /** The value whose other fields a write keeps. A job's error page has none, so the accepted ones come back. */
 function withOtherFields(state: DestinationState): Content | undefined {
   const current = contentOf(state);
-  const accepted = state.mark?.accepted;
+  const accepted = state.mark?.agreed ?? state.mark?.accepted;
   return accepted && !fieldsOf(current)?.size ? accepted.content : current;
 }
 

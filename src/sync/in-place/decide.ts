@@ -3,6 +3,7 @@
 import { label } from "../../config/references.ts";
 import type { RefusalCode } from "../../model/codes.ts";
 import { type Fault, failed, isFault } from "../../model/fault.ts";
+import { isSameContent } from "../../model/fields.ts";
 import { isoTime } from "../../model/text.ts";
 import { describeChange } from "../decide/change.ts";
 import { keepPartsTogether } from "../decide/decide.ts";
@@ -25,7 +26,7 @@ const HALF_DONE_MS = 300_000;
 const HALF_DONE: RefusalCode[] = ["key_mismatch", "would_lose_key", "key_missing", "chain_incomplete"];
 const EARLY: RefusalCode[] = ["not_yet_valid", "not_yet_trusted", "ca_in_use"];
 /** An undo would destroy what is not ours, or the delivery is not what is wrong. */
-const NEVER_UNDONE: RefusalCode[] = ["would_lose_material", "foreign_content", "too_many_writes", "unstorable"];
+const NEVER_UNDONE: RefusalCode[] = ["would_lose_material", "foreign_content", "too_many_writes"];
 
 const isMarkable = (state: DestinationState | Fault): state is InPlace => !isFault(state) && Boolean(state.mark);
 
@@ -110,6 +111,10 @@ function withRepair(situation: Situation, state: InPlace, decision: Decision, ba
 function restoring(wanted: Wanted, state: InPlace, found: Found): Write {
   const { destination, version, stored, summary } = found;
   const payload = prepareRestore(state, wanted.canonical, state.mark.accepted ?? state.snapshot);
+  const request = payload.toRequest();
+  // A reader of the whole JSON would see a job's spacing, though no field has changed.
+  const whole = (state.mark.agreed ?? state.mark.accepted)?.content;
+  const isRespaced = request.content === whole && !isSameContent(whole, state.snapshot.content);
   const change = describeChange(wanted, found);
   return {
     action: "write",
@@ -118,8 +123,8 @@ function restoring(wanted: Wanted, state: InPlace, found: Found): Write {
     stored,
     summary,
     payload,
-    request: payload.toRequest(),
-    isStored: payload.isHeldIn(contentOf(state)),
+    request,
+    isStored: payload.isHeldIn(contentOf(state)) && !isRespaced,
     change: { ...change, reason: "restored", findings: [], about: withoutChanges(change.about) },
     summaryOnceWritten: summary,
   };

@@ -54,6 +54,7 @@ export function readMark(
       record,
       note,
       accepted: record.value,
+      agreed: part && record.value !== current ? (await marks.read(name, current))?.value : undefined,
       deliveredAt: record.currentWrittenAt,
       delivery: isWanted ? await marks.readDelivery(name, record, part) : undefined,
       hidden: isCurrentOutdated ? undefined : hidden,

@@ -1,14 +1,16 @@
 // A secret in place may have a field of CAs beside its leaf, each kept by a sync of its own. A job replaces both in one
 // write, so the leaf is judged first, and the CAs must then go on fitting whichever leaf was accepted.
 import type { Bundle } from "../../canon/canonical.ts";
-import { isIssuedBy, named } from "../../canon/certificates.ts";
+import { isIssuedBy, isSelfSigned, named } from "../../canon/certificates.ts";
 import { label } from "../../config/references.ts";
 import type { Certificate } from "../../model/material.ts";
+import { counted } from "../../model/text.ts";
 import type { Decision } from "../decide/decision.ts";
 import type { Run } from "../engine.ts";
 import type { Violation } from "../guards/guard.ts";
-import { covers, lostCas } from "./coverage.ts";
-import { leavesOf } from "./survey.ts";
+import { covers, lostCas, type Path } from "./coverage.ts";
+import { leavesOf, type StoredBundle } from "./survey.ts";
+import { describeLeaves, leavesConcerning, usersOf } from "./users.ts";
 
 interface Verdict {
   violation?: Violation;
@@ -33,6 +35,42 @@ export async function judgeBesideLeaf(run: Run, { certificates }: Bundle, decisi
     `the CAs in ${label(decision.destination.secret)} would no longer include the issuer of ${named(leaf)}, ` +
     "which is stored beside them. Deliver the certificate and its CAs together.";
   return { violation: { code: isEarly ? "ca_in_use" : "chain_incomplete", message } };
+}
+
+/** A leaf that needs the new CAs beside it waits unless those will be accepted too, so that the secret changes whole. */
+export async function judgeLeafBesideCas(
+  run: Run,
+  { sync, source = [], copies }: StoredBundle,
+  storedPaths: Path[],
+  next: Path,
+): Promise<Violation | undefined> {
+  const { casBeside } = run.planned;
+  const [{ cas: stored = [] } = {}] = copies;
+  const [leaf] = next;
+  if (!casBeside || !leaf || !storedPaths.some((path) => covers(stored, path)) || covers(stored, next))
+    return undefined;
+  const beside = `the CAs beside it (sync "${sync.name}")`;
+  if (!covers(source, next)) {
+    // A list of roots is judged like any other bundle.
+    if (storedPaths.every((path) => covers(stored.filter(isSelfSigned), path))) return undefined;
+    const message = `${named(leaf)} comes from "${leaf.issuer}", which ${beside} lack. Deliver the certificate and its CAs together.`;
+    return { code: "chain_incomplete", message };
+  }
+
+  const { clock } = run.engine;
+  const lost = lostCas(stored, source, clock.now());
+  if (lost.length > sync.maxRemoved && !isOneChain(stored) && !sync.allow.includes("would_shrink")) {
+    const message = `${named(leaf)} needs ${beside}, and those would lose ${counted(lost.length, "valid certificate")}. Keep them in that field.`;
+    return { code: "not_yet_trusted", message };
+  }
+  if (!lost.length || sync.allow.includes("ca_in_use")) return undefined;
+  const others = (await leavesConcerning({ ...run, planned: casBeside })).filter(
+    (one) => one.sync !== run.planned.sync,
+  );
+  const users = await usersOf(lost, source, others, clock);
+  if (!users.length) return undefined;
+  const message = `${named(leaf)} needs ${beside}, and those would drop a CA that ${describeLeaves(users)} may still need. Keep both CAs in that field.`;
+  return { code: "not_yet_trusted", message };
 }
 
 const isOneChain = (cas: Certificate[]): boolean =>

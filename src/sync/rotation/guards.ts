@@ -7,23 +7,15 @@ import { type Destination, holdsPart, isKeptInPlace } from "../../config/sync.ts
 import type { GuardCode } from "../../model/codes.ts";
 import type { Certificate } from "../../model/material.ts";
 import { listed } from "../../model/text.ts";
-import type { Clock } from "../../system/clock.ts";
-import { hasPublicIssuer } from "../../system/public-roots.ts";
 import { type Decision, isShrinking, isWrite, type Wanted, type Write } from "../decide/decision.ts";
 import { isDenied } from "../denied-keys.ts";
 import type { Run } from "../engine.ts";
 import type { Violation } from "../guards/guard.ts";
 import { changesMaterial } from "../write/state.ts";
-import { judgeBesideLeaf } from "./beside-leaf.ts";
+import { judgeBesideLeaf, judgeLeafBesideCas } from "./beside-leaf.ts";
 import { covers, haveSameIssuers, lostCas, type Path } from "./coverage.ts";
-import {
-  bundleOf,
-  type StoredBundle,
-  type StoredLeaf,
-  surveyBundles,
-  surveyEndpoints,
-  surveyLeaves,
-} from "./survey.ts";
+import { bundleOf, type StoredBundle, surveyBundles } from "./survey.ts";
+import { describeLeaves, isPublic, leavesConcerning, usersOf } from "./users.ts";
 
 const OVERLAP = "If the bundle's source only ever shows the current CA, set `overlapHours` on the bundle's sync.";
 
@@ -61,8 +53,12 @@ async function notYetTrusted(run: Run, set: CertificateSet, writes: Write[]): Pr
   const { casBeside } = run.planned;
   // The intermediates may be in the field beside the leaf.
   const beside = casBeside && (await bundleOf(casBeside, run));
+  const ownPaths = storedPaths(set, writes);
+  const ownViolation =
+    beside && ownPaths && (await judgeLeafBesideCas(run, beside, ownPaths, [set.leaf, ...set.chain()]));
+  if (ownViolation) return ownViolation;
   const next = extended([set.leaf, ...set.chain()], beside?.source);
-  const stored = storedPaths(set, writes)?.map((path) => extended(path, beside?.copies[0]?.cas));
+  const stored = ownPaths?.map((path) => extended(path, beside?.copies[0]?.cas));
   if (!stored || (stored.length && stored.every((path) => haveSameIssuers(path, next, set.root)))) return undefined;
   const hasSameRoot = stored.every((path) => set.root && covers([set.root], path));
 
@@ -87,9 +83,6 @@ async function notYetTrusted(run: Run, set: CertificateSet, writes: Write[]): Pr
   }
   return undefined;
 }
-
-/** Sites that each keep a public CA's root beside their own leaf do not depend on each other's copies of it. */
-const isPublic = (path: Path): boolean => path.some(hasPublicIssuer);
 
 function extended(path: Path, cas?: Certificate[]): Path {
   const [leaf, ...chain] = path;
@@ -141,9 +134,7 @@ async function caInUse(run: Run, { certificates }: Bundle, writes: Decision[]) {
   if (!losses.length) return violations;
 
   const allLost = distinct(losses.flatMap(({ lost }) => lost));
-  const all = await surveyLeaves(run);
-  const leaves = run.planned.leafBeside ? all.filter(({ path }) => !path || !isPublic(path)) : all;
-  const users = await usersOf(allLost, certificates, leaves, run.engine.clock);
+  const users = await usersOf(allLost, certificates, await leavesConcerning(run), run.engine.clock);
   for (const { destination, lost } of losses) {
     const needing = users.filter(({ path }) => !path || covers(lost, path));
     if (!needing.length) continue;
@@ -155,18 +146,3 @@ async function caInUse(run: Run, { certificates }: Bundle, writes: Decision[]) {
   }
   return violations;
 }
-
-/** The leaves that only the `lost` CAs cover, and those that cannot be read. Endpoints are asked once no stored leaf does. */
-export async function usersOf(lost: Certificate[], remaining: Certificate[], leaves: StoredLeaf[], clock: Clock) {
-  const now = clock.now();
-  const isUser = ({ path }: StoredLeaf) =>
-    !path || ((path[0]?.notAfter ?? 0) >= now && covers(lost, path) && !covers(remaining, path));
-  const stored = leaves.filter(isUser);
-  const served = leaves.filter(({ sync, path }) => sync.serves.length && path && covers(remaining, path));
-  const isEachInUse = lost.every((ca) => stored.some(({ path }) => !path || covers([ca], path)));
-  return isEachInUse ? stored : [...stored, ...(await surveyEndpoints(served, clock)).filter(isUser)];
-}
-
-export const placeOf = ({ place, path }: StoredLeaf): string => (path ? place : `${place} (cannot be read)`);
-
-const describeLeaves = (leaves: StoredLeaf[]): string => listed([...new Set(leaves.map(placeOf))], 10);

@@ -16,8 +16,8 @@ import { storedOf } from "../destinations/driver.ts";
 import type { Run } from "../engine.ts";
 import type { Observation } from "../read/observe.ts";
 import { covers, lostCas } from "./coverage.ts";
-import { placeOf, usersOf } from "./guards.ts";
 import { type StoredLeaf, surveyLeaves } from "./survey.ts";
+import { placeOf, usersOf } from "./users.ts";
 
 const HOUR = 3_600_000;
 const LOOKUPS_AT_ONCE = 32;

@@ -21,6 +21,7 @@ const LAYERS = [
   "plan",
   "config",
   "stores",
+  "permissions",
   "system",
   ...PURE,
 ];

@@ -23,7 +23,7 @@ export async function run() {
   const folder = join(scratch, "revocation");
   for (let number = 0; number < LEAVES; number++) {
     const leaf = issue(`site${number}.example.test`, issuing, { crlUrl });
-    put(folder, `drops/site${number}`, pems(leaf, issuing) + leaf.keyPem);
+    put(folder, `drops/site${number}/site.pem`, pems(leaf, issuing) + leaf.keyPem);
   }
   const stores = { drops: { type: "file", root: "drops" }, out: { type: "file", root: "out" } };
   const sync = { name: "{name}", from: "drops:{name}", to: [{ secret: "out:{name}" }], checkRevocation: "127.0.0.1" };

@@ -75,6 +75,7 @@ describe("mail", () => {
 
   test.each([
     ["quoted-printable", crlf(`Subject: Order\n${part("plain", "quoted-printable", quoted(both))}`)],
+    ["CR line ends", part("plain", "quoted-printable", quoted(both)).replaceAll("\n", "\r")],
     ["HTML", multipart(part("html", "quoted-printable", quoted(html)))],
     ["HTML in base64", multipart(part("html", "base64", base64(html).replace(/.{76}/g, "$&\n")))],
     ["mixed parts", multipart(part("plain", "quoted-printable", quoted(leaf.pem)), part("plain", "7bit", root.pem))],

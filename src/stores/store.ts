@@ -19,6 +19,8 @@ export interface Present extends Readable {
   id?: string;
   /** Whether certcanon made this object or wrote this version. Undefined where the store cannot tell. */
   isOurs?: boolean;
+  /** The controller that keeps this secret as it wants it, and would undo our writes. */
+  controller?: string;
   /**
    * Only from a `peek` with `mayOmitContent`, and then `content` may be empty. Gives the whole snapshot, which costs no
    * call if the stored certificates are all among `known`, each as DER. With `mayRecord`, the store may note beside

@@ -16,6 +16,7 @@ export interface Metadata {
   creationTimestamp?: string;
   managedFields?: { manager?: string; time?: string; fieldsV1?: object }[];
   deletionTimestamp?: string;
+  ownerReferences?: { kind?: string; controller?: boolean }[];
   labels?: Labels;
   annotations?: Record<string, string>;
 }

@@ -75,7 +75,12 @@ export function snapshotOf(kind: ObjectKind, object: Stored): Snapshot | Kuberne
   }
   const unwritable = object.immutable ? `the ${kind.title} is immutable; delete it, or write to another` : undefined;
   const { metadata } = object;
-  const facts = { writtenAt: dataWrittenAt(metadata), isOurs: isOurs(metadata), unwritable };
+  const facts = {
+    writtenAt: dataWrittenAt(metadata),
+    isOurs: isOurs(metadata),
+    controller: controllerOf(metadata),
+    unwritable,
+  };
   return { state: "present", version, content: kind.fieldsOf(object), ...facts, object };
 }
 
@@ -93,6 +98,13 @@ function isOurs(metadata: Metadata): boolean | undefined {
   if (metadata.labels?.[MANAGED_BY] === MANAGER || managers.includes(MANAGER)) return true;
   // Earlier releases set no label and sent no User-Agent, which the API server records as "unknown".
   return managers.includes("unknown") ? undefined : false;
+}
+
+/** By default cert-manager sets no owner on a Secret, only its annotations. */
+function controllerOf({ ownerReferences = [], annotations = {} }: Metadata): string | undefined {
+  if (annotations["cert-manager.io/certificate-name"]) return "cert-manager";
+  const owner = ownerReferences.find(({ controller }) => controller);
+  return owner && `its ${owner.kind}`;
 }
 
 export const isCompanion = ({ labels }: Metadata): boolean => labels?.[COMPANION] === "true";

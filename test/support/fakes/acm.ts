@@ -92,8 +92,11 @@ function answer(fake, { operation, input, fault }, headers) {
   if (fault === "throttle") reject("ThrottlingException", "Rate exceeded");
   if (fault === "deny") reject("AccessDeniedException", `Not authorized to perform: acm:${operation}`);
   if (!OPERATIONS[operation]) reject("UnknownOperationException", operation);
+  const keyed = (kind, tags = {}) => Object.entries(tags).map(([key, value]) => [`aws:${kind}Tag/${key}`, value]);
+  const resourceTags = fake.secrets.get(input.CertificateArn)?.tags;
+  const context = Object.fromEntries([...keyed("Request", tagsOf(input)), ...keyed("Resource", resourceTags)]);
   for (const [action, resource] of actionsOf(operation, input)) {
-    if (!iamAllows(fake.policy, action, resource))
+    if (!iamAllows(fake.policy, action, resource, context))
       reject("AccessDeniedException", `Not authorized to perform: ${action}`);
   }
   const body = OPERATIONS[operation](fake, input, fault === "stale" ? -2 : -1);

@@ -7,13 +7,18 @@ const matches = (pattern, text, flags = "") => {
   return new RegExp(`^${source}$`, flags).test(text);
 };
 
-/** An IAM policy document. An action that takes no resource is asked with the resource "*". */
-export function iamAllows(policy, action, resource) {
+/** An IAM policy document. An action that takes no resource is asked with the resource "*". `context` has the condition keys. */
+export function iamAllows(policy, action, resource, context = {}) {
   if (!policy) return true;
-  const effects = [policy.Statement].flat().flatMap(({ Sid, Effect, Action, Resource, ...unknown }) => {
+  const effects = [policy.Statement].flat().flatMap(({ Sid, Effect, Action, Resource, Condition = {}, ...unknown }) => {
+    const { StringLike = {}, ...operators } = Condition;
+    Object.assign(unknown, operators);
     if (Object.keys(unknown).length) throw new Error(`the test servers cannot judge ${Object.keys(unknown)} (${Sid})`);
     const hasAction = [Action].flat().some((pattern) => matches(pattern, action, "i"));
-    return hasAction && [Resource].flat().some((pattern) => matches(pattern, resource)) ? [Effect] : [];
+    const isMet = Object.entries(StringLike).every(
+      ([key, patterns]) => key in context && [patterns].flat().some((pattern) => matches(pattern, context[key])),
+    );
+    return hasAction && isMet && [Resource].flat().some((pattern) => matches(pattern, resource)) ? [Effect] : [];
   });
   return effects.includes("Allow") && !effects.includes("Deny");
 }

@@ -1,15 +1,19 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
-import { certcanon, scratch, writeFiles } from "../support/cli.ts";
+import { connect } from "node:tls";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { certcanon, MAIN, scratch, writeFiles } from "../support/cli.ts";
 import { ca, eventually, renewals, startDaemon } from "../support/daemon.ts";
+import { fakeVault } from "../support/fakes/vault.ts";
 import { pems } from "../support/pki.ts";
 import { freePort, PREFIX, peer, serve } from "./support/programs.ts";
 
 /** Where scripts/install-nginx.sh put it, from the other peers' folder. */
 const NGINX = "../envs/nginx/sbin/nginx";
 const HOST = "shop.example.test";
-const [first, second] = renewals(HOST);
+const [first, second, third, ...later] = renewals(HOST, 14);
 
 /** As certbot does it: new files in archive/, and then each link in live/ is removed and made again. */
 function renew(folder, leaf, number) {
@@ -51,7 +55,7 @@ async function servedSite({ certificate = "shop.crt", graceMinutes = 60 } = {}) 
   const folder = scratch({ "nginx.conf": nginxConf(port, certificate) });
   const formats = { "shop.crt": "fullchain", "shop.key": "private_key", "leaf.crt": "certificate" };
   const config = {
-    stores: { certbot: { type: "file", root: "letsencrypt", settleSeconds: 0.5 }, tls: { type: "file", root: "tls" } },
+    stores: { certbot: { type: "file", root: "letsencrypt", settleSeconds: 0.2 }, tls: { type: "file", root: "tls" } },
     syncs: [
       {
         name: "shop",
@@ -76,6 +80,7 @@ async function servedSite({ certificate = "shop.crt", graceMinutes = 60 } = {}) 
   });
   return {
     folder,
+    port,
     config,
     command,
     reload: [join(PREFIX, "bin", NGINX), ...flags, "-s", "reload"],
@@ -116,4 +121,100 @@ test("without the reload, the daemon warns not_served", async () => {
 test("nginx on the leaf alone has an incomplete chain", async () => {
   const site = await servedSite({ certificate: "leaf.crt" });
   expect(await site.state()).toBe("incomplete_chain");
+});
+
+describe("with nothing but a command in the config", () => {
+  /** The command fails once after each `failOnce`, and notes whenever it finds a key that does not match. */
+  async function reloadedSite(more = (config) => config) {
+    const site = await servedSite();
+    const script = 'if rm fail 2>/dev/null; then exit 1; fi; "$@" || { touch mismatch; exit 1; }';
+    const notify = [{ type: "command", run: ["sh", "-c", script, "sh", ...site.reload] }];
+    const file = join(site.folder, "certcanon.yaml");
+    writeFiles(site.folder, { "certcanon.yaml": JSON.stringify(more({ ...site.config, notify })) });
+
+    async function served() {
+      const socket = connect({ host: "127.0.0.1", port: site.port, servername: HOST, rejectUnauthorized: false });
+      await once(socket, "secureConnect");
+      const { fingerprint256 } = socket.getPeerCertificate();
+      socket.destroy();
+      return fingerprint256.replaceAll(":", "").toLowerCase();
+    }
+    return {
+      ...site,
+      failOnce: () => writeFiles(site.folder, { fail: "" }),
+      /** Kills the command just after its rename number `count`. False if it ended with fewer. */
+      async killedAt(count, ...args) {
+        const env = { ...process.env, KILL_AT_RENAME: `${count}` };
+        const flags = ["--require", join(import.meta.dirname, "nginx-kill.cjs"), MAIN, ...args, "-c", file];
+        const [, signal] = await once(spawn(process.execPath, flags, { env, stdio: "ignore" }), "close");
+        return signal === "SIGKILL";
+      },
+      async expectServed(leaf) {
+        await site.command("sync");
+        await site.command("sync");
+        await eventually(async () => expect(await served()).toBe(leaf.sha256));
+        expect(() => readFileSync(join(site.folder, "mismatch"))).toThrow();
+      },
+    };
+  }
+
+  test("a renewal is served, wherever its pass is killed", async () => {
+    const site = await reloadedSite();
+    let kills = 0;
+    for (const leaf of [second, third, ...later]) {
+      renew(site.folder, leaf, kills + 2);
+      site.failOnce();
+      const wasKilled = await site.killedAt(kills + 1, "sync");
+      await site.expectServed(leaf);
+      if (!wasKilled) break;
+      kills++;
+    }
+    // The outbox, three parts and the outbox again, and then a pass that ran to its end.
+    expect(kills).toBeGreaterThanOrEqual(5);
+    expect(kills).toBeLessThan(later.length);
+  });
+
+  test("a rollback is served, wherever it is killed", async () => {
+    const site = await reloadedSite();
+    const back = ["rollback", "--only", "shop"];
+    let kills = 0;
+    for (const leaf of [second, third, ...later]) {
+      renew(site.folder, leaf, kills + 2);
+      await site.expectServed(leaf);
+      site.failOnce();
+      const wasKilled = await site.killedAt(kills + 1, ...back);
+      // A pass must not reload half a rollback, and its operator runs one that was killed again.
+      await site.command("sync");
+      if (wasKilled) await site.command(...back);
+      await site.expectServed(first);
+      if (!wasKilled) break;
+      kills++;
+    }
+    expect(kills).toBeGreaterThanOrEqual(5);
+    expect(kills).toBeLessThan(later.length);
+  });
+
+  test("a renewal is served during another store's outage, wherever its pass is killed", async () => {
+    const vault = await fakeVault();
+    onTestFinished(vault.stop);
+    Object.assign(process.env, vault.env);
+    const site = await reloadedSite(({ stores, syncs: [sync], notify }) => ({
+      stores: { ...stores, vault: vault.config },
+      syncs: [{ ...sync, to: [...sync.to, { secret: "vault:shop" }] }],
+      notify,
+    }));
+    await site.expectServed(first);
+    await vault.stop();
+    let kills = 0;
+    for (const leaf of [second, third, ...later]) {
+      renew(site.folder, leaf, kills + 2);
+      site.failOnce();
+      const wasKilled = await site.killedAt(kills + 1, "sync");
+      await site.expectServed(leaf);
+      if (!wasKilled) break;
+      kills++;
+    }
+    expect(kills).toBeGreaterThanOrEqual(5);
+    expect((await site.command("sync")).events("failed")).toMatchObject([{ secret: "vault:shop" }]);
+  });
 });

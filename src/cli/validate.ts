@@ -1,21 +1,45 @@
 import type { Config } from "../config/config.ts";
 import { loadConfig } from "../config/load.ts";
 import type { ConfigProblem } from "../config/problems.ts";
-import { isStored, type Reference } from "../config/references.ts";
+import { isStored, label, type Reference } from "../config/references.ts";
 import type { Sync } from "../config/sync.ts";
 import { placeholdersIn } from "../config/template.ts";
+import { UsageError } from "../model/errors.ts";
 import { counted, printable } from "../model/text.ts";
+import type { Purpose } from "../permissions/table.ts";
+import { whyFeedingBack } from "../plan/feedback.ts";
 import { expandNamespaces, needsListing } from "../plan/namespaces.ts";
 import { instantiate, patternSource } from "../plan/patterns.ts";
 import { plan } from "../plan/plan.ts";
 import { whyUnnameable } from "../sync/destinations/store-limits.ts";
 import type { Io } from "../system/io.ts";
 
-export async function validate(options: { config: string }, { stdout }: Io): Promise<number> {
-  const { stores, syncs } = await loadConfig(options.config, { furtherChecks: certainRefusals });
-  const summary = `${options.config} is valid: ${counted(stores.size, "store")}, ${counted(syncs.length, "sync")}.`;
-  stdout.write(`${printable(summary)}\n`);
-  return 0;
+interface Options {
+  config: string;
+  online?: boolean;
+  for?: Purpose[];
+}
+
+export async function validate(options: Options, { stdout, stderr }: Io): Promise<number> {
+  if (options.for && !options.online) throw new UsageError("--for chooses what --online checks. Add --online.");
+  const config = await loadConfig(options.config, { furtherChecks: certainRefusals });
+  const { stores, syncs, outbox } = config;
+  const lines = [`${options.config} is valid: ${counted(stores.size, "store")}, ${counted(syncs.length, "sync")}.`];
+  if (outbox?.isDefault) lines.push(`Its outbox is ${label(outbox)}.`);
+  let problems: string[] = [];
+  if (options.online) {
+    const found = await (await import("./validate-online.ts")).checkOnline(config, options.for ?? ["sync", "run"]);
+    problems = found.problems;
+    lines.push(...found.notes.map((note) => `note: ${note}`));
+    lines.push(
+      problems.length
+        ? `${counted(problems.length, "problem")} with its stores.`
+        : "No permission is missing, as far as the stores can tell.",
+    );
+  }
+  for (const problem of problems) stderr.write(`error: ${printable(problem)}\n`);
+  for (const line of lines) stdout.write(`${printable(line)}\n`);
+  return problems.length ? 1 : 0;
 }
 
 /** What every pass would refuse. A pass itself goes on with the other syncs, but this is the place to catch it. */
@@ -26,6 +50,8 @@ function certainRefusals({ syncs }: Config): ConfigProblem[] {
   for (const [at, sync] of syncs.entries()) {
     problems.push(...unreachedNamespaces(sync, ["syncs", at]));
     const example = exampleOf(sync);
+    const feedback = whyFeedingBack(example, syncs);
+    if (feedback) problems.push({ path: ["syncs", at], message: `name_collision: ${feedback}` });
     for (const [index, destination] of example.to.entries()) {
       const path = ["syncs", at, "to", index, "secret"];
       const collision = collisions.get(destination);
@@ -77,5 +103,5 @@ function exampleOf(sync: Sync): Sync {
 function whyImpossibleSource({ store: { traits }, name }: Reference): string | undefined {
   // A source may be a whole root or a hidden file, and on AWS an ARN, though a destination may not.
   if (traits.hasFolders || traits.name.pattern.test(name) || traits.otherSourceNames?.test(name)) return undefined;
-  return `source_missing: the store cannot hold this name. Use ${traits.name.rule}.`;
+  return `source_missing: the store cannot have this name. Use ${traits.name.rule}.`;
 }

@@ -100,6 +100,46 @@ async function idleRequests(server, folder, count) {
   }
 }
 
+/** The daemon's requests, watches aside, when one more namespace joins these many in a fan-out. */
+async function newNamespaceRequests(server, folder, count) {
+  const objects = objectsOf(server);
+  const labels = { fleet: `${count}` };
+  for (let number = 0; number < count; number++) await objects.putNamespace(`fleet${count}-${number}`, labels);
+  const link = await linkTo(server);
+  const cluster = { type: "kubernetes", namespaceSelector: `fleet=${count}`, endpoint: link.url };
+  const to = [{ secret: `cluster:*/ca${count}`, fields: { "ca.crt": "bundle" } }];
+  const config = {
+    schedule: NEVER,
+    server: { port: 0 },
+    stores: { cluster, drops: { type: "file", root: ".", settleSeconds: 0 } },
+    syncs: [{ name: "ca", kind: "bundle", from: "drops:ca.pem", to }],
+  };
+  writeFiles(folder, { "fan-out.yaml": JSON.stringify(config), "ca.pem": issuer.pem });
+
+  async function untilQuiet() {
+    const requests = () => link.calls.filter(({ isWatch }) => !isWatch).length;
+    for (let before = -1; before < requests(); await sleep(2000)) before = requests();
+    return requests();
+  }
+  async function measure(daemon) {
+    await firstPass(daemon, count);
+    const before = await untilQuiet();
+    await objects.putNamespace(`fleet${count}-new`, labels);
+    await eventuallyWritten(`fleet${count}-new/ca${count}`);
+    return (await untilQuiet()) - before;
+  }
+  async function eventuallyWritten(name) {
+    while (!(await objects.get("secrets", name)).data) await sleep(100);
+  }
+  return withDaemon(join(folder, "fan-out.yaml"), measure).finally(link.stop);
+}
+
+async function measureNewNamespace(server, folder) {
+  const few = await newNamespaceRequests(server, folder, 20);
+  const many = await newNamespaceRequests(server, folder, 200);
+  report("requests for a new namespace among 200 and among 20", `${many} and ${few}`, "no more", many <= few);
+}
+
 async function measureAll(server, folder) {
   await addSecrets(objectsOf(server), 0, 200);
   const requests = await idleRequests(server, folder, 200);
@@ -131,6 +171,7 @@ export async function run() {
   const folder = mkdtempSync(join(tmpdir(), "certcanon-bench-"));
   try {
     await measureAll(server, folder);
+    await measureNewNamespace(server, folder);
   } finally {
     await server.stop();
     rmSync(folder, { recursive: true, force: true });

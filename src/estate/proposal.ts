@@ -66,12 +66,15 @@ function whyUnfit({ kind, locations, problems }: FoundSet, syncIndex: SyncIndex)
   }
   const unsound = problems.filter(({ code }) => code !== "expiring");
   if (unsound.length) return unsound.map(({ code, reason }) => `${code}: ${reason}`).join(" ");
-  for (const { reference } of locations.map(({ secret }) => secret)) {
+  for (const { reference, snapshot } of locations.map(({ secret }) => secret)) {
     const { title, traits } = reference.store;
     if (traits.holds === "certificate") {
       return `${title} never gives the key back. Add it to the \`to\` of the sync that has the key.`;
     }
     if (traits.isSourceOnly) return `${title} is a source only. Name it in the \`from\` of a sync.`;
+    if (snapshot.controller) {
+      return `${snapshot.controller} controls it, and would undo a repair. Make it the source of another secret.`;
+    }
     const writers = syncIndex.writersOf(reference);
     const reader = syncIndex.readersOf(reference).find((sync) => !writers.includes(sync));
     if (reader) return `it is a source of sync "${reader.name}", which keeps a stable copy of it.`;

@@ -3,6 +3,7 @@ import { fakeAws } from "../support/fakes/aws.ts";
 import { fakeAzure } from "../support/fakes/azure.ts";
 import { fakeAzureCertificates } from "../support/fakes/azure-certificates.ts";
 import { fakeGcp } from "../support/fakes/gcp.ts";
+import { fakeKubernetes } from "../support/fakes/kubernetes.ts";
 import { pems } from "../support/pki.ts";
 import { project } from "../support/project.ts";
 import { adoptReexportAndRotate, issuing, keptAs, leafFor, SEEDED, takeOver } from "./messy.ts";
@@ -90,4 +91,21 @@ test("Key Vault gives no chain back, which is no problem of its certificates", a
   await shop.drop(SEEDED.binary).writes();
   const { stdout } = await shop.run("scan", "--json", "service");
   expect(JSON.parse(stdout).secrets).toMatchObject([{ layout: "service", managedBy: "shop", problems: [] }]);
+});
+
+test("a Secret that a controller keeps is left out, and named", async () => {
+  const cluster = await fakeKubernetes();
+  onTestFinished(cluster.stop);
+  const metadata = {
+    issued: { annotations: { "cert-manager.io/certificate-name": "shop" } },
+    copied: { ownerReferences: [{ kind: "ExternalSecret", controller: true }] },
+    plain: {},
+  };
+  for (const [name, more] of Object.entries(metadata)) {
+    cluster.put(name, SEEDED.crlf);
+    Object.assign(cluster.secrets.get(name).at(-1).metadata, more);
+  }
+  const { text, syncs } = await takeOver({ cluster: cluster.config }, cluster.env).init();
+  expect(syncs.map(({ name }) => name)).toEqual(["plain"]);
+  expect(text).toMatch(/copied\n# +its ExternalSecret controls it.*issued\n# +cert-manager controls it/s);
 });

@@ -2,7 +2,6 @@ import { loadConfig } from "../config/load.ts";
 import type { Sync } from "../config/sync.ts";
 import { hasPlaceholder } from "../config/template.ts";
 import { idsToHold, placeHold, requireHolds } from "../history/hold.ts";
-import { findRollback, LIFTED_BY_ROLLBACK } from "../history/rollback.ts";
 import type { GuardCode } from "../model/codes.ts";
 import { Refusal, UsageError } from "../model/errors.ts";
 import { isFault, toError, toFault } from "../model/fault.ts";
@@ -15,6 +14,7 @@ import type { RunOptions } from "../sync/engine.ts";
 import { type Observation, observe } from "../sync/read/observe.ts";
 import { faultyResult } from "../sync/result.ts";
 import { traceLineages } from "../sync/versions/lineage.ts";
+import { findRollback, LIFTED_BY_ROLLBACK } from "../sync/versions/rollback.ts";
 import { readTimelines } from "../sync/versions/timelines.ts";
 import type { Io } from "../system/io.ts";
 import { dryRunOf, runOnePass } from "./one-pass.ts";
@@ -86,7 +86,11 @@ async function prepare(planned: PlannedSync, given: Options, context: Context): 
   const allowed: GuardCode[] = takesCas ? [...LIFTED_BY_ROLLBACK, "not_yet_trusted"] : LIFTED_BY_ROLLBACK;
   const options = { trigger: "rollback", dryRun, rollback: { material, allowed } };
   // A rollback that is refused everywhere must not leave the stored certificate on hold.
-  const [trial] = await dryRunOf([planned], connection, { ...options, concurrency: 1 });
+  // What a run reads of the bundles is cached by `peers`, and the real run must not get what this trial read.
+  const [trial] = await dryRunOf([{ ...planned, peers: { ...planned.peers } }], connection, {
+    ...options,
+    concurrency: 1,
+  });
   const outcomes = trial?.destinations ?? [];
   if (outcomes.every(isFault) && isFault(outcomes[0])) throw toError(outcomes[0]);
 

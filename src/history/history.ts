@@ -7,10 +7,12 @@ import { compareBundles, compareSets, viewOfStored } from "../sync/decide/differ
 import { holdsDeniedKey } from "../sync/denied-keys.ts";
 import type { StoredValue } from "../sync/destinations/driver.ts";
 import type { Engine } from "../sync/engine.ts";
+import { findRegressions } from "../sync/guards/regressions.ts";
 import { observe } from "../sync/read/observe.ts";
 import type { BundleChanges, SetChanges } from "../sync/result.ts";
 import { type Lineage, traceLineages, type VersionState } from "../sync/versions/lineage.ts";
 import { heldIn, readTimelines, type Version } from "../sync/versions/timelines.ts";
+import { hasPublicIssuer } from "../system/public-roots.ts";
 
 export type DestinationHistory = ReturnType<typeof describeLineage>;
 export type VersionReport = DestinationHistory["versions"][number];
@@ -31,7 +33,9 @@ function describeLineage(sync: Sync, lineage: Lineage) {
   let lastLive: Version | undefined;
   const oldestFirst = lineage.versions.filter(({ content }) => content).reverse();
   const versions = oldestFirst.map((one) => {
-    const state = states.get(one) as VersionState;
+    const traced = states.get(one) as VersionState;
+    const state =
+      traced === "refused" && lastLive && wasTakenBack(one, lastLive, lineage, sync) ? "taken_back" : traced;
     // A refused or staged version was replaced by nothing, so the next one is compared with what came before it.
     const changes = lastLive ? changesFrom(lastLive, one, sync) : null;
     if (state !== "refused" && state !== "staged" && state !== "pending") lastLive = one;
@@ -56,6 +60,24 @@ function describeLineage(sync: Sync, lineage: Lineage) {
     message: fault?.message,
     versions: versions.reverse(),
   };
+}
+
+/**
+ * In place, only a hold names what a rollback took back, and a renewal ends it. Such a version can still be recognised:
+ * the guards let it follow the version before it, and yet older material came next.
+ */
+function wasTakenBack(
+  version: Version,
+  before: Version,
+  { versions, states, state }: Lineage,
+  { kind, maxRemoved }: Sync,
+): boolean {
+  if (!version.id || version.id === before.id || version.version === state?.mark?.record?.delivery) return false;
+  const position = versions.indexOf(version);
+  const next = versions.slice(0, position).findLast((one) => states.get(one) === "accepted");
+  if (!next || !versions.slice(position).some(({ id }) => id === next.id)) return false;
+  const options = { kind, maxRemoved, secret: "", now: version.writtenAt ?? 0, hasPublicIssuer };
+  return findRegressions(before.material, version.material, options).length === 0;
 }
 
 function describeValue(stored: StoredValue[]) {

@@ -181,6 +181,8 @@ describe.each(Object.entries(IN_PLACE))("in place in %s", (_name, place) => {
       expect(shop.read()).toBe(combined(good));
     }
     expect((await shop.deliver(next)).status).toBe(0);
+    const once = (await historyOf(shop)).find(({ sha256 }) => sha256 === worse.sha256);
+    expect(once).toMatchObject({ state: "taken_back", held: false });
   });
 
   test.each([

@@ -116,6 +116,25 @@ describe("a field of CAs beside a leaf", () => {
     expect(shop.read()).toBe(third);
   });
 
+  test.each(["with the intermediate", "alone"])(
+    "with a root %s is rolled back with a leaf of another root",
+    async (where) => {
+      const otherRoot = authority("Other Root");
+      const other = authority("Other Issuing CA", otherRoot);
+      const layoutOf = (site, intermediate, top) =>
+        where === "alone"
+          ? json({ crt: pems(site, intermediate), key: site.keyPem, ca: top.pem })
+          : secret("ca", [intermediate, top], site);
+      const shop = await adopted(layoutOf(leaf, issuing, root));
+      expect((await shop.deliver(layoutOf(leafOf(1, other), other, otherRoot))).status).toBe(0);
+      const { status, stdout } = await shop.run("rollback", "--only", "shop");
+      expect(status, stdout).toBe(0);
+      const stored = Object.values(JSON.parse(shop.read())).join("");
+      for (const { pem } of [leaf, issuing, root]) expect(stored).toContain(pem);
+      expect(stored).not.toContain(otherRoot.pem);
+    },
+  );
+
   test("leaves room for an intermediate beside a leaf that its root issued", async () => {
     const shop = await adopted(secret("ca.crt", [root], leafOf(100, root)));
     const next = leafOf(1, issuing);

@@ -1,14 +1,14 @@
 // Chooses the material that a rollback goes back to.
-import { isIssuedBy, newestFirst } from "../canon/certificates.ts";
-import { label } from "../config/references.ts";
-import { holdsPart, type Sync } from "../config/sync.ts";
-import type { GuardCode } from "../model/codes.ts";
-import { Refusal, UsageError } from "../model/errors.ts";
-import type { Material } from "../model/material.ts";
-import { listed } from "../model/text.ts";
-import { isAcceptedCurrent } from "../sync/in-place/delivery.ts";
-import { isLoosePart, type Lineage } from "../sync/versions/lineage.ts";
-import { heldIn, mergeMaterial, type Version } from "../sync/versions/timelines.ts";
+import { isIssuedBy, newestFirst } from "../../canon/certificates.ts";
+import { label } from "../../config/references.ts";
+import { holdsPart, type Sync } from "../../config/sync.ts";
+import type { GuardCode } from "../../model/codes.ts";
+import { Refusal, UsageError } from "../../model/errors.ts";
+import type { Certificate, Material } from "../../model/material.ts";
+import { listed } from "../../model/text.ts";
+import { isAcceptedCurrent } from "../in-place/delivery.ts";
+import { isLoosePart, type Lineage } from "./lineage.ts";
+import { heldIn, mergeMaterial, type Version } from "./timelines.ts";
 
 const SHORTEST_PREFIX = 8;
 
@@ -32,16 +32,20 @@ type Target = Version & { id: string };
 
 /** Goes back to the version `to`, or else to the last other material that was live and accepted. */
 export function findRollback(sync: Sync, lineages: Lineage[], to?: string): Rollback {
-  const target = to === undefined ? findEarlier(sync, lineages) : findNamed(sync, lineages, to);
+  const left = lineages.some(hasUnacceptedDelivery) ? undefined : idToLeave(sync, lineages);
+  const target = to === undefined ? findEarlier(lineages, left) : findNamed(sync, lineages, to);
   return { material: completeSet(target, lineages, sync), id: target.id, versionOfCas: findCas(target, lineages) };
 }
 
+/** The latest accepted material that is not on hold. A hold contains all that its rollback passed over. */
+export const findUnheld = (sync: Sync, lineages: Lineage[]): Material =>
+  completeSet(findEarlier(lineages, undefined), lineages, sync);
+
 function findCas(target: Target, lineages: Lineage[]): string | undefined {
-  const { leaf } = target;
+  const path = target.material.certificates;
+  const isIssuer = (ca: Certificate) => path.some((certificate) => isIssuedBy(certificate, ca));
   const hasIssuer = (version?: Version) =>
-    version?.stored.some(({ caFields = [] }) =>
-      caFields.some(({ certificates }) => certificates.some((ca) => leaf && isIssuedBy(leaf, ca))),
-    );
+    version?.stored.some(({ caFields = [] }) => caFields.some(({ certificates }) => certificates.some(isIssuer)));
   const inPlace = lineages.find(({ state }) => state?.mark);
   if (!inPlace || hasIssuer(currentOf(inPlace))) return undefined;
   return inPlace.versions.find((version) => version.id === target.id && hasIssuer(version))?.version;
@@ -49,8 +53,7 @@ function findCas(target: Target, lineages: Lineage[]): string | undefined {
 
 const currentOf = ({ versions }: Lineage) => versions.find(({ isCurrent }) => isCurrent);
 
-function findEarlier(sync: Sync, lineages: Lineage[]): Target {
-  const left = lineages.some(hasUnacceptedDelivery) ? undefined : idToLeave(sync, lineages);
+function findEarlier(lineages: Lineage[], left: string | undefined): Target {
   const excluded = new Set([left, ...lineages.flatMap((lineage) => [...lineage.takenBack, ...heldIn(lineage)])]);
   const deepest = Math.max(...lineages.map(({ accepted }) => accepted.length));
   for (let depth = 0; depth < deepest; depth++) {

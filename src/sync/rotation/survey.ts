@@ -12,11 +12,10 @@ import type { Certificate } from "../../model/material.ts";
 import type { Peers, PlannedSync } from "../../plan/plan.ts";
 import type { Present } from "../../stores/store.ts";
 import type { Clock } from "../../system/clock.ts";
-import { presentedBy } from "../../system/handshake.ts";
 import { decodeInputs } from "../decide/wanted.ts";
 import { contentOf, type DestinationInput, storedOf } from "../destinations/driver.ts";
 import { readSlot } from "../destinations/slots.ts";
-import { resolveHost, serverNameOf } from "../endpoint-targets.ts";
+import { askEndpoint } from "../endpoint-targets.ts";
 import type { Run } from "../engine.ts";
 import { type Observation, observe } from "../read/observe.ts";
 import { Prefetch } from "../read/prefetch.ts";
@@ -136,12 +135,14 @@ export async function surveyEndpoints(stored: StoredLeaf[], clock: Clock): Promi
   return (await Promise.all(asked)).flat();
 }
 
-async function presentedAt(endpoint: Endpoint, stored: Certificate, clock: Clock): Promise<Path[]> {
+/** Undefined if one of its addresses gives no answer. */
+async function presentedAt(endpoint: Endpoint, stored: Certificate, clock: Clock): Promise<Path[] | undefined> {
   if (endpoint.isInvalid) return [];
-  const target = { port: endpoint.port, serverName: serverNameOf(endpoint, stored) };
-  const ips = await resolveHost(endpoint.host, clock);
-  const presented = await Promise.all(ips.map((ip) => presentedBy({ ...target, ip }, stored.keyType)));
-  return presented.flatMap(([leaf, ...issuers]) => (leaf ? [[leaf, ...buildChain(leaf, issuers)]] : []));
+  const { answers } = await askEndpoint(endpoint, stored, clock);
+  if (answers.some(({ failure }) => failure)) return undefined;
+  return answers.flatMap(({ certificates: [leaf, ...issuers] }) =>
+    leaf ? [[leaf, ...buildChain(leaf, issuers)]] : [],
+  );
 }
 
 const recentBundles = new WeakMap<Peers, { until: number; bundles: Promise<StoredBundle[]> }>();

@@ -1,4 +1,4 @@
-import { type Destination, holdsPart, isPartOfSet, setKeyOf } from "../../config/sync.ts";
+import { holdsPart, isPartOfSet, setKeyOf } from "../../config/sync.ts";
 import { isFault, toFault } from "../../model/fault.ts";
 import { groupBy } from "../../model/group.ts";
 import { callStore } from "../../stores/pool.ts";
@@ -38,7 +38,7 @@ export async function sendWrites(run: Run, writes: Write[], states: WriteStates,
   }
   const whole = writes.filter(({ destination }) => !isPartOfSet(destination));
   const parts = writes.filter(({ destination }) => isPartOfSet(destination));
-  parts.sort((a, b) => orderOf(a.destination) - orderOf(b.destination));
+  parts.sort((a, b) => orderOf(a) - orderOf(b));
   const sets = groupBy(parts, ({ destination }) => [setKeyOf(destination)]);
   await Promise.all([...sets.values(), ...whole.map((write) => [write])].map(sendInOrder));
 }
@@ -56,10 +56,12 @@ async function prepare({ engine }: Run, { destination: { secret }, request, mark
 /**
  * The chain goes first: once its leaf is stored, a renewal's shorter chain would be refused as incomplete.
  * The key goes last: one that a crash left without any leaf would be taken for a stranger's after the next renewal.
+ * But a key that somebody else wrote goes before its leaf, since that leaf is all that shows whose key it is.
  */
-function orderOf(part: Destination): number {
-  if (holdsPart(part, "leaf")) return 1;
-  return holdsPart(part, "key") ? 2 : 0;
+function orderOf({ destination, request: { base } }: Write): number {
+  if (holdsPart(destination, "leaf")) return 2;
+  if (!holdsPart(destination, "key")) return 0;
+  return base.state === "present" && base.isOurs === false ? 1 : 3;
 }
 
 /** True only when the write is known to be current. */

@@ -58,7 +58,8 @@ const JOBS = {
 async function seedThatCatches(world, flaw, saved) {
   for (const seed of [saved ?? [], range(1, MOST_SEEDS_FOR_A_FLAW)].flat()) {
     const history = await play(world, seed, flaw);
-    if (history && violationsOf(history).some(({ invariant }) => invariant === flaw.breaks)) return seed;
+    if (history && violationsOf(history).some(({ invariant, isError }) => invariant === flaw.breaks && !isError))
+      return seed;
   }
   return undefined;
 }

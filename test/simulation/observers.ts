@@ -46,7 +46,7 @@ function removals(history, world, step) {
 
 function outboxes(history, world, step) {
   const { outbox } = history.scenario;
-  const value = outbox && world.stateOf(outbox).value;
+  const value = outbox?.store && world.stateOf(outbox).value;
   if (!value) return;
   const text = holdsFields(outbox.store) ? Object.values(JSON.parse(value)).join("") : value;
   if (text !== history.outboxes.at(-1)?.text) history.outboxes.push({ ...step, text });

@@ -29,8 +29,12 @@ function statesNamedBy(history, { data, step }) {
     .filter((state) => state.step <= step && hasVersion(destination, state, data.version) && hasLeaf(state));
 }
 
+/** It stands for all writes so far, where the outbox had no room even for their syncs' names. */
+const isSummary = ({ data }) => data.event === "summary";
+
 function isAnnounced(history, news) {
   const { destination } = news;
+  if (history.notices.some((notice) => isSummary(notice) && notice.step >= news.step)) return true;
   const since = acceptedOf(history, destination).filter(({ step }) => step >= news.step);
   const texts = since.map((state) => textOf(destination, state));
   return history.notices
@@ -54,7 +58,7 @@ export const ANNOUNCEMENTS = {
   "no version is announced that was never current": (history) =>
     history.notices
 
-      .filter((notice) => !statesNamedBy(history, notice).length)
+      .filter((notice) => !isSummary(notice) && !statesNamedBy(history, notice).length)
       .map(({ step, data }) => `step ${step}, ${data.msg}`),
 
   "the outbox stays within its store's size limit": ({ outboxes, scenario }) =>

@@ -1,5 +1,6 @@
 // After `rollback`, what was taken back stays out.
-import { at, publicationsOf, wasRaced } from "../history.ts";
+import { at, commandOf, publicationsOf, wasRaced } from "../history.ts";
+import { partsOf } from "../scenarios/destinations.ts";
 import { containsBad } from "../scenarios/holds.ts";
 
 /** The writes of the bad renewal that came after the marks of a rollback that reported success. */
@@ -34,6 +35,20 @@ const WAYS = {
 export const wayPastHold = (history, publication) => Object.keys(WAYS).find((way) => WAYS[way](history, publication));
 
 export const HOLDS = {
+  "a rollback goes only to material that was once current": (history) => {
+    const { scenario, held } = history;
+    const agesBefore = (step) =>
+      [...held].flatMap(([destination, states]) =>
+        states
+          .filter((state) => state.step < step)
+          .flatMap(({ value }) => partsOf(destination, value).flatMap(scenario.renewalsOf)),
+      );
+    return publicationsOf(history)
+      .filter(({ by }) => by === commandOf(history, "rollback"))
+      .filter(({ step, parts }) => !parts.flatMap(scenario.renewalsOf).every((age) => agesBefore(step).includes(age)))
+      .map(at);
+  },
+
   "what a rollback has put on hold is not written again": (history) =>
     returnsOf(history)
       .filter((one) => !wayPastHold(history, one))

@@ -33,7 +33,12 @@ const INVARIANTS = {
 
 export function violationsOf(history) {
   if (history.isUnfinished) return [{ invariant: "the product comes to rest", where: `step ${history.steps.length}` }];
-  return Object.entries(INVARIANTS).flatMap(([invariant, find]) =>
-    find(history).map((where) => ({ invariant, where })),
-  );
+  return Object.entries(INVARIANTS).flatMap(([invariant, find]) => {
+    try {
+      return find(history).map((where) => ({ invariant, where }));
+    } catch (error) {
+      // The other seeds of a long run are still played, and this one is named.
+      return { invariant, where: `it cannot be judged: ${error.message}`, isError: true };
+    }
+  });
 }

@@ -13,6 +13,8 @@ const LONGEST_PAUSE_MS = 100;
 class Timeline {
   /** Milliseconds since the schedule began. */
   elapsed = 0;
+  /** How far the time of day has been set forward or back. */
+  offset = 0;
   /** Each is `{ due, by, action, isPause }`, soonest first. */
   timers = [];
   /** The replica that the current step belongs to, and with it every timer and call that starts meanwhile. */
@@ -20,7 +22,7 @@ class Timeline {
   jitter = seeded("jitter");
 
   reset(seed) {
-    Object.assign(this, { elapsed: 0, timers: [], actor: undefined, jitter: seeded(`jitter ${seed}`) });
+    Object.assign(this, { elapsed: 0, offset: 0, timers: [], actor: undefined, jitter: seeded(`jitter ${seed}`) });
   }
 
   /** Gives the function that cancels it. */
@@ -39,16 +41,18 @@ class Timeline {
     this.timers.sort((a, b) => a.due - b.due);
   }
 
-  now = () => START + Math.floor(this.elapsed);
+  now = () => START + this.offset + Math.floor(this.elapsed);
 
   sleep(ms, signal = undefined) {
     return new Promise((wake, reject) => {
       signal?.throwIfAborted();
-      const cancel = this.after(ms, wake, { isPause: true });
-      signal?.addEventListener("abort", () => {
+      function abort() {
         cancel();
         reject(signal.reason);
-      });
+      }
+      const end = () => wake(signal?.removeEventListener("abort", abort));
+      const cancel = this.after(ms, end, { isPause: true });
+      signal?.addEventListener("abort", abort);
     });
   }
 }

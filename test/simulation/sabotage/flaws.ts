@@ -236,7 +236,7 @@ export const FLAWS = {
   "an outbox that knows no size limit": {
     ignoresSizeLimit: true,
     scenarios: /announcedFleet/,
-    suits: ({ outbox }) => Boolean(outbox.maxBytes),
+    suits: ({ outbox }) => Boolean(outbox.store && outbox.maxBytes),
     breaks: "the outbox stays within its store's size limit",
   },
   "a chain that Key Vault is never known to hold": {

@@ -33,10 +33,11 @@ export function announcedFleet(random, world) {
   return withReceiver({ ...fleet, ...judgeRenewals(source) }, random, world, random.pick(SIZE_LIMITS));
 }
 
+/** With no `store`, the config names no outbox, and certcanon chooses its place. */
 export function withReceiver(scenario, random, world, maxBytes = undefined) {
-  const store = random.pick([...STORES, "aws", "vault"]);
+  const store = random.pick([...STORES, "aws", undefined, undefined]);
   // In a store of fields, the outbox has a fixed limit.
   const outbox = { store, name: "outbox", maxBytes: holdsFields(store) ? undefined : maxBytes };
-  const config = { ...scenario.config, notify: [world.servers.receiver.entry], outbox: labelOf(outbox) };
+  const config = { ...scenario.config, notify: [world.servers.receiver.entry], outbox: store && labelOf(outbox) };
   return { ...scenario, config, outbox };
 }

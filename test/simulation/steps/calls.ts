@@ -3,8 +3,6 @@ import { canBeStale, isOnDisk } from "../world.ts";
 
 const READ_FAULTS = ["stale", "stale", "stale", "stale", "throttle", "down", "deny"];
 const WRITE_FAULTS = ["lose", "lose", "lose", "late", "throttle", "down", "deny"];
-/** Adapters take a denial of these for a narrower role rather than for a fault, and go on without them. */
-const OPTIONAL_CALLS = ["BatchGetSecretValue", "ListSecretVersions"];
 const MOST_LATENCY_MS = 40;
 
 /** Most races need one call to be slow while the other replica does a whole run. */
@@ -54,10 +52,9 @@ function faults(random) {
   };
 }
 
-function canMeet({ store, write, operation }, fault) {
+function canMeet({ store, write }, fault) {
   if (isOnDisk(store)) return fault === "deny";
-  if (fault === "stale") return canBeStale(store) && !write;
-  return fault !== "deny" || !OPTIONAL_CALLS.includes(operation);
+  return fault !== "stale" || (canBeStale(store) && !write);
 }
 
 /** A write whose connection was cut reaches the store after all. */

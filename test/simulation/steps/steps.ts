@@ -1,5 +1,6 @@
 // Every kind of step that a schedule can take while there are faults.
 import { answers, lateWrites } from "./calls.ts";
+import { clockSteps } from "./clock.ts";
 import { tidyUps } from "./copies.ts";
 import { crashes } from "./crashes.ts";
 import { outages } from "./outages.ts";
@@ -23,6 +24,7 @@ export const STEPS = [
   crashes,
   timers,
   stalls,
+  clockSteps,
   deliveries,
   catchUps,
   passes,

@@ -167,6 +167,6 @@ describe("S3", async () => {
     front.inject("deny", 1);
     expect(filesOf(await store.files.readDrop("kept", nothing))).toEqual({ a: "A" });
     front.deny("list");
-    await expect(store.files.readDrop("kept", nothing)).rejects.toThrow("grant s3:ListBucket on drops");
+    await expect(store.files.readDrop("kept", nothing)).rejects.toThrow("grant s3:ListBucket on the bucket drops");
   });
 });

@@ -1,4 +1,5 @@
 import * as sdk from "@aws-sdk/client-acm";
+import { permissionFor } from "../../permissions/table.ts";
 import { type AwsError, clientConfig, explainAws } from "../aws/access.ts";
 import type { PemSet, Tags } from "../certificates/content.ts";
 import type { Sleep } from "../store.ts";
@@ -15,21 +16,23 @@ export type Summary = Pick<sdk.CertificateSummary, "Type" | "ImportedAt" | "NotA
 /** The quotas are small enough for a burst to overrun them, so calls are spaced evenly, with some room to spare. */
 const perSecond = (calls: number): Quota => ({ calls: 1, seconds: 1.15 / calls });
 
-const operation = (name: string, callsASecond: number, rest: Partial<Operation> = {}): Operation => ({
+const operation = (
+  name: Parameters<typeof permissionFor<"acm">>[1],
+  callsASecond: number,
+  rest: Partial<Operation> = {},
+): Operation => ({
   name,
-  permission: `acm:${name}`,
+  permission: permissionFor("acm", name),
   quota: perSecond(callsASecond),
   ...rest,
 });
 
-const LIST = operation("ListCertificates", 1, { permission: 'acm:ListCertificates on Resource "*"' });
-const LIST_TAGS = operation("ListTagsForCertificate", 10, {
-  permission: "acm:ListTagsForCertificate on every certificate of the region",
-});
+const LIST = operation("ListCertificates", 1);
+const LIST_TAGS = operation("ListTagsForCertificate", 10);
 const DESCRIBE = operation("DescribeCertificate", 10);
 const GET = operation("GetCertificate", 10);
 const IMPORT = operation("ImportCertificate", 1, {
-  permission: "acm:ImportCertificate and, for a new certificate, acm:AddTagsToCertificate",
+  permission: `${permissionFor("acm", "ImportCertificate")} and, for a new certificate, ${permissionFor("acm", "AddTagsToCertificate")}`,
   writes: true,
 });
 const ADD_TAGS = operation("AddTagsToCertificate", 5);

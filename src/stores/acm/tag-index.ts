@@ -1,5 +1,7 @@
 // The Resource Groups Tagging API gives the tags of 100 certificates at a call, where ACM gives those of one.
+
 import { ResourceGroupsTaggingAPI } from "@aws-sdk/client-resource-groups-tagging-api";
+import { permissionFor } from "../../permissions/table.ts";
 import { type AwsError, clientConfig, explainAws } from "../aws/access.ts";
 import type { Tags } from "../certificates/content.ts";
 import type { Sleep } from "../store.ts";
@@ -8,7 +10,7 @@ import type { AcmOptions } from "./definition.ts";
 
 const GET_RESOURCES: Operation = {
   name: "GetResources",
-  permission: 'tag:GetResources on Resource "*"',
+  permission: permissionFor("acm", "tag:GetResources"),
   quota: { calls: 1, seconds: 0.1 },
 };
 

@@ -1,4 +1,5 @@
 import * as sdk from "@aws-sdk/client-secrets-manager";
+import { permissionFor } from "../../permissions/table.ts";
 import type { Sleep } from "../store.ts";
 import { caller, type Operation, type Quota } from "../transport/calls.ts";
 import { Failure } from "../transport/failure.ts";
@@ -32,17 +33,18 @@ export async function secretsManager(options: AwsOptions, sleep?: Sleep) {
   const call = caller({ timeoutSeconds: options.timeoutSeconds, explain, sleep });
 
   function define<Input, Output>(
-    name: string,
+    name: Parameters<typeof permissionFor<"aws">>[1],
     send: (input: Input, options: { abortSignal: AbortSignal }) => Promise<Output>,
     { also = "", ...limits }: Pick<Operation, "quota" | "writes"> & { also?: string },
   ) {
-    const operation = { name, permission: `secretsmanager:${name}${also}`, ...limits };
+    const operation = { name, permission: permissionFor("aws", name) + also, ...limits };
     return (input: Input) => call(operation, (abortSignal) => send(input, { abortSignal }));
   }
 
   const { tags, locations } = typeof options.create === "object" ? options.create : {};
   const toCreate =
-    (tags ? ", secretsmanager:TagResource" : "") + (locations ? ", secretsmanager:ReplicateSecretToRegions" : "");
+    (tags ? `, ${permissionFor("aws", "TagResource")}` : "") +
+    (locations ? `, ${permissionFor("aws", "ReplicateSecretToRegions")}` : "");
   return {
     get: define("GetSecretValue", (input: sdk.GetSecretValueRequest, http) => client.getSecretValue(input, http), {
       quota: perSecond(10_000),
@@ -59,7 +61,6 @@ export async function secretsManager(options: AwsOptions, sleep?: Sleep) {
     ),
     list: define("ListSecrets", (input: sdk.ListSecretsRequest, http) => client.listSecrets(input, http), {
       quota: perSecond(100),
-      also: ' on Resource "*"',
     }),
     listVersions: define(
       "ListSecretVersionIds",

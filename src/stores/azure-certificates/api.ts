@@ -1,4 +1,5 @@
 import { CertificateClient, type KeyVaultCertificateWithPolicy } from "@azure/keyvault-certificates";
+import { permissionFor } from "../../permissions/table.ts";
 import { collect, explainAzure, keyVaultAccess } from "../azure/access.ts";
 import type { PemSet, Tags } from "../certificates/content.ts";
 import type { Sleep } from "../store.ts";
@@ -8,16 +9,22 @@ import { Failure } from "../transport/failure.ts";
 import { type AzureCertificatesOptions, azureCertificates } from "./definition.ts";
 import { importBody } from "./import-body.ts";
 
-const permission = (action: string) =>
-  `Microsoft.KeyVault/vaults/certificates/${action} (Key Vault Certificates Officer)`;
 const OTHER_CALLS = { calls: 4000, seconds: 11 };
-const GET: Operation = { name: "Get Certificate", permission: permission("read"), quota: OTHER_CALLS };
+const GET: Operation = {
+  name: "Get Certificate",
+  permission: permissionFor("azure-certificates", "read"),
+  quota: OTHER_CALLS,
+};
 const GET_DELETED: Operation = { ...GET, name: "Get Deleted Certificate" };
 const LIST: Operation = { ...GET, name: "listing" };
-const UPDATE: Operation = { name: "Update Certificate", permission: permission("update/action"), quota: OTHER_CALLS };
+const UPDATE: Operation = {
+  name: "Update Certificate",
+  permission: permissionFor("azure-certificates", "update/action"),
+  quota: OTHER_CALLS,
+};
 const IMPORT: Operation = {
   name: "Import Certificate",
-  permission: permission("import/action"),
+  permission: permissionFor("azure-certificates", "import/action"),
   // The limit is for ten seconds. The eleventh is for calls that arrive late.
   quota: { calls: 300, seconds: 11 },
   writes: true,

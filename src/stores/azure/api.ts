@@ -1,25 +1,25 @@
 import { type KeyVaultSecret, SecretClient, type SetSecretOptions } from "@azure/keyvault-secrets";
+import { permissionFor } from "../../permissions/table.ts";
 import type { Sleep } from "../store.ts";
 import { checkedName } from "../traits.ts";
 import { caller, type Operation } from "../transport/calls.ts";
 import { collect, explainAzure, keyVaultAccess } from "./access.ts";
 import { type AzureOptions, azure } from "./definition.ts";
 
-const action = (verb: string, role: string) => `Microsoft.KeyVault/vaults/secrets/${verb}/action (Key Vault ${role})`;
 const READS = { calls: 4000, seconds: 10 };
-const GET: Operation = { name: "Get Secret", permission: action("getSecret", "Secrets User"), quota: READS };
-const LIST: Operation = { name: "listing", permission: action("readMetadata", "Secrets User"), quota: READS };
+const GET: Operation = { name: "Get Secret", permission: permissionFor("azure", "getSecret/action"), quota: READS };
+const LIST: Operation = { name: "listing", permission: permissionFor("azure", "readMetadata/action"), quota: READS };
 const GET_DELETED: Operation = { ...LIST, name: "Get Deleted Secret" };
 const SET: Operation = {
   name: "Set Secret",
-  permission: action("setSecret", "Secrets Officer"),
+  permission: permissionFor("azure", "setSecret/action"),
   quota: { calls: 300, seconds: 10 },
   writes: true,
 };
 
 const UPDATE: Operation = {
   name: "Update Secret",
-  permission: action("update", "Secrets Officer"),
+  permission: permissionFor("azure", "update/action"),
   quota: READS,
 };
 

@@ -3,6 +3,7 @@ import { CertificateManagerClient, protos } from "@google-cloud/certificate-mana
 import { grpc } from "google-gax";
 import { backoffMs } from "../../model/backoff.ts";
 import { StoreError } from "../../model/errors.ts";
+import { permissionFor } from "../../permissions/table.ts";
 import { explainGoogle, googleCaller } from "../gcp/access.ts";
 import type { Sleep } from "../store.ts";
 import { checkedName } from "../traits.ts";
@@ -16,9 +17,13 @@ type LongOperation = protos.google.longrunning.IOperation;
 /** All calls share 300 a minute. They are booked by the sixth of it, so that a write waits little after its look. */
 const QUOTA = { calls: 50, seconds: 10.2 };
 
-const operation = (name: string, permission: string, writes = false): Operation => ({
+const operation = (
+  name: string,
+  key: Parameters<typeof permissionFor<"gcp-certificates">>[1],
+  writes = false,
+): Operation => ({
   name,
-  permission: `certificatemanager.${permission} (roles/certificatemanager.editor)`,
+  permission: permissionFor("gcp-certificates", key),
   quota: QUOTA,
   writes,
 });

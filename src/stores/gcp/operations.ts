@@ -1,59 +1,27 @@
 // The calls that we make to Secret Manager, with the permission and the default quota of each.
+import { permissionFor } from "../../permissions/table.ts";
 import type { Operation } from "../transport/calls.ts";
 
+type Key = Parameters<typeof permissionFor<"gcp">>[1];
+
+const ACCESSES = { calls: 90_000, seconds: 60 };
 const READS = { calls: 600, seconds: 60 };
 const WRITES = { calls: 600, seconds: 60 };
-export const ACCESS: Operation = {
-  name: "AccessSecretVersion",
-  permission: "secretmanager.versions.access (roles/secretmanager.secretAccessor)",
-  quota: { calls: 90_000, seconds: 60 },
-};
-export const ADD: Operation = {
-  name: "AddSecretVersion",
-  permission: "secretmanager.versions.add (roles/secretmanager.secretVersionAdder)",
-  quota: WRITES,
-  writes: true,
-};
-export const CREATE: Operation = {
-  name: "CreateSecret",
-  permission: "secretmanager.secrets.create on the project, or create the secret yourself",
-  quota: WRITES,
-  writes: true,
-};
-export const LIST: Operation = {
-  name: "ListSecrets",
-  permission: "secretmanager.secrets.list on the project (roles/secretmanager.viewer)",
-  quota: READS,
-};
-export const LIST_VERSIONS: Operation = {
-  name: "ListSecretVersions",
-  permission: "secretmanager.versions.list (roles/secretmanager.viewer)",
-  quota: READS,
-};
-export const GET: Operation = {
-  name: "GetSecret",
-  permission: "secretmanager.secrets.get (roles/secretmanager.viewer)",
-  quota: READS,
-};
-export const GET_VERSION: Operation = {
-  name: "GetSecretVersion",
-  permission: "secretmanager.versions.get (roles/secretmanager.viewer)",
-  quota: READS,
-};
+
+const read = (name: string, key: Key): Operation => ({ name, permission: permissionFor("gcp", key), quota: READS });
+const write = (name: string, key: Key): Operation => ({ ...read(name, key), quota: WRITES, writes: true });
+
+export const ACCESS: Operation = { ...read("AccessSecretVersion", "versions.access"), quota: ACCESSES };
+export const GET = read("GetSecret", "secrets.get");
+export const GET_VERSION = read("GetSecretVersion", "versions.get");
+export const LIST = read("ListSecrets", "secrets.list");
+export const LIST_VERSIONS = read("ListSecretVersions", "versions.list");
 export const TEST_PERMISSIONS: Operation = {
   name: "TestIamPermissions",
   permission: "access to the project",
   quota: READS,
 };
-export const UPDATE: Operation = {
-  name: "UpdateSecret",
-  permission: "secretmanager.secrets.update",
-  quota: WRITES,
-  writes: true,
-};
-export const DESTROY: Operation = {
-  name: "DestroySecretVersion",
-  permission: "secretmanager.versions.destroy (roles/secretmanager.secretVersionManager)",
-  quota: WRITES,
-  writes: true,
-};
+export const ADD = write("AddSecretVersion", "versions.add");
+export const CREATE = write("CreateSecret", "secrets.create");
+export const UPDATE = write("UpdateSecret", "secrets.update");
+export const DESTROY = write("DestroySecretVersion", "versions.destroy");

@@ -2,11 +2,12 @@
 // in a companion object, NAME.certcanon-accepted[-PART]. It has the original's kind and namespace, so whoever may read
 // it may read the original too. The original does not own it, since many jobs replace a Secret by deleting it first.
 // Its keys are `mark`, and `accepted.KEY` and `delivery.KEY` for each key of those values.
+
 import { StoreError } from "../../model/errors.ts";
 import { type Fields, isSameContent } from "../../model/fields.ts";
 import { MIB } from "../../model/limits.ts";
-import { sha256 } from "../../model/text.ts";
-import { decodeMark, encodeMark, markName, recordOf } from "../accepted.ts";
+import { companionOf } from "../../permissions/table.ts";
+import { decodeMark, encodeMark, recordOf } from "../accepted.ts";
 import type { AcceptedMark, Marks, NextMark, Present } from "../store.ts";
 import { instead } from "../transport/failure.ts";
 import { MANAGER } from "./api.ts";
@@ -15,7 +16,6 @@ import { COMPANION, isCompanion, type KubernetesPresent, MANAGED_BY } from "./ob
 
 const HOLD_ANNOTATION = "certcanon/hold";
 const HOLD_ATTEMPTS = 5;
-const LONGEST_NAME = 253;
 const ACCEPTED = "accepted.";
 const DELIVERY = "delivery.";
 
@@ -60,15 +60,10 @@ async function writeHold(layout: Layout, name: string, hold: string | undefined)
   throw new StoreError(`the hold could not be changed, since the ${layout.kind.title} kept changing; try again`);
 }
 
-function companionName(objectName: string, part?: string): string {
-  const suffix = `.${markName(part)}`;
-  return (objectName.length + suffix.length > LONGEST_NAME ? sha256(objectName) : objectName) + suffix;
-}
-
 async function readCompanion(layout: Layout, name: string, part?: string) {
   const { objects, objectName } = layout.locate(name);
-  const where = `the ${layout.kind.title} ${companionName(objectName, part)}`;
-  const object = await objects.get(companionName(objectName, part)).catch(instead(undefined, "missing"));
+  const where = `the ${layout.kind.title} ${companionOf(objectName, part)}`;
+  const object = await objects.get(companionOf(objectName, part)).catch(instead(undefined, "missing"));
   if (!object) return undefined;
   if (!isCompanion(object.metadata)) throw new StoreError(`${where} is not certcanon's, which needs that name`);
   const fields = layout.kind.fieldsOf(object);
@@ -115,7 +110,7 @@ async function writeAccepted(
     kind: title,
     metadata: {
       ...stored?.object.metadata,
-      name: companionName(objectName, part),
+      name: companionOf(objectName, part),
       labels: { ...stored?.object.metadata.labels, [MANAGED_BY]: MANAGER, [COMPANION]: "true" },
     },
     ...layout.kind.valuesOf(fields),

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { hostname } from "node:os";
 import { Refusal, StoreError } from "../../model/errors.ts";
+import { leaseName } from "../../permissions/table.ts";
 import { type Clock, endsWithin, systemClock } from "../../system/clock.ts";
 import { resource } from "../kubernetes/api.ts";
 import type { Lock } from "../store.ts";
@@ -48,18 +49,13 @@ export function leaseLock(options: LeaseOptions, clock: Clock = systemClock): Lo
         connection = undefined;
         throw error;
       });
-      const name = dnsName(`${prefix}-${store}`);
+      const name = leaseName(prefix, store);
       const enter =
         gates.get(name) ?? gate(leaseRecord(leases, name, identity, leaseSeconds, clock), name, leaseSeconds, clock);
       gates.set(name, enter);
       return enter(work);
     },
   };
-}
-
-function dnsName(text: string): string {
-  const name = text.toLowerCase().replace(/[^a-z0-9]+/g, "-");
-  return name.slice(0, 253).replace(/^-|-$/g, "");
 }
 
 /** Lets this process's work through one Lease, in turns. */

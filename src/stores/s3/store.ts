@@ -4,6 +4,7 @@ import { Refusal } from "../../model/errors.ts";
 import { LIMITS, MIB } from "../../model/limits.ts";
 import type { SourceFile } from "../../model/material.ts";
 import { printable } from "../../model/text.ts";
+import { permissionFor } from "../../permissions/table.ts";
 import { type AwsError, clientConfig, explainAws } from "../aws/access.ts";
 import { type DropAttempt, readSettled, type Settling } from "../settle.ts";
 import type { Store, StoreContext } from "../store.ts";
@@ -24,10 +25,10 @@ export async function open(options: S3Options, { sleep = realSleep }: StoreConte
   const client = new S3({ ...(await clientConfig(options)), forcePathStyle: endpoint !== undefined });
   const call = caller({ timeoutSeconds, explain, sleep });
   const quota = { calls: 5500, seconds: 1 };
-  const listing = { name: "ListObjectsV2", permission: `s3:ListBucket on ${Bucket}`, quota };
+  const listing = { name: "ListObjectsV2", permission: `${permissionFor("s3", "ListBucket")} ${Bucket}`, quota };
   const getting = {
     name: "GetObject",
-    permission: `s3:GetObject on the object, and s3:ListBucket on ${Bucket}`,
+    permission: `${permissionFor("s3", "GetObject")} on the object, and ${listing.permission}`,
     quota,
   };
 

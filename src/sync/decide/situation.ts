@@ -44,12 +44,21 @@ export function propose(situation: Situation, wanted: Wanted, decisions: Decisio
 }
 
 /** Turns a decision into a refusal at the first violation that is not lifted. */
-export function enforce(decision: Decision, violations: Violation[], { sync, allowed }: Situation): Decision {
+export function enforce(
+  decision: Decision,
+  violations: Violation[],
+  { sync, allowed, isRollback }: Situation,
+): Decision {
   const lifted = new Set(isWrite(decision) ? decision.change.lifted : []);
   for (const { code, message } of violations) {
     const guard = GUARD_CODES.find((liftable) => liftable === code);
     if (!guard) return refuse(decision, refused(code, message));
-    if (!allowed.includes(guard)) return refuse(decision, refused(code, `${message} ${howToForce(sync)}`));
+    if (!allowed.includes(guard)) {
+      const howToLift = isRollback
+        ? `To roll back anyway, add ${code} to the sync's \`allow\` for this one command.`
+        : howToForce(sync);
+      return refuse(decision, refused(code, `${message} ${howToLift}`));
+    }
     lifted.add(guard);
   }
   return isWrite(decision) ? { ...decision, change: { ...decision.change, lifted: [...lifted] } } : decision;

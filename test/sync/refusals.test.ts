@@ -29,7 +29,7 @@ test.each([
 test("no_material for an empty folder", async () => {
   const shop = project({}, { "store/shop": jsonFormat(current, issuing) });
   mkdirSync(shop.path("drops/shop"), { recursive: true });
-  expect(await shop.refuses("no_material")).toContain("holds no file");
+  expect(await shop.refuses("no_material")).toContain("contains no file");
 });
 
 test("bad_password names a password that is not set, and one that is set opens the key", async () => {

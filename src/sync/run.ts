@@ -8,6 +8,7 @@ import type { Run } from "./engine.ts";
 import { type Observation, observe } from "./read/observe.ts";
 import { emptyResult, type RunResult } from "./result.ts";
 import { withUpkeep } from "./upkeep.ts";
+import { findUnfinishedRollback } from "./versions/unfinished.ts";
 import { arePartsUnchanged, confirmFresh, isConsistent } from "./write/freshness.ts";
 import { HeldLocks } from "./write/locks.ts";
 import { resultOf } from "./write/outcome.ts";
@@ -61,6 +62,8 @@ export async function runSync(run: Run, first?: Observation): Promise<RunResult>
     await locks.release();
     engine.gate.leave(sync);
   }
+  const rollback = await findUnfinishedRollback(run, assessments.at(-1) as Assessment);
+  if (rollback) return runSync({ ...run, options: { ...options, rollback, prefetch: undefined } });
   return withUpkeep(run, assessments, resultOf(run, assessments, states));
 }
 

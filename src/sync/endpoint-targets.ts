@@ -39,7 +39,7 @@ export async function askEndpoint(
   return { serverName, answers: routable.length ? routable : all };
 }
 
-export async function resolveHost(host: string, clock: Clock): Promise<string[]> {
+async function resolveHost(host: string, clock: Clock): Promise<string[]> {
   if (isIP(host)) return [host];
   const found = lookup(toHostName(host) ?? host, { all: true });
   if (!(await endsWithin(clock, LOOKUP_DEADLINE_MS, found))) {
@@ -49,7 +49,7 @@ export async function resolveHost(host: string, clock: Clock): Promise<string[]>
 }
 
 /** An IP address cannot be a server name. Unless the leaf is for that address, clients come with one of its names. */
-export function serverNameOf({ serverName, host }: Endpoint, leaf: Certificate): string | undefined {
+function serverNameOf({ serverName, host }: Endpoint, leaf: Certificate): string | undefined {
   const candidates = [serverName ?? host];
   if (!covers(leaf, host)) candidates.push(...leaf.names, ...leaf.names.map((name) => name.replace(/^\*\./, "www.")));
   const name = candidates.map(toHostName).find(Boolean);

@@ -1,5 +1,6 @@
 // For every limit of every profile: material just inside it is written, and material just outside it is refused.
-import { generateKeyPairSync } from "node:crypto";
+import { createPrivateKey, generateKeyPairSync } from "node:crypto";
+import { readFileSync } from "node:fs";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { CONSUMER_NAMES, PROFILES } from "../../src/consumers/profiles.ts";
 import { render } from "../../src/formats/render.ts";
@@ -9,8 +10,11 @@ import { issuing, project, root, site } from "../support/project.ts";
 
 afterEach(() => vi.unstubAllEnvs());
 
-const keys = new Map();
-/** A number is the size of an RSA key. Large ones are slow to make, so each is made once. */
+// Large RSA keys take seconds to make.
+const keys = new Map(
+  [3072, 4096].map((bits) => [bits, createPrivateKey(readFileSync(`test/fixtures/rsa-${bits}.key`))]),
+);
+/** A number is the size of an RSA key. Each is made once. */
 function keyOf(kind) {
   if (typeof kind === "string") return newKey(kind);
   if (!keys.has(kind)) keys.set(kind, generateKeyPairSync("rsa", { modulusLength: kind }).privateKey);
@@ -51,13 +55,14 @@ const keyCase = (takes, inside, outside) => ({
   make: () => ({ inside: inside.map(withKey), outside: outside.map(withKey) }),
 });
 
-const sizeCase = (takes, limit, dropAt, sizeAt) => ({
-  takes,
-  async make() {
-    const padding = await largestPadding(limit, sizeAt);
+function sizeCase(takes, limit, dropAt, sizeAt) {
+  let padding = 0;
+  async function make() {
+    padding ||= await largestPadding(limit, sizeAt);
     return { inside: [dropAt(padding)], outside: [dropAt(padding + 1)] };
-  },
-});
+  }
+  return { takes, make };
+}
 
 const paddedLeaf = (padding) => drop(leafOf(edIssuing, { padding }), edIssuing, edRoot);
 const leafSize = (takes, limit) =>

@@ -76,8 +76,10 @@ describe("tar and gzip", () => {
   test.each([
     ["gzip", fixture("tar/pax.tar.gz"), 2, 0],
     // A tar file shows what it is by byte 263. The second of its two empty blocks is optional.
-    ["tar", PAX, 263, 512],
+    // These are the last two files, each with its extended header.
+    ["tar", PAX.subarray(-14 * 512), 263, 512],
   ])("%s that is cut anywhere is refused", async (_, bytes, shortest, optional) => {
+    expect((await read(bytes)).keys).toHaveLength(1);
     for (let length = shortest; length < bytes.length - optional; length++) {
       expect((await refusalOf(read(bytes.subarray(0, length)))).code, `cut at ${length}`).toBe("malformed");
     }

@@ -1,32 +1,24 @@
-// From an observation to decisions. Some things matter only before a write, such as holds, and are read here, so that
-// an idle pass pays nothing for them.
-import { isSelfSigned } from "../canon/certificates.ts";
-import { holdsPart, type Sync } from "../config/sync.ts";
 import { GUARD_CODES } from "../model/codes.ts";
-import { type Fault, isFault, toFault } from "../model/fault.ts";
-import type { Certificate } from "../model/material.ts";
-import type { OpenStore } from "../stores/pool.ts";
+import { type Fault, isFault } from "../model/fault.ts";
 import { ignoreStoreError } from "../stores/transport/failure.ts";
 import { hasPublicIssuer } from "../system/public-roots.ts";
 import { decide } from "./decide/decide.ts";
 import { type Decision, isWrite, type Wanted, writeOf } from "./decide/decision.ts";
-import { lookInto } from "./decide/destination.ts";
 import { destinationsOnHold } from "./decide/holds.ts";
 import type { Situation } from "./decide/situation.ts";
-import { type Decoded, decodeInputs, findWanted } from "./decide/wanted.ts";
-import { type DestinationInput, storedOf } from "./destinations/driver.ts";
+import type { DestinationInput } from "./destinations/driver.ts";
 import { materialId } from "./destinations/identity.ts";
 import type { Run } from "./engine.ts";
 import { decideInPlace } from "./in-place/decide.ts";
 import { isUndoUnderWay } from "./in-place/delivery.ts";
 import { withFirstAccepted } from "./in-place/first-mark.ts";
-import { completeSources, storedValuesOf } from "./issuers/complete.ts";
-import { checkLeaves, refuseRevoked, revocationWarnings } from "./issuers/revocation.ts";
+import { hasUnknownKey, readEarlierKeys } from "./read/earlier-keys.ts";
 import { withHolds } from "./read/marks.ts";
 import type { Observation } from "./read/observe.ts";
 import type { Warning } from "./result.ts";
+import { checkLeaves, revocationWarnings } from "./revocation.ts";
 import { checkOrder } from "./rotation/guards.ts";
-import { withOverlap } from "./rotation/overlap.ts";
+import { wantedIn } from "./sources.ts";
 
 /** What was decided on one observation. */
 export interface Assessment {
@@ -40,78 +32,30 @@ export interface Assessment {
   now: number;
 }
 
-/** The material that the sources ask for. */
-export async function wantedIn(run: Run, observation: Observation): Promise<Wanted | Fault> {
-  return refuseRevoked(run, await materialIn(run, observation));
+/** A read that only some decisions call for. It gives the situation with what it found, unless it had nothing to read. */
+type LateRead = (run: Run, situation: Situation, wanted: Wanted, decisions: Decision[]) => Promise<Reading | undefined>;
+
+interface Reading {
+  situation: Situation;
+  /** What was found may change the decisions. */
+  mustDecideAgain: boolean;
 }
 
-async function materialIn(run: Run, observation: Observation): Promise<Wanted | Fault> {
-  const { engine, options } = run;
-  const { sync } = run.planned;
-  const now = engine.clock.now();
-  const decoded = await decodeInputs(sync, observation, options.rollback?.material);
-  await completeSnapshots(observation, decoded);
-  const completed = await completeSources({ sync, inputs: observation, decoded }, options, engine);
-  const wanted = findWanted(sync, completed, now);
-  if (isFault(wanted) || isFault(completed)) return wanted;
-  if (sync.overlapHours !== undefined) return withOverlap(run, observation, wanted);
-  if (!lacksRoot(sync, wanted)) return wanted;
-  return findWanted(sync, await withStoredRoots(completed, observation, wanted, now), now);
-}
-
-/** A prefetch from ACM gives only hashes. Where they are those of the source's certificates, that saves a call. */
-async function completeSnapshots({ destinations, reader }: Observation, decoded: Decoded | Fault): Promise<void> {
-  for (const input of destinations) {
-    const { state } = input;
-    if (isFault(state) || state.snapshot.state === "absent" || !state.snapshot.complete) continue;
-    const known = isFault(decoded) ? [] : decoded.material.certificates.map(({ der }) => der);
-    try {
-      state.snapshot = await reader.complete(state.destination.secret, state.snapshot, known);
-    } catch (error) {
-      input.state = toFault(error);
-    }
-  }
-}
-
-function lacksRoot({ to }: Sync, { canonical }: Wanted): boolean {
-  const needsRoot = to.some((one) => holdsPart(one, "root") || (one.includeRoot && holdsPart(one, "chain")));
-  return needsRoot && canonical.kind === "certificate" && !canonical.root;
-}
-
-/** CAs often deliver a renewal without its root. A stored root serves if the new chain leads to it. */
-async function withStoredRoots(decoded: Decoded, observation: Observation, wanted: Wanted, now: number) {
-  const certificates = [...decoded.material.certificates];
-  for (const { state } of observation.destinations) {
-    if (isFault(state)) continue;
-    const { stored } = await lookInto({ wanted, passwords: observation.passwords, now }, state, storedOf(state));
-    certificates.push(...stored.flatMap(({ material }) => material.certificates.filter(isRoot)));
-  }
-  return { ...decoded, material: { ...decoded.material, certificates } };
-}
-
-const isRoot = (certificate: Certificate) => certificate.isCa && isSelfSigned(certificate);
+const LATE_READS: LateRead[] = [earlierKeys, rotationOrder, holds];
 
 export async function assess(run: Run, observation: Observation, wanted: Wanted | Fault): Promise<Assessment> {
-  const { engine, options } = run;
   const checked = await checkLeaves(run, observation, wanted);
   const revoked = new Set(checked.filter(({ revocation }) => revocation).map(({ leaf }) => leaf.sha256));
   let situation: Situation = { ...situationOf(run, observation, wanted), revoked };
-  if (run.planned.sync.to.some(({ pin }) => pin)) situation = await withFirstAccepted(situation, engine.open);
+  if (run.planned.sync.to.some(({ pin }) => pin)) situation = await withFirstAccepted(situation, run.engine.open);
 
   let decided = await decideAll(run, observation, situation);
-  if (!isFault(wanted) && hasUnknownKey(wanted, decided.decisions)) {
-    situation = { ...situation, earlierKeys: await readEarlierKeys(situation, engine.open).catch(ignoreStoreError) };
-    decided = await decideAll(run, observation, situation);
-  }
-  if (!isFault(wanted) && decided.decisions.some(({ action }) => action !== "keep")) {
-    const { violations, lifted } = await checkOrder(run, wanted, decided.decisions);
-    situation = { ...situation, outOfOrder: violations, allowed: [...situation.allowed, ...lifted] };
-    if (violations.size || lifted.length) decided = await decideAll(run, observation, situation);
-  }
-  if (!isFault(wanted) && !options.rollback && decided.decisions.some(needsHolds)) {
-    const destinations = await withHolds(situation.destinations, engine.open);
-    situation = { ...situation, destinations, onHold: destinationsOnHold(destinations, materialId(wanted.canonical)) };
-    if (destinations.some(mayHoldBack)) decided = await decideAll(run, observation, situation);
+  if (!isFault(wanted) && !decided.decisions.every(isIdle)) {
+    for (const read of LATE_READS) {
+      const found = await read(run, situation, wanted, decided.decisions);
+      situation = found?.situation ?? situation;
+      if (found?.mustDecideAgain) decided = await decideAll(run, observation, situation);
+    }
   }
   const { destinations, now } = situation;
   const { decisions } = decided;
@@ -120,36 +64,30 @@ export async function assess(run: Run, observation: Observation, wanted: Wanted 
   return { decisions, warnings, observation: { ...observation, destinations }, wanted, dueAt, now };
 }
 
-/** Whether a lone key would be replaced that fits neither the new leaf nor a stored one. */
-function hasUnknownKey({ canonical }: Wanted, decisions: Decision[]): boolean {
-  if (canonical.kind !== "certificate") return false;
-  const values = decisions.flatMap(({ action, stored }) => (action === "keep" ? [] : stored));
-  const known = new Set([canonical.leaf, ...values.flatMap(({ leaf }) => leaf ?? [])].map((one) => one.spkiSha256));
-  const loneKeys = values.flatMap(({ slot, material }) => (slot.format.parts.leaf ? [] : material.keys));
-  return loneKeys.some(({ spkiSha256 }) => !known.has(spkiSha256));
+const isIdle = (decision: Decision): boolean => decision.action === "keep" && !writeOf(decision);
+
+async function earlierKeys({ engine }: Run, situation: Situation, wanted: Wanted, decisions: Decision[]) {
+  if (!hasUnknownKey(wanted, decisions)) return undefined;
+  const keys = await readEarlierKeys(situation, engine.open).catch(ignoreStoreError);
+  return { situation: { ...situation, earlierKeys: keys }, mustDecideAgain: keys !== undefined };
 }
 
-const MOST_EARLIER_LEAVES = 10;
+async function rotationOrder(run: Run, situation: Situation, wanted: Wanted, decisions: Decision[]) {
+  if (decisions.every(({ action }) => action === "keep")) return undefined;
+  const { violations, lifted } = await checkOrder(run, wanted, decisions);
+  return {
+    situation: { ...situation, outOfOrder: violations, allowed: [...situation.allowed, ...lifted] },
+    mustDecideAgain: violations.size > 0 || lifted.length > 0,
+  };
+}
 
-/** The keys of the leaves that a sync's split sets stored lately. Undefined where no store has their history. */
-async function readEarlierKeys({ destinations, passwords, now }: Situation, open: OpenStore) {
-  let keys: Set<string> | undefined;
-  for (const { destination, state } of destinations) {
-    if (isFault(state) || state.snapshot.state !== "present") continue;
-    if (!holdsPart(destination, "leaf") || holdsPart(destination, "key")) continue;
-    const { name, store } = destination.secret;
-    const { versions } = await open(store);
-    if (!versions) continue;
-    keys ??= new Set();
-    const recent = (await versions.list(name)).filter(({ isReadable }) => isReadable).slice(0, MOST_EARLIER_LEAVES);
-    for (const { version } of recent) {
-      const snapshot = await versions.read(name, version);
-      const input = snapshot && { destination, state: { ...state, snapshot, mark: undefined } };
-      const values = input ? await storedValuesOf(input, { passwords, leafIsCa: true, now }) : [];
-      for (const { leaf } of values) if (leaf) keys.add(leaf.spkiSha256);
-    }
-  }
-  return keys;
+async function holds({ engine, options }: Run, situation: Situation, wanted: Wanted, decisions: Decision[]) {
+  if (options.rollback || !decisions.some(needsHolds)) return undefined;
+  const destinations = await withHolds(situation.destinations, engine.open);
+  return {
+    situation: { ...situation, destinations, onHold: destinationsOnHold(destinations, materialId(wanted.canonical)) },
+    mustDecideAgain: destinations.some(mayHoldBack),
+  };
 }
 
 /** A first mark accepts material, as a write does. */
@@ -204,3 +142,5 @@ function situationOf({ engine, planned, options }: Run, observation: Observation
 
 /** The material of a forced write or a rollback in place that has not been marked yet. */
 const forcedIn = ({ state }: DestinationInput) => (isFault(state) ? undefined : state.mark?.note.forced?.id);
+
+export { wantedIn };

@@ -1,7 +1,14 @@
 import type { Destination } from "../../config/sync.ts";
+import { isFault } from "../../model/fault.ts";
 import type { Traits } from "../../stores/traits.ts";
 import { certificateDriver } from "./certificate-driver.ts";
-import type { DestinationDriver } from "./driver.ts";
+import {
+  type DestinationDriver,
+  type DestinationInput,
+  type InspectOptions,
+  type StoredValue,
+  storedOf,
+} from "./driver.ts";
 import { secretDriver } from "./secret-driver.ts";
 
 const DRIVERS: Record<Traits["holds"], DestinationDriver> = {
@@ -11,3 +18,8 @@ const DRIVERS: Record<Traits["holds"], DestinationDriver> = {
 };
 
 export const driverOf = ({ secret }: Destination): DestinationDriver => DRIVERS[secret.store.traits.holds];
+
+/** What a destination has stored. One that could not be read shows nothing. */
+export async function storedValuesOf({ state }: DestinationInput, options: InspectOptions): Promise<StoredValue[]> {
+  return isFault(state) ? [] : driverOf(state.destination).inspect({ ...state, snapshot: storedOf(state) }, options);
+}

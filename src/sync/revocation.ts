@@ -1,6 +1,6 @@
 // Checks new and stored leaves against the revocation lists in a sync's sources, and those that `checkRevocation` allows.
-import { isSelfSigned, named } from "../../canon/certificates.ts";
-import { buildChain } from "../../canon/chain.ts";
+import { isSelfSigned, named } from "../canon/certificates.ts";
+import { buildChain } from "../canon/chain.ts";
 import {
   describeRevocation,
   findRevoked,
@@ -11,21 +11,21 @@ import {
   revokedRefusal,
   unverifiedLists,
   whyNoProof,
-} from "../../canon/revocation.ts";
-import { label } from "../../config/references.ts";
-import type { Destination } from "../../config/sync.ts";
-import { crlPointsOf } from "../../decode/x509/extensions.ts";
-import { type Fault, isFault, refused, toFault } from "../../model/fault.ts";
-import { groupBy } from "../../model/group.ts";
-import type { Certificate, Material, RawCrl } from "../../model/material.ts";
-import { listed } from "../../model/text.ts";
-import { type Decision, isWrite, type Wanted } from "../decide/decision.ts";
-import { decodeInputs } from "../decide/wanted.ts";
-import type { Run } from "../engine.ts";
-import { type Observation, observe } from "../read/observe.ts";
-import type { Warning } from "../result.ts";
-import { listedUrls } from "./addresses.ts";
-import { storedValuesOf } from "./complete.ts";
+} from "../canon/revocation.ts";
+import { label } from "../config/references.ts";
+import type { Destination } from "../config/sync.ts";
+import { crlPointsOf } from "../decode/x509/extensions.ts";
+import { type Fault, isFault, refused, toFault } from "../model/fault.ts";
+import { groupBy } from "../model/group.ts";
+import type { Certificate, Material, RawCrl } from "../model/material.ts";
+import { listed } from "../model/text.ts";
+import { type Decision, isWrite, type Wanted } from "./decide/decision.ts";
+import { decodeInputs } from "./decide/wanted.ts";
+import { storedValuesOf } from "./destinations/drivers.ts";
+import type { Run } from "./engine.ts";
+import { listedUrls } from "./issuers/addresses.ts";
+import { type Observation, observe } from "./read/observe.ts";
+import type { Warning } from "./result.ts";
 
 interface Status {
   revocation?: Revocation;

@@ -1,0 +1,117 @@
+// Finds the material that a sync's sources ask for. What they leave open is taken from what is stored, or fetched.
+import { isSelfSigned } from "../canon/certificates.ts";
+import { pickLeaf } from "../canon/leaf.ts";
+import type { HostList } from "../config/hosts.ts";
+import { holdsPart, type Sync } from "../config/sync.ts";
+import { type Fault, isFault, toFault } from "../model/fault.ts";
+import type { Certificate } from "../model/material.ts";
+import type { Wanted } from "./decide/decision.ts";
+import { type Decoded, decodeInputs, findWanted } from "./decide/wanted.ts";
+import type { StoredValue } from "./destinations/driver.ts";
+import { storedValuesOf } from "./destinations/drivers.ts";
+import type { Run } from "./engine.ts";
+import { findMissingIssuers } from "./issuers/missing-issuers.ts";
+import type { Observation } from "./read/observe.ts";
+import { refuseRevoked } from "./revocation.ts";
+import { withOverlap } from "./rotation/overlap.ts";
+
+export async function wantedIn(run: Run, observation: Observation): Promise<Wanted | Fault> {
+  const { sync } = run.planned;
+  const now = run.engine.clock.now();
+  let decoded = await decodeInputs(sync, observation, run.options.rollback?.material);
+  await completeSnapshots(observation, decoded);
+  if (isFault(decoded)) return decoded;
+
+  if (!run.options.rollback && hasBothKeyTypes(sync, decoded)) {
+    decoded = { ...decoded, storedKeyType: keyTypeOf(await allStored(observation, now)) };
+  }
+  if (!run.options.rollback && mayFetchIssuers(sync, decoded)) {
+    decoded = await withFetchedIssuers(run, observation, decoded, now).catch(toFault);
+    if (isFault(decoded)) return decoded;
+  }
+  let wanted = findWanted(sync, decoded, now);
+  if (isFault(wanted)) return wanted;
+
+  if (sync.overlapHours !== undefined) {
+    wanted = await withOverlap(run, observation, wanted);
+  } else if (needsRoot(sync) && wanted.canonical.kind === "certificate" && !wanted.canonical.root) {
+    // CAs often deliver a renewal without its root. A stored root serves if the new chain leads to it.
+    const roots = certificatesIn(await allStored(observation, now)).filter((one) => one.isCa && isSelfSigned(one));
+    wanted = findWanted(sync, withCertificates(decoded, roots), now);
+  }
+  return refuseRevoked(run, wanted);
+}
+
+/** A prefetch from ACM gives only hashes. Where they are those of the source's certificates, that saves a call. */
+async function completeSnapshots({ destinations, reader }: Observation, decoded: Decoded | Fault): Promise<void> {
+  for (const input of destinations) {
+    const { state } = input;
+    if (isFault(state) || state.snapshot.state === "absent" || !state.snapshot.complete) continue;
+    const known = isFault(decoded) ? [] : decoded.material.certificates.map(({ der }) => der);
+    try {
+      state.snapshot = await reader.complete(state.destination.secret, state.snapshot, known);
+    } catch (error) {
+      input.state = toFault(error);
+    }
+  }
+}
+
+async function allStored({ destinations, passwords }: Observation, now: number, leafIsCa = false) {
+  const values: StoredValue[] = [];
+  for (const input of destinations) values.push(...(await storedValuesOf(input, { passwords, leafIsCa, now })));
+  return values;
+}
+
+const certificatesIn = (values: StoredValue[]): Certificate[] =>
+  values.flatMap(({ material }) => material.certificates);
+
+const withCertificates = (decoded: Decoded, more: Certificate[]): Decoded => ({
+  ...decoded,
+  material: { ...decoded.material, certificates: [...decoded.material.certificates, ...more] },
+});
+
+const needsRoot = ({ to }: Sync): boolean =>
+  to.some((one) => holdsPart(one, "root") || (one.includeRoot && holdsPart(one, "chain")));
+
+function hasBothKeyTypes({ kind, keyType }: Sync, { material }: Decoded): boolean {
+  const hasLeafOf = (type: string) => material.certificates.some((one) => !one.isCa && one.keyType === type);
+  return kind === "certificate" && !keyType && hasLeafOf("rsa") && hasLeafOf("ec");
+}
+
+/** That of the first stored leaf or lone key. An algorithm is named like "RSA 2048" or "EC P-256". */
+function keyTypeOf(stored: StoredValue[]): string | undefined {
+  const [first] = stored.filter(({ foreign }) => !foreign).flatMap(({ leaf, material }) => leaf ?? material.keys);
+  return first?.keyAlgorithm.split(" ")[0]?.toLowerCase();
+}
+
+function mayFetchIssuers(sync: Sync, { material, trust }: Decoded): boolean {
+  if (!sync.fetchIssuers || !material.certificates.length) return false;
+  return Boolean(trust) || needsRoot(sync) || sync.to.some((one) => holdsPart(one, "chain"));
+}
+
+/** A chain that is stored for the same leaf saves the fetch, unless the run is forced. */
+async function withFetchedIssuers(run: Run, observation: Observation, decoded: Decoded, now: number): Promise<Decoded> {
+  const { sync } = run.planned;
+  const { material, trust, storedKeyType } = decoded;
+  const { leaf } = pickLeaf(material, { select: sync.select, keyType: sync.keyType, storedKeyType, now });
+  const stored = async () => issuersStoredFor(leaf, await allStored(observation, now, leaf.isCa));
+  const fetched = await findMissingIssuers({
+    leaf,
+    certificates: material.certificates,
+    trust,
+    hosts: sync.fetchIssuers as HostList,
+    needsRoot: needsRoot(sync),
+    stored: run.options.force ? undefined : stored,
+    downloads: run.engine.issuerDownloads,
+    clock: run.engine.clock,
+  });
+  return withCertificates(decoded, fetched);
+}
+
+function issuersStoredFor(leaf: Certificate, values: StoredValue[]): Certificate[] {
+  const hasThisLeaf = (value: StoredValue) => value.leaf?.sha256 === leaf.sha256;
+  // A chain that is stored by itself belongs to the leaf in another part of the set.
+  if (values.some((value) => value.leaf) && !values.some(hasThisLeaf)) return [];
+  const own = values.filter((value) => !value.leaf || hasThisLeaf(value));
+  return certificatesIn(own).filter(({ sha256 }) => sha256 !== leaf.sha256);
+}

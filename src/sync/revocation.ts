@@ -42,7 +42,8 @@ export async function refuseRevoked(run: Run, wanted: Wanted | Fault): Promise<W
   if (canonical.kind === "bundle") return whyCrlWouldBeLost(run, material) ?? wanted;
   if (canonical.kind !== "certificate") return wanted;
 
-  const source = run.options.rollback ? await readSource(run) : material;
+  // A rollback's material comes from history, but the list that revokes it lies in the source.
+  const source = run.options.rollback ? await readSource(run, await observe(run.planned, run.engine.open)) : material;
   if (!source?.crls && !run.planned.sync.checkRevocation) return wanted;
   const pool = [...issuersFor(canonical, material), ...(source?.certificates ?? [])];
   const { revocation } = await statusOf(run, [canonical.leaf, ...canonical.chain()], pool, source?.crls);
@@ -60,9 +61,9 @@ function whyCrlWouldBeLost({ planned, options }: Run, { crls = [], certificates 
   );
 }
 
-/** A rollback's material comes from history, but the list that revokes it lies in the source. */
-async function readSource({ planned, engine }: Run): Promise<Material | undefined> {
-  const decoded = await decodeInputs(planned.sync, await observe(planned, engine.open));
+/** All that the sources and `trust` contain, whatever becomes of it. */
+async function readSource({ planned }: Run, observation: Observation): Promise<Material | undefined> {
+  const decoded = await decodeInputs(planned.sync, observation);
   if (isFault(decoded)) return undefined;
   return { ...decoded.material, certificates: [...decoded.material.certificates, ...(decoded.trust ?? [])] };
 }
@@ -107,12 +108,14 @@ interface CheckedLeaf extends Status {
 /** The status of the new leaf and of each stored one. Empty where there is no list to go by. */
 export async function checkLeaves(run: Run, observation: Observation, wanted: Wanted | Fault): Promise<CheckedLeaf[]> {
   const { kind, checkRevocation } = run.planned.sync;
-  const { canonical, material } = isFault(wanted) ? ({} as Partial<Wanted>) : wanted;
-  if (kind !== "certificate" || (!checkRevocation && !material?.crls)) return [];
-  const set = canonical?.kind === "certificate" ? canonical : undefined;
+  if (kind !== "certificate") return [];
+  // A source that is refused may still have a list that revokes the stored leaf.
+  const material = isFault(wanted) ? await readSource(run, observation) : wanted.material;
+  if (!checkRevocation && !material?.crls) return [];
+  const set = !isFault(wanted) && wanted.canonical.kind === "certificate" ? wanted.canonical : undefined;
 
   const options = { passwords: observation.passwords, leafIsCa: Boolean(set?.leaf.isCa), now: run.engine.clock.now() };
-  const pool = set && material ? [...issuersFor(set, material)] : [];
+  const pool = [...(material?.certificates ?? []), ...(set?.root ? [set.root] : [])];
   const found: { leaf: Certificate; destination?: Destination }[] = set ? [{ leaf: set.leaf }] : [];
   for (const input of observation.destinations) {
     for (const value of await storedValuesOf(input, options)) {
@@ -132,7 +135,7 @@ export async function checkLeaves(run: Run, observation: Observation, wanted: Wa
   return checked;
 }
 
-/** A stored leaf that this run replaces is no longer a problem. One that is refused as revoked is reported as that. */
+/** A stored leaf that this run replaces is no longer a problem. */
 export function revocationWarnings(
   run: Run,
   checked: CheckedLeaf[],
@@ -140,8 +143,7 @@ export function revocationWarnings(
   decisions: Decision[],
 ): Warning[] {
   const warnings: Warning[] = [];
-  const isSettled = (one: Decision) =>
-    isWrite(one) ? !run.options.dryRun : one.action === "refuse" && one.fault.code === "revoked";
+  const isSettled = (one: Decision) => isWrite(one) && !run.options.dryRun;
   const settled = new Set(checked.length ? decisions.filter(isSettled).map(({ destination }) => destination) : []);
   for (const { leaf, destinations, isNew, revocation, unknown } of checked) {
     const secrets = [...new Set(destinations.filter((one) => !settled.has(one)).map(({ secret }) => label(secret)))];

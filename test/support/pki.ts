@@ -83,6 +83,9 @@ export function issue(subject, issuer = undefined, options = {}) {
   }
   if (options.usages) extensions.push(sequence(oid("551d25"), tlv(4, sequence(...options.usages.map(usage)))));
   if (options.padding) extensions.push(sequence(oid("883701"), tlv(4, tlv(4, Buffer.alloc(options.padding)))));
+  if (options.authorityKeyId) {
+    extensions.push(sequence(oid("551d23"), tlv(4, sequence(tlv(0x80, options.authorityKeyId)))));
+  }
   if (options.crlUrl) extensions.push(sequence(oid("551d1f"), tlv(4, sequence(distributionPoint(options.crlUrl)))));
   if (options.keyUsage) extensions.push(sequence(oid("551d0f"), tlv(4, tlv(3, [0, options.keyUsage]))));
   const serial = Buffer.concat([Buffer.from([1]), randomBytes(12)]);

@@ -41,6 +41,14 @@ describe("a list in the source", () => {
     expect(shop.read()).toBe(jsonFormat(leaf, issuing));
   });
 
+  test("shows that the stored leaf is revoked, while the source still has it", async () => {
+    const shop = project().drop(combined(leaf));
+    await shop.writes();
+    const { events } = await shop.put({ "drops/shop/crl": revocationList(issuing, [leaf]).der }).sync();
+    const messages = events().map(({ msg }) => msg);
+    expect(messages).toContainEqual(expect.stringContaining("store:shop must be renewed"));
+  });
+
   test("lets an older leaf replace a revoked one, and keeps a rollback from bringing that back", async () => {
     const shop = project().drop(combined(leaf));
     await shop.writes();

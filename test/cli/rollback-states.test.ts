@@ -9,6 +9,7 @@ import { combined, issuing, project, site } from "../support/project.ts";
 
 const [aws, vault, cluster] = await Promise.all([fakeAws(), fakeVault(), fakeKubernetes()]);
 for (const [name, value] of Object.entries({ ...vault.env, ...cluster.env })) vi.stubEnv(name, value);
+afterAll(() => vi.unstubAllEnvs());
 afterAll(() => Promise.all([aws.stop(), vault.stop(), cluster.stop()]));
 
 const [ancient, first, good, bad, worse, next] = [300, 200, 100, 20, 10, 1].map((age) => site(age));

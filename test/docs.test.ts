@@ -47,3 +47,21 @@ test.each([
     if (anchor) expect([...matchesIn([target], /^#+ (.+)$/gm)].map(anchorOf), link).toContain(anchor);
   }
 });
+
+test("the manual names every config key", () => {
+  const keys = new Set();
+  JSON.parse(read("config/certcanon.schema.json"), (name, value) => {
+    if (name === "properties") for (const key of Object.keys(value)) keys.add(key);
+    return value;
+  });
+  const pages = filesUnder("docs", ".md").filter((path) => !path.includes("contributing"));
+  const manual = pages.map(read).join();
+  expect(keys).toContain("overlapHours");
+  expect([...keys].filter((key) => !new RegExp(`\`${key}\`|\\b${key}:`).test(manual))).toEqual([]);
+});
+
+test("the page on monitoring names every alert of the chart, and no other", () => {
+  const ALERT = /\b(Certcanon[A-Z]\w+)/g;
+  const rules = "deploy/helm/certcanon/templates/prometheusrule.yaml";
+  expect(matchesIn(["docs/monitoring.md"], ALERT)).toEqual(matchesIn([rules], ALERT));
+});

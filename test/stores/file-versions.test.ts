@@ -57,6 +57,15 @@ test("a write that died before publishing is finished as the same version, and i
   expect(readdirSync(root)).toEqual([".versions", "a"]);
 });
 
+test.each([
+  ["a write that died is removed", { ".versions/a/.certcanon-dead": "" }, ["1=A", "2=C"]],
+  ["a file that was set back stays", {}, ["1=A", "2=B", "3=C"]],
+])("a version ahead of the file after %s", async (_, leftovers, expected) => {
+  const { write, versions } = await filesIn({ a: "A", ".versions/a/1": "A", ".versions/a/2": "B", ...leftovers });
+  await write("C");
+  expect(versions().filter((entry) => !entry.startsWith("."))).toEqual(expected);
+});
+
 test("nothing is written to a symlink, or through one that leaves the root", async () => {
   const { root, write } = await filesIn({ real: "A" });
   const outside = scratch();
@@ -116,6 +125,13 @@ describe("a prepared write", () => {
     await discard();
     expect(await store.write("a", request)).toEqual({ outcome: "written", version: "2" });
     expect(versions()).toEqual(["1=old", "2=new"]);
+  });
+
+  test("that a job overtakes leaves no version", async () => {
+    const { root, store, request, versions } = await prepared();
+    writeFiles(root, { a: "theirs" });
+    expect(await store.write("a", request)).toEqual({ outcome: "conflict" });
+    expect(versions()).toEqual(["1=old"]);
   });
 
   test("that is not made leaves nothing", async () => {

@@ -1,7 +1,7 @@
 import { mkdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { scratch, writeFiles } from "../support/cli.ts";
 import { eventually } from "../support/daemon.ts";
 import { linked, openFiles } from "./file-tools.ts";
@@ -87,6 +87,7 @@ test("closing ends every watch, also one that is settling", async () => {
   const store = await openFiles(root, { settleSeconds: 3600 });
   const setInterval = vi.spyOn(globalThis, "setInterval");
   const clearInterval = vi.spyOn(globalThis, "clearInterval");
+  onTestFinished(() => vi.restoreAllMocks());
   watching(store, { name: "shop" });
   writeFiles(root, { "shop/crt": "D" });
   while (!setInterval.mock.calls.length) await sleep(10);

@@ -19,6 +19,7 @@ const { port, stop } = await listen(createServer({ cert, key }), (request) => {
   return answer(request);
 });
 afterAll(stop);
+afterAll(() => vi.unstubAllEnvs());
 let config = {};
 beforeEach(() => {
   requests = [];

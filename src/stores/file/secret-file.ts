@@ -67,8 +67,14 @@ export class SecretFile {
       // Another process that prepared the same bytes may have discarded the version that both shared.
       const isGone = prepared && archived && !this.archive.contains(archived, change.bytes);
       const number = isGone ? await this.#addVersion(change.base, change.bytes) : archived;
-      if (!number || !(await this.#publish(this.#besideFile(temporary), change.base))) return CONFLICT;
-      return { outcome: "written", version: `${number}` };
+      if (!number) return CONFLICT;
+      if (await this.#publish(this.#besideFile(temporary), change.base))
+        return { outcome: "written", version: `${number}` };
+      // Where a job came first, our version was never live. Another process of ours may still publish the same one.
+      const isOvertaken = !this.#contains(change.base) && !this.#contains(change.bytes);
+      if (isOvertaken && this.archive.numbers()[0] === number && this.archive.contains(number, change.bytes))
+        await this.archive.remove(number);
+      return CONFLICT;
     } finally {
       this.#removeTemporary(temporary);
     }
@@ -82,6 +88,7 @@ export class SecretFile {
     // A mode that suited a placeholder or a public certificate was not chosen for a key.
     if (replaced && addsKey) access.mode ??= replaced.mode & ~constants.S_IRWXO;
     this.#makeFolders(access);
+    await this.#removeUnpublished(base, bytes);
     this.archive.removeAbandoned();
 
     // Staged beside the file, since a rename cannot cross mounts. The marker lets a later write find a leftover.
@@ -104,6 +111,26 @@ export class SecretFile {
     const current = this.read();
     const isPublished = current.state === "present" && Number(current.version) >= (number ?? 0);
     if (number && !isPublished) await this.archive.remove(number);
+  }
+
+  /**
+   * A write that died after archiving left a version ahead of the file, which the next one would make look as if it had
+   * been live. Its temporary file tells that from a file that somebody set back to the value before.
+   */
+  async #removeUnpublished(base: Buffer | undefined, bytes: Buffer): Promise<void> {
+    if (!this.archive.temporaries().length) return;
+    const [newest] = this.archive.numbers();
+    if (!newest || !base || this.archive.contains(newest, bytes) || this.#numberOf(base, newest) >= newest) return;
+    // Should its writer be alive, it must not publish under a number that we reuse.
+    this.#stopOtherWriters();
+    if (this.#contains(base)) await this.archive.remove(newest);
+  }
+
+  /** Without its staged file, a writer cannot rename. */
+  #stopOtherWriters(ownStaged?: string): void {
+    for (const { besideFile } of this.archive.temporaries()) {
+      if (besideFile !== ownStaged) rmSync(besideFile, { force: true });
+    }
   }
 
   #besideFile(temporary: string): string {
@@ -160,10 +187,8 @@ export class SecretFile {
   }
 
   async #publish(staged: string, base: Buffer | undefined): Promise<boolean> {
-    // Two writers could both pass the check below and both rename. Without its staged file, the other one cannot.
-    for (const { besideFile } of this.archive.temporaries()) {
-      if (besideFile !== staged) rmSync(besideFile, { force: true });
-    }
+    // Two writers could both pass the check below and both rename.
+    this.#stopOtherWriters(staged);
     if (!this.#contains(base)) return false;
     try {
       renameSync(staged, this.path);

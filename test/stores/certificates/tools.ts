@@ -6,9 +6,6 @@ import { setOf } from "../../support/fakes/certificate-service.ts";
 import { IMPATIENT } from "../../support/fakes/control.ts";
 import { issuing, project } from "../../support/project.ts";
 
-// At ACM's one listing a second, each test would take many.
-vi.spyOn(systemClock, "sleep").mockResolvedValue();
-
 export const FORCE = ["--only", "shop", "--force"];
 
 export const served = (leaf) => setOf(leaf, issuing);
@@ -33,6 +30,9 @@ export async function openStore(server, options = {}, context = {}) {
 
 /** A project whose sync `shop` goes to `service:shop`. Its `refuses` and `idles` also check that no write was sent. */
 export function serviceProject(server, sync = {}, options = {}) {
+  // At ACM's one listing a second, each test would take many.
+  const sleep = vi.spyOn(systemClock, "sleep").mockResolvedValue();
+  onTestFinished(() => sleep.mockRestore());
   const shop = project(
     { to: [{ secret: "service:shop" }], ...sync },
     {},

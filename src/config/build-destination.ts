@@ -51,7 +51,7 @@ export function buildDestination(
 
 function checkStoreOptions(raw: RawDestination, traits: Traits, complain: Complain): void {
   for (const option of ["mode", "owner", "group"] as const) {
-    if (raw[option] !== undefined && !traits.takesAccess) complain([option], "applies to a file store only.");
+    if (raw[option] !== undefined && !traits.isLocal) complain([option], "applies to a file store only.");
   }
   if (raw.keepVersions && !traits.removal) complain(["keepVersions"], "does not apply to a store without history.");
 }

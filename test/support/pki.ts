@@ -67,7 +67,7 @@ export function rsaVariant(key, { canonical }) {
  * A certificate valid over `days`, counted from today; self-signed without an issuer.
  * Options: `key`, `ca`, `days`, `names` (DNS), `v1`, and `issuerName` as [text, ASN.1 string tag].
  * `precertificate` adds the poison extension, and `issuerUrl` an AIA address. `usages` are extended key usages,
- * `keyUsage` is the first byte of that extension, `crlUrl` a distribution point,
+ * `keyUsage` is the first byte of that extension, `crlUrl` a distribution point, `logged` adds CT timestamps,
  * `padding` is the size of an extension that means nothing, and `digest` is sha256 or, for an EC issuer, sha1 or sha224.
  */
 export function issue(subject, issuer = undefined, options = {}) {
@@ -86,6 +86,7 @@ export function issue(subject, issuer = undefined, options = {}) {
   if (options.authorityKeyId) {
     extensions.push(sequence(oid("551d23"), tlv(4, sequence(tlv(0x80, options.authorityKeyId)))));
   }
+  if (options.logged) extensions.push(sequence(oid("2b06010401d679020402"), tlv(4, tlv(4, [0, 0]))));
   if (options.crlUrl) extensions.push(sequence(oid("551d1f"), tlv(4, sequence(distributionPoint(options.crlUrl)))));
   if (options.keyUsage) extensions.push(sequence(oid("551d0f"), tlv(4, tlv(3, [0, options.keyUsage]))));
   const serial = Buffer.concat([Buffer.from([1]), randomBytes(12)]);

@@ -58,5 +58,7 @@ test("a value that is too large or empty for its store is unstorable", async () 
   const empty = [{ secret: "azure:shop", format: "chain" }, issue("self.test").pem];
   expect((await decided({ secret: "azure:shop" }, undefined, combined(huge))).fault.code).toBe("unstorable");
   expect((await decided(empty[0], undefined, empty[1])).fault.code).toBe("unstorable");
+  const lost = await decided(empty[0], Buffer.from(issuing.pem), leaf.pem);
+  expect(lost.fault.code).toBe("chain_incomplete");
   expect((await decided(empty[0], Buffer.from("\n"), empty[1])).action).toBe("keep");
 });

@@ -3,7 +3,7 @@ import { generateKeyPairSync } from "node:crypto";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { findRegressions } from "../../src/sync/guards/regressions.ts";
 import { materialOf } from "../canon/support.ts";
-import { authority, bundleFormat, issue, jsonFormat, newKey, pems } from "../support/pki.ts";
+import { armor, authority, bundleFormat, issue, jsonFormat, newKey, pems } from "../support/pki.ts";
 import { combined, issuing, project, root, site } from "../support/project.ts";
 
 const HOST = "www.example.test";
@@ -77,6 +77,24 @@ test("in place, the CAs in a field that is not ours show a staging CA", async ()
   expect(await warningsOfWrite(shop.put({ "store/shop": value(authority("Next CA", root), -5) }))).toEqual([]);
   const { events } = await shop.put({ "store/shop": value(otherCa, -1) }).sync();
   expect(events("refused")).toMatchObject([{ code: "downgrade" }]);
+});
+
+test("a public leaf that is stored alone is known by its CT timestamps", async () => {
+  const staging = authority("(STAGING) Ersatz E1", otherRoot);
+  const logged = (issuer, start) => setOf(from(issuer, { logged: true, days: [start, 80] }), issuer);
+  const shop = project({ to: [{ secret: "store:shop", format: "certificate" }] });
+  await shop.drop(logged(staging, -8)).writes();
+  await shop.drop(logged(issuing, -9)).writes();
+  await shop.drop(logged(staging, -2)).refuses("downgrade");
+  await shop.drop(setOf(from(otherCa), otherCa)).refuses("downgrade");
+  await shop.drop(logged(otherCa, -1)).writes();
+});
+
+test("a damaged copy of a bundle's CA does not replace it", async () => {
+  const der = Buffer.from(otherRoot.der);
+  der[der.indexOf("Other Root")] ^= 1;
+  const shop = storing(bundleFormat(root, otherRoot), { kind: "bundle" }).drop(root.pem + armor("CERTIFICATE", der));
+  expect(await shop.refuses("would_shrink")).toContain("damaged copy");
 });
 
 test("a renewal must bring the upper intermediate too, and one that is valid by now", async () => {

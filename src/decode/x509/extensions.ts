@@ -11,6 +11,7 @@ const CRL_DISTRIBUTION_POINTS = "2.5.29.31";
 const AUTHORITY_INFO_ACCESS = "1.3.6.1.5.5.7.1.1";
 const CA_ISSUERS = "1.3.6.1.5.5.7.48.2";
 const PRECERTIFICATE_POISON = "1.3.6.1.4.1.11129.2.4.3";
+const SIGNED_TIMESTAMPS = "1.3.6.1.4.1.11129.2.4.2";
 const NAME_TAG = { email: 0x81, dns: 0x82, uri: 0x86, ip: 0x87 };
 const KEY_IDENTIFIER = 0x80;
 const IPV6_SIZE = 16;
@@ -77,6 +78,10 @@ export function allowsPurpose(certificate: Certificate, purpose: string): boolea
 
 export const hasAlternativeNames = (certificate: Certificate): boolean =>
   Boolean(unwrap(extensionOf(certificate, ALTERNATIVE_NAMES))?.children.length);
+
+/** Whether it has the timestamps of Certificate Transparency logs, as the leaves of public CAs do. */
+export const isLogged = (certificate: Certificate): boolean =>
+  extensionOf(certificate, SIGNED_TIMESTAMPS) !== undefined;
 
 /** The names of the places where its revocation list is published. */
 export const crlPointsOf = (certificate: Certificate): string[] =>

@@ -1,4 +1,4 @@
-import { keepsCrossSign } from "./chain.ts";
+import { keepsChain, keepsCrossSign } from "./chain.ts";
 import { consumersTakeValue, formatKeepsKey, keepsKeyFirst, keepsPassword, respectsHold } from "./destination.ts";
 import { type Comparison, type Guard, type Proposal, type Regression, storedSetOf, type Violation } from "./guard.ts";
 import { avoidsDeniedKey } from "./leaf.ts";
@@ -26,9 +26,22 @@ const onEachStoredValue = (compare: (comparison: Comparison) => Regression[]): G
     values.flatMap((stored) => compare({ ...proposal, settings: proposal.sync, secret, stored, set })).map(withFix),
 });
 
+/** Some stores take no empty value. Where a chain was lost, that loss is the cause, and not the store. */
+const keepsChainInItsSecret: Guard = {
+  scope: "destination",
+  check(proposal, replacement, set) {
+    const content = replacement.request?.content;
+    const isEmpty = Buffer.isBuffer(content) && content.length === 0;
+    return isEmpty && storeTakesValue.check(proposal, replacement, set).length
+      ? onEachStoredValue(keepsChain).check(proposal, replacement, set)
+      : [];
+  },
+};
+
 /** A refusal names the first violation that is not lifted, so the more basic causes come first. */
 const GUARDS: Guard[] = [
   avoidsDeniedKey,
+  keepsChainInItsSecret,
   storeTakesValue,
   consumersTakeValue,
   replacesOwnValue,

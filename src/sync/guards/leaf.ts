@@ -1,7 +1,7 @@
 // Compares a new leaf with the stored one.
 import { compareAge, covers, isIssuedBy, isSelfSigned, named, namesOf } from "../../canon/certificates.ts";
 import { cameWithoutIssuer } from "../../canon/fixes.ts";
-import { allowsPurpose, hasAlternativeNames } from "../../decode/x509/extensions.ts";
+import { allowsPurpose, hasAlternativeNames, isLogged } from "../../decode/x509/extensions.ts";
 import type { Certificate } from "../../model/material.ts";
 import { isoTime, listed } from "../../model/text.ts";
 import { isDenied, withKeysOfCertificates } from "../denied-keys.ts";
@@ -68,7 +68,7 @@ export function isNoOlder(comparison: Comparison): Regression[] {
 
   // A real certificate is often backdated, and so is older than the placeholder or the mistake before it.
   const storedPath = storedPathOf(replaced, stored.material, set);
-  const areRootsComparable = storedPath.length > 1;
+  const areRootsComparable = storedPath.length > 1 || isFromStagingCa(replaced);
   if (whyWorse(storedPath, newPathOf(canonical, set), areRootsComparable ? hasPublicIssuer : undefined)) return [];
 
   const message = `${named(leaf)}, valid ${lifeOf(leaf)}, is older than the certificate in ${secret}, valid ${lifeOf(replaced)}`;
@@ -84,6 +84,8 @@ const lifeOf = ({ notBefore, notAfter }: Certificate): string => `${isoTime(notB
 
 /** cert-manager signs a temporary leaf with a throwaway CA of this name. */
 const isTemporary = ({ issuer }: Certificate): boolean => issuer === "CN=cert-manager.local";
+
+const isFromStagingCa = ({ issuer }: Certificate): boolean => /\bstaging\b|\bFake LE\b/i.test(issuer);
 
 export const isPlaceholder = (leaf: Certificate): boolean => isTemporary(leaf) || isSelfSigned(leaf);
 
@@ -108,7 +110,12 @@ function whyWorse(path: Path, otherPath: Path, hasPublicIssuer: Comparison["hasP
 
   // Most renewals keep their chain, and those need not load the roots.
   const isSameChain = path.length > 1 && path.at(-1)?.sha256 === otherPath.at(-1)?.sha256;
-  if (!hasPublicIssuer || isSameChain || !otherPath.some(hasPublicIssuer) || path.some(hasPublicIssuer))
-    return undefined;
+  if (!hasPublicIssuer || isSameChain) return undefined;
+  // A leaf that is stored alone does not show its root. A staging CA logs its leaves too, but says what it is.
+  const isPublic = ([first, ...issuers]: Path) =>
+    (!issuers.length && isLogged(first) && !isFromStagingCa(first)) || [first, ...issuers].some(hasPublicIssuer);
+  if (!isPublic(otherPath) || isPublic(path)) return undefined;
+  // The stored leaf was judged by itself, so the new one may be too.
+  if (otherPath.length === 1 && isPublic([leaf])) return undefined;
   return `comes from "${leaf.issuer}" and has no chain to a root that Node trusts`;
 }

@@ -1,15 +1,17 @@
 // The guards that need only new material and a stored value. `explain` runs them on the two sides of a plan.
 import { type Canonical, canonicalize } from "../../canon/canonical.ts";
-import { canIssue, distinct, subjectAndKey } from "../../canon/certificates.ts";
+import { canIssue, distinct, named, subjectAndKey } from "../../canon/certificates.ts";
 import { servedLeaf } from "../../canon/leaf.ts";
 import { Refusal } from "../../model/errors.ts";
 import type { Kind } from "../../model/kinds.ts";
-import type { Material } from "../../model/material.ts";
+import type { Certificate, Material } from "../../model/material.ts";
 import { counted, listed } from "../../model/text.ts";
 import { isDenied } from "../denied-keys.ts";
 import { keepsChain, leafHasItsIssuer } from "./chain.ts";
 import type { Comparison, Regression } from "./guard.ts";
 import { isNoDowngrade, isNoOlder, keepsNames, leafIsValid } from "./leaf.ts";
+
+const MOST_DAMAGED_BYTES = 8;
 
 /** These apply to a first write too. */
 export const CHECKS_OF_NEW_MATERIAL = [leafIsValid, leafHasItsIssuer];
@@ -53,7 +55,8 @@ function keepsBundle({ canonical, material, stored, secret, settings, now }: Com
   const valid = distinct(stored.material.certificates).filter(
     (one) => one.notAfter >= now && !distrusted.has(one.sha256) && !isDenied(one, settings.deniedKeys),
   );
-  const lost = valid.filter(({ sha256 }) => !kept.has(sha256)).map(({ subject }) => subject);
+  const gone = valid.filter(({ sha256 }) => !kept.has(sha256));
+  const lost = gone.map(({ subject }) => subject);
   if (!lost.length) return [];
 
   const loss = `${secret} would lose ${counted(lost.length, "valid certificate")} (${listed(lost)})`;
@@ -61,6 +64,8 @@ function keepsBundle({ canonical, material, stored, secret, settings, now }: Com
   if (lost.length > settings.maxRemoved) {
     return shrinks(`, and \`maxRemoved\` is ${settings.maxRemoved}`, "Check that the source is complete");
   }
+  const damaged = canonical.certificates.find((one) => gone.some((original) => isDamagedCopy(one, original)));
+  if (damaged) return shrinks(`, of which ${named(damaged)} is a damaged copy`, "Copy or export it again");
   // A reissued CA has the same subject and key, and verifies the same leaves.
   const keptCas = new Set(canonical.certificates.map(subjectAndKey));
   if (valid.some(canIssue) && !valid.filter(canIssue).some((ca) => keptCas.has(subjectAndKey(ca)))) {
@@ -68,6 +73,12 @@ function keepsBundle({ canonical, material, stored, secret, settings, now }: Com
   }
   if (!material.skipped.length) return [];
   return shrinks(` while ${listed(material.skipped)} contains no material`, "Restore, remove or `exclude` that file");
+}
+
+/** PEM has no checksum. Any certificate that was really issued has a signature of its own, and differs in far more. */
+function isDamagedCopy({ der }: Certificate, original: Certificate): boolean {
+  if (der.length !== original.der.length) return false;
+  return der.filter((byte, index) => byte !== original.der[index]).length <= MOST_DAMAGED_BYTES;
 }
 
 function keepsKey({ canonical, material, stored, secret }: Comparison): Regression[] {

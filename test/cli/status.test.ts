@@ -1,8 +1,9 @@
 import { hash, X509Certificate } from "node:crypto";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { fakeAws } from "../support/fakes/aws.ts";
+import { issuerSite } from "../support/fakes/issuer-site.ts";
 import { tlsSite } from "../support/fakes/tls-site.ts";
-import { authority, DAY, issue, jsonFormat, pems, TODAY } from "../support/pki.ts";
+import { authority, DAY, issue, jsonFormat, pems, revocationList, TODAY } from "../support/pki.ts";
 import { combined, issuing, project, root, site } from "../support/project.ts";
 
 const [current, renewal] = [site(100), site(1)];
@@ -74,14 +75,23 @@ test("among 50 syncs every kind of fault is on the first screen, worst first", a
   aws.deny("GetSecretValue");
   aws.deny("BatchGetSecretValue");
   const { address } = await tlsSite([site(200), issuing]);
-  const files = { "store/sites/gone": jsonFormat(current, issuing), "drops/sites/a/site.pem": combined(current) };
+  const ca = await issuerSite();
+  const revoked = site(10, { crlUrl: ca.url("/1.crl") });
+  ca.replies["/1.crl"] = revocationList(issuing, [revoked]).der;
+  const files = {
+    "drops/reload": combined(current),
+    "store/sites/gone": jsonFormat(current, issuing),
+    "drops/sites/a/site.pem": combined(current),
+  };
   function sound(name, options = {}, leaf = current) {
     Object.assign(files, { [`drops/${name}`]: combined(leaf), [`store/${name}`]: jsonFormat(leaf, issuing) });
     return syncOf(name, options);
   }
   const syncs = [
-    ...Array.from({ length: 24 }, (_, number) => sound(`fine${number}`)),
+    ...Array.from({ length: 22 }, (_, number) => sound(`fine${number}`)),
     ...Array.from({ length: 20 }, (_, number) => sound(`cloud${number}`, { to: [{ secret: `aws:tls/c${number}` }] })),
+    syncOf("reload"),
+    sound("revoked", { checkRevocation: "127.0.0.1" }, revoked),
     sound("paused", { paused: true }),
     sound("soon", {}, site(360)),
     sound("refused"),
@@ -90,15 +100,19 @@ test("among 50 syncs every kind of fault is on the first screen, worst first", a
     { name: "site-{name}", from: "drops:sites/{name}", to: [{ secret: "store:sites/{name}" }] },
   ];
   const all = project(syncs, { ...files, "drops/refused": combined(site(300)) }, { aws: aws.config });
+  await all.configure(syncs, { notify: [{ type: "command", run: ["false"] }] }).sync("--only", "reload");
   const { status, stdout } = await all.run("status");
   expect(stdout.split("\n").map((line) => line.match(/^\w+ +[\w-]+: \w+|^.*/)[0])).toEqual([
-    "23 errors and 3 warnings in 50 syncs with 50 destinations. The next pass writes 1.",
+    "26 errors and 3 warnings in 50 syncs with 50 destinations. The next pass writes 1.",
     "",
     "error    ended: expired",
+    "error    revoked: revoked",
     "error    cloud0: store_error",
     "         19 more like it, in cloud1, cloud2, cloud3, cloud4, cloud5 and 14 more. Add --all to list them.",
+    "error    revoked: revoked",
     "error    refused: older_than_stored",
     "error    stale: not_served",
+    "error    reload: delivery_owed",
     "warning  soon: expiring",
     "warning  paused: paused",
     "warning  site-gone: orphaned",
@@ -109,7 +123,7 @@ test("among 50 syncs every kind of fault is on the first screen, worst first", a
   expect(status).toBe(1);
   const whole = (await all.run("status", "--all")).stdout;
   expect(whole.match(/^error +cloud/gm)).toHaveLength(20);
-  expect(whole.match(/ in sync$/gm)).toHaveLength(24);
+  expect(whole.match(/ in sync$/gm)).toHaveLength(22);
 });
 
 test.each([

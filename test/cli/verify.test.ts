@@ -2,6 +2,7 @@ import { lookup } from "node:dns/promises";
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { presentedBy } from "../../src/system/handshake.ts";
 import { certcanon } from "../support/cli.ts";
 import { eventually } from "../support/daemon.ts";
 import { fakeAzureCertificates } from "../support/fakes/azure-certificates.ts";
@@ -11,6 +12,7 @@ import { combined, issuing, project, root, site } from "../support/project.ts";
 
 // No test asks a real resolver.
 vi.mock("node:dns/promises", () => ({ lookup: vi.fn() }));
+vi.mock("../../src/system/handshake.ts", { spy: true });
 const resolveTo = (...ips) => lookup.mockReset().mockResolvedValue(ips.map((address) => ({ address })));
 
 const [old, renewed] = [site(50), site(5)];
@@ -54,6 +56,16 @@ test("a chain to another root of the same name is incomplete", async () => {
   const { address } = await tlsSite([renewed, authority(issuing.subject, namesake, { key: issuing.key }), namesake]);
   const { endpoints } = await verify(await storing(renewed, { address }));
   expect(endpoints).toMatchObject([{ state: "incomplete_chain", message: expect.stringContaining("another root") }]);
+});
+
+test("so is one that only its key identifier gives away", async () => {
+  const issueOf = (parent, authorityKeyId) => authority(issuing.subject, parent, { key: issuing.key, authorityKeyId });
+  const { address, present } = await tlsSite([renewed, issueOf(authority(root.subject), "new")]);
+  const shop = project({ serves: [{ address }] }).drop(pems(renewed, issueOf(root, "old")) + renewed.keyPem);
+  await shop.writes();
+  expect((await verify(shop)).endpoints[0].state).toBe("incomplete_chain");
+  present(renewed, issueOf(root, "old"));
+  expect((await verify(shop)).endpoints[0].state).toBe("current");
 });
 
 test("an issuer that Node trusts does not count as sent", async () => {
@@ -107,6 +119,18 @@ test("every address of a name is dialled, and the worst decides", async () => {
     { ip: "::1", state: "stale" },
   ]);
   expect(six.names).toEqual(["shop.example.test"]);
+});
+
+test("an IPv6 address that this machine has no route to counts only if the name has no other", async () => {
+  const { port } = await tlsSite([renewed, issuing]);
+  const shop = await storing(renewed, { address: `shop.example.test:${port}` });
+  const noRoute = Object.assign(new Error(), { code: "ENETUNREACH" });
+  resolveTo("127.0.0.1", "::1");
+  presentedBy.mockResolvedValueOnce(await presentedBy({ ip: "127.0.0.1", port }, "ec")).mockRejectedValueOnce(noRoute);
+  expect(await verify(shop)).toMatchObject({ status: 0, endpoints: [{ ips: [{ ip: "127.0.0.1" }] }] });
+  resolveTo("::1");
+  presentedBy.mockRejectedValueOnce(noRoute);
+  expect(await verify(shop)).toMatchObject({ status: 1, endpoints: [{ state: "unreachable" }] });
 });
 
 test.each([

@@ -96,7 +96,9 @@ test.each(["sites/{name}", "sites/{name}/site.pem"])(
     rmSync(join(daemon.folder, "drops/sites/old"), { recursive: true });
     await daemon.logged("removed", { sync: "site-old" });
     expect(daemon.stored("old")).toBe(first.json);
+    await daemon.logged("warning", { sync: "site-old", code: "orphaned" });
     expect((await daemon.metrics()).match(/^\w+(?=\{sync="site-old")/gm)).toEqual([
+      "certcanon_problem",
       "certcanon_problem",
       "certcanon_certificate_not_after_timestamp_seconds",
       "certcanon_certificate_not_before_timestamp_seconds",

@@ -112,10 +112,9 @@ function whyWorse(path: Path, otherPath: Path, hasPublicIssuer: Comparison["hasP
   const isSameChain = path.length > 1 && path.at(-1)?.sha256 === otherPath.at(-1)?.sha256;
   if (!hasPublicIssuer || isSameChain) return undefined;
   // A leaf that is stored alone does not show its root. A staging CA logs its leaves too, but says what it is.
-  const isPublic = ([first, ...issuers]: Path) =>
-    (!issuers.length && isLogged(first) && !isFromStagingCa(first)) || [first, ...issuers].some(hasPublicIssuer);
+  const isEitherAlone = path.length === 1 || otherPath.length === 1;
+  const isPublic = (one: Path) =>
+    (isEitherAlone && isLogged(one[0]) && !isFromStagingCa(one[0])) || one.some(hasPublicIssuer);
   if (!isPublic(otherPath) || isPublic(path)) return undefined;
-  // The stored leaf was judged by itself, so the new one may be too.
-  if (otherPath.length === 1 && isPublic([leaf])) return undefined;
   return `comes from "${leaf.issuer}" and has no chain to a root that Node trusts`;
 }

@@ -51,7 +51,7 @@ function problemEntries(problem: Problem) {
   return (secrets.length ? secrets : [undefined]).map((secret) => ({ ...entry, secret }));
 }
 
-function inventoryEntry(sync: string, { secret, version, writtenAt, stored, holdsDeniedKey }: Contents, now: number) {
+function inventoryEntry(sync: string, { secret, version, writtenAt, stored, hasDeniedKey }: Contents, now: number) {
   return {
     sync,
     secret,
@@ -69,7 +69,7 @@ function inventoryEntry(sync: string, { secret, version, writtenAt, stored, hold
     daysLeft: stored ? daysLeft(stored, now) : null,
     expired: stored !== undefined && stored.notAfter < now,
     expiredCas: stored?.earlierCas?.filter(({ notAfter }) => notAfter < now).map(({ subject }) => subject) ?? [],
-    keyDenied: Boolean(holdsDeniedKey),
+    keyDenied: Boolean(hasDeniedKey),
   };
 }
 

@@ -7,7 +7,7 @@ import type { Complain, Path } from "./problems.ts";
 import type { ReferenceReader } from "./reference-reader.ts";
 import { folderKeys, label, secretKey } from "./references.ts";
 import type { RawDestination } from "./schema.ts";
-import { type Destination, holdsPart, isInPlace, type Slot, type Sync } from "./sync.ts";
+import { type Destination, hasPart, isInPlace, type Slot, type Sync } from "./sync.ts";
 
 /** Builds one entry of a sync's `to`, with the checks that a schema cannot express. */
 export function buildDestination(
@@ -25,7 +25,7 @@ export function buildDestination(
   const raw = withConsumerDefaults(given, kind, traits, at, complainAt);
   const slots = buildSlots(raw, reference, kind, complain);
   checkStoreOptions(raw, traits, complain);
-  if (traits.holds === "certificate") checkServiceOptions(raw, kind, field, complain);
+  if (traits.valueType === "certificate") checkServiceOptions(raw, kind, field, complain);
   else if (slots.length) checkFormatOptions(raw, slots, complain);
 
   const { keyEncoding, encryption, alias, allowRaces, keepVersions, adopt, password, mode, owner, group } = raw;
@@ -97,7 +97,7 @@ export function whyMisplaced(destination: Destination, sync: Sync): string | und
   const { secret, sharesSecret, allowRaces } = destination;
   const { title, traits } = secret.store;
   if (traits.isSourceOnly) return `an ${title} store is a source only.`;
-  if (traits.isPublic && holdsPart(destination, "key")) {
+  if (traits.isPublic && hasPart(destination, "key")) {
     return "this store's values are public, and the format contains a private key. Choose a format without one.";
   }
   const folders = folderKeys(secret);

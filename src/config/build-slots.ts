@@ -51,13 +51,14 @@ function slotSettingsOf(raw: RawDestination, field: string | undefined, kind: Ki
 }
 
 /** JSON has no place for raw bytes, even in a store that could contain them. */
-const isInJson = ({ field }: SlotSettings, { holds }: Traits): boolean => holds === "bytes" && field !== undefined;
+const isInJson = ({ field }: SlotSettings, { valueType }: Traits): boolean =>
+  valueType === "bytes" && field !== undefined;
 
 function whyWrongEncoding(settings: SlotSettings, format: Format, traits: Traits): string | undefined {
   if (settings.encoding === "base64" && format.container === "json") {
     return "cannot be base64 for a whole JSON value. Give `fields`, each with its own encoding.";
   }
-  if (settings.encoding === "binary" && (isInJson(settings, traits) || !(traits.holdsBinary || traits.allowsBinary))) {
+  if (settings.encoding === "binary" && (isInJson(settings, traits) || !(traits.storesBinary || traits.allowsBinary))) {
     return "cannot be binary here, where values are text. Use base64.";
   }
   return undefined;
@@ -65,9 +66,9 @@ function whyWrongEncoding(settings: SlotSettings, format: Format, traits: Traits
 
 function buildSlot(settings: SlotSettings, format: Format, traits: Traits): Slot {
   const { field, encoding } = settings;
-  const takesBinary = traits.holdsBinary && !isInJson(settings, traits);
+  const takesBinary = traits.storesBinary && !isInJson(settings, traits);
   // A map needs a key for every value. JSON brings its own, and any other format goes under its name.
-  const ownField = traits.holds !== "bytes" && format.container !== "json" ? format.name : undefined;
+  const ownField = traits.valueType !== "bytes" && format.container !== "json" ? format.name : undefined;
   return {
     field: field ?? ownField,
     format,

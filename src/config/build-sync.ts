@@ -7,7 +7,7 @@ import type { Complain, Path } from "./problems.ts";
 import type { ReferenceReader } from "./reference-reader.ts";
 import type { RawSync } from "./schema.ts";
 import { withSets } from "./split-sets.ts";
-import { holdsPart, referencesOf, type Sync } from "./sync.ts";
+import { hasPart, referencesOf, type Sync } from "./sync.ts";
 
 /** What the config gives all of its syncs. */
 interface Shared {
@@ -47,14 +47,14 @@ export function buildSync(raw: RawSync, at: Path, { references, deniedKeys }: Sh
   if (raw.kind !== "certificate" && sync.fetchIssuers) complain(["fetchIssuers"], "applies to kind certificate only.");
   if (raw.kind !== "certificate" && sync.checkRevocation)
     complain(["checkRevocation"], "applies to kind certificate only.");
-  if (sync.serves.length && to.every((destination) => destination && !holdsPart(destination, "leaf"))) {
-    complain(["serves"], "needs a destination that holds a leaf, to compare the endpoints with.");
+  if (sync.serves.length && to.every((destination) => destination && !hasPart(destination, "leaf"))) {
+    complain(["serves"], "needs a destination that has a leaf, to compare the endpoints with.");
   }
   if (raw.kind !== "bundle" && raw.dropExpired) complain(["dropExpired"], "applies to kind bundle only.");
   if (raw.kind !== "bundle" && raw.overlapHours !== undefined)
     complain(["overlapHours"], "applies to kind bundle only.");
   for (const [index, { store }] of sync.from.entries()) {
-    if (store.traits.holds !== "certificate" || sync.from.length > 1) continue;
+    if (store.traits.valueType !== "certificate" || sync.from.length > 1) continue;
     if (sync.to.some(({ slots }) => slots.some(({ format }) => format.needsKey))) {
       complain(
         ["from", index],

@@ -37,7 +37,7 @@ export interface Origin {
 }
 
 const SIMPLE_NAME = /^[A-Za-z0-9][\w.-]*$/;
-const NAME_RULE = "a name holds letters, digits, dots, - and _ only.";
+const NAME_RULE = "a name may have only letters, digits, dots, - and _.";
 
 /** Builds the config from what the schema accepted. Relative paths start at the file's folder. */
 export async function buildConfig(

@@ -20,7 +20,7 @@ export function withConsumerDefaults<Raw extends Settings>(
   complain: Complain,
 ): Raw {
   // `fields` name their own formats, and a certificate service takes none.
-  const takesFormat = !raw.fields && traits.holds !== "certificate";
+  const takesFormat = !raw.fields && traits.valueType !== "certificate";
   const options: (keyof Defaults)[] = takesFormat ? ["format", "includeRoot"] : ["includeRoot"];
   const audience = { consumers: consumersOf(raw), kind };
   for (const name of audience.consumers) {

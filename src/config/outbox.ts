@@ -20,7 +20,9 @@ export function defaultOutbox(stores: Iterable<StoreEntry>, syncs: Sync[], folde
   // By the order of `stores`, so that adding a sync seldom moves the outbox.
   const firsts = [...stores].flatMap((store) => destinations.find((secret) => secret.store === store) ?? []);
   const file = firsts.find(({ store }) => store.traits.isLocal);
-  const secret = firsts.find(({ store }) => store.traits.holds !== "certificate" && optionsOf(store).create !== false);
+  const secret = firsts.find(
+    ({ store }) => store.traits.valueType !== "certificate" && optionsOf(store).create !== false,
+  );
   if (!file && secret) return { ...besideSecret(secret, folder), isDefault: true };
   const store = file?.store ?? storeEntry("(config folder)", { type: "file", root: "." }, folder);
   return { store, name: FILE_NAME, isDefault: true };
@@ -39,7 +41,8 @@ const optionsOf = ({ settings }: StoreEntry): Record<string, unknown> => JSON.pa
 
 export function whyNoOutbox(outbox: Reference, syncs: Sync[], tokens: SecretReference[]): string | undefined {
   const { traits, title } = outbox.store;
-  if (traits.isSourceOnly || traits.holds === "certificate") return `cannot be kept in ${title}. Choose another store.`;
+  if (traits.isSourceOnly || traits.valueType === "certificate")
+    return `cannot be kept in ${title}. Choose another store.`;
   if (outbox.field !== undefined) return "must be a whole secret. Remove the #FIELD.";
   if (/[{*]/.test(outbox.name) || !traits.name.pattern.test(outbox.name)) {
     return `must name one secret: ${traits.name.rule}.`;

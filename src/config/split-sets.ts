@@ -1,11 +1,11 @@
 // Which destinations of a sync are parts of one certificate set, and so must not change without each other.
 import { groupBy } from "../model/group.ts";
-import { type Destination, holdsPart } from "./sync.ts";
+import { type Destination, hasPart } from "./sync.ts";
 
 const PARTS = ["leaf", "chain", "key"] as const;
 
 const hasPartThatLacksIn = (a: Destination, b: Destination): boolean =>
-  PARTS.some((part) => holdsPart(a, part) && !holdsPart(b, part));
+  PARTS.some((part) => hasPart(a, part) && !hasPart(b, part));
 
 /** A reader may combine two destinations only if each has a part that the other lacks. */
 const complete = (a: Destination, b: Destination): boolean => hasPartThatLacksIn(a, b) && hasPartThatLacksIn(b, a);
@@ -17,7 +17,7 @@ const complete = (a: Destination, b: Destination): boolean => hasPartThatLacksIn
 export function withSets(destinations: Destination[]): Destination[] {
   const all = destinations.filter((one) => destinations.some((other) => complete(one, other)));
   const hasEveryPart = (some: Destination[]) =>
-    PARTS.every((part) => some.some((one) => holdsPart(one, part)) === all.some((one) => holdsPart(one, part)));
+    PARTS.every((part) => some.some((one) => hasPart(one, part)) === all.some((one) => hasPart(one, part)));
   const byStore = [...groupBy(all, ({ secret }) => [secret.store.name]).values()];
   const wholeStores = byStore.filter(hasEveryPart);
   const rest = byStore.filter((parts) => !wholeStores.includes(parts)).flat();

@@ -9,7 +9,7 @@ import type { Endpoint } from "./endpoints.ts";
 import type { HostList } from "./hosts.ts";
 import { isStored, type Reference, type SecretReference, secretKey } from "./references.ts";
 
-/** One value that a destination holds: the whole secret, or one field of it. */
+/** One value that a destination has: the whole secret, or one field of it. */
 export interface Slot {
   field?: string;
   format: Format;
@@ -91,7 +91,7 @@ export interface Sync {
 /** The name of the config's entry that a sync comes from. */
 export const entryNameOf = ({ name, pattern }: Sync): string => pattern ?? name;
 
-export const holdsPart = ({ slots }: Destination, part: keyof Parts): boolean =>
+export const hasPart = ({ slots }: Destination, part: keyof Parts): boolean =>
   slots.some(({ format }) => format.parts[part]);
 
 /** Whether a destination has only some of a certificate set, and so must not change without the rest. */

@@ -10,13 +10,13 @@ import { atMostOnceAMinute, ProblemTracker } from "../report/problem-tracker.ts"
 import { connect } from "../sync/connect.ts";
 import { endsWithin } from "../system/clock.ts";
 import { ConfigReloader } from "./config-reloader.ts";
+import { Schedule } from "./cron.ts";
 import { EndpointChecks } from "./endpoint-checks.ts";
 import { serve } from "./http/server.ts";
 import { checkWebhookVariables } from "./http/tokens.ts";
 import { webhooksOf } from "./http/webhooks.ts";
 import { OrphanChecks } from "./orphan-checks.ts";
 import { Reconciler } from "./reconciler.ts";
-import { Schedule } from "./schedule.ts";
 
 /** A hung store or a large fleet must not keep webhooks away for longer. */
 const READY_AT_THE_LATEST_MS = 10_000;
@@ -89,7 +89,7 @@ export async function startDaemon({ config: first, log, shard }: DaemonOptions):
 
   const reloader = new ConfigReloader({ current: () => config, apply, emit });
   const schedule = new Schedule(() => {
-    // Not every file system tells of changes.
+    // Not every file system reports changes.
     reloader.reloadIfChanged();
     reconciler.runAll("schedule");
   });

@@ -68,7 +68,7 @@ function whyUnfit({ kind, locations, problems }: FoundSet, syncIndex: SyncIndex)
   if (unsound.length) return unsound.map(({ code, reason }) => `${code}: ${reason}`).join(" ");
   for (const { reference, snapshot } of locations.map(({ secret }) => secret)) {
     const { title, traits } = reference.store;
-    if (traits.holds === "certificate") {
+    if (traits.valueType === "certificate") {
       return `${title} never gives the key back. Add it to the \`to\` of the sync that has the key.`;
     }
     if (traits.isSourceOnly) return `${title} is a source only. Name it in the \`from\` of a sync.`;

@@ -22,7 +22,7 @@ const keysOf = ({ values }: Secret) => values.flatMap(({ material }) => material
 /** Puts each secret in one group. A secret with both a certificate and a key is a group by itself, as is a service's. */
 export function groupRelated(secrets: Secret[], syncIndex: SyncIndex): Secret[][] {
   const isWhole = (secret: Secret) =>
-    secret.reference.store.traits.holds === "certificate" ||
+    secret.reference.store.traits.valueType === "certificate" ||
     secret.values.some(({ keystore }) => keystore) ||
     (secret.values.some(({ hasKey }) => hasKey) && !secret.values.every(isKeyAlone));
   // The parts that one sync writes are a set whatever their names are.

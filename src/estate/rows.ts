@@ -91,7 +91,7 @@ function hasCanonicalBytes({ set: { canonical }, location: { secret, members } }
 
 /** In the config's words where a format fits, such as `crt: fullchain, key: private_key (base64)`. */
 function layoutOf({ set, location: { secret, members } }: Located): string {
-  if (secret.reference.store.traits.holds === "certificate") return "service";
+  if (secret.reference.store.traits.valueType === "certificate") return "service";
   const isOpen = members.every(({ value }) => !value.refusal);
   const fit = isOpen ? fitOf(set.kind, members, storedOf(secret)) : undefined;
   const inField = (field: string | undefined, text: string) =>

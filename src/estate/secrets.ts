@@ -34,7 +34,7 @@ export interface ReadOptions {
 export const storedOf = ({ reference, snapshot: { content, isBinary } }: Secret): Stored => ({
   content,
   isBinary,
-  holdsBinary: reference.store.traits.holdsBinary,
+  storesBinary: reference.store.traits.storesBinary,
 });
 
 export async function surveySnapshot(reference: Reference, snapshot: Present, finder: PasswordFinder): Promise<Secret> {

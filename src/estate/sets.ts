@@ -64,7 +64,7 @@ export function setsOf(related: Secret[], context: ScanContext): FoundSet[] {
   const nearby = values.flatMap(({ material }) => material.certificates);
   const groups = arrange(values, (a, b) => a.secret === b.secret);
   // A certificate service stores one set, even where it has added CAs of its own to the chain.
-  const isService = related[0]?.reference.store.traits.holds === "certificate";
+  const isService = related[0]?.reference.store.traits.valueType === "certificate";
   return (isService ? groups.slice(0, 1) : groups.flatMap(separateTrustLists)).map((group) =>
     judge(group, nearby, context),
   );
@@ -141,7 +141,7 @@ function expiryOf(certificates: Certificate[], now: number): ScanProblem[] {
 
 /** Some certificate services never give the chain back. */
 const hidesChain = ({ reference, snapshot }: Secret): boolean =>
-  reference.store.traits.holds === "certificate" && !fieldsOf(snapshot.content)?.has("chain");
+  reference.store.traits.valueType === "certificate" && !fieldsOf(snapshot.content)?.has("chain");
 
 /** A leaf that a root issued needs no chain, wherever that root is kept. */
 function hasIssuer(leaf: Certificate, nearby: Certificate[], roots: ScanContext["roots"]): boolean {

@@ -59,7 +59,7 @@ export async function listTarget(target: Target, open: OpenStore, options: ListO
   }
 
   // Only some stores list a level at a time. In the others, a name may end in a slash.
-  const listsByLevel = store.traits.hasFolders || store.traits.holds === "fields";
+  const listsByLevel = store.traits.hasFolders || store.traits.valueType === "fields";
   async function search(prefix: string, depth: number): Promise<void> {
     for (const entry of await entriesOf(prefix)) {
       if (!listsByLevel || !entry.endsWith("/")) listing.names.push(entry);

@@ -4,7 +4,7 @@ import type { Sync } from "../config/sync.ts";
 import { isoTime } from "../model/text.ts";
 import type { PlannedSync } from "../plan/plan.ts";
 import { compareBundles, compareSets, viewOfStored } from "../sync/decide/difference.ts";
-import { holdsDeniedKey } from "../sync/denied-keys.ts";
+import { hasDeniedKey } from "../sync/denied-keys.ts";
 import type { StoredValue } from "../sync/destinations/driver.ts";
 import type { Engine } from "../sync/engine.ts";
 import { findRegressions } from "../sync/guards/regressions.ts";
@@ -47,7 +47,7 @@ function describeLineage(sync: Sync, lineage: Lineage) {
       pinned: one.version === destination.pin?.version,
       writtenAt: one.writtenAt === undefined ? null : isoTime(one.writtenAt),
       ...describeValue(one.stored),
-      keyDenied: holdsDeniedKey(sync, one.stored),
+      keyDenied: hasDeniedKey(sync, one.stored),
       changes,
     };
   });

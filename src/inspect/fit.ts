@@ -26,7 +26,7 @@ export interface Stored {
   /** The store keeps text and bytes apart, and this value among the bytes. */
   isBinary?: boolean;
   /** The store takes binary formats as they are. */
-  holdsBinary: boolean;
+  storesBinary: boolean;
 }
 
 /** Takes the members of one group that lie in one secret. Undefined if no format is laid out as one of them is. */
@@ -124,9 +124,9 @@ function wholeJsonFormat(kind: Kind, members: Member[], content: Content): Forma
   return formatsOf(kind).find(({ container }) => container === "json");
 }
 
-function encodingOf({ format, value }: Slot, { content, isBinary, holdsBinary }: Stored): Encoding | undefined {
+function encodingOf({ format, value }: Slot, { content, isBinary, storesBinary }: Stored): Encoding | undefined {
   const isInJson = Buffer.isBuffer(content) && value.field !== undefined;
-  const isBase64ByDefault = format.isBinary && (isInJson || !holdsBinary);
+  const isBase64ByDefault = format.isBinary && (isInJson || !storesBinary);
   if (value.layout.isBase64) return isBase64ByDefault ? undefined : "base64";
   return isBase64ByDefault || (isBinary && !isInJson) ? "binary" : undefined;
 }

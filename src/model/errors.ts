@@ -2,7 +2,7 @@ import type { RefusalCode } from "./codes.ts";
 
 // The messages of these errors are written by us and are the only ones logged: parsers and SDKs quote their input.
 
-/** Material that we will not publish. The message names the file or secret, the cause and the cure. */
+/** Material that we will not publish. The message names the file or secret, the cause and the fix. */
 export class Refusal extends Error {
   readonly code: RefusalCode;
 

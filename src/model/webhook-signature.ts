@@ -4,7 +4,7 @@ import { createHmac, hash, timingSafeEqual } from "node:crypto";
 export const isSameSecret = (a: string, b: string): boolean =>
   timingSafeEqual(hash("sha256", a, "buffer"), hash("sha256", b, "buffer"));
 
-/** A Standard Webhooks signature; undefined if the secret holds no key. */
+/** A Standard Webhooks signature; undefined if the secret contains no key. */
 export function standardSignature(secret: string, id: string, timestamp: string, body: Buffer): string | undefined {
   const key = Buffer.from(secret.replace(/^whsec_/, ""), "base64");
   if (!key.length) return undefined;

@@ -7,7 +7,7 @@ import type { OpenStore } from "../stores/pool.ts";
 import { callStore } from "../stores/pool.ts";
 import type { StoreEntry } from "../stores/registry.ts";
 import type { ListOptions } from "../stores/store.ts";
-import { findMatches, matchHolding } from "./find-matches.ts";
+import { findMatches, matchContaining } from "./find-matches.ts";
 import { Listing } from "./listing.ts";
 import { expandNamespaces, isInEachNamespace } from "./namespaces.ts";
 import { expand, patternSource } from "./patterns.ts";
@@ -73,7 +73,7 @@ export class SyncCatalog {
   /** Adds a secret to the matches of the patterns that fit it. */
   noteExists({ store, name }: Reference): void {
     for (const [{ from }, listing] of this.#matches) {
-      const match = from[0]?.store === store ? matchHolding(from[0], name) : undefined;
+      const match = from[0]?.store === store ? matchContaining(from[0], name) : undefined;
       if (match !== undefined) listing.add(match);
     }
   }

@@ -2,7 +2,7 @@
 import { label, type Reference, secretKey } from "../config/references.ts";
 import type { Sync } from "../config/sync.ts";
 import { listed } from "../model/text.ts";
-import { matchHolding } from "./find-matches.ts";
+import { matchContaining } from "./find-matches.ts";
 import { expand, patternSource } from "./patterns.ts";
 
 /** Follows a match's output through the config's patterns. Says why it must not be written if it comes back to one. */
@@ -30,7 +30,7 @@ function matchesOfOutput({ from, to, pattern: own }: Sync, entries: Sync[]): Syn
     if (!source || !outputs.length) return [];
     const names = outputs
       .filter(({ secret }) => !from.some((input) => secretKey(input) === secretKey(secret)))
-      .flatMap(({ secret }) => matchHolding(source, secret.name) ?? []);
+      .flatMap(({ secret }) => matchContaining(source, secret.name) ?? []);
     return expand(entry, names);
   });
 }

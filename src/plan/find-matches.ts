@@ -38,7 +38,7 @@ export async function findMatches(source: Reference, list: List): Promise<string
 }
 
 /** The match that a secret is or lies in, going by its name alone. */
-export function matchHolding(source: Reference, name: string): string | undefined {
+export function matchContaining(source: Reference, name: string): string | undefined {
   const matches = nameMatcherOf(source);
   if (!source.store.traits.hasFolders) return matches(name) && name;
   const segments = name.split("/");

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { overlapsOutbox } from "../config/outbox.ts";
 import { folderKeys, label, type Reference, secretKey } from "../config/references.ts";
-import { type Destination, holdsPart, inputsOf, isKeptInPlace, type Sync } from "../config/sync.ts";
+import { type Destination, hasPart, inputsOf, isKeptInPlace, type Sync } from "../config/sync.ts";
 import { groupBy } from "../model/group.ts";
 import { pathOf } from "../model/pointer.ts";
 import { listed, sha256 } from "../model/text.ts";
@@ -122,7 +122,7 @@ export function plan(syncs: Sync[], { entries = [], unlisted = [] }: Entries = {
 /** Takes the destinations that keep fields of one secret in place. */
 function linkSharers(claims: Claim[]): void {
   if (claims.length < 2) return;
-  const leaf = claims.find(({ destination }) => holdsPart(destination, "leaf"))?.planned;
+  const leaf = claims.find(({ destination }) => hasPart(destination, "leaf"))?.planned;
   for (const { planned, destination } of claims) {
     planned.sharers ??= new Map();
     planned.sharers.set(

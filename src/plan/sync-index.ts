@@ -28,7 +28,7 @@ export class SyncIndex {
     return this.#dependents.get(name) ?? [];
   }
 
-  /** The syncs that read a secret, or a folder that holds it. */
+  /** The syncs that read a secret, or a folder that contains it. */
   readersOf(secret: Reference): PlannedSync[] {
     // Only cloud events ask, so a daemon that gets none never builds this.
     this.#readers ??= groupBy(this.all, ({ sync }) => inputsOf(sync).map(secretKey));

@@ -1,7 +1,7 @@
 // Finds the secrets that a pattern or a fan-out once wrote, and that no sync renews any more.
 import PQueue from "p-queue";
 import { folderKeys, label, type Reference, secretKey } from "../config/references.ts";
-import { type Destination, holdsPart, isInPlace, referencesOf, type Sync } from "../config/sync.ts";
+import { type Destination, hasPart, isInPlace, referencesOf, type Sync } from "../config/sync.ts";
 import { hasPlaceholder, nameMatcherOf } from "../config/template.ts";
 import { type Fault, toFault } from "../model/fault.ts";
 import { groupBy } from "../model/group.ts";
@@ -12,7 +12,7 @@ import { instantiate, patternSource } from "../plan/patterns.ts";
 import { readStoredValues } from "../serving/stored-set.ts";
 import { callStore } from "../stores/pool.ts";
 import { summarizeStored } from "../sync/decide/summary.ts";
-import { holdsDeniedKey } from "../sync/denied-keys.ts";
+import { hasDeniedKey } from "../sync/denied-keys.ts";
 import type { Engine } from "../sync/engine.ts";
 import type { RunResult } from "../sync/result.ts";
 import type { Problem } from "./problem.ts";
@@ -153,7 +153,7 @@ async function read({ sync, secret, isLeftCopy }: Candidate, context: Context) {
   const [destination] = sync.to as [Destination];
   const stored = summarizeStored(values, context.clock.now());
   // The key of a split set has no certificate beside it.
-  const isKeyPart = !holdsPart(destination, "leaf") && holdsPart(destination, "key");
+  const isKeyPart = !hasPart(destination, "leaf") && hasPart(destination, "key");
   // In a namespace that was never chosen, a team may have its own object of that name.
   const candidates = values.filter(({ isOurs }) => !isLeftCopy || isOurs !== false);
   const value = candidates.find(({ hasKey }) => stored || (isKeyPart && hasKey));
@@ -163,7 +163,7 @@ async function read({ sync, secret, isLeftCopy }: Candidate, context: Context) {
     version: value.version,
     writtenAt: value.writtenAt,
     stored,
-    holdsDeniedKey: holdsDeniedKey(sync, values),
+    hasDeniedKey: hasDeniedKey(sync, values),
     isLeftCopy,
   };
   return { sync, secret: label(secret), orphan, fault: reader.foundDeleted(secret) ? undefined : faults[0] };

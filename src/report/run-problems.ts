@@ -10,7 +10,7 @@ const DEFAULT_WARNING_SHARE = 0.3;
 const LONGEST_DEFAULT_WARNING_MS = 30 * DAY;
 
 /** A secret, and what it was found to contain. */
-export type Contents = Pick<Outcome, "secret" | "version" | "writtenAt" | "stored" | "holdsDeniedKey">;
+export type Contents = Pick<Outcome, "secret" | "version" | "writtenAt" | "stored" | "hasDeniedKey">;
 
 type Life = Pick<Summary, "notBefore" | "notAfter">;
 
@@ -51,7 +51,7 @@ export function storedProblems(
   fix: string,
 ): Problem[] {
   const problems: Problem[] = [];
-  const denied = destinations.filter(({ holdsDeniedKey }) => holdsDeniedKey).map(({ secret }) => secret);
+  const denied = destinations.filter(({ hasDeniedKey }) => hasDeniedKey).map(({ secret }) => secret);
   if (denied.length) {
     const message = `a key that is listed in \`denyKeys\` is still in ${listed(denied)}. ${fix}`;
     problems.push({ type: "warning", code: "key_denied", sync, secrets: denied, message });

@@ -1,6 +1,6 @@
 import type { PlannedSync } from "../plan/plan.ts";
 import type { RunOptions } from "../sync/engine.ts";
-import { PendingWrites } from "../sync/read/pending-writes.ts";
+import { DryRunWrites } from "../sync/read/dry-run-writes.ts";
 import { Prefetch } from "../sync/read/prefetch.ts";
 import type { RunResult } from "../sync/result.ts";
 import { endsWithin } from "../system/clock.ts";
@@ -20,7 +20,7 @@ export function startRuns(
   syncs: PlannedSync[],
   given: RunOptions,
 ): Map<PlannedSync, Promise<RunResult>> {
-  const options = given.dryRun ? { ...given, pending: new PendingWrites(syncs) } : given;
+  const options = given.dryRun ? { ...given, pending: new DryRunWrites(syncs) } : given;
   const runs = new Map<PlannedSync, Promise<RunResult>>();
   function startAfter(planned: PlannedSync, bundles?: Promise<unknown>): void {
     const earlier = [...planned.after.flatMap((other) => runs.get(other) ?? []), ...(bundles ? [bundles] : [])];

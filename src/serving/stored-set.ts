@@ -1,7 +1,7 @@
 import { newestFirst } from "../canon/certificates.ts";
 import { buildChain } from "../canon/chain.ts";
 import { label, type Reference } from "../config/references.ts";
-import { holdsPart, type Sync } from "../config/sync.ts";
+import { hasPart, type Sync } from "../config/sync.ts";
 import { type Fault, isFault, refused } from "../model/fault.ts";
 import type { Certificate } from "../model/material.ts";
 import { listed } from "../model/text.ts";
@@ -47,7 +47,7 @@ export async function readStoredValues(sync: Sync, { open, clock }: Context) {
 
 /** Where the destinations differ, the newest leaf is the one to serve. */
 export async function readStoredSet(sync: Sync, context: Context): Promise<{ set?: StoredSet; faults: Fault[] }> {
-  const to = sync.to.filter((destination) => holdsPart(destination, "leaf") || holdsPart(destination, "chain"));
+  const to = sync.to.filter((destination) => hasPart(destination, "leaf") || hasPart(destination, "chain"));
   const { values, faults } = await readStoredValues({ ...sync, to }, context);
   const [leaf] = values.flatMap((value) => value.leaf ?? []).sort(newestFirst);
   if (!leaf) {

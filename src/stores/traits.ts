@@ -15,11 +15,11 @@ export interface ImportLimits {
 /** What the core knows of a kind of store, without loading its SDK. */
 export interface Traits {
   /** What a secret's value is: bytes, a map of fields, or a certificate whose key is never given back. */
-  holds: "bytes" | "fields" | "certificate";
+  valueType: "bytes" | "fields" | "certificate";
   /** Where it stores certificates. */
   importLimits?: ImportLimits;
   /** Binary formats are stored as they are, rather than as base64. */
-  holdsBinary: boolean;
+  storesBinary: boolean;
   /** They can be, for a destination with `encoding: binary`. */
   allowsBinary: boolean;
   /** A destination may say who can read it, with `mode`, `owner` and `group`. */
@@ -61,8 +61,8 @@ export interface Traits {
 }
 
 export const USUAL_TRAITS = {
-  holds: "bytes",
-  holdsBinary: false,
+  valueType: "bytes",
+  storesBinary: false,
   allowsBinary: false,
   takesAccess: false,
   isPublic: false,

@@ -142,5 +142,3 @@ function situationOf({ engine, planned, options }: Run, observation: Observation
 
 /** The material of a forced write or a rollback in place that has not been marked yet. */
 const forcedIn = ({ state }: DestinationInput) => (isFault(state) ? undefined : state.mark?.note.forced?.id);
-
-export { wantedIn };

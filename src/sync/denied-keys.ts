@@ -34,7 +34,7 @@ function publishedParts(canonical: Canonical) {
   return canonical.kind === "bundle" ? canonical.certificates : [canonical.request];
 }
 
-export function holdsDeniedKey({ deniedKeys }: Sync, stored: StoredValue[]): boolean {
+export function hasDeniedKey({ deniedKeys }: Sync, stored: StoredValue[]): boolean {
   return stored.some(({ material: { certificates, keys, requests } }) =>
     [...certificates, ...keys, ...requests].some((one) => isDenied(one, deniedKeys)),
   );

@@ -7,7 +7,7 @@ import type { Lock } from "../stores/store.ts";
 import type { Clock } from "../system/clock.ts";
 import type { Write } from "./decide/decision.ts";
 import type { IssuerDownloads } from "./issuers/downloads.ts";
-import type { PendingWrites } from "./read/pending-writes.ts";
+import type { DryRunWrites } from "./read/dry-run-writes.ts";
 import type { Prefetch } from "./read/prefetch.ts";
 import type { Change, Outcome, RunResult } from "./result.ts";
 import type { ShutdownGate } from "./write/shutdown-gate.ts";
@@ -34,7 +34,7 @@ export interface RunOptions {
   named?: string[];
   prefetch?: Prefetch;
   /** In a dry run, what the earlier syncs of its pass would have written. */
-  pending?: PendingWrites;
+  pending?: DryRunWrites;
   rollback?: { material: Material; allowed: GuardCode[] };
 }
 

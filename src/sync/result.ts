@@ -68,10 +68,10 @@ export type Outcome = (Change | Fault | { outcome: "unchanged" } | { outcome: "p
   writtenAt?: number;
   /** Of a write to a certificate service: the certificate's ARN or id. */
   id?: string;
-  /** The leaf that it then holds or, without one, the certificate that expires next. */
+  /** The leaf that it then contains or, without one, the certificate that expires next. */
   stored?: Summary;
-  /** It goes on holding a key that is listed in `denyKeys`. */
-  holdsDeniedKey?: boolean;
+  /** It still contains a key that is listed in `denyKeys`. */
+  hasDeniedKey?: boolean;
 };
 
 /** What pruning did to one version, or why it stopped. */

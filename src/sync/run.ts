@@ -1,12 +1,13 @@
 import { isPartOfSet } from "../config/sync.ts";
 import { backoffMs } from "../model/backoff.ts";
 import { isFault } from "../model/fault.ts";
-import { type Assessment, assess, wantedIn } from "./assess.ts";
+import { type Assessment, assess } from "./assess.ts";
 import type { Write } from "./decide/decision.ts";
 import { withTakeBacks } from "./decide/take-back.ts";
 import type { Run } from "./engine.ts";
 import { type Observation, observe } from "./read/observe.ts";
 import { emptyResult, type RunResult } from "./result.ts";
+import { wantedIn } from "./sources.ts";
 import { withUpkeep } from "./upkeep.ts";
 import { findUnfinishedRollback } from "./versions/unfinished.ts";
 import { arePartsUnchanged, confirmFresh, isConsistent } from "./write/freshness.ts";

@@ -2,7 +2,7 @@
 import { isSelfSigned } from "../canon/certificates.ts";
 import { pickLeaf } from "../canon/leaf.ts";
 import type { HostList } from "../config/hosts.ts";
-import { holdsPart, type Sync } from "../config/sync.ts";
+import { hasPart, type Sync } from "../config/sync.ts";
 import { type Fault, isFault, toFault } from "../model/fault.ts";
 import type { Certificate } from "../model/material.ts";
 import type { Wanted } from "./decide/decision.ts";
@@ -71,7 +71,7 @@ const withCertificates = (decoded: Decoded, more: Certificate[]): Decoded => ({
 });
 
 const needsRoot = ({ to }: Sync): boolean =>
-  to.some((one) => holdsPart(one, "root") || (one.includeRoot && holdsPart(one, "chain")));
+  to.some((one) => hasPart(one, "root") || (one.includeRoot && hasPart(one, "chain")));
 
 function hasBothKeyTypes({ kind, keyType }: Sync, { material }: Decoded): boolean {
   const hasLeafOf = (type: string) => material.certificates.some((one) => !one.isCa && one.keyType === type);
@@ -86,7 +86,7 @@ function keyTypeOf(stored: StoredValue[]): string | undefined {
 
 function mayFetchIssuers(sync: Sync, { material, trust }: Decoded): boolean {
   if (!sync.fetchIssuers || !material.certificates.length) return false;
-  return Boolean(trust) || needsRoot(sync) || sync.to.some((one) => holdsPart(one, "chain"));
+  return Boolean(trust) || needsRoot(sync) || sync.to.some((one) => hasPart(one, "chain"));
 }
 
 /** A chain that is stored for the same leaf saves the fetch, unless the run is forced. */

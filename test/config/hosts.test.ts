@@ -49,7 +49,7 @@ test.each([
   [{ serves: [{ address: "::1" }] }, "must be HOST:PORT"],
   [{ serves: [{ address: "shop.test", serverName: "127.0.0.1" }] }, "must be a host name"],
   [{ serves: [{ address: "{name}.test" }] }, "must hold {name}"],
-  [{ serves: [{ address: "shop.test" }], kind: "bundle" }, "needs a destination that holds a leaf"],
+  [{ serves: [{ address: "shop.test" }], kind: "bundle" }, "needs a destination that has a leaf"],
   [{ graceMinutes: 5 }, "applies only with `serves`"],
 ])("%j is a config error", async (sync, message) => {
   const { status, stderr } = await project(sync).run("validate");

@@ -96,7 +96,7 @@ test("each problem raises one alert, which is critical only for an outage", asyn
   const series = await servedAfter([
     ran("sound", SOUND),
     ran("revoked", SOUND, { warnings: [{ code: "revoked", message: "", secrets: ["out:revoked"] }] }),
-    ran("denied", SOUND, { outcome: { holdsDeniedKey: true } }),
+    ran("denied", SOUND, { outcome: { hasDeniedKey: true } }),
     ran("paused", SOUND, { warnings: [{ code: "paused", message: "" }] }),
     ran("down", SOUND, { outcome: { outcome: "failed", code: "store_error", message: "" } }),
     ...refusals.map((code) => ran(`kept-out-${code}`, SOUND, { outcome: { outcome: "refused", code, message: "" } })),

@@ -24,14 +24,14 @@ const STAND_INS = {
 /** The only modules of the product that are replaced. Each stand-in says why. */
 const OWN_STAND_INS = {
   [here("../../src/stores/registry.ts")]: here("runtime/store-registry.ts"),
-  [here("../../src/daemon/schedule.ts")]: here("runtime/cron.ts"),
+  [here("../../src/daemon/cron.ts")]: here("runtime/cron.ts"),
   [here("../../src/stores/file/thread/runner.ts")]: here("runtime/file-thread.ts"),
 };
 
 const replaceOwnModules = {
   name: "stand-ins",
   setup({ onResolve }) {
-    onResolve({ filter: /(registry|schedule|runner)\.ts$/ }, ({ path, resolveDir, importer }) => {
+    onResolve({ filter: /(registry|cron|runner)\.ts$/ }, ({ path, resolveDir, importer }) => {
       const standIn = OWN_STAND_INS[resolve(resolveDir, path)];
       return standIn && standIn !== importer ? { path: standIn } : undefined;
     });

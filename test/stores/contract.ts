@@ -16,7 +16,7 @@ export const textOf = ({ content }) => (content instanceof Map ? content.get("va
 /** Writes text over a snapshot: in the field `value`, where the store holds fields. */
 export function writeOver(store, type, name, base, text, shared = false) {
   const bytes = Buffer.from(text);
-  const content = traitsOf(type).holds === "fields" ? new Map([["value", { bytes }]]) : bytes;
+  const content = traitsOf(type).valueType === "fields" ? new Map([["value", { bytes }]]) : bytes;
   return store.write(name, { content, base, shared, contentType: "application/x-pem-file" });
 }
 

@@ -36,7 +36,7 @@ export const summary = ({ status, events }) => ({ status, ...events("pass")[0] }
 export function passContract(server, { swaps }) {
   describe(`a pass on ${server.config.type}`, () => {
     afterEach(() => server.heal());
-    const holdsFields = traitsOf(server.config.type).holds === "fields";
+    const holdsFields = traitsOf(server.config.type).valueType === "fields";
     const destination = (name, format) => ({
       secret: `remote:${name}`,
       ...(holdsFields ? { fields: { value: format } } : { format }),

@@ -3,7 +3,7 @@ import { label } from "../../config/references.ts";
 import {
   areOfOneSet,
   type Destination,
-  holdsPart,
+  hasPart,
   isPartOfSet,
   type Slot,
   type Sync,
@@ -64,7 +64,7 @@ export function intentOf(sync: Sync, write: Write, options: RunOptions, at: numb
 
 /** Only a key must match the other parts of its set. */
 function setOf({ to }: Sync, part: Destination): string | undefined {
-  const hasKey = isPartOfSet(part) && to.some((other) => areOfOneSet(part, other) && holdsPart(other, "key"));
+  const hasKey = isPartOfSet(part) && to.some((other) => areOfOneSet(part, other) && hasPart(other, "key"));
   return hasKey ? `${part.secret.store.traits.isLocal ? FILE_SET : ""}${setKeyOf(part)}` : undefined;
 }
 
@@ -116,7 +116,7 @@ function digestOf(content: Content, fields: string[] | undefined, traits: Traits
 
 function partsOf(content: Content, fields: string[] | undefined, traits: Traits): (Buffer | undefined)[] {
   // Such a service never gives the key back, and may alter the chain.
-  if (traits.holds === "certificate") return certificatesIn(content).slice(0, 1);
+  if (traits.valueType === "certificate") return certificatesIn(content).slice(0, 1);
   if (fields) return fields.map((field) => readSlot(content, { field } as Slot));
   return entriesOf(content)
     .sort(([a = ""], [b = ""]) => (a < b ? -1 : 1))

@@ -50,10 +50,10 @@ export class OutboxStorage {
   #pruning: Promise<void> = Promise.resolve();
 
   constructor(reference: Reference, engine: Pick<Engine, "open" | "clock" | "lock">) {
-    const { maxBytes, holds } = reference.store.traits;
+    const { maxBytes, valueType } = reference.store.traits;
     this.#reference = reference;
     this.#engine = engine;
-    this.maxBytes = holds === "bytes" ? Math.min(maxBytes, MIB) - 1024 : MIB / 2;
+    this.maxBytes = valueType === "bytes" ? Math.min(maxBytes, MIB) - 1024 : MIB / 2;
   }
 
   async read(): Promise<Owners> {
@@ -179,7 +179,7 @@ export class OutboxStorage {
       document.saves = { ...saves, [hour]: (saves[hour] ?? 0) + 1 };
     }
     const bytes = serialize(document, this.maxBytes);
-    const content = traits.holds === "bytes" ? bytes : new Map([[FIELD, { bytes }]]);
+    const content = traits.valueType === "bytes" ? bytes : new Map([[FIELD, { bytes }]]);
     const request = { content, base: secret.snapshot, shared: false, contentType: "application/json" };
     const result = await (await this.#open()).write(this.#nameOf(secret.number), request);
     if (result.outcome !== "written") return undefined;

@@ -14,7 +14,7 @@ export const acm = defineStore({
   }),
   traits: {
     ...USUAL_TRAITS,
-    holds: "certificate",
+    valueType: "certificate",
     hasCompareAndSwap: false,
     maxBytes: 2 * MIB,
     importLimits: { rules: rulesOf("aws-acm") },

@@ -10,7 +10,7 @@ export const azureCertificates = defineStore({
   options: azure.options.extend({ type: z.literal("azure-certificates") }),
   traits: {
     ...USUAL_TRAITS,
-    holds: "certificate",
+    valueType: "certificate",
     hasCompareAndSwap: false,
     caseInsensitive: true,
     removal: "disabled",

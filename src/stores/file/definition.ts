@@ -16,7 +16,7 @@ export const file = defineStore({
   }),
   traits: {
     ...USUAL_TRAITS,
-    holdsBinary: true,
+    storesBinary: true,
     hasFolders: true,
     isLocal: true,
     takesAccess: true,

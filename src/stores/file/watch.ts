@@ -14,7 +14,7 @@ interface Drop {
   listener: WatchListener;
 }
 
-/** Tells of each drop under a root that has changed and then been still for its settle time. */
+/** Reports each drop under a root that has changed and then been still for its settle time. */
 export class DropWatch {
   readonly #root: Root;
   readonly #settleMs: number;

@@ -17,7 +17,7 @@ export const gcpCertificates = defineStore({
   }),
   traits: {
     ...USUAL_TRAITS,
-    holds: "certificate",
+    valueType: "certificate",
     hasCompareAndSwap: false,
     maxBytes: MIB,
     importLimits: { rules: rulesOf("google-certificate-manager") },

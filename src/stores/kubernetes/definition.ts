@@ -76,8 +76,8 @@ export const kubernetes = defineStore({
   options: shape.superRefine(checkOptions),
   traits: {
     ...USUAL_TRAITS,
-    holds: "fields",
-    holdsBinary: true,
+    valueType: "fields",
+    storesBinary: true,
     maxBytes: MIB,
     name: PLAIN_NAME,
     fieldName: { pattern: /^[\w.-]{1,253}$/, rule: "the keys of a Secret contain letters, digits, dots, - and _ only" },

@@ -27,7 +27,7 @@ export const vault = defineStore({
   traits: {
     ...USUAL_TRAITS,
     inPlaceAdvice: secondSecretAdvice("Vault"),
-    holds: "fields",
+    valueType: "fields",
     sourceVersions: "ascending",
     removal: "destroyed",
     maxBytes: MIB,

@@ -1,7 +1,7 @@
 import type { Canonical } from "../../canon/canonical.ts";
 import { distinct } from "../../canon/certificates.ts";
 import { listFixes } from "../../canon/fixes.ts";
-import { holdsPart } from "../../config/sync.ts";
+import { hasPart } from "../../config/sync.ts";
 import type { StoredValue } from "../destinations/driver.ts";
 import { meansTheSame } from "../destinations/equivalence.ts";
 import { type Change, summarize } from "../result.ts";
@@ -11,7 +11,7 @@ import { compareBundles, compareSets, viewOfStored } from "./difference.ts";
 /** What a write does to a destination, for the log and for notifications. */
 export function describeChange({ material, canonical }: Wanted, found: Found): Omit<Change, "outcome"> {
   const { destination, version, storedVersion, stored } = found;
-  const wantsRoot = destination.includeRoot && holdsPart(destination, "chain");
+  const wantsRoot = destination.includeRoot && hasPart(destination, "chain");
   const fixes = listFixes(
     material,
     canonical,

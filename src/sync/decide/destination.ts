@@ -2,7 +2,7 @@
 
 import type { Canonical } from "../../canon/canonical.ts";
 import { label } from "../../config/references.ts";
-import { holdsPart } from "../../config/sync.ts";
+import { hasPart } from "../../config/sync.ts";
 import { type Fault, isFault, toFault } from "../../model/fault.ts";
 import type { Absent, Present } from "../../stores/store.ts";
 import {
@@ -28,7 +28,7 @@ export async function decideDestination(situation: Situation, input: Destination
   if (isFault(wanted)) return refuse(await lookInto(situation, state, stored), wanted);
 
   let payload = prepare(state, wanted.canonical);
-  if (!isFault(payload) && stored.state === "present" && payload.isHeldIn(stored.content)) {
+  if (!isFault(payload) && stored.state === "present" && payload.isStoredIn(stored.content)) {
     const summary = summarizeWanted(wanted.canonical, destination, now);
     return { action: "keep", destination, version: versionOf(state.snapshot), stored: [], summary };
   }
@@ -57,7 +57,7 @@ export function containsWanted({ destination, stored }: Found, canonical: Canoni
 
 function guardedWrite(situation: Situation, wanted: Wanted, found: Found, payload: Payload): Decision {
   const { canonical } = wanted;
-  const hasKey = canonical.kind === "certificate" && Boolean(canonical.key) && holdsPart(found.destination, "key");
+  const hasKey = canonical.kind === "certificate" && Boolean(canonical.key) && hasPart(found.destination, "key");
   const write: Write = {
     ...found,
     action: "write",

@@ -1,7 +1,7 @@
 // Which certificate stands for a destination in `status`, metrics and expiry warnings.
 import type { Canonical } from "../../canon/canonical.ts";
 import { buildChain } from "../../canon/chain.ts";
-import { type Destination, holdsPart } from "../../config/sync.ts";
+import { type Destination, hasPart } from "../../config/sync.ts";
 import type { Certificate } from "../../model/material.ts";
 import type { StoredValue } from "../destinations/driver.ts";
 import { type Summary, summarize } from "../result.ts";
@@ -11,8 +11,8 @@ const MOST_EXPIRED_NAMED = 10;
 export function summarizeWanted(canonical: Canonical, destination: Destination, now: number): Summary | undefined {
   if (canonical.kind === "csr") return undefined;
   if (canonical.kind === "bundle") return nextToExpire(canonical.certificates, now);
-  const chain = holdsPart(destination, "chain") ? canonical.chain() : [];
-  return holdsPart(destination, "leaf") ? summarizeLeaf(canonical.leaf, chain) : nextToExpire(chain, now);
+  const chain = hasPart(destination, "chain") ? canonical.chain() : [];
+  return hasPart(destination, "leaf") ? summarizeLeaf(canonical.leaf, chain) : nextToExpire(chain, now);
 }
 
 export function summarizeStored(stored: StoredValue[], now: number): Summary | undefined {

@@ -1,6 +1,6 @@
 import { isIssuedBy } from "../../canon/certificates.ts";
 import { label } from "../../config/references.ts";
-import { areOfOneSet, type Destination, holdsPart, isPartOfSet } from "../../config/sync.ts";
+import { areOfOneSet, type Destination, hasPart, isPartOfSet } from "../../config/sync.ts";
 import { failed, isFault } from "../../model/fault.ts";
 import { isSameContent } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
@@ -17,11 +17,11 @@ export function withTakeBacks(decisions: Decision[], inputs: DestinationInput[],
   if (!parts.length) return decisions;
   return decisions.map((decision, index) => {
     const { destination, state } = inputs[index] as DestinationInput;
-    const write = parts.findLast((one) => one.destination === destination && !holdsPart(destination, "leaf"));
+    const write = parts.findLast((one) => one.destination === destination && !hasPart(destination, "leaf"));
     if (!write || isFault(state) || state.snapshot.state === "absent") return decision;
     const { base } = write.request;
     const leaf = otherWritersLeaf(destination, decisions, made);
-    const isStillOurs = write.payload.isHeldIn(state.snapshot.content);
+    const isStillOurs = write.payload.isStoredIn(state.snapshot.content);
     if (!leaf || base.state === "absent" || !isStillOurs || !replacedPartOf(leaf, write)) return decision;
     const message = `${label(destination.secret)}: another writer stored a newer set while we wrote this part. Bring this source up to date.`;
     return { ...refuse(decision, failed(message)), repair: takeBack(write, base, state.snapshot) };
@@ -30,13 +30,13 @@ export function withTakeBacks(decisions: Decision[], inputs: DestinationInput[],
 
 function takeBack(write: Write, replaced: Present, current: Present): Write {
   const request = { ...write.request, content: replaced.content, base: current };
-  const isHeldIn: Write["payload"]["isHeldIn"] = (content) =>
+  const isStoredIn: Write["payload"]["isStoredIn"] = (content) =>
     Boolean(content && isSameContent(content, request.content));
   return {
     ...write,
     version: current.version,
     request,
-    payload: { isHeldIn, isEquivalentTo: () => false, toRequest: () => request },
+    payload: { isStoredIn, isEquivalentTo: () => false, toRequest: () => request },
     change: { reason: "restored", previousVersion: current.version, findings: [], lifted: [], about: { kind: "part" } },
     summaryOnceWritten: write.summary,
   };
@@ -48,7 +48,7 @@ function otherWritersLeaf(part: Destination, decisions: Decision[], made: Write[
   const isReplaced = ({ destination, version }: Decision) =>
     made.some((write) => write.destination === destination && write.version === version);
   const refusals = decisions.filter(({ action, destination }) => action === "refuse" && areOfOneSet(destination, part));
-  const withLeaf = refusals.filter((one) => holdsPart(one.destination, "leaf") && !isReplaced(one));
+  const withLeaf = refusals.filter((one) => hasPart(one.destination, "leaf") && !isReplaced(one));
   return withLeaf.flatMap(({ stored }) => stored).find(({ leaf }) => leaf)?.leaf;
 }
 

@@ -1,7 +1,7 @@
 import { covers, isIssuedBy, isSelfSigned, named, namesOf } from "../../canon/certificates.ts";
 import { cameWithoutIssuer } from "../../canon/fixes.ts";
 import { label } from "../../config/references.ts";
-import { holdsPart, type Sync } from "../../config/sync.ts";
+import { hasPart, type Sync } from "../../config/sync.ts";
 import { hasKeyMarker } from "../../decode/salvage.ts";
 import { allowsPurpose, purposesOf } from "../../decode/x509/extensions.ts";
 import { ALIAS } from "../../formats/format.ts";
@@ -24,7 +24,7 @@ export function standingWarnings({ sync, destinations }: Situation, wanted: Want
   const warnings = sourceWarnings(wanted, sync);
   const hasKey = wanted.canonical.kind === "certificate" && wanted.canonical.key;
   for (const input of destinations) {
-    if (!hasKey || !holdsPart(input.destination, "key") || !isReadableByAll(input)) continue;
+    if (!hasKey || !hasPart(input.destination, "key") || !isReadableByAll(input)) continue;
     const secret = label(input.destination.secret);
     const message = `${secret} contains a private key that every user can read. Set a \`mode\` such as "0640", with a \`group\`.`;
     warnings.push({ code: "key_readable", message, secrets: [secret] });
@@ -132,7 +132,7 @@ function haveOneIssuer(a: Certificate, b: Certificate, root?: Certificate): bool
 }
 
 function crossSignDropped({ canonical, replacements, now }: Proposal): Warning[] {
-  const withRoot = replacements.filter(({ destination }) => destination.includeRoot && holdsPart(destination, "chain"));
+  const withRoot = replacements.filter(({ destination }) => destination.includeRoot && hasPart(destination, "chain"));
   const crossSign = canonical.kind === "certificate" && withRoot.length > 0 && droppedCrossSign(canonical, now);
   if (!crossSign) return [];
   const message =
@@ -166,7 +166,7 @@ function staleCaFields({ canonical, replacements }: Proposal, set: StoredSet): W
 function chainMissing({ isRollback, canonical, material, replacements }: Proposal): Warning[] {
   // A root is not stored, so a leaf that one signed comes back from history without it.
   if (canonical.kind !== "certificate" || isSelfSigned(canonical.leaf) || isRollback) return [];
-  const writesChain = replacements.some(({ destination }) => holdsPart(destination, "chain"));
+  const writesChain = replacements.some(({ destination }) => hasPart(destination, "chain"));
   if (!writesChain || !cameWithoutIssuer(canonical, material)) return [];
   const { leaf } = canonical;
   const address = leaf.issuerUrls.length

@@ -33,13 +33,13 @@ export const certificateDriver: DestinationDriver = {
       throw new Refusal("key_missing", message);
     }
     const chain = chainOf(state.destination.includeRoot);
-    const isHeldIn = (content: Content | undefined) => containsSet(content, leaf, chain);
-    const reason = isHeldIn(contentOf(state)) ? undefined : whyRejected(state, leaf, chain);
+    const isStoredIn = (content: Content | undefined) => containsSet(content, leaf, chain);
+    const reason = isStoredIn(contentOf(state)) ? undefined : whyRejected(state, leaf, chain);
     if (reason) throw new Refusal("consumer_would_reject", reason);
 
     const privateKey = key.canonical;
     return {
-      isHeldIn,
+      isStoredIn,
       isEquivalentTo: () => false,
       toRequest: () => ({
         content: toFields({

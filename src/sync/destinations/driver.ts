@@ -89,7 +89,7 @@ export interface InspectOptions {
 /** What a destination is to contain. */
 export interface Payload {
   /** Whether a secret with this content needs no write. It also confirms a write whose reply was lost. */
-  isHeldIn(content: Content | undefined): boolean;
+  isStoredIn(content: Content | undefined): boolean;
   /** Whether the stored value may stay, although its bytes are not the ones that we would write. */
   isEquivalentTo(stored: StoredValue[]): boolean;
   toRequest(): WriteRequest;

@@ -11,13 +11,13 @@ import {
 } from "./driver.ts";
 import { secretDriver } from "./secret-driver.ts";
 
-const DRIVERS: Record<Traits["holds"], DestinationDriver> = {
+const DRIVERS: Record<Traits["valueType"], DestinationDriver> = {
   bytes: secretDriver,
   fields: secretDriver,
   certificate: certificateDriver,
 };
 
-export const driverOf = ({ secret }: Destination): DestinationDriver => DRIVERS[secret.store.traits.holds];
+export const driverOf = ({ secret }: Destination): DestinationDriver => DRIVERS[secret.store.traits.valueType];
 
 /** What a destination has stored. One that could not be read shows nothing. */
 export async function storedValuesOf({ state }: DestinationInput, options: InspectOptions): Promise<StoredValue[]> {

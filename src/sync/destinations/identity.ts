@@ -1,21 +1,21 @@
 // Short names for what material means. Configs and stores keep them, so they never change: see docs/contributing/canonical-form.md.
 import type { Bundle, Canonical, CertificateSet, SigningRequest } from "../../canon/canonical.ts";
-import { type Destination, holdsPart } from "../../config/sync.ts";
+import { type Destination, hasPart } from "../../config/sync.ts";
 import { sha256 } from "../../model/text.ts";
 
 type Identified = Pick<CertificateSet, "kind" | "leaf"> | Bundle | SigningRequest;
 
-/** A pin's identity: all that the destination holds of the material, and nothing that it does not. */
+/** A pin's identity: all that the destination has of the material, and nothing that it does not. */
 export function pinIdentityOf(canonical: Canonical, destination: Destination): string {
   if (canonical.kind !== "certificate") return digest("certcanon pin 1", mainHashesOf(canonical));
   const lines: string[] = [];
-  if (holdsPart(destination, "leaf")) lines.push(`leaf ${canonical.leaf.sha256}`);
-  if (holdsPart(destination, "chain")) {
+  if (hasPart(destination, "leaf")) lines.push(`leaf ${canonical.leaf.sha256}`);
+  if (hasPart(destination, "chain")) {
     // The root is left out even with `includeRoot`: a job that re-exports a chain without it has changed no meaning.
     for (const issuer of canonical.chain()) lines.push(`chain ${issuer.sha256}`);
   }
-  if (holdsPart(destination, "root") && canonical.root) lines.push(`root ${canonical.root.sha256}`);
-  if (holdsPart(destination, "key") && canonical.key) lines.push(`key ${canonical.key.spkiSha256}`);
+  if (hasPart(destination, "root") && canonical.root) lines.push(`root ${canonical.root.sha256}`);
+  if (hasPart(destination, "key") && canonical.key) lines.push(`key ${canonical.key.spkiSha256}`);
   return digest("certcanon pin 1", lines);
 }
 

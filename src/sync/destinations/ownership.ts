@@ -79,7 +79,7 @@ async function findFit({ sync, destination, snapshot }: DestinationState, passwo
   if (!group || group.members.some(({ value }) => value.refusal)) return undefined;
   const fit = fitOf(group.kind, group.members, {
     ...snapshot,
-    holdsBinary: destination.secret.store.traits.holdsBinary,
+    storesBinary: destination.secret.store.traits.storesBinary,
   });
   if (!Object.keys(fit?.fields ?? {}).every(isPlainName)) return undefined;
   const kind = group.kind === sync.kind ? undefined : group.kind;

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Canonical } from "../../canon/canonical.ts";
-import { type Destination, holdsPart, isInPlace, type Slot } from "../../config/sync.ts";
+import { type Destination, hasPart, isInPlace, type Slot } from "../../config/sync.ts";
 import { type Content, fieldsOf } from "../../model/fields.ts";
 import type { Present } from "../../stores/store.ts";
 import {
@@ -55,7 +55,7 @@ function payloadOf(values: Buffer[], wanted: Canonical, state: DestinationState)
   const { sync, destination, snapshot } = state;
   const { slots, secret, sharesSecret, access } = destination;
   return {
-    isHeldIn: (content) => slots.every((slot, index) => readSlot(content, slot)?.equals(values[index] as Buffer)),
+    isStoredIn: (content) => slots.every((slot, index) => readSlot(content, slot)?.equals(values[index] as Buffer)),
     isEquivalentTo: () => false,
     toRequest: () => ({
       content: fillSlots(destination, values, withOtherFields(state)),
@@ -63,7 +63,7 @@ function payloadOf(values: Buffer[], wanted: Canonical, state: DestinationState)
       shared: sharesSecret || isInPlace(sync, secret),
       contentType: contentTypeOf(destination),
       isBinary: slots.some(({ isStoredAsBytes }) => isStoredAsBytes),
-      expires: wanted.kind === "certificate" && holdsPart(destination, "leaf") ? wanted.leaf.notAfter : undefined,
+      expires: wanted.kind === "certificate" && hasPart(destination, "leaf") ? wanted.leaf.notAfter : undefined,
       access,
     }),
   };

@@ -19,7 +19,7 @@ export function readSlot(content: Content | undefined, { field }: Slot): Buffer 
 
 /** The secret's next content, given one value for each of the destination's slots. */
 export function fillSlots({ secret, slots, sharesSecret }: Destination, values: Buffer[], stored?: Content): Content {
-  const isMap = secret.store.traits.holds !== "bytes";
+  const isMap = secret.store.traits.valueType !== "bytes";
   let fields: Fields = new Map(sharesSecret ? fieldsOf(stored) : undefined);
   for (const [index, { field }] of slots.entries()) {
     const bytes = values[index] as Buffer;

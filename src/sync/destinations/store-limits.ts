@@ -13,12 +13,12 @@ export function whyUnnameable({ secret, slots }: Destination): string | undefine
 
 /** Why the store cannot take this value, if it cannot. */
 export function whyUnstorable({ secret }: Destination, content: Content): string | undefined {
-  const { maxBytes, holdsBinary, holds } = secret.store.traits;
+  const { maxBytes, storesBinary, valueType } = secret.store.traits;
   const size = entriesOf(content).reduce((sum, [, bytes]) => sum + bytes.length, 0);
   if (size > maxBytes) {
     return `the value has ${size} bytes and the store takes ${maxBytes}. Split it, or use another store.`;
   }
-  if (size === 0 && !holdsBinary && holds === "bytes") {
+  if (size === 0 && !storesBinary && valueType === "bytes") {
     return "the chain is empty, and the store takes no empty value. Use format json or fullchain.";
   }
   return undefined;

@@ -1,7 +1,7 @@
 // Reads what a destination's slots contain, in the light of the sync that writes them.
 import { canIssue } from "../../canon/certificates.ts";
 import { leafCandidates, servedLeaf } from "../../canon/leaf.ts";
-import { type Destination, holdsPart, isInPlace, type Slot, type Sync } from "../../config/sync.ts";
+import { type Destination, hasPart, isInPlace, type Slot, type Sync } from "../../config/sync.ts";
 import { inspectValue, NO_MATERIAL } from "../../inspect/value.ts";
 import { fieldsOf } from "../../model/fields.ts";
 import type { Material } from "../../model/material.ts";
@@ -91,8 +91,8 @@ async function readOtherFields(state: DestinationState, passwords: string[]): Pr
 
 /** Only where the destination writes one half of a pair: one that writes both keeps them matching. */
 function findPartner(own: Material, destination: Destination, others: OtherField[]): StoredValue["partner"] {
-  const writesLeaf = holdsPart(destination, "leaf");
-  if (writesLeaf === holdsPart(destination, "key")) return undefined;
+  const writesLeaf = hasPart(destination, "leaf");
+  if (writesLeaf === hasPart(destination, "key")) return undefined;
   const ofLeaves = (material: Material) => leafCandidates(material).map(({ spkiSha256 }) => spkiSha256);
   const ofKeys = (material: Material) => material.keys.map(({ spkiSha256 }) => spkiSha256);
   const [ourHalf, otherHalf] = writesLeaf ? [ofLeaves, ofKeys] : [ofKeys, ofLeaves];

@@ -1,5 +1,5 @@
 // The guards that go by a destination's settings and marks.
-import { holdsPart } from "../../config/sync.ts";
+import { hasPart } from "../../config/sync.ts";
 import { whyRejected } from "../../consumers/check.ts";
 import { type Guard, placeOf, type Replacement, type Violation } from "./guard.ts";
 
@@ -14,7 +14,7 @@ export const consumersTakeValue: Guard = {
     const lacksKey = canonical.kind === "certificate" && !canonical.key;
     const isKeyElsewhere =
       lacksKey &&
-      sync.to.some((other) => other.consumers.some((name) => consumers.includes(name)) && holdsPart(other, "key"));
+      sync.to.some((other) => other.consumers.some((name) => consumers.includes(name)) && hasPart(other, "key"));
     const options = { includeRoot, encryption, alias };
     const delivery = { canonical, material, formats, options, encryptsKey, isKeyElsewhere, replaced };
     return whyRejected(consumers, delivery).map(
@@ -26,7 +26,7 @@ export const consumersTakeValue: Guard = {
 export const formatKeepsKey: Guard = {
   scope: "sync",
   check(_proposal, { destination, secret, stored }) {
-    if (holdsPart(destination, "key") || !stored.some(({ hasKey }) => hasKey)) return [];
+    if (hasPart(destination, "key") || !stored.some(({ hasKey }) => hasKey)) return [];
     const message = `${secret} contains a private key, and its format has no place for one. Check \`format\`.`;
     return [{ code: "would_lose_key", message }];
   },

@@ -2,7 +2,7 @@
 import type { Bundle, CertificateSet } from "../../canon/canonical.ts";
 import { isIssuedBy, isSelfSigned } from "../../canon/certificates.ts";
 import { leafCandidates } from "../../canon/leaf.ts";
-import { holdsPart } from "../../config/sync.ts";
+import { hasPart } from "../../config/sync.ts";
 import type { Certificate } from "../../model/material.ts";
 import { listed, shownName } from "../../model/text.ts";
 import type { StoredValue } from "../destinations/driver.ts";
@@ -142,7 +142,7 @@ const knownLeaves = ({ canonical, material, set }: LonePart): Certificate[] => [
 
 /** With no leaf to go by, `adopt` is the operator's word that what is there belongs to this sync. */
 function isSurelyNotOurs({ sync, replacement }: LonePart): boolean {
-  const hasLeaf = sync.to.some((destination) => holdsPart(destination, "leaf"));
+  const hasLeaf = sync.to.some((destination) => hasPart(destination, "leaf"));
   return isOurs(replacement) === false && (hasLeaf || !replacement.destination.adopt);
 }
 
@@ -158,7 +158,7 @@ function isForeignKey(part: LonePart): boolean {
 
 function hasNoLeafYet({ sync, replacements }: LonePart): boolean {
   const empty = new Set(replacements.filter(({ stored }) => !stored.length).map(({ destination }) => destination));
-  const forLeaves = sync.to.filter((destination) => holdsPart(destination, "leaf"));
+  const forLeaves = sync.to.filter((destination) => hasPart(destination, "leaf"));
   return forLeaves.length > 0 && forLeaves.every((destination) => empty.has(destination));
 }
 
@@ -174,5 +174,5 @@ function isForeignChain(part: LonePart): boolean {
   if (isOurs(replacement) !== undefined) return isSurelyNotOurs(part);
   const issuers = new Set([...material.certificates, ...leaves].map(({ issuerId }) => issuerId));
   const hasOtherRoot = !certificates.some(({ issuerId }) => issuers.has(issuerId));
-  return hasOtherRoot && sync.to.some((destination) => holdsPart(destination, "leaf"));
+  return hasOtherRoot && sync.to.some((destination) => hasPart(destination, "leaf"));
 }

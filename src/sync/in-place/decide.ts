@@ -96,7 +96,7 @@ function withRepair(situation: Situation, state: InPlace, decision: Decision, ba
   const id = materialId(wanted.canonical);
   const hasKeptCas = Boolean(wanted.overlap?.kept.length);
   if (isWrite(decision)) {
-    const isStored = decision.payload.isHeldIn(contentOf(state));
+    const isStored = decision.payload.isStoredIn(contentOf(state));
     const marking = hasKeptCas ? markingOfOverlap(state, id) : undefined;
     return { ...decision, isStored, marking: marking ?? markingOf(situation, state, id, isStored) };
   }
@@ -124,7 +124,7 @@ function restoring(wanted: Wanted, state: InPlace, found: Found): Write {
     summary,
     payload,
     request,
-    isStored: payload.isHeldIn(contentOf(state)) && !isRespaced,
+    isStored: payload.isStoredIn(contentOf(state)) && !isRespaced,
     change: { ...change, reason: "restored", findings: [], about: withoutChanges(change.about) },
     summaryOnceWritten: summary,
   };

@@ -3,7 +3,7 @@
 import { newestFirst } from "../../canon/certificates.ts";
 import type { Sync } from "../../config/sync.ts";
 import { groupBy } from "../../model/group.ts";
-import { holdsDeniedKey } from "../denied-keys.ts";
+import { hasDeniedKey } from "../denied-keys.ts";
 import { isLoosePart, type Lineage, linksOf } from "../versions/lineage.ts";
 import type { Version } from "../versions/timelines.ts";
 
@@ -39,7 +39,7 @@ export function keptVersions(sync: Sync, lineage: Lineage, all: Lineage[], count
 function usableVersions(sync: Sync, lineage: Lineage, count: number, now: number): Version[] {
   const { accepted, versionOf } = lineage;
   const isUsable = ({ leaf, stored, isCurrent }: Version) =>
-    isCurrent || (!holdsDeniedKey(sync, stored) && (!leaf || leaf.notAfter >= now));
+    isCurrent || (!hasDeniedKey(sync, stored) && (!leaf || leaf.notAfter >= now));
   return [...accepted.flatMap((id) => versionOf.get(id) ?? []), ...unjudgedVersions(lineage)]
     .filter(isUsable)
     .slice(0, count);

@@ -1,5 +1,5 @@
 // A lone key that fits no stored leaf is another site's, or was left behind by a run that died. History tells which.
-import { holdsPart } from "../../config/sync.ts";
+import { hasPart } from "../../config/sync.ts";
 import { isFault } from "../../model/fault.ts";
 import type { OpenStore } from "../../stores/pool.ts";
 import type { Decision, Wanted } from "../decide/decision.ts";
@@ -22,7 +22,7 @@ export async function readEarlierKeys({ destinations, passwords, now }: Situatio
   let keys: Set<string> | undefined;
   for (const { destination, state } of destinations) {
     if (isFault(state) || state.snapshot.state !== "present") continue;
-    if (!holdsPart(destination, "leaf") || holdsPart(destination, "key")) continue;
+    if (!hasPart(destination, "leaf") || hasPart(destination, "key")) continue;
     const { name, store } = destination.secret;
     const { versions } = await open(store);
     if (!versions) continue;

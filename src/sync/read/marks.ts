@@ -42,7 +42,7 @@ export function readMark(
     }
     const note = parseNote(record.note);
     const isWanted = note.delivery && (force || note.delivery !== "refused");
-    const landed = ownWrite?.payload.isHeldIn(current.content) ? ownWrite : undefined;
+    const landed = ownWrite?.payload.isStoredIn(current.content) ? ownWrite : undefined;
     const hidden = await findHidden(store, destination, current, landed ? writingOf(landed) : note.writing);
     // Our write replaced the very version that another process has accepted since we decided on it.
     const isCurrentOutdated =

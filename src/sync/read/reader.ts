@@ -15,14 +15,14 @@ import { findField } from "../../model/pointer.ts";
 import { listed } from "../../model/text.ts";
 import { callStore, type OpenStore } from "../../stores/pool.ts";
 import type { Absent, Drop, Present, Snapshot, Store } from "../../stores/store.ts";
-import type { PendingWrites } from "./pending-writes.ts";
+import type { DryRunWrites } from "./dry-run-writes.ts";
 import type { Prefetch } from "./prefetch.ts";
 
 type Skip = (path: string) => boolean;
 
 export interface ReaderOptions {
   prefetch?: Prefetch;
-  pending?: PendingWrites;
+  pending?: DryRunWrites;
 }
 
 /** Reads for one decision. Each secret is read once, so that all who ask for it see the same version. */
@@ -31,7 +31,7 @@ export class Reader {
   usedPrefetch = false;
   readonly open: OpenStore;
   readonly #prefetch?: Prefetch;
-  readonly #pending?: PendingWrites;
+  readonly #pending?: DryRunWrites;
   readonly #deleted = new Set<string>();
   readonly #snapshots = new Map<string, Promise<Present | Absent>>();
 

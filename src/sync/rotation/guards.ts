@@ -3,7 +3,7 @@ import type { Bundle, CertificateSet } from "../../canon/canonical.ts";
 import { distinct, named } from "../../canon/certificates.ts";
 import { buildChain } from "../../canon/chain.ts";
 import { label } from "../../config/references.ts";
-import { type Destination, holdsPart, isKeptInPlace } from "../../config/sync.ts";
+import { type Destination, hasPart, isKeptInPlace } from "../../config/sync.ts";
 import type { GuardCode } from "../../model/codes.ts";
 import type { Certificate } from "../../model/material.ts";
 import { listed } from "../../model/text.ts";
@@ -70,7 +70,7 @@ async function notYetTrusted(run: Run, set: CertificateSet, writes: Write[]): Pr
     const lacking = lackingCopies(bundle, next);
     if (lacking.length) {
       const fix = covers(bundle.source ?? [], next)
-        ? "It is written once every copy has that CA, so fix whatever holds the bundle back."
+        ? "It is written once every copy has that CA, so fix any error of that sync."
         : "Add that CA to the bundle's source.";
       const message = `${named(set.leaf)} comes from "${next.at(-1)?.issuer}", which ${name} does not trust yet in ${listed(lacking)}. ${fix} ${OVERLAP}`;
       return { code: "not_yet_trusted", message };
@@ -91,7 +91,7 @@ function extended(path: Path, cas?: Certificate[]): Path {
 
 /** What the writes replace. It is empty for a first write, and undefined where they change only the key. */
 function storedPaths({ leaf, chain }: CertificateSet, writes: Write[]): Path[] | undefined {
-  const ofCertificates = writes.filter(({ destination: to }) => holdsPart(to, "leaf") || holdsPart(to, "chain"));
+  const ofCertificates = writes.filter(({ destination: to }) => hasPart(to, "leaf") || hasPart(to, "chain"));
   if (!ofCertificates.length) return undefined;
   const values = ofCertificates.flatMap(({ stored }) => stored);
   const pool = distinct([...values.flatMap(({ material }) => material.certificates), ...chain()]);

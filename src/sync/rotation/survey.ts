@@ -3,7 +3,7 @@ import { buildChain } from "../../canon/chain.ts";
 import { leafCandidates } from "../../canon/leaf.ts";
 import type { Endpoint } from "../../config/endpoints.ts";
 import { label } from "../../config/references.ts";
-import { type Destination, holdsPart, type Sync } from "../../config/sync.ts";
+import { type Destination, hasPart, type Sync } from "../../config/sync.ts";
 import { decode } from "../../decode/decode.ts";
 import { NO_MATERIAL } from "../../inspect/value.ts";
 import { Refusal } from "../../model/errors.ts";
@@ -88,9 +88,7 @@ export async function surveyLeaves(run: Run): Promise<StoredLeaf[]> {
 export async function leavesOf(planned: PlannedSync, run: Run, prefetch?: Prefetch): Promise<StoredLeaf[]> {
   const { sync } = planned;
   const observation = await observe(planned, run.engine.open, { prefetch, skipSources: true });
-  const inputs = observation.destinations.filter(
-    ({ destination: to }) => holdsPart(to, "leaf") || holdsPart(to, "chain"),
-  );
+  const inputs = observation.destinations.filter(({ destination: to }) => hasPart(to, "leaf") || hasPart(to, "chain"));
   const materials = await Promise.all(inputs.map((input) => materialOf(input, observation, run)));
   const pool = materials.flatMap((material) => material?.certificates ?? []);
   const { casBeside } = planned;
@@ -103,7 +101,7 @@ export async function leavesOf(planned: PlannedSync, run: Run, prefetch?: Prefet
     const found = { sync, destination, place: label(destination.secret) };
     const material = materials[index];
     if (!material) return [found];
-    if (isFault(state) || !holdsPart(destination, "leaf")) return [];
+    if (isFault(state) || !hasPart(destination, "leaf")) return [];
     const stored = storedOf(state);
     const value = stored.state === "present" ? { version: stored.version, writtenAt: stored.writtenAt } : undefined;
     // A sync may publish a CA's own certificate, which then comes first.
@@ -113,7 +111,7 @@ export async function leavesOf(planned: PlannedSync, run: Run, prefetch?: Prefet
 }
 
 const givesChainBack = (destination: Destination): boolean =>
-  holdsPart(destination, "chain") && destination.secret.store.traits.holds !== "certificate";
+  hasPart(destination, "chain") && destination.secret.store.traits.valueType !== "certificate";
 
 async function sourceOf(planned: PlannedSync, run: Run, observed?: Observation): Promise<Certificate[] | undefined> {
   const observation = observed ?? (await observe(planned, run.engine.open, { pending: run.options.pending }));

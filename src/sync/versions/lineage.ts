@@ -1,6 +1,6 @@
 // Works out what became of each version, and so which ones a rollback may go back to.
 import { buildChain } from "../../canon/chain.ts";
-import { holdsPart, isKeptInPlace, type Sync } from "../../config/sync.ts";
+import { hasPart, isKeptInPlace, type Sync } from "../../config/sync.ts";
 import { groupBy } from "../../model/group.ts";
 import { noteAfterAccepting } from "../in-place/note.ts";
 import { heldIn, type Timeline, UNWRITTEN, type Version } from "./timelines.ts";
@@ -32,7 +32,7 @@ export function traceLineages(sync: Sync, timelines: Timeline[], sourceId?: stri
 
 /** A key or a chain in a secret of its own does not say which leaf it belongs to. */
 export const isLoosePart = ({ kind }: Sync, { destination }: Timeline): boolean =>
-  kind === "certificate" && !holdsPart(destination, "leaf");
+  kind === "certificate" && !hasPart(destination, "leaf");
 
 /** A leaf goes with a loose part if they have one of these in common. */
 export function linksOf({ leaf, material }: Version): string[] {

@@ -1,7 +1,7 @@
 // Chooses the material that a rollback goes back to.
 import { isIssuedBy, newestFirst } from "../../canon/certificates.ts";
 import { label } from "../../config/references.ts";
-import { holdsPart, type Sync } from "../../config/sync.ts";
+import { hasPart, type Sync } from "../../config/sync.ts";
 import type { GuardCode } from "../../model/codes.ts";
 import { Refusal, UsageError } from "../../model/errors.ts";
 import type { Certificate, Material } from "../../model/material.ts";
@@ -153,7 +153,7 @@ function completeSet({ leaf, material: own, stored }: Version, lineages: Lineage
   const issuers = (hasChain ? own : all).certificates.filter(({ isCa, isVersion1 }) => isCa || isVersion1);
   const roots = all.certificates.filter(({ subjectId, issuerId, isCa }) => isCa && subjectId === issuerId);
   const keys = all.keys.filter(({ spkiSha256 }) => spkiSha256 === leaf.spkiSha256).slice(0, 1);
-  const needsKey = sync.to.some((destination) => holdsPart(destination, "key")) && all.keys.length > 0;
+  const needsKey = sync.to.some((destination) => hasPart(destination, "key")) && all.keys.length > 0;
   if (needsKey && !keys.length) {
     throw new Refusal(
       "key_mismatch",

@@ -1,6 +1,6 @@
 // A rollback places its hold, and then writes the destinations. If it dies among the writes, a pass would leave a leaf
 // with the wrong key: the source is on hold, and so cannot mend it. The pass finishes the rollback instead.
-import { holdsPart } from "../../config/sync.ts";
+import { hasPart } from "../../config/sync.ts";
 import { Refusal } from "../../model/errors.ts";
 import { isFault } from "../../model/fault.ts";
 import type { Assessment } from "../assess.ts";
@@ -30,7 +30,7 @@ export async function findUnfinishedRollback(
   const key = wanted.canonical.kind === "certificate" ? wanted.canonical.leaf.spkiSha256 : undefined;
   const hasOtherKey = onHold.some(({ stored }) => stored.some(({ leaf }) => leaf && leaf.spkiSha256 !== key));
   const isLeftBehind = ({ action, destination }: Decision) =>
-    action === "keep" && (!key || holdsPart(destination, "leaf") || (holdsPart(destination, "key") && hasOtherKey));
+    action === "keep" && (!key || hasPart(destination, "leaf") || (hasPart(destination, "key") && hasOtherKey));
   if (!isEveryHeld || !decisions.some(isLeftBehind)) return undefined;
 
   const lineages = traceLineages(sync, await readTimelines(observation, engine), id);

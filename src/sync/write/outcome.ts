@@ -1,11 +1,11 @@
 // How a run ended, from its last decisions and what became of its writes.
 import { label } from "../../config/references.ts";
-import { areOfOneSet, type Destination, holdsPart, isPartOfSet, type Sync } from "../../config/sync.ts";
+import { areOfOneSet, type Destination, hasPart, isPartOfSet, type Sync } from "../../config/sync.ts";
 import { type Fault, failed, isFault } from "../../model/fault.ts";
 import { DAY, listed } from "../../model/text.ts";
 import type { Assessment } from "../assess.ts";
 import { type Decision, isWrite, writeOf } from "../decide/decision.ts";
-import { holdsDeniedKey } from "../denied-keys.ts";
+import { hasDeniedKey } from "../denied-keys.ts";
 import type { Run } from "../engine.ts";
 import { sourceFilesOf } from "../read/observe.ts";
 import type { Outcome, RunResult, Warning } from "../result.ts";
@@ -36,8 +36,8 @@ export function resultOf(run: Run, assessments: Assessment[], states: WriteState
     const { destination, version, summary, stored } = decision;
     const found = { secret: label(destination.secret), version, writtenAt, stored: summary };
     const outcome: Outcome = isPaused ? { ...found, outcome: "paused" } : endOf(decision, found, states, run);
-    const isDenied = outcome.outcome !== "written" && holdsDeniedKey(sync, stored);
-    return isDenied ? { ...outcome, holdsDeniedKey: true } : outcome;
+    const isDenied = outcome.outcome !== "written" && hasDeniedKey(sync, stored);
+    return isDenied ? { ...outcome, hasDeniedKey: true } : outcome;
   }
   const rechecks = last.decisions.flatMap((one) => (one.action === "refuse" ? (one.recheckAt ?? []) : []));
   const kept = isFault(last.wanted) ? [] : (last.wanted.overlap?.kept ?? []);
@@ -114,7 +114,7 @@ function withMismatch(fault: Fault, part: Destination, states: WriteStates, { pl
   const surelyAhead = others.filter((other) => {
     const progress = states.of(other);
     const leaf = writtenLeafOf(progress);
-    return (leaf && leaf !== writtenLeafOf(own)) || (holdsPart(part, "key") && progress.hadWantedLeaf);
+    return (leaf && leaf !== writtenLeafOf(own)) || (hasPart(part, "key") && progress.hadWantedLeaf);
   });
   const maybeAhead = others.filter((other) => needsNewMaterial(states.of(other)) && mayHaveLanded(states.of(other)));
   const ahead = surelyAhead.length ? surelyAhead : maybeAhead;

@@ -1,4 +1,4 @@
-import { holdsPart, isPartOfSet, setKeyOf } from "../../config/sync.ts";
+import { hasPart, isPartOfSet, setKeyOf } from "../../config/sync.ts";
 import { isFault, toFault } from "../../model/fault.ts";
 import { groupBy } from "../../model/group.ts";
 import { callStore } from "../../stores/pool.ts";
@@ -59,8 +59,8 @@ async function prepare({ engine }: Run, { destination: { secret }, request, mark
  * But a key that somebody else wrote goes before its leaf, since that leaf is all that shows whose key it is.
  */
 function orderOf({ destination, request: { base } }: Write): number {
-  if (holdsPart(destination, "leaf")) return 2;
-  if (!holdsPart(destination, "key")) return 0;
+  if (hasPart(destination, "leaf")) return 2;
+  if (!hasPart(destination, "key")) return 0;
   return base.state === "present" && base.isOurs === false ? 1 : 3;
 }
 

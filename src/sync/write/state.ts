@@ -1,5 +1,5 @@
 import { label } from "../../config/references.ts";
-import { type Destination, holdsPart, isPartOfSet } from "../../config/sync.ts";
+import { type Destination, hasPart, isPartOfSet } from "../../config/sync.ts";
 import { type Fault, isFault } from "../../model/fault.ts";
 import { type Decision, isWrite, type Write, writeOf } from "../decide/decision.ts";
 import type { DestinationInput } from "../destinations/driver.ts";
@@ -55,7 +55,7 @@ export class WriteStates {
     for (const decision of decisions) {
       const { destination } = decision;
       if (writeOf(decision)) this.of(destination).wanted = decision;
-      const isKeptLeaf = decision.action === "keep" && isPartOfSet(destination) && holdsPart(destination, "leaf");
+      const isKeptLeaf = decision.action === "keep" && isPartOfSet(destination) && hasPart(destination, "leaf");
       if (isKeptLeaf) this.of(destination).hadWantedLeaf = true;
     }
   }
@@ -68,7 +68,7 @@ export class WriteStates {
       if (isFault(read) || state?.status !== "unconfirmed") continue;
       state.reads++;
       const { snapshot } = read;
-      if (snapshot.state === "absent" || !state.write.payload.isHeldIn(snapshot.content)) continue;
+      if (snapshot.state === "absent" || !state.write.payload.isStoredIn(snapshot.content)) continue;
       const { version, id } = snapshot;
       this.#noteLanded(state.write, { outcome: "written", version, id, isUnmarked: Boolean(state.write.marking) }, run);
       const made = this.of(destination).made.at(-1);
@@ -147,7 +147,7 @@ export class WriteStates {
   isMade({ destination, payload, version, marking, isSilent }: Write): boolean {
     const made = this.#all.get(destination)?.made ?? [];
     const last = made.at(-1)?.write;
-    if (!last || isSilent || !payload.isHeldIn(last.request.content)) return false;
+    if (!last || isSilent || !payload.isStoredIn(last.request.content)) return false;
     if (version === undefined || !(marking || isPartOfSet(destination))) return true;
     // At a version that we have not replaced, it was overwritten after our write.
     return made.some(({ write, reply }) => reply && write.version === version);

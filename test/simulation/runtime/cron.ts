@@ -1,4 +1,4 @@
-// Stands in for src/daemon/schedule.ts. The seed decides when a scheduled pass comes.
+// Stands in for src/daemon/cron.ts. The seed decides when a scheduled pass comes.
 import { timeline } from "./time.ts";
 
 export class Schedule {

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Schedule } from "../../src/daemon/schedule.ts";
+import { Schedule } from "../../src/daemon/cron.ts";
 
 const MINUTE = 60_000;
 

@@ -5,7 +5,7 @@ import type { SourceFile } from "../../model/material.ts";
 import type { PlannedSync } from "../../plan/plan.ts";
 
 /** In a dry run, what earlier syncs would have written, so that later ones read what they would in a real run. */
-export class PendingWrites {
+export class DryRunWrites {
   /** The secrets and folders that some sync reads after another has run. No other write is kept. */
   readonly #read: Set<string>;
   readonly #contents = new Map<string, Content>();

@@ -99,7 +99,6 @@ test.each(["sites/{name}", "sites/{name}/site.pem"])(
     await daemon.logged("warning", { sync: "site-old", code: "orphaned" });
     expect((await daemon.metrics()).match(/^\w+(?=\{sync="site-old")/gm)).toEqual([
       "certcanon_problem",
-      "certcanon_problem",
       "certcanon_certificate_not_after_timestamp_seconds",
       "certcanon_certificate_not_before_timestamp_seconds",
     ]);

@@ -40,6 +40,7 @@ export function usesOf(config: Config, commands: Purpose[], syncs = config.syncs
 
   if (isFor("scan", "init"))
     for (const store of config.stores.values()) add({ store, name: "{all**}" }, ["list", "read"]);
+  const hasOverlap = config.syncs.some(({ overlapHours }) => overlapHours !== undefined);
   const inPlace = syncs.flatMap((sync) => sync.to.filter((destination) => isKeptInPlace(sync, destination)));
   const bySecret = groupBy(inPlace, ({ secret }) => [secretKey(secret)]);
   for (const sync of commands.every((command) => command === "scan" || command === "init") ? [] : syncs) {
@@ -55,6 +56,8 @@ export function usesOf(config: Config, commands: Purpose[], syncs = config.syncs
       const { secret } = destination;
       const sharers = isKeptInPlace(sync, destination) ? bySecret.get(secretKey(secret)) : undefined;
       add(secret, [...needsOf(destination, Boolean(sharers), isFor), isWatched(secret)]);
+      // An overlap counts from the writes of the bundle and of the leaves.
+      if (hasOverlap && isFor("sync", "run", "status")) add(secret, ["overlap"]);
       if (!sharers) continue;
       // A sync with no mark of its own yet starts from that of the whole secret.
       add(secret, ["readMark"]);

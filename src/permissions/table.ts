@@ -20,6 +20,7 @@ export const NEEDS = {
   history: "`history`, `rollback`, `prune`",
   hold: "`rollback`",
   prune: "`prune`, `keepVersions`",
+  overlap: "`overlapHours`",
   watch: "`run` on a watched store",
   listNamespaces: "choose namespaces",
   watchNamespaces: "`run` with chosen namespaces",
@@ -135,7 +136,8 @@ export const SERVICES = {
       "versions.get": { for: ["readMark"] },
       "versions.destroy": { for: ["prune"] },
       "secrets.list": { for: ["list"], on: "store" },
-      "versions.list": { for: ["history"], optional: "show dates in `history`, and list versions in one call" },
+      "versions.list": { for: ["overlap"] },
+      "versions.list#dates": { for: ["history"], optional: "show dates in `history`, and list versions in one call" },
     },
   },
   "gcp-certificates": {

@@ -117,3 +117,12 @@ test("validate finds patterns that would copy each other's output without end", 
   const { status, stderr } = await configOf({}, syncs)("validate");
   expect([status, stderr]).toEqual([2, expect.stringContaining("match each other's output")]);
 });
+
+test("an overlap on Google needs the times of versions", async () => {
+  const granted = async (more) => {
+    const run = configOf({ gcp: { type: "gcp", project: "demo" } }, [{ ...to("gcp:ca")[0], kind: "bundle", ...more }]);
+    return JSON.parse((await run("permissions", "--store", "gcp")).stdout).includedPermissions;
+  };
+  expect(await granted({ overlapHours: 1 })).toContain("secretmanager.versions.list");
+  expect(await granted({})).not.toContain("secretmanager.versions.list");
+});

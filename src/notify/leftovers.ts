@@ -5,7 +5,7 @@ import { currentNotice, type NoticeData, syncNotice } from "./notice.ts";
 import type { Backlog, Delivery } from "./outbox/document.ts";
 import { summary } from "./outbox/fit.ts";
 import type { Outbox } from "./outbox/outbox.ts";
-import type { PendingWrites } from "./pending-writes.ts";
+import { isInOrder, type PendingWrites } from "./pending-writes.ts";
 import { type DeliveryQueue, queuesFor } from "./queue.ts";
 
 /** A process that runs beside this one has this long to deliver what it recorded. */
@@ -54,7 +54,6 @@ export class Leftovers {
   /** Where only a sync's name was kept, a run shows what its destinations now contain. */
   describe({ sync, destinations }: RunResult): void {
     const { clock, queues } = this.#parts;
-    const isKnown = (outcome: string) => outcome === "unchanged" || outcome === "written";
     for (const queue of queues) {
       for (const delivery of queue.deliveriesOf(sync).filter(({ notice }) => isNameOnly(notice.data))) {
         if (delivery.isUnconfirmed && destinations.some(({ outcome }) => outcome === "failed")) continue;
@@ -63,7 +62,7 @@ export class Leftovers {
         for (const outcome of destinations.filter((one) => one.outcome === "unchanged")) {
           queue.add({ ...confirmed, notice: currentNotice(sync, outcome, clock.now()) });
         }
-        if (!destinations.every(({ outcome }) => isKnown(outcome))) queue.add(confirmed);
+        if (!destinations.every(isInOrder)) queue.add(confirmed);
       }
     }
   }

@@ -45,6 +45,8 @@ export class Notifier implements Sink {
   readonly #inPass = new Map<string, string>();
   /** The syncs whose run has ended, and whose intents are being settled. */
   readonly #settling = new Map<string, Promise<unknown>>();
+  /** The syncs for which `delivery_owed` stands. */
+  readonly #failing = new Set<string>();
   #lastReview: Promise<void> = Promise.resolve();
   #isReviewWaiting = false;
   #onSignal = () => {};
@@ -68,7 +70,7 @@ export class Notifier implements Sink {
       folder: dirname(config.file),
       resolve: async (text) => (config.secrets.has(text) ? connection.token(text) : text),
       sendable: (queue, sync, deliveries) => this.#sendable(queue, sync, deliveries),
-      onFailureChange: (sync) => this.#reportOwed(sync),
+      onTried: (sync) => this.#reportOwed(sync),
     };
     const all = (config.notify ?? []).map((options, index) => new DeliveryQueue(options, index, context));
     const queues = all.filter((queue) => all.find(({ key }) => key === queue.key) === queue);
@@ -197,6 +199,7 @@ export class Notifier implements Sink {
     );
     await endsWithin(this.#clock, SETTLE_MS, settleAll);
     for (const queue of this.#queues) queue.release();
+    for (const sync of this.#failing) this.#reportOwed(sync);
     if (this.#leftovers.isWaiting || this.#outbox.isFailing) this.#reviewTimer.within(GRACE_MS);
   }
 
@@ -224,9 +227,11 @@ export class Notifier implements Sink {
   #reportOwed(sync: string): void {
     if (!this.#isDaemon) return;
     const problems = this.#queues.flatMap((queue) => {
-      const failure = queue.failureOf(sync);
+      const failure = queue.deliveriesOf(sync).find((delivery) => delivery.failure)?.failure;
       return failure ? owedProblem(sync, queue.name, failure) : [];
     });
+    if (problems.length) this.#failing.add(sync);
+    else if (!this.#failing.delete(sync)) return;
     this.#emit({ type: "checked", check: "deliveries", sync, problems });
   }
 }

@@ -4,7 +4,7 @@ import type { Problem } from "../report/problem.ts";
 import type { Engine } from "../sync/engine.ts";
 import type { Entry } from "./outbox/document.ts";
 import { describeFailure } from "./outbox/outbox.ts";
-import { entriesOf, ownersOf } from "./outbox/owner.ts";
+import { Owner } from "./outbox/owner.ts";
 import { OutboxStorage } from "./outbox/storage.ts";
 import { receiverKey, receiverName } from "./queue.ts";
 
@@ -22,7 +22,7 @@ export async function owedDeliveries(config: Config, engine: Pick<Engine, "open"
   if (!outbox) return [];
   let entries: Entry[];
   try {
-    entries = [...entriesOf(await new OutboxStorage(outbox, engine).read(), ownersOf(config)).values()];
+    entries = [...new Owner(config).entriesIn(await new OutboxStorage(outbox, engine).read()).values()];
   } catch (error) {
     return [{ type: "failed", code: "store_error", message: describeFailure(outbox, toFault(error).message) }];
   }

@@ -6,7 +6,7 @@ import { DAY } from "../model/text.ts";
 import type { ChangeEvent } from "../report/event.ts";
 import type { Write } from "../sync/decide/decision.ts";
 import type { Engine, RunOptions } from "../sync/engine.ts";
-import type { RunResult } from "../sync/result.ts";
+import type { Outcome, RunResult } from "../sync/result.ts";
 import { idOf, type Notice, type NoticeData, writeNotice } from "./notice.ts";
 import type { Announced, Delivery, Intent } from "./outbox/document.ts";
 import { findWrite, intentKey, intentOf, isResultOf, noticeOf } from "./outbox/intent.ts";
@@ -115,11 +115,16 @@ export class PendingWrites {
     });
     await new PQueue({ concurrency: 8 }).addAll(checks);
 
-    // A part that a run found or left as it should be no longer keeps its set's deliveries waiting.
-    for (const [key, intent] of this.isWriting(sync) ? [] : this.#intentsOf(sync)) {
-      const { outcome } = outcomes.get(intent.data.secret ?? "") ?? {};
-      const isInOrder = outcome === "unchanged" || outcome === "written";
-      if (intent.set !== undefined && isInOrder) this.#parts.outbox.set(key, { ...intent, set: undefined });
+    // A set is whole once a run has found all of its parts in order: those that were written, and those that were not.
+    const unwritten = this.isWriting(sync) ? [] : this.#intentsOf(sync);
+    const written = this.#parts.queues.flatMap((queue) => queue.deliveriesOf(sync));
+    const parts = [...unwritten.map(([, intent]) => intent), ...written.map(({ set, notice }) => ({ set, ...notice }))];
+    const inDoubt = new Set(
+      parts.filter(({ data }) => !isInOrder(outcomes.get(data.secret ?? ""))).map(({ set }) => set),
+    );
+    for (const [key, intent] of unwritten) {
+      if (intent.set !== undefined && !inDoubt.has(intent.set))
+        this.#parts.outbox.set(key, { ...intent, set: undefined });
     }
   }
 
@@ -204,3 +209,5 @@ export class PendingWrites {
 }
 
 const announcedKey = ({ sync, secret }: NoticeData): string => `announced ${idOf(sync, secret).slice(0, 12)}`;
+
+export const isInOrder = (found?: Outcome): boolean => found?.outcome === "unchanged" || found?.outcome === "written";

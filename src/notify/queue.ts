@@ -5,16 +5,15 @@ import { counted } from "../model/text.ts";
 import { idOf, isOfWrite, type NoticeData } from "./notice.ts";
 import { type Delivery, deliveryKey } from "./outbox/document.ts";
 import type { Outbox } from "./outbox/outbox.ts";
+import { Pace } from "./pace.ts";
 import { type Receiver, type ReceiverContext, Undelivered } from "./receiver.ts";
 import { openReceiver } from "./receivers/receivers.ts";
 import { Timer } from "./timer.ts";
 
-/** An outage pauses the whole receiver. A call that it rejected is retried by itself, and more slowly. */
-const OUTAGE_RETRY = { firstMs: 500, longestMs: 60_000 };
+/** An outage pauses the whole receiver, but a call that it rejected is retried by itself. */
 const REJECTED_RETRY = { firstMs: 2000, longestMs: 300_000 };
-const LONGEST_RETRY_AFTER_MS = 3_600_000;
 /** How long a process that is ending waits for a receiver that takes nothing. With an outbox, nothing is lost by then. */
-const PATIENCE_MS = { withOutbox: 2000, withoutOutbox: 10_000, whenAskedToWait: 30_000 };
+const PATIENCE_MS = { withOutbox: 2000, withoutOutbox: 10_000 };
 /** Two, so that one sync whose command hangs does not keep the others' from running. */
 const MOST_TIMEOUTS_AT_EXIT = 2;
 /** From this many deliveries on, a write stands for the earlier ones of its destination. */
@@ -36,8 +35,7 @@ export interface QueueContext extends ReceiverContext {
   isDaemon: boolean;
   /** Those of a sync's deliveries that need not wait for its writes. */
   sendable(queue: DeliveryQueue, sync: string, deliveries: Delivery[]): Delivery[];
-  /** One of the sync's deliveries has failed, or it is owed nothing any more. */
-  onFailureChange(sync: string): void;
+  onTried(sync: string): void;
 }
 
 /** Sends one receiver what the outbox says that it is owed, with retries and at its pace. */
@@ -59,13 +57,7 @@ export class DeliveryQueue {
   readonly #calls = new Set<AbortController>();
   /** The deliveries that the receiver rejected, by key. Times are on the monotonic clock. */
   readonly #rejected = new Map<string, { attempts: number; notBefore: number }>();
-  /** Why the last attempt failed, for each sync that is still owed something. */
-  readonly #failures = new Map<string, string>();
-  #outages = 0;
-  #retryAt = 0;
-  /** When the receiver's own rate limit allows the next call. */
-  #allowedAt = 0;
-  #progressAt = 0;
+  readonly #pace: Pace;
   #timeouts = 0;
   #state: "running" | "ending" | "stopped" = "running";
   #onChange: (() => void)[] = [];
@@ -78,6 +70,7 @@ export class DeliveryQueue {
     this.receiver = openReceiver(options, context);
     this.#context = context;
     this.#isWanted = syncMatcher(options.syncs);
+    this.#pace = new Pace(context.clock, PATIENCE_MS[context.outbox.storage ? "withOutbox" : "withoutOutbox"]);
     this.#timer = new Timer(context.clock, () => this.#retry());
   }
 
@@ -91,7 +84,7 @@ export class DeliveryQueue {
   }
 
   get isSending(): boolean {
-    return this.#calls.size > 0 || (!this.#outages && this.#readyCount > 0);
+    return this.#calls.size > 0 || (!this.#pace.isFailing && this.#readyCount > 0);
   }
 
   /** Takes on a delivery, and stores it unless it is in the outbox already. It is sent after `release`. */
@@ -115,10 +108,6 @@ export class DeliveryQueue {
     return this.#bySync.get(delivery.notice.data.sync ?? "")?.has(deliveryKey(delivery)) ?? false;
   }
 
-  failureOf(sync: string): string | undefined {
-    return this.#failures.get(sync);
-  }
-
   remove(delivery: Delivery): void {
     const key = deliveryKey(delivery);
     this.#context.outbox.set(key, undefined);
@@ -138,7 +127,7 @@ export class DeliveryQueue {
 
   /** Sends what these syncs are owed, as far as it need not wait. */
   release(syncs: Iterable<string> = this.#shuffledSyncs()): void {
-    if (!this.#calls.size && !this.#readyCount) this.#progressAt = this.#context.clock.monotonic();
+    if (!this.#calls.size && !this.#readyCount) this.#pace.start();
     for (const sync of syncs) this.#markReady(sync);
     this.#sendMore();
   }
@@ -151,10 +140,7 @@ export class DeliveryQueue {
 
   /** Goes on while the receiver takes deliveries. What it rejected is left for the next pass. */
   async drain(): Promise<void> {
-    const now = this.#context.clock.monotonic();
-    if (this.#state === "running") this.#state = "ending";
-    this.#retryAt = Math.min(this.#retryAt, now + OUTAGE_RETRY.firstMs);
-    if (this.#allowedAt - now > PATIENCE_MS.whenAskedToWait) this.#state = "stopped";
+    this.#state = this.#pace.hurry() ? "ending" : "stopped";
     this.release();
     while (this.#calls.size || (this.#readyCount && this.#state === "ending")) await this.#nextChange();
   }
@@ -194,9 +180,7 @@ export class DeliveryQueue {
     if (!keys?.delete(key)) return;
     this.#size--;
     this.#rejected.delete(key);
-    if (keys.size) return;
-    this.#bySync.delete(sync);
-    if (this.#failures.delete(sync)) this.#context.onFailureChange(sync);
+    if (!keys.size) this.#bySync.delete(sync);
   }
 
   #markReady(sync: string): void {
@@ -217,7 +201,7 @@ export class DeliveryQueue {
   #sendMore(): void {
     if (this.#state === "ending" && this.#timeouts >= MOST_TIMEOUTS_AT_EXIT) this.#state = "stopped";
     while (this.#state !== "stopped" && this.#readyCount && this.#calls.size < (this.receiver.concurrency ?? 1)) {
-      const waitMs = Math.max(this.#retryAt, this.#allowedAt) - this.#context.clock.monotonic();
+      const { waitMs } = this.#pace;
       if (waitMs > 0) {
         this.#timer.within(waitMs);
         break;
@@ -280,8 +264,7 @@ export class DeliveryQueue {
     try {
       const notices = batch.map(({ notice }) => notice);
       await this.receiver.deliver(notices, call.signal);
-      this.#outages = 0;
-      this.#progressAt = clock.monotonic();
+      this.#pace.noteSuccess(this.receiver.spacingMs);
       for (const delivery of batch) {
         if (delivery.reminder) outbox.set(delivery.reminder.key, delivery.reminder.entry);
         this.remove(delivery);
@@ -294,10 +277,10 @@ export class DeliveryQueue {
     }
     cancelDeadline();
     this.#calls.delete(call);
-    this.#allowedAt = Math.max(this.#allowedAt, clock.monotonic() + (this.receiver.spacingMs ?? 0));
     for (const sync of syncs) {
       this.#sending.delete(sync);
       this.#markReady(sync);
+      this.#context.onTried(sync);
     }
     this.#sendMore();
   }
@@ -305,51 +288,34 @@ export class DeliveryQueue {
   #noteFailure(batch: Delivery[], { message, details }: Undelivered): void {
     const { clock, outbox, isDaemon } = this.#context;
     const now = clock.monotonic();
-    for (const delivery of batch) {
-      const key = deliveryKey(delivery);
+    for (const key of batch.map(deliveryKey)) {
       const stored = outbox.get<Delivery>(key);
       // Only the first failure is stored, so that a pass that fails again writes nothing.
       if (stored && !stored.failure) outbox.set(key, { ...stored, failure: message });
-      if (!stored) continue;
-      this.#failures.set(delivery.notice.data.sync ?? "", message);
-      this.#context.onFailureChange(delivery.notice.data.sync ?? "");
       if (!details.isRejected) continue;
       const attempts = this.#rejected.get(key)?.attempts ?? 0;
       const waitMs = isDaemon ? backoffMs(REJECTED_RETRY, attempts) : Number.POSITIVE_INFINITY;
       this.#rejected.set(key, { attempts: attempts + 1, notBefore: now + waitMs });
       if (isDaemon) this.#timer.within(waitMs);
     }
-    const isWorthWarning = details.isRejected || this.#pause(details.retryAfterMs);
-    if (!isWorthWarning) return;
-    const { event, sync } = (batch[0] as Delivery).notice.data;
-    const cause = `the notification "${event}" was not delivered: ${message}`;
-    const isRepeat = this.#warned?.cause === cause && now - this.#warned.at < WARN_AGAIN_MS;
-    if (isRepeat && !this.isCommand) return;
-    this.#warned = { cause, at: now };
-    const wait =
-      details.retryAfterMs && ` It asked for a wait of ${counted(Math.ceil(details.retryAfterMs / 1000), "second")}.`;
-    const printed = details.output && ` It printed: ${details.output}`;
-    this.#warn(`${cause}${wait || ""}${printed || ""}${details.isRejected && !isDaemon ? this.#fate : ""}`, sync);
-  }
-
-  /** Pauses the receiver after an outage or a rate limit. True once that has lasted too long to pass over in silence. */
-  #pause(retryAfterMs?: number): boolean {
-    const { clock, outbox } = this.#context;
-    const now = clock.monotonic();
-    let isTooLong: boolean;
-    if (retryAfterMs === undefined) {
-      // Calls that were under way together count once.
-      if (this.#retryAt <= now) this.#retryAt = now + backoffMs(OUTAGE_RETRY, this.#outages++);
-      isTooLong = now - this.#progressAt >= (outbox.storage ? PATIENCE_MS.withOutbox : PATIENCE_MS.withoutOutbox);
-    } else {
-      this.#allowedAt = now + Math.min(Math.max(retryAfterMs, OUTAGE_RETRY.firstMs), LONGEST_RETRY_AFTER_MS);
-      isTooLong = this.#allowedAt - this.#progressAt > PATIENCE_MS.whenAskedToWait;
+    if (!details.isRejected) {
+      if (!this.#pace.noteFailure(details.retryAfterMs)) return;
+      if (this.#state === "ending") this.#state = "stopped";
     }
-    if (isTooLong && this.#state === "ending") this.#state = "stopped";
-    return isTooLong;
+    // Each command's failure is about its own sync, while a server gives the same answer for all.
+    if (!this.isCommand && this.#warned?.cause === message && now - this.#warned.at < WARN_AGAIN_MS) return;
+    this.#warned = { cause: message, at: now };
+    const { event, sync } = (batch[0] as Delivery).notice.data;
+    const fate = details.isRejected && !isDaemon ? this.#fate : "";
+    this.#warn(`the notification "${event}" was not delivered: ${message}${describeDetails(details)}${fate}`, sync);
   }
 
   #warn(cause: string, sync?: string): void {
     this.#context.emit({ type: "warning", code: "notify_failed", message: `${this.name}: ${cause}`, sync });
   }
+}
+
+function describeDetails({ retryAfterMs, output }: Undelivered["details"]): string {
+  if (retryAfterMs) return ` It asked for a wait of ${counted(Math.ceil(retryAfterMs / 1000), "second")}.`;
+  return output ? ` It printed: ${output}` : "";
 }

@@ -1,11 +1,10 @@
 // When a delivery is made, with nothing but `notify` in the config.
-import { copyFileSync } from "node:fs";
+import { copyFileSync, renameSync } from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
 import os from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { loadConfig } from "../../src/config/load.ts";
-import { owedDeliveries } from "../../src/notify/owed.ts";
 import { openSinks } from "../../src/notify/sinks.ts";
 import { connect } from "../../src/sync/connect.ts";
 import { startDaemon } from "../support/daemon.ts";
@@ -40,10 +39,13 @@ async function withSlack(sync, files) {
 describe("a command that failed", () => {
   test("runs in the next pass and in no later one, and `status` can name it meanwhile", async () => {
     const site = estate({ notify: [RELOAD] }, { "drops/shop/site.pem": first.drop, broken: "" });
-    const config = await loadConfig(site.file);
-    const owed = async () => owedDeliveries(config, await connect(config));
+    const status = () => inProcess("status", "-c", site.file, "--json");
+    const owed = async () =>
+      JSON.parse((await status()).stdout).problems.filter(({ code }) => code === "delivery_owed");
     await site.pass();
-    expect(await owed()).toMatchObject([{ code: "delivery_owed", sync: "shop", message: /exited with status 1/ }]);
+    const message = expect.stringContaining("exited with status 1");
+    expect(await owed()).toMatchObject([{ code: "delivery_owed", sync: "shop", message }]);
+    expect((await status()).status).toBe(1);
     site.remove("broken");
     await site.pass();
     await site.pass();
@@ -176,6 +178,21 @@ describe("in a shared outbox", () => {
     expect(site.runs()).toEqual([]);
     await site.pass();
     expect(site.runs()).toEqual(["shop"]);
+  });
+
+  test("a config that was moved takes it along", async () => {
+    const site = await owedInAws();
+    renameSync(site.file, join(site.folder, "moved.yaml"));
+    await inProcess("sync", "-c", join(site.folder, "moved.yaml"));
+    expect(site.runs()).toEqual(["shop"]);
+  });
+
+  test("another container's config at the same path leaves it alone", async () => {
+    onHost("0123456789ab");
+    const site = await owedInAws();
+    await site.configure({ syncs: [{ ...SHOP, name: "blog", to: [{ secret: "cloud:tls/blog" }] }] }).pass();
+    await site.configure({}).pass();
+    expect(site.runs()).toEqual(["blog", "shop"]);
   });
 
   test("so does another host", async () => {

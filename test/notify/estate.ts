@@ -15,8 +15,6 @@ import { MAIN, scratch, writeFiles } from "../support/cli.ts";
 import { renewals } from "../support/daemon.ts";
 import { fakeReceiver, RECEIVER_ENV } from "../support/fakes/receivers.ts";
 
-Object.assign(process.env, RECEIVER_ENV);
-
 export const [first, second, third] = renewals("shop.example.test");
 export const EACH = { name: "{name}", from: "drops:{name}", to: [{ secret: "out:{name}" }] };
 export const DOWN = () => ({ status: 503 });
@@ -27,7 +25,10 @@ export async function started(starting) {
   return server;
 }
 
-export const receiver = (type = "webhook") => started(fakeReceiver(type));
+export function receiver(type = "webhook") {
+  Object.assign(process.env, RECEIVER_ENV);
+  return started(fakeReceiver(type));
+}
 
 /** The `data` of each event that a webhook took. */
 export const heard = ({ accepted }) => accepted.map(({ json }) => json.data);

@@ -127,8 +127,8 @@ describe("with nothing but a command in the config", () => {
   /** The command fails once after each `failOnce`, and notes whenever it finds a key that does not match. */
   async function reloadedSite(more = (config) => config) {
     const site = await servedSite();
-    const script = 'if rm fail 2>/dev/null; then exit 1; fi; "$@" || { touch mismatch; exit 1; }';
-    const notify = [{ type: "command", run: ["sh", "-c", script, "sh", ...site.reload] }];
+    const script = '"$@" -t || touch mismatch; if rm fail 2>/dev/null; then exit 1; fi; "$@" -s reload';
+    const notify = [{ type: "command", run: ["sh", "-c", script, "sh", ...site.reload.slice(0, -2)] }];
     const file = join(site.folder, "certcanon.yaml");
     writeFiles(site.folder, { "certcanon.yaml": JSON.stringify(more({ ...site.config, notify })) });
 

@@ -91,6 +91,7 @@ export type Backlog = z.infer<typeof backlog>;
 export type Reminder = z.infer<typeof reminder>;
 export type Announced = z.infer<typeof announced>;
 export type Entry = z.infer<typeof entry>;
+export type Entries = Map<string, Entry>;
 export type OutboxDocument = z.infer<typeof schema>;
 export type Owners = OutboxDocument["owners"];
 

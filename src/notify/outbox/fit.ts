@@ -1,9 +1,8 @@
 // Makes any number of entries fit the outbox's secret, by keeping less about each.
 import { groupBy } from "../../model/group.ts";
 import { idOf } from "../notice.ts";
-import { type Backlog, type Delivery, deliveryKey, type Entry, type Intent } from "./document.ts";
+import { type Backlog, type Delivery, deliveryKey, type Entries, type Intent } from "./document.ts";
 
-export type Entries = Map<string, Entry>;
 type Detailed = [key: string, entry: Intent | Delivery];
 
 /** Forgetting a digest only means that a repair is announced. */

@@ -13,7 +13,6 @@ import { type Content, entriesOf } from "../../model/fields.ts";
 import { sha256 } from "../../model/text.ts";
 import { changeEvent } from "../../report/run-events.ts";
 import { certificatesIn } from "../../stores/certificates/content.ts";
-import { earlierVersions } from "../../stores/earlier-versions.ts";
 import type { Present, Store } from "../../stores/store.ts";
 import type { Traits } from "../../stores/traits.ts";
 import type { Write } from "../../sync/decide/decision.ts";
@@ -98,7 +97,7 @@ export async function findWrite(intent: Intent, store: Store, traits: Traits): P
   let isAfterBase = !store.versions;
   try {
     let searched = 0;
-    for await (const earlier of earlierVersions(store, intent.name)) {
+    for await (const earlier of earlierVersions(store, intent.name, current)) {
       isAfterBase = earlier.version === intent.base;
       if (isAfterBase || ++searched > MOST_VERSIONS_SEARCHED) break;
       if (isResultOf(intent, earlier, traits)) found = earlier;
@@ -108,6 +107,21 @@ export async function findWrite(intent: Intent, store: Store, traits: Traits): P
     // Reading earlier versions needs a permission that syncs can do without.
   }
   return found ?? (isAfterBase && traits.hasCompareAndSwap ? "passed" : "unclear");
+}
+
+/** The readable versions that were current before this one, newest first. */
+async function* earlierVersions({ versions }: Store, name: string, current: Present): AsyncIterable<Present> {
+  const listed = (await versions?.list(name)) ?? [];
+  let left = listed.slice(listed.findIndex(({ version }) => version === current.version) + 1);
+  for (let newer: Present | undefined = current; versions && left.length; ) {
+    // What lies between a version and the one that it replaced lost a race.
+    const names = left.map(({ version }) => version);
+    const base: string | undefined = newer && versions.baseOf?.(newer, names);
+    const [next, ...older] = left.slice(base ? names.indexOf(base) : 0);
+    left = older;
+    newer = next?.isReadable && !next.isStaged ? await versions.read(name, next.version) : undefined;
+    if (newer) yield newer;
+  }
 }
 
 function digestOf(content: Content, fields: string[] | undefined, traits: Traits): string {

@@ -7,9 +7,9 @@ import type { Engine } from "../../sync/engine.ts";
 import { type Clock, endsWithin } from "../../system/clock.ts";
 import { isOfWrite } from "../notice.ts";
 import { Timer } from "../timer.ts";
-import { type Entry, type Intent, type Owners, serialize } from "./document.ts";
-import { type Entries, type Fitted, fit } from "./fit.ts";
-import { entriesOf, ownersOf } from "./owner.ts";
+import { type Entries, type Entry, type Intent, type Owners, serialize } from "./document.ts";
+import { type Fitted, fit } from "./fit.ts";
+import { Owner } from "./owner.ts";
 import { OutboxStorage } from "./storage.ts";
 
 /** The longest that a write, a notification or the end of the process waits for the outbox. */
@@ -42,7 +42,7 @@ export class Outbox {
   hasFailed = false;
   readonly #parts: OutboxParts;
   readonly #clock: Clock;
-  readonly #owners: string[];
+  readonly #owner: Owner;
   readonly #saveTimer: Timer;
   readonly #batchTimer: Timer;
   #stored: Entries = new Map();
@@ -65,7 +65,7 @@ export class Outbox {
     const { config, engine } = parts;
     this.#parts = parts;
     this.#clock = engine.clock;
-    this.#owners = ownersOf(config);
+    this.#owner = new Owner(config);
     this.storage = config.outbox && new OutboxStorage(config.outbox, engine);
     this.#saveTimer = new Timer(this.#clock, () => this.#saveIfDue());
     this.#batchTimer = new Timer(this.#clock, () => this.#saveBatch());
@@ -170,7 +170,7 @@ export class Outbox {
         this.#changedAt = undefined;
         saved = new Map(this.#changes);
         fitted = this.#fit(stored, mostWhole, storage.maxBytes);
-        return this.#replaceOwn(stored, new Map([...fitted.kept, ...fitted.standIns]));
+        return this.#owner.replace(stored, new Map([...fitted.kept, ...fitted.standIns]));
       });
       const { standIns, leftOut } = fitted as Fitted;
       this.#standIns = new Set(standIns.keys());
@@ -184,20 +184,20 @@ export class Outbox {
   }
 
   #noteStored(owners: Owners): void {
-    this.#stored = entriesOf(owners, this.#owners);
+    this.#stored = this.#owner.entriesIn(owners);
     this.wasRead = true;
     for (const key of this.#intentKeys) if (!this.get(key)) this.#intentKeys.delete(key);
     for (const [key, { kind }] of this.#stored) if (kind === "intent") this.#intentKeys.add(key);
   }
 
   #fit(stored: Owners, mostWhole: number, maxBytes: number): Fitted {
-    const own = entriesOf(stored, this.#owners);
+    const own = this.#owner.entriesIn(stored);
     const now = this.#clock.now();
     const newIntents = new Set(
       [...this.#changes].filter(([key, entry]) => entry?.kind === "intent" && !own.has(key)).map(([key]) => key),
     );
     const fits = (entries: Entries) =>
-      serialize({ revision: 0, owners: this.#replaceOwn(stored, entries) }, maxBytes).length <= maxBytes;
+      serialize({ revision: 0, owners: this.#owner.replace(stored, entries) }, maxBytes).length <= maxBytes;
     const options = { most: newIntents.size + mostWhole, now, isNew: (key: string) => newIntents.has(key) };
     return fit(this.#withChanges(own), options, fits);
   }
@@ -210,13 +210,6 @@ export class Outbox {
       if (entry) entries.set(key, entry);
     }
     return entries;
-  }
-
-  #replaceOwn(stored: Owners, entries: Entries): Owners {
-    const [owner, ...earlierNames] = this.#owners as [string];
-    const owners = { ...stored, [owner]: Object.fromEntries(entries) };
-    for (const name of entries.size ? earlierNames : this.#owners) delete owners[name];
-    return owners;
   }
 
   #inTurn(work: () => Promise<void>): Promise<void> {

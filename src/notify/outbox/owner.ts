@@ -1,11 +1,12 @@
-// Several configs and hosts can share an outbox. Each has its entries under a name of its own.
+// Several configs and hosts can share an outbox, so each stores its entries under a name that says who it is:
+// a hash of the host, hashes of some destinations, and the config's path, with a space between them.
+import { existsSync } from "node:fs";
 import { hostname } from "node:os";
-import { relative, resolve } from "node:path";
+import { resolve } from "node:path";
 import type { Config } from "../../config/config.ts";
 import { secretKey } from "../../config/references.ts";
 import { idOf } from "../notice.ts";
-import { ANY_OWNER, type Owners } from "./document.ts";
-import type { Entries } from "./fit.ts";
+import { ANY_OWNER, type Entries, type Owners } from "./document.ts";
 
 /** Set where each run gets a new host name: pods, ECS and Lambda, Cloud Run, Container Apps and CI. */
 const SHORT_LIVED_HOSTS = [
@@ -19,26 +20,51 @@ const SHORT_LIVED_HOSTS = [
 ];
 /** What Docker and Podman call a container that was given no host name. */
 const CONTAINER_ID = /^[\da-f]{12}$/;
+const ANY_HOST = "-";
+const DESTINATIONS_NAMED = 16;
 
-/** The name that this process stores its entries under, and then the others that it takes entries from. */
-export function ownersOf({ file, outbox, notify = [], syncs }: Config): string[] {
-  if (!outbox) return [];
-  const { isLocal } = outbox.store.traits;
-  // Relative, so that a folder with both the config and the outbox can be moved.
-  const path = isLocal ? relative(outbox.store.backend, file) : resolve(file);
-  const host = hostname();
-  if (CONTAINER_ID.test(host) || SHORT_LIVED_HOSTS.some((variable) => process.env[variable])) {
-    // Many containers have their config at the same path. Two that name no outbox may still have come to share one.
-    const secret = syncs[0]?.to[0]?.secret;
-    return [nameOf(path, outbox.isDefault && !isLocal && secret ? secretKey(secret) : ""), ANY_OWNER];
+const shortId = (text: string): string => idOf(text).slice(0, 8);
+
+export class Owner {
+  readonly #name: string;
+  readonly #path: string;
+  readonly #host: string;
+  readonly #destinations: Set<string>;
+
+  constructor({ file, outbox, notify = [], syncs }: Config) {
+    const secrets = syncs.flatMap(({ to }) => to.map(({ secret }) => secret));
+    const isContainer = CONTAINER_ID.test(hostname()) || SHORT_LIVED_HOSTS.some((variable) => process.env[variable]);
+    this.#path = resolve(file);
+    this.#host = isContainer ? ANY_HOST : shortId(hostname());
+    // A file's root moves with the config's folder.
+    this.#destinations = new Set(secrets.map((one) => shortId(one.store.traits.isLocal ? one.name : secretKey(one))));
+    const hasOwnFiles = !outbox?.store.traits.isLocal && secrets.some(({ store }) => store.traits.isLocal);
+    const isAboutHost = hasOwnFiles || notify.some(({ type }) => type === "command");
+    const destinations = [...this.#destinations].sort().slice(0, DESTINATIONS_NAMED);
+    this.#name = [isAboutHost ? this.#host : ANY_HOST, destinations.join(), this.#path].join(" ");
   }
-  const [ofConfig, ofHost] = [nameOf(path, ""), nameOf(path, host)];
-  const hasFiles = syncs.some(({ to }) => to.some(({ secret }) => secret.store.traits.isLocal));
-  const isAboutHost = notify.some(({ type }) => type === "command") || (hasFiles && !isLocal);
-  return isAboutHost ? [ofHost, ofConfig, ANY_OWNER] : [ofConfig, ofHost, ANY_OWNER];
+
+  entriesIn(stored: Owners): Entries {
+    return new Map(
+      Object.entries(stored).flatMap(([name, entries]) => (this.#isOwn(name) ? Object.entries(entries) : [])),
+    );
+  }
+
+  /** The outbox with these entries in place of all that are this config's. */
+  replace(stored: Owners, entries: Entries): Owners {
+    const owners = { ...stored, [this.#name]: Object.fromEntries(entries) };
+    const isKept = (name: string) => (name === this.#name ? entries.size > 0 : !this.#isOwn(name));
+    return Object.fromEntries(Object.entries(owners).filter(([name]) => isKept(name)));
+  }
+
+  /** A config stays the same when it is edited, or when it is moved and keeps a destination. */
+  #isOwn(name: string): boolean {
+    if (name === this.#name || name === ANY_OWNER) return true;
+    const [, host, destinations = "", path = ""] = name.match(/^(\S+) (\S*) (.*)$/s) ?? [];
+    if (host !== ANY_HOST && host !== this.#host) return false;
+    const sharesDestination = destinations.split(",").some((one) => this.#destinations.has(one));
+    // Many containers have their config at the same path.
+    if (path === this.#path) return sharesDestination || this.#host !== ANY_HOST;
+    return sharesDestination && !existsSync(path);
+  }
 }
-
-const nameOf = (...parts: string[]): string => `config-${idOf(...parts).slice(0, 12)}`;
-
-export const entriesOf = (stored: Owners, owners: string[]): Entries =>
-  new Map(owners.flatMap((owner) => Object.entries(stored[owner] ?? {})));

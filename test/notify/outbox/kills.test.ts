@@ -108,6 +108,18 @@ test("one that somebody overwrote is found in the history, with its own version"
   expect(heard(hook)).toMatchObject([{ sha256: second.sha256, version: "2" }]);
 });
 
+test("one that AWS staged, and that never became current, is not", async () => {
+  const sync = { ...SHOP, to: [{ secret: "cloud:shop", fields: { tls: "combined" } }] };
+  const { store, hook, site } = await beforeRotation(fakeAws, sync);
+  store.deny("UpdateSecretVersionStage");
+  expect((await site.pass()).failed).toBe(1);
+  store.heal();
+  site.drop(third);
+  await site.pass();
+  await site.pass();
+  expect(leavesHeard(hook)).toEqual([third.sha256]);
+});
+
 test("one of a field keeps its version when somebody changes another field", async () => {
   const sync = { ...SHOP, to: [{ secret: "cloud:shop", fields: { tls: "combined" } }] };
   const { store, hook, site, killAtWrite } = await beforeRotation(fakeVault, sync);

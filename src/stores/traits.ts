@@ -22,8 +22,6 @@ export interface Traits {
   storesBinary: boolean;
   /** They can be, for a destination with `encoding: binary`. */
   allowsBinary: boolean;
-  /** A destination may say who can read it, with `mode`, `owner` and `group`. */
-  takesAccess: boolean;
   /** Its values are not secret, so it must never get a key. */
   isPublic: boolean;
   /** Names are NAMESPACE/NAME, and a destination may give * for the namespace. */
@@ -40,7 +38,7 @@ export interface Traits {
   inPlaceAdvice?: string[];
   /** A source can be a folder of files. */
   hasFolders: boolean;
-  /** It is on this machine: a read costs no quota, and a name is a path that must stay within a root. */
+  /** It is on this machine: a read costs no quota, a file has a mode and an owner, and a name is a path that must stay within a root. */
   isLocal: boolean;
   isSourceOnly: boolean;
   /** Without it another writer can be overtaken unnoticed, so sharing a secret needs `allowRaces`. */
@@ -64,7 +62,6 @@ export const USUAL_TRAITS = {
   valueType: "bytes",
   storesBinary: false,
   allowsBinary: false,
-  takesAccess: false,
   isPublic: false,
   hasNamespaces: false,
   watchesDestinations: false,
@@ -88,6 +85,10 @@ export const secondSecretAdvice = (store: string): string[] => [
   `Terraform cannot read the accepted version from ${store}, so a plan before the next pass sees a job's bytes.`,
   "We recommend a second secret: give the sync a `to` that only certcanon writes, and let Terraform read that.",
 ];
+
+/** The number that a version's text stands for, where versions count up from 1. Other text, such as "latest", has none. */
+export const versionNumber = (version: string): number | undefined =>
+  /^[1-9]\d{0,14}$/.test(version) ? Number(version) : undefined;
 
 /** Gives back a name that the store allows. Any other could reach a different resource once it is part of a path. */
 export function checkedName({ traits }: { traits: Traits }, name: string): string {

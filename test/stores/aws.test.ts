@@ -1,8 +1,7 @@
 import { afterAll, beforeEach, expect, test, vi } from "vitest";
-import { earlierVersions } from "../../src/stores/earlier-versions.ts";
 import { fakeAws } from "../support/fakes/aws.ts";
 import { acceptedContract } from "./accepted-contract.ts";
-import { faultContract, storeContract, storeTools, textOf } from "./contract.ts";
+import { earlierVersions, faultContract, storeContract, storeTools, textOf } from "./contract.ts";
 import { versionContract } from "./version-contract.ts";
 
 const aws = await fakeAws();

@@ -2,7 +2,6 @@
 
 import { afterEach, describe, expect, test } from "vitest";
 import { StoreError } from "../../src/model/errors.ts";
-import { earlierVersions } from "../../src/stores/earlier-versions.ts";
 import { STORE_KINDS, storeEntry, storeOptions } from "../../src/stores/registry.ts";
 import { IMPATIENT } from "../support/fakes/control.ts";
 
@@ -18,6 +17,14 @@ export function writeOver(store, type, name, base, text, shared = false) {
   const bytes = Buffer.from(text);
   const content = traitsOf(type).valueType === "fields" ? new Map([["value", { bytes }]]) : bytes;
   return store.write(name, { content, base, shared, contentType: "application/x-pem-file" });
+}
+
+/** The readable versions before the current one, newest first. */
+export async function* earlierVersions({ versions }, name) {
+  const listed = await versions.list(name);
+  for (const { version, isReadable } of listed.slice(listed.findIndex(({ isCurrent }) => isCurrent) + 1)) {
+    if (isReadable) yield versions.read(name, version);
+  }
 }
 
 let names = 0;

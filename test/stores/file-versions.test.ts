@@ -1,10 +1,10 @@
 import { chmodSync, readdirSync, rmSync, statSync, symlinkSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
-import { earlierVersions } from "../../src/stores/earlier-versions.ts";
 import { certcanon, scratch, writeFiles } from "../support/cli.ts";
 import { jsonFormat } from "../support/pki.ts";
 import { combined, issuing, project, site } from "../support/project.ts";
+import { earlierVersions } from "./contract.ts";
 import { filesIn, openFiles } from "./file-tools.ts";
 
 test("a new file and its versions are private, and an existing one keeps its mode", async () => {

@@ -1,11 +1,10 @@
 import { once } from "node:events";
 import { createConnection, createServer } from "node:net";
 import { afterAll, beforeEach, expect, onTestFinished, test } from "vitest";
-import { earlierVersions } from "../../src/stores/earlier-versions.ts";
 import { crc32c } from "../../src/stores/gcp/crc32c.ts";
 import { fakeGcp } from "../support/fakes/gcp.ts";
 import { acceptedContract } from "./accepted-contract.ts";
-import { faultContract, storeContract, storeTools, textOf } from "./contract.ts";
+import { earlierVersions, faultContract, storeContract, storeTools, textOf } from "./contract.ts";
 import { versionContract } from "./version-contract.ts";
 
 const gcp = await fakeGcp();

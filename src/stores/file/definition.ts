@@ -19,7 +19,6 @@ export const file = defineStore({
     storesBinary: true,
     hasFolders: true,
     isLocal: true,
-    takesAccess: true,
     removal: "destroyed",
     sourceVersions: "none",
     maxBytes: LIMITS.fileBytes,

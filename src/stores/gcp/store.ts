@@ -1,5 +1,5 @@
-import { versionNumber } from "../earlier-versions.ts";
 import type { Snapshot, Store, StoreContext, WriteResult } from "../store.ts";
+import { versionNumber } from "../traits.ts";
 import { outcomeOf } from "../transport/calls.ts";
 import { ignoreStoreError, instead, isFailure, mayNotCreate, notEarlier, raceUnchecked } from "../transport/failure.ts";
 import { secretManager } from "./api.ts";

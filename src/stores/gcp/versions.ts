@@ -1,7 +1,7 @@
 // Earlier versions. Numbers only count up, so a version that has a successor can never be the current one again.
 import { StoreError } from "../../model/errors.ts";
-import { versionNumber } from "../earlier-versions.ts";
 import type { Present, Snapshot, VersionInfo } from "../store.ts";
+import { versionNumber } from "../traits.ts";
 import { instead, isFailure, notEarlier } from "../transport/failure.ts";
 import { type Api, type Secret, UNUSABLE, type VersionState } from "./api.ts";
 

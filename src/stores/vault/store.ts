@@ -1,7 +1,6 @@
 import { type Fields, stringifyFields } from "../../model/fields.ts";
-import { versionNumber } from "../earlier-versions.ts";
 import type { Store, StoreContext, VersionInfo, WriteResult } from "../store.ts";
-import { checkedName } from "../traits.ts";
+import { checkedName, versionNumber } from "../traits.ts";
 import { outcomeOf } from "../transport/calls.ts";
 import { instead, mayNotCreate, notEarlier } from "../transport/failure.ts";
 import { looseJson } from "../transport/http.ts";

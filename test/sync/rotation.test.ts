@@ -91,6 +91,19 @@ test("a renewal under the same root, or under a root that no bundle is about, is
   expect((await shop.pass()).summary).toEqual(["ca store_error", "b written"]);
 });
 
+test("a refused delivery to a bundle that never covered the leaf holds back no renewal under the same root", async () => {
+  const shop = await estate();
+  const partners = ["X", "Y", "Z"].map((name) => authority(name));
+  shop.configure([
+    ...shop.syncs,
+    { name: "partners", kind: "bundle", from: "drops:partners", to: [{ secret: "store:partners" }] },
+  ]);
+  await shop.put({ "drops/partners": pems(...partners) }).writes();
+  shop.put({ "drops/partners": pems(oldRoot, oldCa) });
+  shop.renew("a", leafOf("a", authority("Next issuing", oldRoot), 1));
+  expect((await shop.pass()).summary).toEqual(["partners would_shrink", "a written"]);
+});
+
 test("a copy or a leaf that cannot be read stops the rotation, and is named", async () => {
   const leaves = { to: [{ secret: "aws:{name}" }] };
   const shop = await estate({ leaves, bundle: { to: [{ secret: "store:ca" }, { secret: "aws:ca" }] } });

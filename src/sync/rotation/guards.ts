@@ -105,13 +105,18 @@ function storedPaths({ leaf, chain }: CertificateSet, writes: Write[]): Path[] |
 function concerns(bundle: StoredBundle, stored: Path[], next: Path, hasSameRoot: boolean): boolean {
   if (bundle.sync.allow.includes("ca_in_use")) return false;
   const { source, copies } = bundle;
-  const known = distinct([...(source ?? []), ...copies.flatMap(({ cas = [] }) => cas)]);
-  const relied = known.filter((ca) => stored.some((path) => covers([ca], path)));
-  // Whatever trusts the stored leaf trusts its successor too.
-  if (relied.length && relied.every((ca) => covers([ca], next))) return false;
-  if (relied.length || covers(source ?? [], next)) return true;
+  const coversStored = (ca: Certificate) => stored.some((path) => covers([ca], path));
+  const isUnread = !copies.length || copies.some(({ cas }) => !cas);
+  // A copy that cannot be read may have what the source has.
+  const trusted = distinct([...copies.flatMap(({ cas = [] }) => cas), ...(isUnread ? (source ?? []) : [])]);
+  const relied = trusted.filter(coversStored);
+  // Nothing changes where whatever trusts the stored leaf trusts its successor too.
+  if (relied.length) return !relied.every((ca) => covers([ca], next));
+
+  const coming = (source ?? []).filter((ca) => covers([ca], next));
+  if (coming.length) return !coming.some(coversStored);
   // Nothing of it could be read, so it may well be about these leaves.
-  return !known.length && (!source || copies.some(({ cas }) => !cas)) && !hasSameRoot;
+  return !trusted.length && !source?.length && isUnread && !hasSameRoot;
 }
 
 function lackingCopies({ source, copies }: StoredBundle, next: Path): string[] {

@@ -21,12 +21,24 @@ const CREDENTIAL_WORD = /pass|secret|token|\bpin\b/i;
 /** What is left of a block that is cut short or has lost a marker. */
 const REMAINS_OF_BLOCK = /^[ \t]{0,80}(-{1,5}[A-Z ]*-{0,5}|[A-Za-z0-9+/]*={0,2}|(Proc-Type|DEK-Info):.*)\r?$/gm;
 
-export function hasTextBesidePem(bytes: Buffer, certificates: Certificate[], isDamaged = false): boolean {
+const MATERIAL_MARKER = /^-----BEGIN[A-Z0-9#.\s]{0,40}(CERTIFICATE|PRIVATE\s?KEY|PKCS|CMS|CSR|PFX|X\.?509|PARAMETERS)/;
+
+export interface PemFacts {
+  certificates: Certificate[];
+  /** The labels of the blocks that are reported by themselves. Any other block that is no material counts as text. */
+  otherLabels: string[];
+  isDamaged: boolean;
+}
+
+export function hasTextBesidePem(bytes: Buffer, { certificates, otherLabels, isDamaged }: PemFacts): boolean {
+  const isKnown = (block: string) =>
+    MATERIAL_MARKER.test(block) || otherLabels.some((label) => block.startsWith(`-----BEGIN ${label}-`));
   const pieces = unescaped(toText(bytes).text).split(END_MARKER);
   const gaps = pieces.map((piece, index) => {
     const begin = piece.lastIndexOf("-----BEGIN");
     // A block that has no END line may be followed by anything.
-    const gap = begin < 0 || (isDamaged && index === pieces.length - 1) ? piece : piece.slice(0, begin);
+    const isWhole = begin >= 0 && !(isDamaged && index === pieces.length - 1);
+    const gap = isWhole && isKnown(piece.slice(begin)) ? piece.slice(0, begin) : piece;
     return isDamaged ? gap.replace(REMAINS_OF_BLOCK, "") : gap;
   });
   return !gaps.every((gap) => isNotes(gap, certificates));

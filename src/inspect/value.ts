@@ -10,7 +10,7 @@ import type { Layout } from "../model/layout.ts";
 import type { Material, SourceFile } from "../model/material.ts";
 import { type KeystoreFacts, keystoreOf } from "./keystore.ts";
 import { isKeyFirst, jsonLayoutOf, layoutOf } from "./layout.ts";
-import { hasTextBesidePem } from "./other-text.ts";
+import { hasTextBesidePem, type PemFacts } from "./other-text.ts";
 
 /** What a stored value is. It says nothing of whose it is. */
 export interface ValueFacts {
@@ -62,7 +62,11 @@ export async function inspectValue(bytes: Buffer, passwords: string[]): Promise<
     jsonKeys: jsonKeys ?? [],
     // A curve's parameters say nothing that its key does not.
     foreignBlocks: otherLabels.filter((label) => label !== "EC PARAMETERS"),
-    hasOtherText: hasOtherText(parts, layout, report, material),
+    hasOtherText: hasOtherText(parts, layout, report, {
+      certificates: material.certificates,
+      otherLabels,
+      isDamaged: refusal !== undefined,
+    }),
     isKeyFirst: layout.container === "pem" && isKeyFirst(withoutBase64(bytes, layout)),
     hasKey: material.keys.length > 0 || hasUnreadKey,
     password: refusal ? undefined : passwords.findLast((given) => given !== "" && report.passwordsUsed.includes(given)),
@@ -78,10 +82,9 @@ export const withoutBase64 = (bytes: Buffer, { isBase64, container }: Layout): B
 
 const DOCUMENT_FORMS: Form[] = ["yaml", "json", "text"];
 
-function hasOtherText(parts: Buffer[], layout: Layout, { outcome, forms }: DecodeReport, material: Material): boolean {
-  const isDamaged = outcome instanceof Refusal;
-  const hasTextInPem = (part: Buffer) =>
-    hasTextBesidePem(withoutBase64(part, layout), material.certificates, isDamaged);
+function hasOtherText(parts: Buffer[], layout: Layout, { forms }: DecodeReport, pem: PemFacts): boolean {
+  const { isDamaged } = pem;
+  const hasTextInPem = (part: Buffer) => hasTextBesidePem(withoutBase64(part, layout), pem);
   switch (layout.container) {
     case "pem":
       return parts.some(hasTextInPem);

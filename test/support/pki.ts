@@ -29,7 +29,8 @@ const ALGORITHMS = {
 
 const WEAK_ECDSA = { sha1: sequence(oid("2a8648ce3d0401")), sha224: sequence(oid("2a8648ce3d040301")) };
 const algorithmOf = (key, digest) => WEAK_ECDSA[digest] ?? ALGORITHMS[key.asymmetricKeyType];
-const usage = (purpose) => oid({ server: "2b06010505070301", client: "2b06010505070302" }[purpose]);
+const usage = (purpose) =>
+  oid({ server: "2b06010505070301", client: "2b06010505070302", email: "2b06010505070304" }[purpose]);
 
 const distributionPoint = (url) => sequence(tlv(0xa0, tlv(0xa0, tlv(0x86, url))));
 
@@ -68,13 +69,19 @@ export function rsaVariant(key, { canonical }) {
  * Options: `key`, `ca`, `days`, `names` (DNS), `v1`, and `issuerName` as [text, ASN.1 string tag].
  * `precertificate` adds the poison extension, and `issuerUrl` an AIA address. `usages` are extended key usages,
  * `keyUsage` is the first byte of that extension, `crlUrl` a distribution point, `logged` adds CT timestamps,
+ * `critical` an unknown critical extension, `pathLength` and `onlyFor` (a domain) constrain a CA,
  * `padding` is the size of an extension that means nothing, and `digest` is sha256 or, for an EC issuer, sha1 or sha224.
  */
 export function issue(subject, issuer = undefined, options = {}) {
   const { key = newKey(), ca = false, days = [-10, 355], v1 = false } = options;
   const { names = subject.includes(".") ? [subject] : [], issuerName = [issuer?.subject ?? subject] } = options;
   const signer = issuer?.key ?? key;
-  const extensions = [sequence(oid("551d13"), tlv(4, sequence(...(ca ? [tlv(1, [255])] : []))))];
+  const extensions = [
+    sequence(
+      oid("551d13"),
+      tlv(4, sequence(ca ? tlv(1, [255]) : [], options.pathLength === undefined ? [] : tlv(2, [options.pathLength]))),
+    ),
+  ];
   if (names.length) extensions.push(sequence(oid("551d11"), tlv(4, sequence(...names.map((dns) => tlv(0x82, dns))))));
   if (options.precertificate) extensions.push(sequence(oid("2b06010401d679020403"), tlv(1, [255]), tlv(4, tlv(5))));
   if (options.issuerUrl) {
@@ -87,6 +94,10 @@ export function issue(subject, issuer = undefined, options = {}) {
     extensions.push(sequence(oid("551d23"), tlv(4, sequence(tlv(0x80, options.authorityKeyId)))));
   }
   if (options.logged) extensions.push(sequence(oid("2b06010401d679020402"), tlv(4, tlv(4, [0, 0]))));
+  if (options.critical) extensions.push(sequence(oid("883702"), tlv(1, [255]), tlv(4, tlv(5))));
+  if (options.onlyFor) {
+    extensions.push(sequence(oid("551d1e"), tlv(4, sequence(tlv(0xa0, sequence(tlv(0x82, options.onlyFor)))))));
+  }
   if (options.crlUrl) extensions.push(sequence(oid("551d1f"), tlv(4, sequence(distributionPoint(options.crlUrl)))));
   if (options.keyUsage) extensions.push(sequence(oid("551d0f"), tlv(4, tlv(3, [0, options.keyUsage]))));
   const serial = Buffer.concat([Buffer.from([1]), randomBytes(12)]);

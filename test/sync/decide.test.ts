@@ -5,6 +5,7 @@ import { armor, authority, crlf, jsonFormat, pems, request } from "../support/pk
 import { combined, issuing, project, root, site } from "../support/project.ts";
 
 const [current, renewal] = [site(100), site(1)];
+const earlier = site(200);
 const reexport = (leaf) => crlf(`# exported\n${pems(root, issuing, leaf)}${leaf.traditionalKeyPem}`);
 
 test("only a change of meaning makes a version", async () => {
@@ -97,7 +98,7 @@ describe("adopt", () => {
     ["the chain is missing", current.pem, "fullchain", {}],
     ["the root is wanted", pems(current, issuing), "fullchain", { includeRoot: true }],
     ["the key is another", pems(current, issuing) + renewal.keyPem, "combined", {}],
-    ["another key comes first", renewal.keyPem + combined(current), "combined", {}],
+    ["another key comes first", earlier.keyPem + combined(current) + earlier.pem, "combined", {}],
     ["it is damaged", `${pems(current, issuing)}-----BEGIN CERTIFICATE-----\nMII`, "fullchain", {}],
   ])("writes when %s", async (_, stored, format, options) => {
     const shop = adopting(stored, format, options);

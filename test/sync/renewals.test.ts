@@ -18,6 +18,15 @@ const otherRoot = authority("Other Root");
 const otherCa = authority("Other CA", otherRoot);
 const temporary = from(authority("cert-manager.local"));
 
+const lastCa = authority("Last CA", root, { pathLength: 0 });
+const subCa = authority("Sub CA", lastCa);
+
+/** A leaf and its chain, under a new CA with these options. */
+function under(options) {
+  const ca = authority("New CA", root, options);
+  return [from(ca), ca];
+}
+
 /** Makes these roots public, as NODE_EXTRA_CA_CERTS does. */
 function trusting(shop, ...roots) {
   vi.stubEnv("NODE_EXTRA_CA_CERTS", shop.put({ "roots.pem": pems(...roots) }).path("roots.pem"));
@@ -37,6 +46,13 @@ describe.each([
   ["weak key", [from(issuing, { key: rsa(1024) }), issuing]],
   ["weak signature", [from(issuing, { digest: "sha1" }), issuing]],
   ["serverAuth", [from(issuing, { usages: ["client"] }), issuing]],
+  ["EC P-192", [from(issuing, { key: newKey("p192") }), issuing]],
+  ["no key usage", [from(issuing, { keyUsage: 0x02 }), issuing]],
+  ["critical extension", [from(issuing, { critical: true }), issuing]],
+  ["may not sign", under({ keyUsage: 0x80 })],
+  ["may not issue for servers", under({ usages: ["email"] })],
+  ["may not issue for its names", under({ onlyFor: "example.org" })],
+  ["no further CA", [from(subCa), subCa, lastCa]],
   ["no alternative name", [from(issuing, { names: [] }), issuing]],
 ])("downgrade: %s", (words, worse) => {
   test("is refused, until it is allowed", async () => {
@@ -114,6 +130,12 @@ describe("an ordinary renewal passes", () => {
 
   test.each([
     ["another intermediate", [from(nextCa), nextCa], [root], []],
+    [
+      "a constrained CA",
+      under({ onlyFor: "example.test", pathLength: 0, keyUsage: 0x06, usages: ["server"] }),
+      [root],
+      [],
+    ],
     ["another public root", [from(otherCa), otherCa], [root, otherRoot], ["root_changed"]],
     ["a new root that the old one cross-signed", [from(otherCa), otherCa, crossSign], [root], []],
     ["another private root", [from(otherCa), otherCa], [], ["root_changed"]],

@@ -29,6 +29,13 @@ const NOT_OURS = [
   ["a setting in UTF-16", (pem) => Buffer.from(`\ufeffDB_PASSWORD=hunter2\n${pem}`, "utf16le")],
   ["a YAML document", (pem) => `password: hunter2\ntls: |\n${pem.replace(/^/gm, "  ")}`],
   ["a revocation list", (pem) => pem + CRL],
+  [
+    "an OpenVPN key",
+    (pem) => `${pem}-----BEGIN OpenVPN Static key V1-----\n${"e6".repeat(16)}\n-----END OpenVPN Static key V1-----\n`,
+  ],
+  ["a short block", (pem) => `-----BEGIN TOKEN-----\nhunter2\n-----END TOKEN-----\n${pem}`],
+  ["a client CA", (pem) => pem + authority("Client CA").pem],
+  ["another key", (pem) => pem + api.keyPem],
   ["another site", (pem) => pem + combined(api)],
 ];
 
@@ -42,6 +49,12 @@ test("notes around the PEM may go", () =>
     format: "combined",
   }).writes());
 
+test("an earlier leaf and its key, and other issues of the chain's CAs, may go", () => {
+  const oldRoot = authority("Old Root");
+  const cas = [authority(issuing.subject, root), root, authority(root.subject, oldRoot, { key: root.key }), oldRoot];
+  return storing(combined(current) + pems(...cas) + combined(site(200)), { format: "combined" }).writes();
+});
+
 describe("in place", () => {
   async function accepted(value, destination = { format: "combined" }) {
     const shop = storing(value, destination, { from: "store:shop" });
@@ -49,7 +62,7 @@ describe("in place", () => {
     return shop;
   }
 
-  test.each([...NOT_OURS, ["another key", (pem) => pem + api.keyPem]])("%s is left as it is", async (_, around) => {
+  test.each(NOT_OURS)("%s is left as it is", async (_, around) => {
     const shop = await accepted(combined(current));
     await shop.put({ "store/shop": around(combined(renewal)) }).refuses("would_lose_material");
   });

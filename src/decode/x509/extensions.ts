@@ -4,6 +4,7 @@ import { Element, TAG } from "../asn1/der.ts";
 
 const BASIC_CONSTRAINTS = "2.5.29.19";
 const ALTERNATIVE_NAMES = "2.5.29.17";
+const NAME_CONSTRAINTS = "2.5.29.30";
 const KEY_USAGE = "2.5.29.15";
 const EXTENDED_KEY_USAGE = "2.5.29.37";
 const AUTHORITY_KEY_ID = "2.5.29.35";
@@ -82,6 +83,30 @@ export const hasAlternativeNames = (certificate: Certificate): boolean =>
 /** Whether it has the timestamps of Certificate Transparency logs, as the leaves of public CAs do. */
 export const isLogged = (certificate: Certificate): boolean =>
   extensionOf(certificate, SIGNED_TIMESTAMPS) !== undefined;
+
+/** How many CAs may follow below this one, if that is limited. */
+export const pathLengthOf = (certificate: Certificate): number | undefined =>
+  readOptional(extensionOf(certificate, BASIC_CONSTRAINTS), (constraints) => constraints.find(TAG.integer)?.number);
+
+/** The domains to which a CA is limited, and those that it is denied. */
+export function domainConstraintsOf(certificate: Certificate): { permitted: string[]; excluded: string[] } {
+  const domainsIn = (field: number) =>
+    readOptional(extensionOf(certificate, NAME_CONSTRAINTS), (constraints) =>
+      constraints
+        .find(field)
+        ?.children.flatMap((tree) => (tree.child(0).tag === NAME_TAG.dns ? readAlternativeName(tree.child(0)) : [])),
+    ) ?? [];
+  return { permitted: domainsIn(TAG.context0), excluded: domainsIn(TAG.context1) };
+}
+
+/** Those that RFC 5280 has clients process, and Netscape's certificate type. */
+const UNDERSTOOD = /^(2\.5\.29\.(14|15|17|18|19|30|31|32|33|35|36|37|54)|2\.16\.840\.1\.113730\.1\.1)$/;
+
+/** A client must reject a certificate that has one. */
+export function hasUnknownCriticalExtension({ der }: Certificate): boolean {
+  const extensions = new Element(der).child(0).find(TAG.context3)?.child(0).children ?? [];
+  return extensions.some((one) => one.find(TAG.boolean)?.content[0] && !UNDERSTOOD.test(one.child(0).oid));
+}
 
 /** The names of the places where its revocation list is published. */
 export const crlPointsOf = (certificate: Certificate): string[] =>

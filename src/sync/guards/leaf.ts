@@ -1,11 +1,13 @@
 // Compares a new leaf with the stored one.
 import { compareAge, covers, isIssuedBy, isSelfSigned, named, namesOf } from "../../canon/certificates.ts";
+import { buildChain } from "../../canon/chain.ts";
 import { cameWithoutIssuer } from "../../canon/fixes.ts";
-import { allowsPurpose, hasAlternativeNames, isLogged } from "../../decode/x509/extensions.ts";
+import { isLogged } from "../../decode/x509/extensions.ts";
 import type { Certificate } from "../../model/material.ts";
 import { isoTime, listed } from "../../model/text.ts";
 import { isDenied, withKeysOfCertificates } from "../denied-keys.ts";
 import { newPathOf, storedPathOf } from "./chain.ts";
+import { findNewDefect, type Path } from "./defects.ts";
 import type { Comparison, Guard, Regression } from "./guard.ts";
 
 export function leafIsValid({ canonical, now }: Pick<Comparison, "canonical" | "now">): Regression[] {
@@ -35,14 +37,14 @@ export const avoidsDeniedKey: Guard = {
 };
 
 export function isNoDowngrade(comparison: Comparison): Regression[] {
-  const { canonical, material, stored, set, secret, hasPublicIssuer } = comparison;
+  const { canonical, material, stored, set, secret } = comparison;
   if (canonical.kind !== "certificate" || !stored.leaf) return [];
   const storedPath = storedPathOf(stored.leaf, stored.material, set);
-  // A missing chain is `chain_incomplete`, and may yet arrive. A root in `trust` is one that the operator chose.
   const path = newPathOf(canonical, set);
   const hasIssuer = !cameWithoutIssuer(canonical, material) || set.besideNewLeaf.some((ca) => isIssuedBy(path[0], ca));
+  // A missing chain is `chain_incomplete`, and may yet arrive. A root in `trust` is one that the operator chose.
   const skipsRoots = canonical.isTrusted || (storedPath.length > 1 && !hasIssuer);
-  const why = whyWorse(path, storedPath, skipsRoots ? undefined : hasPublicIssuer);
+  const why = whyWorse(path, storedPath, comparison, !skipsRoots);
   if (!why) return [];
   const message = `${named(canonical.leaf)} ${why}, unlike the certificate in ${secret}`;
   return [{ code: "downgrade", message, fix: "Check how it was issued, and deliver a proper renewal" }];
@@ -58,7 +60,7 @@ export function keepsNames({ canonical, stored, secret }: Comparison): Regressio
 }
 
 export function isNoOlder(comparison: Comparison): Regression[] {
-  const { canonical, stored, set, secret, settings, hasPublicIssuer } = comparison;
+  const { canonical, stored, set, secret, settings } = comparison;
   const replaced = stored.leaf;
   if (canonical.kind !== "certificate" || !replaced || compareAge(canonical.leaf, replaced) >= 0) return [];
   const { leaf } = canonical;
@@ -69,7 +71,7 @@ export function isNoOlder(comparison: Comparison): Regression[] {
   // A real certificate is often backdated, and so is older than the placeholder or the mistake before it.
   const storedPath = storedPathOf(replaced, stored.material, set);
   const areRootsComparable = storedPath.length > 1 || isFromStagingCa(replaced);
-  if (whyWorse(storedPath, newPathOf(canonical, set), areRootsComparable ? hasPublicIssuer : undefined)) return [];
+  if (whyWorse(storedPath, newPathOf(canonical, set), comparison, areRootsComparable)) return [];
 
   const message = `${named(leaf)}, valid ${lifeOf(leaf)}, is older than the certificate in ${secret}, valid ${lifeOf(replaced)}`;
   return [{ code: "older_than_stored", message, fix: "Put the current one back in the source" }];
@@ -82,32 +84,26 @@ function isUsable(leaf: Certificate, { now, revoked, settings }: Comparison): bo
 
 const lifeOf = ({ notBefore, notAfter }: Certificate): string => `${isoTime(notBefore)} to ${isoTime(notAfter)}`;
 
-/** cert-manager signs a temporary leaf with a throwaway CA of this name. */
-const isTemporary = ({ issuer }: Certificate): boolean => issuer === "CN=cert-manager.local";
-
 const isFromStagingCa = ({ issuer }: Certificate): boolean => /\bstaging\b|\bFake LE\b/i.test(issuer);
 
-export const isPlaceholder = (leaf: Certificate): boolean => isTemporary(leaf) || isSelfSigned(leaf);
-
-const rsaBitsOf = ({ keyType, keyAlgorithm }: Certificate): number =>
-  keyType === "rsa" ? Number(keyAlgorithm.split(" ")[1]) : Number.POSITIVE_INFINITY;
-
-const hasWeakSignature = ({ signatureDigest }: Certificate): boolean =>
-  signatureDigest === "md5" || signatureDigest === "sha1";
-
-type Path = [leaf: Certificate, ...issuers: Certificate[]];
+/**
+ * A stored value seldom has its root, and may have no chain. So that both sides are judged by the same CAs, each path
+ * goes on through those that came with the new leaf.
+ */
+function completed([leaf, ...issuers]: Path, { canonical }: Comparison): Path {
+  if (canonical.kind !== "certificate") return [leaf, ...issuers];
+  const chain = buildChain(leaf, [...issuers, ...canonical.chain()]);
+  const { root } = canonical;
+  const top = chain.at(-1) ?? leaf;
+  return root && !isSelfSigned(top) && isIssuedBy(top, root) ? [leaf, ...chain, root] : [leaf, ...chain];
+}
 
 /** Completes a sentence about the first leaf, if it is plainly worse than the second. */
-function whyWorse(path: Path, otherPath: Path, hasPublicIssuer: Comparison["hasPublicIssuer"]): string | undefined {
-  const [[leaf], [other]] = [path, otherPath];
-  if (isPlaceholder(leaf) && !isPlaceholder(other)) {
-    return isTemporary(leaf) ? "is cert-manager's temporary certificate" : "is self-signed";
-  }
-  if (rsaBitsOf(leaf) < Math.min(2048, rsaBitsOf(other))) return `has a weak key (${leaf.keyAlgorithm})`;
-  if (hasWeakSignature(leaf) && !hasWeakSignature(other)) return `has a weak signature (${leaf.signatureAlgorithm})`;
-  if (!allowsPurpose(leaf, "serverAuth") && allowsPurpose(other, "serverAuth")) return "lacks the usage serverAuth";
-  if (!hasAlternativeNames(leaf) && hasAlternativeNames(other)) return "has no alternative name";
+function whyWorse(path: Path, otherPath: Path, comparison: Comparison, comparesRoots: boolean): string | undefined {
+  const defect = findNewDefect(completed(path, comparison), completed(otherPath, comparison));
+  if (defect || !comparesRoots) return defect;
 
+  const { hasPublicIssuer } = comparison;
   // Most renewals keep their chain, and those need not load the roots.
   const isSameChain = path.length > 1 && path.at(-1)?.sha256 === otherPath.at(-1)?.sha256;
   if (!hasPublicIssuer || isSameChain) return undefined;
@@ -116,5 +112,5 @@ function whyWorse(path: Path, otherPath: Path, hasPublicIssuer: Comparison["hasP
   const isPublic = (one: Path) =>
     (isEitherAlone && isLogged(one[0]) && !isFromStagingCa(one[0])) || one.some(hasPublicIssuer);
   if (!isPublic(otherPath) || isPublic(path)) return undefined;
-  return `comes from "${leaf.issuer}" and has no chain to a root that Node trusts`;
+  return `comes from "${path[0].issuer}" and has no chain to a root that Node trusts`;
 }

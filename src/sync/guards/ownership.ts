@@ -44,9 +44,13 @@ function whySiteRatherThanBundle({ material }: StoredValue, bundle: Bundle): str
 /** In place, `whyRepairWouldDrop` does this for the job's version, and the accepted one loses nothing by a write. */
 export const keepsExtras: Guard = {
   scope: "destination",
-  check: ({ now }, { destination, stored }) =>
+  check: ({ canonical, material: source, now }, { destination, stored }, set) =>
     stored.flatMap((value) => {
-      const extras = value.isInPlace ? [] : extrasIn(value, now);
+      if (value.isInPlace) return [];
+      const next = canonical.kind === "certificate" ? canonical.leaf : undefined;
+      const leaves = next ? [next, ...set.leaves] : [];
+      const cas = [...source.certificates, ...set.chain];
+      const extras = extrasIn(value, { leaf: value.leaf ?? next, leaves, cas, source, now });
       if (!extras.length) return [];
       return foreign(
         `${placeOf(destination, value)} also contains ${listed(extras)}, which a write would drop. ` +

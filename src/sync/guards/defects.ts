@@ -1,0 +1,94 @@
+// The ways in which a certificate and its chain can be unfit for TLS, though they are in date and correctly signed.
+import { isIP } from "node:net";
+import { isSelfSigned } from "../../canon/certificates.ts";
+import {
+  allowsPurpose,
+  domainConstraintsOf,
+  hasAlternativeNames,
+  hasUnknownCriticalExtension,
+  keyUsagesOf,
+  pathLengthOf,
+} from "../../decode/x509/extensions.ts";
+import type { Certificate } from "../../model/material.ts";
+
+export type Path = [leaf: Certificate, ...issuers: Certificate[]];
+
+/** Completes a sentence about the leaf, if the path has this defect. */
+type Defect = (path: Path) => string | undefined;
+
+const ofLeaf =
+  (has: (leaf: Certificate) => boolean, text: (leaf: Certificate) => string): Defect =>
+  ([leaf]) =>
+    has(leaf) ? text(leaf) : undefined;
+
+/** `below` is the leaf and the CAs under this one. */
+const ofIssuer =
+  (has: (ca: Certificate, below: Certificate[]) => boolean, text: string): Defect =>
+  (path) => {
+    const ca = path.find((one, index) => index > 0 && has(one, path.slice(0, index)));
+    return ca && `has the CA "${ca.subject}" in its chain, which ${text}`;
+  };
+
+/** cert-manager signs a temporary leaf with a throwaway CA of this name. */
+const isTemporary = ({ issuer }: Certificate): boolean => issuer === "CN=cert-manager.local";
+
+export const isPlaceholder = (leaf: Certificate): boolean => isTemporary(leaf) || isSelfSigned(leaf);
+
+/** An algorithm is named like "RSA 2048" or "EC P-256". */
+const rsaBitsOf = ({ keyType, keyAlgorithm }: Certificate): number =>
+  keyType === "rsa" ? Number(keyAlgorithm.split(" ")[1]) : Number.POSITIVE_INFINITY;
+
+const hasWeakKey = (one: Certificate): boolean => rsaBitsOf(one) < 2048 || /^EC P-(192|224)$/.test(one.keyAlgorithm);
+
+/** No client checks a root's own signature. */
+const hasWeakSignature = (one: Certificate): boolean =>
+  (one.signatureDigest === "md5" || one.signatureDigest === "sha1") && !isSelfSigned(one);
+
+const lacksUsages = (one: Certificate, ...usages: string[]): boolean =>
+  keyUsagesOf(one)?.some((usage) => usages.includes(usage)) === false;
+
+const breaksPathLength = (ca: Certificate, [, ...cas]: Certificate[]): boolean =>
+  cas.filter(({ subjectId, issuerId }) => subjectId !== issuerId).length > (pathLengthOf(ca) ?? cas.length);
+
+function excludesName(ca: Certificate, [leaf]: Certificate[]): boolean {
+  const { permitted, excluded } = domainConstraintsOf(ca);
+  const isWithin = (host: string) => (domain: string) =>
+    domain === "" || host === domain || host.endsWith(domain.startsWith(".") ? domain : `.${domain}`);
+  const hosts = (leaf?.names ?? []).filter((name) => !/[:@\s]/.test(name) && !isIP(name));
+  return hosts.some((host) => excluded.some(isWithin(host)) || (permitted.length && !permitted.some(isWithin(host))));
+}
+
+const deniesServers = (ca: Certificate, [leaf]: Certificate[]): boolean =>
+  !allowsPurpose(ca, "serverAuth") && allowsPurpose(leaf as Certificate, "serverAuth");
+
+const DEFECTS: Defect[] = [
+  ofLeaf(isPlaceholder, (leaf) => (isTemporary(leaf) ? "is cert-manager's temporary certificate" : "is self-signed")),
+  ofLeaf(hasWeakKey, ({ keyAlgorithm }) => `has a weak key (${keyAlgorithm})`),
+  ofLeaf(hasWeakSignature, ({ signatureAlgorithm }) => `has a weak signature (${signatureAlgorithm})`),
+  ofLeaf(
+    (leaf) => !allowsPurpose(leaf, "serverAuth"),
+    () => "lacks the usage serverAuth",
+  ),
+  ofLeaf(
+    (leaf) => !hasAlternativeNames(leaf),
+    () => "has no alternative name",
+  ),
+  ofLeaf(
+    (leaf) => lacksUsages(leaf, "digitalSignature", "keyEncipherment", "keyAgreement"),
+    () => "has no key usage that TLS needs",
+  ),
+  ofLeaf(hasUnknownCriticalExtension, () => "has an unknown critical extension"),
+  ofIssuer((ca) => lacksUsages(ca, "keyCertSign"), "may not sign certificates"),
+  ofIssuer(breaksPathLength, "allows no further CA below it"),
+  ofIssuer(deniesServers, "may not issue for servers"),
+  ofIssuer(excludesName, "may not issue for its names"),
+  ofIssuer(hasUnknownCriticalExtension, "has an unknown critical extension"),
+  ofIssuer((ca) => hasWeakKey(ca) || hasWeakSignature(ca), "has a weak key or signature"),
+];
+
+/** The first defect that only the first path has. It completes a sentence about that path's leaf. */
+export function findNewDefect(path: Path, otherPath: Path): string | undefined {
+  const [[leaf], [other]] = [path, otherPath];
+  if (rsaBitsOf(leaf) < Math.min(2048, rsaBitsOf(other))) return `has a weak key (${leaf.keyAlgorithm})`;
+  return DEFECTS.map((defect) => (defect(otherPath) ? undefined : defect(path))).find(Boolean);
+}

@@ -1,6 +1,7 @@
 // Schedules that are written out, for faults that must not depend on a seed finding them.
 import assert from "node:assert/strict";
 import { bundleFormat } from "../support/pki.ts";
+import { publicationsOf } from "./history.ts";
 import { AUTHORITIES, RENEWALS } from "./material.ts";
 import { seeded } from "./random.ts";
 import { inPlaceOf, JUDGE_BUNDLES } from "./scenarios/appends.ts";
@@ -12,11 +13,11 @@ import { settle } from "./schedule.ts";
 import { Simulation } from "./simulation.ts";
 import { catchUps } from "./steps/outsiders.ts";
 import { rollbacks } from "./steps/rollbacks.ts";
-import { HOSTS, STORES } from "./world.ts";
+import { HOSTS, STORES } from "./stores.ts";
 
 const [OLD, RENEWED] = RENEWALS.map(({ formats }) => formats);
 const bundleOf = (count) => bundleFormat(...AUTHORITIES.slice(0, count));
-const isWriteOf = (secret) => (call) => call.write && call.name === secret;
+const isWriteOf = (secret) => (call) => call.write && call.name === secret && call.operation !== "files.prepare";
 const onEveryStore = (name, script) => STORES.map((store) => ({ name: `${name} (${store})`, script, store }));
 
 export const DIRECTED = [
@@ -24,6 +25,7 @@ export const DIRECTED = [
   ...onEveryStore("a bundle that is repaired in place is read before an append, and its copy after it", oldSource),
   ...onEveryStore("a replica whose drop lags hides the new chain, and takes its write back", hiddenChain),
   { name: "a key is unconfirmed, its certificate unreadable and the source stale", script: unreadPart, store: "vault" },
+  ...onEveryStore("a replica dies between the parts of a set that somebody else first stored", killedBetweenParts),
   { name: "the source is spoilt between a certificate and its key", script: spoiltSource, store: "vault" },
   { name: "a source shows the version that a webhook names, and then a stale one", script: staleAgain, store: "aws" },
   ...["aws", "vault"].map((store) => ({
@@ -81,8 +83,8 @@ async function hiddenChain(world, store) {
   await run(simulation, prompt);
   await run(simulation, lagging);
 
-  const { held, results } = simulation.history;
-  const chains = held.get(destinations[0]).map(({ value }) => partsOf(destinations[0], value)[0].text);
+  const { stored, results } = simulation.history;
+  const chains = stored.get(destinations[0]).map(({ value }) => partsOf(destinations[0], value)[0].text);
   assert.deepEqual(
     chains,
     [0, 2, 0, 2].map((age) => RENEWALS[age].formats.chain),
@@ -108,6 +110,17 @@ async function unreadPart(world, store) {
   const hasKey = world.stateOf(destinations[1]).value === composeValue(destinations[1], (format) => RENEWED[format]);
   const [, { outcome }] = simulation.history.results.at(-1).destinations;
   assert.ok(hasKey || outcome === "failed", `the old key is reported as ${outcome}`);
+  return simulation;
+}
+
+async function killedBetweenParts(world, store) {
+  const simulation = await startSplitSet(world, store);
+  for (const replica of simulation.replicas) await run(simulation, replica);
+  const [replica] = simulation.replicas;
+  await deliver(simulation, RENEWED.combined, 1);
+  await simulation.askForPass(replica);
+  await run(simulation, replica, { until: () => publicationsOf(simulation.history).length > 0 });
+  await simulation.start(replica.host, { label: "crashes and starts again", fault: "crash" });
   return simulation;
 }
 

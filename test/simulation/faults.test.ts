@@ -2,7 +2,7 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { buildSimulation } from "./launch.js";
 import SAVED_SEEDS from "./sabotage/seeds.json" with { type: "json" };
-import { SERVICES, STORES } from "./world.ts";
+import { SERVICES, STORES } from "./stores.ts";
 
 const SEEDS = 200;
 

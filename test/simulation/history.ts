@@ -1,11 +1,11 @@
 // Questions about a schedule's history that several invariants ask.
 import { partsOf } from "./scenarios/destinations.ts";
-import { labelOf, lacksSwap, SERVICES } from "./world.ts";
+import { labelOf, lacksSwap, SERVICES } from "./stores.ts";
 
 /** Every value that certcanon made current, with its `parts` and the state that it `replaced`. */
 export function publicationsOf(history) {
   const publications = [];
-  for (const [destination, states] of history.held) {
+  for (const [destination, states] of history.stored) {
     const withParts = states.map((state) => ({ ...state, parts: partsOf(destination, state.value) }));
     for (const [index, state] of withParts.entries()) {
       const publication = { ...state, destination, replaced: withParts[index - 1] };
@@ -26,7 +26,7 @@ function isOtherSyncs(history, publication) {
 }
 
 /** What a reader of the destination gets: its values or, in place, those of its accepted versions. */
-export const acceptedOf = ({ held, accepted }, destination) => accepted.get(destination) ?? held.get(destination);
+export const acceptedOf = ({ stored, accepted }, destination) => accepted.get(destination) ?? stored.get(destination);
 
 /** The history has no number for a file that another program wrote, since it gets one only when it is archived. */
 export const hasVersion = ({ store, isShared }, state, version) =>
@@ -41,7 +41,8 @@ export const commandOf = ({ commands }, word) => commands.find(({ argv }) => arg
 
 export const at = ({ step, destination }) => `step ${step}, ${labelOf(destination)}`;
 
-export const stateAt = ({ held }, destination, step) => held.get(destination).findLast((state) => state.step <= step);
+export const stateAt = ({ stored }, destination, step) =>
+  stored.get(destination).findLast((state) => state.step <= step);
 
 /** The calls about a secret that a replica had made before this step. */
 export const callsBefore = ({ steps }, { by, step }, { name }) =>
@@ -97,7 +98,7 @@ export function wasContended(history, destination) {
   const sharers = history.scenario.destinations.filter((one) => labelOf(one) === labelOf(destination));
   // A sync takes up only its own fields of what it hid.
   if (sharers.length > 1 && lacksSwap(destination.store)) {
-    const writes = history.held
+    const writes = history.stored
       .get(destination)
       .map((state, index, states) => ({ ...state, replaced: states[index - 1] }));
     if (writes.some((one) => one.by && wasRaced(history, { ...one, destination }))) return true;
@@ -119,7 +120,7 @@ export function traceOf(history) {
     const notes = [fault, isLate && "late"].filter(Boolean).map((note) => ` (${note})`);
     rows.push(`${step}. ${(time / 1000).toFixed(2)} s ${by ? `${by.host}: ` : ""}${label}${notes.join("")}`);
     const isNow = (entry) => entry.step === step;
-    for (const [destination, states] of history.held) {
+    for (const [destination, states] of history.stored) {
       for (const state of states.filter(isNow))
         rows.push(`     ${labelOf(destination)} has ${describe(destination, state)}`);
     }

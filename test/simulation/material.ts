@@ -54,8 +54,9 @@ function renewalsInPfx(text) {
   try {
     const pfx = Buffer.from(text, text.startsWith("MII") ? "base64" : "latin1");
     const { context } = createSecureContext({ pfx, passphrase: PASSWORD });
-    const isHeld = ({ der, issuer }) => der.equals(context.getCertificate()) && issuer.der.equals(context.getIssuer());
-    return RENEWALS.flatMap((renewal, index) => (isHeld(renewal) ? index : []));
+    const isInside = ({ der, issuer }) =>
+      der.equals(context.getCertificate()) && issuer.der.equals(context.getIssuer());
+    return RENEWALS.flatMap((renewal, index) => (isInside(renewal) ? index : []));
   } catch {
     return [];
   }

@@ -1,12 +1,12 @@
 // After each step that could have changed a store, these add what it did to the history.
 
 import { acceptedVersionOf } from "./marks.ts";
-import { holdsFields } from "./world.ts";
+import { isStoreOfFields } from "./stores.ts";
 
 export const OBSERVERS = [destinations, marks, leases, certificates, removals, outboxes, notices];
 
-function destinations({ held }, world, step) {
-  for (const [destination, states] of held) {
+function destinations({ stored }, world, step) {
+  for (const [destination, states] of stored) {
     const before = states.at(-1);
     const now = world.stateOf(destination);
     // A file's number also changes when a value is only archived, so there only other bytes are a new state.
@@ -48,7 +48,7 @@ function outboxes(history, world, step) {
   const { outbox } = history.scenario;
   const value = outbox?.store && world.stateOf(outbox).value;
   if (!value) return;
-  const text = holdsFields(outbox.store) ? Object.values(JSON.parse(value)).join("") : value;
+  const text = isStoreOfFields(outbox.store) ? Object.values(JSON.parse(value)).join("") : value;
   if (text !== history.outboxes.at(-1)?.text) history.outboxes.push({ ...step, text });
 }
 

@@ -2,7 +2,7 @@
 import { StoreError } from "../../src/model/errors.ts";
 import { runCommand, startDaemon, WEBHOOKS } from "./product.ts";
 import { timeline } from "./runtime/time.ts";
-import { HOSTS, isOnDisk, TIMEOUT_SECONDS } from "./world.ts";
+import { HOSTS, isOnDisk, TIMEOUT_SECONDS } from "./stores.ts";
 
 export class Replica {
   /** Calls that wait for their turn, each with `release(fault)`. */
@@ -139,7 +139,7 @@ export class Replica {
   }
 
   #writtenAt(name) {
-    const [, states] = [...this.#simulation.history.held].find(([one]) => one.inPlace && one.name === name);
+    const [, states] = [...this.#simulation.history.stored].find(([one]) => one.inPlace && one.name === name);
     const { value } = states.at(-1);
     const { time = 0 } = states[states.findLastIndex((state) => state.value !== value) + 1];
     return Math.floor(Date.now() - timeline.elapsed + time);

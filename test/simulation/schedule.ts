@@ -3,7 +3,7 @@ import { seeded } from "./random.ts";
 import { scenarioOf } from "./scenarios/scenarios.ts";
 import { NeverAtRest, Simulation } from "./simulation.ts";
 import { STEPS } from "./steps/steps.ts";
-import { HOSTS } from "./world.ts";
+import { HOSTS } from "./stores.ts";
 
 /** Gives the history of the schedule, or nothing if its scenario does not suit the flaw. */
 export async function play(world, seed, flaw = {}) {

@@ -3,7 +3,7 @@ import { OBSERVERS } from "./observers.ts";
 import { Replica } from "./replica.ts";
 import { timeline, untilIdle } from "./runtime/time.ts";
 import { sourcesOf } from "./scenarios/source.ts";
-import { HOSTS, labelOf } from "./world.ts";
+import { HOSTS, labelOf } from "./stores.ts";
 
 /** A schedule that goes on for longer is a product that never comes to rest. */
 const MOST_STEPS = 3000;
@@ -48,8 +48,8 @@ export class Simulation {
       commands: this.commands,
       /** For each destination in place, every `{ value, version }` that its mark has named. */
       accepted: new Map(scenario.destinations.filter(({ inPlace }) => inPlace).map((one) => [one, []])),
-      /** For each destination, every `{ value, version }` that it has held. */
-      held: new Map(scenario.destinations.map((one) => [one, [{ ...world.stateOf(one), step: 0 }]])),
+      /** For each destination, every `{ value, version }` that it has had. */
+      stored: new Map(scenario.destinations.map((one) => [one, [{ ...world.stateOf(one), step: 0 }]])),
     };
     for (const observe of OBSERVERS) observe(this.history, world, { step: 0 });
   }
@@ -64,7 +64,7 @@ export class Simulation {
     );
   }
 
-  /** Only one thing happens in a step, so whatever a destination then holds is that step's doing. */
+  /** Only one thing happens in a step, so whatever a destination then contains is that step's doing. */
   async step(details, act) {
     const step = { ...details, step: this.history.steps.length + 1, time: timeline.elapsed };
     if (this.history.steps.push(step) > MOST_STEPS) throw new NeverAtRest();

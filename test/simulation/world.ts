@@ -13,23 +13,7 @@ import { fakeVault } from "../support/fakes/vault.ts";
 import { fakeReceiver } from "./receiver.ts";
 import { forgetDaemons } from "./runtime/network.ts";
 import { timeline } from "./runtime/time.ts";
-
-export const HOSTS = ["A", "B"];
-/** The stores of secrets. */
-export const STORES = ["aws", "gcp", "azure", "vault", "kubernetes", "file"];
-/** ACM, Key Vault certificates and Certificate Manager, which are destinations only. */
-export const SERVICES = ["acm", "keyvault", "certmanager"];
-export const TIMEOUT_SECONDS = 15;
-
-/** `cluster` is a Kubernetes store of every namespace. */
-const isKubernetes = (store) => store === "kubernetes" || store === "cluster";
-export const holdsFields = (store) => store === "vault" || isKubernetes(store);
-export const lacksSwap = (store) => store === "gcp" || store === "azure";
-export const canBeStale = (store) => store === "aws" || SERVICES.includes(store) || lacksSwap(store);
-export const isOnDisk = (store) => store === "file" || store === "drops";
-export const isWatched = ({ source: { store }, watchesKubernetes }) =>
-  isOnDisk(store) || (store === "kubernetes" && watchesKubernetes);
-export const labelOf = ({ store, name }) => `${store}:${name}`;
+import { HOSTS, isStoreOfFields, SERVICES } from "./stores.ts";
 
 /** The replicas share every store but `drops`, a folder of which each host has its own copy. */
 export async function startWorld() {
@@ -68,7 +52,7 @@ export async function startWorld() {
     stateOf({ store, name }) {
       if (SERVICES.includes(store)) return stateOfImports(importsInto(store, servers[store], name));
       const version = stores[store].currentVersion(name);
-      if (!holdsFields(store)) return { version, value: stores[store].current(name) };
+      if (!isStoreOfFields(store)) return { version, value: stores[store].current(name) };
       const fields = stores[store].fields(name);
       const texts = Object.entries(fields ?? {}).map(([field, value]) => [field, value.toString("latin1")]);
       return { version, value: fields && JSON.stringify(Object.fromEntries(texts)) };
@@ -76,7 +60,7 @@ export async function startWorld() {
 
     /** Takes a value as `stateOf` gives it. */
     put({ store, name }, value) {
-      if (!holdsFields(store)) return stores[store].put(name, value);
+      if (!isStoreOfFields(store)) return stores[store].put(name, value);
       const fields = Object.entries(JSON.parse(value));
       const bytes = fields.map(([field, text]) => [field, Buffer.from(text, "latin1")]);
       return stores[store].put(name, Object.fromEntries(store === "kubernetes" ? bytes : fields));

@@ -1,7 +1,7 @@
 // What the receiver is told. These read nothing of the outbox but its size.
 import { acceptedOf, at, destinationNamed, hasVersion, survivorsOf } from "../history.ts";
 import { partsOf } from "../scenarios/destinations.ts";
-import { labelOf } from "../world.ts";
+import { labelOf } from "../stores.ts";
 
 const textOf = (destination, { value }) => JSON.stringify(partsOf(destination, value));
 
@@ -24,7 +24,7 @@ function statesNamedBy(history, { data, step }) {
   const age = leaves.findIndex(({ sha256 }) => sha256 === data.sha256);
   const hasLeaf = ({ value }) =>
     !data.sha256 || partsOf(destination, value).every((part) => renewalsOf(part).includes(age));
-  return history.held
+  return history.stored
     .get(destination)
     .filter((state) => state.step <= step && hasVersion(destination, state, data.version) && hasLeaf(state));
 }

@@ -1,8 +1,8 @@
-// When a destination may get older material than it held.
+// When a destination may get older material than it had.
 import { at, callsBefore, outcomeAfter, publicationsOf, wasRaced } from "../history.ts";
 import { isSplitPart } from "../scenarios/destinations.ts";
 import { sourceOf } from "../scenarios/source.ts";
-import { SERVICES } from "../world.ts";
+import { SERVICES } from "../stores.ts";
 import { dropsNeighbour } from "./values.ts";
 
 /** These have no date by which to tell the older from the newer. */

@@ -10,7 +10,9 @@ export function returnsOf(history) {
   const [{ step: endedAt }] = history.exits;
   return publicationsOf(history)
     .filter(({ step, parts }) => step > marking.step && containsBad(history.scenario, parts))
-    .filter(({ step, destination }) => !history.held.get(destination).some(isRollbackAfter(step, endedAt, marking.by)))
+    .filter(
+      ({ step, destination }) => !history.stored.get(destination).some(isRollbackAfter(step, endedAt, marking.by)),
+    )
     .map((one) => ({ ...one, markedAt: marking.step }));
 }
 
@@ -36,9 +38,9 @@ export const wayPastHold = (history, publication) => Object.keys(WAYS).find((way
 
 export const HOLDS = {
   "a rollback goes only to material that was once current": (history) => {
-    const { scenario, held } = history;
+    const { scenario, stored } = history;
     const agesBefore = (step) =>
-      [...held].flatMap(([destination, states]) =>
+      [...stored].flatMap(([destination, states]) =>
         states
           .filter((state) => state.step < step)
           .flatMap(({ value }) => partsOf(destination, value).flatMap(scenario.renewalsOf)),

@@ -3,7 +3,7 @@ import { at, commandOf, publicationsOf, stateAt, wasContended, wasRaced } from "
 import { EARLY, RENEWALS, VALID_AFTER_MS } from "../material.ts";
 import { partsOf } from "../scenarios/destinations.ts";
 import { ageOf, FORCED, isCanonicalPart } from "../scenarios/in-place.ts";
-import { labelOf, lacksSwap } from "../world.ts";
+import { labelOf, lacksSwap } from "../stores.ts";
 
 const FIVE_MINUTES_MS = 300_000;
 
@@ -12,7 +12,7 @@ const withJobs = (history) => history.scenario.destinations.filter((one) => one.
 /** Key Vault replaces a version's tags as a whole, so where two syncs share a secret, a replica can erase the other's mark. */
 function hasLostTag(history, destination) {
   if (destination.store !== "azure" || !destination.markPart) return false;
-  const placeOf = (mark) => history.held.get(destination).findIndex(({ version }) => version === mark.version);
+  const placeOf = (mark) => history.stored.get(destination).findIndex(({ version }) => version === mark.version);
   const places = history.accepted.get(destination).map(placeOf);
   return places.some((place, index) => place < places[index - 1]) && wasContended(history, destination);
 }
@@ -52,8 +52,8 @@ function isHalfDone({ destination, replaced }) {
 const isPem = ({ text }) => text.includes("-----BEGIN");
 
 /** When the job wrote the parts that this write replaced. Others' fields may have changed since. */
-function deliveredAt({ held }, { destination, replaced }) {
-  const states = held.get(destination).filter(({ step }) => step <= replaced.step);
+function deliveredAt({ stored }, { destination, replaced }) {
+  const states = stored.get(destination).filter(({ step }) => step <= replaced.step);
   const isOther = ({ value }) => textOf(destination, value) !== textOf(destination, replaced.value);
   return states[states.findLastIndex(isOther) + 1].time;
 }
@@ -63,7 +63,9 @@ function hasForced(history, destination) {
   const command = commandOf(history, "--force");
   if (command?.status !== 0) return false;
   // The mark keeps one delivery. A renewal that was under way when the bad one came takes that place.
-  const { step: deliveredAt } = history.held.get(destination).find(({ value }) => ageOf(destination, value) === FORCED);
+  const { step: deliveredAt } = history.stored
+    .get(destination)
+    .find(({ value }) => ageOf(destination, value) === FORCED);
   if (
     writesOf(history).some(
       ({ step, age, ...one }) => step > deliveredAt && age > acceptedAge(history, { ...one, step }),

@@ -9,12 +9,12 @@ export const REPORTS = {
       .filter(({ level, step, code }) => code === "internal_error" || (level === "error" && step > calmFrom))
       .map(({ step, msg }) => `step ${step}, ${msg}`),
 
-  "a `written` line names a version that was current and held that leaf": ({ lines, held, scenario }) =>
+  "a `written` line names a version that was current and contained that leaf": ({ lines, stored, scenario }) =>
     lines
       .filter(({ event, secret }) => event === "written" && !secret.startsWith("acm:"))
       .filter(({ secret, sync, version, id, sha256, step }) => {
         const destination = destinationNamed({ scenario }, { secret, sync });
-        const states = held.get(destination);
+        const states = stored.get(destination);
         const age = scenario.leaves?.findIndex((leaf) => leaf.sha256 === sha256);
         // The history counts the imports into a certificate service, and does not know its names for them.
         const isNamed = (state) => id !== undefined || hasVersion(destination, state, version);

@@ -2,7 +2,7 @@
 import { at, publicationsOf, stateAt, wasRaced } from "../history.ts";
 import { partsOf } from "../scenarios/destinations.ts";
 import { LEAVES } from "../scenarios/rotations.ts";
-import { labelOf } from "../world.ts";
+import { labelOf } from "../stores.ts";
 
 /** Each copy of the bundle that does not cover a stored leaf after this step, in words. */
 function gapsAt(history, step) {

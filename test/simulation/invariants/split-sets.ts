@@ -4,9 +4,9 @@ import { formatsOf, isSplitPart, partsOf } from "../scenarios/destinations.ts";
 import { setbacksOf, wayOf } from "./going-back.ts";
 
 const splitPartsOf = ({ scenario }) => scenario.destinations.filter(isSplitPart);
-const holdsLeaf = (one) => formatsOf(one).some((format) => format === "fullchain" || format === "certificate");
+const containsLeaf = (one) => formatsOf(one).some((format) => format === "fullchain" || format === "certificate");
 
-/** For each value that these destinations hold at this step, the renewals that it is part of. */
+/** For each value that these destinations contain at this step, the renewals that it is part of. */
 function agesAt(history, destinations, step) {
   const parts = destinations.flatMap((one) => partsOf(one, stateAt(history, one, step).value));
   return parts.filter(({ text }) => text !== undefined).map(history.scenario.renewalsOf);
@@ -22,7 +22,7 @@ function matchAt(history, step, parts = splitPartsOf(history)) {
  * that from a set that a crash left apart, and rightly makes the parts match again.
  */
 export function restoresMatch(history, { step, destination }) {
-  const withLeaf = splitPartsOf(history).filter(holdsLeaf);
+  const withLeaf = splitPartsOf(history).filter(containsLeaf);
   // The key is written last, so a chain that is put back to the stored leaf's may not yet match every part.
   const isChain = formatsOf(destination).every((format) => format === "chain");
   return matchAt(history, step, isChain && withLeaf.length ? [destination, ...withLeaf] : undefined);
@@ -67,7 +67,7 @@ export const SPLIT_SETS = {
     const key = splitPartsOf(history).find((one) => formatsOf(one).includes("private_key"));
     if (!key) return [];
     return publicationsOf(history)
-      .filter(({ destination, isLate }) => holdsLeaf(destination) && !isLate)
+      .filter(({ destination, isLate }) => containsLeaf(destination) && !isLate)
       .filter((one) => {
         const result = resultAfter(history, one);
         if (!result || outcomeAfter(history, one, key).outcome !== "failed") return false;

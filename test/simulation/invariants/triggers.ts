@@ -2,7 +2,7 @@
 import { acceptedOf, stateAt, survivorsOf } from "../history.ts";
 import { partsOf } from "../scenarios/destinations.ts";
 import { sourcesOf } from "../scenarios/source.ts";
-import { canBeStale, isWatched, labelOf } from "../world.ts";
+import { canBeStale, isWatched, labelOf } from "../stores.ts";
 
 export const TRIGGERS = {
   "a run that failed is retried until it succeeds": (history) => {

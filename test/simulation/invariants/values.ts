@@ -1,8 +1,8 @@
-// What destinations hold.
+// What destinations contain.
 import { at, publicationsOf, wasContended, wasRaced } from "../history.ts";
 import { partsOf } from "../scenarios/destinations.ts";
 import { sourceOf } from "../scenarios/source.ts";
-import { labelOf } from "../world.ts";
+import { labelOf } from "../stores.ts";
 
 const isSameText = (part, other) => part.text === other.text;
 

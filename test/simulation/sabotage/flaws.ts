@@ -4,87 +4,24 @@ import http from "node:http";
 import { Reconciler } from "../../../src/daemon/reconciler.ts";
 import { StoreError } from "../../../src/model/errors.ts";
 import { Notifier } from "../../../src/notify/notifier.ts";
-import { CHAIN_RECORD } from "../../../src/stores/certificates/chain-record.ts";
 import { ShutdownGate } from "../../../src/sync/write/shutdown-gate.ts";
 import { systemClock } from "../../../src/system/clock.ts";
-import { RENEWALS } from "../material.ts";
-import { ACM, SecretsManager } from "../runtime/aws-sdk.ts";
 import { formatsOf, isSplitPart } from "../scenarios/destinations.ts";
-import { isWatched, lacksSwap } from "../world.ts";
-
-/** Replaces every store's write by `write(store, name, request)`. */
-const withWrite = (write) => (store) => ({ ...store, write: (name, request) => write(store, name, request) });
-
-/** Replaces some methods of the accepted marks by those that `replace(marks)` gives. */
-const withMarks = (replace) => (store) => {
-  const { accepted } = store.marks;
-  return { ...store, marks: { ...store.marks, accepted: { ...accepted, ...replace(accepted) } } };
-};
-
-const withSync = (name, options) => (config) => ({
-  ...config,
-  syncs: config.syncs.map((sync) => (sync.name === name ? { ...sync, ...options } : sync)),
-});
-
-const withValue = (mark, value) => mark && { ...mark, value };
-
-const without = (store, method) => ({ ...store, changes: { ...store.changes, [method]: undefined } });
-
-/** On AWS, replaces a version with a plain put under `tokenOf(value)`. */
-const plainPut = (tokenOf) => (store, type, world) => ({
-  ...store,
-  write(name, request) {
-    if (type !== "aws" || request.base.state === "absent") return store.write(name, request);
-    const put = { SecretId: name, SecretString: `${request.content}`, ClientRequestToken: tokenOf(request.content) };
-    return SecretsManager(world.servers.aws.config)
-      .putSecretValue(put)
-      .then(
-        ({ VersionId }) => ({ outcome: "written", version: VersionId }),
-        () => ({ outcome: "unknown" }),
-      );
-  },
-});
-
-/** After a conflict, sends the same value again over whatever is there now. */
-const blindWrite = withWrite(async (store, name, request) => {
-  const result = await store.write(name, request);
-  return result.outcome === "conflict" ? store.write(name, { ...request, base: await store.read(name) }) : result;
-});
-
-/** Gives a source's first content for ever, under each of its later versions. */
-function cachedSource(store) {
-  const contents = new Map();
-  async function read(name) {
-    const snapshot = await store.read(name);
-    if (!name.startsWith("in-") || snapshot.state !== "present") return snapshot;
-    if (!contents.has(name)) contents.set(name, snapshot.content);
-    return { ...snapshot, content: contents.get(name) };
-  }
-  return { ...store, read };
-}
-
-/** Imports the first renewal under this name, and leaves it to a read to tell what became of it. */
-async function plainImport(world, name) {
-  const { certificate, chain, private_key } = RENEWALS[0].formats;
-  const [Certificate, CertificateChain, PrivateKey] = [certificate, chain, private_key].map((pem) => Buffer.from(pem));
-  const input = { Certificate, CertificateChain, PrivateKey, Tags: [{ Key: "certcanon:name", Value: name }] };
-  await Promise.allSettled([ACM(world.servers.acm.config).importCertificate(input)]);
-  return { outcome: "unknown" };
-}
-
-/** Goes by its last read of the first destination, until it writes that itself. */
-function cachedCertificate(store) {
-  const reads = new Map();
-  return {
-    ...store,
-    changes: undefined,
-    async read(name) {
-      if (name !== "out0-shop" || !reads.has(name)) reads.set(name, await store.read(name));
-      return reads.get(name);
-    },
-    write: (name, request) => store.write(name, request).finally(() => reads.delete(name)),
-  };
-}
+import { isWatched, lacksSwap } from "../stores.ts";
+import {
+  blindWrite,
+  cachedCertificate,
+  cachedSource,
+  plainImport,
+  plainPut,
+  withBlankLine,
+  withMarks,
+  without,
+  withoutChainRecord,
+  withSync,
+  withValue,
+  withWrite,
+} from "./parts.ts";
 
 const writesTo =
   (isChosen) =>
@@ -239,7 +176,7 @@ export const FLAWS = {
     suits: ({ outbox }) => Boolean(outbox.store && outbox.maxBytes),
     breaks: "the outbox stays within its store's size limit",
   },
-  "a chain that Key Vault is never known to hold": {
+  "a chain that Key Vault is never known to contain": {
     store: (store, type) => (type === "keyvault" ? withoutChainRecord(store) : store),
     scenarios: /keyVaultImports/,
     breaks: "no value is published twice in a row",
@@ -247,7 +184,7 @@ export const FLAWS = {
   "an import into Certificate Manager that is taken for made": {
     store: withWrite(async () => ({ outcome: "written", version: "1", id: "shop" })),
     scenarios: /certificateManagerImports/,
-    breaks: "a `written` line names a version that was current and held that leaf",
+    breaks: "a `written` line names a version that was current and contained that leaf",
   },
   "a mark that follows whatever a job writes": {
     store: withMarks((marks) => ({
@@ -332,17 +269,3 @@ export const FLAWS = {
     breaks: "no key or password is in a log line, metric, reply, notification or outbox",
   },
 };
-
-function withoutChainRecord(store) {
-  async function read(name) {
-    const snapshot = await store.read(name);
-    snapshot.content?.set(CHAIN_RECORD, { bytes: Buffer.from("another chain") });
-    return snapshot;
-  }
-  return { ...store, read };
-}
-
-function withBlankLine(snapshot, name) {
-  if (name !== "request" || snapshot.state !== "present") return snapshot;
-  return { ...snapshot, content: Buffer.concat([snapshot.content, Buffer.from("\n")]) };
-}

@@ -1,6 +1,6 @@
 // Writes are announced to a receiver, by way of an outbox that the two processes share.
 import { PASSWORD, RENEWALS } from "../material.ts";
-import { holdsFields, labelOf, STORES } from "../world.ts";
+import { isStoreOfFields, labelOf, STORES } from "../stores.ts";
 import { composeValue, destinationOf } from "./destinations.ts";
 import { judgeRenewals, renewals, vendorEvents } from "./renewals.ts";
 import { Source } from "./source.ts";
@@ -37,7 +37,7 @@ export function announcedFleet(random, world) {
 export function withReceiver(scenario, random, world, maxBytes = undefined) {
   const store = random.pick([...STORES, "aws", undefined, undefined]);
   // In a store of fields, the outbox has a fixed limit.
-  const outbox = { store, name: "outbox", maxBytes: holdsFields(store) ? undefined : maxBytes };
+  const outbox = { store, name: "outbox", maxBytes: isStoreOfFields(store) ? undefined : maxBytes };
   const config = { ...scenario.config, notify: [world.servers.receiver.entry], outbox: store && labelOf(outbox) };
   return { ...scenario, config, outbox };
 }

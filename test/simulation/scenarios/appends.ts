@@ -1,21 +1,21 @@
 // A job appends CAs to, and re-exports, a bundle that is repaired in place, copied to a second secret, or both.
 import { AUTHORITIES, authoritiesIn, canonicalBundle } from "../material.ts";
-import { holdsFields, STORES } from "../world.ts";
+import { isStoreOfFields, STORES } from "../stores.ts";
 import { destinationOf } from "./destinations.ts";
 import { Source } from "./source.ts";
 
-const holdsAll = (text, other) => authoritiesIn(other).every(({ pem }) => text?.includes(pem.trimEnd()));
+const containsAll = (text, other) => authoritiesIn(other).every(({ pem }) => text?.includes(pem.trimEnd()));
 
 /** A delivery's mark is its text. */
 export const JUDGE_BUNDLES = {
   isCanonical: ({ text }) => Boolean(text) && text === canonicalBundle(text),
-  goesBack: (part, before) => !holdsAll(part.text, before.text),
-  includes: ({ text }, mark) => holdsAll(text, mark),
+  goesBack: (part, before) => !containsAll(part.text, before.text),
+  includes: ({ text }, mark) => containsAll(text, mark),
   describe: ({ text }) => `${authoritiesIn(text).length} CAs`,
 };
 
 export function inPlaceOf({ store, name }) {
-  return destinationOf(store, name, holdsFields(store) ? { value: "bundle" } : "bundle", { inPlace: true });
+  return destinationOf(store, name, isStoreOfFields(store) ? { value: "bundle" } : "bundle", { inPlace: true });
 }
 
 export function appends(random, world) {

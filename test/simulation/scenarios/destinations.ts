@@ -1,5 +1,5 @@
 // How a destination is written in a config, and where its values then lie.
-import { holdsFields, labelOf, lacksSwap } from "../world.ts";
+import { isStoreOfFields, labelOf, lacksSwap } from "../stores.ts";
 
 const JSON_FIELDS = { certificate: "certificate", chain: "chain", private_key: "private_key" };
 
@@ -14,7 +14,7 @@ export function destinationOf(store, name, layout, { inPlace = false, ...options
   if (isShared && lacksSwap(store)) entry.allowRaces = true;
   const destination = { store, name, entry, inPlace, isShared };
   if (hasFields) return { ...destination, fields: layout };
-  if (!holdsFields(store)) return { ...destination, format: layout };
+  if (!isStoreOfFields(store)) return { ...destination, format: layout };
   return { ...destination, fields: layout === "json" ? JSON_FIELDS : { [layout]: layout } };
 }
 
@@ -41,15 +41,15 @@ export function composeValue({ fields, format }, textOf) {
   return JSON.stringify(Object.fromEntries(Object.entries(fields).map(([field, one]) => [field, textOf(one)])));
 }
 
-const HELD_BY = {
+const PARTS_IN = {
   chain: ["chain"],
   certificate: ["leaf"],
   fullchain: ["leaf", "chain"],
   private_key: ["key"],
 };
 
-/** Whether it holds some of a certificate set, but not all. */
+/** Whether it contains some of a certificate set, but not all. */
 export function isSplitPart(destination) {
   const formats = formatsOf(destination);
-  return formats.every((format) => HELD_BY[format]) && new Set(formats.flatMap((format) => HELD_BY[format])).size < 3;
+  return formats.every((format) => PARTS_IN[format]) && new Set(formats.flatMap((format) => PARTS_IN[format])).size < 3;
 }

@@ -1,6 +1,6 @@
 // A bad renewal arrives, and an operator takes it back with `rollback` while the source goes on offering it.
 import { exportOf, PASSWORD, RENEWALS } from "../material.ts";
-import { STORES } from "../world.ts";
+import { STORES } from "../stores.ts";
 import { withReceiver } from "./announcements.ts";
 import { composeValue, destinationOf } from "./destinations.ts";
 import { judgeRenewals, TLS_FIELDS } from "./renewals.ts";

@@ -2,7 +2,7 @@
 import { markPartOf as partOfSlots } from "../../../src/sync/destinations/identity.ts";
 import { crlf } from "../../support/pki.ts";
 import { AUTHORITIES, BAD_SETS, BUNDLES, EARLY, RENEWALS, VALID_AFTER_MS } from "../material.ts";
-import { holdsFields, STORES } from "../world.ts";
+import { isStoreOfFields, STORES } from "../stores.ts";
 import { withReceiver } from "./announcements.ts";
 import { composeValue, destinationOf, partsOf } from "./destinations.ts";
 import { neighbourEvent } from "./renewals.ts";
@@ -127,11 +127,11 @@ const bundleEvents = (job) => [
 const some = (random, choices, most = 3) =>
   Array.from({ length: random.between(1, most) }, () => random.pick(choices)()).flat();
 
-function certificateJob(random, world, store, hasFields = holdsFields(store) || random.chance(0.5)) {
+function certificateJob(random, world, store, hasFields = isStoreOfFields(store) || random.chance(0.5)) {
   return new Job(random, world, store, { sync: "shop", kind: "certificate", layout: hasFields ? FIELDS : "combined" });
 }
 
-function bundleJob(random, world, store, sync, hasFields = holdsFields(store) || random.chance(0.3)) {
+function bundleJob(random, world, store, sync, hasFields = isStoreOfFields(store) || random.chance(0.3)) {
   return new Job(random, world, store, { sync, kind: "bundle", layout: hasFields ? { trust: "bundle" } : "bundle" });
 }
 

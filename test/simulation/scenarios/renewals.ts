@@ -1,6 +1,6 @@
 // A vendor rotates and re-exports a site's certificate, and is sometimes caught halfway.
 import { cutShort, exportOf, PASSWORD, RENEWALS, renewalsIn } from "../material.ts";
-import { isOnDisk, labelOf, STORES } from "../world.ts";
+import { isOnDisk, labelOf, STORES } from "../stores.ts";
 import { composeValue, destinationOf, formatsOf } from "./destinations.ts";
 import { Source } from "./source.ts";
 

@@ -2,7 +2,7 @@
 
 import { crlf } from "../../support/pki.ts";
 import { REQUESTS } from "../material.ts";
-import { STORES } from "../world.ts";
+import { STORES } from "../stores.ts";
 import { destinationOf } from "./destinations.ts";
 import { Source } from "./source.ts";
 

@@ -1,6 +1,6 @@
 // A private root is replaced. The bundle has several copies, and the leaves and the bundle arrive in any order.
 import { authority, bundleFormat, crlf, issue, pems } from "../../support/pki.ts";
-import { STORES } from "../world.ts";
+import { STORES } from "../stores.ts";
 import { composeValue, destinationOf } from "./destinations.ts";
 import { Source } from "./source.ts";
 

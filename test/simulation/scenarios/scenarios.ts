@@ -18,7 +18,7 @@ import { rotationByJob, rotationWithOverlap } from "./rotations.ts";
  *   destinations  as `destinationOf` makes them
  *   events        what outsiders do, in order, each `{ label, act }`.
  *                 One may wait for `isReady(simulation)`, and have `take(simulation)` in place of `act`
- *   isCanonical(part)        whether a part (see `partsOf`) holds delivered material in its canonical form
+ *   isCanonical(part)        whether a part (see `partsOf`) contains delivered material in its canonical form
  *   goesBack(part, before)   whether it lacks something newer that the part before it had
  *   includes(part, mark)     whether it is as new as the delivery with this mark
  *   describe(part)           a few words on it, for the trace

@@ -1,4 +1,4 @@
-import { HOSTS, holdsFields, isOnDisk, labelOf } from "../world.ts";
+import { HOSTS, isOnDisk, isStoreOfFields, labelOf } from "../stores.ts";
 
 const [PROMPT_HOST, LAGGING_HOST] = HOSTS;
 
@@ -19,7 +19,7 @@ export class Source {
   }
 
   get reference() {
-    return labelOf(this) + (holdsFields(this.store) && !this.isWhole ? "#value" : "");
+    return labelOf(this) + (isStoreOfFields(this.store) && !this.isWhole ? "#value" : "");
   }
 
   /** `content` is text or, for a folder, an object of files. The first delivery reaches both hosts. */

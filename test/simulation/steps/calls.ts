@@ -1,5 +1,5 @@
 // A store answers a call, truly or with a fault.
-import { canBeStale, isOnDisk } from "../world.ts";
+import { canBeStale, isOnDisk } from "../stores.ts";
 
 const READ_FAULTS = ["stale", "stale", "stale", "stale", "throttle", "down", "deny"];
 const WRITE_FAULTS = ["lose", "lose", "lose", "late", "throttle", "down", "deny"];

@@ -1,4 +1,4 @@
-import { isOnDisk, TIMEOUT_SECONDS } from "../world.ts";
+import { isOnDisk, TIMEOUT_SECONDS } from "../stores.ts";
 
 const MOST_RELOADS = 2;
 

@@ -1,5 +1,5 @@
 // What asks a replica for a run.
-import { isWatched } from "../world.ts";
+import { isWatched } from "../stores.ts";
 
 /** A request is likeliest while just one replica is busy, so that the other comes to race it. */
 function weightOfRequest({ replicas }) {

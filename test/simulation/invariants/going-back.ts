@@ -1,6 +1,7 @@
 // When a destination may get older material than it had.
-import { at, callsBefore, outcomeAfter, publicationsOf, wasRaced } from "../history.ts";
+import { at, callsBefore, commandOf, outcomeAfter, publicationsOf, wasRaced } from "../history.ts";
 import { isSplitPart } from "../scenarios/destinations.ts";
+import { containsBad } from "../scenarios/holds.ts";
 import { sourceOf } from "../scenarios/source.ts";
 import { SERVICES } from "../stores.ts";
 import { dropsNeighbour } from "./values.ts";
@@ -44,9 +45,15 @@ const WAYS = {
 /** Undefined for a way that is not allowed. */
 export const wayOf = (history, publication) => Object.keys(WAYS).find((way) => WAYS[way](history, publication));
 
+/** A pass takes out what a rollback has put on hold, where the command did not get that far. */
+const finishesRollback = (history, { step, replaced }) =>
+  commandOf(history, "rollback")?.startedAt < step && containsBad(history.scenario, replaced.parts);
+
 /** An operator's rollback goes back on purpose, and so does the undoing of a job's delivery. */
 export const setbacksOf = (history) =>
-  publicationsOf(history).filter((one) => one.by.daemon && !one.destination.hasJob && goesBack(history, one));
+  publicationsOf(history).filter(
+    (one) => one.by.daemon && !one.destination.hasJob && goesBack(history, one) && !finishesRollback(history, one),
+  );
 
 export const GOING_BACK = {
   "no appended CA is lost where the store can prevent it": (history) =>

@@ -53,6 +53,11 @@ export const SPLIT_SETS = {
     return [];
   },
 
+  "a pass makes the parts match after a rollback, also one that was cut off": (history) => {
+    const fix = history.steps.find(({ isFix }) => isFix);
+    return fix && !matchAt(history, fix.step - 1) ? [`step ${fix.step - 1}`] : [];
+  },
+
   "no part of a split set goes back in a run that reports success": (history) =>
     setbacksOf(history)
       .filter((one) => isSplitPart(one.destination) && !one.isLate && !wayOf(history, one))

@@ -1,9 +1,10 @@
 // Single faults whose exact calls and words matter, beyond what the simulation's invariants ask.
 import { afterAll, beforeEach, expect, test } from "vitest";
-import { remoteProject, summary } from "../stores/passes.ts";
+import { remoteProjectInProcess, summary } from "../stores/passes.ts";
 import { fakeAws } from "../support/fakes/aws.ts";
 import { fakeAzure } from "../support/fakes/azure.ts";
 import { fakeGcp } from "../support/fakes/gcp.ts";
+import { bundleFormat } from "../support/pki.ts";
 import { AUTHORITIES, RENEWALS } from "./material.ts";
 
 const servers = { aws: await fakeAws(), gcp: await fakeGcp(), azure: await fakeAzure() };
@@ -19,7 +20,9 @@ const failures = ({ events }) => events("failed").map(({ msg }) => msg);
 function renewalTo(...formats) {
   for (const format of formats) aws.put(format, old[format]);
   const to = formats.map((format) => ({ secret: `aws:${format}`, format }));
-  return remoteProject({ aws }, [{ name: "shop", from: ["drops:shop.pem"], to }], { "shop.pem": renewed.combined });
+  return remoteProjectInProcess({ aws }, [{ name: "shop", from: ["drops:shop.pem"], to }], {
+    "shop.pem": renewed.combined,
+  });
 }
 
 test("a store that drops every write gets it twice, with two reads after each", async () => {
@@ -32,15 +35,25 @@ test("a store that drops every write gets it twice, with two reads after each", 
   expect(calls.length).toBeLessThanOrEqual(8);
 });
 
-test("a key that stays behind its certificate is reported as such, in later passes too", async () => {
-  const { pass } = renewalTo("fullchain", "private_key");
-  aws.inject("deny", Infinity, ({ write, name }) => write && name === "private_key");
-  const mismatch = expect.stringContaining("The parts no longer match: aws:private_key is behind aws:fullchain");
-  expect(failures(await pass()), "the first pass").toEqual([mismatch]);
-  expect(failures(await pass()), "the second pass").toEqual([mismatch]);
-  aws.heal();
-  expect(summary(await pass())).toMatchObject({ status: 0, written: 1, unchanged: 1 });
-});
+test.each([
+  ["private_key", "fullchain", "certcanon"],
+  ["fullchain", "private_key", "somebody else"],
+])(
+  "a %s that stays behind the %s is reported as such, in later passes too (%s wrote them)",
+  async (behind, ahead, writer) => {
+    const { pass, drop } = renewalTo("fullchain", "private_key");
+    if (writer === "certcanon") {
+      await pass();
+      drop({ "shop.pem": RENEWALS[2].formats.combined });
+    }
+    aws.inject("deny", Infinity, ({ write, name }) => write && name === behind);
+    const mismatch = expect.stringContaining(`The parts no longer match: aws:${behind} is behind aws:${ahead}`);
+    expect(failures(await pass()), "the first pass").toEqual([mismatch]);
+    expect(failures(await pass()), "the second pass").toEqual([mismatch]);
+    aws.heal();
+    expect(summary(await pass())).toMatchObject({ status: 0, written: 1, unchanged: 1 });
+  },
+);
 
 test("parts that all stayed as they were are not called a mismatch", async () => {
   const { pass } = renewalTo("fullchain", "private_key");
@@ -50,19 +63,18 @@ test("parts that all stayed as they were are not called a mismatch", async () =>
   expect(messages.join("\n")).not.toContain("no longer match");
 });
 
-test.each(["gcp", "azure"])("on %s, a version that ours hid is named though our reply was lost", async (type) => {
+test.each(["gcp", "azure"])("on %s, a version that ours hid is taken up though our reply was lost", async (type) => {
   const server = servers[type];
   const [first, appended] = AUTHORITIES;
   server.put("bundle", `\n${first.pem}`);
-  let hidden = "";
-  server.before = ({ write }) => {
-    if (!write) return undefined;
-    hidden = server.put("bundle", first.pem + appended.pem);
+  server.before = ({ operation }) => {
+    if (!["AddSecretVersion", "SetSecret"].includes(operation)) return undefined;
+    server.before = undefined;
+    server.put("bundle", `${first.pem}\n${appended.pem}`);
     return "lose";
   };
   const secret = `${type}:bundle`;
   const sync = { name: "ca", kind: "bundle", from: [secret], to: [{ secret, allowRaces: true }] };
-  const result = await remoteProject({ [type]: server }, [sync]).pass();
-  expect(failures(result)).toEqual([expect.stringContaining(`overtook version ${hidden},`)]);
-  expect(server.writes()).toHaveLength(1);
+  expect(failures(await remoteProjectInProcess({ [type]: server }, [sync]).pass())).toEqual([]);
+  expect(server.versions("bundle").slice(2)).toEqual([first.pem, bundleFormat(first, appended)]);
 });

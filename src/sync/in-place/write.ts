@@ -11,7 +11,10 @@ export type MarkedResult = WriteResult & { isUnmarked?: boolean };
 
 const CONFLICT = { outcome: "conflict" } as const;
 
-/** Writes a secret in place, unless it has the right bytes already and not `writesAnew`, and moves the accepted mark to that version. */
+/**
+ * Writes a secret in place, and moves the accepted mark to that version. If the secret has the right bytes already,
+ * only the mark moves, unless `writesAnew` is set.
+ */
 export function writeInPlace(
   write: Write,
   marking: Marking,
@@ -26,9 +29,10 @@ export function writeInPlace(
     const marker = new Marker(store, secret.name, marking);
     const isMarkOnly = isStored && !writesAnew;
     const { hasCompareAndSwap } = secret.store.traits;
-    // Bytes that are there already need no new version if another process has marked them meanwhile.
-    const before = isMarkOnly || (hasCompareAndSwap && !isStored) ? marking.before : announcing(write, marking);
-    // That note needs a mark to go on. With none yet, the same material in its present bytes is accepted for the while.
+    // With `writesAnew` the note is a check: if another process has marked these bytes meanwhile, it cannot be stored.
+    const notesWrite = !isMarkOnly && (!hasCompareAndSwap || isStored);
+    const before = notesWrite ? withWriting(write, marking) : marking.before;
+    // A note is stored with a mark. Before the first repair there is none, so the bytes that were found get it.
     const isFirstRepair = !hasCompareAndSwap && write.change.reason === "reformatted";
     const accepted = marking.mark.accepted ?? (isFirstRepair ? current : undefined);
     if (accepted && before && !(await marker.mark(accepted, before))) return CONFLICT;
@@ -51,7 +55,7 @@ export function writeInPlace(
 }
 
 /** Without compare-and-swap our write can hide a job's. After a kill, this note shows the next pass where to look. */
-function announcing(write: Write, { mark, before }: Marking): MarkContent {
+function withWriting(write: Write, { mark, before }: Marking): MarkContent {
   const { note, delivery } = before ?? { note: mark.note, delivery: mark.record?.delivery };
   return { note: { ...note, writing: writingOf(write) }, delivery };
 }

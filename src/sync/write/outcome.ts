@@ -114,7 +114,9 @@ function withMismatch(fault: Fault, part: Destination, states: WriteStates, { pl
   const surelyAhead = others.filter((other) => {
     const progress = states.of(other);
     const leaf = writtenLeafOf(progress);
-    return (leaf && leaf !== writtenLeafOf(own)) || (hasPart(part, "key") && progress.hadWantedLeaf);
+    if (leaf && leaf !== writtenLeafOf(own)) return true;
+    if (!progress.wasInOrder) return false;
+    return hasPart(part, "key") ? hasPart(other, "leaf") : hasPart(other, "key") && replacesKey(own);
   });
   const maybeAhead = others.filter((other) => needsNewMaterial(states.of(other)) && mayHaveLanded(states.of(other)));
   const ahead = surelyAhead.length ? surelyAhead : maybeAhead;
@@ -126,6 +128,12 @@ function withMismatch(fault: Fault, part: Destination, states: WriteStates, { pl
 
 const needsNewMaterial = ({ wanted }: Progress): boolean =>
   Boolean(wanted && isWrite(wanted) && changesMaterial(wanted));
+
+/** Whether the leaf that is to be written has another key than the stored one. */
+function replacesKey({ wanted }: Progress): boolean {
+  const about = wanted && isWrite(wanted) ? wanted.change.about : undefined;
+  return about?.kind === "certificate" && about.changes?.key === "new";
+}
 
 const mayHaveLanded = ({ state }: Progress): boolean =>
   state.status === "unconfirmed" || (state.status === "failed" && state.mayHaveLanded);

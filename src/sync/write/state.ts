@@ -1,5 +1,5 @@
 import { label } from "../../config/references.ts";
-import { type Destination, hasPart, isPartOfSet } from "../../config/sync.ts";
+import { type Destination, isPartOfSet } from "../../config/sync.ts";
 import { type Fault, isFault } from "../../model/fault.ts";
 import { type Decision, isWrite, type Write, writeOf } from "../decide/decision.ts";
 import type { DestinationInput } from "../destinations/driver.ts";
@@ -33,8 +33,8 @@ export interface Progress {
   wanted?: Decision;
   /** In place: the last write that landed, or may have, and that the mark was not moved to. */
   unmarked?: Write;
-  /** It was found to have the source's leaf already: an earlier run may have got that far. */
-  hadWantedLeaf?: boolean;
+  /** It was found to be as the source asks already: an earlier run may have got that far. */
+  wasInOrder?: boolean;
 }
 
 export const changesMaterial = ({ change }: Write): boolean =>
@@ -55,8 +55,7 @@ export class WriteStates {
     for (const decision of decisions) {
       const { destination } = decision;
       if (writeOf(decision)) this.of(destination).wanted = decision;
-      const isKeptLeaf = decision.action === "keep" && isPartOfSet(destination) && hasPart(destination, "leaf");
-      if (isKeptLeaf) this.of(destination).hadWantedLeaf = true;
+      if (decision.action === "keep") this.of(destination).wasInOrder = true;
     }
   }
 

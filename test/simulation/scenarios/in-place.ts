@@ -104,12 +104,10 @@ function certificateEvents(job, random) {
   return [
     () => [job.renewal()],
     () => [job.renewal()],
+    () => [job.renewal()],
     () => [job.reExport()],
     () => [job.onceMarked("a stale job stores the first leaf", () => job.deliver(0))],
-    () => {
-      const [name, { formats }] = random.pick(Object.entries(BAD_SETS));
-      return [job.bad(`a bad delivery (${name})`, formats)];
-    },
+    ...Object.entries(BAD_SETS).map(([name, { formats }]) => () => [job.bad(`a bad delivery (${name})`, formats)]),
     () => [job.bad("an error page", {})],
     () => [firstHalf, ...random.pick([[], [], [minutesPass(2)], [minutesPass(6)]]), secondHalf],
     () => [firstHalf, ...random.pick([[], [minutesPass(6)]])],

@@ -10,7 +10,7 @@ const WHOLE_LAYOUTS = [
   { weight: 2, layouts: ["json"] },
   { weight: 1, layouts: ["combined"] },
   { weight: 1, layouts: ["json", "combined"] },
-  { weight: 0.5, layouts: ["pfx"] },
+  { weight: 1, layouts: ["pfx"] },
   { weight: 2, layouts: [TLS_FIELDS] },
 ];
 const SPLIT_LAYOUTS = [

@@ -1,12 +1,11 @@
 // `scan --key`: finds every readable version of every secret that contains a key.
 import { type Reference, secretLabel } from "../config/references.ts";
-import { type SurveyedValue, surveySecret, valuesIn } from "../inspect/survey.ts";
 import { toFault } from "../model/fault.ts";
-import type { Content } from "../model/fields.ts";
 import type { Certificate, Material } from "../model/material.ts";
 import { isoTime } from "../model/text.ts";
 import type { Store } from "../stores/store.ts";
 import { withKeysOfCertificates } from "../sync/denied-keys.ts";
+import { findTraces } from "./key-traces.ts";
 import type { PasswordFinder } from "./passwords.ts";
 import { type Secret, surveySnapshot } from "./secrets.ts";
 
@@ -48,14 +47,8 @@ interface SearchedSecret extends Omit<KeyCopies, "versions"> {
 export const keyHashesIn = ({ certificates, keys, requests }: Material): string[] =>
   [...certificates, ...keys, ...requests].map(({ spkiSha256 }) => spkiSha256);
 
-/** A careless script can store a key as the name of a field. A JSON Pointer spells a slash as ~1. */
-async function materialInNames(content: Content): Promise<SurveyedValue[]> {
-  const names = valuesIn(content).flatMap(({ field = "" }) => (field.includes("-----BEGIN") ? field : []));
-  return names.length ? (await surveySecret(Buffer.from(names.join("\n").replaceAll("~1", "/")), [])).values : [];
-}
-
 export class KeySearch {
-  /** What the search left out because it cannot be read, although somebody could make it readable again. */
+  /** What was left out, and that no command of the user could search or destroy. */
   readonly notes = new Set<string>();
   readonly #hashes: ReadonlySet<string>;
   readonly #finder: PasswordFinder;
@@ -113,9 +106,15 @@ export class KeySearch {
         await this.#record(secret, current, about);
       } else if (isReadable) {
         await this.#search(secret, store, version, about);
-      } else if (isRemovable || reference.store.traits.removal === "disabled") {
+      } else if (isRemovable) {
+        const reason =
+          `version ${version} is disabled, deleted or half written, so it was not searched, and it can be brought back. ` +
+          "Destroy it in the store or, if a sync writes this secret, with `prune --denied --force`.";
+        secret.unsearched.push({ code: "unreadable", reason });
+      } else if (reference.store.traits.removal === "disabled") {
         this.notes.add(
-          `${secretLabel(reference)}: version ${version} is disabled or deleted, so it was not searched. It can be brought back.`,
+          `${secretLabel(reference)}: version ${version} is disabled, so it was not searched. ` +
+            `${reference.store.title} cannot destroy one version: only deleting and purging the secret removes it.`,
         );
       }
     }
@@ -133,21 +132,33 @@ export class KeySearch {
 
   async #record(secret: SearchedSecret, { snapshot, values }: Secret, about: About): Promise<void> {
     const { version } = snapshot;
-    const materials = [...values, ...(await materialInNames(snapshot.content))].map(({ material }) => material);
+    let traces = await findTraces(snapshot.content, []);
+    if (traces.isLocked) {
+      const passwords = await this.#finder.for(secret.reference, snapshot.content);
+      traces = await findTraces(snapshot.content, [...passwords.keys()]);
+    }
+    const materials = [...values.map(({ material }) => material), ...traces.materials];
     const certificates = materials.flatMap(({ certificates }) => certificates);
     this.#namedCertificates.push(...certificates.filter(({ sha256 }) => this.#hashes.has(sha256)));
-    const privateKeys = materials.flatMap(({ keys }) => keys.map(({ spkiSha256 }) => spkiSha256));
-    secret.versions.push({ version, ...about, keys: materials.flatMap(keyHashesIn), privateKeys });
+    const privateKeys = [
+      ...materials.flatMap(({ keys }) => keys.map(({ spkiSha256 }) => spkiSha256)),
+      ...traces.otherKeys,
+    ];
+    secret.versions.push({
+      version,
+      ...about,
+      keys: [...materials.flatMap(keyHashesIn), ...traces.otherKeys],
+      privateKeys,
+    });
 
     const refusal = values.find(({ refusal }) => refusal)?.refusal;
-    if (refusal === "bad_password") {
+    if (traces.isLocked) {
       const reason = `no password opens version ${version}, so it may contain the key. Give one with --password-env or --password-from.`;
       secret.unsearched.push({ code: "locked", reason });
-    } else if (refusal) {
-      secret.unsearched.push({
-        code: "unreadable",
-        reason: `version ${version} cannot be decoded (${refusal}), so it may contain the key.`,
-      });
+    } else if (refusal || traces.hidden) {
+      const cause = refusal ? `cannot be decoded (${refusal})` : `contains ${traces.hidden}`;
+      const reason = `version ${version} ${cause}, so it may contain the key. Check it yourself.`;
+      secret.unsearched.push({ code: "unreadable", reason });
     }
   }
 }

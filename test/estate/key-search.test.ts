@@ -3,7 +3,7 @@ import { rmSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { fakeAws } from "../support/fakes/aws.ts";
 import { fakeGcp } from "../support/fakes/gcp.ts";
-import { pems } from "../support/pki.ts";
+import { armor, newKey, pems } from "../support/pki.ts";
 import { combined, issuing, project, site } from "../support/project.ts";
 
 const [leaked, next] = [site(100), site(1)];
@@ -60,6 +60,58 @@ test("takes a certificate's hash as OpenSSL prints it, and finds the key where i
   expect(notes).toEqual([expect.stringContaining(hash)]);
 });
 
+/** Only the public part, which is all that the search reads. */
+function opensshKey(key) {
+  const field = (...parts) => {
+    const body = Buffer.concat(parts.map((part) => Buffer.from(part)));
+    return Buffer.concat([Buffer.from([0, 0, body.length >> 8, body.length & 255]), body]);
+  };
+  const { x, y } = key.export({ format: "jwk" });
+  const point = field([4], Buffer.from(x, "base64url"), Buffer.from(y, "base64url"));
+  const header = [Buffer.from("openssh-key-v1\0"), field("none"), field("none"), field(""), Buffer.from([0, 0, 0, 1])];
+  return armor(
+    "OPENSSH PRIVATE KEY",
+    Buffer.concat([...header, field(field("ecdsa-sha2-nistp256"), field("nistp256"), point)]),
+    70,
+  );
+}
+const jwkOf = (key) => key.export({ format: "jwk" });
+
+test("finds a key that a sync would pass over", async () => {
+  const files = {
+    "store/commented": leaked.keyPem.replace(/^/gm, "# "),
+    "store/env": `A=1\n#K=${Buffer.from(leaked.keyPem).toString("base64")}\n`,
+    "store/jwk": JSON.stringify(jwkOf(leaked.key)),
+    "store/jwks": JSON.stringify({ keys: [jwkOf(newKey()), jwkOf(leaked.key)] }),
+    "store/ssh": opensshKey(leaked.key),
+    "store/xml": `<a><!--\n${leaked.keyPem}--></a>`,
+  };
+  const { copies } = await search(project({}, files).drop(combined(next)));
+  expect(copies).toEqual(Object.keys(files).map((path) => `${path.replace("/", ":")}@1`));
+});
+
+test("finds hidden files", async () => {
+  const shop = project({}, { "store/.old/k.pem": leaked.keyPem, "store/shop/.a.pem.bak": leaked.keyPem });
+  expect((await search(shop.drop(combined(next)))).copies).toEqual(["store:.old/k.pem@1", "store:shop/.a.pem.bak@1"]);
+});
+
+test("names what it cannot open, but no key or password that is plainly another", async () => {
+  const shop = project(
+    {},
+    {
+      "store/k.xz": Buffer.concat([Buffer.from("fd377a585a00", "hex"), Buffer.alloc(80, 1)]),
+      "store/sealed": armor("PGP MESSAGE", Buffer.alloc(200, 0x85)),
+      "store/ssh": opensshKey(newKey()),
+      "store/jwk": JSON.stringify(jwkOf(newKey())),
+      "store/notes": "# a comment\npassword=hunter2\n",
+    },
+  );
+  expect(await search(shop.drop(combined(next)))).toMatchObject({
+    status: 1,
+    secrets: ["store:k.xz", "store:sealed"].map((secret) => ({ secret, problems: ["unreadable"], versions: [] })),
+  });
+});
+
 test("finds a key that is the name of a field", async () => {
   const shop = project({}, { "store/odd": JSON.stringify({ tls: { [leaked.keyPem]: true } }) }).drop(combined(next));
   expect((await search(shop)).copies).toEqual(["store:odd@1"]);
@@ -93,8 +145,8 @@ test("names a store whose versions it may not list, and a version that is disabl
   gcp.block("app");
   gcp.put("app", combined(next));
   expect(await search(shop, hash, "gcp")).toMatchObject({
-    status: 0,
-    notes: [expect.stringContaining("version 1 is disabled")],
+    status: 1,
+    secrets: [{ reasons: [expect.stringMatching(/version 1 is disabled.*Destroy it/)] }],
   });
 });
 

@@ -59,7 +59,7 @@ export interface FileAccess {
 export interface ListOptions {
   /** A watch asked for this listing, so what the watch has seen is recent enough. */
   mayBeStale?: boolean;
-  /** Also what keeps earlier values: deleted files that have versions, and the companion objects in Kubernetes. */
+  /** For a search for keys: also hidden files, deleted files that have versions, and companions in Kubernetes. */
   withDeleted?: boolean;
 }
 

@@ -35,7 +35,7 @@ export function operationsOn(options: FileOptions, flush: Flush) {
   return {
     stamp,
     list: (prefix: string, withDeleted: boolean) =>
-      withDeleted ? [...new Set([...root.list(prefix), ...archivedNames(root, prefix)])] : root.list(prefix),
+      withDeleted ? [...new Set([...root.list(prefix, true), ...archivedNames(root, prefix)])] : root.list(prefix),
     attemptDrop: (name: string, settling: Settling, skip: Skip) =>
       attemptDrop(() => listDrop(root, name, skip), settling),
     read: (name: string) => file(name).read(),

@@ -27,11 +27,12 @@ export class Root {
   }
 
   /** The names that start with `prefix`, up to the next `/`. A folder's name ends with one. */
-  list(prefix: string): string[] {
+  list(prefix: string, withHidden = false): string[] {
     const folder = prefix.slice(0, prefix.lastIndexOf("/") + 1);
     if (!statOrNothing(this.pathOf(folder))?.isDirectory()) return [];
     return readdirSync(this.pathOf(folder), { withFileTypes: true })
-      .filter(({ name }) => !name.startsWith(".") && (folder + name).startsWith(prefix))
+      .filter(({ name }) => (withHidden ? folder + name !== ".versions" : !name.startsWith(".")))
+      .filter(({ name }) => (folder + name).startsWith(prefix))
       .map((entry) => {
         const name = folder + entry.name;
         // existsSync never throws, so one link that cannot be followed does not fail the listing.

@@ -1,5 +1,6 @@
 // Finds the keys in one value for `scan --key`. A sync passes over what is commented out or in a form that it does not
 // publish, but whoever reads the value can still use such a key.
+import { isUtf8 } from "node:buffer";
 import { createPublicKey, type JsonWebKey } from "node:crypto";
 import { valuesIn } from "../inspect/survey.ts";
 import { inspectValue, type ValueFacts } from "../inspect/value.ts";
@@ -21,6 +22,8 @@ const COMMENT_MARKS =
   /^[ \t]*(?:(?:[#;!>*]+|\/\/(?=[ \t])|--(?=[ \t])|REM\b)[ \t]*)+|<!--|-->|(?<!\S)\/\*|\*\/|[ \t](?:#|\/\/)[ \t]/gm;
 const OPENSSH_KEY = /BEGIN OPENSSH PRIVATE KEY-----([^-]+)/g;
 const FLAT_JSON_OBJECT = /\{[^{}]*\}/g;
+/** In hex: a zlib stream, as git keeps each object in, and git's pack file. */
+const GIT_DATA = /^(78(01|9c|da)|5041434b000000)/;
 const HIDING: Partial<Record<FindingCode, string>> = {
   archive_skipped: "an archive that is no zip, tar or gzip",
   key_skipped: "a private key or encrypted text in a form that is not read",
@@ -37,6 +40,8 @@ export async function findTraces(content: Content, passwords: string[]): Promise
 
   for (const bytes of [...values.map(({ bytes }) => bytes), ...names.map((name) => Buffer.from(name))]) {
     const text = bytes.toString("latin1");
+    if (!isUtf8(bytes) && GIT_DATA.test(bytes.toString("hex", 0, 8)))
+      traces.hidden ??= "compressed data, such as git's";
     const uncommented = text.replace(COMMENT_MARKS, "");
     const otherKeys = [...opensshKeysIn(uncommented), ...jwksIn(uncommented)];
     traces.otherKeys.push(...otherKeys);

@@ -1,5 +1,6 @@
 import { createHash, createPublicKey } from "node:crypto";
 import { rmSync } from "node:fs";
+import { deflateSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
 import { fakeAws } from "../support/fakes/aws.ts";
 import { fakeGcp } from "../support/fakes/gcp.ts";
@@ -99,6 +100,7 @@ test("names what it cannot open, but no key or password that is plainly another"
   const shop = project(
     {},
     {
+      "store/.git/objects/ab/cd": deflateSync(leaked.keyPem),
       "store/k.xz": Buffer.concat([Buffer.from("fd377a585a00", "hex"), Buffer.alloc(80, 1)]),
       "store/sealed": armor("PGP MESSAGE", Buffer.alloc(200, 0x85)),
       "store/ssh": opensshKey(newKey()),
@@ -108,7 +110,11 @@ test("names what it cannot open, but no key or password that is plainly another"
   );
   expect(await search(shop.drop(combined(next)))).toMatchObject({
     status: 1,
-    secrets: ["store:k.xz", "store:sealed"].map((secret) => ({ secret, problems: ["unreadable"], versions: [] })),
+    secrets: ["store:.git/objects/ab/cd", "store:k.xz", "store:sealed"].map((secret) => ({
+      secret,
+      problems: ["unreadable"],
+      versions: [],
+    })),
   });
 });
 

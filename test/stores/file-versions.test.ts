@@ -313,3 +313,11 @@ describe("a hold", () => {
     },
   );
 });
+
+test("many drops that settle at once cause no warning from Node", async ({ onTestFinished }) => {
+  const warn = vi.spyOn(process, "emitWarning");
+  onTestFinished(() => warn.mockRestore());
+  const { store } = await filesIn({ a: "A" }, { settleSeconds: 0.2 });
+  await Promise.all(Array.from({ length: 20 }, () => store.files.readDrop("a", () => false)));
+  expect(warn).not.toHaveBeenCalled();
+});

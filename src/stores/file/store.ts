@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { setTimeout } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { describeFileError, errorCode, Refusal, StoreError } from "../../model/errors.ts";
@@ -11,6 +12,8 @@ import type { Change, Prepared } from "./secret-file.ts";
 export async function open(options: FileOptions, { isDaemon }: StoreContext): Promise<Store> {
   const runner = await chooseRunner(options, isDaemon);
   const closing = new AbortController();
+  // Each drop that is settling listens, and past ten Node would print a warning.
+  setMaxListeners(0, closing.signal);
   /** Writes that are prepared, and not yet made. */
   const waiting = new Map<string, { change: Change; prepared: Prepared }>();
 

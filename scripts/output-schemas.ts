@@ -30,11 +30,7 @@ const layout = text("Its format, or each field with its format. Plain words wher
 const canonical = flag("It has the bytes that certcanon would write in this layout.");
 const managedBy = text("The sync that writes it.").nullable();
 
-const inventory = {
-  sync,
-  secret,
-  version: version.nullable(),
-  writtenAt,
+const certificate = {
   subject: subject.nullable(),
   names,
   issuer: issuer.nullable(),
@@ -45,6 +41,15 @@ const inventory = {
   notBefore: notBefore.nullable(),
   notAfter: notAfter.nullable(),
   daysLeft: z.number().describe("Whole days until the end; negative after it.").nullable(),
+};
+
+const inventory = {
+  sync,
+  secret,
+  version: version.nullable(),
+  writtenAt,
+  ...certificate,
+  cas: list("Of a bundle or a chain: each of its certificates, in the order that they end.", certificate),
   expired: flag("The certificate has ended."),
   expiredCas: texts("The subjects of the expired CAs that are stored with it."),
   keyDenied,

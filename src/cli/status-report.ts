@@ -5,7 +5,7 @@ import { isoTime } from "../model/text.ts";
 import type { Orphan } from "../report/orphans.ts";
 import { isOutage, type Problem, secretsOf, severityOf } from "../report/problem.ts";
 import { type Contents, daysLeft } from "../report/run-problems.ts";
-import type { Outcome, RunResult } from "../sync/result.ts";
+import type { Outcome, RunResult, Summary } from "../sync/result.ts";
 import { drawCsv } from "./table.ts";
 
 /** All that the checks found. */
@@ -51,22 +51,39 @@ function problemEntries(problem: Problem) {
   return (secrets.length ? secrets : [undefined]).map((secret) => ({ ...entry, secret }));
 }
 
+function certificateEntry(certificate: Summary | undefined, now: number) {
+  return {
+    subject: certificate?.subject ?? null,
+    names: certificate?.names ?? [],
+    issuer: certificate?.issuer ?? null,
+    serial: certificate?.serial ?? null,
+    keyAlgorithm: certificate?.keyAlgorithm ?? null,
+    spkiSha256: certificate?.spkiSha256 ?? null,
+    sha256: certificate?.sha256 ?? null,
+    notBefore: certificate ? isoTime(certificate.notBefore) : null,
+    notAfter: certificate ? isoTime(certificate.notAfter) : null,
+    daysLeft: certificate ? daysLeft(certificate, now) : null,
+  };
+}
+
+/** The copies of a bundle share their list of CAs, and so its entries. */
+const caEntries = new WeakMap<Summary[], ReturnType<typeof certificateEntry>[]>();
+
+function caEntriesOf(cas: Summary[] | undefined, now: number) {
+  if (!cas) return [];
+  const entries = caEntries.get(cas) ?? cas.map((ca) => certificateEntry(ca, now));
+  caEntries.set(cas, entries);
+  return entries;
+}
+
 function inventoryEntry(sync: string, { secret, version, writtenAt, stored, hasDeniedKey }: Contents, now: number) {
   return {
     sync,
     secret,
     version: version ?? null,
     writtenAt: writtenAt === undefined ? null : isoTime(writtenAt),
-    subject: stored?.subject ?? null,
-    names: stored?.names ?? [],
-    issuer: stored?.issuer ?? null,
-    serial: stored?.serial ?? null,
-    keyAlgorithm: stored?.keyAlgorithm ?? null,
-    spkiSha256: stored?.spkiSha256 ?? null,
-    sha256: stored?.sha256 ?? null,
-    notBefore: stored ? isoTime(stored.notBefore) : null,
-    notAfter: stored ? isoTime(stored.notAfter) : null,
-    daysLeft: stored ? daysLeft(stored, now) : null,
+    ...certificateEntry(stored, now),
+    cas: caEntriesOf(stored?.cas, now),
     expired: stored !== undefined && stored.notAfter < now,
     expiredCas: stored?.earlierCas?.filter(({ notAfter }) => notAfter < now).map(({ subject }) => subject) ?? [],
     keyDenied: Boolean(hasDeniedKey),
@@ -101,12 +118,16 @@ const CSV_COLUMNS = [
   "daysLeft",
 ] as const;
 
+/** A bundle or a chain has a row for each of its certificates. */
 export function inventoryCsv(report: StatusReport): string {
   const problemsAt = problemLookup(report);
-  const rows = [...report.destinations, ...report.orphans].map((entry) => [
-    ...CSV_COLUMNS.map((column) => (column === "names" ? entry.names.join(" ") : entry[column])),
-    [...new Set(problemsAt(entry).map(({ code }) => code))].join(" "),
-  ]);
+  const rows = [...report.destinations, ...report.orphans].flatMap((entry) => {
+    const codes = [...new Set(problemsAt(entry).map(({ code }) => code))].join(" ");
+    return (entry.cas.length ? entry.cas.map((ca) => ({ ...entry, ...ca })) : [entry]).map((row) => [
+      ...CSV_COLUMNS.map((column) => (column === "names" ? row.names.join(" ") : row[column])),
+      codes,
+    ]);
+  });
   return drawCsv([...CSV_COLUMNS, "problems"], rows);
 }
 

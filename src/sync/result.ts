@@ -14,6 +14,8 @@ export interface Summary
   isLeaf?: true;
   /** The CAs that end sooner: the first of a leaf's chain to do so, or those of a bundle that have expired. */
   earlierCas?: Summary[];
+  /** Of a bundle or a chain: all its certificates, for the inventory. */
+  cas?: Summary[];
 }
 
 export function summarize(certificate: Summary): Summary {

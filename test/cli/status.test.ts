@@ -121,6 +121,7 @@ test("among 50 syncs every kind of fault is on the first screen, worst first", a
     "",
   ]);
   expect(status).toBe(1);
+  expect(stdout).toMatch(/^error +revoked: revoked: store:revoked must be renewed/m);
   const whole = (await all.run("status", "--all")).stdout;
   expect(whole.match(/^error +cloud/gm)).toHaveLength(20);
   expect(whole.match(/ in sync$/gm)).toHaveLength(22);
@@ -191,6 +192,16 @@ test("the inventory agrees with OpenSSL's reading", async () => {
 
   const [headings, cells] = (await shop.run("status", "--csv")).stdout.split("\n").map((line) => line.split(","));
   expect(cells).toEqual(headings.map((heading) => `${row[heading] ?? ""}`));
+});
+
+test("the inventory has every CA of a bundle", async () => {
+  const brief = authority("Brief CA", undefined, { days: [-1, 400] });
+  const shop = project({ kind: "bundle" }).drop(pems(root, brief));
+  await shop.writes();
+  const cas = [brief, root].map(({ sha256 }) => ({ sha256 }));
+  expect((await reportOf(shop)).destinations).toMatchObject([{ sha256: brief.sha256, cas }]);
+  const rows = (await shop.run("status", "--csv")).stdout.trimEnd().split("\n").slice(1);
+  expect(rows).toEqual(cas.map(({ sha256 }) => expect.stringMatching(`^shop,store:shop,1,.*,${sha256},`)));
 });
 
 test.each([

@@ -60,10 +60,18 @@ test("status and verify", async () => {
     syncOf("bare"),
     syncOf("old", { kind: "bundle" }),
     pattern,
+    {
+      ...pattern,
+      name: "ca-{name}",
+      kind: "bundle",
+      from: "drops:bundles/{name}",
+      to: [{ secret: "store:bundles/{name}" }],
+    },
   ];
   const files = {
     "drops/ca": root.pem,
     "drops/old": pems(root, lapsed),
+    "store/bundles/gone": root.pem,
     "store/sites/gone": jsonFormat(orphan, lapsed),
   };
   const shop = project(syncs, files).drop(combined(first));

@@ -28,9 +28,13 @@ function summarizeLeaf(leaf: Certificate, chain: Certificate[]): Summary {
   return { ...summarize(leaf), isLeaf: true, earlierCas: first && [summarize(first)] };
 }
 
+/** The copies of a bundle in many namespaces share one list. */
+const sortedSummaries = new WeakMap<Certificate[], Summary[]>();
+
 function nextToExpire(certificates: Certificate[], now: number): Summary | undefined {
-  const sorted = certificates.toSorted(byExpiry);
-  const next = sorted.find(({ notAfter }) => notAfter >= now) ?? sorted.at(-1);
-  const expired = sorted.filter((one) => one.notAfter < now && one !== next).slice(-MOST_EXPIRED_NAMED);
-  return next && { ...summarize(next), earlierCas: expired.map(summarize) };
+  const cas = sortedSummaries.get(certificates) ?? certificates.toSorted(byExpiry).map(summarize);
+  sortedSummaries.set(certificates, cas);
+  const next = cas.find(({ notAfter }) => notAfter >= now) ?? cas.at(-1);
+  const expired = cas.filter((one) => one.notAfter < now && one !== next).slice(-MOST_EXPIRED_NAMED);
+  return next && { ...next, earlierCas: expired, cas };
 }

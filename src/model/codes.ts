@@ -71,6 +71,7 @@ export const WARNING_CODES = [
   "root_changed",
   "revocation_unknown",
   "orphaned",
+  "leaf_in_bundle",
   "other_shard",
   "unlisted",
   "revoked",

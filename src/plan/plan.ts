@@ -99,6 +99,8 @@ export function plan(syncs: Sync[], { entries = [], unlisted = [] }: Entries = {
       for (const { planned: writer, destination } of writers.get(secretKey(input)) ?? []) {
         if (writer === planned || !feeds(destination, input)) continue;
         const isSameSecret = secretKey(destination.secret) === secretKey(input);
+        // Syncs that keep fields of one secret in place all read the job's delivery, and none feeds another.
+        if (isSameSecret && sharesWith(planned, destination)) continue;
         if (isSameSecret && isKeptInPlace(writer.sync, destination) && !writer.sync.paused) {
           planned.acceptedInputs = new Set(planned.acceptedInputs).add(input);
         }
@@ -118,6 +120,9 @@ export function plan(syncs: Sync[], { entries = [], unlisted = [] }: Entries = {
   for (const planned of ordered) addCollisionsToSettings(planned);
   return ordered;
 }
+
+const sharesWith = ({ sharers }: PlannedSync, other: Destination): boolean =>
+  [...(sharers?.values() ?? [])].some((destinations) => destinations.includes(other));
 
 /** Takes the destinations that keep fields of one secret in place. */
 function linkSharers(claims: Claim[]): void {

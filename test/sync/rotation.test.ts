@@ -263,6 +263,16 @@ describe("a secret with a leaf and its CAs", () => {
     return [inPlace("tls", "certificate", "combined"), inPlace("ca", "bundle", "bundle")];
   }
 
+  test("is guarded when the leaf's source is the whole secret", async () => {
+    const [leaf, cas] = syncsOf("a");
+    const shop = project([{ ...leaf, from: "store:a" }, cas], { "store/a": value(oldA, oldRoot) });
+    await shop.idles();
+    await shop.put({ "store/a": value(newA, newRoot) }).writes();
+    const { events } = await shop.put({ "store/a": value(leafOf("a", newCa, 3), newRoot) }).sync();
+    expect(events("refused")).toMatchObject([{ code: "older_than_stored" }]);
+    expect(shop.read("store/a")).toBe(value(newA, newRoot));
+  });
+
   test("may have both replaced in one write", async () => {
     const shop = project(syncsOf("a"), { "store/a": value(oldA, oldRoot) });
     await shop.idles();

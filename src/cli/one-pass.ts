@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Config } from "../config/config.ts";
 import { openSinks } from "../notify/sinks.ts";
-import type { PlannedSync } from "../plan/plan.ts";
+import type { PlannedSync } from "../plan/planned.ts";
 import type { Log } from "../report/log.ts";
 import { ProblemTracker } from "../report/problem-tracker.ts";
 import { changeEvent, emitResult } from "../report/run-events.ts";

@@ -1,7 +1,7 @@
 import PQueue from "p-queue";
 import { loadConfig } from "../config/load.ts";
 import { UsageError } from "../model/errors.ts";
-import type { PlannedSync } from "../plan/plan.ts";
+import type { PlannedSync } from "../plan/planned.ts";
 import { openLog } from "../report/log.ts";
 import { pruneEvent } from "../report/run-events.ts";
 import { problemsOf } from "../report/run-problems.ts";

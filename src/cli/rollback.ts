@@ -5,7 +5,7 @@ import { idsToHold, placeHold, requireHolds } from "../history/hold.ts";
 import type { GuardCode } from "../model/codes.ts";
 import { Refusal, UsageError } from "../model/errors.ts";
 import { isFault, toError, toFault } from "../model/fault.ts";
-import type { PlannedSync } from "../plan/plan.ts";
+import type { PlannedSync } from "../plan/planned.ts";
 import { type Log, openLog } from "../report/log.ts";
 import { type Connection, connect } from "../sync/connect.ts";
 import { decodeInputs, findWanted } from "../sync/decide/wanted.ts";

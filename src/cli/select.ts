@@ -3,7 +3,7 @@ import { suggest } from "../config/problems.ts";
 import { matcherOf } from "../config/template.ts";
 import { UsageError } from "../model/errors.ts";
 import { SyncCatalog } from "../plan/catalog.ts";
-import type { PlannedSync } from "../plan/plan.ts";
+import type { PlannedSync } from "../plan/planned.ts";
 import type { OpenStore } from "../stores/pool.ts";
 import { faultyResult, type RunResult } from "../sync/result.ts";
 import { keepHeapSmall } from "./memory.ts";

@@ -2,7 +2,7 @@ import { distinct } from "../canon/certificates.ts";
 import { label } from "../config/references.ts";
 import type { Sync } from "../config/sync.ts";
 import { isoTime } from "../model/text.ts";
-import type { PlannedSync } from "../plan/plan.ts";
+import type { PlannedSync } from "../plan/planned.ts";
 import { compareBundles, compareSets, viewOfStored } from "../sync/decide/difference.ts";
 import { hasDeniedKey } from "../sync/denied-keys.ts";
 import type { StoredValue } from "../sync/destinations/driver.ts";

@@ -11,7 +11,8 @@ import { findMatches, matchContaining } from "./find-matches.ts";
 import { Listing } from "./listing.ts";
 import { expandNamespaces, isInEachNamespace } from "./namespaces.ts";
 import { expand, patternSource } from "./patterns.ts";
-import { type PlannedSync, plan } from "./plan.ts";
+import { plan } from "./plan.ts";
+import type { PlannedSync } from "./planned.ts";
 
 /** A pattern that could not be listed, or matches nothing. */
 export interface UnresolvedPattern {

@@ -1,7 +1,7 @@
 import { folderKeys, type Reference, secretKey } from "../config/references.ts";
 import { inputsOf } from "../config/sync.ts";
 import { groupBy } from "../model/group.ts";
-import type { PlannedSync } from "./plan.ts";
+import type { PlannedSync } from "./planned.ts";
 
 /** Finds syncs in one plan, in a time that does not grow with their number. */
 export class SyncIndex {

@@ -1,5 +1,5 @@
 import { isFault } from "../model/fault.ts";
-import type { PlannedSync } from "../plan/plan.ts";
+import type { PlannedSync } from "../plan/planned.ts";
 import type { SyncIndex } from "../plan/sync-index.ts";
 import type { Emit } from "../report/event.ts";
 import type { Engine } from "../sync/engine.ts";

@@ -1,4 +1,4 @@
-import type { PlannedSync } from "../plan/plan.ts";
+import type { PlannedSync } from "../plan/planned.ts";
 import type { RunOptions } from "../sync/engine.ts";
 import { DryRunWrites } from "../sync/read/dry-run-writes.ts";
 import { Prefetch } from "../sync/read/prefetch.ts";

@@ -1,7 +1,7 @@
 import PQueue from "p-queue";
 import { referencesOf } from "../config/sync.ts";
 import { toFault } from "../model/fault.ts";
-import type { PlannedSync } from "../plan/plan.ts";
+import type { PlannedSync } from "../plan/planned.ts";
 import type { Engine, RunListener, RunOptions } from "../sync/engine.ts";
 import { emptyResult, faultyResult, type RunResult } from "../sync/result.ts";
 import { forgetBundles } from "../sync/rotation/survey.ts";

@@ -1,7 +1,7 @@
 import type { Sync } from "../config/sync.ts";
 import type { GuardCode } from "../model/codes.ts";
 import type { Material } from "../model/material.ts";
-import type { PlannedSync } from "../plan/plan.ts";
+import type { PlannedSync } from "../plan/planned.ts";
 import type { OpenStore } from "../stores/pool.ts";
 import type { Lock } from "../stores/store.ts";
 import type { Clock } from "../system/clock.ts";

@@ -1,6 +1,6 @@
 import { folderKeys, type Reference, secretKey } from "../../config/references.ts";
 import { textAt } from "../../model/json.ts";
-import type { PlannedSync } from "../../plan/plan.ts";
+import type { PlannedSync } from "../../plan/planned.ts";
 import { namesOf } from "../../schedule/dispatcher.ts";
 import type { StoreEntry } from "../../stores/registry.ts";
 import type { SecretEvent } from "../../stores/secret-event.ts";

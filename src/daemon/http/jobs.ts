@@ -1,6 +1,6 @@
 import { matcherOf } from "../../config/template.ts";
 import { isFault } from "../../model/fault.ts";
-import type { PlannedSync } from "../../plan/plan.ts";
+import type { PlannedSync } from "../../plan/planned.ts";
 import { namesOf } from "../../schedule/dispatcher.ts";
 import type { RunResult } from "../../sync/result.ts";
 import type { Reconciler } from "../reconciler.ts";

@@ -4,7 +4,7 @@ import { surveySecret } from "../../inspect/survey.ts";
 import { StoreError } from "../../model/errors.ts";
 import { toFault } from "../../model/fault.ts";
 import { fieldsOf } from "../../model/fields.ts";
-import type { PlannedSync } from "../../plan/plan.ts";
+import type { PlannedSync } from "../../plan/planned.ts";
 import { callStore } from "../../stores/pool.ts";
 import type { Store } from "../../stores/store.ts";
 import { isDenied, withKeysOfCertificates } from "../denied-keys.ts";

@@ -2,7 +2,7 @@ import { folderKeys, type Reference, secretKey } from "../../config/references.t
 import { inputsOf } from "../../config/sync.ts";
 import type { Content } from "../../model/fields.ts";
 import type { SourceFile } from "../../model/material.ts";
-import type { PlannedSync } from "../../plan/plan.ts";
+import type { PlannedSync } from "../../plan/planned.ts";
 
 /** In a dry run, what earlier syncs would have written, so that later ones read what they would in a real run. */
 export class DryRunWrites {

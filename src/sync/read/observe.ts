@@ -2,7 +2,7 @@ import { label, type Reference, secretKey } from "../../config/references.ts";
 import { type Destination, isKeptInPlace, type Sync } from "../../config/sync.ts";
 import { type Fault, failed, isFault, refused, toFault } from "../../model/fault.ts";
 import type { SourceFile } from "../../model/material.ts";
-import type { PlannedSync } from "../../plan/plan.ts";
+import type { PlannedSync } from "../../plan/planned.ts";
 import type { OpenStore } from "../../stores/pool.ts";
 import type { Present } from "../../stores/store.ts";
 import type { Write } from "../decide/decision.ts";

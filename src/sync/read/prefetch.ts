@@ -1,6 +1,6 @@
 import { type Reference, secretKey } from "../../config/references.ts";
 import { referencesOf } from "../../config/sync.ts";
-import type { PlannedSync } from "../../plan/plan.ts";
+import type { PlannedSync } from "../../plan/planned.ts";
 import type { Snapshot, Store } from "../../stores/store.ts";
 
 /** Enough to keep several batch calls in flight, and little enough to hold in memory. */

@@ -9,7 +9,7 @@ import { NO_MATERIAL } from "../../inspect/value.ts";
 import { Refusal } from "../../model/errors.ts";
 import { isFault } from "../../model/fault.ts";
 import type { Certificate } from "../../model/material.ts";
-import type { Peers, PlannedSync } from "../../plan/plan.ts";
+import type { Peers, PlannedSync } from "../../plan/planned.ts";
 import type { Present } from "../../stores/store.ts";
 import type { Clock } from "../../system/clock.ts";
 import { decodeInputs } from "../decide/wanted.ts";

@@ -16,6 +16,8 @@ const PLAIN_WORDS = /^[\p{L}\p{N} .,'()*&/-]{1,120}:?$/u;
 const TITLE_WORD = /\b(certificates?|cert|root|intermediates?|CA|chain|leaf|private key)\b/i;
 /** It starts with a capital, has several words, and a colon only in a time or at its end. */
 const SENTENCE = /^\p{Lu}\p{Ll}+,? (?:[\p{L}\p{N} .,'()!#/+-]|(?<=\d):){1,200}:?$/u;
+/** Even in a comment, this may be the only copy. */
+const PASSWORD_SETTING = /pass(word|phrase)\s*[=:]\s*\S/i;
 const CREDENTIAL_WORD = /pass|secret|token|\bpin\b/i;
 
 /** What is left of a block that is cut short or has lost a marker. */
@@ -54,6 +56,7 @@ function isNotes(gap: string, certificates: Certificate[]): boolean {
   for (const [index, line] of lines.entries()) {
     if (isUnderHeading && /^\s/.test(line)) continue;
     const text = line.trim();
+    if (PASSWORD_SETTING.test(text)) return false;
     isUnderHeading = OPENSSL_HEADING.test(text);
     if (isUnderHeading || COMMENT_OR_RULE.test(text) || OPENSSL_LINE.test(text)) continue;
     if (SENTENCE.test(text) && !CREDENTIAL_WORD.test(text)) continue;

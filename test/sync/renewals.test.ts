@@ -106,6 +106,14 @@ test("a public leaf that is stored alone is known by its CT timestamps", async (
   await shop.drop(logged(otherCa, -1)).writes();
 });
 
+test("a leaf that joins a bundle of CAs is named once", async () => {
+  const shop = storing(root.pem, { kind: "bundle" });
+  expect(await warningsOfWrite(shop.drop(pems(root, current)))).toMatchObject([
+    { code: "leaf_in_bundle", msg: expect.stringContaining(HOST) },
+  ]);
+  expect(await warningsOfWrite(shop.drop(pems(root, current, otherRoot)))).toEqual([]);
+});
+
 test("a damaged copy of a bundle's CA does not replace it", async () => {
   const der = Buffer.from(otherRoot.der);
   der[der.indexOf("Other Root")] ^= 1;

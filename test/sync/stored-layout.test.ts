@@ -33,6 +33,7 @@ const NOT_OURS = [
     "an OpenVPN key",
     (pem) => `${pem}-----BEGIN OpenVPN Static key V1-----\n${"e6".repeat(16)}\n-----END OpenVPN Static key V1-----\n`,
   ],
+  ["a password in a comment", (pem) => `#password=hunter2\n${pem}`],
   ["a short block", (pem) => `-----BEGIN TOKEN-----\nhunter2\n-----END TOKEN-----\n${pem}`],
   ["a client CA", (pem) => pem + authority("Client CA").pem],
   ["another key", (pem) => pem + api.keyPem],

@@ -1,4 +1,4 @@
-import { covers, isIssuedBy, isSelfSigned, named, namesOf } from "../../canon/certificates.ts";
+import { canIssue, covers, isIssuedBy, isSelfSigned, named, namesOf } from "../../canon/certificates.ts";
 import { cameWithoutIssuer } from "../../canon/fixes.ts";
 import { label } from "../../config/references.ts";
 import { hasPart, type Sync } from "../../config/sync.ts";
@@ -80,6 +80,7 @@ const WRITE_CHECKS = [
   crossSignDropped,
   staleCaFields,
   aliasChanged,
+  leafInBundle,
 ];
 
 /** What is doubtful about writes that no guard holds back. */
@@ -191,4 +192,14 @@ function aliasChanged({ replacements }: Proposal): Warning[] {
     const message = `the key in ${secret} loses its alias "${shownName(alias)}". If something asks for the key by that name, correct \`alias\`.`;
     return [{ code: "alias_changed", message, secrets: [secret] }];
   });
+}
+
+/** A bundle may pin leaves. But among CAs, a site's certificate is more likely a full chain that was appended whole. */
+function leafInBundle({ canonical }: Proposal, set: StoredSet): Warning[] {
+  if (canonical.kind !== "bundle" || !canonical.certificates.some(canIssue)) return [];
+  const stored = new Set(set.chain.map(({ sha256 }) => sha256));
+  const added = canonical.certificates.filter((one) => !canIssue(one) && !stored.has(one.sha256));
+  if (!added.length) return [];
+  const message = `the bundle gains ${listed(added.map(named))}, which is no CA. Unless it is meant to be pinned, remove it from the source.`;
+  return [{ code: "leaf_in_bundle", message }];
 }

@@ -2,12 +2,13 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { stringify } from "yaml";
-import { scratch } from "../support/cli.ts";
+import { scratch, writeFiles } from "../support/cli.ts";
 import { authority, crlf, issue, pems } from "../support/pki.ts";
 import { eventually, startCluster } from "./helm/cluster.ts";
 import { runPod, startPod } from "./helm/kubelet.ts";
 
-const issuer = authority("Issuing CA", authority("Root CA"));
+const rootCa = authority("Root CA");
+const issuer = authority("Issuing CA", rootCa);
 const TLS = { "tls.crt": "fullchain", "tls.key": "private_key" };
 const messy = (leaf) => ({ "export.pem": crlf(`# exported\n${pems(issuer, leaf)}${leaf.traditionalKeyPem}`) });
 const canonical = (leaf) => ({ "tls.crt": pems(leaf, issuer), "tls.key": leaf.keyPem });
@@ -73,6 +74,39 @@ test("an upgrade from the self-check to a config file fills an empty Secret, wit
   expect(await namespace.permissionsOf(pod)).toEqual(["get secrets export", "get secrets shop", "update secrets shop"]);
 });
 
+test("a CronJob guards a Secret in place, and the reload that it owes outlasts an upgrade", async () => {
+  const namespace = await cluster.namespace("in-place");
+  const [older, first, renewal] = [30, 20, 10].map((age) => issue("shop.example.test", issuer, { days: [-age, 300] }));
+  async function job(leaf) {
+    await namespace.kubectl(["delete", "secret", "shop", "--ignore-not-found"]);
+    await namespace.putSecret("shop", { ...canonical(leaf), "ca.crt": rootCa.pem });
+  }
+  const folder = scratch();
+  const config = {
+    stores: { k8s: { type: "kubernetes", create: false } },
+    syncs: [
+      { name: "shop", from: "k8s:shop", to: [{ secret: "k8s:shop", fields: TLS }] },
+      { name: "cas", kind: "bundle", from: "k8s:shop#ca.crt", to: [{ secret: "k8s:shop#ca.crt" }] },
+    ],
+    notify: [{ type: "command", run: ["rm", join(folder, "ready")] }],
+  };
+  await job(first);
+  await installQuietly(namespace, { config });
+  const [pod] = await podsOfOnePass(namespace, 1);
+  const { status, stdout, again } = await runPod(namespace, pod);
+  expect(status, stdout).toBe(0);
+
+  await job(older);
+  expect((await again()).events("refused")).toMatchObject([{ code: "older_than_stored" }]);
+  expect(await namespace.secret("shop")).toMatchObject(canonical(first));
+
+  await job(renewal);
+  expect((await again()).events("notified")).toEqual([]);
+  await installQuietly(namespace, { config, podLabels: { upgraded: "once" } });
+  writeFiles(folder, { ready: "" });
+  expect((await again()).events("notified")).toMatchObject([{ sync: "shop" }]);
+});
+
 test("the shards of a Job split a pattern's matches between them", async () => {
   const [namespace, web] = [await cluster.namespace("sharded"), await cluster.namespace("sharded-web")];
   const sites = Object.fromEntries([..."abcdef"].map((name) => [name, issue(`${name}.example.test`, issuer)]));
@@ -97,7 +131,9 @@ test("the shards of a Job split a pattern's matches between them", async () => {
   expect(written.sort()).toEqual(Object.keys(sites).map((name) => `site-${name}`));
   expect(await namespace.secret("tls-a")).toEqual(canonical(sites.a));
   expect(await web.permissionsOf(pods[0])).toEqual(["get secrets *", "list secrets *"]);
-  expect(await namespace.permissionsOf(pods[0])).toEqual(["create secrets *", "get secrets *", "update secrets *"]);
+  expect(await namespace.permissionsOf(pods[0])).toEqual(
+    ["create", "get", "list", "update"].map((verb) => `${verb} secrets *`),
+  );
 });
 
 test("replicas sync a Secret under the Lease as the chart's account, which can do nothing more", async () => {

@@ -66,9 +66,11 @@ async function prepare(namespace, pod, apiUrl = undefined) {
   return { root, env, args, file, refreshConfig, url: `http://127.0.0.1:${port}` };
 }
 
+/** `again()` is the pod of the next Job, which has its config at the same path. */
 export async function runPod(namespace, pod) {
   const { root, env, args } = await prepare(namespace, pod);
-  return { root, ...(await certcanon(args, { env })) };
+  const again = () => certcanon(args, { env });
+  return { root, again, ...(await again()) };
 }
 
 /** `stop()` sends SIGTERM and gives the exit status. With `apiUrl`, the pod reaches the API server by that address. */

@@ -1,9 +1,10 @@
 // The readers with `accepted = true`: no plan or apply sees what a job wrote before certcanon has accepted it.
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { certcanon } from "../support/cli.ts";
 import { fakeGcp } from "../support/fakes/gcp.ts";
-import { jsonFormat } from "../support/pki.ts";
+import { issue, jsonFormat, pems } from "../support/pki.ts";
 import { startAws } from "./terraform/aws.ts";
 import { startGoogleApi } from "./terraform/google.ts";
 import { consumerOf, filesWithKey } from "./terraform/key-search.ts";
@@ -81,4 +82,41 @@ describe.each(Object.keys(CLOUDS))("on %s", (cloud) => {
     expect(await sync()).toBe(0);
     expect(await space.plan()).toBe(0);
   });
+});
+
+test("an account that is adopted as the guide says shows Terraform a renewal once, and nothing else", async () => {
+  const aws = await startAws();
+  const api = (site, ...chain) => JSON.stringify({ crt: pems(site, ...chain), key: site.traditionalKeyPem });
+  await aws.create("tls/api", api(leaf, issuing, policy));
+  const [, dataSource] = readFileSync("docs/guides/take-over.md", "utf8").match(/```hcl\n(.*?)```/s);
+  const main = `provider "aws" { region = "us-east-1" }
+    ${dataSource}
+    resource "terraform_data" "consumer" { triggers_replace = data.aws_secretsmanager_secret_version.api.secret_string }`;
+  const files = { ...aws.files, "main.tf": main, "stores.yaml": "stores: { aws: { type: aws } }" };
+  const space = await workspace("adopted", { env: aws.env, files });
+  const command = (...args) => certcanon(args, { cwd: space.folder, env: aws.env });
+  const sync = () => command("sync", "-c", "certcanon.yaml");
+  space.write({ "certcanon.yaml": (await command("init", "-c", "stores.yaml")).stdout });
+  await sync();
+  await space.apply();
+
+  const older = issue("shop.example.test", issuing, { days: [-200, 100] });
+  for (const [value, codes] of [
+    [api(leaf, policy, issuing), []],
+    [api(leaf), ["chain_incomplete"]],
+    [api(older, issuing, policy), ["older_than_stored"]],
+    ["<html>502 Bad Gateway</html>", ["no_material"]],
+  ]) {
+    await aws.put("tls/api", value);
+    expect((await sync()).events("refused").map(({ code }) => code)).toEqual(codes);
+    expect(await space.plan()).toBe(0);
+  }
+
+  await aws.put("tls/api", api(renewal, policy, issuing));
+  expect(await space.plan()).toBe(0);
+  expect((await sync()).events("written")).toMatchObject([{ reason: "rotated", changes: { key: "new" } }]);
+  expect(await space.apply()).toMatch(/1 added, 0 changed, 1 destroyed/);
+  await aws.put("tls/api", api(renewal, policy, issuing));
+  await sync();
+  expect(await space.plan()).toBe(0);
 });

@@ -13,7 +13,7 @@ export const owedProblem = (sync: string, receiver: string, failure: string): Pr
   code: "delivery_owed",
   sync: sync || undefined,
   receiver,
-  message: `${receiver} is still owed a notification: ${failure} Once that is fixed, the next pass sends it.`,
+  message: `${receiver} is still owed a notification: ${failure} The log has the details, such as what a command printed, under \`notify_failed\`. Once that is fixed, the next pass sends it.`,
 });
 
 /** For `status`: the notifications that have failed and are still in the outbox. It only reads. */

@@ -14,6 +14,7 @@ export interface Fitted {
   standIns: Entries;
   /** The process that saves keeps these in its memory. */
   leftOut: Entries;
+  isSummary?: boolean;
 }
 
 /**
@@ -35,15 +36,15 @@ export function fit(
   const announced = [...entries.keys()].filter((key) => entries.get(key)?.kind === "announced");
   const forgotten = new Set(announced.slice(0, -MOST_ANNOUNCED));
 
-  function keeping(count: number, standInsFor: (leftOut: Detailed[]) => Entries): Fitted {
+  function keeping(count: number): Fitted {
     const leftOut = new Map(detailed.slice(count));
     const kept = new Map([...entries].filter(([key]) => !leftOut.has(key) && !forgotten.has(key)));
-    return { kept, standIns: standInsFor([...leftOut]), leftOut };
+    return { kept, standIns: backlogsOf([...leftOut]), leftOut };
   }
   for (let count = Math.min(most, detailed.length); ; count = Math.floor(count / 2)) {
-    const fitted = keeping(count, backlogsOf);
+    const fitted = keeping(count);
     if (fits(new Map([...fitted.kept, ...fitted.standIns]))) return fitted;
-    if (!count) return keeping(0, (leftOut) => summariesOf(backlogsOf(leftOut), now));
+    if (!count) return { ...fitted, standIns: summariesOf(fitted.standIns, now), isSummary: true };
   }
 }
 
@@ -53,7 +54,8 @@ function backlogsOf(leftOut: Detailed[]): Entries {
     if (entry.kind === "intent") {
       return entry.to.map((receiver) => ({ receiver, sync: entry.data.sync, isUnconfirmed: true }));
     }
-    return entry.reminder ? [] : [{ ...entry, sync: entry.notice.data.sync }];
+    const { receiver, failure, isUnconfirmed, notice } = entry;
+    return entry.reminder ? [] : [{ receiver, failure, isUnconfirmed, sync: notice.data.sync }];
   });
   const backlogs: Entries = new Map();
   for (const alike of groupBy(owed, ({ receiver, isUnconfirmed }) => [`${receiver} ${isUnconfirmed}`]).values()) {

@@ -19,9 +19,10 @@ const WARN_AGAIN_MS = 600_000;
 /** Runs that are about to write wait this long for others, so that one save serves many. */
 const BATCH_MS = 25;
 /** What can wait is saved when the process has nothing else under way, or else at these intervals. */
-const SAVE_MS = { quiet: 100, busy: 2000, busyWithQuota: 60_000 };
+const SAVE_MS = { quiet: 100, busy: 5000, busyWithQuota: 60_000 };
 /** How many entries are stored whole. Runs wait for a save before a write, so that one is kept small. */
-const MOST_WHOLE = { beforeWrite: 100, otherwise: 2000 };
+const MOST_WHOLE = { quick: 100, full: 2000 };
+const MOST_STAND_INS = 32;
 
 interface OutboxParts {
   config: Config;
@@ -46,10 +47,11 @@ export class Outbox {
   readonly #saveTimer: Timer;
   readonly #batchTimer: Timer;
   #stored: Entries = new Map();
-  /** What is not stored yet, or had no room. Undefined deletes. */
+  /** What is not stored yet. Undefined deletes. */
   readonly #changes = new Map<string, Entry | undefined>();
   readonly #intentKeys = new Set<string>();
-  /** The keys of the stored entries that stand for this process's entries with no room. */
+  /** The entries that had no room, and the keys of the stored ones that stand for them. */
+  readonly #overflow: Entries = new Map();
   #standIns = new Set<string>();
   /** When the oldest change was made that no save has tried to store. */
   #changedAt?: number;
@@ -76,11 +78,12 @@ export class Outbox {
   }
 
   get<Kind extends Entry>(key: string): Kind | undefined {
-    return (this.#changes.has(key) ? this.#changes.get(key) : this.#stored.get(key)) as Kind | undefined;
+    if (this.#changes.has(key)) return this.#changes.get(key) as Kind | undefined;
+    return (this.#overflow.get(key) ?? this.#stored.get(key)) as Kind | undefined;
   }
 
   entries(): Entries {
-    return this.#withChanges(this.#stored);
+    return this.#withChanges(this.#withOverflow(this.#stored));
   }
 
   intents(): Intent[] {
@@ -141,14 +144,16 @@ export class Outbox {
   /** Saves what is still owed, and leaves no timer behind. */
   async close(): Promise<void> {
     this.#saveTimer.close();
-    const saved = this.#lastTurn.then(() => (this.#changes.size ? this.#save(MOST_WHOLE.otherwise) : undefined));
+    const saved = this.#lastTurn.then(() =>
+      this.#changes.size || this.#overflow.size ? this.#save("full") : undefined,
+    );
     await this.#waitFor(saved.then(() => this.storage?.prune()));
   }
 
   async #saveBatch(): Promise<void> {
     this.#batchTimer.cancel();
     const waiting = this.#batch.splice(0);
-    await this.#waitFor(this.#save(MOST_WHOLE.beforeWrite));
+    await this.#waitFor(this.#save("quick"));
     for (const resolve of waiting) resolve();
   }
 
@@ -156,28 +161,34 @@ export class Outbox {
     if (this.#changedAt === undefined) return;
     const hasQuota = this.#parts.config.outbox?.store.traits.versionsPerDay;
     const isDue = this.#clock.monotonic() - this.#changedAt >= (hasQuota ? SAVE_MS.busyWithQuota : SAVE_MS.busy);
-    if (isDue || !this.#parts.isBusy()) this.#save(MOST_WHOLE.otherwise);
+    if (isDue || !this.#parts.isBusy()) this.#save("full");
     else this.#saveTimer.within(SAVE_MS.quiet);
   }
 
-  #save(mostWhole: number): Promise<void> {
+  /** A quick save adds to the stand-ins for the overflow, where a full one makes them anew. */
+  #save(wanted: "quick" | "full"): Promise<void> {
     this.#nextSave ??= this.#inTurn(async () => {
       this.#nextSave = undefined;
-      const storage = this.storage as OutboxStorage;
       let saved = new Map<string, Entry | undefined>();
       let fitted: Fitted | undefined;
-      const owners = await storage.update((stored) => {
+      let isFull = false;
+      const owners = await (this.storage as OutboxStorage).update((stored) => {
         this.#changedAt = undefined;
         saved = new Map(this.#changes);
-        fitted = this.#fit(stored, mostWhole, storage.maxBytes);
+        const isQuick = wanted === "quick" && this.#standIns.size < MOST_STAND_INS;
+        const quick = isQuick ? this.#fit(stored, MOST_WHOLE.quick, false) : undefined;
+        isFull = !quick || Boolean(quick.isSummary);
+        fitted = isFull ? this.#fit(stored, MOST_WHOLE[wanted], true) : (quick as Fitted);
         return this.#owner.replace(stored, new Map([...fitted.kept, ...fitted.standIns]));
       });
       const { standIns, leftOut } = fitted as Fitted;
-      this.#standIns = new Set(standIns.keys());
-      for (const [key, entry] of leftOut) if (!this.#changes.has(key)) this.#changes.set(key, entry);
+      if (isFull) this.#overflow.clear();
+      this.#standIns = new Set([...(isFull ? [] : this.#standIns), ...standIns.keys()]);
       for (const [key, entry] of saved) {
-        if (this.#changes.get(key) === entry && !leftOut.has(key)) this.#changes.delete(key);
+        this.#overflow.delete(key);
+        if (this.#changes.get(key) === entry) this.#changes.delete(key);
       }
+      for (const [key, entry] of leftOut) this.#overflow.set(key, entry);
       this.#noteStored(owners);
     });
     return this.#nextSave;
@@ -190,21 +201,23 @@ export class Outbox {
     for (const [key, { kind }] of this.#stored) if (kind === "intent") this.#intentKeys.add(key);
   }
 
-  #fit(stored: Owners, mostWhole: number, maxBytes: number): Fitted {
+  #fit(stored: Owners, mostWhole: number, withOverflow: boolean): Fitted {
+    const { maxBytes } = this.storage as OutboxStorage;
     const own = this.#owner.entriesIn(stored);
-    const now = this.#clock.now();
-    const newIntents = new Set(
-      [...this.#changes].filter(([key, entry]) => entry?.kind === "intent" && !own.has(key)).map(([key]) => key),
-    );
+    const isNew = (key: string) => this.#changes.get(key)?.kind === "intent" && !own.has(key);
+    const most = [...this.#changes.keys()].filter(isNew).length + mostWhole;
     const fits = (entries: Entries) =>
       serialize({ revision: 0, owners: this.#owner.replace(stored, entries) }, maxBytes).length <= maxBytes;
-    const options = { most: newIntents.size + mostWhole, now, isNew: (key: string) => newIntents.has(key) };
-    return fit(this.#withChanges(own), options, fits);
+    const entries = this.#withChanges(withOverflow ? this.#withOverflow(own) : own);
+    return fit(entries, { most, now: this.#clock.now(), isNew }, fits);
+  }
+
+  #withOverflow(stored: Entries): Entries {
+    return new Map([...[...stored].filter(([key]) => !this.#standIns.has(key)), ...this.#overflow]);
   }
 
   #withChanges(stored: Entries): Entries {
     const entries = new Map(stored);
-    for (const key of this.#standIns) entries.delete(key);
     for (const [key, entry] of this.#changes) {
       if (!entry || entry.kind === "announced") entries.delete(key);
       if (entry) entries.set(key, entry);

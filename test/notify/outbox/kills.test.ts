@@ -130,7 +130,7 @@ test("one of a field keeps its version when somebody changes another field", asy
 });
 
 test.each([
-  ["a file", async () => ({}), 120],
+  ["a file", async () => ({}), 300],
   ["AWS", async () => on(await started(fakeAws())), 80],
 ])(
   "after a kill in a large pass with the outbox in %s, each sync that was written is named",

@@ -13,7 +13,7 @@ import { fakeVault } from "../support/fakes/vault.ts";
 import { fakeReceiver } from "./receiver.ts";
 import { forgetDaemons } from "./runtime/network.ts";
 import { timeline } from "./runtime/time.ts";
-import { HOSTS, isStoreOfFields, SERVICES } from "./stores.ts";
+import { HOSTS, isStoreOfFields, lacksSwap, SERVICES } from "./stores.ts";
 
 /** The replicas share every store but `drops`, a folder of which each host has its own copy. */
 export async function startWorld() {
@@ -64,6 +64,14 @@ export async function startWorld() {
       const fields = Object.entries(JSON.parse(value));
       const bytes = fields.map(([field, text]) => [field, Buffer.from(text, "latin1")]);
       return stores[store].put(name, Object.fromEntries(store === "kubernetes" ? bytes : fields));
+    },
+
+    /** As `put`, but even a stale read finds it. */
+    putLongAgo(secret, value) {
+      this.put(secret, value);
+      if (lacksSwap(secret.store)) this.put(secret, value);
+      const inAws = secret.store === "aws" && servers.aws.secrets.get(secret.name);
+      if (inAws) inAws.staleLabels = { ...inAws.labels };
     },
 
     /** For each version of a secret that has been destroyed or disabled, how many are newer. */

@@ -216,6 +216,19 @@ describe.each(Object.keys(servers))("a race on %s", (type) => {
   });
 });
 
+test("a forced delivery survives an undo that lands between the operator's note and mark", async () => {
+  const shop = await adopted("gcp");
+  shop.put(combined(older));
+  let writes = 0;
+  shop.server.before = async ({ write }) => {
+    if (!write || ++writes !== 2) return;
+    shop.put(original);
+    await shop.pass();
+  };
+  expect((await shop.pass("--only", "shop", "--force")).status).toBe(0);
+  expect(shop.value()).toBe(combined(older));
+});
+
 test("the hold of a file that was deleted still keeps the certificate out", async () => {
   const shop = project({ from: "drops:shop.pem", to: [{ secret: "store:shop", format: "combined" }] });
   for (const leaf of [current, renewal]) {

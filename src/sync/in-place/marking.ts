@@ -12,9 +12,8 @@ export function markingOf({ force, isRollback = false }: Situation, state: InPla
   const forced = force || isRollback ? { id, isRollback } : mark.note.forced;
   const note = noteAfterAccepting(mark.note, id, forced?.id === id && forced.isRollback);
   const after = mark.hidden ? keeping(note, mark.hidden, "pending") : { note };
-  if (!mark.accepted) return { mark, after };
-  // An operator's note comes first even where only the mark moves: it stops a replica that was about to undo this.
-  if (isStored) return { mark, before: force ? { note: { ...mark.note, forced } } : undefined, after };
+  // A forced delivery is noted first even where only the mark moves, since a replica may be about to undo it.
+  if (!mark.accepted || (isStored && !force)) return { mark, after };
 
   // Should a job write again before our version is marked, the delivery that passed is still found.
   const isDelivered = !isRollback && !isAcceptedCurrent(state);

@@ -11,32 +11,21 @@ export type MarkedResult = WriteResult & { isUnmarked?: boolean };
 
 const CONFLICT = { outcome: "conflict" } as const;
 
-/**
- * Writes a secret in place, and moves the accepted mark to that version. If the secret has the right bytes already,
- * only the mark moves, unless `writesAnew` is set.
- */
-export function writeInPlace(
-  write: Write,
-  marking: Marking,
-  open: OpenStore,
-  writesAnew = false,
-): Promise<MarkedResult> {
+/** Writes a secret in place, unless it has the right bytes already, and moves the accepted mark to that version. */
+export function writeInPlace(write: Write, marking: Marking, open: OpenStore): Promise<MarkedResult> {
   const { destination, request, isStored } = write;
   const { secret } = destination;
   const current = request.base as Present;
 
   return callStore(open, secret, async (store): Promise<MarkedResult> => {
     const marker = new Marker(store, secret.name, marking);
-    const isMarkOnly = isStored && !writesAnew;
     const { hasCompareAndSwap } = secret.store.traits;
-    // With `writesAnew` the note is a check: if another process has marked these bytes meanwhile, it cannot be stored.
-    const notesWrite = !isMarkOnly && (!hasCompareAndSwap || isStored);
-    const before = notesWrite ? withWriting(write, marking) : marking.before;
+    const before = hasCompareAndSwap || isStored ? marking.before : withWriting(write, marking);
     // A note is stored with a mark. Before the first repair there is none, so the bytes that were found get it.
     const isFirstRepair = !hasCompareAndSwap && write.change.reason === "reformatted";
     const accepted = marking.mark.accepted ?? (isFirstRepair ? current : undefined);
     if (accepted && before && !(await marker.mark(accepted, before))) return CONFLICT;
-    if (isMarkOnly) {
+    if (isStored) {
       const isMarked = await marker.mark(current, marking.after);
       return isMarked ? { outcome: "written", version: current.version } : CONFLICT;
     }

@@ -13,8 +13,6 @@ import type { WriteStates } from "./state.ts";
 const READS_BEFORE_RESEND = 2;
 /** A store that leaves this many writes of one destination unconfirmed is left alone until the next pass. */
 const MOST_UNCONFIRMED = 2;
-/** A mark cannot move back to an older version that somebody made current again, so that one is then written anew. */
-const MOST_MARK_CONFLICTS = 3;
 
 /** The parts of a split set go one after another, and stop at the first that is not confirmed. Others wait for nobody. */
 export async function sendWrites(run: Run, writes: Write[], states: WriteStates, locks: HeldLocks): Promise<void> {
@@ -77,9 +75,8 @@ async function send(run: Run, write: Write, states: WriteStates): Promise<boolea
   }
 
   run.options.prefetch?.forget(secret);
-  const isMarkStuck = state.status === "conflict" && state.count >= MOST_MARK_CONFLICTS;
   const sending = marking
-    ? writeInPlace(write, marking, open, isMarkStuck)
+    ? writeInPlace(write, marking, open)
     : callStore(open, secret, (store) => store.write(secret.name, request));
   const reply = await sending.catch(toFault);
   states.noteReply(write, reply, run);

@@ -20,7 +20,7 @@ export interface MadeWrite {
 /** Where one destination's latest write stands. */
 export type WriteState =
   | { status: "unsent" }
-  | { status: "conflict"; count: number }
+  | { status: "conflict" }
   | { status: "unconfirmed"; write: Write; reads: number; sends: number }
   | { status: "written" }
   | { status: "failed"; fault: Fault; mayHaveLanded: boolean };
@@ -89,14 +89,14 @@ export class WriteStates {
       const sends = state.status === "unconfirmed" ? state.sends + 1 : 1;
       progress.state = { status: "unconfirmed", write, reads: 0, sends };
     } else if (state.status !== "unconfirmed") {
-      progress.state = { status: "conflict", count: state.status === "conflict" ? state.count + 1 : 1 };
+      progress.state = { status: "conflict" };
     }
   }
 
   #noteLanded(write: Write, reply: MarkedResult & { outcome: "written" }, { engine, planned, options, listener }: Run) {
     const { destination, change, summaryOnceWritten: stored } = write;
     const progress = this.of(destination);
-    progress.state = reply.isUnmarked ? { status: "conflict", count: 0 } : { status: "written" };
+    progress.state = { status: reply.isUnmarked ? "conflict" : "written" };
     if (!write.isStored) engine.writeRate.record(destination.secret);
     // New material in place counts once it is marked, and whoever marks it announces it.
     if (write.isSilent || (reply.isUnmarked && changesMaterial(write))) return;

@@ -57,9 +57,7 @@ function rotation(random, world, bundleAges, options) {
     .map((layout, index) => of("api", certificates)(`api${index}`, layout));
   for (const one of [...copies, ...leaves]) {
     const oldest = composeValue(one, (format) => LEAVES[0].formats[format] ?? BUNDLES[0]);
-    // The secrets are not new, so even a stale read finds them.
-    world.put(one, oldest);
-    world.put(one, oldest);
+    world.putLongAgo(one, oldest);
   }
 
   const bundleEvent = (age) => ({

@@ -52,11 +52,15 @@ export class Source {
 
   #put(hosts, content, mark) {
     const store = this.#storeOn(hosts[0]);
+    const before = this.version();
     if (this.isWhole) this.#world.put(this, content);
     else if (typeof content === "string") store.put(this.name, content);
     else for (const [file, text] of Object.entries(content)) store.put(`${this.name}/${file}.pem`, text);
+    // Kubernetes ignores a write of the data that is there.
+    const isChange = before === undefined || before !== this.version();
     for (const host of hosts) {
-      if (this.#marks.has(host)) this.#changes.push({ secret: { store: this.store, name: this.name }, host });
+      if (isChange && this.#marks.has(host))
+        this.#changes.push({ secret: { store: this.store, name: this.name }, host });
       this.#marks.set(host, mark);
     }
   }

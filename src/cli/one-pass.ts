@@ -8,7 +8,7 @@ import { changeEvent, emitResult } from "../report/run-events.ts";
 import { runPass } from "../schedule/pass.ts";
 import { SyncQueue } from "../schedule/queue.ts";
 import type { Connection } from "../sync/connect.ts";
-import type { RunOptions } from "../sync/engine.ts";
+import type { RunListener, RunOptions } from "../sync/engine.ts";
 import { type Counts, countOutcomes, type RunResult } from "../sync/result.ts";
 import type { Selection } from "./select.ts";
 import { withStopSignal } from "./signals.ts";
@@ -70,8 +70,8 @@ export async function runOnePass(pass: Pass): Promise<Counts | undefined> {
 export function dryRunOf(
   syncs: PlannedSync[],
   connection: Connection,
-  { concurrency, ...options }: RunOptions & { concurrency: number },
+  { concurrency, owesCommand, ...options }: RunOptions & Pick<RunListener, "owesCommand"> & { concurrency: number },
 ): Promise<RunResult[]> {
-  const queue = new SyncQueue(connection, { concurrency, listener: { onWritten() {}, onFinished() {} } });
+  const queue = new SyncQueue(connection, { concurrency, listener: { owesCommand, onWritten() {}, onFinished() {} } });
   return runPass(queue, syncs, { ...options, dryRun: true });
 }

@@ -49,12 +49,13 @@ async function check(config: Config, connection: Connection, only?: string[]): P
   const { concurrency } = config;
   const selection = await selectSyncs(config, connection.open, only);
   const { syncs, unresolved, unresolvedAfter } = selection;
-  const runs = await dryRunOf(syncs, connection, { trigger: "status", concurrency, named: only });
+  const { owed, owesCommand } = await readOutbox(config, connection);
+  const runs = await dryRunOf(syncs, connection, { trigger: "status", concurrency, named: only, owesCommand });
   const results = [...runs.filter((one) => !one.isDeletedMatch), ...unresolved, ...(unresolvedAfter?.(runs) ?? [])];
 
   const queue = new PQueue({ concurrency });
   const serving = syncs.filter(({ sync }) => sync.serves.length);
-  const [endpoints, { orphans, problems: ofOrphans }, owed] = await Promise.all([
+  const [endpoints, { orphans, problems: ofOrphans }] = await Promise.all([
     queue.addAll(
       serving.map(
         ({ sync }) =>
@@ -63,13 +64,26 @@ async function check(config: Config, connection: Connection, only?: string[]): P
       ),
     ),
     searchOrphans(config, connection, selection, runs, only),
-    config.outbox ? import("../notify/owed.ts").then(({ owedDeliveries }) => owedDeliveries(config, connection)) : [],
   ]);
   const chosen = new Set(results.map(({ sync }) => sync));
   const ofDeliveries = owed.filter(({ sync }) => !only || !sync || chosen.has(sync));
   const now = connection.clock.now();
   const ofRuns = results.flatMap((result) => problemsOf(result, now));
   return { results, orphans, problems: [...ofRuns, ...endpoints.flat(), ...ofDeliveries, ...ofOrphans], now };
+}
+
+/** The deliveries that have failed. While a bundle's command is among them, a pass refuses the leaves of its new CA. */
+async function readOutbox(config: Config, connection: Connection) {
+  if (!config.outbox) return { owed: [] };
+  const [{ owedDeliveries }, { receiverName }] = await Promise.all([
+    import("../notify/owed.ts"),
+    import("../notify/queue.ts"),
+  ]);
+  const owed = await owedDeliveries(config, connection);
+  const commands = config.notify?.flatMap((one, index) => (one.type === "command" ? receiverName(one, index) : []));
+  const owesCommand = async (name: string) =>
+    owed.some(({ sync, receiver = "" }) => sync === name && commands?.includes(receiver));
+  return { owed, owesCommand };
 }
 
 async function checkEndpoints(sync: Sync, connection: Connection): Promise<Problem[]> {

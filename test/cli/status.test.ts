@@ -239,3 +239,17 @@ test("a rotation shows which CA is kept, for which leaves, and then until when",
   expect((Date.parse(until) - Date.now()) / 3_600_000).toBeCloseTo(2, 1);
   expect((await shop.run("status")).stdout).toContain(`is kept until ${until}.`);
 });
+
+test("a leaf waits in status, as in a pass, while the reload of its bundle fails", async () => {
+  const next = authority("Next Root");
+  const nextIssuing = authority("Next Issuing CA", next);
+  const leaf = issue("www.example.test", nextIssuing);
+  const syncs = [{ name: "ca", kind: "bundle", from: "drops:ca", to: [{ secret: "store:ca" }] }, {}];
+  const shop = project(syncs, { "drops/ca": root.pem }).drop(combined(current));
+  await shop.writes();
+  shop.configure(syncs, { notify: [{ type: "command", run: ["false"] }] }).put({ "drops/ca": pems(root, next) });
+  const refused = [{ sync: "shop", code: "not_yet_trusted" }];
+  expect((await shop.drop(pems(leaf, nextIssuing) + leaf.keyPem).sync()).events("refused")).toMatchObject(refused);
+  expect((await shop.sync("--dry-run")).events("refused")).toMatchObject(refused);
+  expect((await reportOf(shop)).problems).toMatchObject([...refused, { sync: "ca", code: "delivery_owed" }]);
+});

@@ -1,7 +1,14 @@
 import { compareAttributes } from "./compare/compare.ts";
 import { withConsumerLimits } from "./compare/consumers.ts";
 import { withOtherChanges } from "./compare/other-changes.ts";
-import { type DecodedResource, findRenames, isReplacedByChoice, withRecreation } from "./compare/recreated.ts";
+import {
+  asDeferredRename,
+  type DecodedResource,
+  findRenames,
+  isReplacedByChoice,
+  possibleRenames,
+  withRecreation,
+} from "./compare/recreated.ts";
 import { withRegressions } from "./compare/regressions.ts";
 import type { Diagnosis, Explanation } from "./diagnosis.ts";
 import { attributesOf, hasChanged } from "./plan/attributes.ts";
@@ -50,6 +57,14 @@ export async function explainPlan(plan: Plan, timeOfDay = Date.now()): Promise<E
   );
   const changes: Diagnosis[][] = [];
   for (const resource of [...thatAre("update", "replace"), ...renames]) changes.push(await explainResource(resource));
+  const renamed = new Set(renames.map(({ address }) => address));
+  for (const resource of possibleRenames(
+    deleted,
+    thatAre("created").filter(({ address }) => !renamed.has(address)),
+  )) {
+    const deferred = (await explainResource(resource)).filter(({ verdict }) => verdict === "deferred_read");
+    changes.push(deferred.map((diagnosis) => asDeferredRename(resource, diagnosis)));
+  }
   const addressesOf = (some: DecodedResource[]) => some.map(({ resource }) => resource.address);
   return {
     // Outputs mostly repeat what resources contain, so they count only when nothing else does.

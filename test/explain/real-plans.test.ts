@@ -76,6 +76,14 @@ test("a deferred read elsewhere is not blamed for a value that does not refer to
   expect(await adviceOn("terraform_data.direct", plan)).toMatch(/^unknown\n.*no deferred read/);
 });
 
+test("a rename does not hide a deferred read", async () => {
+  const plan = fixture("shapes");
+  plan.resource_changes.find(({ name }) => name === "deleted").action_reason = "delete_because_no_resource_config";
+  expect(await adviceOn("terraform_data.created[0]", plan)).toMatch(
+    /^deferred_read\nterraform_data.deleted\[0\] is destroyed.*`moved`/s,
+  );
+});
+
 test("a created resource fails no gate, even with a deferred read behind it", async () => {
   const { changes, deleted } = await explained(fixture("shapes"));
   expect(changes.map(({ address }) => address)).not.toContain("terraform_data.created[0]");

@@ -1,9 +1,9 @@
 // Finds material that a plan destroys and makes again: by `-replace`, or by a new address with no `moved` block.
 import { namesOf } from "../../canon/certificates.ts";
 import { grouped, type Side } from "../collections.ts";
-import type { Judgement } from "../diagnosis.ts";
+import type { Diagnosis, Judgement } from "../diagnosis.ts";
 import type { ResourceChange } from "../plan/plan.ts";
-import { asReplacement, isKeyedByHash, NEW_ADDRESS } from "../plan/resources.ts";
+import { asReplacement, instanceKey, isKeyedByHash, NEW_ADDRESS } from "../plan/resources.ts";
 import { type DecodedAttribute, hasMaterial, type Judgements } from "../values/decoded.ts";
 
 /** A resource that the plan only deletes or only creates. */
@@ -37,6 +37,9 @@ function siteNamesOf(attributes: DecodedAttribute[], side: Side): string {
   return sortedList(leaves.flatMap(namesOf));
 }
 
+/** kubernetes_secret and kubernetes_secret_v1 are one kind of object. */
+const kindOf = ({ type }: ResourceChange): string => type.replace(/_v\d+$/, "");
+
 const sortedList = (items: string[]): string => [...new Set(items)].sort().join();
 
 /**
@@ -49,8 +52,7 @@ export function findRenames(deleted: DecodedResource[], created: DecodedResource
   for (const describe of [identityOf, siteNamesOf]) {
     const keyOf = ({ resource, attributes }: DecodedResource, side: Side) => {
       const description = describe(attributes, side);
-      // kubernetes_secret and kubernetes_secret_v1 are one kind of object.
-      return description && `${resource.type.replace(/_v\d+$/, "")} ${description}`;
+      return description && `${kindOf(resource)} ${description}`;
     };
     const candidates = grouped([...left.deleted].reverse(), (one) => keyOf(one, "before"));
     candidates.delete("");
@@ -64,6 +66,31 @@ export function findRenames(deleted: DecodedResource[], created: DecodedResource
   }
   return { renames, deleted: [...left.deleted], created: [...left.created] };
 }
+
+/**
+ * A created resource whose material is not known until apply cannot be matched by it. Gives each as the replacement of
+ * a deleted one of its type. A `count` that shrinks is no rename.
+ */
+export function possibleRenames(deleted: DecodedResource[], created: ResourceChange[]): ResourceChange[] {
+  const gone = deleted
+    .map(({ resource }) => resource)
+    .filter(({ action_reason }) => action_reason !== "delete_because_count_index");
+  const byKind = new Map(gone.map((resource) => [kindOf(resource), resource]));
+  const byKey = new Map(gone.map((resource) => [kindOf(resource) + instanceKey(resource), resource]));
+  return created.flatMap((resource) => {
+    const predecessor = byKey.get(kindOf(resource) + instanceKey(resource)) ?? byKind.get(kindOf(resource));
+    return predecessor ? asReplacement(predecessor, resource) : [];
+  });
+}
+
+export const asDeferredRename = ({ previous_address }: ResourceChange, diagnosis: Diagnosis): Diagnosis => ({
+  ...diagnosis,
+  details: [
+    `${previous_address} is destroyed, and this may be the same material at a new address`,
+    ...diagnosis.details,
+  ],
+  fix: `${diagnosis.fix} If it is a rename, add a \`moved\` block too.`,
+});
 
 /** The judgements, with `recreated` on the first attribute with material if nothing real changes in the resource. */
 export function withRecreation(

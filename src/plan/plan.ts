@@ -25,7 +25,7 @@ interface Entries {
 
 /** Finds collisions and cycles among resolved syncs, and puts each after those that it reads. */
 export function plan(syncs: Sync[], { entries = [], unlisted = [] }: Entries = {}): PlannedSync[] {
-  const peers: Peers = { bundles: [], leaves: [], unlisted };
+  const peers: Peers = { bundles: [], leaves: [], syncs, entries, unlisted };
   const all = syncs.map((sync): PlannedSync => ({ sync, after: [], peers, shardKey: sync.name }));
   peers.bundles = all.filter(({ sync }) => sync.kind === "bundle");
   peers.leaves = all.filter(({ sync }) => sync.kind === "certificate");

@@ -26,6 +26,9 @@ export interface PlannedSync {
 export interface Peers {
   bundles: PlannedSync[];
   leaves: PlannedSync[];
+  /** Every sync, and the config's entries that they come from. */
+  syncs: Sync[];
+  entries: Sync[];
   /** The config's entries whose matches or namespaces are not known. */
   unlisted: Sync[];
 }

@@ -1,16 +1,11 @@
 // Finds the secrets that a pattern or a fan-out once wrote, and that no sync renews any more.
 import PQueue from "p-queue";
-import { folderKeys, label, type Reference, secretKey } from "../config/references.ts";
-import { type Destination, hasPart, isInPlace, referencesOf, type Sync } from "../config/sync.ts";
-import { hasPlaceholder, nameMatcherOf } from "../config/template.ts";
-import { type Fault, toFault } from "../model/fault.ts";
+import { label } from "../config/references.ts";
+import { type Destination, hasPart, type Sync } from "../config/sync.ts";
 import { groupBy } from "../model/group.ts";
 import { listed } from "../model/text.ts";
-import { findMatches } from "../plan/find-matches.ts";
-import { isInEachNamespace } from "../plan/namespaces.ts";
-import { instantiate, patternSource } from "../plan/patterns.ts";
+import { type Candidate, listUnused } from "../plan/unused.ts";
 import { readStoredValues } from "../serving/stored-set.ts";
-import { callStore } from "../stores/pool.ts";
 import { summarizeStored } from "../sync/decide/summary.ts";
 import { hasDeniedKey } from "../sync/denied-keys.ts";
 import type { Engine } from "../sync/engine.ts";
@@ -42,39 +37,14 @@ export interface SearchScope {
   unresolved: RunResult[];
 }
 
-/** A secret that fits a destination, as the only destination of the sync that would write it. */
-interface Candidate {
-  sync: Sync;
-  secret: Reference;
-  isLeftCopy: boolean;
-}
-
 type Context = Pick<Engine, "open" | "clock">;
 
 export async function findOrphans(scope: SearchScope, context: Context): Promise<OrphanSearch> {
   const search: OrphanSearch = { orphans: [], problems: [] };
-  const unlisted: { sync: string; secret: string; fault: Fault }[] = [];
   // Nobody knows which sources a pattern has while its store is down.
   const failed = scope.unresolved.filter(({ destinations }) => destinations[0]?.outcome === "failed");
-  const failedNames = new Set(failed.map(({ sync }) => sync));
-  const isInUse = usageOf(
-    scope.live,
-    scope.entries.filter(({ name }) => failedNames.has(name)),
-  );
-
-  const listings = scope.entries
-    .filter(({ name }) => !failedNames.has(name))
-    .flatMap((entry) =>
-      entry.to.map((destination) =>
-        listCandidates(entry, destination, isInUse, context).catch((error): Candidate[] => {
-          unlisted.push({ sync: entry.name, secret: label(destination.secret), fault: toFault(error) });
-          return [];
-        }),
-      ),
-    );
-  // A secret that fits two patterns is reported once.
-  const candidates = groupBy((await Promise.all(listings)).flat(), ({ secret }) => [secretKey(secret)]);
-  const unused = [...candidates.values()].map(([first]) => first as Candidate);
+  const unknown = scope.entries.filter(({ name }) => failed.some(({ sync }) => sync === name));
+  const { unused, unlisted } = await listUnused({ ...scope, unknown }, context.open);
 
   const queue = new PQueue({ concurrency: READS_AT_ONCE });
   const found = await queue.addAll(unused.map((candidate) => () => read(candidate, context)));
@@ -93,62 +63,8 @@ export async function findOrphans(scope: SearchScope, context: Context): Promise
   return search;
 }
 
-/** `*` stands for a namespace, as a placeholder would. */
-const asPattern = (secret: Reference): Reference => ({
-  ...secret,
-  name: secret.name.replace(/^\*\//, "{any_namespace}/"),
-});
-
-type IsInUse = (secret: Reference) => boolean;
-
-/** Whether a live sync reads or writes a secret, or one of the `unknown` patterns might. */
-function usageOf(live: Sync[], unknown: Sync[]): IsInUse {
-  let used: Set<string> | undefined;
-  const patterns = unknown.flatMap(({ to }) => to.map(({ secret }) => asPattern(secret)));
-  return (secret) => {
-    used ??= new Set(live.flatMap(referencesOf).map(secretKey));
-    if (used.has(secretKey(secret)) || folderKeys(secret).some((folder) => used?.has(folder))) return true;
-    return patterns.some((one) => one.store.backend === secret.store.backend && nameMatcherOf(one)(secret.name));
-  };
-}
-
-async function listCandidates(
-  entry: Sync,
-  destination: Destination,
-  isInUse: IsInUse,
-  { open }: Context,
-): Promise<Candidate[]> {
-  const { store, name } = destination.secret;
-  const candidate = (sync: Sync, found: string, isLeftCopy: boolean): Candidate => {
-    const secret = { store, name: found };
-    const to = [{ ...(sync.to[entry.to.indexOf(destination)] as Destination), secret }];
-    return { sync: { ...sync, from: [], to }, secret, isLeftCopy };
-  };
-  if (!hasPlaceholder(name)) {
-    if (!isInEachNamespace(destination)) return [];
-    const copies = await callStore(open, destination.secret, async ({ namespaces }) =>
-      namespaces?.listUnchosen(name.slice("*/".length)),
-    );
-    return (copies ?? []).filter((copy) => !isInUse({ store, name: copy })).map((copy) => candidate(entry, copy, true));
-  }
-  if (!patternSource(entry) || isInPlace(entry, destination.secret)) return [];
-
-  // A source in files may be a folder, but a destination never is.
-  const pattern = asPattern({ name, store: { ...store, traits: { ...store.traits, hasFolders: false } } });
-  const names = await callStore(open, destination.secret, (opened) =>
-    findMatches(pattern, (prefix) => opened.list(prefix)),
-  );
-  const matches = nameMatcherOf(pattern);
-  return names.sort().flatMap((found) => {
-    const values = !isInUse({ store, name: found }) && matches(found);
-    if (!values) return [];
-    const sync = instantiate(entry, values);
-    const isExcluded = [sync.from[0]?.name ?? "", ...values.values()].some(entry.isExcluded);
-    return isExcluded ? [] : candidate(sync, found, false);
-  });
-}
-
-async function read({ sync, secret, isLeftCopy }: Candidate, context: Context) {
+async function read({ sync: whole, index, secret, isLeftCopy }: Candidate, context: Context) {
+  const sync = { ...whole, to: [{ ...(whole.to[index] as Destination), secret }] };
   const { values, faults, reader } = await readStoredValues(sync, context);
   const [destination] = sync.to as [Destination];
   const stored = summarizeStored(values, context.clock.now());

@@ -82,13 +82,15 @@ export class Dispatcher {
   /** A bundle's write may be what a leaf was waiting for, and the other way round. */
   noteFinished(result: RunResult): void {
     const [planned] = this.#parts.index().named([result.sync]);
-    const own = planned?.sync.kind === "bundle" ? this.#waiting.bundles : this.#waiting.leaves;
-    const others = own === this.#waiting.bundles ? this.#waiting.leaves : this.#waiting.bundles;
-    if (planned && isWaitingForRotation(result)) own.add(result.sync);
+    if (!planned) return;
+    const { bundles, leaves } = this.#waiting;
+    const [own, others] = planned.sync.kind === "bundle" ? [bundles, leaves] : [leaves, bundles];
+    const isWaiting = isWaitingForRotation(result);
+    // The bundle's source may have the new CA already, in a store that reports no changes.
+    if (isWaiting && own === leaves && !leaves.has(result.sync)) this.run(namesOf(planned.peers.bundles), "upstream");
+    if (isWaiting) own.add(result.sync);
     else own.delete(result.sync);
-    if (!hasWritten(result) || !others.size) return;
-    this.run([...others], "upstream");
-    others.clear();
+    if (hasWritten(result)) this.run([...others], "upstream");
   }
 
   #runDependents(result: RunResult, sameBatch: Runs): void {

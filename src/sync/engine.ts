@@ -45,7 +45,7 @@ export interface RunListener {
   /** Awaited before writes are sent, and again before each retry of them. It must not reject. */
   beforeWrite?(sync: Sync, writes: Write[], options: RunOptions): Promise<void>;
   /** Whether a `command` is still to succeed for one of this sync's writes. */
-  owesCommand?(sync: string): Promise<boolean>;
+  owesCommand?(sync: string, options?: { onlyIfKnown?: boolean }): Promise<boolean>;
   /** Called as soon as a version is known to be current. */
   onWritten(sync: Sync, outcome: Outcome & Change, options: RunOptions): void;
   onFinished(result: RunResult, options: RunOptions): void;

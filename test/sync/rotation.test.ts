@@ -201,6 +201,41 @@ describe("overlapHours", () => {
     await shop.trust(newRoot, newCa).refuses("would_shrink");
   });
 
+  test("keeps the root of a leaf whose source has gone", async () => {
+    const shop = await estate({ bundle: { overlapHours: 0 } });
+    shop.trust(newRoot);
+    await shop.renew("a", newA).writes();
+    rmSync(shop.path("drops/leaves/b.pem"));
+    await shop.idles();
+    rmSync(shop.path("store/b"));
+    await shop.writes();
+    expect(shop.read("store/ca")).toBe(newRoot.pem);
+  });
+
+  test("keeps the root of a leaf that is stored with no chain, until that is replaced", async () => {
+    const leaves = { to: [{ secret: "store:{name}", format: "certificate" }] };
+    const shop = await estate({ leaves, bundle: { overlapHours: 1 } });
+    await shop.trust(newRoot).writes();
+    skip(2 * HOUR);
+    shop.renew("a", newA);
+    shop.renew("b", newB);
+    expect((await shop.pass()).summary.sort()).toEqual(["a written", "b written"]);
+  });
+
+  test("keeps the root while the command that loads a new leaf fails", async () => {
+    const shop = await estate({ bundle: { overlapHours: 0 } });
+    shop.configure(shop.syncs, { notify: [{ type: "command", run: ["test", "!", "-e", "broken"] }] });
+    await shop.trust(newRoot).writes();
+    shop.put({ broken: "" });
+    shop.renew("a", newA);
+    await shop.renew("b", newB).writes();
+    await shop.pass();
+    expect(shop.read("store/ca")).toBe(both);
+    rmSync(shop.path("broken"));
+    await shop.pass();
+    expect(shop.read("store/ca")).toBe(newRoot.pem);
+  });
+
   test("drops a denied root at once", async () => {
     const shop = await estate({ bundle: { overlapHours: 2 } });
     await shop.trust(newRoot).writes();

@@ -67,7 +67,7 @@ export async function judgeLeafBesideCas(
   const others = (await leavesConcerning({ ...run, planned: casBeside })).filter(
     (one) => one.sync !== run.planned.sync,
   );
-  const users = await usersOf(lost, source, others, clock);
+  const users = await usersOf(lost, source, others, run);
   if (!users.length) return undefined;
   const message = `${named(leaf)} needs ${beside}, and those would drop a CA that ${describeLeaves(users)} may still need. Keep both CAs in that field.`;
   return { code: "not_yet_trusted", message };

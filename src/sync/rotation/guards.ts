@@ -3,7 +3,7 @@ import type { Bundle, CertificateSet } from "../../canon/canonical.ts";
 import { distinct, named } from "../../canon/certificates.ts";
 import { buildChain } from "../../canon/chain.ts";
 import { label } from "../../config/references.ts";
-import { type Destination, hasPart, isKeptInPlace } from "../../config/sync.ts";
+import { type Destination, hasPart, isKeptInPlace, type Sync } from "../../config/sync.ts";
 import type { GuardCode } from "../../model/codes.ts";
 import type { Certificate } from "../../model/material.ts";
 import { listed } from "../../model/text.ts";
@@ -15,9 +15,12 @@ import { changesMaterial } from "../write/state.ts";
 import { judgeBesideLeaf, judgeLeafBesideCas } from "./beside-leaf.ts";
 import { covers, haveSameIssuers, lostCas, type Path } from "./coverage.ts";
 import { bundleOf, type StoredBundle, surveyBundles } from "./survey.ts";
-import { describeLeaves, isPublic, leavesConcerning, usersOf } from "./users.ts";
+import { describeLeaves, isPublic, leavesConcerning, mayNeed, usersOf } from "./users.ts";
 
-const OVERLAP = "If the bundle's source only ever shows the current CA, set `overlapHours` on the bundle's sync.";
+const overlapAdvice = ({ overlapHours }: Sync): string =>
+  overlapHours === undefined
+    ? " If the bundle's source only ever shows the current CA, set `overlapHours` on the bundle's sync."
+    : "";
 
 /** What the config's other syncs mean for this one's writes. */
 export interface Order {
@@ -34,7 +37,8 @@ export async function checkOrder(run: Run, { canonical }: Wanted, decisions: Dec
     const violation = await notYetTrusted(run, canonical, changes);
     if (violation) for (const { destination } of changes) order.violations.set(destination, violation);
   }
-  if (canonical.kind !== "bundle" || !(peers.leaves.length || peers.unlisted.length)) return order;
+  if (canonical.kind !== "bundle" || !peers.entries.concat(peers.syncs).some(({ kind }) => kind === "certificate"))
+    return order;
 
   const judged: Decision[] = [];
   for (const decision of [...changes, ...decisions.filter(isShrinking)]) {
@@ -70,9 +74,9 @@ async function notYetTrusted(run: Run, set: CertificateSet, writes: Write[]): Pr
     const lacking = lackingCopies(bundle, next);
     if (lacking.length) {
       const fix = covers(bundle.source ?? [], next)
-        ? "It is written once every copy has that CA, so fix any error of that sync."
+        ? "It is written once a pass has put that CA into every copy. Fix any error of that sync."
         : "Add that CA to the bundle's source.";
-      const message = `${named(set.leaf)} comes from "${next.at(-1)?.issuer}", which ${name} does not trust yet in ${listed(lacking)}. ${fix} ${OVERLAP}`;
+      const message = `${named(set.leaf)} comes from "${next.at(-1)?.issuer}", which ${name} does not trust yet in ${listed(lacking)}. ${fix}${overlapAdvice(bundle.sync)}`;
       return { code: "not_yet_trusted", message };
     }
     // On a first write the command may be waiting for this very leaf, as a rollout does.
@@ -139,14 +143,14 @@ async function caInUse(run: Run, { certificates }: Bundle, writes: Decision[]) {
   if (!losses.length) return violations;
 
   const allLost = distinct(losses.flatMap(({ lost }) => lost));
-  const users = await usersOf(allLost, certificates, await leavesConcerning(run), run.engine.clock);
+  const users = await usersOf(allLost, certificates, await leavesConcerning(run), run);
   for (const { destination, lost } of losses) {
-    const needing = users.filter(({ path }) => !path || covers(lost, path));
+    const needing = users.filter((leaf) => mayNeed(lost, leaf));
     if (!needing.length) continue;
-    const used = lost.filter((ca) => needing.some(({ path }) => !path || covers([ca], path)));
+    const used = lost.filter((ca) => needing.some((leaf) => mayNeed([ca], leaf)));
     const message =
       `the bundle would lose ${listed(used.map(({ subject }) => `"${subject}"`))}, which ${describeLeaves(needing)} may still need. ` +
-      `Keep both CAs in the source until those are renewed. ${OVERLAP}`;
+      `Renew those first, and keep both CAs until then.${overlapAdvice(sync)}`;
     violations.set(destination, { code: "ca_in_use", message });
   }
   return violations;

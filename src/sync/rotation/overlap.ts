@@ -17,7 +17,7 @@ import type { Run } from "../engine.ts";
 import type { Observation } from "../read/observe.ts";
 import { covers, lostCas } from "./coverage.ts";
 import { type StoredLeaf, surveyLeaves } from "./survey.ts";
-import { placeOf, usersOf } from "./users.ts";
+import { mayNeed, placeOf, usersOf } from "./users.ts";
 
 const HOUR = 3_600_000;
 const LOOKUPS_AT_ONCE = 32;
@@ -41,9 +41,9 @@ export async function withOverlap(run: Run, observation: Observation, wanted: Wa
   if (!left.length) return wanted;
 
   const leaves = await surveyLeaves(run);
-  const users = await usersOf(left, source, leaves, run.engine.clock);
+  const users = await usersOf(left, source, leaves, run);
   const until = users.length ? undefined : (await lastSwitch(run, source, copies, leaves)) + sync.overlapHours * HOUR;
-  const verdicts = left.map((ca) => ({ ca, needing: users.filter(({ path }) => !path || covers([ca], path)) }));
+  const verdicts = left.map((ca) => ({ ca, needing: users.filter((leaf) => mayNeed([ca], leaf)) }));
   // A root and its intermediate stay and go together.
   const staying = until === undefined || now < until ? verdicts : [];
   const kept = staying.map(({ ca: { subject, sha256 }, needing }) => ({

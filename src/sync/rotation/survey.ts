@@ -2,14 +2,17 @@
 import { buildChain } from "../../canon/chain.ts";
 import { leafCandidates } from "../../canon/leaf.ts";
 import type { Endpoint } from "../../config/endpoints.ts";
-import { label } from "../../config/references.ts";
+import { label, secretKey } from "../../config/references.ts";
 import { type Destination, hasPart, type Sync } from "../../config/sync.ts";
 import { decode } from "../../decode/decode.ts";
 import { NO_MATERIAL } from "../../inspect/value.ts";
 import { Refusal } from "../../model/errors.ts";
 import { isFault } from "../../model/fault.ts";
 import type { Certificate } from "../../model/material.ts";
+import { expandNamespaces } from "../../plan/namespaces.ts";
+import { patternSource } from "../../plan/patterns.ts";
 import type { Peers, PlannedSync } from "../../plan/planned.ts";
+import { listUnused } from "../../plan/unused.ts";
 import type { Present } from "../../stores/store.ts";
 import type { Clock } from "../../system/clock.ts";
 import { decodeInputs } from "../decide/wanted.ts";
@@ -33,6 +36,10 @@ export interface StoredLeaf {
   place: string;
   /** Undefined where it could not be read. */
   path?: Path;
+  /** It is stored with no chain, and its source has moved on, so any CA may have issued it. */
+  isIssuerUnknown?: boolean;
+  /** The command that makes its server load it has not succeeded yet. */
+  isUnreloaded?: boolean;
   value?: Pick<Present, "version" | "writtenAt">;
 }
 
@@ -76,13 +83,36 @@ export async function surveyLeaves(run: Run): Promise<StoredLeaf[]> {
   const found: StoredLeaf[] = unlisted
     .filter(({ kind }) => kind === "certificate")
     .map((sync) => ({ sync, place: `the matches of "${sync.name}"` }));
-  const prefetch = new Prefetch(leaves, ({ to }) => to.map(({ secret }) => secret));
-  const waiting = leaves.toReversed();
+  const orphans = await orphansOf(run);
+  const all = [...leaves, ...orphans.syncs];
+  found.push(...orphans.unlisted);
+  const prefetch = new Prefetch(all, ({ to }) => to.map(({ secret }) => secret));
+  const waiting = all.toReversed();
   async function work(): Promise<void> {
     for (let next = waiting.pop(); next; next = waiting.pop()) found.push(...(await leavesOf(next, run, prefetch)));
   }
   await Promise.all(Array.from({ length: SYNCS_AT_ONCE }, work));
   return found.sort((a, b) => (a.place < b.place ? -1 : 1));
+}
+
+/** A leaf whose source has gone is still stored, and may still be served. */
+async function orphansOf({ planned: { peers }, engine }: Run) {
+  const entries = peers.entries.filter((entry) => entry.kind === "certificate" && patternSource(entry));
+  const { unused, unlisted } = await listUnused({ entries, live: peers.syncs, unknown: peers.unlisted }, engine.open);
+  const syncs = new Map<string, PlannedSync>();
+  for (const { sync, secret, isLeftCopy } of unused) {
+    // In a fan-out, the namespace is that of the copy that was found.
+    const [namespace = ""] = secret.name.split("/");
+    const found = { ...expandNamespaces(sync, () => ({ names: [namespace] })), serves: [] };
+    if (!isLeftCopy)
+      syncs.set(found.to.map((to) => secretKey(to.secret)).join(), { sync: found, after: [], peers, shardKey: "" });
+  }
+  const places = entries.flatMap((sync) =>
+    unlisted
+      .filter((one) => one.sync === sync.name)
+      .map(({ secret }): StoredLeaf => ({ sync, place: `the list of ${secret}` })),
+  );
+  return { syncs: [...syncs.values()], unlisted: places };
 }
 
 export async function leavesOf(planned: PlannedSync, run: Run, prefetch?: Prefetch): Promise<StoredLeaf[]> {
@@ -95,7 +125,8 @@ export async function leavesOf(planned: PlannedSync, run: Run, prefetch?: Prefet
   if (casBeside) pool.push(...(await bundleOf(casBeside, run)).copies.flatMap(({ cas = [] }) => cas));
   // Where no destination gives a chain back, the source has the issuers.
   const lacksChain = !planned.sharers && !inputs.some(({ destination }) => givesChainBack(destination));
-  if (lacksChain) pool.push(...((await sourceOf(planned, run)) ?? []));
+  const source = lacksChain ? ((await sourceOf(planned, run)) ?? []) : [];
+  pool.push(...source);
 
   return inputs.flatMap(({ destination, state }, index): StoredLeaf[] => {
     const found = { sync, destination, place: label(destination.secret) };
@@ -106,7 +137,10 @@ export async function leavesOf(planned: PlannedSync, run: Run, prefetch?: Prefet
     const value = stored.state === "present" ? { version: stored.version, writtenAt: stored.writtenAt } : undefined;
     // A sync may publish a CA's own certificate, which then comes first.
     const leaf = leafCandidates(material)[0] ?? material.certificates[0];
-    return leaf ? [{ ...found, value, path: [leaf, ...buildChain(leaf, pool)] }] : [];
+    if (!leaf) return [];
+    const chain = buildChain(leaf, pool);
+    const isIssuerUnknown = lacksChain && !chain.length && !source.some(({ sha256 }) => sha256 === leaf.sha256);
+    return [{ ...found, value, path: [leaf, ...chain], isIssuerUnknown }];
   });
 }
 

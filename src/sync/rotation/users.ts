@@ -1,7 +1,6 @@
 // Which leaves still need the CAs that a bundle is about to lose.
 import type { Certificate } from "../../model/material.ts";
 import { listed } from "../../model/text.ts";
-import type { Clock } from "../../system/clock.ts";
 import { hasPublicIssuer } from "../../system/public-roots.ts";
 import type { Run } from "../engine.ts";
 import { covers, type Path } from "./coverage.ts";
@@ -16,15 +15,34 @@ export async function leavesConcerning(run: Run): Promise<StoredLeaf[]> {
   return run.planned.leafBeside ? leaves.filter(({ path }) => !path || !isPublic(path)) : leaves;
 }
 
-/** The leaves that only the `lost` CAs cover, and those that cannot be read. Endpoints are asked once no stored leaf does. */
-export async function usersOf(lost: Certificate[], remaining: Certificate[], leaves: StoredLeaf[], clock: Clock) {
+/** Whether one of these CAs may be what a leaf relies on. */
+export const mayNeed = (cas: Certificate[], { path, isIssuerUnknown, isUnreloaded }: StoredLeaf): boolean =>
+  !path || Boolean(isIssuerUnknown || isUnreloaded) || covers(cas, path);
+
+/**
+ * The leaves that only the `lost` CAs cover, and those that cannot be read. Once no stored leaf needs a CA, a server
+ * may still have the leaf before: its endpoint presents that, or the command that reloads it has not succeeded.
+ */
+export async function usersOf(lost: Certificate[], remaining: Certificate[], leaves: StoredLeaf[], run: Run) {
+  const { clock } = run.engine;
   const now = clock.now();
-  const isUser = ({ path }: StoredLeaf) =>
-    !path || ((path[0]?.notAfter ?? 0) >= now && covers(lost, path) && !covers(remaining, path));
+  const isOver = ({ path }: StoredLeaf) => path && ((path[0]?.notAfter ?? 0) < now || covers(remaining, path));
+  const isUser = (leaf: StoredLeaf) => !isOver(leaf) && mayNeed(lost, leaf);
   const stored = leaves.filter(isUser);
-  const served = leaves.filter(({ sync, path }) => sync.serves.length && path && covers(remaining, path));
-  const isEachInUse = lost.every((ca) => stored.some(({ path }) => !path || covers([ca], path)));
-  return isEachInUse ? stored : [...stored, ...(await surveyEndpoints(served, clock)).filter(isUser)];
+  if (lost.every((ca) => stored.some((leaf) => mayNeed([ca], leaf)))) return stored;
+
+  const switched = leaves.filter(({ path }) => path && covers(remaining, path));
+  const served = await surveyEndpoints(switched, clock);
+  return [...stored, ...served.filter(isUser), ...(await unreloaded(switched, run))];
+}
+
+async function unreloaded(leaves: StoredLeaf[], { listener }: Run): Promise<StoredLeaf[]> {
+  const bySync = new Map(leaves.map((leaf) => [leaf.sync.name, leaf]));
+  const asked = [...bySync].map(async ([sync, leaf]) => {
+    const isOwed = await listener.owesCommand?.(sync, { onlyIfKnown: true });
+    return isOwed ? [{ ...leaf, place: `${leaf.place} (not reloaded yet)`, isUnreloaded: true }] : [];
+  });
+  return (await Promise.all(asked)).flat();
 }
 
 export const placeOf = ({ place, path }: StoredLeaf): string => (path ? place : `${place} (cannot be read)`);

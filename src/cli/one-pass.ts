@@ -32,7 +32,7 @@ export async function runOnePass(pass: Pass): Promise<Counts | undefined> {
     concurrency: config.concurrency,
     listener: {
       beforeWrite,
-      owesCommand: (sync) => owesCommand(sync, options),
+      owesCommand: (sync, question) => owesCommand(sync, { ...question, dryRun: options.dryRun }),
       onWritten: (sync, outcome) => emit(changeEvent(sync.name, outcome, options)),
       onFinished(result) {
         report(result);

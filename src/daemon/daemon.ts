@@ -70,7 +70,7 @@ export async function startDaemon({ config: first, log, shard }: DaemonOptions):
     emit,
     shard,
     beforeWrite: (...write) => sinks.beforeWrite(...write),
-    owesCommand: (sync) => sinks.owesCommand(sync),
+    owesCommand: (sync, question) => sinks.owesCommand(sync, { dryRun: false, ...question }),
   });
   let webhooks = webhooksOf(config, connection.open, reconciler);
 

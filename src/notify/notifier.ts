@@ -24,6 +24,7 @@ import { Timer } from "./timer.ts";
 
 /** How long deliveries wait for destinations to show whether a write was made. */
 const SETTLE_MS = 10_000;
+const AFTER_RELOAD_MS = 1000;
 /** How long the last deliveries get once a signal has asked the process to end. */
 const AFTER_SIGNAL_MS = 3000;
 
@@ -49,6 +50,7 @@ export class Notifier implements Sink {
   readonly #failing = new Set<string>();
   #lastReview: Promise<void> = Promise.resolve();
   #isReviewWaiting = false;
+  #isSignalled = false;
   #onSignal = () => {};
   readonly #signalled = new Promise<void>((resolve) => {
     this.#onSignal = resolve;
@@ -99,8 +101,13 @@ export class Notifier implements Sink {
     if (event.type === "problems" && event.check === "run") this.#checks.push(event);
     // Endpoints are checked between passes.
     if (event.type === "problems" && event.check === "endpoints") this.#endpointsChecked(event);
+    // A reload starts no pass unless it changes a sync, and the notifier before this one may have left something.
+    if (event.type === "reloaded") this.#reviewTimer.within(AFTER_RELOAD_MS);
     if (event.type === "pass" && !event.dryRun) this.#passEnded(event.trigger);
-    if (event.type === "stopping" || event.type === "stopped") this.#onSignal();
+    if (event.type === "stopping" || event.type === "stopped") {
+      this.#isSignalled = true;
+      this.#onSignal();
+    }
   }
 
   /** Runs the commands that the sync is owed, unless this is a dry run. True if one is still owed, or may be. */
@@ -124,6 +131,10 @@ export class Notifier implements Sink {
     });
     await Promise.race([sent, this.#signalled.then(() => endsWithin(this.#clock, AFTER_SIGNAL_MS, sent))]);
     for (const queue of this.#queues) queue.stop();
+    // After a reload of the config, the next notifier reports what still fails.
+    for (const sync of this.#isSignalled ? [] : this.#failing) {
+      this.#emit({ type: "checked", check: "deliveries", sync, problems: [] });
+    }
     await this.#outbox.close();
   }
 

@@ -1,5 +1,5 @@
 // When a delivery is made, with nothing but `notify` in the config.
-import { copyFileSync, renameSync } from "node:fs";
+import { copyFileSync, readFileSync, renameSync } from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
 import os from "node:os";
 import { join } from "node:path";
@@ -80,6 +80,16 @@ describe("a command that failed", () => {
     await daemon.logged("warning", { code: "delivery_owed", sync: "shop" });
     await daemon.logged("cleared", { code: "delivery_owed" });
     expect(daemon.events("notified")).toHaveLength(1);
+  });
+
+  test("runs once a reload of the config has corrected it, and is no longer reported", async () => {
+    const daemon = await startDaemon({ notify: [shell("exit 7")] }, { files: { "drops/shop/site.pem": first.drop } });
+    await daemon.logged("warning", { code: "delivery_owed" });
+    const text = readFileSync(join(daemon.folder, "certcanon.yaml"), "utf8");
+    daemon.write({ "certcanon.yaml": text.replace("exit 7", "exit 0") });
+    daemon.child.kill("SIGHUP");
+    await daemon.logged("cleared", { code: "delivery_owed" });
+    await daemon.logged("notified", { sync: "shop" });
   });
 });
 

@@ -79,6 +79,7 @@ export const OPERATOR_WORK = {
     ["rollback", "--only", "fields"],
     ["rollback", "--only", "own"],
   ],
+  scan: [["scan"]],
   prune: [["prune", "--keep", "1"]],
 };
 

@@ -11,7 +11,7 @@ import type { RunResult } from "../sync/result.ts";
 import { type Clock, endsWithin } from "../system/clock.ts";
 import { post as postOverHttp } from "./http.ts";
 import { GRACE_MS, Leftovers } from "./leftovers.ts";
-import { isOfWrite } from "./notice.ts";
+import { isOfWrite, syncNotice } from "./notice.ts";
 import type { Delivery } from "./outbox/document.ts";
 import { FILE_SET } from "./outbox/intent.ts";
 import { Outbox } from "./outbox/outbox.ts";
@@ -48,6 +48,7 @@ export class Notifier implements Sink {
   readonly #settling = new Map<string, Promise<unknown>>();
   /** The syncs for which `delivery_owed` stands. */
   readonly #failing = new Set<string>();
+  readonly #commandsTried = new Set<string>();
   #lastReview: Promise<void> = Promise.resolve();
   #isReviewWaiting = false;
   #isSignalled = false;
@@ -72,7 +73,10 @@ export class Notifier implements Sink {
       folder: dirname(config.file),
       resolve: async (text) => (config.secrets.has(text) ? connection.token(text) : text),
       sendable: (queue, sync, deliveries) => this.#sendable(queue, sync, deliveries),
-      onTried: (sync) => this.#reportOwed(sync),
+      onTried: (sync, { isCommand }) => {
+        if (isCommand) this.#commandsTried.add(sync);
+        this.#reportOwed(sync);
+      },
     };
     const all = (config.notify ?? []).map((options, index) => new DeliveryQueue(options, index, context));
     const queues = all.filter((queue) => all.find(({ key }) => key === queue.key) === queue);
@@ -110,11 +114,19 @@ export class Notifier implements Sink {
     }
   }
 
-  /** Runs the commands that the sync is owed, unless this is a dry run. True if one is still owed, or may be. */
-  async owesCommand(sync: string, { dryRun = false } = {}): Promise<boolean> {
+  /**
+   * Runs the commands that the sync is owed, unless this is a dry run. True if one is still owed, or may be. Where no
+   * outbox could have recorded a failure, they are run once to find out, unless `onlyIfKnown` is set.
+   */
+  async owesCommand(sync: string, { dryRun = false, onlyIfKnown = false } = {}): Promise<boolean> {
     const commands = this.#queues.filter((queue) => queue.isCommand && queue.wants({ event: "written", sync }));
     if (!commands.length) return false;
     await (dryRun ? this.#outbox.read() : this.#read());
+    const isUnknown = !this.#outbox.hadEntries && !this.#commandsTried.has(sync) && !this.#outbox.owes("command", sync);
+    if (isUnknown && !dryRun && !onlyIfKnown) {
+      const notice = syncNotice("unknown", sync, this.#clock.now());
+      for (const queue of commands) queue.add({ kind: "delivery", receiver: queue.key, notice });
+    }
     if (!dryRun && this.#outbox.owes("command", sync)) {
       await this.#settle(sync);
       for (const queue of commands) queue.release([sync]);

@@ -35,7 +35,7 @@ export interface QueueContext extends ReceiverContext {
   isDaemon: boolean;
   /** Those of a sync's deliveries that need not wait for its writes. */
   sendable(queue: DeliveryQueue, sync: string, deliveries: Delivery[]): Delivery[];
-  onTried(sync: string): void;
+  onTried(sync: string, queue: DeliveryQueue): void;
 }
 
 /** Sends one receiver what the outbox says that it is owed, with retries and at its pace. */
@@ -160,8 +160,9 @@ export class DeliveryQueue {
   }
 
   get #fate(): string {
-    if (this.#context.outbox.storage) return " The next pass tries again.";
-    return " With `outbox: false`, no later pass tries again.";
+    const { storage, hasFailed } = this.#context.outbox;
+    if (!storage) return " With `outbox: false`, no later pass tries again.";
+    return hasFailed ? " The outbox has failed too, so no later pass may know of it." : " The next pass tries again.";
   }
 
   get #readyCount(): number {
@@ -280,7 +281,7 @@ export class DeliveryQueue {
     for (const sync of syncs) {
       this.#sending.delete(sync);
       this.#markReady(sync);
-      this.#context.onTried(sync);
+      this.#context.onTried(sync, this);
     }
     this.#sendMore();
   }

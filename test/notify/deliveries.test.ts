@@ -158,6 +158,24 @@ test("a run can have a sync's command run, and learns whether one is still owed"
   expect(site.runs()).toEqual(["shop"]);
 });
 
+test.each([{}, { outbox: false }])("with no record in %j, the command is run once to find that out", async (outbox) => {
+  const site = estate({}, { "drops/shop/site.pem": first.drop });
+  await site.pass();
+  async function askTwice(...question) {
+    const config = await loadConfig(site.configure({ notify: [RELOAD], ...outbox }).file);
+    const sinks = await openSinks(config, await connect(config), []);
+    const answers = [await sinks.owesCommand("shop", ...question), await sinks.owesCommand("shop", ...question)];
+    await sinks.drain();
+    return answers;
+  }
+  site.write({ broken: "" });
+  expect(await askTwice({ onlyIfKnown: true })).toEqual([false, false]);
+  expect(await askTwice()).toEqual([true, true]);
+  site.remove("broken");
+  expect(await askTwice()).toEqual([false, false]);
+  expect(site.runs()).toEqual(["shop"]);
+});
+
 describe("in a shared outbox", () => {
   async function owedInAws() {
     const aws = await started(fakeAws());

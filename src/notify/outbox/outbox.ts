@@ -41,6 +41,8 @@ export class Outbox {
   /** Whether it has ever been read, and whether it has ever failed. */
   wasRead = false;
   hasFailed = false;
+  /** Whether earlier processes had stored anything for this config. */
+  hadEntries = false;
   readonly #parts: OutboxParts;
   readonly #clock: Clock;
   readonly #owner: Owner;
@@ -196,6 +198,7 @@ export class Outbox {
 
   #noteStored(owners: Owners): void {
     this.#stored = this.#owner.entriesIn(owners);
+    if (!this.wasRead) this.hadEntries = this.#stored.size > 0;
     this.wasRead = true;
     for (const key of this.#intentKeys) if (!this.get(key)) this.#intentKeys.delete(key);
     for (const [key, { kind }] of this.#stored) if (kind === "intent") this.#intentKeys.add(key);

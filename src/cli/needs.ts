@@ -24,7 +24,9 @@ const optionsOf = ({ settings }: StoreEntry): StoreOptions => JSON.parse(setting
 
 /** `syncs` may be patterns, or their matches. */
 export function usesOf(config: Config, commands: Purpose[], syncs = config.syncs): StoreUse[] {
-  const isFor = (...some: Purpose[]) => some.some((command) => commands.includes(command));
+  // `validate --online` reads what `status` does.
+  const purposes = commands.includes("validate") ? [...commands, "status"] : commands;
+  const isFor = (...some: Purpose[]) => some.some((command) => purposes.includes(command));
   const uses: StoreUse[] = [];
   function add({ store, name }: Reference, needs: (Need | false | undefined)[], part?: string): void {
     // The outbox's entry for our own namespace is named "STORE (own namespace)".
@@ -77,6 +79,8 @@ export function usesOf(config: Config, commands: Purpose[], syncs = config.syncs
     add({ ...outbox, name }, ["read", isWritten && "write", isWritten && mayCreate(outbox) && "create"]);
   }
   for (const token of tokensOf(config, uses, isFor)) add(token, ["read"]);
+  const used = new Set(isFor("validate") ? uses.flatMap(({ store }) => store ?? []) : []);
+  for (const store of used) add({ store, name: "" }, ["ask"]);
   return [...uses, ...(isFor(...WRITING) ? leaseUses(config, uses) : []), ...roleUses(uses)];
 }
 

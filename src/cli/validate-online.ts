@@ -13,6 +13,7 @@ import { needsListing } from "../plan/namespaces.ts";
 import { callStore, type OpenStore } from "../stores/pool.ts";
 import { type StoreEntry, storeEntry } from "../stores/registry.ts";
 import type { Store } from "../stores/store.ts";
+import { instead } from "../stores/transport/failure.ts";
 import { connect } from "../sync/connect.ts";
 import { type StoreUse, usesOf } from "./needs.ts";
 import { selectSyncs } from "./select.ts";
@@ -58,7 +59,7 @@ export async function checkOnline(config: Config, commands: Purpose[]): Promise<
 
   const exists = ({ store, name }: StoreUse) => store && existing.has(secretKey({ store, name }));
   const grants = uses
-    .filter((use) => use.need !== "create" || !exists(use))
+    .filter((use) => use.need !== "ask" && (use.need !== "create" || !exists(use)))
     .flatMap((use) => grantsFor(use) as StoreGrant[])
     .filter(({ optional }) => !optional);
   const unasked = new Map<string, Set<string>>();
@@ -118,7 +119,9 @@ async function ask(open: OpenStore, store: StoreEntry, name: string, grants: Gra
   const isOfProject = ({ on, options }: Grant) => on === "store" && serviceOf(options.type)?.document === "google";
   const asked = namesOf(grants.filter((grant) => !isOfProject(grant)));
   const missing = asked.length
-    ? await callStore(open, { store, name }, async ({ access }) => access?.missing(name, asked))
+    ? await callStore(open, { store, name }, async ({ access }) =>
+        access?.missing(name, asked).catch(instead(undefined, "denied")),
+      )
     : [];
   // Reads and listings have been tried for real.
   const untried = grants.filter((grant) => !/^(read|list)/.test(grant.need) && (!missing || isOfProject(grant)));

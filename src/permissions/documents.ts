@@ -130,6 +130,7 @@ function vault(grants: Grant[]): string {
 
 /** A policy has + for a whole segment, and * only at the end. */
 function vaultPathOf({ options, permission, name, need }: Grant): string {
+  if (need === "ask") return "sys/capabilities-self";
   const start = `${options.mount?.replace(/^\/+|\/+$/g, "")}/${permission.split(" on ")[1]}/`;
   if (need === "list") {
     const folder = name.slice(0, name.lastIndexOf("/", name.indexOf("*")) + 1);

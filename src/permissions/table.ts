@@ -3,7 +3,18 @@
 import { sha256 } from "../model/text.ts";
 
 /** The commands that use stores. */
-export const PURPOSES = ["sync", "run", "status", "verify", "history", "rollback", "prune", "scan", "init"] as const;
+export const PURPOSES = [
+  "sync",
+  "run",
+  "status",
+  "verify",
+  "history",
+  "rollback",
+  "prune",
+  "scan",
+  "init",
+  "validate",
+] as const;
 
 export type Purpose = (typeof PURPOSES)[number];
 
@@ -24,6 +35,7 @@ export const NEEDS = {
   watch: "`run` on a watched store",
   listNamespaces: "choose namespaces",
   watchNamespaces: "`run` with chosen namespaces",
+  ask: "`validate --online`",
   lock: "`lock`",
   assumeRole: "`roleArn`",
 } as const;
@@ -186,6 +198,7 @@ export const SERVICES = {
       "read on metadata": { for: ["accept"] },
       "patch on metadata": { for: ["accept", "hold"] },
       "update on destroy": { for: ["prune"] },
+      "update on sys/capabilities-self": { for: ["ask"] },
     },
   },
   kubernetes: {

@@ -39,10 +39,10 @@ function proveBothWays(prepare) {
 }
 
 describe("Vault", () => {
-  async function useToken(policy) {
+  async function useToken(policy, more = {}) {
     const name = `policy-${++attempts}`;
     expect((await vault.root("PUT", `sys/policies/acl/${name}`, { policy })).status).toBe(204);
-    const { json } = await vault.root("POST", "auth/token/create", { policies: [name] });
+    const { json } = await vault.root("POST", "auth/token/create", { policies: [name], ...more });
     process.env.TEST_VAULT_TOKEN = json.auth.client_token;
   }
 
@@ -65,6 +65,18 @@ describe("Vault", () => {
     await secretsWork(project, put);
     await useToken(await project.printed(command));
     for (const args of OPERATOR_WORK[command]) await project.must(0, ...args);
+  });
+
+  test("a token without the default policy cannot ask, unless its own is for validate too", async () => {
+    const { project, put } = await prepare();
+    await put("own", first.json);
+    async function validate(...commands) {
+      await useToken(await project.printed(...commands), { no_default_policy: true });
+      const { status, stdout, stderr } = await project.run("validate", "--online");
+      return [status, stderr, stdout.match(/"cloud" cannot be asked/g)?.length];
+    }
+    expect(await validate("sync")).toEqual([0, "", 1]);
+    expect(await validate("sync", "validate")).toEqual([0, "", undefined]);
   });
 
   test("a name that a pattern also covers keeps the pattern's capabilities, and a deep pattern is listed", async () => {

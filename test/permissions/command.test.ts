@@ -33,7 +33,13 @@ test("one certificate to three accounts in two regions gets a policy for each ro
   const { Statement } = JSON.parse((await run("permissions", "--store", "sts")).stdout);
   expect(Statement).toEqual([{ Effect: "Allow", Action: ["sts:AssumeRole"], Resource: roles }]);
   const { stdout } = await run("permissions");
-  expect(stdout).toContain(`# s3: AWS Secrets Manager, for the role ${roles[1]}\n# Optional: secretsmanager:BatchGet`);
+  expect(stdout).toContain(
+    `# s2, s3: AWS Secrets Manager, for the role ${roles[1]}\n# Optional: secretsmanager:BatchGet`,
+  );
+  expect(stdout.match(/for the role/g)).toHaveLength(3);
+  const merged = JSON.parse((await run("permissions", "--store", "s2", "--store", "s3")).stdout);
+  expect(merged.Statement[0].Resource.map((arn) => arn.split(":")[3])).toEqual(["eu-west-1", "us-east-1"]);
+  expect((await run("permissions", "--store", "s1", "--store", "s2")).stderr).toContain("assume different roles");
   expect(stdout).toContain("# drops: files\nread: shop\n");
 });
 

@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option } from "commander";
 import { PURPOSES, type Purpose } from "../../permissions/table.ts";
 import type { Io } from "../../system/io.ts";
-import { type Commands, configOption } from "./shared.ts";
+import { type Commands, collect, configOption } from "./shared.ts";
 
 function collectPurpose(value: string, earlier: string[] = []): string[] {
   if (PURPOSES.includes(value as Purpose)) return [...earlier, value];
@@ -34,7 +34,11 @@ export function addCheckCommands(commands: Commands, io: Io): void {
       "certcanon permissions -c certcanon.yaml --store vault --for rollback --for prune",
     )
     .addOption(configOption())
-    .option("--store <name>", "print only this store's policy or role, ready to apply")
+    .option(
+      "--store <name>",
+      "print only this store's policy or role, ready to apply; repeat it to merge several",
+      collect,
+    )
     .addOption(forOption())
     .action(async (options) => commands.print((await import("../permissions.ts")).permissions(options, io)));
 }

@@ -86,8 +86,9 @@ export class PendingWrites {
   noteWritten(event: ChangeEvent): void {
     const { sync, outcome } = event;
     const notice = writeNotice(event, this.#parts.engine.clock.now());
-    const { secret, sha256 } = notice.data;
-    const tries = (this.#runs.get(sync) ?? []).filter(({ data }) => data.secret === secret && data.sha256 === sha256);
+    const isAlike = ({ data }: Intent) =>
+      ["secret", "sha256", "reason"].every((field) => data[field] === notice.data[field]);
+    const tries = (this.#runs.get(sync) ?? []).filter(isAlike);
     const made = tries.findLast(({ base }) => base === outcome.previousVersion) ?? tries.at(-1);
     this.#owe(notice, made?.to ?? this.#receiversOf(notice.data), made);
     // Tries over other versions may be recorded too. This notice stands for them.

@@ -13,7 +13,7 @@ import {
 } from "../certificates/content.ts";
 import type { Sleep, StoreContext, StoreWarning, WriteResult } from "../store.ts";
 import { outcomeOf } from "../transport/calls.ts";
-import { ignoreStoreError, instead, isFailure } from "../transport/failure.ts";
+import { ignoreStoreError, isFailure } from "../transport/failure.ts";
 import type { Api, Summary } from "./api.ts";
 import { type Entry, type Inventory, NAME_TAG } from "./inventory.ts";
 import { type AcmPresent, IMPORT_TAG, importRecord, versionOf } from "./snapshot.ts";
@@ -47,8 +47,10 @@ export class Importer {
   readonly #now: () => number;
   /** ACM takes one import a second. Imports queue here, so that each looks at ACM only when its turn has come. */
   readonly #turns = new PQueue({ concurrency: 1 });
-  /** When each first import was sent that no listing has shown yet. It outlasts a change of the store's options. */
-  readonly #unlisted: Map<string, unknown>;
+  /** When each first import was sent. It is shared with the store that a change of options puts in this one's place. */
+  readonly #sentAt: Map<string, unknown>;
+  /** The first imports that a listing has shown. This store's inventory then knows them until they are deleted. */
+  readonly #listed = new Set<string>();
   #lateRecords = 0;
 
   constructor(api: Api, inventory: Inventory, { sleep = realSleep, now = Date.now, memory = new Map() }: StoreContext) {
@@ -56,7 +58,7 @@ export class Importer {
     this.#inventory = inventory;
     this.#sleep = sleep;
     this.#now = now;
-    this.#unlisted = memory;
+    this.#sentAt = memory;
   }
 
   async importFirst(name: string, set: PemSet, otherTags: Tags = {}): Promise<WriteResult> {
@@ -124,11 +126,17 @@ export class Importer {
 
   async #sendFirst(name: string, set: PemSet, tags: Tags): Promise<WriteResult> {
     if ((await this.#inventory.find(name)).length) return { outcome: "conflict" };
-    const earlier = Number(this.#unlisted.get(name) ?? -Infinity);
-    if (this.#now() - earlier < MINUTES_BETWEEN_FIRST_IMPORTS * 60_000) throw unconfirmed();
+    const earlier = this.#listed.has(name) ? undefined : this.#sentAt.get(name);
+    if (this.#now() - Number(earlier ?? -Infinity) < MINUTES_BETWEEN_FIRST_IMPORTS * 60_000) throw unconfirmed();
 
-    const id = await this.#api.importNew(set, tags).catch(instead(undefined, "interrupted", "timeout"));
-    this.#unlisted.set(name, this.#now());
+    this.#listed.delete(name);
+    this.#sentAt.set(name, this.#now());
+    const id = await this.#api.importNew(set, tags).catch((error: unknown) => {
+      if (isFailure(error, "interrupted", "timeout")) return undefined;
+      this.#sentAt.delete(name);
+      throw error;
+    });
+    this.#sentAt.set(name, this.#now());
     if (id === undefined) return { outcome: "unknown" };
     this.#inventory.note({ CertificateArn: id }).tags = tags;
     return { outcome: "written", version: "", id };
@@ -140,7 +148,7 @@ export class Importer {
       await this.#sleep(pause);
       const copies = (await this.#inventory.find(name).catch(ignoreStoreError)) ?? [];
       if (!copies.some(({ isListed }) => isListed)) continue;
-      this.#unlisted.delete(name);
+      this.#listed.add(name);
       return copies;
     }
     return [];

@@ -174,6 +174,15 @@ describe("a first import", () => {
     expect(await save("shop", current)).toMatchObject({ outcome: "written" });
   });
 
+  test("that was listed is not repeated by a store with new options whose list is stale", async () => {
+    const memory = new Map();
+    await (await openStore(acm, {}, { memory })).save("shop", current);
+    acm.inject("stale", Infinity, isListing);
+    const changed = await openStore(acm, { timeoutSeconds: 20 }, { memory });
+    await expect(changed.save("shop", current)).rejects.toThrow("does not list it");
+    expect(acm.ids("shop")).toHaveLength(1);
+  });
+
   test("with a lost reply and stale lists makes one certificate", async () => {
     acm.loseReplies();
     acm.inject("stale", 6, isListing);

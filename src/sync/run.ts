@@ -10,7 +10,7 @@ import { emptyResult, type RunResult } from "./result.ts";
 import { wantedIn } from "./sources.ts";
 import { withUpkeep } from "./upkeep.ts";
 import { findUnfinishedRollback } from "./versions/unfinished.ts";
-import { arePartsUnchanged, confirmFresh, isConsistent } from "./write/freshness.ts";
+import { arePartsUnchanged, confirmFresh, isConsistent, showsBaseOf } from "./write/freshness.ts";
 import { HeldLocks } from "./write/locks.ts";
 import { resultOf } from "./write/outcome.ts";
 import { sendWrites } from "./write/send.ts";
@@ -120,7 +120,7 @@ function needsAnotherLook({ options }: Run, write: Write, states: WriteStates): 
 
 /** A store that cannot tell has failed no write, so the run then ends as its writes did. */
 async function isSettled({ engine }: Run, observation: Observation, states: WriteStates): Promise<boolean> {
-  if (!isConsistent(observation)) return false;
+  if (!isConsistent(observation) || states.unmarked().some((write) => showsBaseOf(write, observation))) return false;
   const made = states.made();
   return !made.length || arePartsUnchanged(observation, made, engine.open).catch(() => true);
 }

@@ -63,6 +63,21 @@ test("parts that all stayed as they were are not called a mismatch", async () =>
   expect(messages.join("\n")).not.toContain("no longer match");
 });
 
+test("parts may no longer match when the check after a certificate's write fails", async () => {
+  const { azure } = servers;
+  const to = ["fullchain", "private_key"].map((format, index) => ({
+    secret: `azure:part${index}`,
+    fields: { value: format },
+    allowRaces: true,
+  }));
+  const syncs = [{ name: "shop", from: ["drops:shop.pem"], to }];
+  const { pass, drop } = remoteProjectInProcess({ azure }, syncs, { "shop.pem": old.combined });
+  await pass();
+  drop({ "shop.pem": renewed.combined });
+  azure.after = ({ write }) => write && azure.deny("ListSecretVersions");
+  expect(failures(await pass()).join()).toContain("may no longer match: azure:part1 is behind azure:part0");
+});
+
 test.each(["gcp", "azure"])("on %s, a version that ours hid is taken up though our reply was lost", async (type) => {
   const server = servers[type];
   const [first, appended] = AUTHORITIES;

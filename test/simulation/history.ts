@@ -74,16 +74,19 @@ export const outcomeAfter = (history, moment, destination) =>
 /** Without a compare-and-swap, nothing can stop a write once the last look that cannot be stale is over. A certificate service has no such look. */
 export function wasRaced(history, publication) {
   const { destination, replaced, isLate } = publication;
+  const calls = callsBefore(history, publication, destination).filter((call) => !call.isLate);
+  const last = (wanted, among = calls) => among.findLast(({ operation }) => operation === wanted);
   if (SERVICES.includes(destination.store)) {
-    const look = callsBefore(history, publication, destination).findLast(
-      ({ operation }) => operation === "GetCertificate",
-    );
+    const look = last("GetCertificate");
     return isLate || look?.fault === "stale" || replaced.step > look?.step;
   }
-  const lastLook = callsBefore(history, publication, destination).findLast(
-    (call) => (destination.store === "gcp" ? call.isByNumber : call.operation === "ListSecretVersions") && !call.isLate,
-  );
-  return lacksSwap(destination.store) && (isLate || replaced.step > lastLook?.step);
+  if (!lacksSwap(destination.store)) return false;
+  // A write to Key Vault lists the versions and then reads. One to Google asks for the next version by its number.
+  const lastLook =
+    destination.store === "azure"
+      ? last("ListSecretVersions", calls.slice(0, calls.indexOf(last("GetSecret"))))
+      : calls.findLast(({ isByNumber }) => isByNumber);
+  return isLate || replaced.step > lastLook?.step;
 }
 
 /** The writes that a store cannot make depend on an earlier read: values, or marks, or both. */

@@ -229,6 +229,24 @@ test("a forced delivery survives an undo that lands between the operator's note 
   expect(shop.value()).toBe(combined(older));
 });
 
+test("a stale read does not end a run whose write has not been marked", async () => {
+  const { aws } = servers;
+  const name = `shop${count++}`;
+  const to = [{ secret: `cloud:${name}`, format: "combined" }];
+  const shop = project({ from: `cloud:${name}`, to }, {}, { cloud: aws.config });
+  const first = aws.put(name, original);
+  const { labels } = aws.secrets.get(name);
+  aws.after = () => {
+    if (labels.AWSCURRENT === first) return;
+    aws.after = undefined;
+    // Another replica's mark comes first, so ours fails.
+    labels.CERTCANON_ACCEPTED = first;
+    aws.inject("stale", 3, ({ operation }) => operation === "GetSecretValue");
+  };
+  await shop.sync();
+  expect(labels.CERTCANON_ACCEPTED).toBe(labels.AWSCURRENT);
+});
+
 test("the hold of a file that was deleted still keeps the certificate out", async () => {
   const shop = project({ from: "drops:shop.pem", to: [{ secret: "store:shop", format: "combined" }] });
   for (const leaf of [current, renewal]) {

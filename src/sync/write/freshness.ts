@@ -70,6 +70,16 @@ export function isConsistent(observation: Observation): boolean {
   });
 }
 
+/** A read that still shows the version which a write of ours replaced may be stale. */
+export const showsBaseOf = (write: Write, { destinations }: Observation): boolean =>
+  destinations.some(
+    ({ destination, state }) =>
+      destination === write.destination &&
+      !isFault(state) &&
+      state.snapshot.state === "present" &&
+      state.snapshot.version === write.version,
+  );
+
 /**
  * A bundle or a key has no date to compare, so a stale source can pass every guard and take a destination back.
  * A first write has nothing to take back.

@@ -82,7 +82,9 @@ export class WriteStates {
       progress.unmarked = write.marking && (reply.outcome === "unknown" || reply.isUnmarked) ? write : undefined;
     }
     if (isFault(reply)) {
-      this.fail(write.destination, reply);
+      // Without compare-and-swap a shared write is followed by a check, and that may be what failed.
+      const { destination, request } = write;
+      this.fail(destination, reply, request.shared && !destination.secret.store.traits.hasCompareAndSwap);
     } else if (reply.outcome === "written") {
       this.#noteLanded(write, reply, run);
     } else if (reply.outcome === "unknown") {
@@ -109,10 +111,11 @@ export class WriteStates {
     listener.onWritten(planned.sync, outcome, options);
   }
 
-  fail(destination: Destination, fault: Fault): void {
+  fail(destination: Destination, fault: Fault, mayHaveLanded = false): void {
     const progress = this.of(destination);
     const { status } = progress.state;
-    if (status !== "failed") progress.state = { status: "failed", fault, mayHaveLanded: status === "unconfirmed" };
+    if (status !== "failed")
+      progress.state = { status: "failed", fault, mayHaveLanded: mayHaveLanded || status === "unconfirmed" };
   }
 
   faultOf(destination: Destination): Fault | undefined {

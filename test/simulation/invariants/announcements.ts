@@ -29,12 +29,13 @@ function statesNamedBy(history, { data, step }) {
     .filter((state) => state.step <= step && hasVersion(destination, state, data.version) && hasLeaf(state));
 }
 
-/** It stands for all writes so far, where the outbox had no room even for their syncs' names. */
-const isSummary = ({ data }) => data.event === "summary";
+/** Where the outbox had no room for details, a notification names only a sync, or none. It stands for the writes so far. */
+const standsFor = ({ data, step }, news) =>
+  !data.secret && step >= news.step && [undefined, news.destination.sync ?? data.sync].includes(data.sync);
 
 function isAnnounced(history, news) {
   const { destination } = news;
-  if (history.notices.some((notice) => isSummary(notice) && notice.step >= news.step)) return true;
+  if (history.notices.some((notice) => standsFor(notice, news))) return true;
   const since = acceptedOf(history, destination).filter(({ step }) => step >= news.step);
   const texts = since.map((state) => textOf(destination, state));
   return history.notices
@@ -58,7 +59,7 @@ export const ANNOUNCEMENTS = {
   "no version is announced that was never current": (history) =>
     history.notices
 
-      .filter((notice) => !isSummary(notice) && !statesNamedBy(history, notice).length)
+      .filter((notice) => notice.data.secret && !statesNamedBy(history, notice).length)
       .map(({ step, data }) => `step ${step}, ${data.msg}`),
 
   "the outbox stays within its store's size limit": ({ outboxes, scenario }) =>

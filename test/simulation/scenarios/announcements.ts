@@ -16,7 +16,7 @@ export const announcedRenewals = (random, world) => withReceiver(renewals(random
 export function announcedFleet(random, world) {
   const source = new Source(world, random.pick(STORES), "in-shop");
   const store = random.pick(STORES);
-  const destinations = FLEET.map((name) => destinationOf(store, `out-${name}`, "combined"));
+  const destinations = FLEET.map((name) => ({ ...destinationOf(store, `out-${name}`, "combined"), sync: name }));
   for (const destination of destinations) {
     const oldest = composeValue(destination, (format) => RENEWALS[0].formats[format]);
     world.put(destination, oldest);

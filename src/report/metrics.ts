@@ -28,6 +28,10 @@ export class Metrics implements Sink {
   readonly #orphans = new Map<string, Contents[]>();
   /** By check and sync, as the tracker last gave them. */
   readonly #problems = new Map<string, Problem[]>();
+  /** The secrets that a run under way has restored. If it then ends in a refusal, that write undid a delivery. */
+  readonly #restored = new Set<string>();
+  /** By sync and secret: the last delivery that was undone. */
+  readonly #undone = new Map<string, Map<string, Sample>>();
   readonly #outcomes = this.#counter("outcomes_total", "Destinations decided, by how they ended.", ["outcome", "code"]);
   readonly #calls = this.#counter("store_calls_total", "Operations on a store.", ["store", "operation", "result"]);
   readonly #webhooks = this.#counter("webhooks_total", "Webhook requests, by status.", ["webhook", "status"]);
@@ -72,6 +76,13 @@ export class Metrics implements Sink {
       ["sync", "secret", "outcome", "code"],
       () => samplesBySync(this.#syncs, ({ destinations }) => destinations.flatMap(blockedSamples)),
     );
+    // A time and not a counter, since `increase` misses the first count of a new series.
+    this.#gauge(
+      "last_undo_timestamp_seconds",
+      "When a refused delivery was last undone.",
+      ["sync", "secret", "code"],
+      () => samplesBySync(this.#undone, (bySecret) => [...bySecret.values()]),
+    );
     for (const [name, end] of [
       ["not_after", "notAfter"],
       ["not_before", "notBefore"],
@@ -110,6 +121,9 @@ export class Metrics implements Sink {
     if (event.type === "endpoints") this.#recordEndpoints(event.sync, event.endpoints);
     if (event.type === "problems") this.#recordProblems(`${event.check} ${event.sync}`, event.problems);
     if (event.type === "orphans") this.#recordOrphans(event);
+    if (event.type === "written" && event.outcome.reason === "restored") this.#restored.add(event.outcome.secret);
+    if (event.type === "forgotten" || event.type === "removed") this.#undone.delete(event.sync);
+    if (event.type === "finished") this.#recordUndoing(event.result);
     if (event.type === "finished") this.#recordRun(event.result);
     if (event.type === "forgotten") this.#syncs.delete(event.sync);
     if (event.type === "removed") this.#recordRemoval(event.sync);
@@ -117,6 +131,15 @@ export class Metrics implements Sink {
     if (event.type === "reloaded") this.#lastReload.set(1);
     if (event.type === "reload_failed") this.#lastReload.set(0);
     if (event.type === "warning") this.#warnings.inc({ code: event.code });
+  }
+
+  #recordUndoing({ sync, destinations }: RunResult): void {
+    for (const one of this.#restored.size ? destinations : []) {
+      if (!this.#restored.delete(one.secret) || one.outcome !== "refused") continue;
+      const { secret, code } = one;
+      const bySecret = this.#undone.get(sync) ?? new Map<string, Sample>();
+      this.#undone.set(sync, bySecret.set(secret, [Date.now() / 1000, { secret, code }]));
+    }
   }
 
   #recordRun({ sync, destinations }: RunResult): void {

@@ -131,6 +131,22 @@ test("a refusal alerts once it lasts, and only for this release", () => {
   return expectAlerts("deployment", series, "sync", [["CertcanonDestinationRefused", "lasting"]]);
 });
 
+test("a delivery that was undone alerts at once and for an hour, also after a restart, unless it was only early", () => {
+  const undone = (sync, values, code = "older_than_stored") => ({
+    series: `certcanon_last_undo_timestamp_seconds{${JOB}, sync="${sync}", code="${code}"}`,
+    values,
+  });
+  const series = [
+    SCRAPED,
+    undone("just-now", "_x119 7140 7140"),
+    undone("before-a-restart", "_x70 4200+0x5"),
+    undone("long-ago", "_x50 3000+0x70"),
+    undone("early", "_x119 7140 7140", "not_yet_valid"),
+  ];
+  const alerts = ["just-now", "before-a-restart"].map((sync) => ["CertcanonDeliveryUndone", sync]);
+  return expectAlerts("deployment", series, "sync", alerts);
+});
+
 test("a sync alerts when no replica has succeeded lately, but not just after a start", () => {
   const success = (sync, pod = "a") =>
     `certcanon_sync_last_success_timestamp_seconds{${JOB}, sync="${sync}", pod="${pod}"}`;

@@ -46,6 +46,15 @@ spec:
           labels: { severity: warning }
           annotations:
             summary: {{ `{{ $labels.secret }}: {{ $labels.outcome }} with {{ $labels.code }}. The log says what to do.` | quote }}
+        # The next pass is clean, so no problem lasts. A delivery that is only early is accepted later, and is no fault.
+        - alert: CertcanonDeliveryUndone
+          expr: |
+            time() - max by (namespace, job, sync, secret, code) (max_over_time(
+              certcanon_last_undo_timestamp_seconds{{ trimSuffix "}" $ours }}, code!~"not_yet_valid|not_yet_trusted|ca_in_use"}[1h]
+            )) < 3600
+          labels: { severity: warning }
+          annotations:
+            summary: {{ `A job's write to {{ $labels.secret }} was refused as {{ $labels.code }}, and undone. Fix that job.` | quote }}
         - alert: CertcanonNoRecentSuccess
           expr: time() - max by (namespace, job, sync) (certcanon_sync_last_success_timestamp_seconds{{ $ours }}) > {{ $stale }}
           for: {{ $for }}

@@ -43,6 +43,19 @@ test("other CAs in one namespace hold back neither a rotation, nor a repair, nor
   });
 });
 
+test("a namespace that cannot be read does not hold back the first copies", async () => {
+  cluster.before = ({ name }) => (/^[bc]\//.test(name) ? undefined : "deny");
+  const { events } = await handOut()
+    .drop(pems(...cas))
+    .sync();
+  expect(
+    events("written")
+      .map(({ secret }) => secret)
+      .sort(),
+  ).toEqual(["k8s:b/ca", "k8s:c/ca"]);
+  expect(events("failed")).toMatchObject([{ secrets: ["k8s:a/ca"] }]);
+});
+
 test("namespaces that hold CAs of their own do not hold back the first copy", async () => {
   putCopy("a/ca", theirs);
   putCopy("b/ca", bundleFormat(authority("Other"), authority("Another")));

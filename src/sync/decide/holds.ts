@@ -23,12 +23,13 @@ const isKnown = (hold: DestinationInput["hold"]): boolean => hold !== undefined 
 
 /**
  * Gives the reason why a destination must wait for a hold that is unknown, if it must. A rollback marks every destination
- * that exists, so one that is out of reach matters only where no other could be asked.
+ * that exists, so one that is out of reach matters only where no other could be asked. A namespace's copy never does,
+ * or its owner could hold back all the others.
  */
 export function unknownHoldsOf(inputs: DestinationInput[]): (input: DestinationInput) => Fault | undefined {
   const denied = inputs.find(({ destination, hold }) => hold?.state === "unknown" && !destination.namespace);
-  const isOutOfReach = ({ state, hold }: DestinationInput) =>
-    hold?.state === "unknown" || (isFault(state) && state.outcome === "failed");
+  const isOutOfReach = ({ destination, state }: DestinationInput) =>
+    !destination.namespace && isFault(state) && state.outcome === "failed";
   const unknown = denied ?? (inputs.some(({ hold }) => isKnown(hold)) ? undefined : inputs.find(isOutOfReach));
 
   return ({ destination, hold }) => {

@@ -74,10 +74,10 @@ async function earlierKeys({ engine }: Run, situation: Situation, wanted: Wanted
 
 async function rotationOrder(run: Run, situation: Situation, wanted: Wanted, decisions: Decision[]) {
   if (decisions.every(({ action }) => action === "keep")) return undefined;
-  const { violations, lifted } = await checkOrder(run, wanted, decisions);
+  const { violations, followsLeaf } = await checkOrder(run, wanted, decisions);
   return {
-    situation: { ...situation, outOfOrder: violations, allowed: [...situation.allowed, ...lifted] },
-    mustDecideAgain: violations.size > 0 || lifted.length > 0,
+    situation: { ...situation, outOfOrder: violations, followsLeaf },
+    mustDecideAgain: violations.size > 0 || followsLeaf,
   };
 }
 

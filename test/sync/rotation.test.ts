@@ -6,8 +6,22 @@ import { fakeAws } from "../support/fakes/aws.ts";
 import { fakeGcp } from "../support/fakes/gcp.ts";
 import { fakeKubernetes } from "../support/fakes/kubernetes.ts";
 import { tlsSite } from "../support/fakes/tls-site.ts";
-import { authority, bundleFormat, issue, pems } from "../support/pki.ts";
+import { authority, bundleFormat, pems } from "../support/pki.ts";
 import { project } from "../support/project.ts";
+import {
+  both,
+  HOUR,
+  leafOf,
+  newA,
+  newB,
+  newCa,
+  newRoot,
+  oldA,
+  oldB,
+  oldCa,
+  oldRoot,
+  skip,
+} from "../support/two-roots.ts";
 
 const [aws, cluster] = [await fakeAws(), await fakeKubernetes()];
 afterAll(() => Promise.all([aws.stop(), cluster.stop()]));
@@ -17,23 +31,6 @@ afterEach(() => {
   aws.reset();
   cluster.reset();
 });
-
-const HOUR = 3_600_000;
-const skip = (ms) => vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + ms, shouldAdvanceTime: true });
-const [oldRoot, newRoot] = [authority("Root"), authority("Root", undefined, { days: [-5, 3000] })];
-const [oldCa, newCa] = [authority("Issuing", oldRoot), authority("Issuing", newRoot, { days: [-5, 3000] })];
-const both = bundleFormat(oldRoot, newRoot);
-
-function leafOf(name, ca, age) {
-  const leaf = issue(`${name}.example.test`, ca, { days: [-age, 300] });
-  return { ...leaf, drop: pems(leaf, ca) + leaf.keyPem };
-}
-const [oldA, oldB, newA, newB] = [
-  leafOf("a", oldCa, 9),
-  leafOf("b", oldCa, 9),
-  leafOf("a", newCa, 1),
-  leafOf("b", newCa, 1),
-];
 
 /** The leaves come first in the config. All is published under the old root. */
 async function estate({ bundle = {}, leaves = {}, stores = {} } = {}) {
@@ -286,95 +283,4 @@ test("in place, a removal that comes too early is undone, and made once the leav
   await shop.pass();
   await shop.writes();
   expect(shop.read("store/ca")).toBe(newRoot.pem);
-});
-
-describe("a secret with a leaf and its CAs", () => {
-  const value = (leaf, ca) => JSON.stringify({ tls: leaf.drop, ca: ca.pem });
-  function syncsOf(site) {
-    const inPlace = (field, kind, format) => {
-      const secret = `store:${site}#${field}`;
-      return { name: `${site}-${field}`, kind, from: secret, to: [{ secret, format }] };
-    };
-    return [inPlace("tls", "certificate", "combined"), inPlace("ca", "bundle", "bundle")];
-  }
-
-  test("is guarded when the leaf's source is the whole secret", async () => {
-    const [leaf, cas] = syncsOf("a");
-    const shop = project([{ ...leaf, from: "store:a" }, cas], { "store/a": value(oldA, oldRoot) });
-    await shop.idles();
-    await shop.put({ "store/a": value(newA, newRoot) }).writes();
-    const { events } = await shop.put({ "store/a": value(leafOf("a", newCa, 3), newRoot) }).sync();
-    expect(events("refused")).toMatchObject([{ code: "older_than_stored" }]);
-    expect(shop.read("store/a")).toBe(value(newA, newRoot));
-  });
-
-  test("may have both replaced in one write", async () => {
-    const shop = project(syncsOf("a"), { "store/a": value(oldA, oldRoot) });
-    await shop.idles();
-    await shop.put({ "store/a": value(newA, newRoot) }).writes();
-    expect(shop.read("store/a")).toBe(value(newA, newRoot));
-  });
-
-  describe("whose intermediate is among the CAs", () => {
-    const split = (leaf, ...cas) => JSON.stringify({ tls: leaf.pem + leaf.keyPem, ca: bundleFormat(...cas) });
-    async function sites(files) {
-      const shop = project(
-        Object.keys(files).flatMap((path) => syncsOf(path.at(-1)).reverse()),
-        files,
-      );
-      await shop.idles();
-      return shop;
-    }
-
-    test("follows a renewal from another intermediate, beside sites that keep the old one", async () => {
-      const shop = await sites({ "store/a": split(oldA, oldCa, oldRoot), "store/b": split(oldB, oldCa, oldRoot) });
-      const nextCa = authority("Next issuing", oldRoot);
-      const renewed = split(leafOf("a", nextCa, 1), nextCa, oldRoot);
-      await shop.put({ "store/a": renewed }).writes();
-      expect(shop.read("store/a")).toBe(renewed);
-    });
-
-    test("follows a renewal from another root, and a stale job takes neither back", async () => {
-      const shop = await sites({ "store/a": split(oldA, oldCa, oldRoot) });
-      await shop.put({ "store/a": split(newA, newCa, newRoot) }).writes();
-      const { events } = await shop.put({ "store/a": split(oldA, oldCa, oldRoot) }).sync();
-      expect(events("refused").map(({ sync }) => sync)).toEqual(["a-tls", "a-ca"]);
-      expect(shop.read("store/a")).toBe(split(newA, newCa, newRoot));
-    });
-
-    test("is accepted or refused whole", async () => {
-      const accepted = split(oldA, oldCa, oldRoot);
-      const shop = await sites({ "store/a": accepted, "store/b": split(oldB, oldCa, oldRoot) });
-      const nextCa = authority("Next issuing", oldRoot);
-      const renewal = leafOf("a", nextCa, 1);
-      // Without the root, without the new intermediate, and without any intermediate.
-      for (const delivery of [split(renewal, nextCa), split(renewal, oldCa, oldRoot), split(oldA, oldRoot)]) {
-        vi.useRealTimers();
-        expect((await shop.put({ "store/a": delivery }).sync()).status).toBe(1);
-        skip(HOUR);
-        await shop.sync();
-        expect(shop.read("store/a")).toBe(accepted);
-      }
-    });
-
-    test("does not keep a stale job's intermediate beside the accepted leaf", async () => {
-      const nextCa = authority("Next issuing", oldRoot);
-      const accepted = split(leafOf("a", nextCa, 1), nextCa, oldRoot);
-      const shop = await sites({ "store/a": accepted });
-      const { events } = await shop.put({ "store/a": split(oldA, oldCa, oldRoot) }).sync();
-      expect(events("refused").map(({ code }) => code)).toEqual(["older_than_stored", "chain_incomplete"]);
-      skip(HOUR);
-      await shop.sync();
-      expect(shop.read("store/a")).toBe(accepted);
-    });
-  });
-
-  test("follows a public CA's change of root, whatever other sites keep", async () => {
-    const files = { "store/a": value(oldA, oldRoot), "store/b": value(oldB, oldRoot), "public.pem": both };
-    const shop = project([...syncsOf("a"), ...syncsOf("b")], files);
-    vi.stubEnv("NODE_EXTRA_CA_CERTS", shop.path("public.pem"));
-    await shop.idles();
-    await shop.put({ "store/a": value(newA, newRoot) }).writes();
-    expect(shop.read("store/a")).toBe(value(newA, newRoot));
-  });
 });

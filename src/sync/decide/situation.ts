@@ -16,6 +16,8 @@ export interface Situation extends Pick<Proposal, "hasPublicIssuer" | "revoked" 
   onHold?: ReadonlySet<Destination>;
   /** The writes that would break the order of a CA rotation. */
   outOfOrder?: ReadonlyMap<Destination, Violation>;
+  /** The bundle is a leaf's chain that changes with that leaf, so `would_shrink` does not apply. */
+  followsLeaf?: boolean;
   force?: boolean;
   /** The material is what the destinations contained before. */
   isRollback?: boolean;
@@ -47,10 +49,11 @@ export function propose(situation: Situation, wanted: Wanted, decisions: Decisio
 export function enforce(
   decision: Decision,
   violations: Violation[],
-  { sync, allowed, isRollback }: Situation,
+  { sync, allowed, isRollback, followsLeaf }: Situation,
 ): Decision {
   const lifted = new Set(isWrite(decision) ? decision.change.lifted : []);
   for (const { code, message } of violations) {
+    if (code === "would_shrink" && followsLeaf) continue;
     const guard = GUARD_CODES.find((liftable) => liftable === code);
     if (!guard) return refuse(decision, refused(code, message));
     if (!allowed.includes(guard)) {

@@ -12,6 +12,8 @@ import type { Change } from "../result.ts";
 export interface Violation {
   code: RefusalCode;
   message: string;
+  /** In place: the delivery is known to be complete, so its undo waits for no other part. */
+  isWhole?: boolean;
 }
 
 /** A destination whose value would be replaced. */

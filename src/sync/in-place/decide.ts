@@ -166,7 +166,8 @@ function withUndo(
   }
 
   const undoAt = halfDoneUntil(situation);
-  if (HALF_DONE.some((code) => code === fault.code) && undoAt > situation.now) {
+  const isHalfDone = HALF_DONE.some((code) => code === fault.code) && !situation.outOfOrder?.get(destination)?.isWhole;
+  if (isHalfDone && undoAt > situation.now) {
     const sentence = `Version ${delivery.version} of ${secret} is undone at ${isoTime(undoAt)}, unless the rest arrives.`;
     return { ...explained(sentence), recheckAt: undoAt };
   }

@@ -3,11 +3,16 @@
 import type { Bundle } from "../../canon/canonical.ts";
 import { isIssuedBy, isSelfSigned, named } from "../../canon/certificates.ts";
 import { label } from "../../config/references.ts";
+import { isFault } from "../../model/fault.ts";
 import type { Certificate } from "../../model/material.ts";
 import { counted } from "../../model/text.ts";
+import type { PlannedSync } from "../../plan/planned.ts";
+import { ignoreStoreError } from "../../stores/transport/failure.ts";
 import type { Decision } from "../decide/decision.ts";
 import type { Run } from "../engine.ts";
 import type { Violation } from "../guards/guard.ts";
+import { haveSameSlots } from "../in-place/delivery.ts";
+import { observe } from "../read/observe.ts";
 import { covers, lostCas, type Path } from "./coverage.ts";
 import { leavesOf, type StoredBundle } from "./survey.ts";
 import { describeLeaves, leavesConcerning, usersOf } from "./users.ts";
@@ -30,11 +35,25 @@ export async function judgeBesideLeaf(run: Run, { certificates }: Bundle, decisi
   if (!wasCovered) return { followsLeaf: isCovered && isOneChain(stored) };
   if (isCovered || leaf.notAfter < now) return {};
   // A job that only removes a CA is early. One that stores other CAs has sent those of another leaf.
-  const isEarly = !lostCas(certificates, stored, now).length && !sync.allow.includes("ca_in_use");
+  const leafVerdict = await verdictOnLeafDeliveredWith(run, leafBeside, decision);
+  const onlyRemoves = !lostCas(certificates, stored, now).length && !sync.allow.includes("ca_in_use");
+  const isEarly = leafVerdict ? leafVerdict === "early" : onlyRemoves;
   const message =
     `the CAs in ${label(decision.destination.secret)} would no longer include the issuer of ${named(leaf)}, ` +
     "which is stored beside them. Deliver the certificate and its CAs together.";
-  return { violation: { code: isEarly ? "ca_in_use" : "chain_incomplete", message } };
+  return { violation: { code: isEarly ? "ca_in_use" : "chain_incomplete", message, isWhole: Boolean(leafVerdict) } };
+}
+
+/** If these CAs came in one write with a leaf that has been undone, no other part is on its way. */
+async function verdictOnLeafDeliveredWith({ engine }: Run, leafSync: PlannedSync, { destination, version }: Decision) {
+  // With `force`, a refused delivery is read too.
+  const { destinations, reader } = await observe(leafSync, engine.open, { force: true, skipSources: true });
+  const marks = destinations.flatMap(({ state }) => (isFault(state) ? [] : (state.mark ?? [])));
+  const mark = marks.find(({ delivery }) => delivery);
+  if (!mark?.delivery || mark.note.delivery === "pending") return undefined;
+  const current = await reader.snapshot(destination.secret).catch(ignoreStoreError);
+  if (current?.state !== "present" || current.version !== version) return undefined;
+  return haveSameSlots(destination, mark.delivery.content, current.content) ? mark.note.delivery : undefined;
 }
 
 /** A leaf that needs the new CAs beside it waits unless those will be accepted too, so that the secret changes whole. */

@@ -4,7 +4,6 @@ import { distinct, named } from "../../canon/certificates.ts";
 import { buildChain } from "../../canon/chain.ts";
 import { label } from "../../config/references.ts";
 import { type Destination, hasPart, isKeptInPlace, type Sync } from "../../config/sync.ts";
-import type { GuardCode } from "../../model/codes.ts";
 import type { Certificate } from "../../model/material.ts";
 import { listed } from "../../model/text.ts";
 import { type Decision, isShrinking, isWrite, type Wanted, type Write } from "../decide/decision.ts";
@@ -26,12 +25,12 @@ const overlapAdvice = ({ overlapHours }: Sync): string =>
 export interface Order {
   /** The writes that would break the order. */
   violations: Map<Destination, Violation>;
-  lifted: GuardCode[];
+  followsLeaf: boolean;
 }
 
 export async function checkOrder(run: Run, { canonical }: Wanted, decisions: Decision[]): Promise<Order> {
   const { sync, peers } = run.planned;
-  const order: Order = { violations: new Map(), lifted: [] };
+  const order: Order = { violations: new Map(), followsLeaf: false };
   const changes = decisions.filter(isWrite).filter(changesMaterial);
   if (canonical.kind === "certificate" && (peers.bundles.length || peers.unlisted.length) && changes.length) {
     const violation = await notYetTrusted(run, canonical, changes);
@@ -43,7 +42,7 @@ export async function checkOrder(run: Run, { canonical }: Wanted, decisions: Dec
   const judged: Decision[] = [];
   for (const decision of [...changes, ...decisions.filter(isShrinking)]) {
     const { violation, followsLeaf } = await judgeBesideLeaf(run, canonical, decision);
-    if (followsLeaf) order.lifted.push("would_shrink");
+    if (followsLeaf) order.followsLeaf = true;
     // A swapped root also shrinks its bundle, but `ca_in_use` says more. In place it would keep a mistake waiting.
     if (!isWrite(decision) && !followsLeaf && isKeptInPlace(sync, decision.destination)) continue;
     if (violation) order.violations.set(decision.destination, violation);

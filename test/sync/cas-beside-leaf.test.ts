@@ -1,0 +1,100 @@
+// A secret in place that has a leaf in one field, and its CAs in another.
+import { afterEach, describe, expect, test, vi } from "vitest";
+import { authority, bundleFormat } from "../support/pki.ts";
+import { project } from "../support/project.ts";
+import { both, HOUR, leafOf, newA, newCa, newRoot, oldA, oldB, oldCa, oldRoot, skip } from "../support/two-roots.ts";
+
+afterEach(() => {
+  vi.useRealTimers();
+  vi.unstubAllEnvs();
+});
+
+const value = (leaf, ca) => JSON.stringify({ tls: leaf.drop, ca: ca.pem });
+function syncsOf(site) {
+  const inPlace = (field, kind, format) => {
+    const secret = `store:${site}#${field}`;
+    return { name: `${site}-${field}`, kind, from: secret, to: [{ secret, format }] };
+  };
+  return [inPlace("tls", "certificate", "combined"), inPlace("ca", "bundle", "bundle")];
+}
+
+test("is guarded when the leaf's source is the whole secret", async () => {
+  const [leaf, cas] = syncsOf("a");
+  const shop = project([{ ...leaf, from: "store:a" }, cas], { "store/a": value(oldA, oldRoot) });
+  await shop.idles();
+  await shop.put({ "store/a": value(newA, newRoot) }).writes();
+  const { events } = await shop.put({ "store/a": value(leafOf("a", newCa, 3), newRoot) }).sync();
+  expect(events("refused")).toMatchObject([{ code: "older_than_stored" }]);
+  expect(shop.read("store/a")).toBe(value(newA, newRoot));
+});
+
+test("may have both replaced in one write", async () => {
+  const shop = project(syncsOf("a"), { "store/a": value(oldA, oldRoot) });
+  await shop.idles();
+  await shop.put({ "store/a": value(newA, newRoot) }).writes();
+  expect(shop.read("store/a")).toBe(value(newA, newRoot));
+});
+
+describe("whose intermediate is among the CAs", () => {
+  const split = (leaf, ...cas) => JSON.stringify({ tls: leaf.pem + leaf.keyPem, ca: bundleFormat(...cas) });
+  async function sites(files) {
+    const shop = project(
+      Object.keys(files).flatMap((path) => syncsOf(path.at(-1)).reverse()),
+      files,
+    );
+    await shop.idles();
+    return shop;
+  }
+
+  test("follows a renewal from another intermediate, beside sites that keep the old one", async () => {
+    const shop = await sites({ "store/a": split(oldA, oldCa, oldRoot), "store/b": split(oldB, oldCa, oldRoot) });
+    const nextCa = authority("Next issuing", oldRoot);
+    const renewed = split(leafOf("a", nextCa, 1), nextCa, oldRoot);
+    await shop.put({ "store/a": renewed }).writes();
+    expect(shop.read("store/a")).toBe(renewed);
+  });
+
+  test("follows a renewal from another root, and a stale job takes neither back", async () => {
+    const shop = await sites({ "store/a": split(oldA, oldCa, oldRoot) });
+    const renewal = await shop.put({ "store/a": split(newA, newCa, newRoot) }).sync();
+    expect(renewal.status).toBe(0);
+    expect(renewal.events("written").map(({ sync }) => sync)).toEqual(["a-tls", "a-ca"]);
+    expect(JSON.stringify(renewal.events("written"))).not.toContain("would_shrink");
+    const { events } = await shop.put({ "store/a": split(oldA, oldCa, oldRoot) }).sync();
+    expect(events("refused").map(({ sync }) => sync)).toEqual(["a-tls", "a-ca"]);
+    expect(shop.read("store/a")).toBe(split(newA, newCa, newRoot));
+  });
+
+  test("is accepted or refused whole", async () => {
+    const accepted = split(oldA, oldCa, oldRoot);
+    const shop = await sites({ "store/a": accepted, "store/b": split(oldB, oldCa, oldRoot) });
+    const nextCa = authority("Next issuing", oldRoot);
+    const renewal = leafOf("a", nextCa, 1);
+    // Without the root, without the new intermediate, and without any intermediate.
+    for (const delivery of [split(renewal, nextCa), split(renewal, oldCa, oldRoot), split(oldA, oldRoot)]) {
+      vi.useRealTimers();
+      expect((await shop.put({ "store/a": delivery }).sync()).status).toBe(1);
+      skip(HOUR);
+      await shop.sync();
+      expect(shop.read("store/a")).toBe(accepted);
+    }
+  });
+
+  test("does not keep a stale job's intermediate beside the accepted leaf", async () => {
+    const nextCa = authority("Next issuing", oldRoot);
+    const accepted = split(leafOf("a", nextCa, 1), nextCa, oldRoot);
+    const shop = await sites({ "store/a": accepted });
+    const { events } = await shop.put({ "store/a": split(oldA, oldCa, oldRoot) }).sync();
+    expect(events("refused").map(({ code }) => code)).toEqual(["older_than_stored", "chain_incomplete"]);
+    expect(shop.read("store/a")).toBe(accepted);
+  });
+});
+
+test("follows a public CA's change of root, whatever other sites keep", async () => {
+  const files = { "store/a": value(oldA, oldRoot), "store/b": value(oldB, oldRoot), "public.pem": both };
+  const shop = project([...syncsOf("a"), ...syncsOf("b")], files);
+  vi.stubEnv("NODE_EXTRA_CA_CERTS", shop.path("public.pem"));
+  await shop.idles();
+  await shop.put({ "store/a": value(newA, newRoot) }).writes();
+  expect(shop.read("store/a")).toBe(value(newA, newRoot));
+});

@@ -108,8 +108,11 @@ test("one config exports every labelled Secret and fills every labelled namespac
   await daemon.exports("early/shop.key", shop[2].keyPem);
   expect((await release.namespace.get("deployment", "certs-certcanon")).metadata.generation).toBe(1);
 
+  await daemon.logged({ code: "orphaned" });
   expect(() => daemon.exported("early/private")).toThrow("ENOENT");
-  expect(daemon.lines.filter(({ level }) => level === "warn" || level === "error")).toEqual([]);
+  expect(daemon.lines.filter(({ level }) => level === "warn" || level === "error")).toMatchObject([
+    { code: "orphaned", secret: "maps:late/ca" },
+  ]);
   expect(await daemon.stop()).toBe(0);
 });
 

@@ -121,6 +121,18 @@ test("a copy or a leaf that cannot be read stops the rotation, and is named", as
   expect(text).toContain("aws:b (cannot be read)");
 });
 
+test("a namespace that cannot be read holds back a change of root, and no new site", async () => {
+  cluster.namespaces = new Set(["a", "b"]);
+  const stores = { k8s: { ...cluster.config, namespace: ["a", "b"] } };
+  const shop = await estate({ bundle: { to: [{ secret: "k8s:*/ca", fields: { value: "bundle" } }] }, stores });
+  cluster.before = ({ name }) => (name?.startsWith("a/") ? undefined : "deny");
+  shop.trust(oldRoot, newRoot);
+  shop.renew("a", newA);
+  shop.renew("c", leafOf("c", oldCa, 1));
+  const { summary } = await shop.pass();
+  expect(summary.sort()).toEqual(["a not_yet_trusted", "c written", "ca store_error", "ca written"]);
+});
+
 test("a shard sees the bundles and leaves of the others", async () => {
   const shop = await estate();
   shop.renew("a", newA);

@@ -70,7 +70,7 @@ async function notYetTrusted(run: Run, set: CertificateSet, writes: Write[]): Pr
     const isOwn = bundle.leafBeside === run.planned;
     if (isOwn ? covers(bundle.source ?? [], next) : bundle.leafBeside && isPublic(next)) continue;
     const name = `the bundle "${bundle.sync.name}"`;
-    const lacking = lackingCopies(bundle, next);
+    const lacking = lackingCopies(stored.length ? bundle : forFirstLeaf(bundle, next), next);
     if (lacking.length) {
       const fix = covers(bundle.source ?? [], next)
         ? "It is written once a pass has put that CA into every copy. Fix any error of that sync."
@@ -120,6 +120,13 @@ function concerns(bundle: StoredBundle, stored: Path[], next: Path, hasSameRoot:
   if (coming.length) return !coming.some(coversStored);
   // Nothing of it could be read, so it may well be about these leaves.
   return !trusted.length && !source?.length && isUnread && !hasSameRoot;
+}
+
+/** A first leaf replaces nothing that works, so one namespace that is stuck must not hold back every new site. */
+function forFirstLeaf(bundle: StoredBundle, next: Path): StoredBundle {
+  const isHandedOut = bundle.copies.some(({ destination, cas = [] }) => destination.namespace && covers(cas, next));
+  const copies = bundle.copies.filter(({ destination, cas = [] }) => !destination.namespace || covers(cas, next));
+  return isHandedOut ? { ...bundle, copies } : bundle;
 }
 
 function lackingCopies({ source, copies }: StoredBundle, next: Path): string[] {

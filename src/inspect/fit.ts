@@ -69,7 +69,7 @@ export function isCanonical(canonical: Canonical, members: Member[], { content }
 }
 
 /** A write of some fields drops the JSON's indentation, which only a pin brings back. */
-export function hasOwnSpacing(content: Content): boolean {
+function hasOwnSpacing(content: Content): boolean {
   const fields = fieldsOf(content);
   return Buffer.isBuffer(content) && fields !== undefined && stringifyFields(fields) !== content.toString();
 }

@@ -42,7 +42,7 @@ export async function call(context: ReceiverContext, request: Request, signal: A
   }
 }
 
-export const isSuccess = ({ status }: Answer): boolean => status >= 200 && status < 300;
+const isSuccess = ({ status }: Answer): boolean => status >= 200 && status < 300;
 
 /** Throws unless the receiver took the request. `fixes` says what to do about the statuses that need a person. */
 export function check(answer: Answer, now: number, fixes: Record<number, string>): void {

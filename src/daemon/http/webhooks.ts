@@ -33,7 +33,7 @@ export function webhooksOf(config: Config, open: OpenStore, reconciler: Reconcil
 }
 
 /** Answers the requests to one webhook that have passed authentication. */
-export function webhookHandler(
+function webhookHandler(
   { type, syncs }: WebhookOptions,
   stores: StoreEntry[],
   reconciler: Reconciler,

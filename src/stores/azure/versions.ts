@@ -33,7 +33,7 @@ export async function listVersions(api: Api, name: string): Promise<VersionInfo[
   }));
 }
 
-export const readIfEnabled = (api: Api, name: string, version: string): Promise<Present | undefined> =>
+const readIfEnabled = (api: Api, name: string, version: string): Promise<Present | undefined> =>
   api.get(name, version).then(present, instead(undefined, "missing", "blocked"));
 
 /** For an id that someone typed. Other text would be another path: the empty one is the current version's. */

@@ -17,7 +17,7 @@ import { DropWatch } from "./watch.ts";
  * All that the store does on the disk, but for watching. Each can run on another thread, so its arguments and its
  * result are plain data. Only a last argument may be a function, and then it is a `Skip`.
  */
-export function operationsOn(options: FileOptions, flush: Flush) {
+function operationsOn(options: FileOptions, flush: Flush) {
   const root = new Root(options.root, options.followOutside);
   const file = (name: string) => new SecretFile(root, name, flush);
   /** For each file that is being pruned, the highest version that an earlier removal saw. */

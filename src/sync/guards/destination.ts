@@ -40,7 +40,7 @@ export const keepsPassword: Guard = {
   },
 };
 
-export function whyPasswordIsLost({ secret, stored }: Pick<Replacement, "secret" | "stored">): string | undefined {
+function whyPasswordIsLost({ secret, stored }: Pick<Replacement, "secret" | "stored">): string | undefined {
   if (!stored.some(({ losesPassword }) => losesPassword)) return undefined;
   return `${secret} is protected by a password, and the new value has none. Set \`password\` on the destination.`;
 }

@@ -2,7 +2,7 @@
 import { StoreError } from "../../model/errors.ts";
 
 /** As many as fit in the 160 characters that every store can keep. */
-export const MOST_EARLIER = 7;
+const MOST_EARLIER = 7;
 
 /**
  * What is to become of the delivery that the mark keeps. A `refused` one waits for `--force`. An `early` one is judged

@@ -10,14 +10,17 @@ import { type Log, openLog } from "../report/log.ts";
 import { type Connection, connect } from "../sync/connect.ts";
 import { decodeInputs, findWanted } from "../sync/decide/wanted.ts";
 import { materialId } from "../sync/destinations/identity.ts";
+import { fillSlots } from "../sync/destinations/slots.ts";
 import type { RunOptions } from "../sync/engine.ts";
+import { DryRunWrites } from "../sync/read/dry-run-writes.ts";
 import { type Observation, observe } from "../sync/read/observe.ts";
-import { faultyResult } from "../sync/result.ts";
+import { faultyResult, type Outcome } from "../sync/result.ts";
+import { runSync } from "../sync/run.ts";
 import { traceLineages } from "../sync/versions/lineage.ts";
-import { findRollback, LIFTED_BY_ROLLBACK } from "../sync/versions/rollback.ts";
+import { findRollback, LIFTED_BY_ROLLBACK, type Rollback } from "../sync/versions/rollback.ts";
 import { readTimelines } from "../sync/versions/timelines.ts";
 import type { Io } from "../system/io.ts";
-import { dryRunOf, runOnePass } from "./one-pass.ts";
+import { runOnePass } from "./one-pass.ts";
 import { selectSyncs } from "./select.ts";
 
 const ALREADY_CURRENT =
@@ -69,7 +72,12 @@ interface Context {
 }
 
 /** Finds what to go back to. A hold is placed before the writes, since a daemon would undo them at once. */
-async function prepare(planned: PlannedSync, given: Options, context: Context): Promise<RunOptions> {
+async function prepare(
+  planned: PlannedSync,
+  given: Options,
+  context: Context,
+  areCasBack = false,
+): Promise<RunOptions> {
   const { to, hold = true, dryRun } = given;
   const { connection, log, io } = context;
   const { sync, casBeside } = planned;
@@ -81,24 +89,22 @@ async function prepare(planned: PlannedSync, given: Options, context: Context): 
   const lineages = traceLineages(sync, timelines, sourceId);
   if (hold || to === undefined) requireHolds(lineages);
 
-  const { material, id, versionOfCas } = findRollback(sync, lineages, to);
-  const takesCas = casBeside !== undefined && versionOfCas !== undefined;
-  const allowed: GuardCode[] = takesCas ? [...LIFTED_BY_ROLLBACK, "not_yet_trusted"] : LIFTED_BY_ROLLBACK;
-  const options = { trigger: "rollback", dryRun, rollback: { material, allowed } };
+  const { material, id, withCas } = findRollback(sync, lineages, to);
+  const cas = casBeside && !areCasBack ? withCas : undefined;
+  // Where the CAs go back too, trust is judged once, before anything is written, so that both go back or neither does.
+  const onceJudged: GuardCode[] = [...LIFTED_BY_ROLLBACK, "not_yet_trusted"];
+  const tried = { material, allowed: areCasBack ? onceJudged : LIFTED_BY_ROLLBACK };
+  const options = { trigger: "rollback", dryRun, rollback: cas ? { material, allowed: onceJudged } : tried };
+  const outcomes = await tryRollback(planned, tried, cas, connection);
   // A rollback that is refused everywhere must not leave the stored certificate on hold.
-  // What a run reads of the bundles is cached by `peers`, and the real run must not get what this trial read.
-  const [trial] = await dryRunOf([{ ...planned, peers: { ...planned.peers } }], connection, {
-    ...options,
-    concurrency: 1,
-  });
-  const outcomes = trial?.destinations ?? [];
-  if (outcomes.every(isFault) && isFault(outcomes[0])) throw toError(outcomes[0]);
+  const refusal = cas || outcomes.every(isFault) ? outcomes.find(isFault) : undefined;
+  if (isFault(refusal)) throw toError(refusal);
 
-  if (takesCas) {
+  if (cas && casBeside) {
     // The CAs go first, so that after a kill the same command still finds the leaf to take back.
-    const status = await rollback({ ...given, only: casBeside.sync.name, to: versionOfCas }, io);
+    const status = await rollback({ ...given, only: casBeside.sync.name, to: cas.version }, io);
     if (status !== 0) throw new Refusal("chain_incomplete", CAS_NOT_ROLLED_BACK);
-    if (!dryRun) return prepare({ ...planned, casBeside: undefined }, given, context);
+    if (!dryRun) return prepare(planned, given, context, true);
   }
   if (!hold) return options;
 
@@ -110,6 +116,36 @@ async function prepare(planned: PlannedSync, given: Options, context: Context): 
   const secrets = await placeHold(sync, ids, lineages, connection);
   if (ids.length && secrets.length) log.emit({ type: "held", sync: sync.name, secrets });
   return options;
+}
+
+/** A dry run. It sees the CAs of both leaves in the field beside them, so that the guards can follow each to its root. */
+async function tryRollback(
+  planned: PlannedSync,
+  rollback: RunOptions["rollback"],
+  cas: Rollback["withCas"],
+  engine: Connection,
+): Promise<Outcome[]> {
+  const pending = new DryRunWrites([planned]);
+  const list = planned.casBeside?.sync.to.find((destination) => planned.casBeside?.sharers?.has(destination));
+  if (cas && list) {
+    const pem = Buffer.from(cas.certificates.map((certificate) => certificate.x509().toString()).join(""));
+    pending.add(
+      list.secret,
+      fillSlots(
+        list,
+        list.slots.map(() => pem),
+        cas.content,
+      ),
+    );
+  }
+  const { destinations } = await runSync({
+    engine,
+    // What a run reads of the bundles is cached by `peers`, and the real run must not get what this one read.
+    planned: { ...planned, peers: { ...planned.peers } },
+    options: { trigger: "rollback", dryRun: true, rollback, pending },
+    listener: { onWritten() {}, onFinished() {} },
+  });
+  return destinations;
 }
 
 /** A rollback needs no source, so one that is missing or broken gives nothing. */

@@ -151,13 +151,11 @@ export class KeySearch {
       privateKeys,
     });
 
-    const refusal = values.find(({ refusal }) => refusal)?.refusal;
     if (traces.isLocked) {
       const reason = `no password opens version ${version}, so it may contain the key. Give one with --password-env or --password-from.`;
       secret.unsearched.push({ code: "locked", reason });
-    } else if (refusal || traces.hidden) {
-      const cause = refusal ? `cannot be decoded (${refusal})` : `contains ${traces.hidden}`;
-      const reason = `version ${version} ${cause}, so it may contain the key. Check it yourself.`;
+    } else if (traces.hidden) {
+      const reason = `version ${version} contains ${traces.hidden}, so it may contain the key. Check it yourself.`;
       secret.unsearched.push({ code: "unreadable", reason });
     }
   }

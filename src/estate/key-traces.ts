@@ -24,6 +24,7 @@ const OPENSSH_KEY = /BEGIN OPENSSH PRIVATE KEY-----([^-]+)/g;
 const FLAT_JSON_OBJECT = /\{[^{}]*\}/g;
 /** In hex: a zlib stream, as git keeps each object in, and git's pack file. */
 const GIT_DATA = /^(78(01|9c|da)|5041434b000000)/;
+const FEWEST_DAMAGED_BYTES = 200;
 const HIDING: Partial<Record<FindingCode, string>> = {
   archive_skipped: "an archive that is no zip, tar or gzip",
   key_skipped: "a private key or encrypted text in a form that is not read",
@@ -47,13 +48,17 @@ export async function findTraces(content: Content, passwords: string[]): Promise
     traces.otherKeys.push(...otherKeys);
     const spellings =
       uncommented === text || text.includes("\0") ? [bytes] : [bytes, Buffer.from(uncommented, "latin1")];
+    let hidden: string | undefined;
     for (const spelling of spellings) {
       const facts = await inspectValue(spelling, passwords);
       if (!facts) continue;
       traces.materials.push(facts.material);
       traces.isLocked ||= facts.refusal === "bad_password";
-      traces.hidden ??= whatHides(facts, text, otherKeys.length > 0);
+      // A block that comment marks make look damaged is whole without them.
+      const hasMaterial = facts.material.keys.length + facts.material.certificates.length > 0;
+      hidden = whatHides(facts, text, otherKeys.length > 0) ?? (hasMaterial ? undefined : hidden);
     }
+    traces.hidden ??= hidden;
   }
   return traces;
 }
@@ -61,10 +66,11 @@ export async function findTraces(content: Content, passwords: string[]): Promise
 const jsonOf = (values: ReturnType<typeof valuesIn>): string =>
   JSON.stringify(Object.fromEntries(values.map(({ field, bytes }) => [field, `${bytes}`])));
 
-function whatHides({ material, refusal }: ValueFacts, text: string, hasOtherKeys: boolean): string | undefined {
+function whatHides({ material, refusal, layout }: ValueFacts, text: string, hasOtherKeys: boolean): string | undefined {
   if (refusal === "too_large" || refusal === "unsupported") return `something that is not read (${refusal})`;
   // A random token may start as DER does, and is then reported as damaged too.
-  if (refusal === "malformed" && text.includes("-----BEGIN")) return "a PEM block that cannot be read";
+  const isBinary = !["pem", "json", "other"].includes(layout.container) && text.length >= FEWEST_DAMAGED_BYTES;
+  if (refusal === "malformed" && (isBinary || text.includes("-----BEGIN"))) return "damaged material";
   const findings = material.findings.filter(({ code }) => !(hasOtherKeys && code === "key_skipped"));
   return findings.map(({ code }) => HIDING[code]).find(Boolean);
 }

@@ -1,5 +1,5 @@
 import { distinct } from "../canon/certificates.ts";
-import { label } from "../config/references.ts";
+import { label, secretKey } from "../config/references.ts";
 import type { Sync } from "../config/sync.ts";
 import { isoTime } from "../model/text.ts";
 import type { PlannedSync } from "../plan/planned.ts";
@@ -22,8 +22,26 @@ export async function readHistory(
   planned: PlannedSync,
   engine: Pick<Engine, "open" | "clock">,
 ): Promise<DestinationHistory[]> {
-  const timelines = await readTimelines(await observe(planned, engine.open, { skipSources: true }), engine);
-  return traceLineages(planned.sync, timelines).map((lineage) => describeLineage(planned.sync, lineage));
+  const read = async (one: PlannedSync) =>
+    traceLineages(one.sync, await readTimelines(await observe(one, engine.open, { skipSources: true }), engine));
+  // A leaf and the CAs beside it are one delivery, so a version whose other half was refused was not accepted.
+  const beside = planned.casBeside ?? planned.leafBeside;
+  const others = beside ? await read(beside) : [];
+  return (await read(planned)).map((lineage) => {
+    const other = others.find(
+      ({ destination }) => secretKey(destination.secret) === secretKey(lineage.destination.secret),
+    );
+    return describeLineage(planned.sync, other ? withRefusalsOf(other, lineage) : lineage);
+  });
+}
+
+function withRefusalsOf(other: Lineage, lineage: Lineage): Lineage {
+  const refused = new Set([...other.states].flatMap(([{ version }, state]) => (state === "refused" ? version : [])));
+  const states = new Map(lineage.states);
+  for (const [one, state] of states) {
+    if (state === "accepted" && refused.has(one.version)) states.set(one, "refused");
+  }
+  return { ...lineage, states };
 }
 
 function describeLineage(sync: Sync, lineage: Lineage) {
@@ -98,7 +116,8 @@ function describeValue(stored: StoredValue[]) {
 
 function changesFrom(before: Version, after: Version, { kind }: Sync): SetChanges | BundleChanges | null {
   const [from, to] = [viewOfStored(before.stored), viewOfStored(after.stored)];
-  if (!certificatesOf(after.stored).length && !to.key && kind !== "csr") return null;
+  const isEmpty = !certificatesOf(after.stored).length && !to.key && kind !== "csr";
+  if (isEmpty || (before.id && !after.id)) return null;
   // A chain that is stored by itself has no leaf to compare, and is reported as a bundle is.
   const isListOfCas = kind === "bundle" || (kind === "certificate" && !to.leaf && !to.key);
   return isListOfCas

@@ -135,6 +135,49 @@ describe("a field of CAs beside a leaf", () => {
     },
   );
 
+  test("goes back with its leaf beside another site's list, as the dry run says", async () => {
+    const other = authority("Other Issuing CA", root);
+    const blog = issue("blog.example.test", issuing);
+    const store = folderOf({ shop: secret("ca", [issuing]), blog: secret("ca", [issuing, root], blog) });
+    await store.init();
+    store.put({ shop: secret("ca", [other], leafOf(1, other)) });
+    expect((await store.run("sync")).status).toBe(0);
+    const dry = await store.run("rollback", "--only", "shop", "--dry-run");
+    expect([dry.status, dry.events("would_write").length, dry.stdout.includes("stale_ca_field")]).toEqual([
+      0,
+      2,
+      false,
+    ]);
+    expect((await store.run("rollback", "--only", "shop")).status).toBe(0);
+    expect(`${store.read("shop")}`).toBe(secret("ca", [issuing]));
+  });
+
+  test("stays with its leaf when clients no longer trust the earlier one", async () => {
+    const otherRoot = authority("Other Root");
+    const other = authority("Other Issuing CA", otherRoot);
+    const renewed = secret("ca", [other], leafOf(1, other));
+    const store = folderOf({ shop: secret("ca", [issuing]), trust: pems(root, otherRoot) });
+    await store.init();
+    for (const files of [{ shop: renewed }, { trust: otherRoot.pem }]) {
+      store.put(files);
+      expect((await store.run("sync")).status).toBe(0);
+    }
+    for (const flags of [["--dry-run"], []]) {
+      const { events } = await store.run("rollback", "--only", "shop", ...flags);
+      expect(events()).toMatchObject([{ event: "refused", code: "not_yet_trusted" }, { event: "pass" }]);
+    }
+    expect(`${store.read("shop")}`).toBe(renewed);
+  });
+
+  test("that is an error page makes history call the version refused", async () => {
+    const shop = await adopted(secret("ca", [issuing]));
+    await shop.deliver(json({ ssl_cert: leaf.pem, ssl_key: leaf.keyPem, ca: "<html>502</html>" }));
+    await shop.deliver(json({ ssl_cert: "<html>502</html>", ssl_key: leaf.keyPem, ca: issuing.pem }));
+    const [{ versions }] = JSON.parse((await shop.run("history", "--only", "shop", "--json")).stdout).destinations;
+    expect(versions.map(({ state }) => state)).toEqual(["accepted", "refused", "accepted", "refused", "accepted"]);
+    expect(versions[1].changes).toBeNull();
+  });
+
   test("leaves room for an intermediate beside a leaf that its root issued", async () => {
     const shop = await adopted(secret("ca.crt", [root], leafOf(100, root)));
     const next = leafOf(1, issuing);

@@ -81,13 +81,17 @@ const jwkOf = (key) => key.export({ format: "jwk" });
 test("finds a key that a sync would pass over", async () => {
   const files = {
     "store/commented": leaked.keyPem.replace(/^/gm, "# "),
+    "store/dashes": leaked.keyPem.replace(/^/gm, "-- "),
     "store/env": `A=1\n#K=${Buffer.from(leaked.keyPem).toString("base64")}\n`,
     "store/jwk": JSON.stringify(jwkOf(leaked.key)),
     "store/jwks": JSON.stringify({ keys: [jwkOf(newKey()), jwkOf(leaked.key)] }),
     "store/ssh": opensshKey(leaked.key),
+    "store/stars": `/*\n${leaked.keyPem.replace(/^/gm, " * ")}*/`,
     "store/xml": `<a><!--\n${leaked.keyPem}--></a>`,
   };
-  const { copies } = await search(project({}, files).drop(combined(next)));
+  const { copies, secrets } = await search(project({}, files).drop(combined(next)));
+  const { stdout } = await project({}, files).drop(combined(next)).run("scan", "--key", hash);
+  expect([secrets.length, stdout.includes("Not searched")]).toEqual([copies.length, false]);
   expect(copies).toEqual(Object.keys(files).map((path) => `${path.replace("/", ":")}@1`));
 });
 
@@ -101,6 +105,7 @@ test("names what it cannot open, but no key or password that is plainly another"
     {},
     {
       "store/.git/objects/ab/cd": deflateSync(leaked.keyPem),
+      "store/cut": leaked.keyPem.slice(0, 150),
       "store/k.xz": Buffer.concat([Buffer.from("fd377a585a00", "hex"), Buffer.alloc(80, 1)]),
       "store/sealed": armor("PGP MESSAGE", Buffer.alloc(200, 0x85)),
       "store/ssh": opensshKey(newKey()),
@@ -110,7 +115,7 @@ test("names what it cannot open, but no key or password that is plainly another"
   );
   expect(await search(shop.drop(combined(next)))).toMatchObject({
     status: 1,
-    secrets: ["store:.git/objects/ab/cd", "store:k.xz", "store:sealed"].map((secret) => ({
+    secrets: ["store:.git/objects/ab/cd", "store:cut", "store:k.xz", "store:sealed"].map((secret) => ({
       secret,
       problems: ["unreadable"],
       versions: [],

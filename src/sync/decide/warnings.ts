@@ -143,12 +143,14 @@ function crossSignDropped({ canonical, replacements, now }: Proposal): Warning[]
 }
 
 /** Another writer's field, such as `ca.crt`, that verified the stored leaf and will not verify the new one. */
-function staleCaFields({ canonical, replacements }: Proposal, set: StoredSet): Warning[] {
+function staleCaFields({ canonical, replacements, isRollback }: Proposal, set: StoredSet): Warning[] {
   if (canonical.kind !== "certificate") return [];
   const verifies = (cas: Certificate[], path: Certificate[]) =>
     path.some((one) => cas.some((ca) => isIssuedBy(one, ca)));
   const path = newPathOf(canonical, set);
   return replacements.flatMap(({ secret, stored }) => {
+    // In place, a rollback takes the CAs beside the leaf back too.
+    if (isRollback && stored.some(({ isInPlace }) => isInPlace)) return [];
     const { leaf, material, caFields = [], currentCaFields = [] } = stored.find((value) => value.leaf) ?? {};
     if (!leaf || !material || !caFields.length) return [];
     const storedPath = storedPathOf(leaf, material, set);

@@ -142,7 +142,10 @@ test.each(["http", "https"])("Vault is reached through a proxy over %s", async (
   vi.stubEnv(`${scheme}_proxy`, proxy.url);
   const name = freshName();
   const caFile = join(scratch({ "ca.pem": proxy.ca.pem }), "ca.pem");
-  await (await connect({ url: `${scheme}://vault.test:8200`, caFile })).save(name, "A");
+  const { store, save } = await connect({ url: `${scheme}://vault.test:8200`, caFile });
+  await save(name, "A");
+  // Closing renews the token, which must go through the proxy too.
+  await store.close();
   expect(await vault.current(name)).toBe("A");
 });
 

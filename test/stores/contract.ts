@@ -200,7 +200,7 @@ export function faultContract(server, { permissions }) {
 
     test("a closed port is reported as such", async () => {
       const { store } = await connect({ endpoint: "http://127.0.0.1:9" });
-      await expect(store.read(freshName())).rejects.toThrow("cannot be reached");
+      await expect(store.read(freshName())).rejects.toThrow("cannot be reached at 127.0.0.1:9 (");
     });
   });
 }

@@ -3,7 +3,7 @@ import { type CallOptions, type ClientOptions, googleAuthLibrary, grpc } from "g
 import type { Sleep } from "../store.ts";
 import { caller, type Operation } from "../transport/calls.ts";
 import { isLoopback } from "../transport/endpoint.ts";
-import { codeWord, denied, Failure, networkFailure, throttled } from "../transport/failure.ts";
+import { codeWord, denied, Failure, networkFailure, throttled, unreachable } from "../transport/failure.ts";
 import { portOf, proxyFor, proxyVariable } from "../transport/proxy.ts";
 import { waitForMetadataServer } from "./metadata-server.ts";
 
@@ -159,7 +159,7 @@ export function explainGoogle(error: unknown, { name: action, permission }: Oper
         return new Failure("rejected", `no trusted TLS connection to the store; ${fix}`);
       }
       if (/No connection established|Name resolution failed/.test(message)) {
-        return new Failure("unreachable", `the store cannot be reached (${cause}); check its address and the network`);
+        return unreachable(cause, message);
       }
   }
   return new Failure("interrupted", `${action} got no usable answer (${cause}); check the store and the network`);

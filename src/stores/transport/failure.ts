@@ -94,6 +94,16 @@ export function httpFailure(action: string, status: number, code?: unknown): Fai
   return new Failure("rejected", `${action} was rejected (${answer}); check the store's address and options`);
 }
 
+/** Of the error's own message, only the host and port that Node tried are passed on. */
+export function unreachable(cause: string, message: string): Failure {
+  const address = /\b(?:connect|getaddrinfo) E[A-Z_]+ ([\w.:-]{1,260}\w)/.exec(message)?.[1];
+  const where = address ? ` at ${address}` : "";
+  return new Failure(
+    "unreachable",
+    `the store cannot be reached${where} (${cause}); check its address and the network`,
+  );
+}
+
 const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH|EADDRNOTAVAIL)$/;
 const TLS_REFUSED = /CERT|^UNABLE_TO_|^ERR_(TLS|SSL)_|^EPROTO$/;
 
@@ -110,7 +120,7 @@ export function networkFailure(action: string, error: unknown): Failure {
     return new Failure("unreachable", `the proxy gave no connection (${cause}); ${fix}`);
   }
   if (NEVER_CONNECTED.test(cause)) {
-    return new Failure("unreachable", `the store cannot be reached (${cause}); check its address and the network`);
+    return unreachable(cause, `${(error as Error).message} ${(error as AggregateError).errors?.[0]?.message}`);
   }
   if (TLS_REFUSED.test(cause)) {
     const fix = "check the address, and trust a private CA with NODE_EXTRA_CA_CERTS";

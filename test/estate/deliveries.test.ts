@@ -178,6 +178,49 @@ describe("a field of CAs beside a leaf", () => {
     expect(versions[1].changes).toBeNull();
   });
 
+  describe("after a change of root", () => {
+    const sets = ["Second", "Third"].map((name, index) => {
+      const top = authority(`${name} Root`);
+      const intermediate = authority(`${name} Issuing CA`, top);
+      return { top, intermediate, site: leafOf(50 - index, intermediate) };
+    });
+    const [second, third] = sets;
+    const original = secret("ca", [issuing, root]);
+
+    async function moved() {
+      const store = folderOf({ shop: original, trust: pems(root, second.top) });
+      await store.init();
+      for (const files of [
+        { shop: secret("ca", [second.intermediate, second.top], second.site) },
+        { trust: second.top.pem },
+      ]) {
+        store.put(files);
+        expect((await store.run("sync")).status).toBe(0);
+      }
+      return store;
+    }
+
+    test("a rollback that is refused writes nothing", async () => {
+      const store = await moved();
+      store.put({ shop: secret("ca", [second.intermediate, second.top, third.intermediate, third.top], third.site) });
+      expect((await store.run("sync")).events("refused")).toMatchObject([{ sync: "shop", code: "not_yet_trusted" }]);
+      const before = store.read("shop");
+      const { status, events } = await store.run("rollback", "--only", "shop");
+      expect([status, events("written"), store.read("shop")]).toEqual([1, [], before]);
+    });
+
+    test.each(["shop", "shop/ca"])("the old set from a stale job is refused in the history of %s", async (name) => {
+      const store = await moved();
+      const historyOf = async () =>
+        JSON.parse((await store.run("history", "--only", name, "--json")).stdout).destinations[0].versions;
+      const { length } = await historyOf();
+      store.put({ shop: original });
+      await store.run("sync");
+      const added = (await historyOf()).slice(0, -length);
+      expect(added.map(({ state }) => state)).toEqual(["accepted", "refused", "refused"]);
+    });
+  });
+
   test("leaves room for an intermediate beside a leaf that its root issued", async () => {
     const shop = await adopted(secret("ca.crt", [root], leafOf(100, root)));
     const next = leafOf(1, issuing);

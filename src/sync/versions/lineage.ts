@@ -84,7 +84,7 @@ function fromMark(timeline: Timeline): Lineage {
   const marked = versions.findIndex(({ version }) => version === UNWRITTEN || version === record?.version);
   const oldest = versions.findLastIndex(({ id }) => id !== undefined && accepted.includes(id));
   const positions = new Map(versions.map((version, index) => [version, index]));
-  const isWhole = wholeVersions(versions.filter(({ id }) => id && accepted.includes(id)));
+  const isWhole = wholeVersions(versionsWhileAccepted(versions, accepted));
 
   function stateOf(version: Version): VersionState {
     const position = positions.get(version) as number;
@@ -98,6 +98,21 @@ function fromMark(timeline: Timeline): Lineage {
     return position > Math.max(oldest, marked) && version.version !== record?.delivery ? "unknown" : "refused";
   }
   return withStates(timeline, accepted, new Set(held.filter((id) => id !== latest)), stateOf);
+}
+
+/** The versions with accepted material, less those in which a stale job stored it again after its successor had come. */
+function versionsWhileAccepted(versions: Version[], accepted: string[]): Version[] {
+  let successorsSince = -1;
+  return accepted.flatMap((id) => {
+    const own = versions.filter((version) => version.id === id);
+    const inTime = versions.slice(successorsSince + 1).filter((version) => version.id === id);
+    successorsSince = Math.max(
+      successorsSince,
+      versions.findLastIndex((version) => version.id === id),
+    );
+    // After a forced return to earlier material, every version of this id is later than that material's first.
+    return inTime.length > 0 ? inTime : own;
+  });
 }
 
 function notedIds({ state, versions }: Timeline): string[] {

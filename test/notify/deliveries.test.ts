@@ -5,6 +5,7 @@ import os from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { loadConfig } from "../../src/config/load.ts";
+import { StoreError } from "../../src/model/errors.ts";
 import { openSinks } from "../../src/notify/sinks.ts";
 import { connect } from "../../src/sync/connect.ts";
 import { startDaemon } from "../support/daemon.ts";
@@ -115,6 +116,21 @@ describe("a command waits", () => {
     await site.pass();
     expect(site.runs()).toEqual(["shop"]);
     expect(site.owed()).toEqual([]);
+  });
+
+  test("while only the key is in order again, and the certificate cannot be written", async () => {
+    const site = await reloadedOnce({ ...SPLIT, allow: ["older_than_stored"] });
+    site.drop(second);
+    await site.dyingPass(afterWriteOf("crt"));
+    site.drop(first);
+    async function openStore(entry, context) {
+      const store = await entry.open(context);
+      const write = (name, request) =>
+        name === "crt" ? Promise.reject(new StoreError("full")) : store.write(name, request);
+      return { ...store, write };
+    }
+    expect(await site.pass({ openStore })).toMatchObject({ failed: 1, unchanged: 1 });
+    expect(site.runs()).toEqual([]);
   });
 
   test("no longer once the set is whole again with the earlier certificate", async () => {

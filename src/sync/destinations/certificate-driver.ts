@@ -23,7 +23,18 @@ export const certificateDriver: DestinationDriver = {
     const [slot] = state.destination.slots as [Slot];
     const [leaf] = facts.material.certificates;
     const recordedChain = leaf && withheldChain(content, leaf);
-    return [{ ...facts, slot, leaf, recordedChain, hasKey: true, isInPlace: false, opensAsConfigured: true }];
+    return [
+      {
+        ...facts,
+        slot,
+        leaf,
+        recordedChain,
+        hasKey: true,
+        isInPlace: false,
+        isImported: true,
+        opensAsConfigured: true,
+      },
+    ];
   },
 
   prepare(state, wanted) {

@@ -69,6 +69,8 @@ export interface StoredValue extends ValueFacts {
   recordedChain?: string[];
   /** It is protected by the destination's password, or the destination sets none for it. */
   opensAsConfigured: boolean;
+  /** A certificate service has it, and may have added CAs of its own to the chain. */
+  isImported?: boolean;
 }
 
 export interface CaField {

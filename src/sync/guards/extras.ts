@@ -73,9 +73,12 @@ function hasOtherKey({ material }: StoredValue, { leaf, leaves, source, now }: S
  * CAs beside a whole chain are there for another purpose, such as checking clients. CAs in place of the chain are only
  * a wrong chain, or half a renewal. Another issue or a cross-sign of a CA on the chain has that CA's name.
  */
-function otherCas({ slot, material }: StoredValue, { leaves, cas: known, now }: Surroundings): Certificate[] {
+function otherCas(
+  { slot, material, isImported }: StoredValue,
+  { leaves, cas: known, now }: Surroundings,
+): Certificate[] {
   const { parts } = slot.format;
-  if (!parts.leaf && !parts.chain && !parts.root) return [];
+  if (isImported || (!parts.leaf && !parts.chain && !parts.root)) return [];
   const allLeaves = [...leaves, ...leafCandidates(material).filter(({ isCa }) => !isCa)];
   const isLeaf = ({ sha256 }: Certificate) => allLeaves.some((leaf) => leaf.sha256 === sha256);
   const cas = distinct(material.certificates).filter((one) => canIssue(one) && !isLeaf(one));

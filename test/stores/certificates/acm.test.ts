@@ -134,9 +134,10 @@ describe("what ACM would refuse", () => {
   });
 });
 
-test("a root that the service adds to the chain, its own or another, is no change", async () => {
+test("a root that the service adds to the chain, its own or another, is no change and holds back no renewal", async () => {
   acm.put("shop", setOf(current, issuing, root, authority("Another Root")));
   await serviceProject(acm).drop(combined(current)).idles();
+  await serviceProject(acm).drop(combined(renewed)).writes();
 });
 
 describe("a first import", () => {

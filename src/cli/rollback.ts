@@ -37,7 +37,9 @@ interface Options {
   dryRun?: boolean;
 }
 
-export async function rollback(given: Options, io: Io): Promise<number> {
+export const rollback = (given: Options, io: Io): Promise<number> => rollBackOne(given, io);
+
+async function rollBackOne(given: Options, io: Io, firstHalves?: string[]): Promise<number> {
   const { only, hold = true, dryRun } = given;
   if (hasPlaceholder(only)) throw new UsageError("--only takes the name of a single sync, not of a pattern.");
   const log = openLog(io);
@@ -61,7 +63,7 @@ export async function rollback(given: Options, io: Io): Promise<number> {
       unresolved: selection.syncs.map(({ sync }) => faultyResult({ sync, fault: toFault(error) })),
     };
   }
-  const counts = await runOnePass({ config, connection, log, ...selection, options });
+  const counts = await runOnePass({ config, connection, log, ...selection, options: { ...options, firstHalves } });
   return !counts || counts.refused || counts.failed ? 1 : 0;
 }
 
@@ -102,7 +104,8 @@ async function prepare(
 
   if (cas && casBeside) {
     // The CAs go first, so that after a kill the same command still finds the leaf to take back.
-    const status = await rollback({ ...given, only: casBeside.sync.name, to: cas.version }, io);
+    const { name } = casBeside.sync;
+    const status = await rollBackOne({ ...given, only: name, to: cas.version }, io, [name]);
     if (status !== 0) throw new Refusal("chain_incomplete", CAS_NOT_ROLLED_BACK);
     if (!dryRun) return prepare(planned, given, context, true);
   }

@@ -30,6 +30,8 @@ export interface RunOptions {
   urgent?: boolean;
   dryRun?: boolean;
   force?: boolean;
+  /** Syncs whose change is half of one to a shared secret. The sync that runs next moves the mark that Terraform reads. */
+  firstHalves?: string[];
   /** The syncs that were asked for by name. A deleted source is an error for these, even as a pattern's match. */
   named?: string[];
   prefetch?: Prefetch;

@@ -1,8 +1,22 @@
 // A secret in place that has a leaf in one field, and its CAs in another.
-import { afterEach, describe, expect, test, vi } from "vitest";
+import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
+import { fakeAws } from "../support/fakes/aws.ts";
 import { authority, bundleFormat } from "../support/pki.ts";
 import { project } from "../support/project.ts";
-import { both, HOUR, leafOf, newA, newCa, newRoot, oldA, oldB, oldCa, oldRoot, skip } from "../support/two-roots.ts";
+import {
+  both,
+  HOUR,
+  leafOf,
+  newA,
+  newB,
+  newCa,
+  newRoot,
+  oldA,
+  oldB,
+  oldCa,
+  oldRoot,
+  skip,
+} from "../support/two-roots.ts";
 
 afterEach(() => {
   vi.useRealTimers();
@@ -10,9 +24,9 @@ afterEach(() => {
 });
 
 const value = (leaf, ca) => JSON.stringify({ tls: leaf.drop, ca: ca.pem });
-function syncsOf(site) {
+function syncsOf(site, store = "store") {
   const inPlace = (field, kind, format) => {
-    const secret = `store:${site}#${field}`;
+    const secret = `${store}:${site}#${field}`;
     return { name: `${site}-${field}`, kind, from: secret, to: [{ secret, format }] };
   };
   return [inPlace("tls", "certificate", "combined"), inPlace("ca", "bundle", "bundle")];
@@ -63,6 +77,65 @@ describe("whose intermediate is among the CAs", () => {
     const { events } = await shop.put({ "store/a": split(oldA, oldCa, oldRoot) }).sync();
     expect(events("refused").map(({ sync }) => sync)).toEqual(["a-tls", "a-ca"]);
     expect(shop.read("store/a")).toBe(split(newA, newCa, newRoot));
+  });
+
+  test("lets sites that share a root each move to another, in one write", async () => {
+    const shop = await sites({ "store/a": split(oldA, oldCa, oldRoot), "store/b": split(oldB, oldCa, oldRoot) });
+    for (const [path, leaf] of Object.entries({ "store/a": newA, "store/b": newB })) {
+      await shop.put({ [path]: split(leaf, newCa, newRoot) }).writes();
+      expect(shop.read(path)).toBe(split(leaf, newCa, newRoot));
+    }
+  });
+
+  test("keeps the order of a rotation once a job delivers both roots", async () => {
+    const shop = await sites({ "store/a": split(oldA, oldCa, oldRoot), "store/b": split(oldB, oldCa, oldRoot) });
+    const all = [oldCa, oldRoot, newCa, newRoot];
+    const { events } = await shop.put({ "store/a": split(newA, ...all) }).sync();
+    expect(events("refused")).toMatchObject([{ sync: "a-tls", code: "not_yet_trusted" }]);
+    await shop.put({ "store/b": split(oldB, ...all) }).sync();
+    await shop.sync();
+    expect(shop.read("store/a")).toBe(split(newA, ...all));
+    await shop.put({ "store/a": split(newA, newCa, newRoot) }).sync();
+    expect(shop.read("store/a")).toBe(split(newA, ...all));
+  });
+
+  test("--force takes a leaf with the CAs that came with it, and with no others", async () => {
+    const accepted = split(newA, newCa, newRoot);
+    const stale = split(oldA, oldCa, oldRoot);
+    const shop = await sites({ "store/a": accepted });
+    await shop.put({ "store/a": stale }).sync();
+    await shop.writes("--only", "a-tls", "--force");
+    expect(shop.read("store/a")).toBe(stale);
+    await shop.idles();
+
+    // The CAs' last refused delivery is another one than the leaf's.
+    const older = leafOf("a", oldCa, 20);
+    expect((await shop.put({ "store/a": split(older, oldCa, oldRoot) }).sync()).status).toBe(1);
+    expect((await shop.put({ "store/a": split(oldA, newCa, newRoot) }).sync()).status).toBe(1);
+    skip(HOUR);
+    await shop.sync();
+    await shop.writes("--only", "a-tls", "--force");
+    expect(shop.read("store/a")).toBe(split(older, oldCa, oldRoot));
+  });
+
+  test("never shows Terraform half of a rollback, or of a forced delivery", async () => {
+    const aws = await fakeAws();
+    onTestFinished(aws.stop);
+    const [before, renewed] = [split(oldA, oldCa, oldRoot), split(newA, newCa, newRoot)];
+    const shop = project(syncsOf("a", "aws"), {}, { aws: aws.config });
+    const accepted = [];
+    aws.before = ({ input }) => {
+      if (input?.VersionStage === "CERTCANON_ACCEPTED" && input.MoveToVersionId) accepted.push(aws.current("a"));
+    };
+    for (const delivery of [before, renewed]) {
+      aws.put("a", delivery);
+      await shop.sync();
+    }
+    expect((await shop.run("rollback", "--only", "a-tls")).status).toBe(0);
+    aws.put("a", renewed);
+    expect((await shop.sync()).status).toBe(1);
+    await shop.writes("--only", "a-tls", "--force");
+    expect(accepted.filter((one, index) => one !== accepted[index - 1])).toEqual([before, renewed, before, renewed]);
   });
 
   test("is accepted or refused whole", async () => {

@@ -3,16 +3,12 @@
 import type { Bundle } from "../../canon/canonical.ts";
 import { isIssuedBy, isSelfSigned, named } from "../../canon/certificates.ts";
 import { label } from "../../config/references.ts";
-import { isFault } from "../../model/fault.ts";
 import type { Certificate } from "../../model/material.ts";
 import { counted } from "../../model/text.ts";
-import type { PlannedSync } from "../../plan/planned.ts";
-import { ignoreStoreError } from "../../stores/transport/failure.ts";
 import type { Decision } from "../decide/decision.ts";
 import type { Run } from "../engine.ts";
 import type { Violation } from "../guards/guard.ts";
-import { haveSameSlots } from "../in-place/delivery.ts";
-import { observe } from "../read/observe.ts";
+import { verdictOnLeaf } from "../in-place/pair.ts";
 import { covers, lostCas, type Path } from "./coverage.ts";
 import { leavesOf, type StoredBundle } from "./survey.ts";
 import { describeLeaves, leavesConcerning, usersOf } from "./users.ts";
@@ -32,10 +28,10 @@ export async function judgeBesideLeaf(run: Run, { certificates }: Bundle, decisi
   if (!leaf) return {};
 
   const [wasCovered, isCovered] = [stored, certificates].map((cas) => covers(cas, [leaf, ...chain]));
-  if (!wasCovered) return { followsLeaf: isCovered && isOneChain(stored) };
+  if (!wasCovered) return { followsLeaf: isCovered && replacesChain(stored, certificates) };
   if (isCovered || leaf.notAfter < now) return {};
   // A job that only removes a CA is early. One that stores other CAs has sent those of another leaf.
-  const leafVerdict = await verdictOnLeafDeliveredWith(run, leafBeside, decision);
+  const leafVerdict = await verdictOnLeaf(leafBeside, run.planned, run.engine.open);
   const onlyRemoves = !lostCas(certificates, stored, now).length && !sync.allow.includes("ca_in_use");
   const isEarly = leafVerdict ? leafVerdict === "early" : onlyRemoves;
   const message =
@@ -44,22 +40,10 @@ export async function judgeBesideLeaf(run: Run, { certificates }: Bundle, decisi
   return { violation: { code: isEarly ? "ca_in_use" : "chain_incomplete", message, isWhole: Boolean(leafVerdict) } };
 }
 
-/** If these CAs came in one write with a leaf that has been undone, no other part is on its way. */
-async function verdictOnLeafDeliveredWith({ engine }: Run, leafSync: PlannedSync, { destination, version }: Decision) {
-  // With `force`, a refused delivery is read too.
-  const { destinations, reader } = await observe(leafSync, engine.open, { force: true, skipSources: true });
-  const marks = destinations.flatMap(({ state }) => (isFault(state) ? [] : (state.mark ?? [])));
-  const mark = marks.find(({ delivery }) => delivery);
-  if (!mark?.delivery || mark.note.delivery === "pending") return undefined;
-  const current = await reader.snapshot(destination.secret).catch(ignoreStoreError);
-  if (current?.state !== "present" || current.version !== version) return undefined;
-  return haveSameSlots(destination, mark.delivery.content, current.content) ? mark.note.delivery : undefined;
-}
-
 /** A leaf that needs the new CAs beside it waits unless those will be accepted too, so that the secret changes whole. */
 export async function judgeLeafBesideCas(
   run: Run,
-  { sync, source = [], copies }: StoredBundle,
+  { sync, source = [], copies, leafBeside }: StoredBundle,
   storedPaths: Path[],
   next: Path,
 ): Promise<Violation | undefined> {
@@ -78,11 +62,12 @@ export async function judgeLeafBesideCas(
 
   const { clock } = run.engine;
   const lost = lostCas(stored, source, clock.now());
-  if (lost.length > sync.maxRemoved && !isOneChain(stored) && !sync.allow.includes("would_shrink")) {
+  if (lost.length > sync.maxRemoved && !replacesChain(stored, source) && !sync.allow.includes("would_shrink")) {
     const message = `${named(leaf)} needs ${beside}, and those would lose ${counted(lost.length, "valid certificate")}. Keep them in that field.`;
     return { code: "not_yet_trusted", message };
   }
-  if (!lost.length || sync.allow.includes("ca_in_use")) return undefined;
+  if (!lost.length || sync.allow.includes("ca_in_use") || isOnlyItsLeafsChain({ sync, leafBeside }, stored))
+    return undefined;
   const others = (await leavesConcerning({ ...run, planned: casBeside })).filter(
     (one) => one.sync !== run.planned.sync,
   );
@@ -91,6 +76,19 @@ export async function judgeLeafBesideCas(
   const message = `${named(leaf)} needs ${beside}, and those would drop a CA that ${describeLeaves(users)} may still need. Keep both CAs in that field.`;
   return { code: "not_yet_trusted", message };
 }
+
+/**
+ * CAs beside a leaf that end in one root are taken for that leaf's chain, which no other leaf depends on. Otherwise sites
+ * that share a root, and whose jobs each replace the whole set, would wait for each other for ever.
+ */
+export const isOnlyItsLeafsChain = (
+  { sync, leafBeside }: Pick<StoredBundle, "sync" | "leafBeside">,
+  cas: Certificate[],
+) => Boolean(leafBeside) && sync.overlapHours === undefined && isOneChain(cas);
+
+/** A chain that had its root must come with one again, or it was cut short. */
+const replacesChain = (stored: Certificate[], next: Certificate[]): boolean =>
+  isOneChain(stored) && (next.some(isSelfSigned) || !stored.some(isSelfSigned));
 
 const isOneChain = (cas: Certificate[]): boolean =>
   cas.filter((ca) => !cas.some((other) => other !== ca && isIssuedBy(ca, other))).length === 1;

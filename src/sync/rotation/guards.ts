@@ -11,7 +11,7 @@ import { isDenied } from "../denied-keys.ts";
 import type { Run } from "../engine.ts";
 import type { Violation } from "../guards/guard.ts";
 import { changesMaterial } from "../write/state.ts";
-import { judgeBesideLeaf, judgeLeafBesideCas } from "./beside-leaf.ts";
+import { isOnlyItsLeafsChain, judgeBesideLeaf, judgeLeafBesideCas } from "./beside-leaf.ts";
 import { covers, haveSameIssuers, lostCas, type Path } from "./coverage.ts";
 import { bundleOf, type StoredBundle, surveyBundles } from "./survey.ts";
 import { describeLeaves, isPublic, leavesConcerning, mayNeed, usersOf } from "./users.ts";
@@ -46,7 +46,7 @@ export async function checkOrder(run: Run, { canonical }: Wanted, decisions: Dec
     // A swapped root also shrinks its bundle, but `ca_in_use` says more. In place it would keep a mistake waiting.
     if (!isWrite(decision) && !followsLeaf && isKeptInPlace(sync, decision.destination)) continue;
     if (violation) order.violations.set(decision.destination, violation);
-    else judged.push(decision);
+    else if (!isOnlyItsLeafsChain(run.planned, storedCas(decision))) judged.push(decision);
   }
   if (sync.allow.includes("ca_in_use")) return order;
   return { ...order, violations: new Map([...order.violations, ...(await caInUse(run, canonical, judged))]) };
@@ -64,11 +64,15 @@ async function notYetTrusted(run: Run, set: CertificateSet, writes: Write[]): Pr
   const stored = ownPaths?.map((path) => extended(path, beside?.copies[0]?.cas));
   if (!stored || (stored.length && stored.every((path) => haveSameIssuers(path, next, set.root)))) return undefined;
   const hasSameRoot = stored.every((path) => set.root && covers([set.root], path));
+  // A job that delivers both roots beside its leaf shows that such fields are what peers trust.
+  const hasTrustBeside = beside && !isOnlyItsLeafsChain(beside, beside.source ?? []);
 
   for (const bundle of await surveyBundles(run)) {
     if (!concerns(bundle, stored, next, hasSameRoot)) continue;
     const isOwn = bundle.leafBeside === run.planned;
     if (isOwn ? covers(bundle.source ?? [], next) : bundle.leafBeside && isPublic(next)) continue;
+    if (!isOwn && !hasTrustBeside && isOnlyItsLeafsChain(bundle, bundle.copies[0]?.cas ?? bundle.source ?? []))
+      continue;
     const name = `the bundle "${bundle.sync.name}"`;
     const lacking = lackingCopies(stored.length ? bundle : forFirstLeaf(bundle, next), next);
     if (lacking.length) {
@@ -137,13 +141,14 @@ function lackingCopies({ source, copies }: StoredBundle, next: Path): string[] {
   });
 }
 
+const storedCas = ({ stored }: Decision): Certificate[] => stored.flatMap(({ material }) => material.certificates);
+
 async function caInUse(run: Run, { certificates }: Bundle, writes: Decision[]) {
   const { sync } = run.planned;
   const now = run.engine.clock.now();
-  const losses = writes.flatMap(({ destination, stored }) => {
-    const cas = stored.flatMap(({ material }) => material.certificates);
-    const lost = lostCas(cas, certificates, now).filter((ca) => !isDenied(ca, sync.deniedKeys));
-    return lost.length ? { destination, lost } : [];
+  const losses = writes.flatMap((write) => {
+    const lost = lostCas(storedCas(write), certificates, now).filter((ca) => !isDenied(ca, sync.deniedKeys));
+    return lost.length ? { destination: write.destination, lost } : [];
   });
   const violations = new Map<Destination, Violation>();
   if (!losses.length) return violations;

@@ -6,7 +6,7 @@ import { AUTHORITIES, RENEWALS } from "./material.ts";
 import { seeded } from "./random.ts";
 import { inPlaceOf, JUDGE_BUNDLES } from "./scenarios/appends.ts";
 import { composeValue, destinationOf, partsOf } from "./scenarios/destinations.ts";
-import { judgeRenewals } from "./scenarios/renewals.ts";
+import { judgeRenewals, neighbourEvent } from "./scenarios/renewals.ts";
 import { withStores } from "./scenarios/scenarios.ts";
 import { Source } from "./scenarios/source.ts";
 import { settle } from "./schedule.ts";
@@ -67,13 +67,14 @@ async function hiddenChain(world, store) {
   const source = new Source(world, "drops", "shop.pem");
   source.deliver(OLD.combined, 0);
   const destinations = ["chain", "certificate", "private_key"].map((format, index) =>
-    destinationOf(store, `part${index}`, format),
+    destinationOf(store, `part${index}`, { value: format }),
   );
   const parts = { source, destinations, ...judgeRenewals(source) };
   const simulation = await start(world, "certificate", parts, (format) => OLD[format]);
   const [prompt, lagging] = simulation.replicas;
   for (const replica of simulation.replicas) await run(simulation, replica);
 
+  const { stored, results } = simulation.history;
   // Its issuer is another one.
   await deliver(simulation, RENEWALS[2].formats.combined, 2);
   await simulation.askForPass(prompt);
@@ -81,13 +82,14 @@ async function hiddenChain(world, store) {
   await simulation.askForPass(lagging);
   await run(simulation, lagging, { until: isWriteOf("part0") });
   await run(simulation, prompt);
+  await run(simulation, lagging, { until: () => stored.get(destinations[0]).length > 2 });
+  await simulation.outsider(neighbourEvent(world, destinations[0], "set"));
   await run(simulation, lagging);
 
-  const { stored, results } = simulation.history;
   const chains = stored.get(destinations[0]).map(({ value }) => partsOf(destinations[0], value)[0].text);
   assert.deepEqual(
     chains,
-    [0, 2, 0, 2].map((age) => RENEWALS[age].formats.chain),
+    [0, 2, 0, 0, 2].map((age) => RENEWALS[age].formats.chain),
     `the chains on ${store}`,
   );
   assert.match(results.at(-1).destinations[0].message, /another writer stored a newer set.*is back, as version/);

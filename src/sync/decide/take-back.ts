@@ -2,10 +2,11 @@ import { isIssuedBy } from "../../canon/certificates.ts";
 import { label } from "../../config/references.ts";
 import { areOfOneSet, type Destination, hasPart, isPartOfSet } from "../../config/sync.ts";
 import { failed, isFault } from "../../model/fault.ts";
-import { isSameContent } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
 import type { Present } from "../../stores/store.ts";
 import type { DestinationInput } from "../destinations/driver.ts";
+import { fillSlots, readSlot } from "../destinations/slots.ts";
+import { haveSameSlots } from "../in-place/delivery.ts";
 import { type Decision, refuse, type Write } from "./decision.ts";
 
 /**
@@ -29,9 +30,15 @@ export function withTakeBacks(decisions: Decision[], inputs: DestinationInput[],
 }
 
 function takeBack(write: Write, replaced: Present, current: Present): Write {
-  const request = { ...write.request, content: replaced.content, base: current };
-  const isStoredIn: Write["payload"]["isStoredIn"] = (content) =>
-    Boolean(content && isSameContent(content, request.content));
+  const { destination } = write;
+  // Another program may have changed its own fields since, so only ours go back.
+  const slots = destination.slots.filter((slot) => readSlot(replaced.content, slot));
+  const values = slots.map((slot) => readSlot(replaced.content, slot) as Buffer);
+  const content = destination.sharesSecret
+    ? fillSlots({ ...destination, slots }, values, current.content)
+    : replaced.content;
+  const request = { ...write.request, content, base: current };
+  const isStoredIn: Write["payload"]["isStoredIn"] = (stored) => haveSameSlots(destination, stored, content);
   return {
     ...write,
     version: current.version,

@@ -93,6 +93,15 @@ test("a stale read after a lost reply makes no duplicate, and a write needs no r
   expect(azure.versions("a")).toEqual(["old", "new", "newer"]);
 });
 
+test("a first write needs the list, since a stale read may have missed the secret", async () => {
+  const { save } = await connect();
+  azure.deny("ListSecretVersions");
+  await expect(save("a", "first")).rejects.toThrow("readMetadata");
+  azure.heal();
+  expect(await save("a", "first")).toMatchObject({ outcome: "written" });
+  expect(azure.versions("a")).toEqual(["first"]);
+});
+
 test("parallel first calls all get through the challenge with their values", async () => {
   const { save } = await connect();
   const names = Array.from({ length: 16 }, (_, index) => `s${index}`);

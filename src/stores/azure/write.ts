@@ -19,7 +19,8 @@ export async function writeSecret(
   if (base.state === "absent" && !create) throw mayNotCreate();
   if (base.unwritable) throw new Refusal("unstorable", base.unwritable);
 
-  const known = shared ? await versionsOf(api, name) : await versionsIfAllowed(api, name);
+  // A stale read can say that a secret is absent, and only the list then keeps us from writing over it unseen.
+  const known = shared || base.state === "absent" ? await versionsOf(api, name) : await versionsIfAllowed(api, name);
   const newest = await readNewest(api, name);
   const over = newest.state === "present" ? newest.properties : undefined;
   const isAtBase = base.state === "present" ? over?.version === base.version : newest.state === "absent";

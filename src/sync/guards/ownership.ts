@@ -12,8 +12,12 @@ import { type Guard, type Proposal, placeOf, type Replacement, type StoredSet, t
 const foreign = (message: string): Violation[] => [{ code: "foreign_content", message }];
 
 /** Whether certcanon made the secret or wrote its value. Undefined where the store cannot tell. */
-const isOurs = ({ request }: Replacement): boolean | undefined =>
-  request?.base.state === "present" ? request.base.isOurs : undefined;
+export function isOurs({ destination, request }: Pick<Replacement, "destination" | "request">): boolean | undefined {
+  const isOurVersion = request?.base.state === "present" ? request.base.isOurs : undefined;
+  // Such a store knows only who wrote last, and that may have been the owner of another field.
+  const mayBeNeighbours = destination.sharesSecret && destination.secret.store.traits.valueType === "bytes";
+  return isOurVersion === false && mayBeNeighbours ? undefined : isOurVersion;
+}
 
 export const replacesOwnValue: Guard = {
   scope: "destination",

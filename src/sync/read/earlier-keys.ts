@@ -26,8 +26,11 @@ export async function readEarlierKeys({ destinations, passwords, now }: Situatio
     const { name, store } = destination.secret;
     const { versions } = await open(store);
     if (!versions) continue;
+    const listed = await versions.list(name);
+    // The leaf that a key was left behind by may have been pruned.
+    if (listed[1]?.isReadable === false) continue;
     keys ??= new Set();
-    const recent = (await versions.list(name)).filter(({ isReadable }) => isReadable).slice(0, MOST_EARLIER_LEAVES);
+    const recent = listed.filter(({ isReadable }) => isReadable).slice(0, MOST_EARLIER_LEAVES);
     for (const { version } of recent) {
       const snapshot = await versions.read(name, version);
       const input = snapshot && { destination, state: { ...state, snapshot, mark: undefined } };

@@ -4,6 +4,7 @@ import { groupBy } from "../../model/group.ts";
 import { callStore } from "../../stores/pool.ts";
 import type { Write } from "../decide/decision.ts";
 import type { Run } from "../engine.ts";
+import { isOurs } from "../guards/ownership.ts";
 import { writeInPlace } from "../in-place/write.ts";
 import type { HeldLocks } from "./locks.ts";
 import { whyUnwritten } from "./outcome.ts";
@@ -56,10 +57,10 @@ async function prepare({ engine }: Run, { destination: { secret }, request, mark
  * The key goes last: one that a crash left without any leaf would be taken for a stranger's after the next renewal.
  * But a key that somebody else wrote goes before its leaf, since that leaf is all that shows whose key it is.
  */
-function orderOf({ destination, request: { base } }: Write): number {
+function orderOf({ destination, request, stored }: Write): number {
   if (hasPart(destination, "leaf")) return 2;
   if (!hasPart(destination, "key")) return 0;
-  return base.state === "present" && base.isOurs === false ? 1 : 3;
+  return stored.some(({ hasKey }) => hasKey) && isOurs({ destination, request }) === false ? 1 : 3;
 }
 
 /** True only when the write is known to be current. */

@@ -173,6 +173,22 @@ function answer(fake, call) {
   return { status: verb === "create" ? 201 : 200, body: OPERATIONS[verb](fake, call) };
 }
 
+/** Each key of `data` belongs to the manager that last changed it. */
+function managersOf(before, { data = {} }, manager, time) {
+  if (JSON.stringify(before?.data ?? {}) === JSON.stringify(data)) return before?.metadata.managedFields;
+  const earlier = before?.metadata.managedFields ?? [];
+  const entries = new Map();
+  for (const key of Object.keys(data)) {
+    const isKept = before?.data?.[key] === data[key];
+    const owner = isKept && earlier.find(({ fieldsV1 }) => `f:${key}` in fieldsV1["f:data"]);
+    const writer = owner || { manager, time };
+    const entry = entries.get(writer.manager) ?? { ...writer, fieldsV1: { "f:data": {} } };
+    entry.fieldsV1["f:data"][`f:${key}`] = {};
+    entries.set(writer.manager, writer.manager === manager ? { ...entry, time } : entry);
+  }
+  return [...entries.values()];
+}
+
 /** A write that changes nothing keeps the `resourceVersion`. */
 function save(fake, resource, item, namespace = "default", manager = "kubectl") {
   const key = keyOf(namespace, item.metadata.name);
@@ -181,8 +197,7 @@ function save(fake, resource, item, namespace = "default", manager = "kubectl") 
   const before = states.at(-1);
   const time = new Date().toISOString().replace(/\.\d+/, "");
   const { uid = `uid-${fake.revision}`, creationTimestamp = time } = before?.metadata ?? {};
-  const isSameData = JSON.stringify(before?.data) === JSON.stringify(item.data);
-  const managedFields = isSameData ? before?.metadata.managedFields : [{ manager, time, fieldsV1: { "f:data": {} } }];
+  const managedFields = managersOf(before, item, manager, time);
   const resourceVersion = `${++fake.revision}`;
   const metadata = { ...item.metadata, namespace, uid, creationTimestamp, managedFields, resourceVersion };
   fake[resource].set(key, [...states, { ...item, metadata }]);

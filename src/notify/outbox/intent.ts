@@ -97,9 +97,10 @@ export async function findWrite(intent: Intent, store: Store, traits: Traits): P
   let isAfterBase = !store.versions;
   try {
     let searched = 0;
-    for await (const earlier of earlierVersions(store, intent.name, current)) {
+    for await (const { earlier, wasCurrent } of earlierVersions(store, intent.name, current)) {
       isAfterBase = earlier.version === intent.base;
       if (isAfterBase || ++searched > MOST_VERSIONS_SEARCHED) break;
+      if (!wasCurrent) continue;
       if (isResultOf(intent, earlier, traits)) found = earlier;
       else if (found) break;
     }
@@ -109,8 +110,11 @@ export async function findWrite(intent: Intent, store: Store, traits: Traits): P
   return found ?? (isAfterBase && traits.hasCompareAndSwap ? "passed" : "unclear");
 }
 
-/** The readable versions that were current before this one, newest first. */
-async function* earlierVersions({ versions }: Store, name: string, current: Present): AsyncIterable<Present> {
+/**
+ * The readable versions before this one, newest first. Where a store stages versions, one that lost its race to another
+ * program looks like one that was current, so `wasCurrent` is true only if a later version names it as its base.
+ */
+async function* earlierVersions({ versions }: Store, name: string, current: Present) {
   const listed = (await versions?.list(name)) ?? [];
   let left = listed.slice(listed.findIndex(({ version }) => version === current.version) + 1);
   for (let newer: Present | undefined = current; versions && left.length; ) {
@@ -120,7 +124,7 @@ async function* earlierVersions({ versions }: Store, name: string, current: Pres
     const [next, ...older] = left.slice(base ? names.indexOf(base) : 0);
     left = older;
     newer = next?.isReadable && !next.isStaged ? await versions.read(name, next.version) : undefined;
-    if (newer) yield newer;
+    if (newer) yield { earlier: newer, wasCurrent: !versions.baseOf || base !== undefined };
   }
 }
 

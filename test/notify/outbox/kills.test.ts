@@ -120,6 +120,20 @@ test("one that AWS staged, and that never became current, is not", async () => {
   expect(leavesHeard(hook)).toEqual([third.sha256]);
 });
 
+test("nor is one that lost to another program's version, once its label is gone", async () => {
+  const sync = { ...SHOP, to: [{ secret: "cloud:shop", fields: { tls: "combined" } }] };
+  const { store, hook, site } = await beforeRotation(fakeAws, sync);
+  store.deny("UpdateSecretVersionStage");
+  expect((await site.pass()).failed).toBe(1);
+  store.heal();
+  for (const owner of ["edge", "web"])
+    store.put("shop", JSON.stringify({ ...JSON.parse(store.current("shop")), owner }));
+  site.drop(third);
+  await site.pass();
+  await site.pass();
+  expect(leavesHeard(hook)).toEqual([third.sha256]);
+});
+
 test("one of a field keeps its version when somebody changes another field", async () => {
   const sync = { ...SHOP, to: [{ secret: "cloud:shop", fields: { tls: "combined" } }] };
   const { store, hook, site, killAtWrite } = await beforeRotation(fakeVault, sync);

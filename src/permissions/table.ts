@@ -171,7 +171,7 @@ export const SERVICES = {
     document: "azure",
     permissions: {
       "getSecret/action": { for: ["read"] },
-      "readMetadata/action": { for: ["readHold", "create", "readMark", "list", "history"] },
+      "readMetadata/action": { for: ["write", "readHold", "readMark", "list", "history"] },
       "setSecret/action": { for: ["write"] },
       "update/action": { for: ["accept", "hold", "prune"] },
     },

@@ -180,7 +180,9 @@ export class OutboxStorage {
     }
     const bytes = serialize(document, this.maxBytes);
     const content = traits.valueType === "bytes" ? bytes : new Map([[FIELD, { bytes }]]);
-    const request = { content, base: secret.snapshot, shared: false, contentType: "application/json" };
+    // Only of a shared secret does a store without compare-and-swap report the versions that our write hid.
+    const shared = !traits.hasCompareAndSwap;
+    const request = { content, base: secret.snapshot, shared, contentType: "application/json" };
     const result = await (await this.#open()).write(this.#nameOf(secret.number), request);
     if (result.outcome !== "written") return undefined;
     this.#known = { bytes, document };

@@ -314,3 +314,18 @@ describe("the stored format", () => {
     expect(site.owed("out/outbox")).toEqual([]);
   });
 });
+
+test("on Key Vault, a save brings back the entries of another process that it hid", async () => {
+  const [store, hook] = [await started(fakeAzure({ tls: false })), await receiver()];
+  const config = { stores: { cloud: store.config }, notify: [hook.config], outbox: "cloud:outbox" };
+  const [one, other] = ["one", "other"].map((name) => estate(config, { [`drops/${name}/site.pem`]: first.drop }));
+  hook.before = DOWN;
+  store.before = async ({ write }) => {
+    if (!write) return;
+    store.before = undefined;
+    await other.pass();
+  };
+  await one.pass();
+  const syncs = owedIn(outboxIn(store)).map((entry) => (entry.notice ?? entry).data.sync);
+  expect(new Set(syncs)).toEqual(new Set(["one", "other"]));
+});

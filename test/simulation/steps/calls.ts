@@ -53,9 +53,8 @@ function faults(random) {
 }
 
 function canMeet({ store, write, operation, name }, fault) {
-  // The least role cannot list the versions of a source or an outbox, so Key Vault's denial is no fault there.
-  if (store === "azure" && operation === "ListSecretVersions" && /^in-|outbox/.test(name) && fault === "deny")
-    return false;
+  // The least role cannot list the versions of a source, so Key Vault's denial is no fault there.
+  if (store === "azure" && operation === "ListSecretVersions" && /^in-/.test(name) && fault === "deny") return false;
   if (isOnDisk(store)) return fault === "deny";
   return fault !== "stale" || (canBeStale(store) && !write);
 }

@@ -4,7 +4,7 @@ import { UsageError } from "../model/errors.ts";
 import { isInShard, type Shard } from "../plan/plan.ts";
 import { openLog } from "../report/log.ts";
 import { connect } from "../sync/connect.ts";
-import { cameWithItsCas } from "../sync/in-place/pair.ts";
+import { pairsAmong, withPairs } from "../sync/in-place/pair.ts";
 import type { Io } from "../system/io.ts";
 import { enlargeBufferPool } from "./memory.ts";
 import { runOnePass } from "./one-pass.ts";
@@ -33,19 +33,13 @@ export async function sync({ only, dryRun, check, force, shard, ...options }: Op
     const message = "it belongs to another shard, so nothing was done for it. Run it without --shard.";
     log.emit({ type: "warning", code: "other_shard", sync: sync.name, message });
   }
-  const firstHalves: string[] = [];
-  // A forced leaf must not end up beside the CAs of the one that it replaces.
-  for (const planned of force ? [...own] : []) {
-    const { casBeside } = planned;
-    if (!casBeside || !(await cameWithItsCas(planned, casBeside, connection.open))) continue;
-    firstHalves.push(planned.sync.name);
-    if (!own.includes(casBeside)) own.push(casBeside);
-  }
+  const pairs = force ? await pairsAmong(own, connection.open) : [];
+  const firstHalves = pairs.map(([leaf]) => leaf.sync.name);
   const counts = await runOnePass({
     config,
     connection,
     log,
-    syncs: own,
+    syncs: withPairs(own, pairs),
     unresolved,
     unresolvedAfter,
     options: { trigger: "cli", dryRun: dryRun || check, force, firstHalves, named: only },

@@ -99,6 +99,36 @@ describe("whose intermediate is among the CAs", () => {
     expect(shop.read("store/a")).toBe(split(newA, ...all));
   });
 
+  test.each([
+    ["swaps the root", [oldCa, oldRoot], split(oldA, oldCa, newRoot)],
+    ["drops the old root too early", [oldCa, oldRoot, newRoot], split(oldA, oldCa, newRoot)],
+    ["drops the only root", [oldCa, oldRoot], split(oldA, oldCa)],
+    ["brings a leaf and its intermediate without their root", [oldCa, oldRoot], split(newA, newCa, oldRoot)],
+    ["switches to a listed intermediate that has no root", [oldCa, oldRoot, newCa], split(newA, oldCa, oldRoot, newCa)],
+  ])("undoes a delivery that %s", async (_, cas, delivery) => {
+    const accepted = split(oldA, ...cas);
+    const shop = await sites({ "store/a": accepted });
+    expect((await shop.put({ "store/a": delivery }).sync()).status).toBe(1);
+    skip(HOUR);
+    await shop.sync();
+    expect(shop.read("store/a")).toBe(accepted);
+  });
+
+  test("rolls one site back to a root that its neighbour has left", async () => {
+    const before = split(oldA, oldCa, oldRoot);
+    const shop = await sites({ "store/a": before, "store/b": split(oldB, oldCa, oldRoot) });
+    await shop.put({ "store/a": split(newA, newCa, newRoot), "store/b": split(newB, newCa, newRoot) }).writes();
+    expect((await shop.run("rollback", "--only", "a-tls")).status).toBe(0);
+    expect(shop.read("store/a")).toBe(before);
+  });
+
+  test("--force takes CAs with the leaf that came with them", async () => {
+    const shop = await sites({ "store/a": split(newA, newCa, newRoot) });
+    await shop.put({ "store/a": split(oldA, oldCa, oldRoot) }).sync();
+    await shop.writes("--only", "a-ca", "--force");
+    expect(shop.read("store/a")).toBe(split(oldA, oldCa, oldRoot));
+  });
+
   test("--force takes a leaf with the CAs that came with it, and with no others", async () => {
     const accepted = split(newA, newCa, newRoot);
     const stale = split(oldA, oldCa, oldRoot);

@@ -21,8 +21,22 @@ async function deliveredTogether(leafSync: PlannedSync, caSync: PlannedSync, ope
   return haveSameSlots(cas.destination, latestDelivery(leaf).content, latestDelivery(cas).content) ? leaf : undefined;
 }
 
-export const cameWithItsCas = async (leafSync: PlannedSync, caSync: PlannedSync, open: OpenStore): Promise<boolean> =>
-  Boolean(await deliveredTogether(leafSync, caSync, open));
+type Pair = [leafSync: PlannedSync, caSync: PlannedSync];
+
+/** The deliveries that these syncs have half of. Forcing one half alone would leave a leaf beside another's CAs. */
+export async function pairsAmong(syncs: PlannedSync[], open: OpenStore): Promise<Pair[]> {
+  const pairs: Pair[] = [];
+  for (const planned of syncs) {
+    const [leafSync, caSync] = planned.leafBeside ? [planned.leafBeside, planned] : [planned, planned.casBeside];
+    if (caSync && (await deliveredTogether(leafSync, caSync, open))) pairs.push([leafSync, caSync]);
+  }
+  return pairs;
+}
+
+/** Adds the missing halves, and keeps each leaf before its CAs. */
+export const withPairs = (syncs: PlannedSync[], pairs: Pair[]): PlannedSync[] => [
+  ...new Set(syncs.flatMap((planned) => pairs.find((pair) => pair.includes(planned)) ?? planned)),
+];
 
 /** Why the leaf that came with the latest CAs was undone, if it was. No other part of that delivery is then on its way. */
 export async function verdictOnLeaf(leafSync: PlannedSync, caSync: PlannedSync, open: OpenStore) {

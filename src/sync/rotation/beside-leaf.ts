@@ -9,7 +9,7 @@ import type { Decision } from "../decide/decision.ts";
 import type { Run } from "../engine.ts";
 import type { Violation } from "../guards/guard.ts";
 import { verdictOnLeaf } from "../in-place/pair.ts";
-import { covers, lostCas, type Path } from "./coverage.ts";
+import { covers, hasRootOf, lostCas, type Path } from "./coverage.ts";
 import { leavesOf, type StoredBundle } from "./survey.ts";
 import { describeLeaves, leavesConcerning, usersOf } from "./users.ts";
 
@@ -27,7 +27,9 @@ export async function judgeBesideLeaf(run: Run, { certificates }: Bundle, decisi
   const [{ path: [leaf, ...chain] = [] } = {}] = await leavesOf({ ...leafBeside, casBeside: undefined }, run);
   if (!leaf) return {};
 
-  const [wasCovered, isCovered] = [stored, certificates].map((cas) => covers(cas, [leaf, ...chain]));
+  const path = [leaf, ...chain];
+  const fits = hasRootOf(stored, path) ? hasRootOf : covers;
+  const [wasCovered, isCovered] = [stored, certificates].map((cas) => fits(cas, path));
   if (!wasCovered) return { followsLeaf: isCovered && replacesChain(stored, certificates) };
   if (isCovered || leaf.notAfter < now) return {};
   // A job that only removes a CA is early. One that stores other CAs has sent those of another leaf.
@@ -35,7 +37,7 @@ export async function judgeBesideLeaf(run: Run, { certificates }: Bundle, decisi
   const onlyRemoves = !lostCas(certificates, stored, now).length && !sync.allow.includes("ca_in_use");
   const isEarly = leafVerdict ? leafVerdict === "early" : onlyRemoves;
   const message =
-    `the CAs in ${label(decision.destination.secret)} would no longer include the issuer of ${named(leaf)}, ` +
+    `the CAs in ${label(decision.destination.secret)} would no longer include the chain of ${named(leaf)}, ` +
     "which is stored beside them. Deliver the certificate and its CAs together.";
   return { violation: { code: isEarly ? "ca_in_use" : "chain_incomplete", message, isWhole: Boolean(leafVerdict) } };
 }
@@ -50,14 +52,19 @@ export async function judgeLeafBesideCas(
   const { casBeside } = run.planned;
   const [{ cas: stored = [] } = {}] = copies;
   const [leaf] = next;
-  if (!casBeside || !leaf || !storedPaths.some((path) => covers(stored, path)) || covers(stored, next))
-    return undefined;
+  if (!casBeside || !leaf || !storedPaths.some((path) => covers(stored, path))) return undefined;
+  const hadRoot = storedPaths.some((path) => hasRootOf(stored, path));
+  if (hadRoot ? hasRootOf(stored, next) : covers(stored, next)) return undefined;
   const beside = `the CAs beside it (sync "${sync.name}")`;
   if (!covers(source, next)) {
     // A list of roots is judged like any other bundle.
     if (storedPaths.every((path) => covers(stored.filter(isSelfSigned), path))) return undefined;
     const message = `${named(leaf)} comes from "${leaf.issuer}", which ${beside} lack. Deliver the certificate and its CAs together.`;
     return { code: "chain_incomplete", message };
+  }
+  if (hadRoot && !hasRootOf(source, next)) {
+    const message = `${named(leaf)} comes from a root that ${beside} lack. Add that root to them.`;
+    return { code: "not_yet_trusted", message };
   }
 
   const { clock } = run.engine;

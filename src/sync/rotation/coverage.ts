@@ -1,5 +1,6 @@
 // Whether a bundle covers a leaf: the leaf chains to one of its CAs.
-import { isIssuedBy, subjectAndKey } from "../../canon/certificates.ts";
+import { isIssuedBy, isSelfSigned, subjectAndKey } from "../../canon/certificates.ts";
+import { buildChain } from "../../canon/chain.ts";
 import type { Certificate } from "../../model/material.ts";
 
 /** A leaf, then the issuers that are stored or served with it. */
@@ -10,6 +11,16 @@ const anchors = (ca: Certificate, path: Path): boolean =>
   path.some((one) => one.sha256 === ca.sha256 || isIssuedBy(one, ca));
 
 export const covers = (cas: Certificate[], path: Path): boolean => cas.some((ca) => anchors(ca, path));
+
+/** The path, with the issuers that these CAs add to it. */
+export function extended(path: Path, cas?: Certificate[]): Path {
+  const [leaf, ...chain] = path;
+  return leaf && cas ? [leaf, ...buildChain(leaf, [...chain, ...cas])] : path;
+}
+
+/** Stricter than `covers`: most programs trust no intermediate whose root they lack. */
+export const hasRootOf = (cas: Certificate[], path: Path): boolean =>
+  covers(cas.filter(isSelfSigned), extended(path, cas));
 
 /** The valid CAs that `next` lacks. One that was only issued again, with the same name and key, is not lost. */
 export function lostCas(stored: Certificate[], next: Certificate[], now: number): Certificate[] {

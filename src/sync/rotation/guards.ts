@@ -12,7 +12,7 @@ import type { Run } from "../engine.ts";
 import type { Violation } from "../guards/guard.ts";
 import { changesMaterial } from "../write/state.ts";
 import { isOnlyItsLeafsChain, judgeBesideLeaf, judgeLeafBesideCas } from "./beside-leaf.ts";
-import { covers, haveSameIssuers, lostCas, type Path } from "./coverage.ts";
+import { covers, extended, haveSameIssuers, lostCas, type Path } from "./coverage.ts";
 import { bundleOf, type StoredBundle, surveyBundles } from "./survey.ts";
 import { describeLeaves, isPublic, leavesConcerning, mayNeed, usersOf } from "./users.ts";
 
@@ -65,7 +65,7 @@ async function notYetTrusted(run: Run, set: CertificateSet, writes: Write[]): Pr
   if (!stored || (stored.length && stored.every((path) => haveSameIssuers(path, next, set.root)))) return undefined;
   const hasSameRoot = stored.every((path) => set.root && covers([set.root], path));
   // A job that delivers both roots beside its leaf shows that such fields are what peers trust.
-  const hasTrustBeside = beside && !isOnlyItsLeafsChain(beside, beside.source ?? []);
+  const hasTrustBeside = beside && !run.options.rollback && !isOnlyItsLeafsChain(beside, beside.source ?? []);
 
   for (const bundle of await surveyBundles(run)) {
     if (!concerns(bundle, stored, next, hasSameRoot)) continue;
@@ -89,11 +89,6 @@ async function notYetTrusted(run: Run, set: CertificateSet, writes: Write[]): Pr
     }
   }
   return undefined;
-}
-
-function extended(path: Path, cas?: Certificate[]): Path {
-  const [leaf, ...chain] = path;
-  return leaf && cas ? [leaf, ...buildChain(leaf, [...chain, ...cas])] : path;
 }
 
 /** What the writes replace. It is empty for a first write, and undefined where they change only the key. */

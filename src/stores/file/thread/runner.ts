@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import type { Worker } from "node:worker_threads";
 import { describeUnexpected } from "../../../model/errors.ts";
 import type { WatchListener, WatchTarget } from "../../store.ts";
@@ -14,6 +14,7 @@ const BATCH_SIZE = 8;
 
 /** Each thread that hangs keeps its memory until its call returns. */
 const MOST_HUNG_THREADS = 4;
+const ENDING_MS = 2000;
 
 interface Thread {
   worker: Worker;
@@ -88,8 +89,12 @@ export class ThreadRunner implements Runner {
     clearTimeout(this.#deadline);
     this.#watches.clear();
     this.#failCalls(new Failure("interrupted", "the store was closed."));
-    // Not awaited: a thread that is in a system call, be it for a watch, ends only when that returns.
-    this.#thread?.worker.terminate();
+    if (!this.#thread) return;
+    // A thread that is in a system call, be it for a watch, ends only when that returns. An idle one is waited for,
+    // since the exit past a hung thread (see start.ts) crashes one that is still ending.
+    const isIdle = Atomics.load(this.#thread.running, 0) === RUNNING.nothing;
+    const ending = this.#thread.worker.terminate();
+    if (isIdle) await Promise.race([ending, sleep(ENDING_MS, undefined, { ref: false })]);
   }
 
   #register(id: number, skip?: Skip): number | undefined {

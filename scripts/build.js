@@ -17,7 +17,6 @@ const withoutKubernetesModels = {
       return /client-node[\\/]dist[\\/]gen[\\/]/.test(file) ? { path: file, sideEffects: false } : undefined;
     });
     // Only its API clients use node-fetch, whose dependencies print a deprecation warning once they are bundled.
-    // Those libraries are `devDependencies`. What `dependencies` lists stays outside the bundle, and is loaded on demand.
     bundler.onResolve({ filter: /^node-fetch$/ }, ({ path }) => ({ path, namespace: "built-in" }));
     bundler.onLoad({ filter: /./, namespace: "built-in" }, () => ({
       contents: "export const { Headers } = globalThis; export default globalThis.fetch;",

@@ -5,8 +5,8 @@ import type { Store } from "./store.ts";
 export type OpenStore = (entry: StoreEntry) => Promise<Store>;
 type Connect = (entry: StoreEntry, memory: Map<string, unknown>) => Promise<Store>;
 
-/** What `callStore` has under way on each store. */
-const callsUnderWay = new WeakMap<Store, Set<Promise<unknown>>>();
+/** What `callStore` has under way on each store. A set of the calls would keep their results until a full collection. */
+const callsUnderWay = new WeakMap<Store, { count: number; onIdle: (() => void)[] }>();
 
 /** Calls a secret's store, and puts the secret's name before any error message. */
 export async function callStore<T>(
@@ -24,14 +24,13 @@ export async function callStore<T>(
 }
 
 async function tracked<T>(store: Store, call: (store: Store) => Promise<T>): Promise<T> {
-  const calls = callsUnderWay.get(store) ?? new Set();
+  const calls = callsUnderWay.get(store) ?? { count: 0, onIdle: [] };
   callsUnderWay.set(store, calls);
-  const result = call(store);
-  calls.add(result);
+  calls.count++;
   try {
-    return await result;
+    return await call(store);
   } finally {
-    calls.delete(result);
+    if (--calls.count === 0) for (const resolve of calls.onIdle.splice(0)) resolve();
   }
 }
 
@@ -93,8 +92,8 @@ export class StorePool {
 /** A run of the old config may have begun since the reload. It opens the store anew for its next call. */
 async function whenIdle(opening: Promise<Store>): Promise<Store> {
   const store = await opening;
-  const calls = () => callsUnderWay.get(store) ?? new Set();
-  while (calls().size) await Promise.allSettled(calls());
+  const calls = callsUnderWay.get(store);
+  while (calls?.count) await new Promise<void>((resolve) => calls.onIdle.push(resolve));
   return store;
 }
 

@@ -53,7 +53,7 @@ export async function parseConfig(
   const at = (offset: number) => `${file}, line ${lineCounter.linePos(offset).line}`;
   // The parser's warnings quote the file, so they stay off.
   const composer = new Composer({ merge: true, uniqueKeys: false, logLevel: "error" });
-  const [first, second] = composer.compose(parseWithinLimits(text, lineCounter, at), true, text.length);
+  const [first, second] = composer.compose(parseWithinLimits(file, text, lineCounter), true, text.length);
   const document = first as Document;
   const [syntaxError] = document.errors;
   if (syntaxError) throw invalid([`${at(syntaxError.pos[0])}: not valid YAML: ${wordSyntaxError(syntaxError, text)}`]);
@@ -94,11 +94,19 @@ export async function readConfigText(file: string): Promise<string> {
   return legacyHookDecode(bytes).replace(/\r\n?/g, "\n");
 }
 
+/** Counting needs no memory, so it comes before parsing. */
+function hasTooManyTokens(text: string): boolean {
+  let count = 0;
+  for (const _ of new Lexer().lex(text)) if (++count > MOST_TOKENS) return true;
+  return false;
+}
+
 /** Feeds the parser token by token. Left to itself, it runs out of memory on a megabyte of brackets. */
-function* parseWithinLimits(text: string, lines: LineCounter, at: (offset: number) => string): Generator<CST.Token> {
+function* parseWithinLimits(file: string, text: string, lines: LineCounter): Generator<CST.Token> {
   const parser = new Parser(lines.addNewLine);
   lines.addNewLine(0);
-  let count = 0;
+  // The start of a file that is too long is still parsed, since bad nesting there is the likelier cause.
+  let tokensLeft = hasTooManyTokens(text) ? 1000 : Infinity;
   for (const lexeme of new Lexer().lex(text)) {
     for (const token of parser.next(lexeme)) {
       yield token;
@@ -106,12 +114,10 @@ function* parseWithinLimits(text: string, lines: LineCounter, at: (offset: numbe
     }
     if (parser.stack.length > MOST_DEPTH) {
       throw invalid([
-        `${at(parser.offset)}: the config is nested over ${MOST_DEPTH} deep. Check its brackets and indentation.`,
+        `${file}, line ${lines.linePos(parser.offset).line}: the config is nested over ${MOST_DEPTH} deep. Check its brackets and indentation.`,
       ]);
     }
-    if (++count > MOST_TOKENS) {
-      throw invalid([`${at(parser.offset)}: the config has over ${MOST_TOKENS} YAML tokens. ${SHORTEN}`]);
-    }
+    if (--tokensLeft === 0) throw invalid([`${file}: the config has over ${MOST_TOKENS} YAML tokens. ${SHORTEN}`]);
   }
   yield* parser.end();
 }

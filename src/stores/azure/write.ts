@@ -7,7 +7,7 @@ import { instead, mayNotCreate, raceUnchecked } from "../transport/failure.ts";
 import type { Api } from "./api.ts";
 import type { AzureOptions } from "./definition.ts";
 import { inheritedTags } from "./marks.ts";
-import { created, readNewest, versionsIfAllowed, versionsOf } from "./snapshot.ts";
+import { created, readNewest, versionsOf } from "./snapshot.ts";
 
 export async function writeSecret(
   api: Api,
@@ -19,8 +19,8 @@ export async function writeSecret(
   if (base.state === "absent" && !create) throw mayNotCreate();
   if (base.unwritable) throw new Refusal("unstorable", base.unwritable);
 
-  // A stale read can say that a secret is absent, and only the list then keeps us from writing over it unseen.
-  const known = shared || base.state === "absent" ? await versionsOf(api, name) : await versionsIfAllowed(api, name);
+  // A read can be stale, and only the list then keeps us from writing over a version that we have not seen.
+  const known = await versionsOf(api, name);
   const newest = await readNewest(api, name);
   const over = newest.state === "present" ? newest.properties : undefined;
   const isAtBase = base.state === "present" ? over?.version === base.version : newest.state === "absent";

@@ -13,12 +13,15 @@ export const TRIGGERS = {
       later.sync === failure.sync &&
       later.step > failure.step &&
       later.step <= faultlessFrom;
+    // A run that a prefetch serves makes no call, and so can end in the same step as the one before it.
+    const isRunAgain = (failure) =>
+      results.slice(results.indexOf(failure) + 1).some(follows({ ...failure, step: failure.step - 1 }));
     const cleared = lines.filter(({ event }) => event === "cleared");
     return results
       .filter(
         ({ by, destinations }) => survivors.includes(by) && destinations.some(({ outcome }) => outcome === "failed"),
       )
-      .filter((failure) => !results.some(follows(failure)) && !cleared.some(follows(failure)))
+      .filter((failure) => !isRunAgain(failure) && !cleared.some(follows(failure)))
       .map(({ step }) => `step ${step}`);
   },
 

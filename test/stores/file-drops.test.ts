@@ -139,8 +139,7 @@ describe("settling", () => {
   test("closing the store ends the wait", async () => {
     const store = await openFiles(scratch({ "shop/crt": "C" }), { settleSeconds: 3600 });
     const reading = store.files.readDrop("shop", nothing);
-    await store.close();
-    await expect(reading).rejects.toThrow("the store was closed");
+    await Promise.all([store.close(), expect(reading).rejects.toThrow("the store was closed")]);
   });
 
   test("a drop that never comes to rest is reported", async () => {

@@ -98,8 +98,7 @@ test("closing waits for no hung call, and drops those behind it", async () => {
   const hung = store.read("a");
   await untilSent();
   const queued = write("late", { name: "b", base });
-  await store.close();
-  await expect(hung).rejects.toThrow("closed");
+  await Promise.all([store.close(), expect(hung).rejects.toThrow("closed")]);
   expect(await queued).toEqual({ outcome: "unknown" });
   await expect(store.list("")).rejects.toThrow("closed");
   release();

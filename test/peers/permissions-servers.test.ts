@@ -55,16 +55,18 @@ describe("Vault", () => {
     );
     const rules = edit?.(grants).map(({ path, verb }) => `path ${path} { capabilities = ["${verb}"] }`);
     await useToken(rules?.join("\n") ?? printed);
-    return { project, grants, put: (name, json) => vault.put(prefix + name, JSON.parse(json)) };
+    return { project, grants, prefix, put: (name, json) => vault.put(prefix + name, JSON.parse(json)) };
   }
 
   proveBothWays(prepare);
 
   test.each(Object.keys(OPERATOR_WORK))("%s works under its policy", async (command) => {
-    const { project, put } = await prepare();
+    const { project, prefix, put } = await prepare();
     await secretsWork(project, put);
     await useToken(await project.printed(command));
-    for (const args of OPERATOR_WORK[command]) await project.must(0, ...args);
+    // The other tests leave older certificates in this Vault, which a scan of all of it would rightly report.
+    const scope = command === "scan" ? [`cloud:${prefix}`] : [];
+    for (const args of OPERATOR_WORK[command]) await project.must(0, ...args, ...scope);
   });
 
   test("a token without the default policy cannot ask, unless its own is for validate too", async () => {

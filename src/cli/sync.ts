@@ -4,7 +4,7 @@ import { UsageError } from "../model/errors.ts";
 import { isInShard, type Shard } from "../plan/plan.ts";
 import { openLog } from "../report/log.ts";
 import { connect } from "../sync/connect.ts";
-import { pairsAmong, withPairs } from "../sync/in-place/pair.ts";
+import { withOtherHalves } from "../sync/in-place/pair.ts";
 import type { Io } from "../system/io.ts";
 import { enlargeBufferPool } from "./memory.ts";
 import { runOnePass } from "./one-pass.ts";
@@ -33,16 +33,14 @@ export async function sync({ only, dryRun, check, force, shard, ...options }: Op
     const message = "it belongs to another shard, so nothing was done for it. Run it without --shard.";
     log.emit({ type: "warning", code: "other_shard", sync: sync.name, message });
   }
-  const pairs = force ? await pairsAmong(own, connection.open) : [];
-  const firstHalves = pairs.map(([leaf]) => leaf.sync.name);
   const counts = await runOnePass({
     config,
     connection,
     log,
-    syncs: withPairs(own, pairs),
+    syncs: force ? await withOtherHalves(own, connection.open) : own,
     unresolved,
     unresolvedAfter,
-    options: { trigger: "cli", dryRun: dryRun || check, force, firstHalves, named: only },
+    options: { trigger: "cli", dryRun: dryRun || check, force, named: only },
   });
   return !counts || counts.refused || counts.failed || (check && counts.would_write) ? 1 : 0;
 }

@@ -126,6 +126,8 @@ function situationOf({ engine, planned, options }: Run, observation: Observation
   const id = !isFault(wanted) && destinations.some(forcedIn) ? materialId(wanted.canonical) : undefined;
   const wasForced = id !== undefined && !rollback && destinations.some((input) => forcedIn(input) === id);
   const replaced = isFault(wanted) ? 0 : (wanted.overlap?.replaced ?? 0);
+  // Going back may shorten a leaf's chain, but never takes its issuers out of the field beside it.
+  const lifted = rollback?.allowed.filter((code) => code !== "chain_incomplete" || !planned.leafBeside) ?? [];
   return {
     sync: replaced > sync.maxRemoved ? { ...sync, maxRemoved: replaced } : sync,
     wanted,
@@ -134,7 +136,7 @@ function situationOf({ engine, planned, options }: Run, observation: Observation
     force,
     hasPublicIssuer,
     isRollback: Boolean(rollback),
-    allowed: force || wasForced ? GUARD_CODES : [...sync.allow, ...(rollback?.allowed ?? [])],
+    allowed: force || wasForced ? GUARD_CODES : [...sync.allow, ...lifted],
     recentWrites: ({ secret }) => engine.writeRate.withinTheHour(secret),
     now: engine.clock.now(),
   };

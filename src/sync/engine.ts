@@ -5,7 +5,7 @@ import type { PlannedSync } from "../plan/planned.ts";
 import type { OpenStore } from "../stores/pool.ts";
 import type { Lock } from "../stores/store.ts";
 import type { Clock } from "../system/clock.ts";
-import type { Write } from "./decide/decision.ts";
+import type { Decision, Write } from "./decide/decision.ts";
 import type { IssuerDownloads } from "./issuers/downloads.ts";
 import type { DryRunWrites } from "./read/dry-run-writes.ts";
 import type { Prefetch } from "./read/prefetch.ts";
@@ -30,14 +30,13 @@ export interface RunOptions {
   urgent?: boolean;
   dryRun?: boolean;
   force?: boolean;
-  /** Syncs whose change is half of one to a shared secret. The sync that runs next moves the mark that Terraform reads. */
-  firstHalves?: string[];
   /** The syncs that were asked for by name. A deleted source is an error for these, even as a pattern's match. */
   named?: string[];
   prefetch?: Prefetch;
   /** In a dry run, what the earlier syncs of its pass would have written. */
   pending?: DryRunWrites;
-  rollback?: { material: Material; allowed: GuardCode[] };
+  /** `cas` is set where a field of CAs beside the leaf goes back with it. */
+  rollback?: { material: Material; cas?: Material; allowed: GuardCode[] };
 }
 
 /** Whoever starts runs, and reports on them. */
@@ -59,4 +58,6 @@ export interface Run {
   planned: PlannedSync;
   options: RunOptions;
   listener: RunListener;
+  /** Set while a leaf's sync asks what the sync of the CAs beside it would do after this decision. */
+  leafDecision?: Decision;
 }

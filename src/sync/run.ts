@@ -5,6 +5,7 @@ import { type Assessment, assess } from "./assess.ts";
 import type { Write } from "./decide/decision.ts";
 import { withTakeBacks } from "./decide/take-back.ts";
 import type { Run } from "./engine.ts";
+import { withCasBeside } from "./in-place/whole-write.ts";
 import { type Observation, observe } from "./read/observe.ts";
 import { emptyResult, type RunResult } from "./result.ts";
 import { wantedIn } from "./sources.ts";
@@ -79,7 +80,7 @@ async function decideOn(run: Run, observation: Observation, states: WriteStates,
   const assessment = await assess(run, observation, wanted);
   const { destinations } = assessment.observation;
   states.confirmFrom(destinations, run);
-  const decisions = withTakeBacks(assessment.decisions, destinations, states.made());
+  const decisions = withTakeBacks(await withCasBeside(run, assessment), destinations, states.made());
   states.noteDecisions(decisions);
   return { ...assessment, decisions };
 }

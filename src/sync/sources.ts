@@ -18,14 +18,16 @@ import { withOverlap } from "./rotation/overlap.ts";
 export async function wantedIn(run: Run, observation: Observation): Promise<Wanted | Fault> {
   const { sync } = run.planned;
   const now = run.engine.clock.now();
-  let decoded = await decodeInputs(sync, observation, run.options.rollback?.material);
+  const { rollback } = run.options;
+  const earlier = (run.planned.leafBeside && rollback?.cas) ?? rollback?.material;
+  let decoded = await decodeInputs(sync, observation, earlier);
   await completeSnapshots(observation, decoded);
   if (isFault(decoded)) return decoded;
 
-  if (!run.options.rollback && hasBothKeyTypes(sync, decoded)) {
+  if (!rollback && hasBothKeyTypes(sync, decoded)) {
     decoded = { ...decoded, storedKeyType: keyTypeOf(await allStored(observation, now)) };
   }
-  if (!run.options.rollback && mayFetchIssuers(sync, decoded)) {
+  if (!rollback && mayFetchIssuers(sync, decoded)) {
     decoded = await withFetchedIssuers(run, observation, decoded, now).catch(toFault);
     if (isFault(decoded)) return decoded;
   }

@@ -51,11 +51,11 @@ async function fixAccess({ sync, result, options: { dryRun }, engine }: Finished
 }
 
 /** Terraform would go on reading the old version, so a failure here is the destination's. */
-function moveSharedMarks({ sync, planned, result, engine, options }: FinishedRun): Promise<Outcome[]> {
+function moveSharedMarks({ sync, planned, result, engine }: FinishedRun): Promise<Outcome[]> {
   const outcomes = sync.to.map(async (destination, index) => {
     const outcome = result.destinations[index] as Outcome;
     const sharers = planned.sharers?.get(destination);
-    if (!sharers || outcome.outcome === "failed" || options.firstHalves?.includes(sync.name)) return outcome;
+    if (!sharers || outcome.outcome === "failed") return outcome;
     return moveSharedMark(destination, sharers, engine.open).then(
       () => outcome,
       (error) => ({ secret: outcome.secret, version: outcome.version, stored: outcome.stored, ...toFault(error) }),

@@ -217,7 +217,7 @@ describe("a field of CAs beside a leaf", () => {
       store.put({ shop: original });
       await store.run("sync");
       const added = (await historyOf()).slice(0, -length);
-      expect(added.map(({ state }) => state)).toEqual(["accepted", "refused", "refused"]);
+      expect(added.map(({ state }) => state)).toEqual(["accepted", "refused"]);
     });
   });
 

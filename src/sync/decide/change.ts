@@ -17,10 +17,12 @@ export function describeChange({ material, canonical }: Wanted, found: Found): O
     canonical,
     wantsRoot && canonical.kind === "certificate" && Boolean(canonical.root),
   );
+  // A leaf that is stored by itself lacks no issuer: its CAs are elsewhere.
+  const findings = fixes.filter(({ code }) => code !== "issuer_missing" || hasPart(destination, "chain"));
   return {
     reason: reasonFor(canonical, stored),
     previousVersion: storedVersion ?? version,
-    findings: [...new Set(fixes.map(({ code }) => code))],
+    findings: [...new Set(findings.map(({ code }) => code))],
     lifted: [],
     about: describeValue(canonical, found),
   };

@@ -3,6 +3,7 @@ import type { Canonical } from "../../canon/canonical.ts";
 import { type Destination, hasPart, isInPlace, type Slot } from "../../config/sync.ts";
 import { type Content, fieldsOf } from "../../model/fields.ts";
 import type { Present } from "../../stores/store.ts";
+import type { Write } from "../decide/decision.ts";
 import {
   contentOf,
   type DestinationDriver,
@@ -48,6 +49,13 @@ export function prepareRestore(state: DestinationState, wanted: Canonical, accep
       };
     },
   };
+}
+
+/** Adds the fields of another destination's write to a value of the same secret. */
+export function withSlotsOf({ destination, request }: Write, content: Content, accepted: Present): Content {
+  const slots = destination.slots.filter((slot) => readSlot(request.content, slot));
+  const values = slots.map((slot) => readSlot(request.content, slot) as Buffer);
+  return spelledAsAccepted(fillSlots({ ...destination, slots }, values, content), accepted);
 }
 
 /** Takes one value for each of the destination's slots. */

@@ -13,11 +13,15 @@ const CONFLICT = { outcome: "conflict" } as const;
 
 /** Writes a secret in place, unless it has the right bytes already, and moves the accepted mark to that version. */
 export function writeInPlace(write: Write, marking: Marking, open: OpenStore): Promise<MarkedResult> {
-  const { destination, request, isStored } = write;
+  const { destination, request, isStored, casMarking } = write;
   const { secret } = destination;
   const current = request.base as Present;
 
   return callStore(open, secret, async (store): Promise<MarkedResult> => {
+    if (casMarking?.before) {
+      const casMarker = new Marker(store, secret.name, casMarking);
+      if (!(await casMarker.mark(casMarking.mark.accepted as Present, casMarking.before))) return CONFLICT;
+    }
     const marker = new Marker(store, secret.name, marking);
     const { hasCompareAndSwap } = secret.store.traits;
     const before = hasCompareAndSwap || isStored ? marking.before : withWriting(write, marking);

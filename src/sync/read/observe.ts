@@ -36,6 +36,8 @@ export interface ObserveOptions extends ReaderOptions {
   /** The writes in place that this run has sent, and could not mark. */
   unmarked?: Write[];
   skipSources?: boolean;
+  /** That of another observation, to see the same versions as it did. */
+  reader?: Reader;
   /** In place, the delivery that was last refused is the source again. */
   force?: boolean;
 }
@@ -51,7 +53,7 @@ const NO_SOURCES: SourceFiles = { files: [], trust: [], versions: [] };
 /** Destinations come first: a replica that read them last could win a write with material that is out of date. */
 export async function observe(planned: Observed, open: OpenStore, options: ObserveOptions = {}): Promise<Observation> {
   const { sync, collisions } = planned;
-  const reader = new Reader(open, options);
+  const reader = options.reader ?? new Reader(open, options);
   const copies = sync.to.filter(({ namespace, unresolved }) => namespace !== undefined && !unresolved);
   if (copies.length) await reader.readTogether(copies.map(({ secret }) => secret));
   const destinations = await Promise.all(

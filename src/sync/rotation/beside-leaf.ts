@@ -32,14 +32,20 @@ export async function judgeBesideLeaf(run: Run, { certificates }: Bundle, decisi
   const [wasCovered, isCovered] = [stored, certificates].map((cas) => fits(cas, path));
   if (!wasCovered) return { followsLeaf: isCovered && replacesChain(stored, certificates) };
   if (isCovered || leaf.notAfter < now) return {};
+  const place = label(decision.destination.secret);
+  const mayWait = !sync.allow.includes("ca_in_use");
+  const leafVerdict = await verdictOnLeaf(leafBeside, run);
+  if (leafVerdict) {
+    const message = `the CAs in ${place} came with a certificate that sync "${leafBeside.sync.name}" refused, and do not fit ${named(leaf)}, which stays.`;
+    const early = mayWait ? "ca_in_use" : "not_yet_trusted";
+    return { violation: { code: leafVerdict === "early" ? early : "chain_incomplete", message, isWhole: true } };
+  }
   // A job that only removes a CA is early. One that stores other CAs has sent those of another leaf.
-  const leafVerdict = await verdictOnLeaf(leafBeside, run.planned, run.engine.open);
-  const onlyRemoves = !lostCas(certificates, stored, now).length && !sync.allow.includes("ca_in_use");
-  const isEarly = leafVerdict ? leafVerdict === "early" : onlyRemoves;
+  const isEarly = mayWait && !lostCas(certificates, stored, now).length;
   const message =
-    `the CAs in ${label(decision.destination.secret)} would no longer include the chain of ${named(leaf)}, ` +
+    `the CAs in ${place} would no longer include the chain of ${named(leaf)}, ` +
     "which is stored beside them. Deliver the certificate and its CAs together.";
-  return { violation: { code: isEarly ? "ca_in_use" : "chain_incomplete", message, isWhole: Boolean(leafVerdict) } };
+  return { violation: { code: isEarly ? "ca_in_use" : "chain_incomplete", message } };
 }
 
 /** A leaf that needs the new CAs beside it waits unless those will be accepted too, so that the secret changes whole. */
@@ -69,7 +75,8 @@ export async function judgeLeafBesideCas(
 
   const { clock } = run.engine;
   const lost = lostCas(stored, source, clock.now());
-  if (lost.length > sync.maxRemoved && !replacesChain(stored, source) && !sync.allow.includes("would_shrink")) {
+  const mayShrink = sync.allow.includes("would_shrink") || run.options.rollback || replacesChain(stored, source);
+  if (lost.length > sync.maxRemoved && !mayShrink) {
     const message = `${named(leaf)} needs ${beside}, and those would lose ${counted(lost.length, "valid certificate")}. Keep them in that field.`;
     return { code: "not_yet_trusted", message };
   }

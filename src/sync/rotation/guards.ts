@@ -44,7 +44,8 @@ export async function checkOrder(run: Run, { canonical }: Wanted, decisions: Dec
     const { violation, followsLeaf } = await judgeBesideLeaf(run, canonical, decision);
     if (followsLeaf) order.followsLeaf = true;
     // A swapped root also shrinks its bundle, but `ca_in_use` says more. In place it would keep a mistake waiting.
-    if (!isWrite(decision) && !followsLeaf && isKeptInPlace(sync, decision.destination)) continue;
+    const goesWithLeaf = followsLeaf || violation?.isWhole;
+    if (!isWrite(decision) && !goesWithLeaf && isKeptInPlace(sync, decision.destination)) continue;
     if (violation) order.violations.set(decision.destination, violation);
     else if (!isOnlyItsLeafsChain(run.planned, storedCas(decision))) judged.push(decision);
   }

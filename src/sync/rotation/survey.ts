@@ -8,6 +8,7 @@ import { decode } from "../../decode/decode.ts";
 import { NO_MATERIAL } from "../../inspect/value.ts";
 import { Refusal } from "../../model/errors.ts";
 import { isFault } from "../../model/fault.ts";
+import type { Content } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
 import { expandNamespaces } from "../../plan/namespaces.ts";
 import { patternSource } from "../../plan/patterns.ts";
@@ -15,6 +16,7 @@ import type { Peers, PlannedSync } from "../../plan/planned.ts";
 import { listUnused } from "../../plan/unused.ts";
 import type { Present } from "../../stores/store.ts";
 import type { Clock } from "../../system/clock.ts";
+import { writeOf } from "../decide/decision.ts";
 import { decodeInputs } from "../decide/wanted.ts";
 import { contentOf, type DestinationInput, storedOf } from "../destinations/driver.ts";
 import { readSlot } from "../destinations/slots.ts";
@@ -58,10 +60,10 @@ export interface StoredBundle {
 }
 
 /** Undefined where the destination could not be read whole. In a dry run, it is what the pass would have written. */
-async function materialOf({ destination, state }: DestinationInput, { passwords }: Observation, { options }: Run) {
+async function materialOf({ destination, state }: DestinationInput, { passwords }: Observation, run: Run) {
   // A destination that the config rules out was never written.
   if (isFault(state)) return state.code === "name_collision" || state.code === "unstorable" ? NO_MATERIAL : undefined;
-  const content = options.pending?.contentOf(destination.secret) ?? contentOf({ ...state, snapshot: storedOf(state) });
+  const content = contentToCome(destination, run) ?? contentOf({ ...state, snapshot: storedOf(state) });
   const values = destination.slots.flatMap((slot) => readSlot(content, slot) ?? []);
   const files = values.map((bytes) => ({ name: label(destination.secret), bytes: withoutPemKeys(bytes) }));
   try {
@@ -72,6 +74,11 @@ async function materialOf({ destination, state }: DestinationInput, { passwords 
     if (error instanceof Refusal) return undefined;
     throw error;
   }
+}
+
+function contentToCome(destination: Destination, { options, leafDecision }: Run): Content | undefined {
+  const leafWrite = leafDecision?.destination === destination ? writeOf(leafDecision) : undefined;
+  return leafWrite?.request.content ?? options.pending?.contentOf(destination.secret);
 }
 
 /** Only the certificates matter here, and checking a key takes longer than all the rest. */
@@ -199,6 +206,7 @@ export async function bundleOf(planned: PlannedSync, run: Run): Promise<StoredBu
     const material = await materialOf(input, observation, run);
     return { destination: input.destination, cas: material?.certificates };
   });
-  const source = await sourceOf(planned, run, observation);
+  const rolledBack = planned === run.planned.casBeside ? run.options.rollback?.cas : undefined;
+  const source = rolledBack?.certificates ?? (await sourceOf(planned, run, observation));
   return { sync: planned.sync, source, copies: await Promise.all(copies), leafBeside: planned.leafBeside };
 }

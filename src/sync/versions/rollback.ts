@@ -4,7 +4,6 @@ import { label } from "../../config/references.ts";
 import { hasPart, type Sync } from "../../config/sync.ts";
 import type { GuardCode } from "../../model/codes.ts";
 import { Refusal, UsageError } from "../../model/errors.ts";
-import type { Content } from "../../model/fields.ts";
 import type { Certificate, Material } from "../../model/material.ts";
 import { listed } from "../../model/text.ts";
 import { isAcceptedCurrent } from "../in-place/delivery.ts";
@@ -26,12 +25,7 @@ export interface Rollback {
   material: Material;
   id: string;
   /** Set where a field of CAs beside the leaf must go back too: the version in which it had the leaf's issuer. */
-  withCas?: {
-    version: string;
-    content: Content;
-    /** The CAs beside the earlier leaf, and those beside the current one. */
-    certificates: Certificate[];
-  };
+  casVersion?: string;
 }
 
 type Target = Version & { id: string };
@@ -40,14 +34,14 @@ type Target = Version & { id: string };
 export function findRollback(sync: Sync, lineages: Lineage[], to?: string): Rollback {
   const left = lineages.some(hasUnacceptedDelivery) ? undefined : idToLeave(sync, lineages);
   const target = to === undefined ? findEarlier(lineages, left) : findNamed(sync, lineages, to);
-  return { material: completeSet(target, lineages, sync), id: target.id, withCas: findCas(target, lineages) };
+  return { material: completeSet(target, lineages, sync), id: target.id, casVersion: findCas(target, lineages) };
 }
 
 /** The latest accepted material that is not on hold. A hold contains all that its rollback passed over. */
 export const findUnheld = (sync: Sync, lineages: Lineage[]): Material =>
   completeSet(findEarlier(lineages, undefined), lineages, sync);
 
-function findCas(target: Target, lineages: Lineage[]): Rollback["withCas"] {
+function findCas(target: Target, lineages: Lineage[]): string | undefined {
   const path = target.material.certificates;
   const isIssuer = (ca: Certificate) => path.some((certificate) => isIssuedBy(certificate, ca));
   const hasIssuer = (version?: Version) =>
@@ -55,10 +49,7 @@ function findCas(target: Target, lineages: Lineage[]): Rollback["withCas"] {
   const inPlace = lineages.find(({ state }) => state?.mark);
   if (!inPlace || hasIssuer(currentOf(inPlace))) return undefined;
   const found = inPlace.versions.find((version) => version.id === target.id && hasIssuer(version));
-  if (!found?.content) return undefined;
-  const values = [found, currentOf(inPlace)].flatMap((version) => version?.stored ?? []);
-  const certificates = values.flatMap(({ caFields = [] }) => caFields.flatMap((field) => field.certificates));
-  return { version: found.version, content: found.content, certificates };
+  return found && `${label(inPlace.destination.secret)}@${found.version}`;
 }
 
 const currentOf = ({ versions }: Lineage) => versions.find(({ isCurrent }) => isCurrent);

@@ -7,7 +7,6 @@ import { configSchema } from "../config/schema.ts";
 import type { Destination, Sync } from "../config/sync.ts";
 import { hasPlaceholder } from "../config/template.ts";
 import { type Fit, fitOf } from "../inspect/fit.ts";
-import type { GuardCode } from "../model/codes.ts";
 import type { Kind } from "../model/kinds.ts";
 import { isPlainName } from "../model/text.ts";
 import { driverOf } from "../sync/destinations/drivers.ts";
@@ -30,7 +29,6 @@ export interface SyncEntry {
   kind?: Kind;
   from: string[];
   passwords?: string[];
-  allow?: GuardCode[];
   to: DestinationEntry[];
 }
 
@@ -61,7 +59,7 @@ export async function adopt(set: FoundSet, config: Config, now: number): Promise
   return entry;
 }
 
-function draft({ kind, locations, hasOnlyIntermediates }: FoundSet): SyncEntry | string {
+function draft({ kind, locations }: FoundSet): SyncEntry | string {
   const to: DestinationEntry[] = [];
   for (const location of locations) {
     const { secret, members } = location;
@@ -88,8 +86,6 @@ function draft({ kind, locations, hasOnlyIntermediates }: FoundSet): SyncEntry |
     kind: kind === "certificate" ? undefined : kind,
     from: locations.flatMap(sourcesOf).map(label),
     passwords: passwords.length ? passwords : undefined,
-    // Nobody is known to trust such a list, so other sites' renewals must not wait for it.
-    allow: hasOnlyIntermediates ? ["ca_in_use"] : undefined,
     to,
   };
 }

@@ -15,16 +15,11 @@ const EARLIER_LIST = /\n*^# Not adopted\. .*`init`.*(\r?\n# {3}.*)*/m;
 
 const INTRODUCTION = [
   "Each of these syncs keeps secrets in place, in the layout that they have. The first pass accepts them as they",
-  "are, so run it before any job writes. After that, a renewal is written once in canonical form, and a re-export or",
-  "a bad delivery is undone.",
+  "are, so run it before any job writes. After that, a renewal is accepted, and a re-export or a bad write is undone.",
 ];
 const RACES = [
   "allowRaces: this store has no compare-and-swap. If a job writes a secret in the same moment as certcanon,",
   "certcanon's version can hide the job's until the next pass.",
-];
-const INTERMEDIATES = [
-  "allow: this list contains only the intermediates of the leaf beside it, so it follows that leaf and no other",
-  "leaf waits for it. If clients trust this list, remove `allow`.",
 ];
 const PATTERN = [
   "A pattern takes every later secret of such a name, and fails on one that is not laid out like these.",
@@ -55,27 +50,27 @@ function syncLines(adoptions: Adoption[], earlierText: string): string[] {
   }
   const lines = isNew(INTRODUCTION) ? [...INTRODUCTION.map((line) => `# ${line}`), ""] : [];
   for (const adoption of adoptions) {
-    const comments = [describe(adoption.sets), ...notesOn(adoption).filter(isNew).flat()];
+    const comments = [describe(adoption), ...notesOn(adoption).filter(isNew).flat()];
     lines.push(...comments.map((line) => `# ${printable(line)}`), ...entryLines(adoption), "");
   }
   return lines.slice(0, -1);
 }
 
 /** Each note stands above the first sync that it concerns. */
-function notesOn({ entry: { to, allow }, sets }: Adoption): string[][] {
+function notesOn({ entry: { to }, sets }: Adoption): string[][] {
   const advice = sets[0]?.locations[0]?.secret.reference.store.traits.inPlaceAdvice;
   const notes = advice ? [advice] : [];
   if (to.some(({ allowRaces }) => allowRaces)) notes.push(RACES);
-  if (allow) notes.push(INTERMEDIATES);
   if (sets.length > 1) notes.push(PATTERN);
   return notes;
 }
 
-function describe(sets: FoundSet[]): string {
+function describe({ sets, isBesideLeaf }: Adoption): string {
   if (sets.length > 1) return `${sets.length} secrets with one layout, and any later one of such a name.`;
   const [{ canonical, certificate, problems }] = sets as [FoundSet];
   if (canonical?.kind === "csr") return `A request for ${canonical.request.subject}`;
   const notes = problems.map(({ reason }) => `. ${reason}`).join("");
+  if (isBesideLeaf) return `The CAs that are stored beside a certificate, and are checked along with it${notes}`;
   if (canonical?.kind === "bundle")
     return `A bundle of ${counted(canonical.certificates.length, "certificate")}${notes}`;
   return `${certificate?.subject}, until ${isoTime(certificate?.notAfter ?? 0).slice(0, 10)}${notes}`;

@@ -10,6 +10,8 @@ import type { TargetListing } from "./targets.ts";
 export interface Adoption {
   entry: SyncEntry;
   sets: FoundSet[];
+  /** It keeps the CAs in a secret whose leaf another sync keeps. */
+  isBesideLeaf?: boolean;
 }
 
 const secretOf = ({ sets: [set] }: Adoption): Reference =>
@@ -51,9 +53,9 @@ function canBeMatch(adoption: Adoption): boolean {
 
 /** All of an entry but the secret's name. */
 function shapeOf(adoption: Adoption): string {
-  const { name, kind, passwords, allow, to } = adoption.entry;
+  const { name, kind, passwords, to } = adoption.entry;
   const { store, name: secret } = secretOf(adoption);
-  return JSON.stringify([store.name, name.slice(0, -secret.length), kind, passwords, allow, { ...to[0], secret: "" }]);
+  return JSON.stringify([store.name, name.slice(0, -secret.length), kind, passwords, { ...to[0], secret: "" }]);
 }
 
 function patternFor(group: Adoption[], listings: TargetListing[]): Adoption | undefined {

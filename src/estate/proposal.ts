@@ -1,6 +1,7 @@
 // Decides what a new config adopts, and what it leaves alone.
 import type { Config } from "../config/config.ts";
 import { secretKey, secretLabel } from "../config/references.ts";
+import { isInPlace } from "../config/sync.ts";
 import { shownName } from "../model/text.ts";
 import { adopt } from "./adoption.ts";
 import type { Estate } from "./estate.ts";
@@ -19,6 +20,9 @@ export interface Proposal {
   leftAlone: LeftAlone[];
 }
 
+/** Guarding them alone would undo the CAs of a renewal, and leave its leaf. */
+const WITHOUT_LEAF = "its CAs change with the certificate beside them, so they are adopted only along with that.";
+
 export const secretsOf = ({ locations }: FoundSet): string[] =>
   locations.map(({ secret }) => secretLabel(secret.reference));
 
@@ -28,12 +32,22 @@ export async function propose(estate: Estate, config: Config, now: number): Prom
   const adoptions: Adoption[] = [];
   // Several sets of one secret may have the same reason, which is given once.
   const reasons = new Map<string, LeftAlone>();
-  const inOrder = sets.toSorted((a, b) => `${secretsOf(a)[0]}`.localeCompare(`${secretsOf(b)[0]}`, "en"));
+  const inOrder = sets.toSorted(
+    (a, b) => `${secretsOf(a)[0]}`.localeCompare(`${secretsOf(b)[0]}`, "en") || leafFirst(a, b),
+  );
+  const withLeaf = new Set(sets.filter(({ kind }) => kind === "certificate").map((set) => secretsOf(set)[0]));
+  const adoptedLeaves = new Set<string | undefined>();
   for (const set of inOrder.filter((set) => !isManaged(set, syncIndex))) {
-    const entry = whyUnfit(set, syncIndex) ?? (await adopt(set, config, now));
     const secrets = secretsOf(set);
-    if (typeof entry === "string") reasons.set(`${secrets} ${entry}`, { secrets, reason: entry });
-    else adoptions.push({ entry, sets: [set] });
+    const isBesideLeaf = set.kind === "bundle" && withLeaf.has(secrets[0]);
+    const lacksLeaf = isBesideLeaf && !adoptedLeaves.has(secrets[0]) && !hasLeafInPlace(set, syncIndex);
+    const entry = whyUnfit(set, syncIndex) ?? (lacksLeaf ? WITHOUT_LEAF : await adopt(set, config, now));
+    if (typeof entry === "string") {
+      reasons.set(`${secrets} ${entry}`, { secrets, reason: entry });
+      continue;
+    }
+    adoptions.push({ entry, sets: [set], isBesideLeaf });
+    if (set.kind === "certificate") adoptedLeaves.add(secrets[0]);
   }
   const leftAlone = [...reasons.values()];
   for (const { reference, reason } of unread) {
@@ -41,6 +55,14 @@ export async function propose(estate: Estate, config: Config, now: number): Prom
   }
   nameSyncs(adoptions, takenNames(config, syncIndex));
   return { adoptions, leftAlone };
+}
+
+const leafFirst = (a: FoundSet, b: FoundSet): number =>
+  Number(b.kind === "certificate") - Number(a.kind === "certificate");
+
+function hasLeafInPlace({ locations }: FoundSet, syncIndex: SyncIndex): boolean {
+  const { reference } = (locations[0] as Location).secret;
+  return syncIndex.writersOf(reference).some((sync) => sync.kind === "certificate" && isInPlace(sync, reference));
 }
 
 export const takenNames = (config: Config, syncIndex: SyncIndex): Set<string> =>

@@ -48,8 +48,6 @@ export interface FoundSet {
   certificate?: Certificate;
   /** It is a private key with no certificate beside it. */
   isKeyAlone: boolean;
-  /** It is a bundle of nothing but the intermediates of the leaf beside it. */
-  hasOnlyIntermediates?: boolean;
   problems: ScanProblem[];
 }
 
@@ -80,7 +78,6 @@ function judge(group: PlacedGroup, nearby: Certificate[], { roots, now }: ScanCo
     material: materialOf(group),
     certificate: group.leaf,
     isKeyAlone: members.every(({ value }) => isKeyAlone(value)),
-    hasOnlyIntermediates: group.hasOnlyIntermediates,
     problems: members.flatMap(({ value }) => (value.refusal ? unopened(value.refusal, value.field) : [])),
   };
   if (set.isKeyAlone) return set;

@@ -5,25 +5,26 @@ import type { SurveyedValue } from "../inspect/survey.ts";
 import type { Secret } from "./secrets.ts";
 
 export type PlacedValue = SurveyedValue & { secret: Secret };
-export type PlacedGroup = Group<PlacedValue> & { hasOnlyIntermediates?: boolean };
+export type PlacedGroup = Group<PlacedValue>;
 
 const CHAIN_NAME = /chain|intermediate/i;
 const TRUST_WORD = /^((ssl|tls|client|root)?cas?(certs?|crt|bundle|file|pem)?|roots?|trust.*|anchors?)$/;
 
 /** The group without its trust lists, and then each of those as a bundle. */
-export function separateTrustLists(group: Group<PlacedValue>): PlacedGroup[] {
-  const lists = group.members.filter(isTrustList);
+export function separateTrustLists(group: PlacedGroup): PlacedGroup[] {
+  const leafSecret = group.members.find(({ parts }) => parts.leaf)?.value.secret;
+  const lists = group.members.filter((member) => isTrustList(member, leafSecret));
   const members = group.members.filter((member) => !lists.includes(member));
   // A root issued this leaf. If a later one has an intermediate, the job can only put that in the leaf's own value.
   const needsRoomForChain = lists.some(({ parts }) => parts.root) && !group.members.some(({ parts }) => parts.chain);
   return [{ ...group, members: needsRoomForChain ? members.map(withChain) : members }, ...lists.map(asBundle)];
 }
 
-function isTrustList({ value, parts, hasRoot }: Member<PlacedValue>): boolean {
+function isTrustList({ value, parts, hasRoot }: Member<PlacedValue>, leafSecret?: Secret): boolean {
   if (parts.root) return true;
   if (!parts.chain || parts.leaf) return false;
-  // In a secret of its own, only one sync can keep the intermediates in step with their leaf.
-  if (value.field === undefined && !hasRoot) return false;
+  // In another secret, only the leaf's own sync can keep the intermediates in step with it.
+  if (value.secret !== leafSecret && !hasRoot) return false;
   const name = (value.field ?? value.secret.reference.name).split("/").at(-1) ?? "";
   const words = name.split(/[^A-Za-z]+|(?<=[a-z])(?=[A-Z])/);
   const hasTrustWord = words.some((word) => TRUST_WORD.test(word.toLowerCase()));
@@ -36,8 +37,7 @@ function withChain(member: Member<PlacedValue>): Member<PlacedValue> {
   return takesChain ? { ...member, parts: { ...member.parts, chain: true } } : member;
 }
 
-const asBundle = ({ value, parts, hasRoot }: Member<PlacedValue>): PlacedGroup => ({
+const asBundle = ({ value }: Member<PlacedValue>): PlacedGroup => ({
   kind: "bundle",
   members: [{ value, parts: { leaf: false, chain: false, key: false }, hasRoot: false }],
-  hasOnlyIntermediates: !parts.root && !hasRoot,
 });

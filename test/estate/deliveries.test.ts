@@ -86,6 +86,19 @@ describe("a field of CAs beside a leaf", () => {
     expect(syncs).toMatchObject([{ to: [{ fields: { [field]: "chain" } }] }]);
   });
 
+  test("is left alone with an expired leaf, so that its renewal may change both", async () => {
+    const store = folderOf({
+      shop: secret("ca", [issuing, root], leafOf(400, issuing)),
+      blog: pems(current, team, issuing),
+    });
+    const { syncs, text } = await store.init();
+    expect(syncs.map(({ name }) => name)).toEqual(["blog"]);
+    expect(text).toContain("adopted only along with that");
+
+    store.put({ shop: secret("ca", [issuing, root]) });
+    expect((await store.init()).syncs.map(({ name }) => name)).toEqual(["blog", "shop", "shop/ca"]);
+  });
+
   test("named `chain` stays the chain, even with its root", async () => {
     const inFields = await adopted(secret("chain", [issuing, root]));
     expect(inFields.syncs).toMatchObject([{ to: [{ fields: { chain: "chain" }, includeRoot: true }] }]);

@@ -6,8 +6,9 @@ import { expect, onTestFinished, test } from "vitest";
 import { fakeAws } from "../support/fakes/aws.ts";
 import { fakeReceiver, RECEIVER_TOKEN } from "../support/fakes/receivers.ts";
 import { guide } from "../support/guide.ts";
-import { authority, bundleFormat, crlf, pems } from "../support/pki.ts";
+import { authority, crlf, pems } from "../support/pki.ts";
 import { combined, issuing, site } from "../support/project.ts";
+import { both, newA, newB, newRoot, oldA, oldB, oldRoot } from "../support/two-roots.ts";
 
 const page = (name) => `docs/guides/${name}.md`;
 
@@ -17,9 +18,9 @@ async function started(start) {
   return server;
 }
 
-async function onAws(path, env = {}) {
+async function onAws(path) {
   const aws = await started(fakeAws);
-  return { aws, ...guide(path, { env: { AWS_ENDPOINT_URL: aws.config.endpoint, ...env } }) };
+  return { aws, ...guide(path, { env: { AWS_ENDPOINT_URL: aws.config.endpoint } }) };
 }
 
 const FILES = `stores:
@@ -52,42 +53,54 @@ test("the README adopts an account with no byte changed, and then keeps out what
   expect(aws.current("tls/shop")).toBe(live);
 });
 
-test("take-over: chat hears of a renewal once, and init adds a later secret", async () => {
-  const slack = await started(() => fakeReceiver("slack"));
-  const { aws, next, read } = await onAws(page("take-over"), { SLACK_URL: slack.config.url });
+test("take-over: a renewal is accepted, and init adds a later secret", async () => {
+  const { aws, next, read } = await onAws(page("take-over"));
   const api = (leaf) => JSON.stringify({ crt: pems(leaf, issuing), key: leaf.keyPem, note: "theirs" });
   aws.put("tls/api", api(site(10)));
   aws.put("tls/old", combined(site(900, { subject: "old.example.test" })));
   expect(await next()).toContain("expired");
-  await next({ count: 3 });
+  await next({ count: 2 });
   expect(read("certcanon.yaml")).toContain("adopt: true");
   expect(read("certcanon.yaml")).toContain("CERTCANON_ACCEPTED");
   expect(aws.versions("tls/api")).toHaveLength(1);
 
   aws.put("tls/api", api(site(1)));
   expect(await next()).toContain('"reason":"rotated"');
-  expect(slack.accepted).toHaveLength(1);
 
   aws.put("tls/blog", combined(site(5, { subject: "blog.example.test" })));
   await next();
   expect(read("certcanon.yaml")).toMatch(/name: tls\/api.*name: tls\/blog/s);
 });
 
-test("ca-bundle-in-place: an append is accepted, an overwrite undone, and then forced", async () => {
-  const { aws, next, shell } = await onAws(page("ca-bundle-in-place"));
-  const [old, added, other] = ["Old", "Added", "Other"].map((name) => authority(name));
-  const NAME = "temporal/prod/certs";
-  aws.put(NAME, old.pem);
-  await next();
+test("rotate-ca: steps that come early wait for their turn, and an overwrite is undone and then forced", async () => {
+  const { aws, next, shell } = await onAws(page("rotate-ca"));
+  const sync = (status) => shell("certcanon sync -c certcanon.yaml", status);
+  aws.put("tls/ca", oldRoot.pem);
+  aws.put("tls/a", oldA.drop);
+  aws.put("tls/b", oldB.drop);
+  await shell("echo 'stores: { aws: { type: aws } }' > stores.yaml; certcanon init -c stores.yaml > certcanon.yaml");
+  await sync(0);
+  expect(await next()).toContain("tls/ca");
 
-  aws.put(NAME, crlf(pems(added, old)));
-  expect(await next()).toMatch(/"reason":"rotated".*CN=Added/);
-
-  aws.put(NAME, other.pem);
-  expect(await shell("certcanon sync -c certcanon.yaml", 1)).toContain("would_shrink");
-  expect(aws.current(NAME)).toBe(bundleFormat(old, added));
+  aws.put("tls/a", newA.drop);
+  expect(await sync(1)).toContain("not_yet_trusted");
+  aws.put("tls/ca", crlf(pems(newRoot, oldRoot)));
   await next();
-  expect(aws.current(NAME)).toBe(other.pem);
+  expect([aws.current("tls/ca"), aws.current("tls/a")]).toEqual([both, newA.drop]);
+
+  aws.put("tls/ca", newRoot.pem);
+  expect(await sync(1)).toContain("ca_in_use");
+  aws.put("tls/b", newB.drop);
+  expect(await next({ status: 1 })).toMatch(/"sync":"tls\/b".*"reason":"rotated"/);
+  await next();
+  expect(aws.current("tls/ca")).toBe(newRoot.pem);
+
+  const other = authority("Other");
+  aws.put("tls/ca", other.pem);
+  expect(await sync(1)).toContain("would_shrink");
+  expect(aws.current("tls/ca")).toBe(newRoot.pem);
+  await next();
+  expect(aws.current("tls/ca")).toBe(other.pem);
 });
 
 test("bad-renewal: two bad renewals in place are undone, and stay out", async () => {

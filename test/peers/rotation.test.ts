@@ -83,7 +83,7 @@ async function startBilling(folder) {
 
 test("the guide rotates a root while a client connects in a loop, with no failed handshake", async () => {
   const replace = { "overlapHours: 1": "overlapHours: 0.001" };
-  const { next, write, shell, folder } = guide("docs/guides/rotate-ca.md", { env, replace });
+  const { next, write, shell, folder } = guide("docs/guides/rotate-vault-root.md", { env, replace });
   for (const name of ["shop", "billing"]) await objects.putNamespace(name);
   write({ reload: RELOAD });
   chmodSync(join(folder, "reload"), 0o755);

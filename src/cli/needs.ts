@@ -60,6 +60,9 @@ export function usesOf(config: Config, commands: Purpose[], syncs = config.syncs
       add(secret, [...needsOf(destination, Boolean(sharers), isFor), isWatched(secret)]);
       // An overlap counts from the writes of the bundle and of the leaves.
       if (hasOverlap && isFor("sync", "run", "status")) add(secret, ["overlap"]);
+      // A certificate in `denyKeys` may be in the history, and its key is recorded as a hold is.
+      if (sync.deniedKeys.size)
+        add(secret, [isFor(...WRITING, "status") && "history", isFor(...WRITING, "prune") && "hold"]);
       if (!sharers) continue;
       // A sync with no mark of its own yet starts from that of the whole secret.
       add(secret, ["readMark"]);

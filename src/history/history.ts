@@ -4,7 +4,7 @@ import type { Sync } from "../config/sync.ts";
 import { isoTime } from "../model/text.ts";
 import type { PlannedSync } from "../plan/planned.ts";
 import { compareBundles, compareSets, viewOfStored } from "../sync/decide/difference.ts";
-import { hasDeniedKey } from "../sync/denied-keys.ts";
+import { hasDeniedKey, withKeysOfCertificates } from "../sync/denied-keys.ts";
 import type { StoredValue } from "../sync/destinations/driver.ts";
 import type { Engine } from "../sync/engine.ts";
 import { findRegressions } from "../sync/guards/regressions.ts";
@@ -48,6 +48,8 @@ function describeLineage(sync: Sync, lineage: Lineage) {
   const { destination, hasHistory, hold, states } = lineage;
   const fault = lineage.fault ?? (hold?.state === "unknown" ? hold.fault : undefined);
   const held = heldIn(lineage);
+  const certificates = lineage.versions.flatMap(({ material }) => material.certificates);
+  const deniedKeys = withKeysOfCertificates(sync.deniedKeys, certificates);
   let lastLive: Version | undefined;
   const oldestFirst = lineage.versions.filter(({ content }) => content).reverse();
   const versions = oldestFirst.map((one) => {
@@ -65,7 +67,7 @@ function describeLineage(sync: Sync, lineage: Lineage) {
       pinned: one.version === destination.pin?.version,
       writtenAt: one.writtenAt === undefined ? null : isoTime(one.writtenAt),
       ...describeValue(one.stored),
-      keyDenied: hasDeniedKey(sync, one.stored),
+      keyDenied: hasDeniedKey({ deniedKeys }, one.stored),
       changes,
     };
   });

@@ -5,7 +5,7 @@ import { Refusal } from "../model/errors.ts";
 import { type Fault, toError, toFault } from "../model/fault.ts";
 import { listed } from "../model/text.ts";
 import { callStore } from "../stores/pool.ts";
-import { holdOf, MOST_HELD } from "../sync/destinations/identity.ts";
+import { MOST_HELD, nextHold } from "../sync/destinations/identity.ts";
 import type { Engine } from "../sync/engine.ts";
 import type { Lineage } from "../sync/versions/lineage.ts";
 import { heldIn } from "../sync/versions/timelines.ts";
@@ -45,7 +45,7 @@ export async function placeHold(sync: Sync, ids: string[], lineages: Lineage[], 
     const isPlaced = heldIn(lineage).toSorted().join() === ids.toSorted().join();
     try {
       await callStore(open, secret, async ({ marks }) => {
-        if (!isPlaced) await marks?.writeHold(secret.name, ids.length ? holdOf(ids) : undefined);
+        if (!isPlaced) await marks?.writeHold(secret.name, nextHold(lineage.hold, ids));
         if (marks) marked.push(label(secret));
       });
     } catch (error) {

@@ -75,6 +75,7 @@ export const WARNING_CODES = [
   "other_shard",
   "unlisted",
   "revoked",
+  "key_denied",
   "distrusted_ca",
   "cross_sign_dropped",
   "stale_ca_field",

@@ -6,6 +6,8 @@ import { decide } from "./decide/decide.ts";
 import { type Decision, isWrite, type Wanted, writeOf } from "./decide/decision.ts";
 import { destinationsOnHold } from "./decide/holds.ts";
 import type { Situation } from "./decide/situation.ts";
+import { withDeniedKeys } from "./denied-certificates.ts";
+import { publishedParts } from "./denied-keys.ts";
 import type { DestinationInput } from "./destinations/driver.ts";
 import { materialId } from "./destinations/identity.ts";
 import type { Run } from "./engine.ts";
@@ -41,7 +43,7 @@ interface Reading {
   mustDecideAgain: boolean;
 }
 
-const LATE_READS: LateRead[] = [earlierKeys, rotationOrder, holds];
+const LATE_READS: LateRead[] = [deniedKeys, earlierKeys, rotationOrder, holds];
 
 export async function assess(run: Run, observation: Observation, wanted: Wanted | Fault): Promise<Assessment> {
   const checked = await checkLeaves(run, observation, wanted);
@@ -64,7 +66,14 @@ export async function assess(run: Run, observation: Observation, wanted: Wanted 
   return { decisions, warnings, observation: { ...observation, destinations }, wanted, dueAt, now };
 }
 
-const isIdle = (decision: Decision): boolean => decision.action === "keep" && !writeOf(decision);
+export const isIdle = (decision: Decision): boolean => decision.action === "keep" && !writeOf(decision);
+
+async function deniedKeys({ engine }: Run, situation: Situation, { canonical }: Wanted, decisions: Decision[]) {
+  if (!situation.sync.deniedKeys.size) return undefined;
+  const due = new Set(decisions.filter(needsHolds).map(({ destination }) => destination));
+  const keys = publishedParts(canonical).map(({ spkiSha256 }) => spkiSha256);
+  return { situation: await withDeniedKeys(situation, keys, due, engine.open), mustDecideAgain: due.size > 0 };
+}
 
 async function earlierKeys({ engine }: Run, situation: Situation, wanted: Wanted, decisions: Decision[]) {
   if (!hasUnknownKey(wanted, decisions)) return undefined;

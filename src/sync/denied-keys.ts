@@ -2,7 +2,7 @@ import type { Canonical } from "../canon/canonical.ts";
 import { named } from "../canon/certificates.ts";
 import type { Sync } from "../config/sync.ts";
 import { Refusal } from "../model/errors.ts";
-import type { Certificate } from "../model/material.ts";
+import type { Certificate, Material } from "../model/material.ts";
 import type { StoredValue } from "./destinations/driver.ts";
 
 /** `denyKeys` names a key by its own hash, or by that of a certificate for it. */
@@ -16,25 +16,27 @@ export function withKeysOfCertificates(hashes: ReadonlySet<string>, certificates
 }
 
 /** Only what would be published counts, so a source may still contain the old files beside their replacements. */
-export function refuseDeniedKeys({ deniedKeys }: Sync, canonical: Canonical): void {
-  const denied = deniedKeys.size ? publishedParts(canonical).find((part) => isDenied(part, deniedKeys)) : undefined;
-  if (!denied) return;
+export function whyDenied(canonical: Canonical, deniedKeys: ReadonlySet<string>): string | undefined {
+  const denied = publishedParts(canonical).find((part) => isDenied(part, deniedKeys));
+  if (!denied) return undefined;
   const isIssuer = canonical.kind === "certificate" && denied !== canonical.leaf;
   const fix = isIssuer
     ? "It is a CA of the chain: have the certificate issued by another CA, or correct the hash if you meant the leaf's"
     : "Deliver material with a new key";
-  throw new Refusal(
-    "key_denied",
-    `the key of ${named(denied)} is listed in \`denyKeys\` (${denied.spkiSha256}). ${fix}.`,
-  );
+  return `the key of ${named(denied)} is listed in \`denyKeys\` (${denied.spkiSha256}). ${fix}.`;
 }
 
-function publishedParts(canonical: Canonical) {
+export function refuseDeniedKeys({ deniedKeys }: Sync, canonical: Canonical, { certificates }: Material): void {
+  const reason = deniedKeys.size ? whyDenied(canonical, withKeysOfCertificates(deniedKeys, certificates)) : undefined;
+  if (reason) throw new Refusal("key_denied", reason);
+}
+
+export function publishedParts(canonical: Canonical) {
   if (canonical.kind === "certificate") return [canonical.leaf, ...canonical.chain()];
   return canonical.kind === "bundle" ? canonical.certificates : [canonical.request];
 }
 
-export function hasDeniedKey({ deniedKeys }: Sync, stored: StoredValue[]): boolean {
+export function hasDeniedKey({ deniedKeys }: Pick<Sync, "deniedKeys">, stored: StoredValue[]): boolean {
   return stored.some(({ material: { certificates, keys, requests } }) =>
     [...certificates, ...keys, ...requests].some((one) => isDenied(one, deniedKeys)),
   );

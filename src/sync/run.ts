@@ -1,9 +1,10 @@
 import { isPartOfSet } from "../config/sync.ts";
 import { backoffMs } from "../model/backoff.ts";
 import { isFault } from "../model/fault.ts";
-import { type Assessment, assess } from "./assess.ts";
+import { type Assessment, assess, isIdle } from "./assess.ts";
 import type { Write } from "./decide/decision.ts";
 import { withTakeBacks } from "./decide/take-back.ts";
+import { withKeysRecorded } from "./denied-certificates.ts";
 import type { Run } from "./engine.ts";
 import { withCasBeside } from "./in-place/whole-write.ts";
 import { type Observation, observe } from "./read/observe.ts";
@@ -66,7 +67,10 @@ export async function runSync(run: Run, first?: Observation): Promise<RunResult>
   }
   const rollback = await findUnfinishedRollback(run, assessments.at(-1) as Assessment);
   if (rollback) return runSync({ ...run, options: { ...options, rollback, prefetch: undefined } });
-  return withUpkeep(run, assessments, resultOf(run, assessments, states));
+  const result = await withUpkeep(run, assessments, resultOf(run, assessments, states));
+  const [found] = assessments as [Assessment];
+  if (!sync.deniedKeys.size || options.dryRun || sync.paused || found.decisions.every(isIdle)) return result;
+  return withKeysRecorded(run, found, result);
 }
 
 async function decideOn(run: Run, observation: Observation, states: WriteStates, earlier?: Assessment) {

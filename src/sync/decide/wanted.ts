@@ -39,7 +39,7 @@ export function findWanted(sync: Sync, decoded: Decoded | Fault, now: number): W
   const { kind, select, keyType, dropExpired } = sync;
   try {
     const canonical = canonicalize(material, { kind, select, keyType, storedKeyType, dropExpired, trust, now });
-    refuseDeniedKeys(sync, canonical);
+    refuseDeniedKeys(sync, canonical, material);
     return { material, canonical };
   } catch (error) {
     return toFault(error);

@@ -2,6 +2,7 @@
 import type { Bundle, Canonical, CertificateSet, SigningRequest } from "../../canon/canonical.ts";
 import { type Destination, hasPart } from "../../config/sync.ts";
 import { sha256 } from "../../model/text.ts";
+import type { Hold } from "./driver.ts";
 
 type Identified = Pick<CertificateSet, "kind" | "leaf"> | Bundle | SigningRequest;
 
@@ -26,8 +27,30 @@ export const materialId = (canonical: Identified): string =>
 /** As many as fit in the 170 characters that every store can keep. */
 export const MOST_HELD = 12;
 
+/** A rollback keeps at least this many of them, however many keys are recorded. */
+const FEWEST_HELD = 8;
+
+/**
+ * Records that a certificate in `denyKeys` has this key. It is kept among a hold's ids, since every store can keep those
+ * and every write reads them. No material has an id that starts with k.
+ */
+export const deniedKeyId = (certificateHash: string, keyHash: string): string =>
+  `k${digest("certcanon denied key 1", [certificateHash, keyHash]).slice(0, 11)}`;
+
+export const isDeniedKeyId = (id: string): boolean => id.startsWith("k");
+
 /** The hold with which a rollback keeps these materials out. The first ones count, where there are too many. */
-export const holdOf = (ids: string[]): string => ["v2", ...[...new Set(ids)].slice(0, MOST_HELD)].join("-");
+export function holdOf(ids: string[]): string {
+  const held = [...new Set(ids)].filter((id) => !isDeniedKeyId(id));
+  const ordered = new Set([...held.slice(0, FEWEST_HELD), ...ids.filter(isDeniedKeyId), ...held]);
+  return ["v2", ...[...ordered].slice(0, MOST_HELD)].join("-");
+}
+
+/** What is to replace a destination's hold. The records of denied keys outlast it. */
+export function nextHold(hold: Hold | undefined, ids: string[] = []): string | undefined {
+  const all = [...ids, ...(hold?.state === "held" ? hold.ids.filter(isDeniedKeyId) : [])];
+  return all.length ? holdOf(all) : undefined;
+}
 
 /** A hold of version 1 has one id, with more digits. */
 export function heldIds(hold: string): string[] {

@@ -42,6 +42,8 @@ export interface Proposal {
   revoked?: ReadonlySet<string>;
   /** The keys of the leaves that the sync stored earlier. Absent unless a lone key needed them and they could be read. */
   earlierKeys?: ReadonlySet<string>;
+  /** The new keys that a destination's history shows `denyKeys` to name, by a certificate that it no longer contains. */
+  deniedKeys?: ReadonlyMap<Destination, string[]>;
   /** Every replacement that is being judged. */
   replacements: Replacement[];
   isRollback?: boolean;

@@ -5,7 +5,7 @@ import { cameWithoutIssuer } from "../../canon/fixes.ts";
 import { isLogged } from "../../decode/x509/extensions.ts";
 import type { Certificate } from "../../model/material.ts";
 import { isoTime, listed } from "../../model/text.ts";
-import { isDenied, withKeysOfCertificates } from "../denied-keys.ts";
+import { isDenied, whyDenied, withKeysOfCertificates } from "../denied-keys.ts";
 import { newPathOf, storedPathOf } from "./chain.ts";
 import { findNewDefect, type Path } from "./defects.ts";
 import type { Comparison, Guard, Regression } from "./guard.ts";
@@ -24,15 +24,15 @@ export function leafIsValid({ canonical, now }: Pick<Comparison, "canonical" | "
   return [];
 }
 
-/** `denyKeys` may name a key by its certificate's hash, and a renewal may reuse that key. */
+/** `denyKeys` may name a key by its certificate's hash, and a reissued certificate may have that key again. */
 export const avoidsDeniedKey: Guard = {
   scope: "sync",
-  check({ sync: { deniedKeys }, canonical, material }, _replacement, { leaves }) {
-    if (!deniedKeys.size || canonical.kind !== "certificate") return [];
-    const { leaf } = canonical;
-    if (!withKeysOfCertificates(deniedKeys, [...leaves, ...material.certificates]).has(leaf.spkiSha256)) return [];
-    const message = `${named(leaf)} reuses the key of a certificate that is listed in \`denyKeys\` (key ${leaf.spkiSha256}). Deliver material with a new key.`;
-    return [{ code: "key_denied", message }];
+  check({ sync, canonical, deniedKeys }, { destination, stored }) {
+    if (!sync.deniedKeys.size) return [];
+    const hashes = new Set([...sync.deniedKeys, ...(deniedKeys?.get(destination) ?? [])]);
+    const certificates = stored.flatMap(({ material }) => material.certificates);
+    const message = whyDenied(canonical, withKeysOfCertificates(hashes, certificates));
+    return message ? [{ code: "key_denied", message }] : [];
   },
 };
 

@@ -7,6 +7,7 @@ import { fieldsOf } from "../../model/fields.ts";
 import type { PlannedSync } from "../../plan/planned.ts";
 import { callStore } from "../../stores/pool.ts";
 import type { Store } from "../../stores/store.ts";
+import { recordDeniedKeys } from "../denied-certificates.ts";
 import { isDenied, withKeysOfCertificates } from "../denied-keys.ts";
 import type { DestinationState } from "../destinations/driver.ts";
 import { markPartOf } from "../destinations/identity.ts";
@@ -67,6 +68,14 @@ export async function pruneSync(
     const about = { sync: sync.name, secret: label(destination.secret) };
     if (fault) steps.push({ ...about, result: "failed", fault });
     if (!state) continue;
+    // The versions that go may be all that still shows which key a denied certificate has.
+    const unrecorded = options.dryRun
+      ? undefined
+      : await recordDeniedKeys({ destination, state }, sync, certificates, engine.open);
+    if (unrecorded) {
+      steps.push({ ...about, result: "failed", fault: unrecorded });
+      continue;
+    }
     const kept = count === undefined ? undefined : keptVersions(sync, lineage, lineages, count, engine.clock.now());
     try {
       await callStore(engine.open, destination.secret, async (store) => {

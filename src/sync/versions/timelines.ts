@@ -11,7 +11,7 @@ import { callStore } from "../../stores/pool.ts";
 import type { Present, Store, VersionInfo } from "../../stores/store.ts";
 import type { DestinationInput, DestinationState, Hold, StoredValue } from "../destinations/driver.ts";
 import { driverOf } from "../destinations/drivers.ts";
-import { materialId } from "../destinations/identity.ts";
+import { isDeniedKeyId, materialId } from "../destinations/identity.ts";
 import type { Engine } from "../engine.ts";
 import { withHolds } from "../read/marks.ts";
 import type { Observation } from "../read/observe.ts";
@@ -159,4 +159,5 @@ export const mergeMaterial = (materials: Material[]): Material => ({
   requests: materials.flatMap(({ requests }) => requests),
 });
 
-export const heldIn = ({ hold }: Timeline): string[] => (hold?.state === "held" ? hold.ids : []);
+export const heldIn = ({ hold }: Timeline): string[] =>
+  hold?.state === "held" ? hold.ids.filter((id) => !isDeniedKeyId(id)) : [];

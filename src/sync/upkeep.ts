@@ -6,7 +6,7 @@ import { callStore } from "../stores/pool.ts";
 import type { Store } from "../stores/store.ts";
 import type { Assessment } from "./assess.ts";
 import { isWrite } from "./decide/decision.ts";
-import { materialId } from "./destinations/identity.ts";
+import { materialId, nextHold } from "./destinations/identity.ts";
 import type { Run } from "./engine.ts";
 import { moveSharedMark } from "./in-place/shared-mark.ts";
 import { type PruneOptions, pruneSync } from "./prune/prune.ts";
@@ -77,8 +77,8 @@ async function clearHolds(
     return isOver && outcome?.outcome === "written" && outcome.reason === "rotated";
   });
   await Promise.allSettled(
-    renewed.map(({ destination: { secret } }) =>
-      callStore(engine.open, secret, async (store) => store.marks?.writeHold(secret.name, undefined)),
+    renewed.map(({ destination: { secret }, hold }) =>
+      callStore(engine.open, secret, async (store) => store.marks?.writeHold(secret.name, nextHold(hold))),
     ),
   );
 }

@@ -1,6 +1,6 @@
 import { GUARD_CODES } from "../model/codes.ts";
-import { type Fault, isFault } from "../model/fault.ts";
-import { ignoreStoreError } from "../stores/transport/failure.ts";
+import { type Fault, isFault, toFault } from "../model/fault.ts";
+import type { Certificate } from "../model/material.ts";
 import { hasPublicIssuer } from "../system/public-roots.ts";
 import { decide } from "./decide/decide.ts";
 import { type Decision, isWrite, type Wanted, writeOf } from "./decide/decision.ts";
@@ -14,11 +14,13 @@ import type { Run } from "./engine.ts";
 import { decideInPlace } from "./in-place/decide.ts";
 import { isUndoUnderWay } from "./in-place/delivery.ts";
 import { withFirstAccepted } from "./in-place/first-mark.ts";
-import { hasUnknownKey, readEarlierKeys } from "./read/earlier-keys.ts";
+import { readEarlierLeaves, unknownParts } from "./read/earlier-leaves.ts";
 import { withHolds } from "./read/marks.ts";
 import type { Observation } from "./read/observe.ts";
+import { findPublicLeaves } from "./read/public-leaves.ts";
 import type { Warning } from "./result.ts";
 import { checkLeaves, revocationWarnings } from "./revocation.ts";
+import { checkMissingCopies } from "./rotation/deleted-bundle.ts";
 import { checkOrder } from "./rotation/guards.ts";
 import { wantedIn } from "./sources.ts";
 
@@ -43,7 +45,7 @@ interface Reading {
   mustDecideAgain: boolean;
 }
 
-const LATE_READS: LateRead[] = [deniedKeys, earlierKeys, rotationOrder, holds];
+const LATE_READS: LateRead[] = [deniedKeys, earlierLeaves, publicLeaves, rotationOrder, holds];
 
 export async function assess(run: Run, observation: Observation, wanted: Wanted | Fault): Promise<Assessment> {
   const checked = await checkLeaves(run, observation, wanted);
@@ -54,7 +56,9 @@ export async function assess(run: Run, observation: Observation, wanted: Wanted 
   let decided = await decideAll(run, observation, situation);
   if (!isFault(wanted) && !decided.decisions.every(isIdle)) {
     for (const read of LATE_READS) {
-      const found = await read(run, situation, wanted, decided.decisions);
+      const found = await read(run, situation, wanted, decided.decisions).catch((error) =>
+        withWritesFailed(situation, decided.decisions, toFault(error)),
+      );
       situation = found?.situation ?? situation;
       if (found?.mustDecideAgain) decided = await decideAll(run, observation, situation);
     }
@@ -66,6 +70,15 @@ export async function assess(run: Run, observation: Observation, wanted: Wanted 
   return { decisions, warnings, observation: { ...observation, destinations }, wanted, dueAt, now };
 }
 
+/** What cannot be read is not taken for absent, so the writes that it bears on wait for the next try. */
+function withWritesFailed(situation: Situation, decisions: Decision[], fault: Fault): Reading {
+  const due = new Set(decisions.filter(isWrite).map(({ destination }) => destination));
+  const destinations = situation.destinations.map((input) =>
+    due.has(input.destination) ? { destination: input.destination, state: fault } : input,
+  );
+  return { situation: { ...situation, destinations }, mustDecideAgain: true };
+}
+
 export const isIdle = (decision: Decision): boolean => decision.action === "keep" && !writeOf(decision);
 
 async function deniedKeys({ engine }: Run, situation: Situation, { canonical }: Wanted, decisions: Decision[]) {
@@ -75,19 +88,27 @@ async function deniedKeys({ engine }: Run, situation: Situation, { canonical }: 
   return { situation: await withDeniedKeys(situation, keys, due, engine.open), mustDecideAgain: due.size > 0 };
 }
 
-async function earlierKeys({ engine }: Run, situation: Situation, wanted: Wanted, decisions: Decision[]) {
-  if (!hasUnknownKey(wanted, decisions)) return undefined;
-  const keys = await readEarlierKeys(situation, engine.open).catch(ignoreStoreError);
-  return { situation: { ...situation, earlierKeys: keys }, mustDecideAgain: keys !== undefined };
+async function earlierLeaves({ engine }: Run, situation: Situation, wanted: Wanted, decisions: Decision[]) {
+  const parts = unknownParts(wanted, decisions);
+  if (!parts.length) return undefined;
+  const leaves = await readEarlierLeaves(situation, parts, engine.open);
+  return { situation: { ...situation, earlierLeaves: leaves }, mustDecideAgain: leaves !== undefined };
+}
+
+async function publicLeaves(run: Run, situation: Situation, wanted: Wanted, decisions: Decision[]) {
+  const found = new Set((await findPublicLeaves(run, wanted, decisions, situation.passwords)).map((one) => one.sha256));
+  const isPublic = (certificate: Certificate) => found.has(certificate.sha256) || hasPublicIssuer(certificate);
+  return { situation: { ...situation, hasPublicIssuer: isPublic }, mustDecideAgain: found.size > 0 };
 }
 
 async function rotationOrder(run: Run, situation: Situation, wanted: Wanted, decisions: Decision[]) {
   if (decisions.every(({ action }) => action === "keep")) return undefined;
   const { violations, followsLeaf } = await checkOrder(run, wanted, decisions);
-  return {
-    situation: { ...situation, outOfOrder: violations, followsLeaf },
-    mustDecideAgain: violations.size > 0 || followsLeaf,
-  };
+  const outOfOrder = new Map([
+    ...violations,
+    ...(await checkMissingCopies(run, situation, wanted, decisions, violations)),
+  ]);
+  return { situation: { ...situation, outOfOrder, followsLeaf }, mustDecideAgain: outOfOrder.size > 0 || followsLeaf };
 }
 
 async function holds({ engine, options }: Run, situation: Situation, wanted: Wanted, decisions: Decision[]) {

@@ -35,7 +35,7 @@ export async function wantedIn(run: Run, observation: Observation): Promise<Want
   if (isFault(wanted)) return wanted;
 
   if (sync.overlapHours !== undefined) {
-    wanted = await withOverlap(run, observation, wanted);
+    wanted = await withOverlap(run, observation, wanted).catch(toFault);
   } else if (needsRoot(sync) && wanted.canonical.kind === "certificate" && !wanted.canonical.root) {
     // CAs often deliver a renewal without its root. A stored root serves if the new chain leads to it.
     const roots = certificatesIn(await allStored(observation, now)).filter((one) => one.isCa && isSelfSigned(one));

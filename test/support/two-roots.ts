@@ -8,8 +8,8 @@ export const [oldRoot, newRoot] = [authority("Root"), authority("Root", undefine
 export const [oldCa, newCa] = [authority("Issuing", oldRoot), authority("Issuing", newRoot, { days: [-5, 3000] })];
 export const both = bundleFormat(oldRoot, newRoot);
 
-export function leafOf(name, ca, age) {
-  const leaf = issue(`${name}.example.test`, ca, { days: [-age, 300] });
+export function leafOf(name, ca, age, options = {}) {
+  const leaf = issue(`${name}.example.test`, ca, { days: [-age, 300], ...options });
   return { ...leaf, drop: pems(leaf, ca) + leaf.keyPem };
 }
 export const [oldA, oldB, newA, newB] = [

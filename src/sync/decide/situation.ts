@@ -7,7 +7,7 @@ import type { Proposal, Replacement, Violation } from "../guards/guard.ts";
 import { type Decision, isWrite, refuse, type Wanted } from "./decision.ts";
 
 /** All that a sync's decisions rest on. */
-export interface Situation extends Pick<Proposal, "hasPublicIssuer" | "revoked" | "earlierKeys" | "deniedKeys"> {
+export interface Situation extends Pick<Proposal, "hasPublicIssuer" | "revoked" | "earlierLeaves" | "deniedKeys"> {
   sync: Sync;
   destinations: DestinationInput[];
   wanted: Wanted | Fault;
@@ -30,7 +30,8 @@ export interface Situation extends Pick<Proposal, "hasPublicIssuer" | "revoked" 
 
 /** Puts decisions before the guards. */
 export function propose(situation: Situation, wanted: Wanted, decisions: Decision[]): Proposal {
-  const { sync, now, onHold, isRollback, recentWrites, hasPublicIssuer, revoked, earlierKeys, deniedKeys } = situation;
+  const { sync, now, onHold, isRollback, recentWrites, hasPublicIssuer, revoked, earlierLeaves, deniedKeys } =
+    situation;
   const replacements = decisions.map(
     (decision): Replacement => ({
       destination: decision.destination,
@@ -42,7 +43,7 @@ export function propose(situation: Situation, wanted: Wanted, decisions: Decisio
       recentWrites: recentWrites(decision.destination),
     }),
   );
-  return { ...wanted, sync, now, isRollback, hasPublicIssuer, revoked, earlierKeys, deniedKeys, replacements };
+  return { ...wanted, sync, now, isRollback, hasPublicIssuer, revoked, earlierLeaves, deniedKeys, replacements };
 }
 
 /** Turns a decision into a refusal at the first violation that is not lifted. */

@@ -40,8 +40,8 @@ export interface Proposal {
   hasPublicIssuer?(certificate: Certificate): boolean;
   /** The hashes of the stored leaves that are revoked. */
   revoked?: ReadonlySet<string>;
-  /** The keys of the leaves that the sync stored earlier. Absent unless a lone key needed them and they could be read. */
-  earlierKeys?: ReadonlySet<string>;
+  /** The leaves that the sync had earlier. Absent unless a lone key or chain needed them and they could be read. */
+  earlierLeaves?: Certificate[];
   /** The new keys that a destination's history shows `denyKeys` to name, by a certificate that it no longer contains. */
   deniedKeys?: ReadonlyMap<Destination, string[]>;
   /** Every replacement that is being judged. */

@@ -7,7 +7,7 @@ import type { Certificate } from "../../model/material.ts";
 import { isoTime, listed } from "../../model/text.ts";
 import { isDenied, whyDenied, withKeysOfCertificates } from "../denied-keys.ts";
 import { newPathOf, storedPathOf } from "./chain.ts";
-import { findNewDefect, type Path } from "./defects.ts";
+import { findNewDefect, isPlaceholder, type Path } from "./defects.ts";
 import type { Comparison, Guard, Regression } from "./guard.ts";
 
 export function leafIsValid({ canonical, now }: Pick<Comparison, "canonical" | "now">): Regression[] {
@@ -84,7 +84,9 @@ function isUsable(leaf: Certificate, { now, revoked, settings }: Comparison): bo
 
 const lifeOf = ({ notBefore, notAfter }: Certificate): string => `${isoTime(notBefore)} to ${isoTime(notAfter)}`;
 
-const isFromStagingCa = ({ issuer }: Certificate): boolean => /\bstaging\b|\bFake LE\b/i.test(issuer);
+const isFromStagingCa = ({ issuer }: Certificate): boolean => /\b(staging|Fake LE|Pebble)\b/i.test(issuer);
+
+const isFromTestCa = (leaf: Certificate): boolean => isFromStagingCa(leaf) || /\bTest\d*\b/.test(leaf.issuer);
 
 /**
  * A stored value seldom has its root, and may have no chain. So that both sides are judged by the same CAs, each path
@@ -107,10 +109,15 @@ function whyWorse(path: Path, otherPath: Path, comparison: Comparison, comparesR
   // Most renewals keep their chain, and those need not load the roots.
   const isSameChain = path.length > 1 && path.at(-1)?.sha256 === otherPath.at(-1)?.sha256;
   if (!hasPublicIssuer || isSameChain) return undefined;
-  // A leaf that is stored alone does not show its root. A staging CA logs its leaves too, but says what it is.
+  const [[leaf], [other]] = [path, otherPath];
+  // A leaf that is alone does not show its root, but a public CA logs its leaves. So does a test CA, which says what it is.
   const isEitherAlone = path.length === 1 || otherPath.length === 1;
-  const isPublic = (one: Path) =>
-    (isEitherAlone && isLogged(one[0]) && !isFromStagingCa(one[0])) || one.some(hasPublicIssuer);
-  if (!isPublic(otherPath) || isPublic(path)) return undefined;
-  return `comes from "${path[0].issuer}" and has no chain to a root that Node trusts`;
+  const looksPublic = (one: Certificate) => isEitherAlone && isLogged(one) && !isFromStagingCa(one);
+  if (path.some(hasPublicIssuer) || (looksPublic(leaf) && (!isFromTestCa(leaf) || isFromTestCa(other))))
+    return undefined;
+  if (looksPublic(other) || otherPath.some(hasPublicIssuer)) {
+    return `comes from "${leaf.issuer}" and has no chain to a root that Node trusts`;
+  }
+  const becomesStaging = otherPath.length === 1 && isFromStagingCa(leaf) && !isFromStagingCa(other);
+  return becomesStaging && !isPlaceholder(other) ? `comes from the staging CA "${leaf.issuer}"` : undefined;
 }

@@ -14,9 +14,9 @@ const foreign = (message: string): Violation[] => [{ code: "foreign_content", me
 /** Whether certcanon made the secret or wrote its value. Undefined where the store cannot tell. */
 export function isOurs({ destination, request }: Pick<Replacement, "destination" | "request">): boolean | undefined {
   const isOurVersion = request?.base.state === "present" ? request.base.isOurs : undefined;
-  // Such a store knows only who wrote last, and that may have been the owner of another field.
-  const mayBeNeighbours = destination.sharesSecret && destination.secret.store.traits.valueType === "bytes";
-  return isOurVersion === false && mayBeNeighbours ? undefined : isOurVersion;
+  // Such a store knows only who wrote last, and that write may have been of another field.
+  const isJsonField = destination.sharesSecret && destination.secret.store.traits.valueType === "bytes";
+  return isJsonField ? undefined : isOurVersion;
 }
 
 export const replacesOwnValue: Guard = {
@@ -99,9 +99,8 @@ export const keepsCasOfOthers: Guard = {
   check({ canonical, material, now }, replacement) {
     const { destination, secret, stored } = replacement;
     if (canonical.kind !== "bundle" || destination.namespace === undefined || isOurs(replacement) !== false) return [];
-    const keys = new Set(
-      [...material.certificates, ...(material.distrusted ?? [])].map(({ spkiSha256 }) => spkiSha256),
-    );
+    const ours = [...canonical.certificates, ...material.certificates, ...(material.distrusted ?? [])];
+    const keys = new Set(ours.map(({ spkiSha256 }) => spkiSha256));
     const lost = stored
       .flatMap((value) => value.material.certificates)
       .filter(({ notAfter, spkiSha256 }) => notAfter >= now && !keys.has(spkiSha256));
@@ -142,26 +141,29 @@ interface LonePart extends Proposal {
   value: StoredValue;
 }
 
-const knownLeaves = ({ canonical, material, set }: LonePart): Certificate[] => [
+const knownLeaves = ({ canonical, material, set, earlierLeaves = [] }: LonePart): Certificate[] => [
   canonical.leaf,
   ...leafCandidates(material),
   ...set.leaves,
+  ...earlierLeaves,
 ];
 
 /** With no leaf to go by, `adopt` is the operator's word that what is there belongs to this sync. */
-function isSurelyNotOurs({ sync, replacement }: LonePart): boolean {
-  const hasLeaf = sync.to.some((destination) => hasPart(destination, "leaf"));
-  return isOurs(replacement) === false && (hasLeaf || !replacement.destination.adopt);
-}
+const isAdoptedWithoutLeaf = ({ sync, replacement }: LonePart): boolean =>
+  replacement.destination.adopt && !sync.to.some((destination) => hasPart(destination, "leaf"));
+
+const isSurelyNotOurs = (part: LonePart): boolean => isOurs(part.replacement) === false && !isAdoptedWithoutLeaf(part);
 
 /** The key of a set is written last, so after a kill it may belong to a leaf that has been replaced. */
 function isForeignKey(part: LonePart): boolean {
-  const { value, earlierKeys, replacement } = part;
-  const known = new Set([...knownLeaves(part).map(({ spkiSha256 }) => spkiSha256), ...(earlierKeys ?? [])]);
+  const { value, earlierLeaves, replacement } = part;
+  const known = new Set(knownLeaves(part).map(({ spkiSha256 }) => spkiSha256));
   const { keys } = value.material;
   if (!keys.length || keys.some(({ spkiSha256 }) => known.has(spkiSha256))) return false;
   if (hasNoLeafYet(part)) return true;
-  return isOurs(replacement) === undefined ? earlierKeys !== undefined : isSurelyNotOurs(part);
+  return isOurs(replacement) === undefined
+    ? earlierLeaves !== undefined && !isAdoptedWithoutLeaf(part)
+    : isSurelyNotOurs(part);
 }
 
 function hasNoLeafYet({ sync, replacements }: LonePart): boolean {
@@ -180,6 +182,7 @@ function isForeignChain(part: LonePart): boolean {
     return false;
   }
   if (isOurs(replacement) !== undefined) return isSurelyNotOurs(part);
+  if (hasNoLeafYet(part) || (part.earlierLeaves && !isAdoptedWithoutLeaf(part))) return true;
   const issuers = new Set([...material.certificates, ...leaves].map(({ issuerId }) => issuerId));
   const hasOtherRoot = !certificates.some(({ issuerId }) => issuers.has(issuerId));
   return hasOtherRoot && sync.to.some((destination) => hasPart(destination, "leaf"));

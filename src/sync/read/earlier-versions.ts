@@ -1,13 +1,19 @@
 // Reads a secret's history from the newest version back, and only as far as the caller goes on asking.
-import type { Reference } from "../../config/references.ts";
+import { label, type Reference } from "../../config/references.ts";
+import type { Sync } from "../../config/sync.ts";
+import { decode } from "../../decode/decode.ts";
+import { NO_MATERIAL } from "../../inspect/value.ts";
+import { Refusal } from "../../model/errors.ts";
+import type { Material } from "../../model/material.ts";
 import { callStore, type OpenStore } from "../../stores/pool.ts";
 import type { Present } from "../../stores/store.ts";
 import { instead } from "../../stores/transport/failure.ts";
 import type { DestinationState, InspectOptions, StoredValue } from "../destinations/driver.ts";
 import { driverOf } from "../destinations/drivers.ts";
+import { filesOf } from "./reader.ts";
 
 /** Gives undefined for each gap: a version that cannot be read, or a history that the store lacks or may not list. */
-export async function* versionsOf(secret: Reference, open: OpenStore): AsyncIterable<Present | undefined> {
+async function* versionsOf(secret: Reference, open: OpenStore): AsyncIterable<Present | undefined> {
   const { name } = secret;
   const listed = await callStore(open, secret, async ({ versions }) =>
     versions?.list(name).catch(instead(undefined, "denied")),
@@ -31,5 +37,34 @@ export async function* valuesOfVersions(
   const { destination } = state;
   for await (const snapshot of versionsOf(destination.secret, open)) {
     yield snapshot && (await driverOf(destination).inspect({ ...state, snapshot }, options));
+  }
+}
+
+/** What each version of a sync's sources contains, with undefined for each gap. */
+export async function* materialOfSourceVersions(
+  { from, isExcluded }: Sync,
+  passwords: string[],
+  open: OpenStore,
+): AsyncIterable<Material | undefined> {
+  for (const source of from) {
+    const { isLocal, sourceVersions } = source.store.traits;
+    // A job replaces a file without leaving a version.
+    if (isLocal) yield undefined;
+    let oldest: Present | undefined;
+    for await (oldest of isLocal ? [] : versionsOf(source, open)) {
+      if (!oldest) yield undefined;
+      else yield await decodeVersion(source, oldest, isExcluded, passwords);
+    }
+    // The first versions have aged out.
+    if (sourceVersions === "ascending" && oldest?.version !== "1") yield undefined;
+  }
+}
+
+async function decodeVersion(source: Reference, { content }: Present, skip: Sync["isExcluded"], passwords: string[]) {
+  try {
+    return await decode(filesOf(label(source), content, source.field, skip), { passwords });
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    return error.code === "bad_password" ? undefined : NO_MATERIAL;
   }
 }

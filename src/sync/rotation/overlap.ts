@@ -11,11 +11,12 @@ import type { Present } from "../../stores/store.ts";
 import { ignoreStoreError } from "../../stores/transport/failure.ts";
 import type { Wanted } from "../decide/decision.ts";
 import { lookInto } from "../decide/destination.ts";
-import { isDenied } from "../denied-keys.ts";
+import { isDenied, withKeysOfCertificates } from "../denied-keys.ts";
 import { storedOf } from "../destinations/driver.ts";
 import type { Run } from "../engine.ts";
 import type { Observation } from "../read/observe.ts";
 import { covers, lostCas } from "./coverage.ts";
+import { casOfDeletedCopies } from "./deleted-bundle.ts";
 import { type StoredLeaf, surveyLeaves } from "./survey.ts";
 import { mayNeed, placeOf, usersOf } from "./users.ts";
 
@@ -37,7 +38,9 @@ export async function withOverlap(run: Run, observation: Observation, wanted: Wa
   const now = run.engine.clock.now();
   const source = canonical.certificates;
   const copies = await copiesOf(observation, wanted, now);
-  const left = lostCas(agreedCas(copies), source, now).filter((ca) => !isDenied(ca, sync.deniedKeys));
+  const stored = copies.length ? agreedCas(copies) : await casOfDeletedCopies(run, observation);
+  const denied = withKeysOfCertificates(sync.deniedKeys, stored);
+  const left = lostCas(stored, source, now).filter((ca) => !isDenied(ca, denied));
   if (!left.length) return wanted;
 
   const leaves = await surveyLeaves(run);
@@ -64,9 +67,9 @@ async function copiesOf({ destinations, passwords }: Observation, wanted: Wanted
     if (isFault(state)) continue;
     const value = storedOf(state);
     const { stored } = await lookInto({ wanted, passwords, now }, state, value);
-    if (value.state === "absent" || !stored.length || stored.some(({ foreign }) => foreign)) continue;
+    if (value.state === "absent" || stored.some(({ foreign }) => foreign)) continue;
     const cas = distinct(stored.flatMap(({ material }) => material.certificates));
-    copies.push({ destination, cas, value });
+    if (cas.length) copies.push({ destination, cas, value });
   }
   return copies;
 }

@@ -90,7 +90,7 @@ export class Importer {
     await this.#restoreTags(base).catch(ignoreStoreError);
     const summary = await this.#api.describe(base.id).catch(ignoreStoreError);
     // A certificate that is named by its ARN may be Terraform's, which would see a new tag as drift.
-    if (NAME_TAG in base.tags) await this.#recordImport(set, summary);
+    if (NAME_TAG in base.tags || IMPORT_TAG in base.tags) await this.#recordImport(set, summary);
     return { ...result, version: versionOf(set.certificate, summary?.ImportedAt ?? new Date(this.#now())) };
   }
 

@@ -7,11 +7,16 @@ import { certificateManager } from "./api.ts";
 import { type AcmOptions, acm } from "./definition.ts";
 import { describeCopies, Importer } from "./importer.ts";
 import { type Entry, Inventory, NAME_TAG } from "./inventory.ts";
-import { type AcmPresent, readEntry, withoutContent } from "./snapshot.ts";
+import { type AcmPresent, IMPORT_TAG, readEntry, withoutContent } from "./snapshot.ts";
 
 const HOLD_TAG = "certcanon:hold";
 const NO_SUCH_ARN = "does not exist; check the ARN, the account and the store's region";
 const READS_AT_ONCE = 4;
+/**
+ * A certificate that is named by its ARN may still be Terraform's, which would see a new tag as drift. So those get the
+ * import's tag only where there are more than ACM gives in half a minute.
+ */
+const MOST_UNTAGGED_ARNS = 250;
 
 const isArn = (name: string): boolean => name.startsWith("arn:");
 
@@ -42,11 +47,16 @@ export async function open(options: AcmOptions, context: StoreContext): Promise<
   async function peekInto(found: Map<string, Snapshot>, names: string[], mayOmitContent: boolean): Promise<void> {
     await inventory.list();
     const byName = names.every(isArn) ? undefined : await inventory.byName();
+    const recordsArns = mayOmitContent && names.filter(isArn).length > MOST_UNTAGGED_ARNS;
+    // The index can be stale, so the inventory, which tells whether a name is free, does not get these tags.
+    const recorded = recordsArns ? await api.tagsOfAllWith(IMPORT_TAG).catch(ignoreStoreError) : undefined;
 
     async function peekOne(name: string): Promise<void> {
-      const [entry, copy] = isArn(name) ? [inventory.get(name)] : (byName?.get(name) ?? []);
-      if (!entry?.isListed || copy) return;
-      if (!inventory.hasCurrentTags(entry)) await inventory.readTags([entry]);
+      const [listed, copy] = isArn(name) ? [inventory.get(name)] : (byName?.get(name) ?? []);
+      if (!listed?.isListed || copy) return;
+      const tags = recorded?.get(name);
+      const entry = tags ? { ...listed, tags } : listed;
+      if (!tags && !inventory.hasCurrentTags(entry)) await inventory.readTags([entry]);
       if (isAlsoNamedByTag(name, entry)) return;
       const known = entry.snapshot ?? (mayOmitContent ? withoutContent(api, entry) : undefined);
       if (known) {
@@ -54,7 +64,8 @@ export async function open(options: AcmOptions, context: StoreContext): Promise<
         return;
       }
       const read = await readEntry(api, entry).catch(instead(undefined, "missing", "denied"));
-      if (read) found.set(name, mayOmitContent && !isArn(name) ? importer.withLateRecord(read, entry) : read);
+      const mayRecord = isArn(name) ? recordsArns : mayOmitContent;
+      if (read) found.set(name, mayRecord ? importer.withLateRecord(read, entry) : read);
     }
     for (let start = 0; start < names.length; start += READS_AT_ONCE) {
       await Promise.all(names.slice(start, start + READS_AT_ONCE).map(peekOne));

@@ -245,6 +245,25 @@ describe("idle passes", () => {
     expect(acm.calls).toHaveLength(2);
   });
 
+  test("hundreds that are named by their ARNs are tagged too, and the next cold one makes few calls", async () => {
+    const arns = Array.from({ length: 251 }, () => acm.add(served(current)));
+    for (const { imports } of acm.secrets.values()) imports[0].summary.ImportedAt -= 3600;
+    async function coldLook() {
+      const { store } = await openStore(acm);
+      acm.calls = [];
+      const found = await store.changes.peek(arns, { mayOmitContent: true });
+      const whole = await Promise.all(
+        arns.map((arn) => found.get(arn).complete?.([current.der, issuing.der], true) ?? found.get(arn)),
+      );
+      return whole.map(({ content }) => `${content.get("certificate").bytes}`.trim());
+    }
+    await coldLook();
+    expect(new Set(await coldLook())).toEqual(new Set([current.pem.trim()]));
+    expect(acm.calls.map(({ operation }) => operation)).toEqual(["ListCertificates", ...Array(3).fill("GetResources")]);
+    acm.put(arns[0], served(renewed));
+    expect((await coldLook())[0]).toBe(renewed.pem.trim());
+  });
+
   test("without the tagging API, each certificate's tags are read singly", async () => {
     acm.deny("GetResources");
     expect((await (await openStore(acm)).store.changes.peek(names)).size).toBe(names.length);

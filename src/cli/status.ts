@@ -15,6 +15,7 @@ import type { Io } from "../system/io.ts";
 import { printJson } from "./json.ts";
 import { dryRunOf } from "./one-pass.ts";
 import { type Selection, selectSyncs } from "./select.ts";
+import { withHistory } from "./status-history.ts";
 import { inventoryCsv, type Survey, statusReport } from "./status-report.ts";
 import { drawProblems, drawStatus } from "./status-text.ts";
 
@@ -51,7 +52,12 @@ async function check(config: Config, connection: Connection, only?: string[]): P
   const { syncs, unresolved, unresolvedAfter } = selection;
   const { owed, owesCommand } = await readOutbox(config, connection);
   const runs = await dryRunOf(syncs, connection, { trigger: "status", concurrency, named: only, owesCommand });
-  const results = [...runs.filter((one) => !one.isDeletedMatch), ...unresolved, ...(unresolvedAfter?.(runs) ?? [])];
+  const existing = runs.filter((one) => !one.isDeletedMatch);
+  const results = [
+    ...(await withHistory(syncs, existing, connection, concurrency)),
+    ...unresolved,
+    ...(unresolvedAfter?.(runs) ?? []),
+  ];
 
   const queue = new PQueue({ concurrency });
   const serving = syncs.filter(({ sync }) => sync.serves.length);

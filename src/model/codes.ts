@@ -80,6 +80,7 @@ export const WARNING_CODES = [
   "cross_sign_dropped",
   "stale_ca_field",
   "delivery_owed",
+  "undone",
 ] as const;
 
 export type GuardCode = (typeof GUARD_CODES)[number];

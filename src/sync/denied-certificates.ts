@@ -7,9 +7,8 @@ import { callStore, type OpenStore } from "../stores/pool.ts";
 import type { Decision } from "./decide/decision.ts";
 import type { Situation } from "./decide/situation.ts";
 import { decodeInputs } from "./decide/wanted.ts";
-import { withKeysOfCertificates } from "./denied-keys.ts";
 import type { DestinationInput, DestinationState, StoredValue } from "./destinations/driver.ts";
-import { deniedKeyId, heldIds, holdOf } from "./destinations/identity.ts";
+import { deniedKeyId, heldIds, holdOf, isDeniedKeyId } from "./destinations/identity.ts";
 import type { Run } from "./engine.ts";
 import { valuesOfVersions } from "./read/earlier-versions.ts";
 import { withHolds } from "./read/marks.ts";
@@ -30,13 +29,14 @@ const certificatesIn = (values: StoredValue[]): Certificate[] =>
 export async function findDeniedKeys(state: DestinationState, search: Search, open: OpenStore): Promise<string[]> {
   const { sync, passwords, now, keys, isLast } = search;
   const [input] = await withHolds([{ destination: state.destination, state }], open);
-  const ids = input?.hold?.state === "held" ? input.hold.ids : [];
-  const recorded = keys.filter((key) => [...sync.deniedKeys].some((hash) => ids.includes(deniedKeyId(hash, key))));
+  const ids = input?.hold?.state === "held" ? input.hold.ids.filter(isDeniedKeyId) : [];
+  const isRecorded = (key: string) => [...sync.deniedKeys].some((hash) => ids.includes(deniedKeyId(hash, key)));
+  const recorded = ids.length ? keys.filter(isRecorded) : [];
   if (recorded.length) return recorded;
 
   for await (const values of valuesOfVersions(state, { passwords, leafIsCa: true, now }, open)) {
-    const denied = withKeysOfCertificates(sync.deniedKeys, certificatesIn(values ?? []));
-    const found = keys.filter((key) => denied.has(key));
+    const named = certificatesIn(values ?? []).filter(({ sha256 }) => sync.deniedKeys.has(sha256));
+    const found = named.map(({ spkiSha256 }) => spkiSha256).filter((key) => keys.includes(key));
     if (found.length || (values && isLast?.(values))) return found;
   }
   return [];

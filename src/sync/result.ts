@@ -74,6 +74,8 @@ export type Outcome = (Change | Fault | { outcome: "unchanged" } | { outcome: "p
   stored?: Summary;
   /** It still contains a key that is listed in `denyKeys`. */
   hasDeniedKey?: boolean;
+  /** In place: a job's write was refused and undone, and nothing has been accepted since. */
+  hasUndoneWrite?: boolean;
 };
 
 /** What pruning did to one version, or why it stopped. */

@@ -72,6 +72,21 @@ test("a bundle does not get a denied root back in another issue", async () => {
   await shop.drop(pems(root, authority("Bad Root", undefined, { key: bad.key }))).refuses("key_denied");
 });
 
+test("status finds a key that a renewal has kept, also in another sync and after its certificate has gone", async () => {
+  const syncs = [{}, { name: "api", from: "drops:api.pem", to: [{ secret: "store:api" }] }];
+  const shop = project(syncs, { "drops/api.pem": combined(site(5, { key: leaked.key })) });
+  await deliver(shop, leaked, site(70, { key: leaked.key }));
+  async function deniedIn() {
+    const { problems } = JSON.parse((await shop.run("status", "--json")).stdout);
+    return problems.map(({ secret, code }) => `${secret} ${code}`).sort();
+  }
+  shop.configure(syncs, DENIAL);
+  expect(await deniedIn()).toEqual(["store:api key_denied", "store:shop key_denied"]);
+  await deliver(shop, next);
+  await shop.run("prune", "--denied");
+  expect(await deniedIn()).toEqual(["store:api key_denied"]);
+});
+
 test("an idle pass makes no more calls", async () => {
   const shop = projectOn("aws");
   await deliver(shop, leaked, next);

@@ -36,6 +36,9 @@ export function resultOf(run: Run, assessments: Assessment[], states: WriteState
     const { destination, version, summary, stored } = decision;
     const found = { secret: label(destination.secret), version, writtenAt, stored: summary };
     const outcome: Outcome = isPaused ? { ...found, outcome: "paused" } : endOf(decision, found, states, run);
+    const isUndone =
+      outcome.outcome === "unchanged" && state && !isFault(state) && state.mark?.note.delivery === "refused";
+    if (isUndone) outcome.hasUndoneWrite = true;
     const isDenied = outcome.outcome !== "written" && hasDeniedKey(sync, stored);
     return isDenied ? { ...outcome, hasDeniedKey: true } : outcome;
   }

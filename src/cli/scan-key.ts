@@ -14,7 +14,7 @@ interface KeyRow extends Row {
   versions: KeyVersion[];
 }
 
-/** Gives 0 only if no readable version contains the key, and nothing was locked or denied. */
+/** Gives 0 only if no version contains the key, and none that could be brought back was left unsearched. */
 export function scanForKey(
   targets: string[],
   options: StoreOptions & { key: string[]; json?: boolean },
@@ -25,10 +25,9 @@ export function scanForKey(
     const search = new KeySearch(hashes, stores.finder);
     const estate = await scanStores(targets, stores, io, search);
     const rows = keyRowsOf(estate, search);
-    const notes = [...search.notes].sort();
-    for (const key of search.keysOfCertificates) {
-      notes.push(`The certificate's key is ${key}. Search by that hash once the certificate itself is destroyed.`);
-    }
+    const notes = search.keysOfCertificates.map(
+      (key) => `The certificate's key is ${key}. Search by that hash once the certificate itself is destroyed.`,
+    );
     if (options.json) printJson({ secrets: rows, notes }, io);
     else io.stdout.write(drawReport(rows, notes, estate.total));
     return rows.length ? 1 : 0;

@@ -1,9 +1,9 @@
 // `scan --key`: finds every readable version of every secret that contains a key.
-import { type Reference, secretLabel } from "../config/references.ts";
+import type { Reference } from "../config/references.ts";
 import { toFault } from "../model/fault.ts";
 import type { Certificate, Material } from "../model/material.ts";
 import { isoTime } from "../model/text.ts";
-import type { Store } from "../stores/store.ts";
+import type { Store, VersionInfo } from "../stores/store.ts";
 import { withKeysOfCertificates } from "../sync/denied-keys.ts";
 import { findTraces } from "./key-traces.ts";
 import type { PasswordFinder } from "./passwords.ts";
@@ -47,9 +47,15 @@ interface SearchedSecret extends Omit<KeyCopies, "versions"> {
 export const keyHashesIn = ({ certificates, keys, requests }: Material): string[] =>
   [...certificates, ...keys, ...requests].map(({ spkiSha256 }) => spkiSha256);
 
+/** Of a version that cannot be read. Undefined if it is destroyed already. */
+function howToDestroy({ isRemovable, destroyAt }: VersionInfo, { title, traits }: Reference["store"]) {
+  if (destroyAt !== undefined) return `${title} destroys it at ${isoTime(destroyAt)}, so search again then`;
+  if (isRemovable) return "Destroy it in the store or, if a sync writes this secret, with `prune --denied --force`";
+  if (traits.removal !== "disabled") return undefined;
+  return `Enable it and search again, or delete and purge the secret, since ${title} cannot destroy one version`;
+}
+
 export class KeySearch {
-  /** What was left out, and that no command of the user could search or destroy. */
-  readonly notes = new Set<string>();
   readonly #hashes: ReadonlySet<string>;
   readonly #finder: PasswordFinder;
   readonly #secrets: SearchedSecret[] = [];
@@ -68,8 +74,6 @@ export class KeySearch {
   readonly visit = async (store: Store, reference: Reference, current: Secret | undefined): Promise<void> => {
     const secret: SearchedSecret = { reference, versions: [], unsearched: [] };
     this.#secrets.push(secret);
-    const { name, title, traits } = reference.store;
-    if (traits.isSourceOnly) this.notes.add(`${name}: ${title} may keep earlier versions, which were not searched.`);
     try {
       if (store.versions) await this.#searchVersions(store, secret, current);
       else if (current) await this.#record(secret, current, CURRENT);
@@ -100,22 +104,17 @@ export class KeySearch {
     if (current && !infos.some(({ version }) => version === current.snapshot.version)) {
       await this.#record(secret, current, CURRENT);
     }
-    for (const { version, writtenAt, isCurrent, isReadable, isRemovable } of infos) {
+    for (const info of infos) {
+      const { version, writtenAt, isCurrent, isReadable } = info;
       const about = { current: isCurrent, writtenAt: writtenAt === undefined ? null : isoTime(writtenAt) };
       if (version === current?.snapshot.version) {
         await this.#record(secret, current, about);
       } else if (isReadable) {
         await this.#search(secret, store, version, about);
-      } else if (isRemovable) {
-        const reason =
-          `version ${version} is disabled, deleted or half written, so it was not searched, and it can be brought back. ` +
-          "Destroy it in the store or, if a sync writes this secret, with `prune --denied --force`.";
-        secret.unsearched.push({ code: "unreadable", reason });
-      } else if (reference.store.traits.removal === "disabled") {
-        this.notes.add(
-          `${secretLabel(reference)}: version ${version} is disabled, so it was not searched. ` +
-            `${reference.store.title} cannot destroy one version: only deleting and purging the secret removes it.`,
-        );
+      } else {
+        const fix = howToDestroy(info, reference.store);
+        const reason = `version ${version} is disabled, deleted or half written, so it was not searched, and it can be brought back. ${fix}.`;
+        if (fix) secret.unsearched.push({ code: "unreadable", reason });
       }
     }
   }

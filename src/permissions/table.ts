@@ -110,6 +110,8 @@ export const SERVICES = {
     permissions: {
       GetObject: { for: ["read"] },
       ListBucket: { for: ["read", "list"], on: "store" },
+      ListBucketVersions: { for: ["list"], on: "store", optional: "`scan --key`" },
+      GetObjectVersion: { for: ["list"], optional: "`scan --key`" },
     },
   },
   acm: {

@@ -59,7 +59,7 @@ export interface FileAccess {
 export interface ListOptions {
   /** A watch asked for this listing, so what the watch has seen is recent enough. */
   mayBeStale?: boolean;
-  /** For a search for keys: also hidden files, deleted files that have versions, and companions in Kubernetes. */
+  /** For a search for keys: also what is hidden, what is deleted but can be brought back, and companions in Kubernetes. */
   withDeleted?: boolean;
 }
 
@@ -102,6 +102,8 @@ export interface VersionInfo {
   isStaged?: boolean;
   /** False once it is disabled, deleted or destroyed. */
   isReadable: boolean;
+  /** The store will destroy it then, and can restore it until then. */
+  destroyAt?: number;
   /** `removeVersion` could still do something to it. */
   isRemovable: boolean;
   /** Labels or aliases that somebody else gave it, such as AWSPENDING. */

@@ -3,6 +3,9 @@ import { rmSync } from "node:fs";
 import { deflateSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
 import { fakeAws } from "../support/fakes/aws.ts";
+import { fakeAzure } from "../support/fakes/azure.ts";
+import { fakeAzureCertificates } from "../support/fakes/azure-certificates.ts";
+import { setOf } from "../support/fakes/certificate-service.ts";
 import { fakeGcp } from "../support/fakes/gcp.ts";
 import { armor, newKey, pems } from "../support/pki.ts";
 import { combined, issuing, project, site } from "../support/project.ts";
@@ -160,6 +163,46 @@ test("names a store whose versions it may not list, and a version that is disabl
     secrets: [{ reasons: [expect.stringMatching(/version 1 is disabled.*Destroy it/)] }],
   });
 });
+
+test.each([
+  ["Key Vault", () => fakeAzure({ tls: false }), "purge the secret"],
+  ["Google", fakeGcp, "destroys it at"],
+])("a version that %s can bring back is no clean result, until the secret is made anew", async (_, start, fix) => {
+  const server = await start();
+  onTestFinished(server.stop);
+  server.create?.("app", { versionDestroyTtl: { seconds: 86_400 } });
+  const sync = { to: [{ secret: "cloud:app" }] };
+  const shop = project(sync, {}, { cloud: server.config });
+  for (const leaf of [leaked, next]) await shop.drop(combined(leaf)).writes();
+  expect((await shop.configure(sync, { denyKeys: [hash] }).run("prune", "--denied")).status).toBe(0);
+  expect(await search(shop)).toMatchObject({
+    status: 1,
+    secrets: [{ secret: "cloud:app", problems: ["unreadable"], reasons: [expect.stringContaining(fix)] }],
+  });
+  server.secrets.delete("app");
+  await shop.writes();
+  expect(await search(shop)).toMatchObject({ status: 0, secrets: [] });
+});
+
+test.each([
+  ["AWS", fakeAws, combined(leaked)],
+  ["Key Vault", () => fakeAzure({ tls: false }), combined(leaked)],
+  ["Key Vault's certificates", () => fakeAzureCertificates({ tls: false }), setOf(leaked, issuing)],
+])(
+  "a deleted secret that %s can recover is no clean result, and no problem of a plain scan",
+  async (_, start, value) => {
+    const server = await start();
+    onTestFinished(server.stop);
+    server.put("app", value);
+    server.secrets.get("app").deleted = true;
+    const shop = project({}, {}, { cloud: server.config }).drop(combined(next));
+    expect(await search(shop)).toMatchObject({
+      status: 1,
+      secrets: [{ secret: "cloud:app", problems: ["unreadable"] }],
+    });
+    expect((await shop.run("scan", "cloud")).status).toBe(0);
+  },
+);
 
 test("does not repeat an argument that is no hash", async () => {
   const { status, stderr } = await project().run("scan", "--key", "hunter2");

@@ -26,14 +26,14 @@ export async function open(options: AwsOptions, { sleep }: StoreContext): Promis
     read,
     write: (name, request) => writeSecret(api, options.create, name, request),
 
-    async list(prefix) {
+    async list(prefix, { withDeleted } = {}) {
       const names = new Set<string>();
       const Filters = prefix ? [{ Key: "name" as const, Values: [prefix] }] : undefined;
       let NextToken: string | undefined;
       do {
-        const page = await api.list({ Filters, MaxResults: 100, NextToken });
+        const page = await api.list({ Filters, IncludePlannedDeletion: withDeleted, MaxResults: 100, NextToken });
         for (const { Name, DeletedDate } of page.SecretList ?? []) {
-          if (Name?.startsWith(prefix) && !DeletedDate) names.add(Name);
+          if (Name?.startsWith(prefix) && (withDeleted || !DeletedDate)) names.add(Name);
         }
         NextToken = page.NextToken;
       } while (NextToken);

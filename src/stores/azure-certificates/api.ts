@@ -5,7 +5,7 @@ import type { PemSet, Tags } from "../certificates/content.ts";
 import type { Sleep } from "../store.ts";
 import { checkedName } from "../traits.ts";
 import { caller, type Operation } from "../transport/calls.ts";
-import { Failure } from "../transport/failure.ts";
+import { Failure, instead } from "../transport/failure.ts";
 import { type AzureCertificatesOptions, azureCertificates } from "./definition.ts";
 import { importBody } from "./import-body.ts";
 
@@ -59,6 +59,8 @@ export async function keyVaultCertificates(options: AzureCertificatesOptions, sl
       call(GET, (abortSignal) => client.getCertificateVersion(named(name), version, { abortSignal })),
     versions: (name: string) => collect(client.listPropertiesOfCertificateVersions(named(name)), LIST),
     list: () => collect(client.listPropertiesOfCertificates(), LIST),
+    /** A vault without soft delete refuses the call. */
+    listDeleted: () => collect(client.listDeletedCertificates(), LIST).catch(instead([], "missing", "rejected")),
     close,
   };
 }

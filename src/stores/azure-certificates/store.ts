@@ -95,8 +95,10 @@ export async function open(options: AzureCertificatesOptions, { sleep, now = Dat
       return result;
     },
 
-    async list(prefix) {
-      const names = (await api.list()).map(({ name = "" }) => name);
+    async list(prefix, { withDeleted } = {}) {
+      const names = [...(await api.list()), ...(withDeleted ? await api.listDeleted() : [])].map(
+        ({ name = "" }) => name,
+      );
       return names.filter((name) => name.toLowerCase().startsWith(prefix.toLowerCase()));
     },
 

@@ -52,6 +52,7 @@ export async function listVersions(api: Api, name: string): Promise<VersionInfo[
     writtenAt: version.createdAt,
     isCurrent: index === 0,
     isReadable: version.state === "ENABLED",
+    destroyAt: version.state === "DESTROYED" ? undefined : version.destroyAt,
     isRemovable: index > 0 && isRemovable(version),
     foreignLabels: foreignAliases(secret, version.number),
   }));

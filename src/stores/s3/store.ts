@@ -1,13 +1,14 @@
 import { setTimeout as realSleep } from "node:timers/promises";
-import { type _Object, S3 } from "@aws-sdk/client-s3";
+import { type _Object, type CommonPrefix, type ListObjectVersionsRequest, S3 } from "@aws-sdk/client-s3";
 import { Refusal } from "../../model/errors.ts";
 import { LIMITS, MIB } from "../../model/limits.ts";
 import type { SourceFile } from "../../model/material.ts";
 import { printable } from "../../model/text.ts";
 import { permissionFor } from "../../permissions/table.ts";
 import { type AwsError, clientConfig, explainAws } from "../aws/access.ts";
+import { PartialListing } from "../partial-listing.ts";
 import { type DropAttempt, readSettled, type Settling } from "../settle.ts";
-import type { Store, StoreContext } from "../store.ts";
+import type { Store, StoreContext, VersionInfo } from "../store.ts";
 import { caller, type Operation } from "../transport/calls.ts";
 import { Failure, instead, isFailure } from "../transport/failure.ts";
 import type { S3Options } from "./definition.ts";
@@ -19,6 +20,15 @@ const TIMESTAMP_GRAIN_MS = 1000;
 type Skip = (path: string) => boolean;
 
 const tooLarge = (what: string) => new Refusal("too_large", `${what}; point the source at less, or use \`exclude\``);
+
+const versionOf = (id?: string, etag?: string): string => (id !== "null" && id) || etag?.replaceAll('"', "") || "";
+
+const namesOf = (objects: Pick<_Object, "Key">[] = [], folders: CommonPrefix[] = []): string[] => [
+  ...objects.map(({ Key = "" }) => Key).filter((key) => !key.endsWith("/")),
+  ...folders.map(({ Prefix = "" }) => Prefix),
+];
+
+const refuseChange = () => Promise.reject(new Refusal("unstorable", "S3 is a source only; write to another store"));
 
 export async function open(options: S3Options, { sleep = realSleep }: StoreContext): Promise<Store> {
   const { bucket: Bucket, endpoint, timeoutSeconds } = options;
@@ -32,20 +42,27 @@ export async function open(options: S3Options, { sleep = realSleep }: StoreConte
     quota,
   };
 
-  const get = (Key: string, IfMatch?: string) =>
-    call(getting, async (abortSignal) => {
+  const listingVersions = {
+    name: "ListObjectVersions",
+    permission: `${permissionFor("s3", "ListBucketVersions")} ${Bucket}`,
+    quota,
+  };
+  const gettingVersion = { ...getting, permission: `${permissionFor("s3", "GetObjectVersion")} on the object` };
+
+  const get = (Key: string, which: { IfMatch?: string; VersionId?: string } = {}) =>
+    call(which.VersionId ? gettingVersion : getting, async (abortSignal) => {
       const {
         Body,
         ContentLength = 0,
         VersionId,
         ETag,
-      } = await client.getObject({ Bucket, Key, IfMatch }, { abortSignal });
+      } = await client.getObject({ Bucket, Key, ...which }, { abortSignal });
       if (ContentLength > LIMITS.fileBytes) {
         await Body?.transformToWebStream().cancel();
         throw tooLarge(`${printable(Key)} is over ${LIMITS.fileBytes / MIB} MiB`);
       }
       const bytes = Buffer.from((await Body?.transformToByteArray()) ?? []);
-      return { bytes, version: (VersionId !== "null" && VersionId) || ETag?.replaceAll('"', "") || "" };
+      return { bytes, version: versionOf(VersionId, ETag) };
     });
 
   async function* pages(Prefix: string, Delimiter?: string) {
@@ -56,6 +73,19 @@ export async function open(options: S3Options, { sleep = realSleep }: StoreConte
       yield page;
       ContinuationToken = page.NextContinuationToken;
     } while (ContinuationToken);
+  }
+
+  /** One level of the versions under a prefix. A bucket without versioning has one of each object, named "null". */
+  async function* versionPages(Prefix: string) {
+    let markers: { KeyMarker?: string; VersionIdMarker?: string } | undefined = {};
+    while (markers) {
+      const input: ListObjectVersionsRequest = { Bucket, Prefix, Delimiter: "/", ...markers };
+      const page = await call(listingVersions, (abortSignal) => client.listObjectVersions(input, { abortSignal }));
+      yield page;
+      markers = page.IsTruncated
+        ? { KeyMarker: page.NextKeyMarker, VersionIdMarker: page.NextVersionIdMarker }
+        : undefined;
+    }
   }
 
   /** The objects to read under a folder; undefined if there is no such folder. */
@@ -81,7 +111,7 @@ export async function open(options: S3Options, { sleep = realSleep }: StoreConte
     const files: SourceFile[] = [];
     for (let start = 0; start < objects.length; start += PARALLEL_READS) {
       const reads = objects.slice(start, start + PARALLEL_READS).map(async ({ Key = "", ETag }) => {
-        return { name: Key.slice(folder.length), bytes: (await get(Key, ETag)).bytes };
+        return { name: Key.slice(folder.length), bytes: (await get(Key, { IfMatch: ETag })).bytes };
       });
       files.push(...(await Promise.all(reads)));
     }
@@ -110,15 +140,42 @@ export async function open(options: S3Options, { sleep = realSleep }: StoreConte
       return object ? { state: "present", version: object.version, content: object.bytes } : { state: "absent" };
     },
 
-    write: () => Promise.reject(new Refusal("unstorable", "S3 is a source only; write to another store")),
+    write: refuseChange,
 
-    async list(prefix) {
+    async list(prefix, { withDeleted } = {}) {
       const names: string[] = [];
-      for await (const { Contents = [], CommonPrefixes = [] } of pages(prefix, "/")) {
-        names.push(...Contents.map(({ Key = "" }) => Key).filter((key) => !key.endsWith("/")));
-        names.push(...CommonPrefixes.map(({ Prefix = "" }) => Prefix));
+      for await (const { Contents, CommonPrefixes } of pages(prefix, "/"))
+        names.push(...namesOf(Contents, CommonPrefixes));
+      if (!withDeleted) return names.filter((name) => !/(^|\/)\.[^/]*\/?$/.test(name));
+      try {
+        for await (const { Versions, CommonPrefixes } of versionPages(prefix))
+          names.push(...namesOf(Versions, CommonPrefixes));
+      } catch (error) {
+        throw isFailure(error, "denied") ? new PartialListing(error.message, names, [prefix]) : error;
       }
-      return names.filter((name) => !/(^|\/)\.[^/]*\/?$/.test(name));
+      return [...new Set(names)];
+    },
+
+    versions: {
+      async list(name) {
+        const found: VersionInfo[] = [];
+        for await (const { Versions = [] } of versionPages(name)) {
+          for (const { Key, VersionId, ETag, LastModified, IsLatest: isCurrent = false } of Versions) {
+            // An earlier version can be read by its id alone, also where that is "null".
+            const version = isCurrent ? versionOf(VersionId, ETag) : (VersionId ?? "");
+            const facts = { writtenAt: LastModified?.getTime(), isCurrent, isReadable: true, isRemovable: false };
+            if (Key === name) found.push({ version, ...facts, foreignLabels: [] });
+          }
+        }
+        return found;
+      },
+
+      async read(name, version) {
+        const object = await get(name, { VersionId: version }).catch(instead(undefined, "missing"));
+        return object && { state: "present", version, content: object.bytes };
+      },
+
+      remove: refuseChange,
     },
 
     files: {
@@ -149,6 +206,7 @@ function explain(thrown: unknown, operation: Operation): Failure {
   const error = thrown as AwsError;
   switch (error.name) {
     case "NoSuchKey":
+    case "NoSuchVersion":
       return new Failure("missing", "there is no such object");
     case "PreconditionFailed":
       return new Failure("conflict", "the object changed while it was read");

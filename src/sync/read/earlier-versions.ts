@@ -47,16 +47,14 @@ export async function* materialOfSourceVersions(
   open: OpenStore,
 ): AsyncIterable<Material | undefined> {
   for (const source of from) {
-    const { isLocal, sourceVersions } = source.store.traits;
-    // A job replaces a file without leaving a version.
-    if (isLocal) yield undefined;
+    const { hasFolders, sourceVersions } = source.store.traits;
     let oldest: Present | undefined;
-    for await (oldest of isLocal ? [] : versionsOf(source, open)) {
-      if (!oldest) yield undefined;
-      else yield await decodeVersion(source, oldest, isExcluded, passwords);
+    // The files of a drop are replaced without leaving a version of the whole.
+    for await (oldest of hasFolders ? [] : versionsOf(source, open)) {
+      yield oldest && (await decodeVersion(source, oldest, isExcluded, passwords));
     }
-    // The first versions have aged out.
-    if (sourceVersions === "ascending" && oldest?.version !== "1") yield undefined;
+    const hasAgedOut = sourceVersions === "ascending" && oldest?.version !== "1";
+    if (!oldest || hasAgedOut) yield undefined;
   }
 }
 

@@ -179,7 +179,8 @@ const OPERATIONS = {
 
   ListSecrets(secrets, input) {
     const prefixes = input.Filters?.find(({ Key }) => Key === "name")?.Values ?? [""];
-    const matches = ({ name, deleted }) => !deleted && prefixes.some((prefix) => name.startsWith(prefix));
+    const matches = ({ name, deleted }) =>
+      (!deleted || input.IncludePlannedDeletion) && prefixes.some((prefix) => name.startsWith(prefix));
     // Filtering after paging gives the short and empty pages that the real service may.
     const [items, NextToken] = page([...secrets.values()], input);
     return { SecretList: items.filter(matches).map(identify), NextToken };

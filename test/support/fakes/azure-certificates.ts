@@ -20,6 +20,7 @@ const ROUTES = [
   ["ListCertificateVersions", "GET", /^\/certificates\/([^/]+)\/versions$/],
   ["GetCertificate", "GET", /^\/certificates\/([^/]+)\/?([0-9a-f]{32})?$/],
   ["GetDeletedCertificate", "GET", /^\/deletedcertificates\/([^/]+)$/],
+  ["ListDeletedCertificates", "GET", /^\/deletedcertificates\/?$/],
   ["ImportCertificate", "POST", /^\/certificates\/([^/]+)\/import$/],
   ["UpdateCertificate", "PATCH", /^\/certificates\/([^/]+)\/?([0-9a-f]{32})?$/],
 ];
@@ -233,6 +234,15 @@ const OPERATIONS = {
       certificate?.deleted === false ? certificate.versions.toSorted((a, b) => a.id.localeCompare(b.id)) : [];
     const items = versions.map((version) => properties(`${url}/certificates/${name}/${version.id}`, version));
     return page(items, `${url}/certificates/${name}/versions`, searchParams);
+  },
+
+  ListDeletedCertificates({ fake, url, searchParams }) {
+    const deleted = [...fake.secrets.values()].filter(({ deleted }) => deleted);
+    const items = deleted.map(({ name, versions }) => ({
+      ...properties(`${url}/certificates/${name}`, versions.at(-1)),
+      recoveryId: `${url}/deletedcertificates/${name}`,
+    }));
+    return page(items, `${url}/deletedcertificates`, searchParams);
   },
 
   ListCertificates({ fake, url, searchParams }) {

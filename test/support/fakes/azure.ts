@@ -16,6 +16,7 @@ const ROUTES = [
   ["ListSecretVersions", "GET", /^\/secrets\/([^/]+)\/versions$/],
   ["GetSecret", "GET", /^\/secrets\/([^/]+)\/?([0-9a-f]{32})?$/],
   ["GetDeletedSecret", "GET", /^\/deletedsecrets\/([^/]+)$/],
+  ["ListDeletedSecrets", "GET", /^\/deletedsecrets\/?$/],
   ["UpdateSecret", "PATCH", /^\/secrets\/([^/]+)\/([0-9a-f]{32})$/],
   ["SetSecret", "PUT", /^\/secrets\/([^/]+)$/],
 ];
@@ -25,6 +26,7 @@ const ACTIONS = {
   ListSecretVersions: "readMetadata",
   GetSecret: "getSecret",
   GetDeletedSecret: "readMetadata",
+  ListDeletedSecrets: "readMetadata",
   UpdateSecret: "update",
   SetSecret: "setSecret",
 };
@@ -160,6 +162,15 @@ const OPERATIONS = {
   ListSecrets(call) {
     const live = [...call.fake.secrets.values()].filter(({ deleted }) => !deleted);
     const items = live.map(({ name, versions }) => properties(`${call.url}/secrets/${name}`, versions.at(-1)));
+    return page(items, call);
+  },
+
+  ListDeletedSecrets(call) {
+    const deleted = [...call.fake.secrets.values()].filter(({ deleted }) => deleted);
+    const items = deleted.map(({ name, versions }) => ({
+      ...properties(`${call.url}/secrets/${name}`, versions.at(-1)),
+      recoveryId: `${call.url}/deletedsecrets/${name}`,
+    }));
     return page(items, call);
   },
 

@@ -1,6 +1,8 @@
 import type { Element } from "../asn1/der.ts";
-import { integer, sequence } from "../asn1/der-writer.ts";
+import { integer, sequence, unsignedInteger } from "../asn1/der-writer.ts";
 import { gcd } from "./gcd.ts";
+
+const VERSION = integer(0);
 
 /** The PKCS#1 form with p > q and d mod λ(n). Undefined if the numbers do not make a key. */
 export function canonicalRsa(key: Element): Buffer | undefined {
@@ -12,8 +14,13 @@ export function canonicalRsa(key: Element): Buffer | undefined {
   const d = number(3) % lambda;
   if ((d * e) % lambda !== 1n) return undefined;
   // Checking the coefficient in the file is far cheaper than computing it.
-  const coefficient = (number(8) * q) % p === 1n ? number(8) % p : inverse(q, p);
-  return sequence(...[0n, n, e, d, p, q, d % (p - 1n), d % (q - 1n), coefficient].map(integer));
+  const stated = number(8);
+  const coefficient = (stated * q) % p === 1n ? stated % p : inverse(q, p);
+  // Copying the numbers that cannot change is cheaper than encoding them again.
+  const copy = (index: number) => unsignedInteger(key.child(index).magnitude);
+  const primes = first > second ? [copy(4), copy(5)] : [copy(5), copy(4)];
+  const derived = [d % (p - 1n), d % (q - 1n), coefficient].map(integer);
+  return sequence(VERSION, copy(1), copy(2), integer(d), ...primes, ...derived);
 }
 
 function inverse(value: bigint, modulus: bigint): bigint {

@@ -94,7 +94,8 @@ async function readMaterial(found: FileItems[], source: SourceState, passwords: 
     if (kind === "certificate") (isDistrusted ? distrusted : material.certificates).push(readCertificate(der, context));
     if (kind === "key") material.keys.push(readPrivateKey(der, context));
     if (kind === "request") material.requests.push(readRequest(der, context));
-    if (++count % ITEMS_A_TURN === 0) await nextTurn();
+    // Syncs that run together take turns after each item, so that one parser's code stays in the processor's caches.
+    await (++count % ITEMS_A_TURN === 0 ? nextTurn() : undefined);
   }
   material.findings = [...source.findings.values()];
   if (source.crls.length) material.crls = source.crls;

@@ -42,9 +42,10 @@ const TAR_CHECKSUM = { start: 148, end: 156 };
 
 /** The oldest tar format has no magic number, and is known by the checksum of its first header. */
 function isTar(bytes: Buffer): boolean {
+  const nameEnd = bytes.indexOf(0);
+  if (nameEnd < 0 || nameEnd >= TAR_MAGIC.start) return false;
   const magic = bytes.toString("latin1", TAR_MAGIC.start, TAR_MAGIC.end);
-  const endsName = bytes.subarray(0, TAR_MAGIC.start).includes(0);
-  return endsName && (magic === "ustar\0" || magic === "ustar " || isTarHeader(bytes.subarray(0, TAR_BLOCK)));
+  return magic === "ustar\0" || magic === "ustar " || isTarHeader(bytes.subarray(0, TAR_BLOCK));
 }
 
 /** The checksum is the sum of the header's bytes, with spaces in place of the checksum itself. */

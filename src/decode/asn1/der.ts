@@ -63,6 +63,11 @@ export class Element {
     return this.#buffer.subarray(this.#contentStart, this.#contentEnd);
   }
 
+  /** The content as text. Unlike `content.toString`, it makes no buffer on the way. */
+  text(encoding: BufferEncoding): string {
+    return this.#buffer.toString(encoding, this.#contentStart, this.#contentEnd);
+  }
+
   get children(): Element[] {
     if (this.#children) return this.#children;
     if (!(this.tag & CONSTRUCTED)) throw new TypeError("not a constructed element");
@@ -89,24 +94,25 @@ export class Element {
 
   /** An OCTET STRING's value. BER may send it in pieces. */
   get octets(): Buffer {
-    if (this.tag & CONSTRUCTED) return Buffer.concat(this.children.map((piece) => piece.#expect(TAG.octetString)));
-    return this.#expect(TAG.octetString);
+    if (this.tag & CONSTRUCTED)
+      return Buffer.concat(this.children.map((piece) => piece.#expect(TAG.octetString).content));
+    return this.#expect(TAG.octetString).content;
   }
 
   get bits(): Buffer {
-    return this.#expect(TAG.bitString).subarray(1);
+    return this.#expect(TAG.bitString).content.subarray(1);
   }
 
   /** Read as unsigned: no number here is negative, and some writers leave out the leading zero. */
   get integer(): bigint {
-    return BigInt(`0x${this.#expect(TAG.integer).toString("hex")}`);
+    return BigInt(`0x${this.#expect(TAG.integer).text("hex")}`);
   }
 
   /** The same as big-endian bytes, without leading zeros. */
   get magnitude(): Buffer {
-    const bytes = this.#expect(TAG.integer);
-    const first = bytes.findIndex(Boolean);
-    return bytes.subarray(first < 0 ? -1 : first);
+    let first = this.#expect(TAG.integer).#contentStart;
+    while (this.#buffer[first] === 0 && first < this.#contentEnd - 1) first++;
+    return this.#buffer.subarray(first, this.#contentEnd);
   }
 
   get number(): number {
@@ -130,8 +136,8 @@ export class Element {
     return text;
   }
 
-  #expect(tag: number): Buffer {
+  #expect(tag: number): Element {
     if (this.tag !== tag) throw new TypeError("unexpected tag");
-    return this.content;
+    return this;
   }
 }

@@ -32,19 +32,20 @@ function startsAsPkcs12(bytes: Buffer): boolean {
 
 /** Reads one structure, or several that were joined. `rest` is whatever else follows them. */
 export async function readStructures(bytes: Buffer, context: DecodeContext): Promise<{ items: Item[]; rest: Buffer }> {
-  const found: Item[][] = [];
+  const items: Item[] = [];
+  let count = 0;
   let rest = bytes;
   do {
-    const here = found.length === 0 ? context : context.part(`structure ${found.length + 1}`);
+    const here = ++count === 1 ? context : context.part(`structure ${count}`);
     // A PKCS#12 file that is cut short is still reported as one.
     const parser = startsAsPkcs12(rest) ? here.inside("pkcs12") : here;
     const structure = parser.parse("DER structure", () => new Element(rest));
-    found.push(await here.parseAsync("DER structure", () => readStructure(structure, here)));
+    for (const item of await here.parseAsync("DER structure", () => readStructure(structure, here))) items.push(item);
     let next = structure.end;
     while (PADDING.includes(rest[next] ?? -1)) next++;
     rest = rest.subarray(next);
   } while (startsAsDer(rest));
-  return { items: found.flat(), rest };
+  return { items, rest };
 }
 
 async function readStructure(structure: Element, context: DecodeContext): Promise<Item[]> {

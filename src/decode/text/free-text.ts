@@ -9,7 +9,7 @@ import { base64Runs, type EncodedRun, hexRuns } from "./encoded-runs.ts";
 import { withoutEscapes } from "./escapes.ts";
 import { splitPem } from "./pem.ts";
 import { ELLIPSIS, refuseLoneEncryptedKey } from "./pem-damage.ts";
-import { readBlock } from "./pem-items.ts";
+import { readBlocks } from "./pem-items.ts";
 import { noteLayout } from "./pem-layout.ts";
 import { isCutXml, refuseBadCertificateElement } from "./xml.ts";
 
@@ -24,17 +24,16 @@ const LONGEST_EXCERPT = 75;
 
 export async function readFreeText(text: string, context: DecodeContext, readBytes: ReadBytes): Promise<Item[]> {
   const { blocks, otherText } = splitPem(text, context);
-  const found: Item[][] = [];
-  for (const block of blocks) found.push(await readBlock(block));
+  const items = await readBlocks(blocks);
   if (blocks.length > 0) noteLayout(text, blocks, context);
-  if (otherText.length < SHORTEST_MATERIAL) return found.flat();
+  if (otherText.length < SHORTEST_MATERIAL) return items;
 
   noteUnreadKey(otherText, context);
   const around = context.inside("text");
   const uncommented = withoutComments(otherText, context);
   const encoded = await readEncoded(withoutEscapes(uncommented), around, readBytes);
   if (encoded.length > 0 && isCutXml(uncommented)) throw around.damaged("its XML is cut short");
-  return found.flat().concat(encoded);
+  return items.concat(encoded);
 }
 
 async function readEncoded(unescaped: string, context: DecodeContext, readBytes: ReadBytes): Promise<Item[]> {
@@ -43,7 +42,7 @@ async function readEncoded(unescaped: string, context: DecodeContext, readBytes:
   // Plain markers were taken out of the text before, so any that it has now were escaped.
   if (text.includes("-----B")) {
     const { blocks, otherText } = splitPem(text, context);
-    for (const block of blocks) found.push(await readBlock(block));
+    found.push(await readBlocks(blocks));
     if (blocks.length > 0) context.note("unpacked", "unpacked from percent-encoding or other escapes");
     text = otherText;
   }

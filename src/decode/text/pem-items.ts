@@ -11,21 +11,27 @@ const USUAL_LABELS: Record<Item["kind"], RegExp> = {
   encrypted: /^ENCRYPTED PRIVATE KEY$/,
 };
 
-/** What a block contains. Labels are often wrong, so the content decides. */
-export async function readBlock(block: PemBlock): Promise<Item[]> {
-  const { label, der, dekInfo, context } = block;
-  if (dekInfo) {
-    const { encryptedPemKey } = await import("../encryption/encrypted.ts");
-    return [encryptedPemKey(der, dekInfo, context)];
+/** What the blocks contain. Labels are often wrong, so the content decides. */
+export async function readBlocks(blocks: PemBlock[]): Promise<Item[]> {
+  const found: Item[] = [];
+  for (const block of blocks) {
+    const { label, der, dekInfo, context } = block;
+    if (dekInfo) {
+      const { encryptedPemKey } = await import("../encryption/encrypted.ts");
+      found.push(encryptedPemKey(der, dekInfo, context));
+      continue;
+    }
+    const hasSettings = label === "TRUSTED CERTIFICATE";
+    const body = hasSettings ? context.parse("certificate", () => new Element(der).bytes) : der;
+    const { items, rest } = await readStructures(body, context);
+    if (rest.length > 0) throw context.damaged("stray bytes follow its DER structure");
+    if (items.some(({ kind }) => !USUAL_LABELS[kind].test(label))) context.note("label");
+    const isDistrusted =
+      isDistrustedByP11Kit(block) ||
+      (hasSettings && context.parse("certificate", () => isRejectedByOpenSsl(der.subarray(body.length))));
+    for (const item of items) found.push(isDistrusted ? ({ ...item, isDistrusted } as Item) : item);
   }
-  const hasSettings = label === "TRUSTED CERTIFICATE";
-  const body = hasSettings ? context.parse("certificate", () => new Element(der).bytes) : der;
-  const { items, rest } = await readStructures(body, context);
-  if (rest.length > 0) throw context.damaged("stray bytes follow its DER structure");
-  if (items.some(({ kind }) => !USUAL_LABELS[kind].test(label))) context.note("label");
-  const isDistrusted =
-    isDistrustedByP11Kit(block) || context.parse("certificate", () => isRejectedByOpenSsl(der.subarray(body.length)));
-  return isDistrusted ? items.map((item) => ({ ...item, isDistrusted })) : items;
+  return found;
 }
 
 const TLS_PURPOSES = ["serverAuth", "clientAuth", "anyExtendedKeyUsage"];

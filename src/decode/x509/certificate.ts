@@ -50,7 +50,7 @@ function parse(der: Buffer, hash: string): Parsed {
   const signed = certificate.child(0);
   const hasVersion = signed.child(0).tag === TAG.context0;
   const first = hasVersion ? 1 : 0;
-  const serial = signed.child(first).content.toString("hex");
+  const serial = signed.child(first).text("hex");
   const issuer = readName(signed.child(first + 2));
   const validity = signed.child(first + 3);
   const subject = readName(signed.child(first + 4));
@@ -94,10 +94,10 @@ function constant<Value>(value: Value): () => Value {
 /** Old certificates may leave out the seconds or give an offset, though RFC 5280 forbids both. */
 const TIME = /^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)?(?:\.\d+)?(?:Z|([+-]\d\d)(\d\d))$/;
 
-export function readTime({ tag, content }: Element): number {
-  let text = content.toString("latin1");
+export function readTime(element: Element): number {
+  let text = element.text("latin1");
   // A UTCTime has two digits for the years from 1950 to 2049.
-  if (tag === TAG.utcTime) text = (text < "50" ? "20" : "19") + text;
+  if (element.tag === TAG.utcTime) text = (text < "50" ? "20" : "19") + text;
   const [, year, month, day, hour, minute, second = "00", zoneHours, zoneMinutes] = TIME.exec(text) ?? [];
   const zone = zoneHours ? `${zoneHours}:${zoneMinutes}` : "Z";
   const time = Date.parse(`${year}-${month}-${day}T${hour}:${minute}:${second}${zone}`);

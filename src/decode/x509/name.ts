@@ -36,15 +36,23 @@ const BMP_STRING = 0x1e;
 const BYTE_STRINGS = [0x0c, 0x12, 0x13, 0x14, 0x16, 0x1a];
 
 export function readName(name: Element): Name {
-  const parts = name.children.map((part) =>
-    part.children.map((attribute) => ({ type: attribute.child(0).oid, value: readString(attribute.child(1)) })),
-  );
-  const shown = parts.map((part) => part.map(({ type, value }) => `${LABELS[type] ?? type}=${value}`).join("+"));
-  return {
-    text: shown.reverse().join(", "),
-    id: JSON.stringify(parts.map((part) => part.map(({ type, value }) => `${type}=${folded(value)}`).sort())),
-    commonName: parts.flat().findLast(({ type }) => type === COMMON_NAME)?.value,
-  };
+  const shownParts: string[] = [];
+  const foldedParts: string[][] = [];
+  let commonName: string | undefined;
+  for (const part of name.children) {
+    const shown: string[] = [];
+    const folded: string[] = [];
+    for (const attribute of part.children) {
+      const type = attribute.child(0).oid;
+      const value = readString(attribute.child(1));
+      shown.push(`${LABELS[type] ?? type}=${value}`);
+      folded.push(`${type}=${fold(value)}`);
+      if (type === COMMON_NAME) commonName = value;
+    }
+    shownParts.push(shown.join("+"));
+    foldedParts.push(folded.sort());
+  }
+  return { text: shownParts.reverse().join(", "), id: JSON.stringify(foldedParts), commonName };
 }
 
 /** Any of ASN.1's string types. Another type is shown in hex. */
@@ -58,7 +66,7 @@ export function readString({ tag, content }: Element): string {
 }
 
 /** RFC 4518: case, compatibility forms, invisible characters and runs of spaces do not count. */
-const folded = (value: string): string =>
+const fold = (value: string): string =>
   value
     .normalize("NFKC")
     .toUpperCase()

@@ -1,5 +1,4 @@
 // Asks an endpoint of `serves` which certificates it presents.
-import { lookup } from "node:dns/promises";
 import { isIP, isIPv6 } from "node:net";
 import { covers } from "../canon/certificates.ts";
 import type { Endpoint } from "../config/endpoints.ts";
@@ -8,7 +7,6 @@ import { errorCode } from "../model/errors.ts";
 import type { Certificate } from "../model/material.ts";
 import { codeWord } from "../stores/transport/failure.ts";
 import { type Clock, endsWithin } from "../system/clock.ts";
-import { presentedBy } from "../system/handshake.ts";
 
 const LOOKUP_DEADLINE_MS = 5000;
 export const NO_ROUTE = ["ENETUNREACH", "EADDRNOTAVAIL", "EAFNOSUPPORT"];
@@ -27,6 +25,8 @@ export async function askEndpoint(
   leaf: Certificate,
   clock: Clock,
 ): Promise<{ serverName?: string; answers: Answer[] }> {
+  // Few passes ask an endpoint, and Node is slow to load its modules for TLS and DNS.
+  const { presentedBy } = await import("../system/handshake.ts");
   const serverName = serverNameOf(endpoint, leaf);
   const ask = (ip: string): Promise<Answer> =>
     presentedBy({ ip, port: endpoint.port, serverName }, leaf.keyType).then(
@@ -41,6 +41,7 @@ export async function askEndpoint(
 
 async function resolveHost(host: string, clock: Clock): Promise<string[]> {
   if (isIP(host)) return [host];
+  const { lookup } = await import("node:dns/promises");
   const found = lookup(toHostName(host) ?? host, { all: true });
   if (!(await endsWithin(clock, LOOKUP_DEADLINE_MS, found))) {
     throw Object.assign(new Error("no answer"), { code: "ETIMEDOUT" });

@@ -8,6 +8,7 @@ import { fakeAws } from "./support/fakes/aws.ts";
 import { fakeAzure } from "./support/fakes/azure.ts";
 import { fakeGcp } from "./support/fakes/gcp.ts";
 import { authority, bundleFormat, crlf, issue, jsonFormat } from "./support/pki.ts";
+import { inProcess } from "./support/project.ts";
 
 const EXAMPLES = "config/examples";
 const fixture = (name) => readFileSync(join("test/fixtures/forms", name));
@@ -30,7 +31,7 @@ async function runExample(name, servers, { files = {}, env = {} } = {}) {
 }
 
 test.each(readdirSync(EXAMPLES))("%s is valid", async (name) => {
-  const { status, stderr } = await certcanon(["validate", "-c", join(EXAMPLES, name)]);
+  const { status, stderr } = await inProcess("validate", "-c", join(EXAMPLES, name));
   expect([status, stderr]).toEqual([0, ""]);
 });
 

@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { fixture } from "../decode/support.ts";
 import { certcanon, scratch } from "../support/cli.ts";
 import { authority, crlf, issue, newKey, pems, request } from "../support/pki.ts";
+import { inProcess } from "../support/project.ts";
 
 const root = authority("Root");
 const issuing = authority("Issuing CA", root);
@@ -17,7 +18,11 @@ const MESSY = {
   README: "How to install\n",
 };
 
-const inspect = (files, args = [], env = {}) => certcanon(["inspect", ...args, "."], { cwd: scratch(files), env });
+function inspect(files, args = []) {
+  const start = process.cwd();
+  process.chdir(scratch(files));
+  return inProcess("inspect", ...args, ".").finally(() => process.chdir(start));
+}
 const reportOf = async (files) => JSON.parse((await inspect(files, ["--json"])).stdout);
 
 test("draws the chain, says which key belongs where, and what would be fixed", async () => {
@@ -56,7 +61,10 @@ test("--json lists everything found", async () => {
 
 test.each([[[]], [["--json"]]])("never prints a key or a password, given %j", async (args) => {
   const files = { "site.pfx": fixture("pkcs12/aes.p12"), "site.key": fixture("rsa.key") };
-  const { status, stdout, stderr } = await inspect(files, [...args, "--password-env", "PFX"], { PFX: "secret" });
+  const { status, stdout, stderr } = await certcanon(["inspect", ...args, "--password-env", "PFX", "."], {
+    cwd: scratch(files),
+    env: { PFX: "secret" },
+  });
   expect(status).toBe(0);
   expect(stderr).toBe("");
   // Apart from hashes, nothing printed is long enough to be a key in any encoding.

@@ -143,6 +143,11 @@ const history = z.strictObject({
       problem: text("Why it cannot be read whole.").nullable(),
       keyDenied,
       changes: changes.describe("How it differs from the live version before it.").nullable(),
+      usagesDropped: texts("The extended key usages that only the live version before it has."),
+      refusal: z
+        .strictObject({ code, message: text("The cause.") })
+        .describe("Why it was refused, where the versions show that.")
+        .nullable(),
     }),
   }),
 });

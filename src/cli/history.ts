@@ -45,7 +45,7 @@ function drawHistory({ secret, versions, hasHistory, code, message }: Destinatio
 }
 
 function drawVersion(report: VersionReport): string[] {
-  const { version, writtenAt, subject, notAfter, issuer, spkiSha256, certificates, problem } = report;
+  const { version, writtenAt, subject, notAfter, issuer, spkiSha256, certificates, problem, refusal } = report;
   const tags = Object.entries({ current: report.current, "on hold": report.held, "denied key": report.keyDenied });
   const heading = [
     `version ${version}`,
@@ -54,16 +54,17 @@ function drawVersion(report: VersionReport): string[] {
     ...tags.map(([tag, applies]) => applies && tag),
   ];
   const details: string[] = [];
-  if (problem) details.push(`cannot be read whole: ${problem}`);
-  if (!problem && !subject && !certificates && !spkiSha256) details.push("no certificate material");
+  if (refusal) details.push(`${refusal.code}: ${refusal.message}`);
+  else if (problem) details.push(`cannot be read whole: ${problem}`);
+  if (!problem && !refusal && !subject && !certificates && !spkiSha256) details.push("no certificate material");
   if (subject) details.push(notAfter ? `${subject}, valid to ${notAfter.slice(0, 10)}, issued by ${issuer}` : subject);
   if (!subject && certificates) details.push(counted(certificates, "certificate"));
   if (spkiSha256) details.push(`key ${spkiSha256}`);
-  if (report.changes) details.push(...describeChanges(report.changes));
+  if (report.changes) details.push(...describeChanges(report.changes, report.usagesDropped));
   return [`  ${heading.filter(Boolean).join(", ")}`, ...details.map((line) => `    ${line}`)];
 }
 
-function describeChanges(changes: NonNullable<VersionReport["changes"]>): string[] {
+function describeChanges(changes: NonNullable<VersionReport["changes"]>, usagesDropped: string[]): string[] {
   const lines: string[] = [];
   if ("added" in changes) {
     if (changes.added.length) lines.push(`added ${listed(changes.added)}`);
@@ -74,8 +75,9 @@ function describeChanges(changes: NonNullable<VersionReport["changes"]>): string
       if (change)
         lines.push(`${what} changed from ${[change.from].flat().join(" ")} to ${[change.to].flat().join(" ")}`);
     }
+    if (usagesDropped.length) lines.push(`no longer has the usage ${listed(usagesDropped)}`);
     if (key === "new") lines.push("the key is new");
     if (sha256 && !lines.length) lines.push("reissued with the same issuer, key, names and end");
   }
-  return lines.length ? lines : ["the same certificates as the version before"];
+  return lines.length ? lines : ["the same certificates as the accepted version before it"];
 }

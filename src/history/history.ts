@@ -1,12 +1,15 @@
 import { distinct } from "../canon/certificates.ts";
 import { label, secretKey } from "../config/references.ts";
 import type { Sync } from "../config/sync.ts";
+import { NO_MATERIAL } from "../inspect/value.ts";
 import { isoTime } from "../model/text.ts";
 import type { PlannedSync } from "../plan/planned.ts";
 import { compareBundles, compareSets, viewOfStored } from "../sync/decide/difference.ts";
 import { hasDeniedKey, withKeysOfCertificates } from "../sync/denied-keys.ts";
 import type { StoredValue } from "../sync/destinations/driver.ts";
 import type { Engine } from "../sync/engine.ts";
+import { hasMaterial } from "../sync/guards/extras.ts";
+import { droppedUsages } from "../sync/guards/leaf.ts";
 import { findRegressions } from "../sync/guards/regressions.ts";
 import { observe } from "../sync/read/observe.ts";
 import type { BundleChanges, SetChanges } from "../sync/result.ts";
@@ -31,7 +34,7 @@ export async function readHistory(
     const other = others.find(
       ({ destination }) => secretKey(destination.secret) === secretKey(lineage.destination.secret),
     );
-    return describeLineage(planned.sync, other ? withRefusalsOf(other, lineage) : lineage);
+    return describeLineage(planned.sync, other ? withRefusalsOf(other, lineage) : lineage, engine.clock.now());
   });
 }
 
@@ -44,7 +47,7 @@ function withRefusalsOf(other: Lineage, lineage: Lineage): Lineage {
   return { ...lineage, states };
 }
 
-function describeLineage(sync: Sync, lineage: Lineage) {
+function describeLineage(sync: Sync, lineage: Lineage, now: number) {
   const { destination, hasHistory, hold, states } = lineage;
   const fault = lineage.fault ?? (hold?.state === "unknown" ? hold.fault : undefined);
   const held = heldIn(lineage);
@@ -54,8 +57,9 @@ function describeLineage(sync: Sync, lineage: Lineage) {
   const oldestFirst = lineage.versions.filter(({ content }) => content).reverse();
   const versions = oldestFirst.map((one) => {
     const traced = states.get(one) as VersionState;
-    const state =
-      traced === "refused" && lastLive && wasTakenBack(one, lastLive, lineage, sync) ? "taken_back" : traced;
+    const refusal = traced === "refused" ? whyRefused(one, lastLive, sync, now) : undefined;
+    const state = traced === "refused" && !refusal && wasTakenBack(one, lastLive, lineage) ? "taken_back" : traced;
+    const usagesDropped = lastLive?.leaf && one.leaf ? droppedUsages(lastLive.leaf, one.leaf) : [];
     // A refused or staged version was replaced by nothing, so the next one is compared with what came before it.
     const changes = lastLive ? changesFrom(lastLive, one, sync) : null;
     if (state !== "refused" && state !== "staged" && state !== "pending") lastLive = one;
@@ -63,12 +67,14 @@ function describeLineage(sync: Sync, lineage: Lineage) {
       version: one.version,
       current: one.isCurrent,
       state,
+      refusal: refusal ?? null,
       held: one.id !== undefined && held.includes(one.id),
       pinned: one.version === destination.pin?.version,
       writtenAt: one.writtenAt === undefined ? null : isoTime(one.writtenAt),
       ...describeValue(one.stored),
       keyDenied: hasDeniedKey({ deniedKeys }, one.stored),
       changes,
+      usagesDropped,
     };
   });
   const secret = label(destination.secret);
@@ -82,22 +88,30 @@ function describeLineage(sync: Sync, lineage: Lineage) {
   };
 }
 
+/** No store keeps the cause, so the version is judged again. One that lay outside the secret, as in a CA rotation, does not show. */
+function whyRefused(version: Version, before: Version | undefined, { kind, maxRemoved, allow }: Sync, now: number) {
+  const { stored, material, writtenAt = now } = version;
+  const damage = stored.find(({ refusal }) => refusal)?.refusal;
+  if (damage) return { code: damage, message: "it cannot be read whole" };
+  const foreign = stored.find((value) => value.foreign && hasMaterial(value))?.foreign;
+  if (foreign) return { code: "foreign_content", message: `it contains ${foreign}` };
+  const options = { kind, maxRemoved, secret: "the accepted version", now: writtenAt, hasPublicIssuer };
+  const regressions = findRegressions(before?.material ?? NO_MATERIAL, material, options);
+  const first = regressions.find(({ code }) => !allow.some((lifted) => lifted === code));
+  return first && { code: first.code, message: first.message };
+}
+
 /**
  * In place, only a hold names what a rollback took back, and a renewal ends it. Such a version can still be recognised:
  * the guards let it follow the version before it, and yet older material came next.
  */
-function wasTakenBack(
-  version: Version,
-  before: Version,
-  { versions, states, state }: Lineage,
-  { kind, maxRemoved }: Sync,
-): boolean {
-  if (!version.id || version.id === before.id || version.version === state?.mark?.record?.delivery) return false;
+function wasTakenBack(version: Version, before: Version | undefined, lineage: Lineage): boolean {
+  const { versions, states, state, accepted } = lineage;
+  if (!version.id || !before || version.id === before.id || accepted.includes(version.id)) return false;
+  if (version.version === state?.mark?.record?.delivery) return false;
   const position = versions.indexOf(version);
   const next = versions.slice(0, position).findLast((one) => states.get(one) === "accepted");
-  if (!next || !versions.slice(position).some(({ id }) => id === next.id)) return false;
-  const options = { kind, maxRemoved, secret: "", now: version.writtenAt ?? 0, hasPublicIssuer };
-  return findRegressions(before.material, version.material, options).length === 0;
+  return next !== undefined && versions.slice(position).some(({ id }) => id === next.id);
 }
 
 function describeValue(stored: StoredValue[]) {
@@ -117,7 +131,7 @@ function describeValue(stored: StoredValue[]) {
 }
 
 function changesFrom(before: Version, after: Version, { kind }: Sync): SetChanges | BundleChanges | null {
-  const [from, to] = [viewOfStored(before.stored), viewOfStored(after.stored)];
+  const [from, to] = [viewOf(before), viewOf(after)];
   const isEmpty = !certificatesOf(after.stored).length && !to.key && kind !== "csr";
   if (isEmpty || (before.id && !after.id)) return null;
   // A chain that is stored by itself has no leaf to compare, and is reported as a bundle is.
@@ -125,6 +139,12 @@ function changesFrom(before: Version, after: Version, { kind }: Sync): SetChange
   return isListOfCas
     ? compareBundles(certificatesOf(before.stored), certificatesOf(after.stored))
     : compareSets(from, to);
+}
+
+/** A job may have stored a leaf with another key than its own. */
+function viewOf({ stored, material: { keys } }: Version) {
+  const view = viewOfStored(stored);
+  return keys.length === 1 ? { ...view, key: keys[0]?.spkiSha256 } : view;
 }
 
 const certificatesOf = (stored: StoredValue[]) => distinct(stored.flatMap(({ material }) => material.certificates));

@@ -100,6 +100,12 @@ describe("a leaf that is stored without its chain", () => {
     await shop.drop(setFrom(privateCa, 1, options)).writes();
   });
 
+  test("or with one to a root that Node lacks, is not replaced by a staging CA's", async () => {
+    const shop = project();
+    await shop.drop(setFrom(issuing, 9, { logged: true })).writes();
+    await shop.drop(setFrom(authority("(STAGING) E1", authority("Root")), 1, { logged: true })).refuses("downgrade");
+  });
+
   test("is known to be public from its source's history", async () => {
     const shop = withPublicRoot(project({ from: "aws:history", to }, {}, stores));
     const deliver = (value) => servers.aws.put("history", value) && shop;

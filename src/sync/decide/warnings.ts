@@ -3,7 +3,6 @@ import { cameWithoutIssuer } from "../../canon/fixes.ts";
 import { label } from "../../config/references.ts";
 import { hasPart, type Sync } from "../../config/sync.ts";
 import { hasKeyMarker } from "../../decode/salvage.ts";
-import { allowsPurpose, purposesOf } from "../../decode/x509/extensions.ts";
 import { ALIAS } from "../../formats/format.ts";
 import { isFault } from "../../model/fault.ts";
 import { isBlank } from "../../model/fields.ts";
@@ -13,6 +12,7 @@ import type { DestinationInput } from "../destinations/driver.ts";
 import { droppedCrossSign, newPathOf, storedPathOf } from "../guards/chain.ts";
 import { isPlaceholder } from "../guards/defects.ts";
 import { type Proposal, type StoredSet, storedSetOf } from "../guards/guard.ts";
+import { droppedUsages } from "../guards/leaf.ts";
 import type { Warning } from "../result.ts";
 import type { Wanted } from "./decision.ts";
 import type { Situation } from "./situation.ts";
@@ -103,9 +103,7 @@ function namesDropped({ canonical }: Proposal, { leaves }: StoredSet): Warning[]
 
 function usageDropped({ canonical }: Proposal, { leaves }: StoredSet): Warning[] {
   if (canonical.kind !== "certificate") return [];
-  // A leaf that lists no purpose serves every one.
-  const stored = leaves.filter((leaf) => !isPlaceholder(leaf)).flatMap((leaf) => purposesOf(leaf) ?? ["clientAuth"]);
-  const dropped = [...new Set(stored)].filter((purpose) => !allowsPurpose(canonical.leaf, purpose));
+  const dropped = [...new Set(leaves.flatMap((leaf) => droppedUsages(leaf, canonical.leaf)))];
   if (!dropped.length) return [];
   const message = `${named(canonical.leaf)} no longer has the usage ${listed(dropped)}. Whatever relies on that needs another certificate.`;
   return [{ code: "usage_dropped", message }];

@@ -2,7 +2,7 @@
 import { compareAge, covers, isIssuedBy, isSelfSigned, named, namesOf } from "../../canon/certificates.ts";
 import { buildChain } from "../../canon/chain.ts";
 import { cameWithoutIssuer } from "../../canon/fixes.ts";
-import { isLogged } from "../../decode/x509/extensions.ts";
+import { allowsPurpose, isLogged, purposesOf } from "../../decode/x509/extensions.ts";
 import type { Certificate } from "../../model/material.ts";
 import { isoTime, listed } from "../../model/text.ts";
 import { isDenied, whyDenied, withKeysOfCertificates } from "../denied-keys.ts";
@@ -57,6 +57,12 @@ export function keepsNames({ canonical, stored, secret }: Comparison): Regressio
   if (storedNames.some((name) => covers(leaf, name))) return [];
   const message = `${named(leaf)} covers ${listed(namesOf(leaf))}, but ${secret} serves ${listed(storedNames)}`;
   return [{ code: "different_names", message, fix: "Check that the right certificate was delivered" }];
+}
+
+/** The extended key usages that the new leaf lacks. A leaf that lists none serves every purpose. */
+export function droppedUsages(stored: Certificate, leaf: Certificate): string[] {
+  if (isPlaceholder(stored)) return [];
+  return (purposesOf(stored) ?? ["clientAuth"]).filter((purpose) => !allowsPurpose(leaf, purpose));
 }
 
 export function isNoOlder(comparison: Comparison): Regression[] {
@@ -118,6 +124,8 @@ function whyWorse(path: Path, otherPath: Path, comparison: Comparison, comparesR
   if (looksPublic(other) || otherPath.some(hasPublicIssuer)) {
     return `comes from "${leaf.issuer}" and has no chain to a root that Node trusts`;
   }
-  const becomesStaging = otherPath.length === 1 && isFromStagingCa(leaf) && !isFromStagingCa(other);
+  // The other leaf's root may be newer than Node's list.
+  const mayBePublic = otherPath.length === 1 || isLogged(other);
+  const becomesStaging = mayBePublic && isFromStagingCa(leaf) && !isFromStagingCa(other);
   return becomesStaging && !isPlaceholder(other) ? `comes from the staging CA "${leaf.issuer}"` : undefined;
 }

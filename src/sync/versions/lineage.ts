@@ -2,6 +2,7 @@
 import { buildChain } from "../../canon/chain.ts";
 import { hasPart, isKeptInPlace, type Sync } from "../../config/sync.ts";
 import { groupBy } from "../../model/group.ts";
+import { haveSameSlots } from "../in-place/delivery.ts";
 import { noteAfterAccepting } from "../in-place/note.ts";
 import { heldIn, type Timeline, UNWRITTEN, type Version } from "./timelines.ts";
 
@@ -84,7 +85,7 @@ function fromMark(timeline: Timeline): Lineage {
   const marked = versions.findIndex(({ version }) => version === UNWRITTEN || version === record?.version);
   const oldest = versions.findLastIndex(({ id }) => id !== undefined && accepted.includes(id));
   const positions = new Map(versions.map((version, index) => [version, index]));
-  const isWhole = wholeVersions(versionsWhileAccepted(versions, accepted));
+  const isWhole = wholeVersions(versionsWhileAccepted(withoutEarly(timeline, accepted), accepted));
 
   function stateOf(version: Version): VersionState {
     const position = positions.get(version) as number;
@@ -98,6 +99,20 @@ function fromMark(timeline: Timeline): Lineage {
     return position > Math.max(oldest, marked) && version.version !== record?.delivery ? "unknown" : "refused";
   }
   return withStates(timeline, accepted, new Set(held.filter((id) => id !== latest)), stateOf);
+}
+
+/** Leaves out each delivery that came early and was undone, although its material was accepted later. */
+function withoutEarly({ versions, destination }: Timeline, accepted: string[]): Version[] {
+  return versions.filter((version, index) => {
+    const { id = "", leaf, content, writtenAt } = version;
+    const next = versions[index - 1];
+    const isFollowedByEarlier = accepted.includes(id) && accepted.indexOf(next?.id ?? "") > accepted.indexOf(id);
+    if (!isFollowedByEarlier || version.isOurs) return true;
+    if (next?.isOurs !== undefined) return !next.isOurs;
+    // Or else a stale job wrote the next version. But then this one was valid, and had the bytes that were accepted.
+    const latest = versions.find((other) => other.id === id);
+    return haveSameSlots(destination, content, latest?.content) && (leaf?.notBefore ?? 0) <= (writtenAt ?? Infinity);
+  });
 }
 
 /** The versions with accepted material, less those in which a stale job stored it again after its successor had come. */

@@ -21,6 +21,8 @@ const READS_AT_ONCE = 8;
 export interface Version extends VersionInfo {
   /** Undefined if the version is disabled, deleted or destroyed. */
   content?: Content;
+  /** Whether certcanon wrote it, where the store tells. */
+  isOurs?: boolean;
   stored: StoredValue[];
   /** What it contains that is whole and this sync's. */
   material: Material;
@@ -61,7 +63,7 @@ export async function readTimelines(
     const versions: Version[] = [];
     for (const { value, ...info } of withUnwritten(listed, wouldWrite?.(destination))) {
       const stored = value ? await driverOf(destination).inspect({ ...state, snapshot: value }, options) : [];
-      versions.push({ ...info, content: value?.content, stored, ...describe(stored, sync) });
+      versions.push({ ...info, content: value?.content, isOurs: value?.isOurs, stored, ...describe(stored, sync) });
     }
     return { versions, hasHistory: store.versions !== undefined };
   }

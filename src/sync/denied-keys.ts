@@ -9,6 +9,9 @@ import type { StoredValue } from "./destinations/driver.ts";
 export const isDenied = (one: { spkiSha256: string; sha256?: string }, denied: ReadonlySet<string>): boolean =>
   denied.has(one.spkiSha256) || (one.sha256 !== undefined && denied.has(one.sha256));
 
+export const isDistrusted = ({ sha256 }: Certificate, { distrusted = [] }: Material): boolean =>
+  distrusted.some((one) => one.sha256 === sha256);
+
 /** Adds the key of each certificate that is named, so that this key is also known alone or in another certificate. */
 export function withKeysOfCertificates(hashes: ReadonlySet<string>, certificates: Certificate[]): Set<string> {
   const listed = certificates.filter(({ sha256 }) => hashes.has(sha256));

@@ -7,6 +7,7 @@ import { type Fault, isFault, toFault } from "../model/fault.ts";
 import type { Certificate } from "../model/material.ts";
 import type { Wanted } from "./decide/decision.ts";
 import { type Decoded, decodeInputs, findWanted } from "./decide/wanted.ts";
+import { isDistrusted } from "./denied-keys.ts";
 import type { StoredValue } from "./destinations/driver.ts";
 import { storedValuesOf } from "./destinations/drivers.ts";
 import type { Run } from "./engine.ts";
@@ -67,10 +68,12 @@ async function allStored({ destinations, passwords }: Observation, now: number, 
 const certificatesIn = (values: StoredValue[]): Certificate[] =>
   values.flatMap(({ material }) => material.certificates);
 
-const withCertificates = (decoded: Decoded, more: Certificate[]): Decoded => ({
-  ...decoded,
-  material: { ...decoded.material, certificates: [...decoded.material.certificates, ...more] },
-});
+/** What the source marks as distrusted does not come back from elsewhere. */
+function withCertificates(decoded: Decoded, more: Certificate[]): Decoded {
+  const { material } = decoded;
+  const trusted = more.filter((one) => !isDistrusted(one, material));
+  return { ...decoded, material: { ...material, certificates: [...material.certificates, ...trusted] } };
+}
 
 const needsRoot = ({ to }: Sync): boolean =>
   to.some((one) => hasPart(one, "root") || (one.includeRoot && hasPart(one, "chain")));

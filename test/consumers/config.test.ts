@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { inspectValue } from "../../src/inspect/value.ts";
 import { hashes } from "../canon/support.ts";
 import { jsonFormat, newKey, pems } from "../support/pki.ts";
@@ -81,4 +81,12 @@ test.each([
   const stores = { acm: { type: "acm", region, endpoint: "http://127.0.0.1:9" } };
   const result = await project({ to: [{ secret: "acm:shop", for: "cloudfront" }] }, {}, stores).run("validate");
   expect([result.status, result.stderr.includes("us-east-1 only")]).toEqual([status, status === 2]);
+});
+
+test("CloudFront's region is checked where the environment gives it", async () => {
+  vi.stubEnv("AWS_REGION", "eu-west-1");
+  onTestFinished(() => vi.unstubAllEnvs());
+  const stores = { acm: { type: "acm", endpoint: "http://127.0.0.1:9" } };
+  const { stderr } = await project({ to: [{ secret: "acm:shop", for: "cloudfront" }] }, {}, stores).run("validate");
+  expect(stderr).toContain("us-east-1 only");
 });

@@ -218,6 +218,13 @@ test.each([hash, leaked.sha256])("a plain scan reports a denied key wherever it 
   ]);
 });
 
+test("a missing field's message does not list a key that is the name of another", async () => {
+  const shop = project({ from: "drops:odd#crt" }, { "drops/odd": JSON.stringify({ [leaked.keyPem]: "x", tls: "y" }) });
+  const message = await shop.refuses("source_missing");
+  expect(message).toContain("tls");
+  expect(message).not.toContain(leaked.keyPem.split("\n")[2]);
+});
+
 test("no command prints a key that is the name of a field", async () => {
   const value = JSON.stringify({ [leaked.keyPem]: pems(next, issuing), [`x${leaked.keyPem}`]: next.pem.slice(0, 300) });
   const shop = project({}, { "store/odd": value, "store/sound": JSON.stringify({ [leaked.keyPem]: combined(next) }) });

@@ -35,6 +35,13 @@ describe("regression", () => {
     ["key_mismatch", set(current, issuing), { ...set(current, issuing), key: renewal.keyPem }],
     ["would_lose_key", { pem: whole(current) }, { pem: pems(renewal, issuing) }],
     ["would_lose_password", { key: locked(current), password: "sesame" }, { key: renewal.keyPem }],
+    ["would_lose_password", { key: locked(current) }, { key: renewal.keyPem }],
+    ["foreign_content", { pem: `${whole(current)}DB_PASSWORD=hunter2\n` }, { pem: whole(renewal) }],
+    [
+      "foreign_content",
+      { pem: whole(current) + armor("DH PARAMETERS", tlv(0x30, [2, 1, 2])) },
+      { pem: whole(renewal) },
+    ],
     ["would_lose_material", { cas: root.pem + crl }, { cas: root.pem }],
     ["would_shrink", { cas: pems(...roots) }, { cas: roots[0].pem }],
     ["would_shrink", { cas: base64(root.pem) }, { cas: base64(otherRoot.pem) }],

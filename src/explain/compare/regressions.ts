@@ -1,6 +1,7 @@
 // Puts a resource's old and new material before the guards that a sync has, as if the old one were stored.
 import { distinct, isSelfSigned, namesOf } from "../../canon/certificates.ts";
 import { isKeyFirst } from "../../inspect/layout.ts";
+import { hasTextBesidePem } from "../../inspect/other-text.ts";
 import { NO_MATERIAL } from "../../inspect/value.ts";
 import type { Kind } from "../../model/kinds.ts";
 import type { Certificate, Material } from "../../model/material.ts";
@@ -14,6 +15,9 @@ import { isNamedAsChain, leavesAndIssuers } from "./chain-layout.ts";
 
 const FIX =
   "A sync would refuse this change. Correct the value at its source, or pass `--allow regression` if it is meant.";
+
+const LOST_PASSWORD = "would_lose_password: the key is no longer protected by a password";
+const ENCRYPTED_KEY = /BEGIN ENCRYPTED PRIVATE KEY|Proc-Type: 4,ENCRYPTED/;
 
 /** A guard says where in a source it found a certificate, which means nothing in a plan. */
 const PLACE = /(?<=") \(value[^()]*\)/g;
@@ -52,6 +56,8 @@ export function withRegressions(attributes: DecodedAttribute[], judgements: Judg
 /** What a value loses apart from its certificates. */
 function lossesIn(decoded: DecodedAttribute, isRotated: boolean): string[] {
   const { attribute, before, after } = decoded;
+  const isOpened = after.keys.length > 0 && !after.findings.includes("key_decrypted");
+  if (before.refusal === "bad_password" && isOpened && ENCRYPTED_KEY.test(textOf(before))) return [LOST_PASSWORD];
   if (before.refusal || !hasMaterial(before)) return [];
   if (after.refusal === "malformed") return ["malformed: the new value is damaged"];
   if (!hasMaterial(after)) {
@@ -71,10 +77,18 @@ function lossesIn(decoded: DecodedAttribute, isRotated: boolean): string[] {
   const hasCrl = mapSides(texts, (text) => text.includes("-----BEGIN X509 CRL-----"));
   if (hasCrl.before && !hasCrl.after) losses.push("would_lose_material: the revocation list is gone");
   const isEncrypted = mapSides(decoded, ({ findings }) => findings.includes("key_decrypted"));
-  if (isRotated && after.keys.length > 0 && isEncrypted.before && !isEncrypted.after) {
-    losses.push("would_lose_password: the key is no longer protected by a password");
+  if (isRotated && after.keys.length > 0 && isEncrypted.before && !isEncrypted.after) losses.push(LOST_PASSWORD);
+  const hasSettings = mapSides(decoded, hasTextBeside);
+  if (isPem && hasSettings.before && !hasSettings.after) {
+    losses.push("foreign_content: the settings or parameters beside the PEM are gone");
   }
   return losses;
+}
+
+function hasTextBeside(side: DecodedValues): boolean {
+  const text = textOf(side);
+  const facts = { certificates: side.certificates, otherLabels: ["X509 CRL"], isDamaged: false };
+  return text.includes("-----BEGIN DH PARAMETERS-----") || hasTextBesidePem(Buffer.from(text), facts);
 }
 
 /** The attributes that describe one thing, such as a leaf with its chain and its key. */

@@ -24,7 +24,7 @@ export const acm = defineStore({
     },
     respell: (match) => match.replace(/[^\w./=+@-]/gu, "-"),
   },
-  traitsWith: ({ region }) => ({ region }),
+  traitsWith: ({ region }) => ({ region: region ?? process.env.AWS_REGION }),
   backendId: ({ type, region, roleArn, endpoint }) => JSON.stringify([type, region, roleArn, endpoint]),
 });
 

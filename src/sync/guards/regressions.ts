@@ -6,7 +6,7 @@ import { Refusal } from "../../model/errors.ts";
 import type { Kind } from "../../model/kinds.ts";
 import type { Certificate, Material } from "../../model/material.ts";
 import { counted, listed } from "../../model/text.ts";
-import { isDenied } from "../denied-keys.ts";
+import { isDenied, isDistrusted } from "../denied-keys.ts";
 import { keepsChain, leafHasItsIssuer } from "./chain.ts";
 import type { Comparison, Regression } from "./guard.ts";
 import { isNoDowngrade, isNoOlder, keepsNames, leafIsValid } from "./leaf.ts";
@@ -51,9 +51,8 @@ export function findRegressions(before: Material, after: Material, options: Regr
 function keepsBundle({ canonical, material, stored, secret, settings, now }: Comparison): Regression[] {
   if (canonical.kind !== "bundle") return [];
   const kept = new Set(canonical.certificates.map(({ sha256 }) => sha256));
-  const distrusted = new Set(material.distrusted?.map(({ sha256 }) => sha256));
   const valid = distinct(stored.material.certificates).filter(
-    (one) => one.notAfter >= now && !distrusted.has(one.sha256) && !isDenied(one, settings.deniedKeys),
+    (one) => one.notAfter >= now && !isDistrusted(one, material) && !isDenied(one, settings.deniedKeys),
   );
   const gone = valid.filter(({ sha256 }) => !kept.has(sha256));
   const lost = gone.map(({ subject }) => subject);

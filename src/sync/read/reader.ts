@@ -12,7 +12,7 @@ import { type Content, entriesOf, fieldsOf } from "../../model/fields.ts";
 import { groupBy } from "../../model/group.ts";
 import type { SourceFile } from "../../model/material.ts";
 import { findField } from "../../model/pointer.ts";
-import { listed } from "../../model/text.ts";
+import { listed, shownName } from "../../model/text.ts";
 import { callStore, type OpenStore } from "../../stores/pool.ts";
 import type { Absent, Drop, Present, Snapshot, Store } from "../../stores/store.ts";
 import type { DryRunWrites } from "./dry-run-writes.ts";
@@ -157,6 +157,8 @@ export function filesOf(name: string, content: Content, field?: string, skip?: S
   const fields = fieldsOf(content);
   const bytes = findField(fields, field);
   if (bytes) return [{ name: `${name}#${field}`, bytes }];
-  const found = fields ? `Its keys are: ${listed([...fields.keys()], 8) || "none"}` : "It is not a JSON object";
+  const found = fields
+    ? `Its keys are: ${listed([...fields.keys()].map(shownName), 8) || "none"}`
+    : "It is not a JSON object";
   throw new Refusal("source_missing", `${name} has no key "${field}". ${found}.`);
 }

@@ -11,7 +11,7 @@ import type { Present } from "../../stores/store.ts";
 import { ignoreStoreError } from "../../stores/transport/failure.ts";
 import type { Wanted } from "../decide/decision.ts";
 import { lookInto } from "../decide/destination.ts";
-import { isDenied, withKeysOfCertificates } from "../denied-keys.ts";
+import { isDenied, isDistrusted, withKeysOfCertificates } from "../denied-keys.ts";
 import { storedOf } from "../destinations/driver.ts";
 import type { Run } from "../engine.ts";
 import type { Observation } from "../read/observe.ts";
@@ -40,7 +40,7 @@ export async function withOverlap(run: Run, observation: Observation, wanted: Wa
   const copies = await copiesOf(observation, wanted, now);
   const stored = copies.length ? agreedCas(copies) : await casOfDeletedCopies(run, observation);
   const denied = withKeysOfCertificates(sync.deniedKeys, stored);
-  const left = lostCas(stored, source, now).filter((ca) => !isDenied(ca, denied));
+  const left = lostCas(stored, source, now).filter((ca) => !isDenied(ca, denied) && !isDistrusted(ca, wanted.material));
   if (!left.length) return wanted;
 
   const leaves = await surveyLeaves(run);

@@ -129,3 +129,6 @@ export function isInPlace(sync: Sync, secret: Reference, field?: string): boolea
 /** What to leave out of one of a sync's references. `exclude` applies to its sources alone. */
 export const skipIn = (sync: Sync, reference: Reference): Sync["isExcluded"] | undefined =>
   sync.from.includes(reference) ? sync.isExcluded : undefined;
+
+export const haveCommonSource = (a: Sync, b: Sync): boolean =>
+  a.from.some((one) => b.from.some((other) => one.name === other.name && one.store === other.store));

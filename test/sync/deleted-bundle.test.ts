@@ -49,6 +49,14 @@ test("another bundle of the same source gives the root back", async () => {
   expect(aws.current("ca")).toBe(both);
 });
 
+test("a bundle that takes other files from that source gives nothing", async () => {
+  const other = bundleTo(["store:all"], { name: "all", from: "drops:cas" });
+  const shop = project([other], { "drops/cas/old.pem": oldRoot.pem, "drops/cas/new.pem": newRoot.pem });
+  await shop.writes();
+  await shop.configure([other, bundleTo(["store:ca"], { ...OVERLAP, from: "drops:cas", exclude: "old.pem" })]).writes();
+  expect(shop.read("store/ca")).toBe(newRoot.pem);
+});
+
 test("where the root is gone for good, the bundle is refused until it is given again", async () => {
   const shop = await midRotation(bundleTo(["aws:ca"], OVERLAP));
   aws.reset();

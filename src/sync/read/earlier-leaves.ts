@@ -5,9 +5,10 @@ import { hasPart } from "../../config/sync.ts";
 import { isFault } from "../../model/fault.ts";
 import type { Certificate, Material } from "../../model/material.ts";
 import type { OpenStore } from "../../stores/pool.ts";
-import type { Decision, Wanted } from "../decide/decision.ts";
+import { type Decision, isWrite, type Wanted } from "../decide/decision.ts";
 import type { Situation } from "../decide/situation.ts";
 import type { DestinationState } from "../destinations/driver.ts";
+import { isOurs } from "../guards/ownership.ts";
 import { materialOfSourceVersions, valuesOfVersions } from "./earlier-versions.ts";
 
 const fitsAny = ({ keys, certificates }: Material, leaves: Certificate[]): boolean =>
@@ -15,12 +16,15 @@ const fitsAny = ({ keys, certificates }: Material, leaves: Certificate[]): boole
     (leaf) => keys.some((key) => key.spkiSha256 === leaf.spkiSha256) || certificates.some((ca) => isIssuedBy(leaf, ca)),
   );
 
-/** The lone keys and chains that would be replaced, and that fit neither the new leaf nor a stored one. */
+/** The lone keys and chains that would be replaced, may not be ours, and fit neither the new leaf nor a stored one. */
 export function unknownParts({ canonical }: Wanted, decisions: Decision[]): Material[] {
   if (canonical.kind !== "certificate") return [];
   const values = decisions.flatMap(({ action, stored }) => (action === "keep" ? [] : stored));
   const leaves = [canonical.leaf, ...values.flatMap(({ leaf }) => leaf ?? [])];
-  return values
+  return decisions
+    .flatMap((decision) =>
+      decision.action === "keep" || (isWrite(decision) && isOurs(decision)) ? [] : decision.stored,
+    )
     .filter(({ slot: { format }, isInPlace }) => !format.parts.leaf && !format.parts.root && !isInPlace)
     .map(({ material }) => material)
     .filter((part) => part.keys.length + part.certificates.length > 0 && !fitsAny(part, leaves));

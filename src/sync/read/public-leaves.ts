@@ -1,7 +1,9 @@
 // A leaf that is stored without its chain does not show its root. Before a leaf of another, untrusted CA replaces it,
 // its chain is looked for where it may still be.
+
+import { isIssuedBy } from "../../canon/certificates.ts";
 import { buildChain } from "../../canon/chain.ts";
-import { secretKey } from "../../config/references.ts";
+import { haveCommonSource } from "../../config/sync.ts";
 import type { Certificate } from "../../model/material.ts";
 import { hasPublicIssuer } from "../../system/public-roots.ts";
 import { type Decision, isWrite, type Wanted } from "../decide/decision.ts";
@@ -14,17 +16,18 @@ export async function findPublicLeaves(run: Run, { canonical }: Wanted, decision
   // A new leaf that came without its issuer may be as public as the stored one.
   if (canonical.kind !== "certificate" || (!canonical.chain().length && !canonical.root)) return [];
   const values = decisions.filter(isWrite).flatMap(({ stored }) => stored);
-  const stored = values.flatMap(({ material }) => material.certificates);
-  const alone = values
-    .flatMap(({ leaf }) => leaf ?? [])
-    .filter((leaf) => !buildChain(leaf, [...stored, ...canonical.chain()]).length);
+  const known = [
+    ...values.flatMap(({ material }) => material.certificates),
+    ...canonical.chain(),
+    canonical.root ?? [],
+  ].flat();
+  const alone = values.flatMap(({ leaf }) => (leaf && !known.some((ca) => isIssuedBy(leaf, ca)) ? leaf : []));
   if (!alone.length || [canonical.leaf, ...canonical.chain()].some(hasPublicIssuer)) return [];
 
   const { sync, peers } = run.planned;
   const pool: Certificate[] = [];
-  const sources = new Set(sync.from.map(secretKey));
   for (const other of peers.leaves) {
-    if (other === run.planned || !other.sync.from.some((source) => sources.has(secretKey(source)))) continue;
+    if (other === run.planned || !haveCommonSource(other.sync, sync)) continue;
     pool.push(...(await leavesOf(other, run)).flatMap(({ path = [] }) => path));
   }
   for await (const material of materialOfSourceVersions(sync, passwords, run.engine.open)) {

@@ -1,8 +1,7 @@
 // A bundle's copies are the only record of the CAs that have left its source. When they are deleted, a write looks
 // like a first one, and could drop a root that stored leaves still need.
 import { distinct, isSelfSigned } from "../../canon/certificates.ts";
-import { label } from "../../config/references.ts";
-import type { Destination, Sync } from "../../config/sync.ts";
+import { type Destination, haveCommonSource } from "../../config/sync.ts";
 import { isLogged } from "../../decode/x509/extensions.ts";
 import { isFault } from "../../model/fault.ts";
 import type { Certificate } from "../../model/material.ts";
@@ -23,34 +22,46 @@ type Observed = Pick<Observation, "destinations" | "passwords">;
  * What the bundle contained, from its destinations' history or else from another bundle of the same source. A root that
  * only a leaf brings along is never taken, since whoever delivers a leaf could then add a CA to the bundle.
  */
-export async function casOfDeletedCopies(run: Run, { destinations, passwords }: Observed): Promise<Certificate[]> {
+export async function casOfDeletedCopies(
+  run: Run,
+  { destinations, passwords }: Observed,
+  { material }: Wanted,
+): Promise<Certificate[]> {
   const { engine, planned } = run;
   const options = { passwords, leafIsCa: false, now: engine.clock.now() };
   for (const { state } of destinations) {
     for await (const values of isFault(state) ? [] : valuesOfVersions(state, options, engine.open)) {
       if (!values) break;
-      const cas = values.flatMap(({ foreign, refusal, material }) => (foreign || refusal ? [] : material.certificates));
+      const cas = values.flatMap(({ foreign, refusal, material: stored }) =>
+        foreign || refusal ? [] : stored.certificates,
+      );
       if (cas.length) return distinct(cas);
     }
   }
   for (const other of planned.peers.bundles) {
-    if (other === planned || other.leafBeside || !hasSameSources(other.sync, planned.sync)) continue;
-    const [first, ...rest] = (await bundleOf(other, run)).copies.flatMap(({ cas }) => (cas?.length ? [cas] : []));
+    if (other === planned || other.leafBeside || !haveCommonSource(other.sync, planned.sync)) continue;
+    const { source = [], copies } = await bundleOf(other, run);
+    // It may read another field, or exclude other files.
+    if (hashesOf(source) !== hashesOf(material.certificates)) continue;
+    const [first, ...rest] = copies.flatMap(({ cas }) => (cas?.length ? [cas] : []));
     // A namespace's owner can put any CA into its copy.
     if (first) return first.filter(({ sha256 }) => rest.every((cas) => cas.some((ca) => ca.sha256 === sha256)));
   }
   return [];
 }
 
+const hashesOf = (cas: Certificate[]): string => [...new Set(cas.map(({ sha256 }) => sha256))].sort().join();
+
 /** `ca_in_use` for the destinations that have no bundle. `found` has the violations of the others. */
 export async function checkMissingCopies(
   run: Run,
   observed: Observed,
-  { canonical }: Wanted,
+  wanted: Wanted,
   decisions: Decision[],
   found: ReadonlyMap<Destination, Violation>,
 ): Promise<[Destination, Violation][]> {
   const { sync, peers, leafBeside } = run.planned;
+  const { canonical } = wanted;
   const hasCas = ({ action, stored }: Decision) =>
     action === "keep" || stored.some(({ foreign, material }) => !foreign && material.certificates.length > 0);
   const missing = decisions.filter((decision) => (isWrite(decision) || isShrinking(decision)) && !hasCas(decision));
@@ -60,13 +71,18 @@ export async function checkMissingCopies(
 
   const violation = decisions.some(hasCas)
     ? [...found.values()].find(({ code }) => code === "ca_in_use")
-    : await whyIncomplete(run, observed, canonical.certificates);
+    : await whyIncomplete(run, observed, wanted, canonical.certificates);
   return violation ? missing.map(({ destination }) => [destination, violation]) : [];
 }
 
-async function whyIncomplete(run: Run, observed: Observed, next: Certificate[]): Promise<Violation | undefined> {
+async function whyIncomplete(
+  run: Run,
+  observed: Observed,
+  wanted: Wanted,
+  next: Certificate[],
+): Promise<Violation | undefined> {
   const { sync } = run.planned;
-  const earlier = await casOfDeletedCopies(run, observed);
+  const earlier = await casOfDeletedCopies(run, observed, wanted);
   if (earlier.length) {
     const lost = lostCas(earlier, next, run.engine.clock.now()).filter((ca) => !isDenied(ca, sync.deniedKeys));
     const users = lost.length ? await usersOf(lost, next, await surveyLeaves(run), run) : [];
@@ -96,7 +112,3 @@ async function leavesWithoutBundle(run: Run, cas: Certificate[]): Promise<Stored
     return leaf.notAfter >= run.engine.clock.now() && !needsNoBundle && !covers(ofOthers, path);
   });
 }
-
-const sourcesOf = ({ from }: Sync): string => from.map(label).sort().join();
-
-const hasSameSources = (a: Sync, b: Sync): boolean => sourcesOf(a) === sourcesOf(b);

@@ -38,7 +38,7 @@ export async function withOverlap(run: Run, observation: Observation, wanted: Wa
   const now = run.engine.clock.now();
   const source = canonical.certificates;
   const copies = await copiesOf(observation, wanted, now);
-  const stored = copies.length ? agreedCas(copies) : await casOfDeletedCopies(run, observation);
+  const stored = copies.length ? agreedCas(copies) : await casOfDeletedCopies(run, observation, wanted);
   const denied = withKeysOfCertificates(sync.deniedKeys, stored);
   const left = lostCas(stored, source, now).filter((ca) => !isDenied(ca, denied) && !isDistrusted(ca, wanted.material));
   if (!left.length) return wanted;

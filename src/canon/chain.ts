@@ -1,7 +1,16 @@
 import { Refusal } from "../model/errors.ts";
 import type { Certificate } from "../model/material.ts";
 import { isoTime } from "../model/text.ts";
-import { compareHash, distinct, isSelfSigned, isValidAt, named, namesOf, subjectAndKey } from "./certificates.ts";
+import {
+  compareHash,
+  distinct,
+  isIssuedBy,
+  isSelfSigned,
+  isValidAt,
+  named,
+  namesOf,
+  subjectAndKey,
+} from "./certificates.ts";
 import { findPath, type PathSearch } from "./path-search.ts";
 
 export interface ChainOptions {
@@ -33,6 +42,17 @@ export function buildChain(leaf: Certificate, certificates: Certificate[], optio
     `the root is wanted, but the chain ends at ${named(last)}, whose issuer "${last.issuer}" is not in the source. ` +
       "Add that certificate to the source or to `trust`.",
   );
+}
+
+/** Each CA before its issuer: the chains from the lowest intermediates upward, and then the roots that are on none. */
+export function inChainOrder(cas: Certificate[]): Certificate[] {
+  const intermediates = cas.filter((ca) => !isSelfSigned(ca));
+  const lowest = intermediates.filter((ca) => !intermediates.some((other) => other !== ca && isIssuedBy(other, ca)));
+  const chains = lowest.flatMap((ca) => {
+    const chain = [ca, ...buildChain(ca, cas)];
+    return [...chain, ...cas.filter((root) => isSelfSigned(root) && isIssuedBy(chain.at(-1) ?? ca, root))];
+  });
+  return distinct([...chains, ...cas]);
 }
 
 function issuerOrder(leaf: Certificate, certificates: Certificate[]): PathSearch["compareIssuers"] {

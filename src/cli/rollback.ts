@@ -1,10 +1,10 @@
 import { loadConfig } from "../config/load.ts";
 import type { Sync } from "../config/sync.ts";
 import { hasPlaceholder } from "../config/template.ts";
+import { casToTakeBack } from "../history/cas-beside.ts";
 import { idsToHold, placeHold, requireHolds } from "../history/hold.ts";
 import { Refusal, UsageError } from "../model/errors.ts";
 import { isFault, toError, toFault } from "../model/fault.ts";
-import type { Material } from "../model/material.ts";
 import type { PlannedSync } from "../plan/planned.ts";
 import { type Log, openLog } from "../report/log.ts";
 import { type Connection, connect } from "../sync/connect.ts";
@@ -50,7 +50,7 @@ export async function rollback(given: Options, io: Io): Promise<number> {
   let options: RunOptions = { trigger: "rollback", dryRun };
   try {
     if (planned) options = await prepare(planned, given, connection, log);
-    if (planned?.casBeside && options.rollback?.cas) selection.syncs.push(planned.casBeside);
+    selection.syncs.push(...(planned?.casBeside ?? []).filter(({ sync }) => options.rollback?.cas?.has(sync.name)));
   } catch (error) {
     if (error instanceof UsageError) throw error;
     selection = {
@@ -65,13 +65,22 @@ export async function rollback(given: Options, io: Io): Promise<number> {
 /** Finds what to go back to. A hold is placed before the writes, since a daemon would undo them at once. */
 async function prepare(planned: PlannedSync, given: Options, connection: Connection, log: Log): Promise<RunOptions> {
   const { to, hold = true, dryRun } = given;
-  const { sync, casBeside } = planned;
-  const { lineages, sourceId } = await readLineages(planned, connection);
+  const { sync } = planned;
+  const observation = await observe(planned, connection.open);
+  const timelines = await readTimelines(observation, connection);
+  const fault = timelines.find((timeline) => timeline.fault)?.fault;
+  if (fault) throw toError(fault);
+  const sourceId = await sourceIdOf(sync, observation, connection.clock.now());
+  const lineages = traceLineages(sync, timelines, sourceId);
   if (hold || to === undefined) requireHolds(lineages);
 
-  const { material, id, casVersion } = findRollback(sync, lineages, to);
-  const cas = casBeside && casVersion ? await materialAt(casVersion, casBeside, connection) : undefined;
-  const options = { trigger: "rollback", dryRun, rollback: { material, cas, allowed: LIFTED_BY_ROLLBACK } };
+  const { material, id, withCas } = findRollback(sync, lineages, to);
+  const cas = withCas && (await casToTakeBack(planned, withCas, connection));
+  const options = {
+    trigger: "rollback",
+    dryRun,
+    rollback: { material, cas, content: withCas?.content, allowed: LIFTED_BY_ROLLBACK },
+  };
   const listener = { onWritten() {}, onFinished() {} };
   const tried = await runSync({ engine: connection, planned, options: { ...options, dryRun: true }, listener });
   const outcomes = tried.destinations;
@@ -88,20 +97,6 @@ async function prepare(planned: PlannedSync, given: Options, connection: Connect
   const secrets = await placeHold(sync, ids, lineages, connection);
   if (ids.length && secrets.length) log.emit({ type: "held", sync: sync.name, secrets });
   return options;
-}
-
-async function readLineages(planned: PlannedSync, connection: Connection) {
-  const observation = await observe(planned, connection.open);
-  const timelines = await readTimelines(observation, connection);
-  const fault = timelines.find((timeline) => timeline.fault)?.fault;
-  if (fault) throw toError(fault);
-  const sourceId = await sourceIdOf(planned.sync, observation, connection.clock.now());
-  return { sourceId, lineages: traceLineages(planned.sync, timelines, sourceId) };
-}
-
-async function materialAt(version: string, planned: PlannedSync, connection: Connection): Promise<Material> {
-  const { lineages } = await readLineages(planned, connection);
-  return findRollback(planned.sync, lineages, version).material;
 }
 
 /** A rollback needs no source, so one that is missing or broken gives nothing. */

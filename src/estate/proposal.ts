@@ -41,6 +41,8 @@ export async function propose(estate: Estate, config: Config, now: number): Prom
     const secrets = secretsOf(set);
     const isBesideLeaf = set.kind === "bundle" && withLeaf.has(secrets[0]);
     const lacksLeaf = isBesideLeaf && !adoptedLeaves.has(secrets[0]) && !hasLeafInPlace(set, syncIndex);
+    // A chain in an array needs no sync: it goes with its leaf.
+    if (isBesideLeaf && !lacksLeaf && arrayOf(set) !== undefined) continue;
     const entry = whyUnfit(set, syncIndex) ?? (lacksLeaf ? WITHOUT_LEAF : await adopt(set, config, now));
     if (typeof entry === "string") {
       reasons.set(`${secrets} ${entry}`, { secrets, reason: entry });
@@ -81,8 +83,11 @@ function isManaged({ locations }: FoundSet, syncIndex: SyncIndex): boolean {
   });
 }
 
-function whyUnfit({ kind, locations, problems }: FoundSet, syncIndex: SyncIndex): string | undefined {
-  const array = locations[0]?.members[0]?.value.array;
+const arrayOf = ({ locations }: FoundSet): string | undefined => locations[0]?.members[0]?.value.array;
+
+function whyUnfit(set: FoundSet, syncIndex: SyncIndex): string | undefined {
+  const { kind, locations, problems } = set;
+  const array = arrayOf(set);
   if (kind === "bundle" && array !== undefined) {
     return `the CAs in its array "${shownName(array)}" are left as they are, since a renewal may change their number.`;
   }

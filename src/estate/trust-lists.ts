@@ -16,7 +16,8 @@ export function separateTrustLists(group: PlacedGroup): PlacedGroup[] {
   const lists = group.members.filter((member) => isTrustList(member, leafSecret));
   const members = group.members.filter((member) => !lists.includes(member));
   // A root issued this leaf. If a later one has an intermediate, the job can only put that in the leaf's own value.
-  const needsRoomForChain = lists.some(({ parts }) => parts.root) && !group.members.some(({ parts }) => parts.chain);
+  const hasArray = leafSecret?.values.some(({ array }) => array !== undefined);
+  const needsRoomForChain = !hasArray && !group.members.some(({ parts }) => parts.chain);
   return [{ ...group, members: needsRoomForChain ? members.map(withChain) : members }, ...lists.map(asBundle)];
 }
 
@@ -28,7 +29,6 @@ function isTrustList({ value, parts, hasRoot }: Member<PlacedValue>, leafSecret?
   const name = (value.field ?? value.secret.reference.name).split("/").at(-1) ?? "";
   const words = name.split(/[^A-Za-z]+|(?<=[a-z])(?=[A-Z])/);
   const hasTrustWord = words.some((word) => TRUST_WORD.test(word.toLowerCase()));
-  // A bundle is sorted by date, which would put the root of a real chain first.
   return CHAIN_NAME.test(name) ? hasRoot && hasTrustWord : hasRoot || hasTrustWord;
 }
 

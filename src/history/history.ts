@@ -28,17 +28,16 @@ export async function readHistory(
   const read = async (one: PlannedSync) =>
     traceLineages(one.sync, await readTimelines(await observe(one, engine.open, { skipSources: true }), engine));
   // A leaf and the CAs beside it are one delivery, so a version whose other half was refused was not accepted.
-  const beside = planned.casBeside ?? planned.leafBeside;
-  const others = beside ? await read(beside) : [];
+  const others = (await Promise.all((planned.casBeside ?? planned.leavesBeside ?? []).map(read))).flat();
   return (await read(planned)).map((lineage) => {
-    const other = others.find(
+    const beside = others.filter(
       ({ destination }) => secretKey(destination.secret) === secretKey(lineage.destination.secret),
     );
-    return describeLineage(planned.sync, other ? withRefusalsOf(other, lineage) : lineage, engine.clock.now());
+    return describeLineage(planned.sync, beside.reduce(withRefusalsOf, lineage), engine.clock.now());
   });
 }
 
-function withRefusalsOf(other: Lineage, lineage: Lineage): Lineage {
+function withRefusalsOf(lineage: Lineage, other: Lineage): Lineage {
   const refused = new Set([...other.states].flatMap(([{ version }, state]) => (state === "refused" ? version : [])));
   const states = new Map(lineage.states);
   for (const [one, state] of states) {

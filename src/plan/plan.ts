@@ -55,8 +55,7 @@ export function plan(syncs: Sync[], { entries = [], unlisted = [] }: Entries = {
 
   linkReaders(all, claims, shards);
   for (const planned of all) {
-    const { leafBeside } = planned;
-    if (leafBeside && !leafBeside.after.includes(planned)) planned.after.push(leafBeside);
+    planned.after.push(...(planned.leavesBeside ?? []).filter(({ after }) => !after.includes(planned)));
     planned.turn = turns.nameOf(planned);
     planned.shardKey = shards.nameOf(planned) ?? planned.shardKey;
   }
@@ -103,16 +102,16 @@ const sharesWith = ({ sharers }: PlannedSync, other: Destination): boolean =>
 /** Takes the destinations that keep fields of one secret in place. */
 function linkSharers(claims: Claim[]): void {
   if (claims.length < 2) return;
-  const leaf = claims.find(({ destination }) => hasPart(destination, "leaf"))?.planned;
+  const leaves = claims.flatMap(({ planned, destination }) => (hasPart(destination, "leaf") ? planned : []));
   for (const { planned, destination } of claims) {
     planned.sharers ??= new Map();
     planned.sharers.set(
       destination,
       claims.map((claim) => claim.destination),
     );
-    if (!leaf || planned.sync.kind !== "bundle") continue;
-    planned.leafBeside = leaf;
-    leaf.casBeside ??= planned;
+    if (!leaves.length || planned.sync.kind !== "bundle") continue;
+    planned.leavesBeside = leaves;
+    for (const leaf of leaves) leaf.casBeside = [...(leaf.casBeside ?? []), planned];
   }
 }
 

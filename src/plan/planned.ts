@@ -12,9 +12,9 @@ export interface PlannedSync {
   turn?: string;
   /** Of a destination in place whose secret other syncs keep fields of: all of that secret's destinations in place. */
   sharers?: Map<Destination, Destination[]>;
-  /** Where one secret in place has a leaf and a field of CAs: each of the two syncs names the other. */
-  leafBeside?: PlannedSync;
-  casBeside?: PlannedSync;
+  /** Where one secret in place has leaves and fields of CAs: the syncs of each kind name those of the other. */
+  leavesBeside?: PlannedSync[];
+  casBeside?: PlannedSync[];
   /** The inputs that another sync keeps in place. Their accepted version is read, and not a job's delivery. */
   acceptedInputs?: Set<Reference>;
   peers: Peers;

@@ -37,7 +37,7 @@ export function startRuns(
 }
 
 function bundlesAndTheirInputs(syncs: PlannedSync[]): Set<PlannedSync> {
-  const found = new Set(syncs.filter(({ sync, leafBeside }) => sync.kind === "bundle" && !leafBeside));
+  const found = new Set(syncs.filter(({ sync, leavesBeside }) => sync.kind === "bundle" && !leavesBeside));
   for (const planned of found) for (const input of planned.after) found.add(input);
   return found;
 }

@@ -157,7 +157,7 @@ function situationOf({ engine, planned, options }: Run, observation: Observation
   const wasForced = id !== undefined && !rollback && destinations.some((input) => forcedIn(input) === id);
   const replaced = isFault(wanted) ? 0 : (wanted.overlap?.replaced ?? 0);
   // Going back may shorten a leaf's chain, but never takes its issuers out of the field beside it.
-  const lifted = rollback?.allowed.filter((code) => code !== "chain_incomplete" || !planned.leafBeside) ?? [];
+  const lifted = rollback?.allowed.filter((code) => code !== "chain_incomplete" || !planned.leavesBeside) ?? [];
   return {
     sync: replaced > sync.maxRemoved ? { ...sync, maxRemoved: replaced } : sync,
     wanted,

@@ -1,5 +1,6 @@
 import type { Sync } from "../config/sync.ts";
 import type { GuardCode } from "../model/codes.ts";
+import type { Content } from "../model/fields.ts";
 import type { Material } from "../model/material.ts";
 import type { PlannedSync } from "../plan/planned.ts";
 import type { OpenStore } from "../stores/pool.ts";
@@ -35,8 +36,14 @@ export interface RunOptions {
   prefetch?: Prefetch;
   /** In a dry run, what the earlier syncs of its pass would have written. */
   pending?: DryRunWrites;
-  /** `cas` is set where a field of CAs beside the leaf goes back with it. */
-  rollback?: { material: Material; cas?: Material; allowed: GuardCode[] };
+  rollback?: {
+    material: Material;
+    allowed: GuardCode[];
+    /** The secret in place as it was with that material. */
+    content?: Content;
+    /** For each sync of the CAs beside the leaf that go back with it: their material. */
+    cas?: Map<string, Material>;
+  };
 }
 
 /** Whoever starts runs, and reports on them. */

@@ -81,10 +81,10 @@ async function decideOn(run: Run, observation: Observation, states: WriteStates,
     ({ destination, state }) => isPartOfSet(destination) && isFault(state),
   );
   if (earlier && (isFault(wanted) || hasUnreadPart) && states.hasSentParts()) wanted = earlier.wanted;
-  const assessment = await assess(run, observation, wanted);
+  const assessment = await withCasBeside(run, await assess(run, observation, wanted));
   const { destinations } = assessment.observation;
   states.confirmFrom(destinations, run);
-  const decisions = withTakeBacks(await withCasBeside(run, assessment), destinations, states.made());
+  const decisions = withTakeBacks(assessment.decisions, destinations, states.made());
   states.noteDecisions(decisions);
   return { ...assessment, decisions };
 }

@@ -14,13 +14,14 @@ import type { Run } from "./engine.ts";
 import { findMissingIssuers } from "./issuers/missing-issuers.ts";
 import type { Observation } from "./read/observe.ts";
 import { refuseRevoked } from "./revocation.ts";
+import { casOfOtherLeaves } from "./rotation/beside-leaf.ts";
 import { withOverlap } from "./rotation/overlap.ts";
 
 export async function wantedIn(run: Run, observation: Observation): Promise<Wanted | Fault> {
   const { sync } = run.planned;
   const now = run.engine.clock.now();
   const { rollback } = run.options;
-  const earlier = (run.planned.leafBeside && rollback?.cas) ?? rollback?.material;
+  const earlier = rollback?.cas?.get(sync.name) ?? rollback?.material;
   let decoded = await decodeInputs(sync, observation, earlier);
   await completeSnapshots(observation, decoded);
   if (isFault(decoded)) return decoded;
@@ -37,6 +38,10 @@ export async function wantedIn(run: Run, observation: Observation): Promise<Want
 
   if (sync.overlapHours !== undefined) {
     wanted = await withOverlap(run, observation, wanted).catch(toFault);
+  } else if ((run.planned.leavesBeside?.length ?? 0) > 1) {
+    const stored = certificatesIn(await allStored(observation, now));
+    const kept = await casOfOtherLeaves(run, stored, wanted.material.certificates);
+    if (kept.length) wanted = findWanted(sync, withCertificates(decoded, kept), now);
   } else if (needsRoot(sync) && wanted.canonical.kind === "certificate" && !wanted.canonical.root) {
     // CAs often deliver a renewal without its root. A stored root serves if the new chain leads to it.
     const roots = certificatesIn(await allStored(observation, now)).filter((one) => one.isCa && isSelfSigned(one));

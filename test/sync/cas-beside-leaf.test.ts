@@ -1,7 +1,7 @@
 // A secret in place that has a leaf in one field, and its CAs in another.
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { fakeAws } from "../support/fakes/aws.ts";
-import { authority, bundleFormat } from "../support/pki.ts";
+import { authority, bundleFormat, pems } from "../support/pki.ts";
 import { project } from "../support/project.ts";
 import {
   both,
@@ -50,7 +50,7 @@ test("may have both replaced in one write", async () => {
 });
 
 describe("whose intermediate is among the CAs", () => {
-  const split = (leaf, ...cas) => JSON.stringify({ tls: leaf.pem + leaf.keyPem, ca: bundleFormat(...cas) });
+  const split = (leaf, ...cas) => JSON.stringify({ tls: leaf.pem + leaf.keyPem, ca: pems(...cas) });
   async function sites(files) {
     const shop = project(
       Object.keys(files).flatMap((path) => syncsOf(path.at(-1)).reverse()),
@@ -77,6 +77,12 @@ describe("whose intermediate is among the CAs", () => {
     const { events } = await shop.put({ "store/a": split(oldA, oldCa, oldRoot) }).sync();
     expect(events("refused").map(({ sync }) => sync)).toEqual(["a-tls", "a-ca"]);
     expect(shop.read("store/a")).toBe(split(newA, newCa, newRoot));
+  });
+
+  test("keeps CAs that are stored in the order of a plain bundle", async () => {
+    const inBundleOrder = JSON.stringify({ tls: newA.pem + newA.keyPem, ca: bundleFormat(oldRoot, newCa, newRoot) });
+    expect(inBundleOrder).not.toBe(split(newA, newCa, newRoot, oldRoot));
+    await sites({ "store/a": inBundleOrder });
   });
 
   test("lets sites that share a root each move to another, in one write", async () => {

@@ -1,12 +1,12 @@
 // A leaf and the CAs beside it change in one version, so that no reader gets one delivery's leaf with another's CAs.
 import { describe, expect, test } from "vitest";
 import { inPlaceStores } from "../support/in-place.ts";
-import { bundleFormat, crlf, DAY } from "../support/pki.ts";
+import { crlf, DAY, pems } from "../support/pki.ts";
 import { project } from "../support/project.ts";
 import { leafOf, newA, newCa, newRoot, oldA, oldCa, oldRoot, skip } from "../support/two-roots.ts";
 
 const { servers } = await inPlaceStores();
-const setOf = (leaf, ...cas) => ({ tls: leaf.pem + leaf.keyPem, ca: bundleFormat(...cas) });
+const setOf = (leaf, ...cas) => ({ tls: leaf.pem + leaf.keyPem, ca: pems(...cas) });
 const [before, renewed] = [setOf(oldA, oldCa, oldRoot), setOf(newA, newCa, newRoot)];
 const early = setOf(leafOf("a", newCa, -2), newCa, newRoot);
 let count = 0;

@@ -68,8 +68,8 @@ export interface Write extends Found {
   change: Omit<Change, "outcome">;
   summaryOnceWritten?: Summary;
   marking?: Marking;
-  /** The write also stores the CAs beside the leaf, so their mark gets its `before` first. */
-  casMarking?: Marking;
+  /** The write also stores the CAs beside the leaf, so each of their marks gets its `before` first. */
+  casMarkings?: Marking[];
   /** In place: the secret has these bytes already, so only the mark moves. */
   isStored?: boolean;
   /** It changes nothing for the secret's readers, and is not reported. */

@@ -14,6 +14,8 @@ export interface DestinationState {
   snapshot: Present | Absent;
   /** The destination's own password. */
   password?: string;
+  /** The destination is a field of CAs beside a leaf. */
+  isBesideLeaf?: boolean;
   /** Present exactly where the secret exists and is kept in place. */
   mark?: Mark;
 }

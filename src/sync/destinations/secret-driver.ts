@@ -1,7 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Canonical } from "../../canon/canonical.ts";
+import { inChainOrder } from "../../canon/chain.ts";
 import { type Destination, hasPart, isInPlace, type Slot } from "../../config/sync.ts";
-import { type Content, fieldsOf } from "../../model/fields.ts";
+import { type Content, type Fields, fieldsOf, stringifyFields } from "../../model/fields.ts";
+import { findField, pathOf, withField } from "../../model/pointer.ts";
 import type { Present } from "../../stores/store.ts";
 import type { Write } from "../decide/decision.ts";
 import {
@@ -13,6 +15,7 @@ import {
   storedOf,
 } from "./driver.ts";
 import { isAdoptable } from "./equivalence.ts";
+import { passwordFieldsOf } from "./own-passwords.ts";
 import { fillSlots, readSlot, renderOptionsOf } from "./slots.ts";
 import { inspectSlots } from "./stored-value.ts";
 
@@ -32,7 +35,7 @@ export const secretDriver: DestinationDriver = {
 };
 
 /** The payload that brings back the bytes of an accepted version. */
-export function prepareRestore(state: DestinationState, wanted: Canonical, accepted: Present): Payload {
+export function prepareRestore(state: DestinationState, wanted: Canonical, accepted: Present, isUndo = false): Payload {
   const { destination } = state;
   // An accepted value may lack the field of an empty chain.
   const slots = destination.slots.filter((slot) => readSlot(accepted.content, slot));
@@ -42,20 +45,41 @@ export function prepareRestore(state: DestinationState, wanted: Canonical, accep
     ...payload,
     toRequest() {
       const request = payload.toRequest();
+      const whole = (state.mark?.agreed ?? accepted).content;
+      const content =
+        isUndo && destination.sharesSecret ? withLostFields(request.content, state, accepted) : request.content;
       return {
         ...request,
-        content: spelledAsAccepted(request.content, state.mark?.agreed ?? accepted),
+        content: spelledAsAccepted(content, whole),
         isBinary: accepted.isBinary,
       };
     },
   };
 }
 
+/**
+ * An undo brings back the password of the accepted key. A delivery that has none of our fields, or none of the others,
+ * replaced the whole secret, and so the fields that it lacks come back too.
+ */
+function withLostFields(restored: Content, state: DestinationState, accepted: Present): Content {
+  const [before, delivered, next] = [fieldsOf(accepted.content), fieldsOf(contentOf(state)), fieldsOf(restored)];
+  if (!before || !delivered || !next) return restored;
+  const ours = new Set(state.destination.slots.map(({ field = "" }) => pathOf(field, before)[0]));
+  const kept = [...before.keys()].filter((key) => delivered.has(key));
+  const isReplaced = kept.every((key) => ours.has(key)) || !kept.some((key) => ours.has(key));
+  let fields: Fields = isReplaced ? new Map([...before, ...next]) : next;
+  for (const field of passwordFieldsOf(state)) {
+    const password = findField(before, field);
+    if (password && !findField(fields, field)?.equals(password)) fields = withField(fields, field, password) ?? fields;
+  }
+  return Buffer.isBuffer(restored) ? Buffer.from(stringifyFields(fields)) : fields;
+}
+
 /** Adds the fields of another destination's write to a value of the same secret. */
 export function withSlotsOf({ destination, request }: Write, content: Content, accepted: Present): Content {
   const slots = destination.slots.filter((slot) => readSlot(request.content, slot));
   const values = slots.map((slot) => readSlot(request.content, slot) as Buffer);
-  return spelledAsAccepted(fillSlots({ ...destination, slots }, values, content), accepted);
+  return spelledAsAccepted(fillSlots({ ...destination, slots }, values, content), accepted.content);
 }
 
 /** Takes one value for each of the destination's slots. */
@@ -85,15 +109,18 @@ function withOtherFields(state: DestinationState): Content | undefined {
 }
 
 function renderSlot(slot: Slot, wanted: Canonical, state: DestinationState, stored?: StoredValue[]): Buffer {
-  const bytes = slot.format.render(wanted, renderOptionsOf(slot, state, stored));
+  // Readers often append the CAs beside a leaf to it, and then need them in the order of a chain.
+  const isChain = wanted.kind === "bundle" && state.isBesideLeaf && slot.format.container === "pem";
+  const ordered = isChain ? { ...wanted, certificates: inChainOrder(wanted.certificates) } : wanted;
+  const bytes = slot.format.render(ordered, renderOptionsOf(slot, state, stored));
   return slot.isBase64 ? Buffer.from(bytes.toString("base64")) : bytes;
 }
 
 /** Where no other field has changed either, the accepted JSON comes back whole, with its own spacing and order. */
-function spelledAsAccepted(restored: Content, accepted: Present): Content {
-  const [ours, theirs] = [fieldsOf(restored), fieldsOf(accepted.content)];
-  if (!ours?.size || !theirs || !Buffer.isBuffer(restored) || !Buffer.isBuffer(accepted.content)) return restored;
-  return isDeepStrictEqual(parseJson(restored), parseJson(accepted.content)) ? accepted.content : restored;
+export function spelledAsAccepted(restored: Content, accepted: Content): Content {
+  const [ours, theirs] = [fieldsOf(restored), fieldsOf(accepted)];
+  if (!ours?.size || !theirs || !Buffer.isBuffer(restored) || !Buffer.isBuffer(accepted)) return restored;
+  return isDeepStrictEqual(parseJson(restored), parseJson(accepted)) ? accepted : restored;
 }
 
 /** Numbers are kept as their text, since two long ones can round to the same double. */
@@ -109,6 +136,8 @@ function mayStay(slot: Slot, ours: Buffer, stored: StoredValue[], wanted: Canoni
   const bytes = readSlot(contentOf({ ...state, snapshot: storedOf(state) }), slot);
   if (!bytes) return false;
   if (bytes.equals(ours)) return true;
+  // The order of a plain bundle is no reason for a write.
+  if (state.isBesideLeaf && bytes.equals(renderSlot(slot, wanted, { ...state, isBesideLeaf: false }))) return true;
   const value = stored.find((candidate) => candidate.slot === slot);
   // A store that takes no empty value can contain a blank in place of an empty chain.
   if (!value) return ours.length === 0;

@@ -6,6 +6,7 @@ import { inspectValue, NO_MATERIAL } from "../../inspect/value.ts";
 import { fieldsOf } from "../../model/fields.ts";
 import type { Material } from "../../model/material.ts";
 import { contentOf, type DestinationState, type InspectOptions, type StoredValue } from "./driver.ts";
+import { passwordsIn } from "./own-passwords.ts";
 import { fittingSettings, keysThatWouldGo, whyForeignFields, whyForeignValue } from "./ownership.ts";
 import { readSlot } from "./slots.ts";
 
@@ -27,8 +28,9 @@ export async function inspectSlots(state: DestinationState, options: InspectOpti
   return values.map((value) => (value.foreign ? { ...value, fitting } : value));
 }
 
-const passwordsFor = ({ password }: DestinationState, { passwords }: InspectOptions): string[] =>
-  password ? [password, ...passwords] : passwords;
+function passwordsFor(state: DestinationState, { passwords }: InspectOptions): string[] {
+  return [...(state.password ? [state.password] : []), ...passwords, ...passwordsIn(contentOf(state), state)];
+}
 
 /** Stands for a secret whose fields, rather than any one value, are not ours. */
 const foreignSecret = (slot: Slot, foreign: string, state: DestinationState): StoredValue => ({

@@ -108,9 +108,9 @@ function withRepair(situation: Situation, state: InPlace, decision: Decision, ba
 }
 
 /** The write that brings the accepted bytes back. With no mark yet, those are the current ones. */
-function restoring(wanted: Wanted, state: InPlace, found: Found): Write {
+function restoring(wanted: Wanted, state: InPlace, found: Found, isUndo = false): Write {
   const { destination, version, stored, summary } = found;
-  const payload = prepareRestore(state, wanted.canonical, state.mark.accepted ?? state.snapshot);
+  const payload = prepareRestore(state, wanted.canonical, state.mark.accepted ?? state.snapshot, isUndo);
   const request = payload.toRequest();
   // A reader of the whole JSON would see a job's spacing, though no field has changed.
   const whole = (state.mark.agreed ?? state.mark.accepted)?.content;
@@ -157,7 +157,7 @@ function withUndo(
   const isEarly = verdictOf(fault) === "early";
   const secret = label(destination.secret);
   const delivery = deliveryOf(state) ?? state.snapshot;
-  const undo = restoring(baseline.wanted, state, refusal);
+  const undo = restoring(baseline.wanted, state, refusal, true);
   const marking = markingOfUndo(state, verdictOf(fault));
   const later = isEarly ? " A later pass takes it up once it passes, unless a newer delivery comes." : "";
   if (undo.isStored) {

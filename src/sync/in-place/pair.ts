@@ -26,16 +26,21 @@ export async function deliveredTogether(leafSync: PlannedSync, caSync: PlannedSy
 export async function withOtherHalves(syncs: PlannedSync[], open: OpenStore): Promise<PlannedSync[]> {
   const whole: PlannedSync[] = [];
   for (const planned of syncs) {
-    const [leafSync, caSync] = planned.leafBeside ? [planned.leafBeside, planned] : [planned, planned.casBeside];
-    const isHalf = caSync && (await deliveredTogether(leafSync, caSync, open));
-    whole.push(...(isHalf ? [leafSync, caSync] : [planned]));
+    for (const leafSync of planned.leavesBeside ?? [planned]) {
+      const cas: PlannedSync[] = [];
+      for (const caSync of leafSync.casBeside ?? [])
+        if (await deliveredTogether(leafSync, caSync, open)) cas.push(caSync);
+      if (leafSync === planned || cas.includes(planned)) whole.push(leafSync, ...cas);
+    }
+    whole.push(planned);
   }
-  return [...new Set(whole)];
+  // CAs that several leaves share come after the last of them.
+  return whole.filter((one, index) => index === (one.leavesBeside ? whole.lastIndexOf(one) : whole.indexOf(one)));
 }
 
 /** Why the leaf that came with the latest CAs was undone, if it was. No other part of that delivery is then on its way. */
 export async function verdictOnLeaf(leafSync: PlannedSync, { planned, engine, leafDecision }: Run) {
-  if (leafDecision?.action === "refuse") {
+  if (leafDecision?.action === "refuse" && leafSync.sync.to.includes(leafDecision.destination)) {
     return leafDecision.repair?.marking?.after.note.delivery === "early" ? "early" : "refused";
   }
   const leaf = await deliveredTogether(leafSync, planned, engine.open);

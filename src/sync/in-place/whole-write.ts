@@ -1,62 +1,87 @@
-// A leaf and the CAs beside it each have a sync, but a reader must never get one delivery's leaf with another's CAs.
-// So the leaf's write also stores what the CAs' sync would write next. That sync then finds its bytes in place, moves
-// its own mark, and reports.
+// A reader must never get one delivery's leaf with another's CAs, though those are in fields that the leaf's sync does
+// not write. So the leaf's write also stores what each sync of such a field would write next. That sync then finds its
+// bytes in place, moves its own mark, and reports.
 import { secretKey } from "../../config/references.ts";
+import { hasPart } from "../../config/sync.ts";
+import { isFault } from "../../model/fault.ts";
+import type { PlannedSync } from "../../plan/planned.ts";
 import { type Assessment, assess } from "../assess.ts";
 import { type Decision, isWrite, type Marking, refuse, type Write, writeOf } from "../decide/decision.ts";
 import { withSlotsOf } from "../destinations/secret-driver.ts";
 import type { Run } from "../engine.ts";
-import { observe } from "../read/observe.ts";
+import { type Observation, observe } from "../read/observe.ts";
 import { wantedIn } from "../sources.ts";
+import { deliveryOf } from "./delivery.ts";
 import { keeping } from "./marking.ts";
 import { deliveredTogether } from "./pair.ts";
+import { withUnownedCas } from "./unowned-cas.ts";
 
-export async function withCasBeside(run: Run, { decisions, observation }: Assessment): Promise<Decision[]> {
-  const { casBeside, sharers } = run.planned;
-  const { dryRun, rollback } = run.options;
-  const leaf = decisions.find(({ destination }) => sharers?.has(destination));
-  const write = leaf && writeOf(leaf);
-  if (!casBeside || !leaf || !write?.marking) return decisions;
-  const isForced = Boolean(run.options.force && isWrite(leaf));
-  const isNeeded = rollback
-    ? Boolean(rollback.cas)
-    : !dryRun && !casBeside.sync.paused && !observation.reader.usedPrefetch && (isForced || !write.isStored);
-  if (!isNeeded) return decisions;
+export async function withCasBeside(run: Run, assessment: Assessment): Promise<Assessment> {
+  const { decisions, observation, warnings } = assessment;
+  const index = decisions.findIndex(({ destination }) => destination.sharesSecret && hasPart(destination, "leaf"));
+  const [leaf, state] = [decisions[index], observation.destinations[index]?.state];
+  let write = leaf && writeOf(leaf);
+  if (!leaf || !write?.marking || !state || isFault(state)) return assessment;
 
-  const force = isForced && Boolean(await deliveredTogether(run.planned, casBeside, run.engine.open));
-  const options = { ...run.options, force };
-  const cas = await decideCas({ ...run, planned: casBeside, options, leafDecision: leaf }, observation, write);
-  // Half a rollback is worse than none. Otherwise, trouble with the CAs must not keep a bad leaf in the secret.
-  if (rollback && cas?.action === "refuse") return decisions.map((one) => refuse(one, cas.fault));
-  const whole = cas && joined(leaf, write, cas);
-  if (!whole) return decisions;
-  return decisions.map((one) => (one !== leaf ? one : isWrite(one) ? whole : { ...one, repair: whole }));
+  const { rollback } = run.options;
+  // The version that the leaf is taken from, where that is not the current one.
+  const origin = isWrite(leaf) ? (rollback?.content ?? deliveryOf(state)?.content) : state.mark?.accepted?.content;
+  const isUndo = leaf.action === "refuse";
+  const isReplaced = isUndo || (isWrite(leaf) && origin !== undefined);
+  if (origin && isReplaced) write = await withUnownedCas(write, origin, run.planned, observation.passwords);
+
+  for (const planned of run.planned.casBeside ?? []) {
+    if (!isAsked(run, planned, observation, leaf, isReplaced)) continue;
+    const cas = await decideCas({ ...run, planned, leafDecision: leaf }, run.planned, observation, leaf);
+    // Half a rollback is worse than none. Otherwise, trouble with the CAs must not keep a bad leaf in the secret.
+    if (rollback && cas?.action === "refuse") {
+      return { ...assessment, decisions: decisions.map((one) => refuse(one, cas.fault)) };
+    }
+    if (cas) write = joined(write, cas, isUndo);
+  }
+  return {
+    ...assessment,
+    decisions: decisions.with(index, isWrite(leaf) ? write : { ...leaf, repair: write }),
+    warnings: warnings.filter(({ code }) => !isReplaced || code !== "stale_ca_field"),
+  };
+}
+
+function isAsked({ options }: Run, cas: PlannedSync, { reader }: Observation, leaf: Decision, isReplaced: boolean) {
+  if (options.rollback) return Boolean(options.rollback.cas?.has(cas.sync.name));
+  if (options.dryRun || cas.sync.paused || reader.usedPrefetch) return false;
+  if (options.force && isWrite(leaf)) return true;
+  // CAs that serve several leaves are judged once all of those have been, if this write leaves them fitting.
+  return !writeOf(leaf)?.isStored && (isReplaced || cas.leavesBeside?.length === 1);
 }
 
 /** The leaf's own reader is used, so both decisions are about one version. */
-async function decideCas(run: Run, { reader }: Assessment["observation"], { destination }: Write) {
-  const { force, rollback } = run.options;
-  const observation = await observe(run.planned, run.engine.open, { reader, force, skipSources: Boolean(rollback) });
+async function decideCas(given: Run, leafSync: PlannedSync, { reader }: Observation, leaf: Decision) {
+  const { planned, engine, options } = given;
+  const force = options.force && isWrite(leaf) && Boolean(await deliveredTogether(leafSync, planned, engine.open));
+  const run = { ...given, options: { ...options, force } };
+  const observation = await observe(planned, engine.open, { reader, force, skipSources: Boolean(options.rollback) });
   const { decisions } = await assess(run, observation, await wantedIn(run, observation));
-  return decisions.find((one) => secretKey(one.destination.secret) === secretKey(destination.secret));
+  return decisions.find(({ destination }) => secretKey(destination.secret) === secretKey(leaf.destination.secret));
 }
 
-/** Undefined where the CAs need nothing from this write. */
-function joined(leaf: Decision, write: Write, cas: Decision): Write | undefined {
+function joined(write: Write, cas: Decision, isUndo: boolean): Write {
   const casWrite = writeOf(cas);
   const marking = casWrite?.marking;
-  if (!casWrite || !marking?.mark.accepted) return undefined;
-  // An accepted leaf fits the accepted CAs, so their own sync can undo them later, and may yet find them sound.
-  if (cas.action === "refuse" && leaf.action !== "refuse") return undefined;
+  if (!casWrite || !marking?.mark.accepted) return write;
+  // An accepted leaf ends the hold, so the CAs' own sync will not see it.
+  if (cas.action === "refuse" && cas.fault.code === "rolled_back" && !isUndo) return write;
 
-  const casMarking = cas.action === "refuse" ? markingOfUnreported(write, marking) : marking;
-  if (write.isStored || casWrite.isStored) return { ...write, casMarking };
+  // The leaf's mark keeps no copy of a delivery that has a denied key, and nor may another.
+  const isDenied = isUndo && !write.marking?.after.delivery;
+  const casMarking = cas.action === "refuse" ? leftPending(marking, isDenied) : marking;
+  const casMarkings = [...(write.casMarkings ?? []), casMarking];
+  if (write.isStored || casWrite.isStored) return { ...write, casMarkings };
   const content = withSlotsOf(casWrite, write.request.content, marking.mark.agreed ?? marking.mark.accepted);
-  return { ...write, request: { ...write.request, content }, casMarking };
+  return { ...write, request: { ...write.request, content }, casMarkings };
 }
 
-/** Refused CAs are left pending, so that their own sync judges and reports them. A denied key's delivery is kept by neither. */
-function markingOfUnreported(leafUndo: Write, marking: Marking): Marking {
-  const delivery = leafUndo.marking?.after.delivery && marking.before?.delivery;
+/** Refused CAs are noted as pending, so that their own sync judges and reports them. */
+function leftPending(marking: Marking, isDenied: boolean): Marking {
+  const delivery = isDenied ? undefined : marking.before?.delivery;
   return { ...marking, before: delivery ? keeping(marking.after.note, delivery, "pending") : undefined };
 }

@@ -13,12 +13,13 @@ const CONFLICT = { outcome: "conflict" } as const;
 
 /** Writes a secret in place, unless it has the right bytes already, and moves the accepted mark to that version. */
 export function writeInPlace(write: Write, marking: Marking, open: OpenStore): Promise<MarkedResult> {
-  const { destination, request, isStored, casMarking } = write;
+  const { destination, request, isStored, casMarkings = [] } = write;
   const { secret } = destination;
   const current = request.base as Present;
 
   return callStore(open, secret, async (store): Promise<MarkedResult> => {
-    if (casMarking?.before) {
+    for (const casMarking of casMarkings) {
+      if (!casMarking.before) continue;
       const casMarker = new Marker(store, secret.name, casMarking);
       if (!(await casMarker.mark(casMarking.mark.accepted as Present, casMarking.before))) return CONFLICT;
     }

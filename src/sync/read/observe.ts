@@ -1,4 +1,4 @@
-import { label, type Reference, secretKey } from "../../config/references.ts";
+import { isStored, label, type Reference, secretKey } from "../../config/references.ts";
 import { type Destination, isKeptInPlace, type Sync } from "../../config/sync.ts";
 import { type Fault, failed, isFault, refused, toFault } from "../../model/fault.ts";
 import type { SourceFile } from "../../model/material.ts";
@@ -6,7 +6,8 @@ import type { PlannedSync } from "../../plan/planned.ts";
 import type { OpenStore } from "../../stores/pool.ts";
 import type { Present } from "../../stores/store.ts";
 import type { Write } from "../decide/decision.ts";
-import type { DestinationInput, DestinationState } from "../destinations/driver.ts";
+import { contentOf, type DestinationInput, type DestinationState } from "../destinations/driver.ts";
+import { passwordsIn } from "../destinations/own-passwords.ts";
 import { whyUnnameable } from "../destinations/store-limits.ts";
 import { isAcceptedCurrent, replacementOf } from "../in-place/delivery.ts";
 import { readAccepted, readMark } from "./marks.ts";
@@ -79,7 +80,7 @@ export async function observe(planned: Observed, open: OpenStore, options: Obser
     destinations,
     sources,
     acceptedSources: hasNews && !options.skipSources ? await sourcesWith(({ mark }) => mark?.accepted) : undefined,
-    passwords: passwords.filter((password) => typeof password === "string"),
+    passwords: [...passwords.filter((password) => typeof password === "string"), ...inPlace.flatMap(earlierPasswords)],
     unreadPasswords: passwords.filter(isFault),
     reader,
   };
@@ -98,7 +99,7 @@ function configFault(destination: Destination, collisions?: Map<Destination, str
 }
 
 async function readDestination(
-  { sync, sharers }: Observed,
+  { sync, sharers, leavesBeside }: Observed,
   destination: Destination,
   reader: Reader,
   { force, skipSources, unmarked }: ObserveOptions,
@@ -109,16 +110,33 @@ async function readDestination(
   const state: DestinationState = { sync, destination, snapshot };
   if (snapshot.state === "present" && isKeptInPlace(sync, destination)) {
     const isShared = Boolean(sharers?.has(destination));
+    state.isBesideLeaf = isShared && Boolean(leavesBeside);
     const ownWrite = unmarked?.find((write) => write.destination === destination);
     state.mark = await readMark(destination, snapshot, { isShared, force, ownWrite }, reader.open);
   }
   if (!password) return state;
-  const text = await reader.secret(password);
+  const text = passwordInPlace(state) ?? (await reader.secret(password));
   if (text === undefined) {
     return refused("bad_password", `${label(password)}, the password for ${label(secret)}, is not set. Set it.`);
   }
   // An editor's or echo's final newline is no part of a password.
   return { ...state, password: text.replace(/\r?\n$/, "") };
+}
+
+/** The destination's password, where that is a field of the secret in place. A job's error page must be undone without it. */
+function passwordInPlace(state: DestinationState): string | undefined {
+  const { destination, mark } = state;
+  const { password, secret } = destination;
+  if (!mark || !password || !isStored(password) || secretKey(password) !== secretKey(secret)) return undefined;
+  return passwordsIn(contentOf(state), state)[0] ?? earlierPasswords(state)[0];
+}
+
+/** Those that the accepted version, or a delivery that is due again, has in fields of its own. */
+function earlierPasswords(state: DestinationState): string[] {
+  const { accepted, delivery } = state.mark ?? {};
+  return [accepted, delivery].flatMap((value) =>
+    value && value !== state.snapshot ? passwordsIn(value.content, state) : [],
+  );
 }
 
 function replacementsOf(states: DestinationState[], choose: (state: DestinationState) => Present | undefined) {

@@ -2,14 +2,18 @@
 // write, so the leaf is judged first, and the CAs must then go on fitting whichever leaf was accepted.
 import type { Bundle } from "../../canon/canonical.ts";
 import { isIssuedBy, isSelfSigned, named } from "../../canon/certificates.ts";
-import { label } from "../../config/references.ts";
+import { label, type Reference } from "../../config/references.ts";
+import type { Content } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
 import { counted } from "../../model/text.ts";
+import type { PlannedSync } from "../../plan/planned.ts";
 import type { Decision } from "../decide/decision.ts";
 import type { Run } from "../engine.ts";
 import type { Violation } from "../guards/guard.ts";
 import { verdictOnLeaf } from "../in-place/pair.ts";
-import { covers, hasRootOf, lostCas, type Path } from "./coverage.ts";
+import { readAccepted } from "../read/marks.ts";
+import { Reader } from "../read/reader.ts";
+import { covers, extended, hasMoreIssuers, hasRootOf, isOneChain, lostCas, type Path, unexpired } from "./coverage.ts";
 import { leavesOf, type StoredBundle } from "./survey.ts";
 import { describeLeaves, leavesConcerning, usersOf } from "./users.ts";
 
@@ -20,45 +24,98 @@ interface Verdict {
 }
 
 export async function judgeBesideLeaf(run: Run, { certificates }: Bundle, decision: Decision): Promise<Verdict> {
-  const { sync, leafBeside } = run.planned;
+  const { leavesBeside = [] } = run.planned;
   const stored = decision.stored.flatMap(({ material }) => material.certificates);
+  if (!lostCas(stored, certificates, run.engine.clock.now()).length) return {};
+  const change = { stored, next: certificates, secret: decision.destination.secret };
+  const verdicts = await Promise.all(leavesBeside.map((leafSync) => judgeBeside(leafSync, change, run)));
+  return (
+    verdicts.find(({ violation }) => violation) ?? { followsLeaf: verdicts.some(({ followsLeaf }) => followsLeaf) }
+  );
+}
+
+interface Change {
+  stored: Certificate[];
+  next: Certificate[];
+  secret: Reference;
+}
+
+/** The accepted leaf and what its own fields have of its chain, or those of another version. */
+async function ownPathOf(leafSync: PlannedSync, run: Run, content?: Content): Promise<Path> {
+  const leaves = await leavesOf({ ...leafSync, casBeside: undefined }, run, { content });
+  return leaves.find(({ destination }) => destination && leafSync.sharers?.has(destination))?.path ?? [];
+}
+
+/** Whether the stored CAs were the previous leaf's. A field such as `client_ca` may have nothing to do with it. */
+async function wereOfPreviousLeaf(leafSync: PlannedSync, { stored, secret }: Change, run: Run): Promise<boolean> {
+  const { open } = run.engine;
+  const current = await new Reader(open).snapshot(secret);
+  const agreed = current.state === "present" ? await readAccepted(secret, current, open) : undefined;
+  return !agreed || covers(stored, await ownPathOf(leafSync, run, agreed.content));
+}
+
+async function judgeBeside(leafSync: PlannedSync, change: Change, run: Run): Promise<Verdict> {
+  const { sync } = run.planned;
+  const { stored, next } = change;
   const now = run.engine.clock.now();
-  if (!leafBeside || !lostCas(stored, certificates, now).length) return {};
-  const [{ path: [leaf, ...chain] = [] } = {}] = await leavesOf({ ...leafBeside, casBeside: undefined }, run);
+  const path = await ownPathOf(leafSync, run);
+  const [leaf] = path;
   if (!leaf) return {};
 
-  const path = [leaf, ...chain];
   const fits = hasRootOf(stored, path) ? hasRootOf : covers;
-  const [wasCovered, isCovered] = [stored, certificates].map((cas) => fits(cas, path));
-  if (!wasCovered) return { followsLeaf: isCovered && replacesChain(stored, certificates) };
+  const isCovered = fits(unexpired(next, now), path);
+  if (!fits(stored, path)) {
+    return {
+      followsLeaf: isCovered && replacesChain(stored, next) && (await wereOfPreviousLeaf(leafSync, change, run)),
+    };
+  }
   if (isCovered || leaf.notAfter < now) return {};
-  const place = label(decision.destination.secret);
+  const place = label(change.secret);
+  if (fits(next, path)) {
+    const message = `${named(leaf)} would depend on a CA in ${place} that has expired. Deliver the CA's current certificates.`;
+    return { violation: { code: "expired", message } };
+  }
   const mayWait = !sync.allow.includes("ca_in_use");
-  const leafVerdict = await verdictOnLeaf(leafBeside, run);
+  const leafVerdict = await verdictOnLeaf(leafSync, run);
   if (leafVerdict) {
-    const message = `the CAs in ${place} came with a certificate that sync "${leafBeside.sync.name}" refused, and do not fit ${named(leaf)}, which stays.`;
+    const message = `the CAs in ${place} came with a certificate that sync "${leafSync.sync.name}" refused, and do not fit ${named(leaf)}, which stays.`;
     const early = mayWait ? "ca_in_use" : "not_yet_trusted";
     return { violation: { code: leafVerdict === "early" ? early : "chain_incomplete", message, isWhole: true } };
   }
   // A job that only removes a CA is early. One that stores other CAs has sent those of another leaf.
-  const isEarly = mayWait && !lostCas(certificates, stored, now).length;
+  const isEarly = mayWait && !lostCas(next, stored, now).length;
   const message =
     `the CAs in ${place} would no longer include the chain of ${named(leaf)}, ` +
     "which is stored beside them. Deliver the certificate and its CAs together.";
   return { violation: { code: isEarly ? "ca_in_use" : "chain_incomplete", message } };
 }
 
+/**
+ * Where several leaves share the CAs, a job may have renewed only one of them well. Gives the stored CAs that must then
+ * stay beside the new ones, because each side has a leaf that needs it.
+ */
+export async function casOfOtherLeaves(run: Run, stored: Certificate[], next: Certificate[]): Promise<Certificate[]> {
+  const lost = lostCas(stored, next, run.engine.clock.now());
+  if (!lost.length) return [];
+  const paths = await Promise.all((run.planned.leavesBeside ?? []).map((leafSync) => ownPathOf(leafSync, run)));
+  if (!paths.some((path) => hasMoreIssuers(next, stored, path))) return [];
+  const needed = paths.flatMap((path) => (hasMoreIssuers(stored, next, path) ? extended(path, stored) : []));
+  return lost.filter((ca) => needed.some((one) => isIssuedBy(one, ca)));
+}
+
 /** A leaf that needs the new CAs beside it waits unless those will be accepted too, so that the secret changes whole. */
 export async function judgeLeafBesideCas(
   run: Run,
-  { sync, source = [], copies, leafBeside }: StoredBundle,
-  storedPaths: Path[],
-  next: Path,
+  casSync: PlannedSync,
+  bundle: StoredBundle,
+  { storedPaths, next }: { storedPaths: Path[]; next: Path },
 ): Promise<Violation | undefined> {
-  const { casBeside } = run.planned;
-  const [{ cas: stored = [] } = {}] = copies;
+  const { sync, copies, leavesBeside = [] } = bundle;
+  const { clock } = run.engine;
+  const source = unexpired(bundle.source ?? [], clock.now());
+  const stored = copies.find(({ destination }) => casSync.sharers?.has(destination))?.cas ?? [];
   const [leaf] = next;
-  if (!casBeside || !leaf || !storedPaths.some((path) => covers(stored, path))) return undefined;
+  if (!leaf || !storedPaths.some((path) => covers(stored, path))) return undefined;
   const hadRoot = storedPaths.some((path) => hasRootOf(stored, path));
   if (hadRoot ? hasRootOf(stored, next) : covers(stored, next)) return undefined;
   const beside = `the CAs beside it (sync "${sync.name}")`;
@@ -66,24 +123,23 @@ export async function judgeLeafBesideCas(
     // A list of roots is judged like any other bundle.
     if (storedPaths.every((path) => covers(stored.filter(isSelfSigned), path))) return undefined;
     const message = `${named(leaf)} comes from "${leaf.issuer}", which ${beside} lack. Deliver the certificate and its CAs together.`;
-    return { code: "chain_incomplete", message };
+    // CAs that cannot be read are undone at once, so nothing is left to wait for.
+    return { code: "chain_incomplete", message, isWhole: bundle.source?.length === 0 };
   }
   if (hadRoot && !hasRootOf(source, next)) {
     const message = `${named(leaf)} comes from a root that ${beside} lack. Add that root to them.`;
     return { code: "not_yet_trusted", message };
   }
 
-  const { clock } = run.engine;
   const lost = lostCas(stored, source, clock.now());
   const mayShrink = sync.allow.includes("would_shrink") || run.options.rollback || replacesChain(stored, source);
   if (lost.length > sync.maxRemoved && !mayShrink) {
     const message = `${named(leaf)} needs ${beside}, and those would lose ${counted(lost.length, "valid certificate")}. Keep them in that field.`;
     return { code: "not_yet_trusted", message };
   }
-  if (!lost.length || sync.allow.includes("ca_in_use") || isOnlyItsLeafsChain({ sync, leafBeside }, stored))
-    return undefined;
-  const others = (await leavesConcerning({ ...run, planned: casBeside })).filter(
-    (one) => one.sync !== run.planned.sync,
+  if (!lost.length || sync.allow.includes("ca_in_use") || isOnlyItsLeafsChain(bundle, stored)) return undefined;
+  const others = (await leavesConcerning({ ...run, planned: casSync })).filter(
+    (one) => !leavesBeside.some((beside) => beside.sync === one.sync),
   );
   const users = await usersOf(lost, source, others, run);
   if (!users.length) return undefined;
@@ -96,13 +152,10 @@ export async function judgeLeafBesideCas(
  * that share a root, and whose jobs each replace the whole set, would wait for each other for ever.
  */
 export const isOnlyItsLeafsChain = (
-  { sync, leafBeside }: Pick<StoredBundle, "sync" | "leafBeside">,
+  { sync, leavesBeside }: Pick<StoredBundle, "sync" | "leavesBeside">,
   cas: Certificate[],
-) => Boolean(leafBeside) && sync.overlapHours === undefined && isOneChain(cas);
+) => Boolean(leavesBeside) && sync.overlapHours === undefined && isOneChain(cas);
 
 /** A chain that had its root must come with one again, or it was cut short. */
 const replacesChain = (stored: Certificate[], next: Certificate[]): boolean =>
   isOneChain(stored) && (next.some(isSelfSigned) || !stored.some(isSelfSigned));
-
-const isOneChain = (cas: Certificate[]): boolean =>
-  cas.filter((ca) => !cas.some((other) => other !== ca && isIssuedBy(ca, other))).length === 1;

@@ -22,9 +22,21 @@ export function extended(path: Path, cas?: Certificate[]): Path {
 export const hasRootOf = (cas: Certificate[], path: Path): boolean =>
   covers(cas.filter(isSelfSigned), extended(path, cas));
 
+export const unexpired = (cas: Certificate[], now: number): Certificate[] => cas.filter((ca) => ca.notAfter >= now);
+
+/** Whether `cas` have an issuer on the way up from these certificates, where `others` have none. */
+export function hasMoreIssuers(cas: Certificate[], others: Certificate[], path: Path): boolean {
+  const hasIssuer = (some: Certificate[], one: Certificate) => some.some((ca) => isIssuedBy(one, ca));
+  return [...path, ...extended(path, cas)].some((one) => hasIssuer(cas, one) && !hasIssuer(others, one));
+}
+
+/** All lead to one CA, so they are likely a leaf's chain rather than a list of what to trust. */
+export const isOneChain = (cas: Certificate[]): boolean =>
+  cas.filter((ca) => !cas.some((other) => other !== ca && isIssuedBy(ca, other))).length === 1;
+
 /** The valid CAs that `next` lacks. One that was only issued again, with the same name and key, is not lost. */
 export function lostCas(stored: Certificate[], next: Certificate[], now: number): Certificate[] {
-  const kept = new Set(next.map(subjectAndKey));
+  const kept = new Set(unexpired(next, now).map(subjectAndKey));
   return stored.filter((ca) => ca.notAfter >= now && !kept.has(subjectAndKey(ca)));
 }
 

@@ -39,7 +39,7 @@ export async function casOfDeletedCopies(
     }
   }
   for (const other of planned.peers.bundles) {
-    if (other === planned || other.leafBeside || !haveCommonSource(other.sync, planned.sync)) continue;
+    if (other === planned || other.leavesBeside || !haveCommonSource(other.sync, planned.sync)) continue;
     const { source = [], copies } = await bundleOf(other, run);
     // It may read another field, or exclude other files.
     if (hashesOf(source) !== hashesOf(material.certificates)) continue;
@@ -60,13 +60,13 @@ export async function checkMissingCopies(
   decisions: Decision[],
   found: ReadonlyMap<Destination, Violation>,
 ): Promise<[Destination, Violation][]> {
-  const { sync, peers, leafBeside } = run.planned;
+  const { sync, peers, leavesBeside } = run.planned;
   const { canonical } = wanted;
   const hasCas = ({ action, stored }: Decision) =>
     action === "keep" || stored.some(({ foreign, material }) => !foreign && material.certificates.length > 0);
   const missing = decisions.filter((decision) => (isWrite(decision) || isShrinking(decision)) && !hasCas(decision));
   const hasLeaves = peers.entries.concat(peers.syncs).some(({ kind }) => kind === "certificate");
-  if (canonical.kind !== "bundle" || !missing.length || !hasLeaves || leafBeside) return [];
+  if (canonical.kind !== "bundle" || !missing.length || !hasLeaves || leavesBeside) return [];
   if (sync.allow.includes("ca_in_use")) return [];
 
   const violation = decisions.some(hasCas)

@@ -12,12 +12,12 @@ import type { Run } from "../engine.ts";
 import type { Violation } from "../guards/guard.ts";
 import { changesMaterial } from "../write/state.ts";
 import { isOnlyItsLeafsChain, judgeBesideLeaf, judgeLeafBesideCas } from "./beside-leaf.ts";
-import { covers, extended, haveSameIssuers, lostCas, type Path } from "./coverage.ts";
-import { bundleOf, type StoredBundle, surveyBundles } from "./survey.ts";
+import { covers, extended, haveSameIssuers, lostCas, type Path, unexpired } from "./coverage.ts";
+import { bundleOf, type StoredBundle, storedCasOf, surveyBundles } from "./survey.ts";
 import { describeLeaves, isPublic, leavesConcerning, mayNeed, usersOf } from "./users.ts";
 
-const overlapAdvice = ({ overlapHours }: Sync): string =>
-  overlapHours === undefined
+const overlapAdvice = (sync: Sync): string =>
+  sync.overlapHours === undefined
     ? " If the bundle's source only ever shows the current CA, set `overlapHours` on the bundle's sync."
     : "";
 
@@ -54,25 +54,36 @@ export async function checkOrder(run: Run, { canonical }: Wanted, decisions: Dec
 }
 
 async function notYetTrusted(run: Run, set: CertificateSet, writes: Write[]): Promise<Violation | undefined> {
-  const { casBeside } = run.planned;
-  // The intermediates may be in the field beside the leaf.
-  const beside = casBeside && (await bundleOf(casBeside, run));
   const ownPaths = storedPaths(set, writes);
-  const ownViolation =
-    beside && ownPaths && (await judgeLeafBesideCas(run, beside, ownPaths, [set.leaf, ...set.chain()]));
-  if (ownViolation) return ownViolation;
-  const next = extended([set.leaf, ...set.chain()], beside?.source);
-  const stored = ownPaths?.map((path) => extended(path, beside?.copies[0]?.cas));
+  const beside: StoredBundle[] = [];
+  for (const casSync of run.planned.casBeside ?? []) {
+    const bundle = await bundleOf(casSync, run);
+    beside.push(bundle);
+    // Intermediates that came in a field which takes the leaf alone are not written.
+    const keepsChain = writes.some(({ destination: to }) => run.planned.sharers?.has(to) && hasPart(to, "chain"));
+    const next = keepsChain ? [set.leaf, ...set.chain()] : [set.leaf];
+    const violation = ownPaths && (await judgeLeafBesideCas(run, casSync, bundle, { storedPaths: ownPaths, next }));
+    if (violation) return violation;
+  }
+  // The intermediates may be in the fields beside the leaf.
+  const storedBeside = beside.flatMap(storedCasOf);
+  const path = [set.leaf, ...set.chain()];
+  const next = beside.length ? extended(path, [...beside.flatMap(({ source = [] }) => source), ...storedBeside]) : path;
+  const stored = ownPaths?.map((one) => (beside.length ? extended(one, storedBeside) : one));
   if (!stored || (stored.length && stored.every((path) => haveSameIssuers(path, next, set.root)))) return undefined;
   const hasSameRoot = stored.every((path) => set.root && covers([set.root], path));
-  // A job that delivers both roots beside its leaf shows that such fields are what peers trust.
-  const hasTrustBeside = beside && !run.options.rollback && !isOnlyItsLeafsChain(beside, beside.source ?? []);
+  const bundles = await surveyBundles(run);
+  // A job that delivers both roots beside its leaf shows that such fields are what peers trust, unless a bundle is.
+  const arePeersFields =
+    !run.options.rollback &&
+    beside.some((one) => !isOnlyItsLeafsChain(one, one.source ?? [])) &&
+    !bundles.some((one) => !one.leavesBeside && stored.some((path) => covers(storedCasOf(one), path)));
 
-  for (const bundle of await surveyBundles(run)) {
+  for (const bundle of bundles) {
     if (!concerns(bundle, stored, next, hasSameRoot)) continue;
-    const isOwn = bundle.leafBeside === run.planned;
-    if (isOwn ? covers(bundle.source ?? [], next) : bundle.leafBeside && isPublic(next)) continue;
-    if (!isOwn && !hasTrustBeside && isOnlyItsLeafsChain(bundle, bundle.copies[0]?.cas ?? bundle.source ?? []))
+    const isOwn = bundle.leavesBeside?.includes(run.planned);
+    if (isOwn ? covers(bundle.source ?? [], next) : bundle.leavesBeside && isPublic(next)) continue;
+    if (!isOwn && !arePeersFields && isOnlyItsLeafsChain(bundle, bundle.copies[0]?.cas ?? bundle.source ?? []))
       continue;
     const name = `the bundle "${bundle.sync.name}"`;
     const lacking = lackingCopies(stored.length ? bundle : forFirstLeaf(bundle, next), next);
@@ -150,7 +161,7 @@ async function caInUse(run: Run, { certificates }: Bundle, writes: Decision[]) {
   if (!losses.length) return violations;
 
   const allLost = distinct(losses.flatMap(({ lost }) => lost));
-  const users = await usersOf(allLost, certificates, await leavesConcerning(run), run);
+  const users = await usersOf(allLost, unexpired(certificates, now), await leavesConcerning(run), run);
   for (const { destination, lost } of losses) {
     const needing = users.filter((leaf) => mayNeed(lost, leaf));
     if (!needing.length) continue;

@@ -56,14 +56,21 @@ export interface StoredBundle {
   /** Undefined where it could not be read. */
   source?: Certificate[];
   copies: BundleCopy[];
-  leafBeside?: PlannedSync;
+  leavesBeside?: PlannedSync[];
 }
 
+export const storedCasOf = ({ copies }: StoredBundle): Certificate[] => copies.flatMap(({ cas = [] }) => cas);
+
 /** Undefined where the destination could not be read whole. In a dry run, it is what the pass would have written. */
-async function materialOf({ destination, state }: DestinationInput, { passwords }: Observation, run: Run) {
+async function materialOf(
+  { destination, state }: DestinationInput,
+  { passwords }: Observation,
+  run: Run,
+  instead?: Content,
+) {
   // A destination that the config rules out was never written.
   if (isFault(state)) return state.code === "name_collision" || state.code === "unstorable" ? NO_MATERIAL : undefined;
-  const content = contentToCome(destination, run) ?? contentOf({ ...state, snapshot: storedOf(state) });
+  const content = instead ?? contentToCome(destination, run) ?? contentOf({ ...state, snapshot: storedOf(state) });
   const values = destination.slots.flatMap((slot) => readSlot(content, slot) ?? []);
   const files = values.map((bytes) => ({ name: label(destination.secret), bytes: withoutPemKeys(bytes) }));
   try {
@@ -96,7 +103,7 @@ export async function surveyLeaves(run: Run): Promise<StoredLeaf[]> {
   const prefetch = new Prefetch(all, ({ to }) => to.map(({ secret }) => secret));
   const waiting = all.toReversed();
   async function work(): Promise<void> {
-    for (let next = waiting.pop(); next; next = waiting.pop()) found.push(...(await leavesOf(next, run, prefetch)));
+    for (let next = waiting.pop(); next; next = waiting.pop()) found.push(...(await leavesOf(next, run, { prefetch })));
   }
   await Promise.all(Array.from({ length: SYNCS_AT_ONCE }, work));
   return found.sort((a, b) => (a.place < b.place ? -1 : 1));
@@ -122,14 +129,22 @@ async function orphansOf({ planned: { peers }, engine }: Run) {
   return { syncs: [...syncs.values()], unlisted: places };
 }
 
-export async function leavesOf(planned: PlannedSync, run: Run, prefetch?: Prefetch): Promise<StoredLeaf[]> {
+/** `content` is another version of the sync's one secret in place to take them from. */
+export async function leavesOf(
+  planned: PlannedSync,
+  run: Run,
+  { prefetch, content }: { prefetch?: Prefetch; content?: Content } = {},
+): Promise<StoredLeaf[]> {
   const { sync } = planned;
   const observation = await observe(planned, run.engine.open, { prefetch, skipSources: true });
   const inputs = observation.destinations.filter(({ destination: to }) => hasPart(to, "leaf") || hasPart(to, "chain"));
-  const materials = await Promise.all(inputs.map((input) => materialOf(input, observation, run)));
+  const materials = await Promise.all(
+    inputs.map((input) =>
+      materialOf(input, observation, run, planned.sharers?.has(input.destination) ? content : undefined),
+    ),
+  );
   const pool = materials.flatMap((material) => material?.certificates ?? []);
-  const { casBeside } = planned;
-  if (casBeside) pool.push(...(await bundleOf(casBeside, run)).copies.flatMap(({ cas = [] }) => cas));
+  for (const beside of planned.casBeside ?? []) pool.push(...storedCasOf(await bundleOf(beside, run)));
   // Where no destination gives a chain back, the source has the issuers.
   const lacksChain = !planned.sharers && !inputs.some(({ destination }) => givesChainBack(destination));
   const source = lacksChain ? ((await sourceOf(planned, run)) ?? []) : [];
@@ -206,7 +221,7 @@ export async function bundleOf(planned: PlannedSync, run: Run): Promise<StoredBu
     const material = await materialOf(input, observation, run);
     return { destination: input.destination, cas: material?.certificates };
   });
-  const rolledBack = planned === run.planned.casBeside ? run.options.rollback?.cas : undefined;
+  const rolledBack = run.options.rollback?.cas?.get(planned.sync.name);
   const source = rolledBack?.certificates ?? (await sourceOf(planned, run, observation));
-  return { sync: planned.sync, source, copies: await Promise.all(copies), leafBeside: planned.leafBeside };
+  return { sync: planned.sync, source, copies: await Promise.all(copies), leavesBeside: planned.leavesBeside };
 }

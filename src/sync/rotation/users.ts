@@ -12,7 +12,7 @@ export const isPublic = (path: Path): boolean => path.some(hasPublicIssuer);
 /** The stored leaves that the bundle of this run must go on covering. */
 export async function leavesConcerning(run: Run): Promise<StoredLeaf[]> {
   const leaves = await surveyLeaves(run);
-  return run.planned.leafBeside ? leaves.filter(({ path }) => !path || !isPublic(path)) : leaves;
+  return run.planned.leavesBeside ? leaves.filter(({ path }) => !path || !isPublic(path)) : leaves;
 }
 
 /** Whether one of these CAs may be what a leaf relies on. */

@@ -24,8 +24,8 @@ export const LIFTED_BY_ROLLBACK: GuardCode[] = [
 export interface Rollback {
   material: Material;
   id: string;
-  /** Set where a field of CAs beside the leaf must go back too: the version in which it had the leaf's issuer. */
-  casVersion?: string;
+  /** In place: the version that had this leaf along with its CAs in other fields. */
+  withCas?: Version;
 }
 
 type Target = Version & { id: string };
@@ -34,22 +34,21 @@ type Target = Version & { id: string };
 export function findRollback(sync: Sync, lineages: Lineage[], to?: string): Rollback {
   const left = lineages.some(hasUnacceptedDelivery) ? undefined : idToLeave(sync, lineages);
   const target = to === undefined ? findEarlier(lineages, left) : findNamed(sync, lineages, to);
-  return { material: completeSet(target, lineages, sync), id: target.id, casVersion: findCas(target, lineages) };
+  return { material: completeSet(target, lineages, sync), id: target.id, withCas: findCas(target, lineages) };
 }
 
 /** The latest accepted material that is not on hold. A hold contains all that its rollback passed over. */
 export const findUnheld = (sync: Sync, lineages: Lineage[]): Material =>
   completeSet(findEarlier(lineages, undefined), lineages, sync);
 
-function findCas(target: Target, lineages: Lineage[]): string | undefined {
+/** A job may have changed the CAs before the leaf, so the version counts in which the most fields fit it. */
+function findCas(target: Target, lineages: Lineage[]): Version | undefined {
   const path = target.material.certificates;
   const isIssuer = (ca: Certificate) => path.some((certificate) => isIssuedBy(certificate, ca));
-  const hasIssuer = (version?: Version) =>
-    version?.stored.some(({ caFields = [] }) => caFields.some(({ certificates }) => certificates.some(isIssuer)));
-  const inPlace = lineages.find(({ state }) => state?.mark);
-  if (!inPlace || hasIssuer(currentOf(inPlace))) return undefined;
-  const found = inPlace.versions.find((version) => version.id === target.id && hasIssuer(version));
-  return found && `${label(inPlace.destination.secret)}@${found.version}`;
+  const fitting = ({ stored: [value] }: Version) =>
+    value?.caFields?.filter(({ certificates }) => certificates.some(isIssuer)).length ?? 0;
+  const versions = lineages.find(({ state }) => state?.mark)?.versions ?? [];
+  return versions.filter((one) => one.id === target.id && fitting(one) > 0).sort((a, b) => fitting(b) - fitting(a))[0];
 }
 
 const currentOf = ({ versions }: Lineage) => versions.find(({ isCurrent }) => isCurrent);

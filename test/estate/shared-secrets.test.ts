@@ -1,0 +1,227 @@
+// Secrets that have a leaf among CAs, passwords and settings, under the config that `init` printed.
+import { createPrivateKey } from "node:crypto";
+import { afterEach, describe, expect, test, vi } from "vitest";
+import { authority, crlf, issue, pems } from "../support/pki.ts";
+import { issuing, root } from "../support/project.ts";
+import { HOUR, skip } from "../support/two-roots.ts";
+import { folderOf } from "./folder.ts";
+
+afterEach(() => vi.useRealTimers());
+
+const next = authority("Next Issuing CA", root, { days: [-5, 3000] });
+const stranger = authority("Stranger Root");
+const leafOf = (age, issuer, name = "shop") => issue(`${name}.example.test`, issuer, { days: [-age, 365 - age] });
+const [older, current, renewal] = [leafOf(200, next), leafOf(100, issuing), leafOf(1, next)];
+
+async function adopted(fields, others = {}) {
+  const store = folderOf({ shop: JSON.stringify(fields), ...others });
+  const { syncs } = await store.init();
+  async function deliver(value) {
+    store.put({ shop: typeof value === "string" ? value : JSON.stringify(value) });
+    return store.run("sync");
+  }
+  /** Delivers it, and waits out the five minutes of what may be half done. */
+  async function refusalsOf(value) {
+    const { events } = await deliver(value);
+    skip(HOUR);
+    await store.run("sync");
+    vi.useRealTimers();
+    return events("refused").map(({ code }) => code);
+  }
+  return { ...store, syncs, deliver, refusalsOf, value: () => JSON.parse(store.read("shop")) };
+}
+
+describe("a field of CAs", () => {
+  const setOf = (leaf, ...cas) => ({ ssl_cert: leaf.pem, ssl_key: leaf.keyPem, ssl_ca: pems(...cas) });
+  const original = setOf(current, issuing, root);
+
+  test("is written with each CA before its issuer, however it came", async () => {
+    const shop = await adopted(original);
+    expect((await shop.deliver(setOf(renewal, stranger, root, next))).status).toBe(0);
+    expect(shop.value()).toEqual(setOf(renewal, next, root, stranger));
+  });
+
+  test("does not lose an intermediate that a job moved to the leaf's field", async () => {
+    const shop = await adopted(original);
+    const moved = (leaf, ca) => ({ ...setOf(leaf, root), ssl_cert: pems(leaf, ca) });
+    expect(await shop.refusalsOf(moved(renewal, next))).toContain("chain_incomplete");
+    expect(shop.value()).toEqual(original);
+
+    const sameIssuer = leafOf(2, issuing);
+    await shop.deliver(moved(sameIssuer, issuing));
+    expect(shop.value()).toEqual(setOf(sameIssuer, issuing, root));
+    const { destinations } = JSON.parse((await shop.run("history", "--only", "shop", "--json")).stdout);
+    expect(destinations[0].versions.filter(({ sha256 }) => sha256 === sameIssuer.sha256)).toHaveLength(2);
+  });
+
+  test("does not take an expired issue of the leaf's intermediate", async () => {
+    const expired = authority("Example Issuing CA", root, { key: issuing.key, days: [-900, -1] });
+    const shop = await adopted(original);
+    expect(await shop.refusalsOf(setOf(current, expired, root))).toEqual(["expired"]);
+    expect(shop.value()).toEqual(original);
+  });
+
+  test("that is cut short is undone at once, with the leaf that needs it", async () => {
+    const shop = await adopted(original);
+    await shop.deliver({ ...setOf(renewal), ssl_ca: next.pem.slice(0, 200) });
+    expect(shop.value()).toEqual(original);
+  });
+
+  test("that is wrong holds back no renewal that the stored CAs serve", async () => {
+    const shop = await adopted(original, { trust: root.pem });
+    const sameIssuer = leafOf(2, issuing);
+    const { events } = await shop.deliver(setOf(sameIssuer, stranger));
+    expect(events("refused")).toMatchObject([{ sync: "shop/ssl_ca" }]);
+    expect(shop.value()).toEqual(setOf(sameIssuer, issuing, root));
+  });
+
+  test("for checking clients is not replaced along with the leaf", async () => {
+    const withClients = (leaf, ca, clients) => ({ crt: pems(leaf, ca), key: leaf.keyPem, client_ca: clients.pem });
+    const shop = await adopted(withClients(current, issuing, stranger));
+    expect(await shop.refusalsOf(withClients(renewal, next, root))).toEqual(["would_shrink"]);
+    expect(shop.value()).toEqual(withClients(renewal, next, stranger));
+  });
+
+  test("with two roots waits for the trust bundle, and not for another site's chain", async () => {
+    const newRoot = authority("New Root");
+    const withRoots = (leaf, ...cas) => ({ crt: leaf.pem, key: leaf.keyPem, "ca.crt": pems(...cas) });
+    const blog = JSON.stringify(setOf(leafOf(9, issuing, "blog"), issuing, root));
+    const shop = await adopted(withRoots(leafOf(9, root), root), { blog, trust: pems(root, newRoot) });
+    expect((await shop.deliver(withRoots(leafOf(1, newRoot), root, newRoot))).status).toBe(0);
+  });
+});
+
+test("a leaf that is stored alone keeps the intermediate of its renewal", async () => {
+  const direct = leafOf(9, root);
+  const shop = await adopted({ crt: direct.pem, key: direct.keyPem }, { trust: root.pem });
+  await shop.deliver({ crt: crlf(pems(renewal, next)), key: renewal.keyPem });
+  expect(shop.value().crt).toBe(pems(renewal, next));
+});
+
+describe.each([
+  ["a string", (cas) => pems(...cas)],
+  ["an array", (cas) => cas.map(({ pem }) => pem)],
+])("Vault's PKI layout, with ca_chain as %s,", (_, chainOf) => {
+  const setOf = (leaf, ca) => ({
+    certificate: leaf.pem,
+    issuing_ca: ca.pem,
+    ca_chain: chainOf([ca, root]),
+    private_key: leaf.keyPem,
+  });
+
+  test("is undone and forced whole", async () => {
+    const shop = await adopted(setOf(current, issuing));
+    await shop.deliver(setOf(older, next));
+    expect(shop.value()).toEqual(setOf(current, issuing));
+    const { status, events } = await shop.run("sync", "--only", "shop", "--force");
+    expect([status, events("warning"), shop.value()]).toEqual([0, [], setOf(older, next)]);
+  });
+
+  test("is renewed and rolled back whole", async () => {
+    const shop = await adopted(setOf(current, issuing));
+    expect((await shop.deliver(setOf(renewal, next))).status).toBe(0);
+    expect(shop.value()).toEqual(setOf(renewal, next));
+    expect((await shop.run("rollback", "--only", "shop")).status).toBe(0);
+    expect((await shop.run("sync")).status).toBe(0);
+    expect(shop.value()).toEqual(setOf(current, issuing));
+  });
+});
+
+describe("two leaves that share their CAs", () => {
+  const [client, newClient, staleClient] = [
+    [100, issuing],
+    [1, next],
+    [200, next],
+  ].map(([age, ca]) => leafOf(age, ca, "client"));
+  const setOf = (server, other, ...cas) => ({
+    server_cert: server.pem,
+    server_key: server.keyPem,
+    client_cert: other.pem,
+    client_key: other.keyPem,
+    ca: pems(...cas),
+  });
+  const syncOf = (shop, field) => shop.syncs.find(({ to }) => to[0].fields[field]).name;
+  function expectBothChains(shop, server, other) {
+    expect(shop.value()).toMatchObject({ server_cert: server.pem, client_cert: other.pem });
+    for (const { pem } of [issuing, next, root]) expect(shop.value().ca).toContain(pem);
+  }
+
+  test("are renewed together, and keep both chains when one is rolled back", async () => {
+    const shop = await adopted(setOf(current, client, issuing, root));
+    expect((await shop.deliver(setOf(renewal, newClient, next, root))).status).toBe(0);
+    expect(shop.value()).toEqual(setOf(renewal, newClient, next, root));
+    expect((await shop.run("rollback", "--only", syncOf(shop, "server_cert"))).status).toBe(0);
+    expect((await shop.run("sync")).status).toBe(0);
+    expectBothChains(shop, current, newClient);
+  });
+
+  test.each([
+    ["server", older, newClient, current, newClient],
+    ["client", renewal, staleClient, renewal, client],
+  ])("keep both chains when only the %s's is undone", async (_, server, other, ...left) => {
+    const shop = await adopted(setOf(current, client, issuing, root));
+    expect(await shop.refusalsOf(setOf(server, other, next, root))).toContain("older_than_stored");
+    await shop.run("sync");
+    expectBothChains(shop, ...left);
+  });
+});
+
+describe("settings beside a leaf", () => {
+  const setOf = (leaf, ca) => ({ crt: pems(leaf, ca), key: leaf.keyPem });
+  const original = { ...setOf(current, issuing), host: "db", port: 5432 };
+
+  test.each([
+    ["an API's error", { errors: ["denied"] }, { errors: ["denied"] }],
+    ["a bad certificate alone", setOf(older, next), {}],
+    ["one setting alone", { host: "new" }, { host: "new" }],
+  ])("come back when %s has replaced the secret", async (_, delivery, kept) => {
+    const shop = await adopted(original);
+    expect((await shop.deliver(delivery)).status).toBe(1);
+    expect(shop.value()).toEqual({ ...original, ...kept });
+  });
+
+  test("stay deleted when a bad certificate came with the others", async () => {
+    const shop = await adopted(original);
+    await shop.deliver({ ...setOf(older, next), host: "db" });
+    expect(shop.value()).toEqual({ ...setOf(current, issuing), host: "db" });
+  });
+});
+
+describe("a key whose password is in the same secret", () => {
+  const setOf = (leaf, ca, password) => ({
+    crt: pems(leaf, ca),
+    key: leaf.key.export({ type: "pkcs8", format: "pem", cipher: "aes-256-cbc", passphrase: password }),
+    password,
+  });
+  const original = setOf(current, issuing, "first-password");
+  function expectOpens(shop, leaf, password) {
+    const { crt, key, password: passphrase } = shop.value();
+    expect([crt.startsWith(leaf.pem), passphrase, key.includes("ENCRYPTED")]).toEqual([true, password, true]);
+    expect(createPrivateKey({ key, passphrase }).equals(leaf.key)).toBe(true);
+  }
+
+  test("is renewed with a new password, and rolled back", async () => {
+    const shop = await adopted(original);
+    expect((await shop.deliver(setOf(renewal, next, "second-password"))).status).toBe(0);
+    expectOpens(shop, renewal, "second-password");
+    expect((await shop.run("rollback", "--only", "shop")).status).toBe(0);
+    expectOpens(shop, current, "second-password");
+  });
+
+  test("takes a new password for the same certificate", async () => {
+    const shop = await adopted(original);
+    expect((await shop.deliver(setOf(current, issuing, "second-password"))).status).toBe(0);
+    expectOpens(shop, current, "second-password");
+    expect((await shop.run("sync")).events("written")).toEqual([]);
+  });
+
+  test.each([
+    ["an older certificate with another password", setOf(older, next, "second-password")],
+    ["an error page", "<html>502</html>"],
+    ["an empty object", "{}"],
+  ])("comes back with its password after %s", async (_, delivery) => {
+    const shop = await adopted(original);
+    expect((await shop.deliver(delivery)).status).toBe(1);
+    expect(shop.value()).toEqual(original);
+  });
+});

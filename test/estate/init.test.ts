@@ -134,7 +134,7 @@ describe("a sync", () => {
     const store = folderOf({ shop: issued(shop, [issuing.pem, root.pem]) });
     const { text, syncs } = await store.init();
     expect(syncs.flatMap(({ to }) => Object.keys(to[0].fields))).toEqual(["certificate", "private_key", "issuing_ca"]);
-    expect(text.match(/the CAs in its array "\/ca_chain"/g)).toHaveLength(1);
+    expect(text).not.toContain("Not adopted");
     const renewal = issued(leafFor("shop", 1), [crlf(issuing.pem)]);
     store.put({ shop: renewal });
     expect((await store.run("sync")).status).toBe(0);

@@ -109,6 +109,6 @@ describe("fields", () => {
     expect(events("refused")).toMatchObject([
       { code: "source_missing", msg: expect.stringContaining("Its keys are: CA") },
     ]);
-    expect(JSON.parse(shop.read())).toEqual({ CA: "", ca: root.pem });
+    expect(JSON.parse(shop.read())).toEqual({ CA: "", ca: root.pem, key: current.keyPem });
   });
 });

@@ -3,6 +3,7 @@ import { permissionFor } from "../../permissions/table.ts";
 import type { Sleep } from "../store.ts";
 import { checkedName } from "../traits.ts";
 import { caller, type Operation } from "../transport/calls.ts";
+import { instead } from "../transport/failure.ts";
 import { collect, explainAzure, keyVaultAccess } from "./access.ts";
 import { type AzureOptions, azure } from "./definition.ts";
 
@@ -44,6 +45,8 @@ export async function keyVault(options: AzureOptions, sleep?: Sleep) {
       call(UPDATE, (abortSignal) => client.updateSecretProperties(named(name), version, { ...changes, abortSignal })),
     list: () => collect(client.listPropertiesOfSecrets(), LIST),
     versions: (name: string) => collect(client.listPropertiesOfSecretVersions(named(name)), LIST),
+    /** A vault without soft delete refuses the call. */
+    listDeleted: () => collect(client.listDeletedSecrets(), LIST).catch(instead([], "missing", "rejected")),
     close,
   };
 }

@@ -22,8 +22,8 @@ export async function open(options: AzureOptions, { sleep }: StoreContext): Prom
 
     write: (name, request) => writeSecret(api, options.create, name, request),
 
-    async list(prefix) {
-      const names = (await api.list()).map(({ name }) => name);
+    async list(prefix, { withDeleted } = {}) {
+      const names = [...(await api.list()), ...(withDeleted ? await api.listDeleted() : [])].map(({ name }) => name);
       return names.filter((name) => name.toLowerCase().startsWith(prefix.toLowerCase()));
     },
 

@@ -143,7 +143,7 @@ test("a delivery that was undone alerts at once and for an hour, also after a re
     undone("long-ago", "_x50 3000+0x70"),
     undone("early", "_x119 7140 7140", "not_yet_valid"),
   ];
-  const alerts = ["just-now", "before-a-restart"].map((sync) => ["CertcanonDeliveryUndone", sync]);
+  const alerts = ["just-now", "before-a-restart"].map((sync) => ["CertcanonWriteUndone", sync]);
   return expectAlerts("deployment", series, "sync", alerts);
 });
 

@@ -47,7 +47,7 @@ spec:
           annotations:
             summary: {{ `{{ $labels.secret }}: {{ $labels.outcome }} with {{ $labels.code }}. The log says what to do.` | quote }}
         # The next pass is clean, so no problem lasts. A delivery that is only early is accepted later, and is no fault.
-        - alert: CertcanonDeliveryUndone
+        - alert: CertcanonWriteUndone
           expr: |
             time() - max by (namespace, job, sync, secret, code) (max_over_time(
               certcanon_last_undo_timestamp_seconds{{ trimSuffix "}" $ours }}, code!~"not_yet_valid|not_yet_trusted|ca_in_use"}[1h]

@@ -207,3 +207,23 @@ test("follows a public CA's change of root, whatever other sites keep", async ()
   await shop.put({ "store/a": value(newA, newRoot) }).writes();
   expect(shop.read("store/a")).toBe(value(newA, newRoot));
 });
+
+test("is not undone, whichever read of that secret fails", async () => {
+  const aws = await fakeAws();
+  onTestFinished(aws.stop);
+  const shop = project(syncsOf("a", "aws"), {}, { aws: aws.config });
+  /** Gives the number of reads. */
+  async function renewWithFailedRead(failing) {
+    aws.reset();
+    aws.put("a", value(oldA, oldRoot));
+    await shop.idles();
+    aws.put("a", value(newA, newRoot));
+    let reads = 0;
+    aws.before = ({ operation }) => (operation === "GetSecretValue" && ++reads === failing ? "deny" : undefined);
+    await shop.sync("--only", "a-tls");
+    aws.heal();
+    expect(JSON.parse(aws.current("a")).tls, `read ${failing}`).toContain(newA.pem);
+    return reads;
+  }
+  for (let read = await renewWithFailedRead(0); read > 0; read--) await renewWithFailedRead(read);
+});

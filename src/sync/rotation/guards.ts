@@ -4,6 +4,7 @@ import { distinct, named } from "../../canon/certificates.ts";
 import { buildChain } from "../../canon/chain.ts";
 import { label } from "../../config/references.ts";
 import { type Destination, hasPart, isKeptInPlace, type Sync } from "../../config/sync.ts";
+import { type Fault, toError } from "../../model/fault.ts";
 import type { Certificate } from "../../model/material.ts";
 import { listed } from "../../model/text.ts";
 import { type Decision, isShrinking, isWrite, type Wanted, type Write } from "../decide/decision.ts";
@@ -88,6 +89,7 @@ async function notYetTrusted(run: Run, set: CertificateSet, writes: Write[]): Pr
     const name = `the bundle "${bundle.sync.name}"`;
     const lacking = lackingCopies(stored.length ? bundle : forFirstLeaf(bundle, next), next);
     if (lacking.length) {
+      failIfOwnSecretUnread(run, bundle.copies);
       const fix = covers(bundle.source ?? [], next)
         ? "It is written once a pass has put that CA into every copy. Fix any error of that sync."
         : "Add that CA to the bundle's source.";
@@ -101,6 +103,13 @@ async function notYetTrusted(run: Run, set: CertificateSet, writes: Write[]): Pr
     }
   }
   return undefined;
+}
+
+/** This run has just read the secret that it shares, so a retry will do. A refusal would undo a good delivery. */
+function failIfOwnSecretUnread({ planned }: Run, others: { destination?: Destination; fault?: Fault }[]): void {
+  const sharers = [...(planned.sharers?.values() ?? [])].flat();
+  const unread = others.find(({ destination, fault }) => fault && destination && sharers.includes(destination));
+  if (unread?.fault) throw toError(unread.fault);
 }
 
 /** What the writes replace. It is empty for a first write, and undefined where they change only the key. */
@@ -165,6 +174,7 @@ async function caInUse(run: Run, { certificates }: Bundle, writes: Decision[]) {
   for (const { destination, lost } of losses) {
     const needing = users.filter((leaf) => mayNeed(lost, leaf));
     if (!needing.length) continue;
+    failIfOwnSecretUnread(run, needing);
     const used = lost.filter((ca) => needing.some((leaf) => mayNeed([ca], leaf)));
     const message =
       `the bundle would lose ${listed(used.map(({ subject }) => `"${subject}"`))}, which ${describeLeaves(needing)} may still need. ` +

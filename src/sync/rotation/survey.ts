@@ -7,7 +7,7 @@ import { type Destination, hasPart, type Sync } from "../../config/sync.ts";
 import { decode } from "../../decode/decode.ts";
 import { NO_MATERIAL } from "../../inspect/value.ts";
 import { Refusal } from "../../model/errors.ts";
-import { isFault } from "../../model/fault.ts";
+import { type Fault, isFault } from "../../model/fault.ts";
 import type { Content } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
 import { expandNamespaces } from "../../plan/namespaces.ts";
@@ -38,6 +38,7 @@ export interface StoredLeaf {
   place: string;
   /** Undefined where it could not be read. */
   path?: Path;
+  fault?: Fault;
   /** It is stored with no chain, and its source has moved on, so any CA may have issued it. */
   isIssuerUnknown?: boolean;
   /** The command that makes its server load it has not succeeded yet. */
@@ -49,6 +50,7 @@ export interface BundleCopy {
   destination: Destination;
   /** Undefined where it could not be read. */
   cas?: Certificate[];
+  fault?: Fault;
 }
 
 export interface StoredBundle {
@@ -60,6 +62,9 @@ export interface StoredBundle {
 }
 
 export const storedCasOf = ({ copies }: StoredBundle): Certificate[] => copies.flatMap(({ cas = [] }) => cas);
+
+const faultOf = (state: DestinationInput["state"]) =>
+  isFault(state) && state.outcome === "failed" ? state : undefined;
 
 /** Undefined where the destination could not be read whole. In a dry run, it is what the pass would have written. */
 async function materialOf(
@@ -153,7 +158,7 @@ export async function leavesOf(
   return inputs.flatMap(({ destination, state }, index): StoredLeaf[] => {
     const found = { sync, destination, place: label(destination.secret) };
     const material = materials[index];
-    if (!material) return [found];
+    if (!material) return [{ ...found, fault: faultOf(state) }];
     if (isFault(state) || !hasPart(destination, "leaf")) return [];
     const stored = storedOf(state);
     const value = stored.state === "present" ? { version: stored.version, writtenAt: stored.writtenAt } : undefined;
@@ -219,7 +224,7 @@ export async function bundleOf(planned: PlannedSync, run: Run): Promise<StoredBu
   const observation = await observe(planned, run.engine.open, { pending: run.options.pending });
   const copies = observation.destinations.map(async (input) => {
     const material = await materialOf(input, observation, run);
-    return { destination: input.destination, cas: material?.certificates };
+    return { destination: input.destination, cas: material?.certificates, fault: faultOf(input.state) };
   });
   const rolledBack = run.options.rollback?.cas?.get(planned.sync.name);
   const source = rolledBack?.certificates ?? (await sourceOf(planned, run, observation));

@@ -30,6 +30,12 @@ export async function markOf(
 /** The name of a mark's tag, alias or metadata key. */
 export const markName = (part?: string): string => (part ? `certcanon-accepted-${part}` : "certcanon-accepted");
 
+/** The name of the tag, annotation or metadata key by which a write in place is recognised. */
+export const SENT = "certcanon-sent";
+
+/** How many versions `readSince` goes back. What a write hid lies just below it. */
+export const MOST_TRACED = 20;
+
 const LAYOUT = "1";
 
 /** LAYOUT_VERSION_DELIVERY_NOTE, for stores whose version ids contain no underscore. */

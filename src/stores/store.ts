@@ -77,6 +77,8 @@ export interface WriteRequest {
   access?: FileAccess;
   /** The value has a private key, and the one that it replaces has none. */
   addsKey?: boolean;
+  /** Of a write in place: up to 180 of a-z and 0-9, which `AcceptedMarks.readSince` gives back. It may be empty. */
+  note?: string;
 }
 
 /** Something that went wrong beside a write that was made. */
@@ -159,6 +161,12 @@ export interface NextMark {
   note: string;
 }
 
+export interface TracedVersion {
+  value: Present;
+  /** Set if certcanon wrote it in place: the version that the write was meant to replace, and the write's `note`. */
+  sent?: { base: string; note: string };
+}
+
 /**
  * `part` is for a secret whose fields belong to several syncs: each has a mark of its own, under 8 hex digits. The mark
  * without a `part` is the one that Terraform reads.
@@ -170,6 +178,11 @@ export interface AcceptedMarks {
   write(name: string, next: NextMark, earlier: AcceptedMark | undefined, part?: string): Promise<boolean>;
   /** The value of `mark.delivery`; undefined when it is gone. */
   readDelivery(name: string, mark: AcceptedMark, part?: string): Promise<Present | undefined>;
+  /**
+   * Where values or marks have no compare-and-swap: the latest readable versions after `since`, from `current` back.
+   * It may give none if certcanon wrote none of them.
+   */
+  readSince?(name: string, current: Present, since: string | undefined): Promise<TracedVersion[]>;
 }
 
 export interface Versions {

@@ -43,6 +43,10 @@ export interface Traits {
   isSourceOnly: boolean;
   /** Without it another writer can be overtaken unnoticed, so sharing a secret needs `allowRaces`. */
   hasCompareAndSwap: boolean;
+  /** Marks have no compare-and-swap, whether or not values do. */
+  hasRacingMarks?: boolean;
+  /** All the marks on a version are written as one, so a slow writer of one can erase another. */
+  replacesMarksTogether?: boolean;
   /** The versions that a source shows: none, ids without an order, or numbers that count up. */
   sourceVersions: "none" | "opaque" | "ascending";
   caseInsensitive: boolean;

@@ -2,7 +2,7 @@ import { isPartOfSet } from "../config/sync.ts";
 import { backoffMs } from "../model/backoff.ts";
 import { isFault } from "../model/fault.ts";
 import { type Assessment, assess, isIdle } from "./assess.ts";
-import type { Write } from "./decide/decision.ts";
+import { isWrite, type Write } from "./decide/decision.ts";
 import { withTakeBacks } from "./decide/take-back.ts";
 import { withKeysRecorded } from "./denied-certificates.ts";
 import type { Run } from "./engine.ts";
@@ -12,11 +12,11 @@ import { emptyResult, type RunResult } from "./result.ts";
 import { wantedIn } from "./sources.ts";
 import { withUpkeep } from "./upkeep.ts";
 import { findUnfinishedRollback } from "./versions/unfinished.ts";
-import { arePartsUnchanged, confirmFresh, isConsistent, showsBaseOf } from "./write/freshness.ts";
+import { areInPlaceUnchanged, arePartsUnchanged, confirmFresh, isConsistent, showsBaseOf } from "./write/freshness.ts";
 import { HeldLocks } from "./write/locks.ts";
 import { resultOf } from "./write/outcome.ts";
 import { sendWrites } from "./write/send.ts";
-import { WriteStates } from "./write/state.ts";
+import { changesMaterial, WriteStates } from "./write/state.ts";
 
 const MOST_RETRIES = 8;
 /** Not every round is a retry: one may only take the locks, or check a split set. */
@@ -81,12 +81,25 @@ async function decideOn(run: Run, observation: Observation, states: WriteStates,
     ({ destination, state }) => isPartOfSet(destination) && isFault(state),
   );
   if (earlier && (isFault(wanted) || hasUnreadPart) && states.hasSentParts()) wanted = earlier.wanted;
-  const assessment = await withCasBeside(run, await assess(run, observation, wanted));
+  const alone = (await assessHidden(run, observation)) ?? (await assess(run, observation, wanted));
+  const assessment = await withCasBeside(run, alone);
   const { destinations } = assessment.observation;
   states.confirmFrom(destinations, run);
   const decisions = withTakeBacks(assessment.decisions, destinations, states.made());
   states.noteDecisions(decisions);
   return { ...assessment, decisions };
+}
+
+/**
+ * A hidden renewal is written at once, so that the mark never names the older version which hid it. Any other hidden
+ * delivery waits until the current version, which may be a renewal of ours, has been marked.
+ */
+async function assessHidden(run: Run, observation: Observation): Promise<Assessment | undefined> {
+  if (!observation.withHidden) return undefined;
+  const withHidden = { ...observation, ...observation.withHidden };
+  const assessment = await assess(run, withHidden, await wantedIn(run, withHidden));
+  const isRenewal = assessment.decisions.some((one) => isWrite(one) && one.marking && changesMaterial(one));
+  return isRenewal && !assessment.decisions.some(({ action }) => action === "refuse") ? assessment : undefined;
 }
 
 /** Makes the pending writes if the observation allows. `retry` means to look again after a pause. */
@@ -118,14 +131,13 @@ function needsAnotherLook({ options }: Run, write: Write, states: WriteStates): 
   if (states.faultOf(destination)) return false;
   if (isPartOfSet(destination) && !write.isSilent) return true;
   if (!marking) return false;
-  const isRepairBeforeForce = Boolean(options.force && marking.after.delivery && !write.isSilent);
-  const mayHaveHidden = !destination.secret.store.traits.hasCompareAndSwap && !write.isStored;
-  return marking.after.note.delivery === "pending" || isRepairBeforeForce || mayHaveHidden;
+  return Boolean(options.force || marking.mark.hidden) || marking.after.note.delivery === "pending";
 }
 
 /** A store that cannot tell has failed no write, so the run then ends as its writes did. */
-async function isSettled({ engine }: Run, observation: Observation, states: WriteStates): Promise<boolean> {
+async function isSettled({ engine, options }: Run, observation: Observation, states: WriteStates): Promise<boolean> {
   if (!isConsistent(observation) || states.unmarked().some((write) => showsBaseOf(write, observation))) return false;
+  if (options.force && !(await areInPlaceUnchanged(observation, engine.open).catch(() => false))) return false;
   const made = states.made();
   return !made.length || arePartsUnchanged(observation, made, engine.open).catch(() => true);
 }

@@ -218,11 +218,12 @@ test("a note is stored as it always will be, and fits every store", () => {
     earlier: ids.slice(1),
     delivery: "early",
     forced: { id: "abcdefabcdef", isRollback: true },
-    writing: { digest: "89abcdef", base: "f".repeat(32) },
+    refusedNext: "f".repeat(40),
   };
-  const text = `1-de-babcdefabcdef-w89abcdef${"f".repeat(32)}-a${ids.join("")}`;
+  const text = `1-de-babcdefabcdef-a${ids.join("")}-r${"f".repeat(40)}`;
   expect(formatNote(note)).toBe(text);
   expect(parseNote(text)).toEqual(note);
   expect(text.length).toBeLessThanOrEqual(160);
+  expect(parseNote(`1-de-babcdefabcdef-w89abcdef7-a${ids.join("")}`)).toEqual({ ...note, refusedNext: undefined });
   expect(() => parseNote("2-a")).toThrow("a later release");
 });

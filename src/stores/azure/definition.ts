@@ -23,6 +23,8 @@ export const azure = defineStore({
     caseInsensitive: true,
     removal: "disabled",
     maxBytes: 25_600,
+    hasRacingMarks: true,
+    replacesMarksTogether: true,
     name: { pattern: /^[A-Za-z0-9-]{1,127}$/, rule: "up to 127 letters, digits and -" },
     respell: (match) => match.replace(/[^A-Za-z0-9-]/gu, "-"),
   },

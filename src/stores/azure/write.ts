@@ -6,7 +6,7 @@ import { outcomeOf } from "../transport/calls.ts";
 import { instead, mayNotCreate, raceUnchecked } from "../transport/failure.ts";
 import type { Api } from "./api.ts";
 import type { AzureOptions } from "./definition.ts";
-import { inheritedTags } from "./marks.ts";
+import { tagsOver } from "./marks.ts";
 import { created, readNewest, versionsOf } from "./snapshot.ts";
 
 export async function writeSecret(
@@ -15,7 +15,7 @@ export async function writeSecret(
   name: string,
   request: WriteRequest,
 ): Promise<WriteResult> {
-  const { content, base, shared, contentType, expires } = request;
+  const { content, base, shared, contentType, expires, note } = request;
   if (base.state === "absent" && !create) throw mayNotCreate();
   if (base.unwritable) throw new Refusal("unstorable", base.unwritable);
 
@@ -28,7 +28,7 @@ export async function writeSecret(
 
   // Tags and the expiry belong to a version, so they have to be carried over.
   const newTags = typeof create === "object" ? create.tags : undefined;
-  const tags = over ? inheritedTags(over) : newTags;
+  const tags = over ? tagsOver(over, note) : newTags;
   const expiresOn = expires === undefined ? over?.expiresOn : new Date(expires);
   const value = (content as Buffer).toString();
   let ours: SecretProperties | undefined;

@@ -1,13 +1,15 @@
 // Marks are annotations on the secret, changed by etag. The accepted version also has an alias, for Terraform to read.
 import { StoreError } from "../../model/errors.ts";
-import { decodeMark, encodeMark, type MarkRecord, markName, mayReplace, recordOf } from "../accepted.ts";
-import type { Marks } from "../store.ts";
-import { instead } from "../transport/failure.ts";
+import { decodeMark, encodeMark, type MarkRecord, markName, mayReplace, recordOf, SENT } from "../accepted.ts";
+import { decodeSent, traceByNumber } from "../sent-writes.ts";
+import type { Marks, WriteResult } from "../store.ts";
+import { ignoreStoreError, instead } from "../transport/failure.ts";
 import type { Api, Secret } from "./api.ts";
 import { readVersion } from "./versions.ts";
 
 const HOLD = "certcanon-hold";
 const UPDATE_ATTEMPTS = 5;
+const MOST_SENT = 20;
 
 type Settings = { annotations: Record<string, string>; versionAliases: NonNullable<Secret["versionAliases"]> };
 
@@ -20,24 +22,53 @@ function markIn({ annotations }: Secret, part?: string): MarkRecord | undefined 
 const hasLostAlias = (secret: Secret, { version }: MarkRecord, part?: string) =>
   `${secret.versionAliases?.[markName(part)]}` !== version;
 
+/** `change` edits the settings, or gives false to leave them. It runs again if somebody else changes them first. */
+async function update(api: Api, name: string, change: (settings: Settings) => boolean): Promise<boolean> {
+  for (let attempt = 0; attempt < UPDATE_ATTEMPTS; attempt++) {
+    const { annotations, versionAliases, etag } = await api.get(name);
+    const settings = { annotations: { ...annotations }, versionAliases: { ...versionAliases } };
+    if (!change(settings)) return false;
+    if (await api.update(name, { ...settings, etag }).then(() => true, instead(false, "conflict"))) return true;
+  }
+  throw new StoreError("the secret's annotations kept changing; try again");
+}
+
+const sentIn = ({ annotations }: Secret): string[] => annotations?.[SENT]?.split(" ") ?? [];
+
+/** Records a write before `send` makes it. If it is known not to have landed, the record goes again. */
+export async function sendRecorded(api: Api, name: string, record: string, send: () => Promise<WriteResult>) {
+  await update(api, name, (settings) => {
+    settings.annotations[SENT] = [...sentIn(settings), record].slice(-MOST_SENT).join(" ");
+    return true;
+  });
+  let result: WriteResult | undefined;
+  try {
+    result = await send();
+    return result;
+  } finally {
+    if (!result || result.outcome === "conflict") await removeRecord(api, name, record).catch(ignoreStoreError);
+  }
+}
+
+/** Two replicas that decide alike make the same record, so only one copy goes. */
+function removeRecord(api: Api, name: string, record: string): Promise<boolean> {
+  return update(api, name, (settings) => {
+    const sent = sentIn(settings);
+    if (!sent.includes(record)) return false;
+    sent.splice(sent.indexOf(record), 1);
+    if (sent.length) settings.annotations[SENT] = sent.join(" ");
+    else delete settings.annotations[SENT];
+    return true;
+  });
+}
+
 /** `noteVersion` learns of a version that exists, which a read of `latest` may not show yet. */
 export function gcpMarks(api: Api, noteVersion: (name: string, number: number) => void): Marks {
-  /** `change` edits the settings, or gives false to leave them. It runs again if somebody else changes them first. */
-  async function update(name: string, change: (settings: Settings) => boolean): Promise<boolean> {
-    for (let attempt = 0; attempt < UPDATE_ATTEMPTS; attempt++) {
-      const { annotations, versionAliases, etag } = await api.get(name);
-      const settings = { annotations: { ...annotations }, versionAliases: { ...versionAliases } };
-      if (!change(settings)) return false;
-      if (await api.update(name, { ...settings, etag }).then(() => true, instead(false, "conflict"))) return true;
-    }
-    throw new StoreError("the secret's annotations kept changing; try again");
-  }
-
   return {
     readHold: async (name) => (await api.get(name).catch(instead(undefined, "missing")))?.annotations?.[HOLD],
 
     async writeHold(name, hold) {
-      await update(name, ({ annotations, versionAliases }) => {
+      await update(api, name, ({ annotations, versionAliases }) => {
         if (annotations[HOLD] === hold) return false;
         if (hold === undefined) delete annotations[HOLD];
         else annotations[HOLD] = hold;
@@ -66,7 +97,7 @@ export function gcpMarks(api: Api, noteVersion: (name: string, number: number) =
       },
 
       write: (name, next, earlier, part) =>
-        update(name, (settings) => {
+        update(api, name, (settings) => {
           const stored = markIn(settings, part);
           const record = recordOf(next);
           const isRepair = stored && !earlier && hasLostAlias(settings, stored, part);
@@ -77,6 +108,12 @@ export function gcpMarks(api: Api, noteVersion: (name: string, number: number) =
         }),
 
       readDelivery: (name, { delivery = "" }) => readVersion(api, name, delivery),
+
+      async readSince(name, current, since) {
+        const sent = sentIn(await api.get(name)).map((text) => decodeSent(text, `the annotation ${SENT}`));
+        const read = (version: string) => readVersion(api, name, version);
+        return traceByNumber({ sent, hasCompareAndSwap: false, readVersion: read }, current, since);
+      },
     },
   };
 }

@@ -1,10 +1,11 @@
+import { encodeSent } from "../sent-writes.ts";
 import type { Snapshot, Store, StoreContext, WriteResult } from "../store.ts";
 import { versionNumber } from "../traits.ts";
 import { outcomeOf } from "../transport/calls.ts";
 import { ignoreStoreError, instead, isFailure, mayNotCreate, notEarlier, raceUnchecked } from "../transport/failure.ts";
 import { secretManager } from "./api.ts";
 import type { GcpOptions } from "./definition.ts";
-import { gcpMarks } from "./marks.ts";
+import { gcpMarks, sendRecorded } from "./marks.ts";
 import { destroyVersion, listVersions, readAt, readVersion } from "./versions.ts";
 
 const numberOf = (snapshot: Snapshot): number => (snapshot.state === "present" ? Number(snapshot.version) : 0);
@@ -84,12 +85,16 @@ export function open(options: GcpOptions, { sleep }: StoreContext): Store {
   return {
     read,
 
-    async write(name, { content, base, shared }) {
-      if (await isSuperseded(name, base)) return { outcome: "conflict" };
+    async write(name, { content, base, shared, note }) {
       const number = numberOf(base);
       const bytes = content as Buffer;
-      expected.set(name, number + 1);
-      const result = await outcomeOf(addOver(name, number, bytes));
+      async function send(): Promise<WriteResult> {
+        if (await isSuperseded(name, base)) return { outcome: "conflict" };
+        expected.set(name, number + 1);
+        return outcomeOf(addOver(name, number, bytes));
+      }
+      const record = base.state === "present" && note !== undefined && encodeSent(base, bytes, note);
+      const result = await (record ? sendRecorded(api, name, record, send) : send());
       return shared && result.outcome === "unknown" ? trace(name, number, bytes).catch(raceUnchecked) : result;
     },
 

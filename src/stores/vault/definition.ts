@@ -28,6 +28,7 @@ export const vault = defineStore({
     ...USUAL_TRAITS,
     inPlaceAdvice: secondSecretAdvice("Vault"),
     valueType: "fields",
+    hasRacingMarks: true,
     sourceVersions: "ascending",
     removal: "destroyed",
     maxBytes: MIB,

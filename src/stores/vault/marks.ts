@@ -2,8 +2,10 @@
 //   certcanon-hold
 //   certcanon-accepted[-PART].VERSION   Metadata has no check-and-set. With a key for each version, where the highest
 //                                       wins, a slow writer still cannot move the mark back.
+//   certcanon-sent.BASE.DIGEST          A slow writer can replace the note of a mark, but not this record of a write.
 import { StoreError } from "../../model/errors.ts";
-import { decodeMark, encodeMark, type MarkRecord, markName, markOf, mayReplace, recordOf } from "../accepted.ts";
+import { decodeMark, encodeMark, type MarkRecord, markName, markOf, mayReplace, recordOf, SENT } from "../accepted.ts";
+import { decodeSent, traceByNumber } from "../sent-writes.ts";
 import type { Marks, Present } from "../store.ts";
 import { looseJson, type Reply } from "../transport/http.ts";
 import type { CustomMetadata, VaultPresent } from "./snapshot.ts";
@@ -11,6 +13,8 @@ import type { CustomMetadata, VaultPresent } from "./snapshot.ts";
 const HOLD = "certcanon-hold";
 /** Vault erases all but ten versions by default, so a busy job would push the accepted one out between two passes. */
 const KEPT_VERSIONS = 1000;
+/** Of the 64 keys that a secret's metadata can have. */
+const MOST_SENT = 4;
 
 interface SecretAccess {
   metadata(action: "read" | "patch", name: string, body?: string): Promise<Reply>;
@@ -34,6 +38,24 @@ function keysOf(custom: CustomMetadata, part?: string): string[] {
 function markIn(custom: CustomMetadata, part?: string): MarkRecord | undefined {
   const [key] = keysOf(custom, part);
   return key === undefined ? undefined : decodeMark(custom[key] ?? "", `the custom metadata ${markName(part)}.*`);
+}
+
+/** Newest first. */
+const sentIn = ({ customMetadata }: VaultPresent) =>
+  Object.entries(customMetadata)
+    .filter(([key]) => key.startsWith(`${SENT}.`))
+    .map(([key, text]) => ({ key, ...decodeSent(text, `the custom metadata ${key}`) }))
+    .sort((a, b) => b.base - a.base);
+
+/** The patch of the metadata that records a write over `base`. */
+export function recordingPatch(base: VaultPresent, record: string): string {
+  const { digest } = decodeSent(record, SENT);
+  const removed = sentIn(base)
+    .slice(MOST_SENT - 1)
+    .map(({ key }) => [key, null]);
+  return JSON.stringify({
+    custom_metadata: { ...Object.fromEntries(removed), [`${SENT}.${base.version}.${digest}`]: record },
+  });
 }
 
 export function vaultMarks({ metadata, readVersion }: SecretAccess): Marks {
@@ -68,6 +90,12 @@ export function vaultMarks({ metadata, readVersion }: SecretAccess): Marks {
       },
 
       readDelivery: (name, { delivery = "" }) => readVersion(name, delivery),
+
+      readSince(name, current, since) {
+        const sent = sentIn(current as VaultPresent);
+        const read = (version: string) => readVersion(name, version);
+        return traceByNumber({ sent, hasCompareAndSwap: true, readVersion: read }, current, since);
+      },
     },
   };
 }

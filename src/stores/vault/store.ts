@@ -1,4 +1,5 @@
 import { type Fields, stringifyFields } from "../../model/fields.ts";
+import { encodeSent } from "../sent-writes.ts";
 import type { Store, StoreContext, VersionInfo, WriteResult } from "../store.ts";
 import { checkedName, versionNumber } from "../traits.ts";
 import { outcomeOf } from "../transport/calls.ts";
@@ -6,8 +7,8 @@ import { instead, mayNotCreate, notEarlier } from "../transport/failure.ts";
 import { looseJson } from "../transport/http.ts";
 import { notKv2, vaultApi } from "./api.ts";
 import { type VaultOptions, vault } from "./definition.ts";
-import { vaultMarks } from "./marks.ts";
-import { member, parseRead, type VaultAbsent } from "./snapshot.ts";
+import { recordingPatch, vaultMarks } from "./marks.ts";
+import { member, parseRead, type VaultAbsent, type VaultPresent } from "./snapshot.ts";
 
 export async function open(options: VaultOptions, context: StoreContext): Promise<Store> {
   const { request, reload, close } = await vaultApi(options, context);
@@ -63,10 +64,14 @@ export async function open(options: VaultOptions, context: StoreContext): Promis
   return {
     read: async (name) => (await readAt(name)).snapshot,
 
-    async write(name, { content, base }) {
+    async write(name, { content, base, note }) {
       const cas = base.state === "present" ? Number(base.version) : ((base as VaultAbsent).expiredVersion ?? 0);
       if (cas === 0 && !options.create) throw mayNotCreate();
       if (!mountChecked) await checkMount();
+      if (base.state === "present" && note !== undefined) {
+        const body = recordingPatch(base as VaultPresent, encodeSent(base, content, note));
+        await request({ action: "patch", path: pathOf("metadata", name), body });
+      }
       return outcomeOf(put(name, content as Fields, cas));
     },
 

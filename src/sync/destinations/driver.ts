@@ -34,9 +34,11 @@ export interface Mark {
   deliveredAt?: number;
   /** The replaced delivery that is due to be judged again. */
   delivery?: Present;
-  /** A delivery that our last write hid. */
+  /** A delivery that a write of ours replaced, and that has yet to be judged. */
   hidden?: Present;
-  /** The current version is this run's own write, which landed after another process had accepted something else. */
+  /** `delivery` is such a one, and is the source although the current version is not the accepted one. */
+  isDeliveryHidden?: boolean;
+  /** The current version is a write of ours, which landed after another process had accepted something else. */
   isCurrentOutdated?: boolean;
 }
 

@@ -1,12 +1,9 @@
 // Which version of a secret in place is the job's delivery.
 import type { Destination } from "../../config/sync.ts";
 import type { Content } from "../../model/fields.ts";
-import { sha256 } from "../../model/text.ts";
 import type { Present } from "../../stores/store.ts";
-import type { Write } from "../decide/decision.ts";
 import { contentOf, type DestinationState, type Mark } from "../destinations/driver.ts";
 import { readSlot } from "../destinations/slots.ts";
-import type { Note } from "./note.ts";
 
 export type InPlace = DestinationState & { snapshot: Present; mark: Mark };
 
@@ -18,15 +15,6 @@ export function haveSameSlots({ slots }: Destination, a: Content | undefined, b:
   });
 }
 
-/** Recognises a write of ours among a secret's versions, also after another program has changed its own fields. */
-export const slotsDigestOf = ({ slots }: Destination, content: Content): string =>
-  sha256(slots.map((slot) => readSlot(content, slot)?.toString("base64")).join()).slice(0, 8);
-
-export const writingOf = ({ destination, request }: Write): Note["writing"] => ({
-  digest: slotsDigestOf(destination, request.content),
-  base: (request.base as Present).version,
-});
-
 /** Whether the secret has the accepted bytes. Its version may be a later one, and other fields may have changed. */
 export function isAcceptedCurrent(state: DestinationState): boolean {
   const accepted = state.mark?.accepted;
@@ -36,7 +24,7 @@ export function isAcceptedCurrent(state: DestinationState): boolean {
 
 /** A replaced delivery that is the source again, for as long as nothing newer is in the secret. */
 export const deliveryOf = (state: DestinationState): Present | undefined =>
-  state.mark?.delivery && isAcceptedCurrent(state) ? state.mark.delivery : undefined;
+  state.mark?.delivery && (state.mark.isDeliveryHidden || isAcceptedCurrent(state)) ? state.mark.delivery : undefined;
 
 /** The version to take the source from, where that is not the current one. */
 export const replacementOf = (state: DestinationState): Present | undefined =>
@@ -45,6 +33,8 @@ export const replacementOf = (state: DestinationState): Present | undefined =>
 /** The mark keeps the current version as a refused delivery, so some process is about to replace it, or died first. */
 export function isUndoUnderWay(state: DestinationState): boolean {
   const { mark, snapshot } = state;
+  // This undo ends only once the delivery that was pending before it has been judged.
+  if (mark?.note.refusedNext) return true;
   if (snapshot.state !== "present" || mark?.record?.delivery !== snapshot.version) return false;
   return mark.note.delivery !== "pending" && !isAcceptedCurrent(state);
 }

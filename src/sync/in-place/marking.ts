@@ -8,32 +8,36 @@ import { type DeliveryState, formatNote, type Note, noteAfterAccepting } from ".
 
 /** For new material, or for the first that is accepted. `isStored` says that the secret has the right bytes already. */
 export function markingOf({ force, isRollback = false }: Situation, state: InPlace, id: string, isStored: boolean) {
-  const { mark, snapshot } = state;
+  const { destination, mark, snapshot } = state;
   const forced = force || isRollback ? { id, isRollback } : mark.note.forced;
   const note = noteAfterAccepting(mark.note, id, forced?.id === id && forced.isRollback);
-  const after = mark.hidden ? keeping(note, mark.hidden, "pending") : { note };
-  // A forced delivery is noted first even where only the mark moves, since a replica may be about to undo it.
-  if (!mark.accepted || (isStored && !force)) return { mark, after };
+  // A delivery that was refused behind the pending one is kept for --force, unless this is a newer one.
+  const refused = isStored || deliveryOf(state) ? mark.note.refusedNext : undefined;
+  const after = refused ? keeping(note, refused, "refused") : { note };
+  // Where only the mark moves, the delivery is still noted first if a replica may be about to undo a forced one, or if
+  // another sync's write of its own mark may erase ours.
+  const mayBeErased = mark.part !== undefined && destination.secret.store.traits.replacesMarksTogether;
+  if (!mark.accepted || (isStored && !force && !mayBeErased)) return { mark, after };
 
   // Should a job write again before our version is marked, the delivery that passed is still found.
   const isDelivered = !isRollback && !isAcceptedCurrent(state);
-  const delivery = isDelivered ? snapshot : deliveryOf(state)?.version;
-  const before = delivery ? keeping({ ...mark.note, forced }, delivery, "pending") : { note: { ...mark.note, forced } };
+  const delivery = deliveryOf(state)?.version ?? (isDelivered ? snapshot : undefined);
+  const before = delivery
+    ? keeping({ ...mark.note, forced, refusedNext: refused }, delivery, "pending")
+    : { note: { ...mark.note, forced } };
   return { mark, before, after };
 }
 
 /** For material that stays as it was accepted. Undefined when the secret and its mark need nothing. */
 export function markingOfRestore({ isRollback }: Situation, state: InPlace, id: string): Marking | undefined {
   const { mark } = state;
-  const note = { ...mark.note, accepted: id, writing: undefined };
+  const note = { ...mark.note, accepted: id };
   const kept = mark.record?.delivery;
   let after: MarkContent = { note: { ...note, delivery: undefined } };
-  if (mark.hidden) {
-    after = keeping(note, mark.hidden, "pending");
-  } else if (kept && note.delivery) {
+  if (kept && note.delivery) {
     // A waiting delivery has had its turn if it was the source just now, is gone, or a newer one has come.
     const staysPending = note.delivery === "pending" && mark.delivery && !isAcceptedCurrent(state) && !isRollback;
-    after = keeping(note, kept, staysPending ? "pending" : "refused");
+    after = staysPending ? keeping(note, kept, "pending") : keeping(note, note.refusedNext ?? kept, "refused");
   }
   return isAcceptedCurrent(state) && isMarkedSo(state, after) ? undefined : { mark, after };
 }
@@ -41,12 +45,14 @@ export function markingOfRestore({ isRollback }: Situation, state: InPlace, id: 
 /** For a refused delivery. Undefined when it was undone before, and the mark says all that there is to say. */
 export function markingOfUndo(state: InPlace, verdict: DeliveryState | "denied"): Marking | undefined {
   const { mark, snapshot } = state;
-  const note = { ...mark.note, writing: undefined };
+  const { note } = mark;
   // Some stores would keep a copy of the delivery for us, and no force can bring a denied key in.
-  if (verdict === "denied") return { mark, after: { note: { ...note, delivery: undefined } } };
+  if (verdict === "denied") return { mark, after: { note: { ...note, delivery: undefined, refusedNext: undefined } } };
   const waiting = deliveryOf(state);
   if (waiting) {
-    const after = mark.hidden ? keeping(note, mark.hidden, "pending") : keeping(note, waiting.version, verdict);
+    const after = note.refusedNext
+      ? keeping(note, note.refusedNext, "refused")
+      : keeping(note, waiting.version, verdict);
     return isMarkedSo(state, after) ? undefined : { mark, after };
   }
   // The mark keeps one delivery. One that has passed comes before a refused one, but an early one is the job's last word.
@@ -56,7 +62,8 @@ export function markingOfUndo(state: InPlace, verdict: DeliveryState | "denied")
     mark.delivery &&
     mark.delivery.version !== snapshot.version
   ) {
-    return { mark, after: keeping(note, mark.delivery.version, "pending") };
+    const both = keeping({ ...note, refusedNext: snapshot.version }, mark.delivery.version, "pending");
+    return { mark, before: both, after: both };
   }
   return { mark, before: keeping(note, snapshot, verdict), after: keeping(note, snapshot.version, verdict) };
 }
@@ -75,7 +82,7 @@ export function markingOfOverlap(state: InPlace, id: string): Marking | undefine
 }
 
 export const keeping = (note: Note, delivery: Present | string, state: DeliveryState): MarkContent => ({
-  note: { ...note, delivery: state },
+  note: { ...note, delivery: state, refusedNext: state === "pending" ? note.refusedNext : undefined },
   delivery,
 });
 

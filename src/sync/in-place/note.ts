@@ -17,23 +17,26 @@ export interface Note {
   /** What was accepted before, newest first, less what a rollback took back. */
   earlier: string[];
   delivery?: DeliveryState;
+  /** The version of a delivery that was refused while another was pending. The mark keeps it once that one is judged. */
+  refusedNext?: string;
   /** An operator is writing this material. Whoever finds it in the secret accepts it, so a kill cannot undo that. */
   forced?: { id: string; isRollback: boolean };
-  /** Without compare-and-swap: the write that is about to be sent, so that a later pass can find what it hid. */
-  writing?: { digest: string; base: string };
 }
 
 export const EMPTY_NOTE: Note = { earlier: [] };
 
 const STATES: Record<string, DeliveryState> = { r: "refused", e: "early", p: "pending" };
-const NOTE = /^1(?:-d([rep]))?(?:-([fb])(\w{12}))?(?:-w(\w{8})(\w+))?(?:-a((?:\w{12})+))?$/;
+/** A part that starts with w is no longer written, and means nothing. */
+const NOTE = /^1(?:-d([rep]))?(?:-([fb])(\w{12}))?(?:-w\w+)?(?:-a((?:\w{12})+))?(?:-r([a-z0-9-]+))?$/;
+/** A job on AWS may choose a version id that a note cannot contain. "0" then stands for it, and names no version. */
+const FITS_NOTE = /^[a-z0-9-]{1,40}$/;
 
-export function formatNote({ accepted, earlier, delivery, forced, writing }: Note): string {
+export function formatNote({ accepted, earlier, delivery, forced, refusedNext }: Note): string {
   const parts = ["1"];
   if (delivery) parts.push(`d${delivery[0]}`);
   if (forced) parts.push(`${forced.isRollback ? "b" : "f"}${forced.id}`);
-  if (writing) parts.push(`w${writing.digest}${writing.base}`);
   if (accepted) parts.push(`a${accepted}${earlier.slice(0, MOST_EARLIER).join("")}`);
+  if (refusedNext) parts.push(`r${FITS_NOTE.test(refusedNext) ? refusedNext : "0"}`);
   return parts.join("-");
 }
 
@@ -42,14 +45,14 @@ export function parseNote(text: string): Note {
   if (text === "") return EMPTY_NOTE;
   const match = text.match(NOTE);
   if (!match) throw new StoreError("its accepted mark is damaged, or a later release wrote it. Upgrade certcanon.");
-  const [, state, forcedBy, id, digest, base, ids] = match;
+  const [, state, forcedBy, id, ids, refusedNext] = match;
   const [accepted, ...earlier] = ids?.match(/.{12}/g) ?? [];
   return {
     accepted,
     earlier,
     delivery: state ? STATES[state] : undefined,
+    refusedNext,
     forced: id ? { id, isRollback: forcedBy === "b" } : undefined,
-    writing: digest && base ? { digest, base } : undefined,
   };
 }
 

@@ -1,12 +1,13 @@
+import { isSameMark } from "../../stores/accepted.ts";
 import { callStore, type OpenStore } from "../../stores/pool.ts";
 import type { AcceptedMark, Present, Store, WriteResult } from "../../stores/store.ts";
 import type { MarkContent, Marking, Write } from "../decide/decision.ts";
 import { acceptedMarksOf } from "../read/marks.ts";
-import { writingOf } from "./delivery.ts";
+import { sentNoteOf } from "./hidden.ts";
 import { keeping } from "./marking.ts";
 import { formatNote } from "./note.ts";
 
-/** `isUnmarked` says that the version is current, but that another process changed the mark before we could. */
+/** `isUnmarked` says that the version is current, but that the mark was not moved to it. */
 export type MarkedResult = WriteResult & { isUnmarked?: boolean };
 
 const CONFLICT = { outcome: "conflict" } as const;
@@ -24,41 +25,20 @@ export function writeInPlace(write: Write, marking: Marking, open: OpenStore): P
       if (!(await casMarker.mark(casMarking.mark.accepted as Present, casMarking.before))) return CONFLICT;
     }
     const marker = new Marker(store, secret.name, marking);
-    const { hasCompareAndSwap } = secret.store.traits;
-    const before = hasCompareAndSwap || isStored ? marking.before : withWriting(write, marking);
-    // A note is stored with a mark. Before the first repair there is none, so the bytes that were found get it.
-    const isFirstRepair = !hasCompareAndSwap && write.change.reason === "reformatted";
-    const accepted = marking.mark.accepted ?? (isFirstRepair ? current : undefined);
-    if (accepted && before && !(await marker.mark(accepted, before))) return CONFLICT;
-    if (isStored) {
-      const isMarked = await marker.mark(current, marking.after);
-      return isMarked ? { outcome: "written", version: current.version } : CONFLICT;
-    }
-
-    const result = await store.write(secret.name, request);
-    if (result.outcome !== "written") return result;
-
-    const hidden = await readNewest(store, secret.name, result.overtaken);
+    const { accepted, hidden } = marking.mark;
     const after = hidden ? keeping(marking.after.note, hidden, "pending") : marking.after;
+    if (accepted && marking.before && !(await marker.mark(accepted, marking.before))) return CONFLICT;
+    if (isStored)
+      return (await marker.mark(current, after)) ? { outcome: "written", version: current.version } : CONFLICT;
+
+    if (secret.store.traits.hasRacingMarks && !(await marker.isUnchanged())) return CONFLICT;
+    const result = await store.write(secret.name, { ...request, note: sentNoteOf(write) });
+    if (result.outcome !== "written") return result;
+    // What a write has hidden is looked for only above the mark, so the mark stays until the next round has looked.
+    if (result.overtaken?.length) return { ...result, isUnmarked: true };
     const ours: Present = { state: "present", version: result.version, content: request.content };
-    const isMarked = await marker.mark({ ...ours, isBinary: request.isBinary }, after);
-    // The hidden delivery is taken up. Only another writer's fields in it would still be lost.
-    const overtaken = hidden && !destination.sharesSecret ? undefined : result.overtaken;
-    return { ...result, overtaken, isUnmarked: !isMarked };
+    return { ...result, isUnmarked: !(await marker.mark({ ...ours, isBinary: request.isBinary }, after)) };
   });
-}
-
-/** Without compare-and-swap our write can hide a job's. After a kill, this note shows the next pass where to look. */
-function withWriting(write: Write, { mark, before }: Marking): MarkContent {
-  const { note, delivery } = before ?? { note: mark.note, delivery: mark.record?.delivery };
-  return { note: { ...note, writing: writingOf(write) }, delivery };
-}
-
-async function readNewest({ versions }: Store, name: string, among: string[] = []): Promise<Present | undefined> {
-  const [only, another] = among;
-  if (!versions || only === undefined) return undefined;
-  const newest = another ? (await versions.list(name)).find(({ version }) => among.includes(version))?.version : only;
-  return versions.read(name, newest ?? only);
 }
 
 /** Changes one mark step by step, each time from what the last step left. */
@@ -73,6 +53,14 @@ class Marker {
     this.#name = name;
     this.#part = mark.part;
     this.#record = mark.record;
+  }
+
+  /** Without compare-and-swap, a step can succeed although another process has moved the mark. */
+  async isUnchanged(): Promise<boolean> {
+    if (!this.#record) return true;
+    const current = await this.#store.read(this.#name);
+    if (current.state !== "present") return false;
+    return isSameMark(await acceptedMarksOf(this.#store).read(this.#name, current, this.#part), this.#record);
   }
 
   async mark(value: Present, { note, delivery }: MarkContent): Promise<boolean> {

@@ -4,12 +4,15 @@ import type { Destination } from "../../config/sync.ts";
 import { StoreError } from "../../model/errors.ts";
 import { isFault, toFault } from "../../model/fault.ts";
 import { callStore, type OpenStore } from "../../stores/pool.ts";
-import type { Absent, AcceptedMarks, Present, Store } from "../../stores/store.ts";
+import type { Absent, AcceptedMarks, Present, Store, TracedVersion } from "../../stores/store.ts";
 import type { Write } from "../decide/decision.ts";
 import type { DestinationInput, Hold, Mark } from "../destinations/driver.ts";
 import { heldIds, markPartOf } from "../destinations/identity.ts";
-import { haveSameSlots, slotsDigestOf, writingOf } from "../in-place/delivery.ts";
-import { EMPTY_NOTE, type Note, parseNote } from "../in-place/note.ts";
+import { haveSameSlots } from "../in-place/delivery.ts";
+import { sentNoteOf, withHistory } from "../in-place/hidden.ts";
+import { EMPTY_NOTE, parseNote } from "../in-place/note.ts";
+
+const DELIVERY_IS_GONE = "the delivery that was last refused is no longer kept. Store it again, then use --force.";
 
 export function acceptedMarksOf({ marks }: Store): AcceptedMarks {
   if (marks?.accepted) return marks.accepted;
@@ -20,7 +23,7 @@ interface MarkOptions {
   /** Other syncs keep other fields of the secret in place, so this one has a mark of its own. */
   isShared: boolean;
   force?: boolean;
-  /** What this run has sent, and could not mark. Another process may have replaced the note that says so. */
+  /** What this run has sent, and could not mark. */
   ownWrite?: Write;
 }
 
@@ -35,21 +38,23 @@ export function readMark(
   return callStore(open, destination.secret, async (store): Promise<Mark> => {
     const marks = acceptedMarksOf(store);
     const record = await marks.read(name, current, part);
+    async function withHidden(mark: Mark): Promise<Mark> {
+      const versions = await marks.readSince?.(name, current, (record ?? mark.accepted)?.version);
+      return withHistory(mark, destination, versions ?? traceOwnWrite(current, mark, ownWrite));
+    }
     if (!record) {
       // The secret may have had one sync until now.
       const ofWholeSecret = part === undefined ? undefined : await marks.read(name, current);
-      return { part, note: EMPTY_NOTE, accepted: ofWholeSecret?.value, deliveredAt: ofWholeSecret?.currentWrittenAt };
+      return withHidden({
+        part,
+        note: EMPTY_NOTE,
+        accepted: ofWholeSecret?.value,
+        deliveredAt: ofWholeSecret?.currentWrittenAt,
+      });
     }
     const note = parseNote(record.note);
     const isWanted = note.delivery && (force || note.delivery !== "refused");
-    const landed = ownWrite?.payload.isStoredIn(current.content) ? ownWrite : undefined;
-    const hidden = await findHidden(store, destination, current, landed ? writingOf(landed) : note.writing);
-    // Our write replaced the very version that another process has accepted since we decided on it.
-    const isCurrentOutdated =
-      landed !== undefined &&
-      note.accepted !== landed.marking?.mark.note.accepted &&
-      [landed.version, hidden?.version].includes(record.version);
-    return {
+    const mark = {
       part,
       record,
       note,
@@ -57,27 +62,20 @@ export function readMark(
       agreed: part && record.value !== current ? (await marks.read(name, current))?.value : undefined,
       deliveredAt: record.currentWrittenAt,
       delivery: isWanted ? await marks.readDelivery(name, record, part) : undefined,
-      hidden: isCurrentOutdated ? undefined : hidden,
-      isCurrentOutdated,
     };
+    const wasUndone = record.value && haveSameSlots(destination, record.value.content, current.content);
+    if (force && wasUndone && note.delivery === "refused" && !mark.delivery) throw new StoreError(DELIVERY_IS_GONE);
+    return record.value === current ? mark : withHidden(mark);
   });
 }
 
-/** Our last write has not been marked. Gives the newest version that the write hid. */
-async function findHidden({ versions }: Store, destination: Destination, current: Present, writing: Note["writing"]) {
-  const { name, store } = destination.secret;
-  if (store.traits.hasCompareAndSwap) return undefined;
-  if (!versions || !writing || writing.base === current.version) return undefined;
-  if (writing.digest !== slotsDigestOf(destination, current.content)) return undefined;
-  const listed = await versions.list(name);
-  const [ours = -1, base = -1] = [current.version, writing.base].map((one) =>
-    listed.findIndex(({ version }) => version === one),
-  );
-  for (const { version } of listed.slice(ours + 1, Math.max(base, 0))) {
-    const value = await versions.read(name, version);
-    if (value && !haveSameSlots(destination, value.content, current.content)) return value;
-  }
-  return undefined;
+/**
+ * Where values and marks have compare-and-swap, one race is left: another process accepts the very version that our
+ * write then replaces. Only the run that made the write knows that it is ours.
+ */
+function traceOwnWrite(current: Present, { record }: Mark, write?: Write): TracedVersion[] {
+  if (!write?.version || write.version !== record?.version || !write.payload.isStoredIn(current.content)) return [];
+  return [{ value: current, sent: { base: write.version, note: sentNoteOf(write) } }];
 }
 
 /** The accepted value of a secret that another sync keeps in place, if it has one yet. */

@@ -10,6 +10,7 @@ import { contentOf, type DestinationInput, type DestinationState } from "../dest
 import { passwordsIn } from "../destinations/own-passwords.ts";
 import { whyUnnameable } from "../destinations/store-limits.ts";
 import { isAcceptedCurrent, replacementOf } from "../in-place/delivery.ts";
+import { withHiddenAsSource } from "../in-place/hidden.ts";
 import { readAccepted, readMark } from "./marks.ts";
 import { Reader, type ReaderOptions } from "./reader.ts";
 
@@ -25,6 +26,8 @@ export interface Observation {
   sources: SourceFiles | Fault;
   /** In place, once a job has written: the sources as they would be with the accepted versions back. */
   acceptedSources?: SourceFiles | Fault;
+  /** Where a write of ours has hidden a delivery: what differs once that delivery is the source. */
+  withHidden?: Pick<Observation, "destinations" | "sources">;
   passwords: string[];
   /** Matters only if something then stays locked. */
   unreadPasswords: Fault[];
@@ -64,9 +67,13 @@ export async function observe(planned: Observed, open: OpenStore, options: Obser
       return { destination, state };
     }),
   );
-  const inPlace = destinations.flatMap(({ state }) => (!isFault(state) && state.mark ? state : []));
-  const sourcesWith = (choose: (state: DestinationState) => Present | undefined) =>
-    readSources(planned, reader, replacementsOf(inPlace, choose), options).catch(toFault);
+  const inPlace = inPlaceAmong(destinations);
+  const sourcesWith = (choose: (state: DestinationState) => Present | undefined, states = inPlace) =>
+    readSources(planned, reader, replacementsOf(states, choose), options).catch(toFault);
+  async function readHidden() {
+    const inputs = destinations.map(withHiddenAsSource);
+    return { destinations: inputs, sources: await sourcesWith(replacementOf, inPlaceAmong(inputs)) };
+  }
 
   const [sources, ...passwords] = await Promise.all([
     sourcesWith(replacementOf),
@@ -80,11 +87,15 @@ export async function observe(planned: Observed, open: OpenStore, options: Obser
     destinations,
     sources,
     acceptedSources: hasNews && !options.skipSources ? await sourcesWith(({ mark }) => mark?.accepted) : undefined,
+    withHidden: inPlace.some(({ mark }) => mark?.hidden) && !options.skipSources ? await readHidden() : undefined,
     passwords: [...passwords.filter((password) => typeof password === "string"), ...inPlace.flatMap(earlierPasswords)],
     unreadPasswords: passwords.filter(isFault),
     reader,
   };
 }
+
+const inPlaceAmong = (inputs: DestinationInput[]): DestinationState[] =>
+  inputs.flatMap(({ state }) => (!isFault(state) && state.mark ? state : []));
 
 /** The sources' files, or none where they could not be read. */
 export const sourceFilesOf = ({ sources }: Observation): SourceFiles => (isFault(sources) ? NO_SOURCES : sources);

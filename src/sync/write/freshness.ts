@@ -49,6 +49,12 @@ export async function arePartsUnchanged(
   return !(await Promise.all(checks)).includes(false);
 }
 
+/** On a stale read, `--force` would find no delivery to accept, or miss a write that has just replaced it. */
+export async function areInPlaceUnchanged({ destinations }: Observation, open: OpenStore): Promise<boolean> {
+  const checks = destinations.map(({ state }) => isFault(state) || !state.mark || isUnchanged(state, open));
+  return !(await Promise.all(checks)).includes(false);
+}
+
 function isUnchanged({ destination: { secret }, snapshot }: DestinationState, open: OpenStore): Promise<boolean> {
   return callStore(open, secret, async (store) => {
     if (snapshot.state === "present" && store.changes?.isSuperseded)

@@ -7,6 +7,7 @@ import type { Assessment } from "../assess.ts";
 import { type Decision, isWrite, writeOf } from "../decide/decision.ts";
 import { hasDeniedKey } from "../denied-keys.ts";
 import type { Run } from "../engine.ts";
+import { deliveryOf } from "../in-place/delivery.ts";
 import { sourceFilesOf } from "../read/observe.ts";
 import type { Outcome, RunResult, Warning } from "../result.ts";
 import { changesMaterial, type Progress, type WriteState, type WriteStates } from "./state.ts";
@@ -35,7 +36,9 @@ export function resultOf(run: Run, assessments: Assessment[], states: WriteState
       state && !isFault(state) && state.snapshot.state === "present" ? state.snapshot.writtenAt : undefined;
     const { destination, version, summary, stored } = decision;
     const found = { secret: label(destination.secret), version, writtenAt, stored: summary };
-    const outcome: Outcome = isPaused ? { ...found, outcome: "paused" } : endOf(decision, found, states, run);
+    const outcome: Outcome = isPaused
+      ? { ...found, outcome: "paused" }
+      : endOf(decision, found, states, run, assessments);
     const isUndone =
       outcome.outcome === "unchanged" && state && !isFault(state) && state.mark?.note.delivery === "refused";
     if (isUndone) outcome.hasUndoneWrite = true;
@@ -60,7 +63,7 @@ export function resultOf(run: Run, assessments: Assessment[], states: WriteState
 
 type Found = Pick<Outcome, "secret" | "version" | "writtenAt" | "stored">;
 
-function endOf(decision: Decision, found: Found, states: WriteStates, run: Run): Outcome {
+function endOf(decision: Decision, found: Found, states: WriteStates, run: Run, assessments: Assessment[]): Outcome {
   const { destination } = decision;
   const progress = states.of(destination);
   const { state, made } = progress;
@@ -68,7 +71,7 @@ function endOf(decision: Decision, found: Found, states: WriteStates, run: Run):
   const write = writeOf(decision);
   const explained = (fault: Fault): Outcome => ({ ...found, ...withMismatch(fault, destination, states, run) });
 
-  const race = describeRaces(found.secret, progress);
+  const race = describeRaces(destination, progress, assessments);
   if (race) return { ...explained(race), version: last?.outcome.version, stored: last?.outcome.stored };
   const isUnwritten = write && !states.isMade(write) && !(write.isSilent && state.status === "written");
   if (last && !isUnwritten && (decision.action !== "refuse" || write || !last.write.marking)) {
@@ -88,14 +91,19 @@ function endOf(decision: Decision, found: Found, states: WriteStates, run: Run):
   return { ...found, outcome: "unchanged" };
 }
 
-/** No later write of the run brings back another writer's version that ours hid. */
-function describeRaces(secret: string, { made }: Progress): Fault | undefined {
-  const races = made.flatMap(({ reply }) =>
-    reply?.overtaken?.length ? `our version ${reply.version} overtook version ${listed(reply.overtaken)}` : [],
+/** In place, a later round takes a hidden delivery as its source. Nothing brings back other writers' fields. */
+function describeRaces(destination: Destination, progress: Progress, assessments: Assessment[]): Fault | undefined {
+  const states = assessments.map(
+    ({ observation }) => observation.destinations.find((one) => one.destination === destination)?.state,
   );
+  const sources = states.map((state) => state && !isFault(state) && deliveryOf(state)?.version);
+  const isTakenUp = (version: string) => !destination.sharesSecret && sources.includes(version);
+  const races = progress.races
+    .filter(({ overtaken }) => !overtaken.some(isTakenUp))
+    .map(({ version, overtaken }) => `our version ${version} overtook version ${listed(overtaken)}`);
   if (!races.length) return undefined;
   return failed(
-    `${secret}: ${races.join(", and ")}, which another writer added meanwhile. ` +
+    `${label(destination.secret)}: ${races.join(", and ")}, which another writer added meanwhile. ` +
       "Put what that version contains into the source, and keep to one writer for this secret.",
   );
 }

@@ -29,6 +29,8 @@ export type WriteState =
 export interface Progress {
   state: WriteState;
   made: MadeWrite[];
+  /** Each version of ours that landed on top of other writers' versions. */
+  races: { version: string; overtaken: string[] }[];
   /** The latest decision that asked for a write. */
   wanted?: Decision;
   /** In place: the last write that landed, or may have, and that the mark was not moved to. */
@@ -46,7 +48,7 @@ export class WriteStates {
   readonly #all = new Map<Destination, Progress>();
 
   of(destination: Destination): Progress {
-    const progress = this.#all.get(destination) ?? { state: { status: "unsent" }, made: [] };
+    const progress = this.#all.get(destination) ?? { state: { status: "unsent" }, made: [], races: [] };
     this.#all.set(destination, progress);
     return progress;
   }
@@ -99,6 +101,7 @@ export class WriteStates {
     const { destination, change, summaryOnceWritten: stored } = write;
     const progress = this.of(destination);
     progress.state = { status: reply.isUnmarked ? "conflict" : "written" };
+    if (reply.overtaken?.length) progress.races.push({ version: reply.version, overtaken: reply.overtaken });
     if (!write.isStored) engine.writeRate.record(destination.secret);
     // New material in place counts once it is marked, and whoever marks it announces it.
     if (write.isSilent || (reply.isUnmarked && changesMaterial(write))) return;

@@ -34,7 +34,12 @@ export async function fakeVault() {
     const path = route && request.url.match(route[2])[1];
     const operation = route?.[0];
     const write = request.method !== "GET" && operation !== "RenewToken";
-    const call = { operation, name: path && decodeURIComponent(path), write };
+    const call = {
+      operation,
+      name: path && decodeURIComponent(path),
+      version: searchParams.get("version") ?? undefined,
+      write,
+    };
     return fake.handle(call, () => replyOf(() => answer(fake.secrets, { ...call, searchParams, body }, request)));
   });
   const versionsOf = (name) => fake.secrets.get(name)?.versions ?? [];

@@ -4,11 +4,12 @@ import type { Sync } from "../config/sync.ts";
 import { isFault, toFault } from "../model/fault.ts";
 import { callStore } from "../stores/pool.ts";
 import type { Store } from "../stores/store.ts";
+import { ignoreStoreError } from "../stores/transport/failure.ts";
 import type { Assessment } from "./assess.ts";
-import { isWrite } from "./decide/decision.ts";
+import { isWrite, writeOf } from "./decide/decision.ts";
 import { materialId, nextHold } from "./destinations/identity.ts";
 import type { Run } from "./engine.ts";
-import { moveSharedMark } from "./in-place/shared-mark.ts";
+import { moveOtherMarks, moveSharedMark } from "./in-place/shared-mark.ts";
 import { type PruneOptions, pruneSync } from "./prune/prune.ts";
 import type { Outcome, RunResult, Warning } from "./result.ts";
 
@@ -29,7 +30,7 @@ export async function withUpkeep(ended: Run, assessments: Assessment[], result: 
   const run = { ...ended, sync, assessment: assessments.at(-1) as Assessment, result };
   const warnings = [...result.warnings, ...(await fixAccess(run))];
   if (run.options.dryRun) return { ...result, warnings, pruned: await keepVersions(run) };
-  const destinations = await moveSharedMarks(run);
+  const destinations = await moveSharedMarks(run, assessments);
   if (withHold) await clearHolds(run, withHold);
   return { ...result, destinations, warnings, pruned: await keepVersions(run) };
 }
@@ -51,11 +52,19 @@ async function fixAccess({ sync, result, options: { dryRun }, engine }: Finished
 }
 
 /** Terraform would go on reading the old version, so a failure here is the destination's. */
-function moveSharedMarks({ sync, planned, result, engine }: FinishedRun): Promise<Outcome[]> {
+function moveSharedMarks(
+  { sync, planned, result, engine }: FinishedRun,
+  assessments: Assessment[],
+): Promise<Outcome[]> {
+  const writes = assessments.flatMap(({ decisions }) => decisions.flatMap((one) => writeOf(one) ?? []));
   const outcomes = sync.to.map(async (destination, index) => {
     const outcome = result.destinations[index] as Outcome;
     const sharers = planned.sharers?.get(destination);
     if (!sharers || outcome.outcome === "failed") return outcome;
+    if (outcome.version && writes.some((write) => write.destination === destination && !write.isStored)) {
+      // Should this fail, each of those syncs moves its own mark later.
+      await moveOtherMarks(destination, sharers, outcome.version, engine.open).catch(ignoreStoreError);
+    }
     return moveSharedMark(destination, sharers, engine.open).then(
       () => outcome,
       (error) => ({ secret: outcome.secret, version: outcome.version, stored: outcome.stored, ...toFault(error) }),

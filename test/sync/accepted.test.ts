@@ -13,7 +13,7 @@ import {
   renewal,
   skip,
 } from "../support/in-place.ts";
-import { authority, bundleFormat, DAY, pems } from "../support/pki.ts";
+import { authority, bundleFormat, crlf, DAY, pems } from "../support/pki.ts";
 import { combined, issuing, project, root, site } from "../support/project.ts";
 
 const { servers, adopted } = await inPlaceStores();
@@ -189,6 +189,23 @@ describe("two syncs on fields of one secret", () => {
       expect(aws.versions("both").slice(before)).toEqual([spaced]);
       expect(accepted()).toBe(spaced);
     }
+    aws.reset();
+  });
+
+  test.each(["tls", "ca"])("leave nothing to the next pass once %s is restored", async (field) => {
+    aws.reset();
+    const syncs = [sync("tls", "certificate", "combined"), sync("ca", "bundle", "bundle")];
+    const shop = project(syncs, {}, { aws: aws.config });
+    const fields = JSON.parse(secretWith(current, cas, "a"));
+    aws.put("both", JSON.stringify(fields));
+    await shop.idles();
+    aws.put("both", JSON.stringify({ ...fields, [field]: crlf(fields[field]) }));
+    await shop.writes();
+
+    const writes = [];
+    aws.before = ({ write, operation }) => void (write && writes.push(operation));
+    await shop.idles();
+    expect(writes).toEqual([]);
     aws.reset();
   });
 

@@ -3,7 +3,7 @@
 import type { Destination } from "../../config/sync.ts";
 import { callStore, type OpenStore } from "../../stores/pool.ts";
 import { markPartOf } from "../destinations/identity.ts";
-import { acceptedMarksOf } from "../read/marks.ts";
+import { acceptedMarksOf, readMark } from "../read/marks.ts";
 import { haveSameSlots } from "./delivery.ts";
 
 /** `sharers` are all the secret's destinations in place, `destination` among them. */
@@ -20,5 +20,24 @@ export function moveSharedMark(destination: Destination, sharers: Destination[],
       if (!own?.value || !haveSameSlots(sharer, own.value.content, current.content)) return;
     }
     await marks.write(name, { value: current, note: "" }, shared);
+  });
+}
+
+/**
+ * Our `version` left the other syncs' fields as they were accepted. Their marks follow it now, since a sync that has
+ * had its turn in this pass would otherwise write in the next one.
+ */
+export function moveOtherMarks(destination: Destination, sharers: Destination[], version: string, open: OpenStore) {
+  const { name } = destination.secret;
+  return callStore(open, destination.secret, async (store) => {
+    const current = await store.read(name);
+    if (current.state !== "present" || current.version !== version) return;
+    for (const other of sharers.filter((sharer) => sharer !== destination)) {
+      const { record, part, hidden } = await readMark(other, current, { isShared: true }, open);
+      if (!record?.value || record.value === current || hidden) continue;
+      if (!haveSameSlots(other, record.value.content, current.content)) continue;
+      const next = { value: current, delivery: record.delivery, note: record.note };
+      await acceptedMarksOf(store).write(name, next, record, part);
+    }
   });
 }

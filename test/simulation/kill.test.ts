@@ -9,10 +9,10 @@ import { crlf } from "../support/pki.ts";
 import { RENEWALS } from "./material.ts";
 import { seeded } from "./random.ts";
 
-const SITES = Array.from({ length: 30 }, (_, index) => `site${index}`);
+const SITES = Array.from({ length: 60 }, (_, index) => `site${index}`);
 const FORMATS = ["json", "fullchain", "private_key"];
 const SECRETS = SITES.flatMap((site) => FORMATS.map((format) => ({ name: `${site}.${format}`, format })));
-const KILLS_A_ROUND = 5;
+const KILLS_A_ROUND = 10;
 
 const CONFIG = {
   stores: { drops: { type: "file", root: "drops", settleSeconds: 0 }, out: { type: "file", root: "out" } },
@@ -55,7 +55,7 @@ test("SIGKILL in mid-pass tears no value, and each renewal ends as one version",
     );
     let interrupted = 0;
     for (let kill = 0; kill < KILLS_A_ROUND; kill++) {
-      const signal = await killedAfter(random.between(1, 100), config, out);
+      const signal = await killedAfter(random.between(1, 200), config, out);
       for (const { name, format } of SECRETS) {
         const values = valuesOf(format);
         expect([values[round - 1], values[round]], name).toContain(read(name));

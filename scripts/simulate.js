@@ -16,6 +16,7 @@ const command = new Command("simulate")
   .option("--count <seeds>", "how many seeds to play", positive, 10_000)
   .option("--shards <processes>", "how many processes share them", positive, availableParallelism())
   .option("--scenario <pattern>", "play only the scenarios whose names match, such as laggingSplitSets or InPlace")
+  .option("--store <pattern>", "play only the scenarios that write to such a store, such as gcp|azure")
   .option("--seed <seeds...>", "play these seeds alone, and print each step", (text, seeds = []) => [
     ...seeds,
     positive(text),
@@ -51,11 +52,11 @@ async function printTraces(seeds) {
 }
 
 /** Gives the violations. */
-async function playRange({ first, count, shards, scenario }) {
+async function playRange({ first, count, shards, scenario, store }) {
   const size = Math.ceil(count / shards);
   const runs = [];
   for (let done = 0; done < count; done += size) {
-    runs.push(simulation.run("seeds", { first: first + done, count: Math.min(size, count - done), scenario }));
+    runs.push(simulation.run("seeds", { first: first + done, count: Math.min(size, count - done), scenario, store }));
   }
   const reports = await Promise.all(runs);
   const totals = new Map();

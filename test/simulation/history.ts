@@ -2,27 +2,27 @@
 import { partsOf } from "./scenarios/destinations.ts";
 import { labelOf, lacksSwap, SERVICES } from "./stores.ts";
 
-/** Every value that certcanon made current, with its `parts` and the state that it `replaced`. */
-export function publicationsOf(history) {
-  const publications = [];
-  for (const [destination, states] of history.stored) {
-    const withParts = states.map((state) => ({ ...state, parts: partsOf(destination, state.value) }));
-    for (const [index, state] of withParts.entries()) {
-      const publication = { ...state, destination, replaced: withParts[index - 1] };
-      if (state.by && !isOtherSyncs(history, publication)) publications.push(publication);
-    }
-  }
-  return publications;
-}
+/** Every value that certcanon made current, with its `parts` and the state that it `replaced`, whichever sync wrote it. */
+export const writesInto = ({ stored }) =>
+  [...stored].flatMap(([destination, states]) =>
+    states
+      .map((state) => ({ ...state, parts: partsOf(destination, state.value) }))
+      .flatMap((state, index, all) => (state.by ? { ...state, destination, replaced: all[index - 1] } : [])),
+  );
 
-/** Where two syncs own fields of one secret, a write that changes only the other's fields is the other's. */
+/** The same, each only for the destination whose sync wrote it. */
+export const publicationsOf = (history) => writesInto(history).filter((one) => !isOtherSyncs(history, one));
+
+/** Where two syncs own fields of one secret, a write that was meant to change only the other's fields is the other's. */
 function isOtherSyncs(history, publication) {
   const { destination, value, replaced } = publication;
-  const changes = (one) => JSON.stringify(partsOf(one, value)) !== JSON.stringify(partsOf(one, replaced.value));
   const sharers = history.scenario.destinations.filter((one) => labelOf(one) === labelOf(destination));
   if (sharers.length === 1) return false;
-  // One that was raced changes both, and the history cannot tell whose it is.
-  return (!changes(destination) && sharers.some(changes)) || wasRaced(history, publication);
+  const base = lacksSwap(destination.store)
+    ? stateAt(history, destination, lastLookBefore(history, publication).step)
+    : replaced;
+  const changes = (one) => JSON.stringify(partsOf(one, value)) !== JSON.stringify(partsOf(one, base.value));
+  return !changes(destination) && sharers.some(changes);
 }
 
 /** What a reader of the destination gets: its values or, in place, those of its accepted versions. */
@@ -30,7 +30,7 @@ export const acceptedOf = ({ stored, accepted }, destination) => accepted.get(de
 
 /** The history has no number for a file that another program wrote, since it gets one only when it is archived. */
 export const hasVersion = ({ store, isShared }, state, version) =>
-  state.version === version || (store === "file" && isShared);
+  state.version === version || (store === "file" && isShared && !state.by);
 
 /** Takes a log line or a notification. */
 export const destinationNamed = ({ scenario }, { secret, sync }) =>
@@ -71,47 +71,29 @@ export const resultAfter = ({ results }, { by, step, destination }) =>
 export const outcomeAfter = (history, moment, destination) =>
   resultAfter(history, moment)?.destinations.find(({ secret }) => secret === labelOf(destination));
 
+const lastOf = (calls, wanted) => calls.findLast(({ operation }) => operation === wanted);
+
+/** A write to Key Vault lists the versions and then reads. One to Google asks for the next version by its number. */
+function lastLookBefore(history, { by, sentAt, destination }) {
+  const calls = callsBefore(history, { by, step: sentAt + 1 }, destination).filter((call) => !call.isLate);
+  if (destination.store !== "azure") return calls.findLast(({ isByNumber }) => isByNumber);
+  return lastOf(calls.slice(0, calls.indexOf(lastOf(calls, "GetSecret"))), "ListSecretVersions");
+}
+
 /** Without a compare-and-swap, nothing can stop a write once the last look that cannot be stale is over. A certificate service has no such look. */
 export function wasRaced(history, publication) {
   const { destination, replaced, isLate } = publication;
-  const calls = callsBefore(history, publication, destination).filter((call) => !call.isLate);
-  const last = (wanted, among = calls) => among.findLast(({ operation }) => operation === wanted);
   if (SERVICES.includes(destination.store)) {
-    const look = last("GetCertificate");
+    const calls = callsBefore(history, publication, destination).filter((call) => !call.isLate);
+    const look = lastOf(calls, "GetCertificate");
     return isLate || look?.fault === "stale" || replaced.step > look?.step;
   }
-  if (!lacksSwap(destination.store)) return false;
-  // A write to Key Vault lists the versions and then reads. One to Google asks for the next version by its number.
-  const lastLook =
-    destination.store === "azure"
-      ? last("ListSecretVersions", calls.slice(0, calls.indexOf(last("GetSecret"))))
-      : calls.findLast(({ isByNumber }) => isByNumber);
-  return isLate || replaced.step > lastLook?.step;
+  return lacksSwap(destination.store) && (isLate || replaced.step > lastLookBefore(history, publication)?.step);
 }
 
-/** The writes that a store cannot make depend on an earlier read: values, or marks, or both. */
-const UNCONDITIONAL = { gcp: ["AddSecretVersion"], azure: ["SetSecret", "UpdateSecret"], vault: ["PatchMetadata"] };
-
-/**
- * Whether such a write to a secret in place landed after it was given up, or after another process had written since
- * its writer's last look. The note that would lead a later pass to what it hid may then be gone. A Lease prevents this.
- */
-export function wasContended(history, destination) {
-  const calls = history.steps.filter(({ store, name }) => store === destination.store && name === destination.name);
-  const sharers = history.scenario.destinations.filter((one) => labelOf(one) === labelOf(destination));
-  // A sync takes up only its own fields of what it hid.
-  if (sharers.length > 1 && lacksSwap(destination.store)) {
-    const writes = history.stored
-      .get(destination)
-      .map((state, index, states) => ({ ...state, replaced: states[index - 1] }));
-    if (writes.some((one) => one.by && wasRaced(history, { ...one, destination }))) return true;
-  }
-  return calls.some(({ by, operation, isLate }, index) => {
-    if (!UNCONDITIONAL[destination.store]?.includes(operation)) return false;
-    const lastLook = calls.slice(0, index).findLastIndex((call) => call.by === by && !call.write);
-    return isLate || calls.slice(lastLook + 1, index).some((call) => call.write && call.by !== by);
-  });
-}
+/** The hosts on which a sync runs: both, or with shards one. */
+export const hostsOf = ({ results }, sync) =>
+  new Set(results.filter((one) => one.sync === sync).map(({ by }) => by.host));
 
 /** The schedule, step by step, with what was logged at each. */
 export function traceOf(history) {

@@ -16,14 +16,15 @@ const MOST_SEEDS_FOR_A_FLAW = 3000;
 const range = (first, count) => Array.from({ length: count }, (_, index) => first + index);
 
 const JOBS = {
-  /** Plays `seeds` or a range of them, or only those whose `scenario` matches. Gives the steps of the `traced` ones. */
-  async seeds(world, { first, count, seeds = range(first, count), scenario, traced = [] }) {
+  /** Plays `seeds` or a range of them, or only those whose `scenario` and `store` match. Gives the steps of the `traced` ones. */
+  async seeds(world, { first, count, seeds = range(first, count), scenario, store, traced = [] }) {
     // Every simulated fault is an error, and their stacks are costly. A seed that is played alone has them.
     if (seeds.length > 1) Error.stackTraceLimit = 0;
     const report = { counts: {}, violations: [], traces: {} };
     const scenarios = scenario && new RegExp(scenario);
+    const suits = ({ destinations }) => !store || destinations.some((one) => new RegExp(store).test(one.store));
     for (const seed of seeds) {
-      const history = await play(world, seed, { scenarios }).catch((cause) => {
+      const history = await play(world, seed, { scenarios, suits }).catch((cause) => {
         throw new Error(`seed ${seed} could not be played`, { cause });
       });
       if (!history) continue;

@@ -90,7 +90,8 @@ export const BUNDLES = [
 ].map((range) => ({
   formats: { bundle: bundleFormat(...AUTHORITIES.slice(...range)) },
 }));
-export const authoritiesIn = (text = "") => AUTHORITIES.filter(({ pem }) => text.includes(pem.trimEnd()));
+export const authoritiesIn = (text = "") =>
+  AUTHORITIES.filter(({ pem }) => text.replaceAll("\r", "").includes(pem.trimEnd()));
 export const canonicalBundle = (text) => bundleFormat(...authoritiesIn(text));
 
 /** Pieces of every key and password, in each spelling that a careless message could give them. */

@@ -79,13 +79,14 @@ export class Replica {
     const isForLease = call.operation?.endsWith(" leases");
     const timeoutMs = 1000 * (isForLease ? lock.leaseSeconds / 3 : TIMEOUT_SECONDS);
     const deadline = isOnDisk(store) ? Infinity : timeline.elapsed + timeoutMs;
+    const sentAt = this.#simulation.history.steps.length;
     const label = [store, call.operation, call.name].filter(Boolean).join(" ");
     return new Promise((answer) => {
       const release = (fault) => {
         this.waiting.splice(this.waiting.indexOf(call), 1);
         answer(fault);
       };
-      this.waiting.push(Object.assign(call, { store, label, release, deadline, isForLease, by: this }));
+      this.waiting.push(Object.assign(call, { store, label, release, deadline, isForLease, sentAt, by: this }));
       // Work on the thread pool can end in any order.
       this.waiting.sort((a, b) => a.label.localeCompare(b.label));
     });

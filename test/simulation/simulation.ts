@@ -122,12 +122,12 @@ export class Simulation {
   }
 
   async answer(call, fault = undefined) {
-    const { label, by, store, name, operation, write, isForLease, deadline } = call;
+    const { label, by, store, name, operation, write, isForLease, deadline, sentAt } = call;
     if (fault === "late") this.lateCalls.push(call);
-    const isByNumber = /\/versions\/\d+$/.test(call.input?.name);
+    const isByNumber = Boolean(call.version) || /\/versions\/\d+$/.test(call.input?.name);
     const isLate = timeline.elapsed >= deadline;
     const earlierTimers = new Set(operation?.startsWith("watch ") ? timeline.timers : []);
-    await this.step({ label, by, store, name, operation, write, isForLease, isByNumber, fault, isLate }, () =>
+    await this.step({ label, by, store, name, operation, write, isForLease, isByNumber, fault, isLate, sentAt }, () =>
       call.release(fault),
     );
     if (!operation?.startsWith("watch ") || fault || isLate) return;
@@ -139,8 +139,8 @@ export class Simulation {
   }
 
   landLateCall() {
-    const { label, by, land, store, name, operation } = this.lateCalls.shift();
-    return this.step({ label: `${label} lands`, by, store, name, operation, write: true, isLate: true }, land);
+    const { label, by, land, store, name, operation, sentAt } = this.lateCalls.shift();
+    return this.step({ label: `${label} lands`, by, store, name, operation, sentAt, write: true, isLate: true }, land);
   }
 
   /** Lets time go by, and fires the timers that fall due. */

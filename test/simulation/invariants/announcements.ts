@@ -9,9 +9,10 @@ const textOf = (destination, { value }) => JSON.stringify(partsOf(destination, v
 function newsOf(history) {
   return history.scenario.destinations.flatMap((destination) => {
     const states = acceptedOf(history, destination);
-    // The first state is what was there at the start, or what the first pass in place found.
+    // The first state is what was there at the start, or what a pass in place found with no mark.
     return states
       .filter((state, index) => index > 0 && state.by && state.value)
+      .filter((state) => !destination.inPlace || states[states.indexOf(state) - 1].version)
       .filter((state) => textOf(destination, state) !== textOf(destination, states[states.indexOf(state) - 1]))
       .map((state) => ({ ...state, destination }));
   });

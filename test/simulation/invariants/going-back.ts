@@ -1,15 +1,26 @@
 // When a destination may get older material than it had.
-import { at, callsBefore, commandOf, outcomeAfter, publicationsOf, wasRaced } from "../history.ts";
-import { isSplitPart } from "../scenarios/destinations.ts";
+import {
+  acceptedOf,
+  at,
+  callsBefore,
+  commandOf,
+  outcomeAfter,
+  publicationsOf,
+  wasRaced,
+  writesInto,
+} from "../history.ts";
+import { isSplitPart, partsOf } from "../scenarios/destinations.ts";
 import { containsBad } from "../scenarios/holds.ts";
+import { ageOf } from "../scenarios/in-place.ts";
 import { sourceOf } from "../scenarios/source.ts";
-import { SERVICES } from "../stores.ts";
+import { labelOf, SERVICES } from "../stores.ts";
+import { acceptedAge, crossesMark, isForced, isValidAt } from "./in-place.ts";
 import { dropsNeighbour } from "./values.ts";
 
 /** These have no date by which to tell the older from the newer. */
 const UNDATED = ["bundle", "csr"];
 
-const goesBack = ({ scenario }, { parts, replaced }) =>
+export const goesBack = ({ scenario }, { parts, replaced }) =>
   parts.some((part, index) => scenario.goesBack(part, replaced.parts[index]));
 
 const isUndated = ({ parts }) => parts.every(({ format }) => UNDATED.includes(format));
@@ -45,28 +56,74 @@ const WAYS = {
 /** Undefined for a way that is not allowed. */
 export const wayOf = (history, publication) => Object.keys(WAYS).find((way) => WAYS[way](history, publication));
 
-/** A pass takes out what a rollback has put on hold, where the command did not get that far. */
-const finishesRollback = (history, { step, replaced }) =>
-  commandOf(history, "rollback")?.startedAt < step && containsBad(history.scenario, replaced.parts);
+/** A pass finishes a rollback that was cut off: from the bad renewal to what some destination had just before it. */
+function finishesRollback(history, { step, parts, replaced }) {
+  const { scenario, steps } = history;
+  const command = commandOf(history, "rollback");
+  const hasBegun = command && steps.slice(0, step).some(({ by, write }) => by === command && write);
+  if (!hasBegun || !containsBad(scenario, replaced.parts)) return false;
+  const targets = scenario.destinations.flatMap((destination) => {
+    const states = acceptedOf(history, destination).filter((state) => state.step < step);
+    const ages = states.flatMap(({ value }) => partsOf(destination, value).flatMap(scenario.renewalsOf));
+    return ages.findLast((age) => age < scenario.rollback.bad) ?? [];
+  });
+  return targets.some((age) => parts.every((part) => scenario.renewalsOf(part).includes(age)));
+}
 
-/** An operator's rollback goes back on purpose, and so does the undoing of a job's delivery. */
+/** A delivery that is half done or early gives way to the accepted material, or to newer. */
+function undoesDelivery(history, one) {
+  const { destination, value, replaced } = one;
+  if (!destination.hasJob) return false;
+  const age = ageOf(destination, replaced.value);
+  const isUnfit = age === undefined || !isValidAt(age, one);
+  return isUnfit && (ageOf(destination, value) >= acceptedAge(history, one) || crossesMark(history, one));
+}
+
+const isIntended = (history, one) =>
+  finishesRollback(history, one) || undoesDelivery(history, one) || isForced(history, one);
+
+/** What a daemon took back that it should not have. What an operator's command does is judged by other invariants. */
 export const setbacksOf = (history) =>
-  publicationsOf(history).filter(
-    (one) => one.by.daemon && !one.destination.hasJob && goesBack(history, one) && !finishesRollback(history, one),
-  );
+  publicationsOf(history).filter((one) => one.by.daemon && goesBack(history, one) && !isIntended(history, one));
+
+/** What the run that made this write said of the secret. Undefined if its process died first. */
+const outcomeOfWrite = ({ results }, { by, step, destination }) =>
+  results
+    .filter((result) => result.by === by && result.step >= step)
+    .flatMap(({ destinations }) => destinations)
+    .find(({ secret }) => secret === labelOf(destination));
+
+const reportsRace = (outcome) => /overtook|may have hidden/.test(outcome.message);
+
+/** It was accepted later, or something newer was. */
+function isTakenUp(history, { destination, step, replaced }) {
+  const hasIt = ({ value }) => !goesBack(history, { parts: partsOf(destination, value), replaced });
+  const marks = history.accepted.get(destination);
+  return marks.some((mark) => mark.step > step && hasIt(mark));
+}
 
 export const GOING_BACK = {
-  "no appended CA is lost where the store can prevent it": (history) =>
+  "no appended CA or renewal is undone where the store can prevent it": (history) =>
     setbacksOf(history)
       .filter((one) => one.destination.inPlace && !wasRaced(history, one))
       .map(at),
 
-  "a field that a race has hidden is reported": (history) =>
+  "a hidden CA or renewal is taken up, or else reported": (history) =>
+    writesInto(history)
+      .filter((one) => one.destination.inPlace && wasRaced(history, one) && goesBack(history, one))
+      .filter((one) => one.by.daemon && !isIntended(history, one) && !isTakenUp(history, one))
+      .filter((one) => {
+        const outcome = !one.isLate && outcomeOfWrite(history, one);
+        return outcome && !reportsRace(outcome);
+      })
+      .map(at),
+
+  "a hidden field is reported": (history) =>
     publicationsOf(history)
       .filter((one) => !one.isLate && dropsNeighbour(one))
       .filter((one) => {
         const outcome = outcomeAfter(history, one, one.destination);
-        return outcome && !/overtook|may have hidden/.test(outcome.message);
+        return outcome && !reportsRace(outcome);
       })
       .map(at),
 

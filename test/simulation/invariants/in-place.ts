@@ -1,21 +1,13 @@
 // A secret that a job writes, and the mark on its accepted version.
-import { at, commandOf, publicationsOf, stateAt, wasContended, wasRaced } from "../history.ts";
+import { at, callsBefore, commandOf, publicationsOf, stateAt, wasRaced } from "../history.ts";
 import { EARLY, RENEWALS, VALID_AFTER_MS } from "../material.ts";
 import { partsOf } from "../scenarios/destinations.ts";
 import { ageOf, FORCED, isCanonicalPart } from "../scenarios/in-place.ts";
-import { labelOf, lacksSwap } from "../stores.ts";
+import { labelOf } from "../stores.ts";
 
 const FIVE_MINUTES_MS = 300_000;
 
-const withJobs = (history) => history.scenario.destinations.filter((one) => one.hasJob && !hasLostTag(history, one));
-
-/** Key Vault replaces a version's tags as a whole, so where two syncs share a secret, a replica can erase the other's mark. */
-function hasLostTag(history, destination) {
-  if (destination.store !== "azure" || !destination.markPart) return false;
-  const placeOf = (mark) => history.stored.get(destination).findIndex(({ version }) => version === mark.version);
-  const places = history.accepted.get(destination).map(placeOf);
-  return places.some((place, index) => place < places[index - 1]) && wasContended(history, destination);
-}
+const withJobs = (history) => history.scenario.destinations.filter((one) => one.hasJob);
 
 const textOf = (destination, value) => JSON.stringify(partsOf(destination, value));
 
@@ -23,7 +15,9 @@ const textOf = (destination, value) => JSON.stringify(partsOf(destination, value
 const marksOf = (history) =>
   withJobs(history).flatMap((destination) => {
     const marks = history.accepted.get(destination).map((mark) => ({ ...mark, age: ageOf(destination, mark.value) }));
-    return marks.map((mark, index) => ({ ...mark, destination, replaced: marks[index - 1] }));
+    return marks
+      .map((mark, index) => ({ ...mark, destination, replaced: marks[index - 1] }))
+      .filter((mark) => !isErasure(history, mark));
   });
 
 const writesOf = (history) =>
@@ -33,13 +27,15 @@ const writesOf = (history) =>
 
 /** A daemon may finish what a command began. */
 const follows = (history, { step }, word) => commandOf(history, word)?.startedAt < step;
-const isForced = (history, one) => one.age === FORCED && follows(history, one, "--force");
+export const isForced = (history, one) =>
+  one.destination.hasJob && ageOf(one.destination, one.value) === FORCED && follows(history, one, "--force");
+const isFixed = ({ steps }, { step }) => steps.slice(0, step).some(({ isFix }) => isFix);
 const isRolledBack = (history, one) =>
-  one.age === history.scenario.rollback?.bad - 1 && follows(history, one, "rollback");
-const isValidAt = (age, { time }) => age !== EARLY || time >= VALID_AFTER_MS;
+  one.age === history.scenario.rollback?.bad - 1 && follows(history, one, "rollback") && !isFixed(history, one);
+export const isValidAt = (age, { time }) => age !== EARLY || time >= VALID_AFTER_MS;
 
 /** The age of what was accepted when this write was made. */
-const acceptedAge = ({ accepted }, { destination, step }) =>
+export const acceptedAge = ({ accepted }, { destination, step }) =>
   ageOf(destination, accepted.get(destination).findLast((mark) => mark.step < step)?.value);
 
 /** The job has written the certificate of a renewal, and its key is missing or still the old one. */
@@ -58,32 +54,59 @@ function deliveredAt({ stored }, { destination, replaced }) {
   return states[states.findLastIndex(isOther) + 1].time;
 }
 
-/** Whether the command did its work, as far as an operator can tell. */
-function hasForced(history, destination) {
-  const command = commandOf(history, "--force");
-  if (command?.status !== 0) return false;
-  // The mark keeps one delivery. A renewal that was under way when the bad one came takes that place.
-  const { step: deliveredAt } = history.stored
+/** AWS has no read that cannot be stale, so even the command's second look may not show the delivery. */
+function missedDelivery({ steps, lines }, command) {
+  const reads = steps.filter(
+    ({ by, store, operation }) => by === command && store === "aws" && operation === "GetSecretValue",
+  );
+  return reads.at(-1)?.fault === "stale" && !lines.some(({ by, event }) => by === command && event === "written");
+}
+
+/**
+ * Key Vault replaces a version's tags as a whole. So a write of one sync's mark that crosses another process's write of
+ * the other sync's takes that back to what it was before. Nothing may be lost by it.
+ */
+function isErasure({ steps, accepted }, { destination, by, operation, sentAt, step, version }) {
+  if (destination.store !== "azure" || !destination.markPart || operation !== "UpdateSecret") return false;
+  const look = steps.slice(0, sentAt).findLast((call) => call.by === by && call.operation === "ListSecretVersions");
+  const isCrossed = steps.slice(look.step, step - 1).some((call) => call.operation === "UpdateSecret");
+  const isEarlier = !version || accepted.get(destination).some((mark) => mark.step < step && mark.version === version);
+  return isCrossed && isEarlier;
+}
+
+/**
+ * Marks on Key Vault and Vault have no compare-and-swap. So another process can accept a renewal after a writer's last
+ * look at the mark, and an undo then brings back the material before it. The next round must correct that.
+ */
+export function crossesMark(history, one) {
+  const { destination, by, sentAt, step } = one;
+  if (!["azure", "vault"].includes(destination.store) || !destination.hasJob) return false;
+  const reads = callsBefore(history, { by, step: sentAt + 1 }, destination).filter(
+    ({ operation, isByNumber }) => /^(Get|Read)Secret$/.test(operation) && !isByNumber,
+  );
+  // On Key Vault the last read is the write's own, which looks only at the version.
+  const look = reads.at(destination.store === "azure" ? -2 : -1);
+  const marks = history.accepted.get(destination);
+  return marks.some((mark) => mark.by !== by && mark.step > look.step && mark.step < step);
+}
+
+/** Two first marks can cross there too. */
+function foundNoMark({ steps }, marks, index) {
+  const { by, sentAt } = marks[index];
+  const look = steps
+    .slice(0, sentAt)
+    .findLast((call) => call.by === by && /^(ReadMetadata|ListSecretVersions)$/.test(call.operation));
+  return !marks[index - 1]?.version || look?.step < marks[0].step;
+}
+
+/** Whether a pass that found no mark accepted these bytes. */
+const hasFirstBytes = (history, { destination, value }) =>
+  history.accepted
     .get(destination)
-    .find(({ value }) => ageOf(destination, value) === FORCED);
-  if (
-    writesOf(history).some(
-      ({ step, age, ...one }) => step > deliveredAt && age > acceptedAge(history, { ...one, step }),
-    )
-  )
-    return false;
-  const wasStale = history.steps.some(({ by, fault }) => by === command && fault === "stale");
-  return !wasStale || history.lines.some(({ by, event }) => by === command && event === "written");
-}
-
-/** Without compare-and-swap, the first pass marks the bytes that it found before it makes them canonical. */
-const isProvisional = (history, one) =>
-  lacksSwap(one.destination.store) && !one.destination.entry.adopt && hasFirstBytes(history, one);
-
-function hasFirstBytes({ accepted }, { destination, value }) {
-  const [first] = accepted.get(destination);
-  return first !== undefined && textOf(destination, first.value) === textOf(destination, value);
-}
+    .some(
+      (mark, index, marks) =>
+        textOf(destination, mark.value) === textOf(destination, value) && foundNoMark(history, marks, index),
+    );
 
 export const IN_PLACE = {
   "the mark names only material that passed the guards or was forced": (history) =>
@@ -94,35 +117,28 @@ export const IN_PLACE = {
 
   "the accepted bytes change only with their meaning": (history) =>
     marksOf(history)
-      .filter(
-        ({ age, replaced, destination }) =>
-          age !== undefined && age === replaced?.age && !isProvisional(history, { ...replaced, destination }),
-      )
+      .filter(({ age, replaced }) => age !== undefined && age === replaced?.age)
       .filter(({ destination, value, replaced }) => textOf(destination, value) !== textOf(destination, replaced.value))
       .map(at),
 
   "only adopted bytes are accepted or published without being canonical": (history) =>
     [...marksOf(history), ...writesOf(history)]
-      .filter((one) => !isProvisional(history, one) && !(one.destination.entry.adopt && hasFirstBytes(history, one)))
+      .filter((one) => !(one.destination.entry.adopt && hasFirstBytes(history, one)))
       .filter(({ destination, value }) => !partsOf(destination, value).every(isCanonicalPart))
       .map(at),
 
-  // What a race hides must still be accepted in the end: see "one pass without faults stores the newest good material".
-  "no good renewal is undone where the store can prevent it": (history) =>
+  "nothing older than the accepted material is published where the store can prevent it": (history) =>
     writesOf(history)
       .filter((one) => !isForced(history, one) && !isRolledBack(history, one) && !wasRaced(history, one))
-      .filter((one) => {
-        const replacedAge = ageOf(one.destination, one.replaced.value);
-        return one.age < acceptedAge(history, one) || (one.age < replacedAge && isValidAt(replacedAge, one));
-      })
+      .filter((one) => one.age < acceptedAge(history, one) && !crossesMark(history, one))
       .map(at),
 
-  "a renewal that certcanon published is accepted in the end, or a later one is": (history) =>
+  "a renewal that certcanon published is accepted in the end, or a later or forced one is": (history) =>
     writesOf(history)
-      .filter(
-        ({ destination, age }) =>
-          !history.commands.length && age > ageOf(destination, history.settled.get(destination)),
-      )
+      .filter(({ destination, age }) => {
+        const last = { destination, value: history.settled.get(destination), step: history.idleFrom };
+        return age > ageOf(destination, last.value) && !isForced(history, last);
+      })
       .map(at),
 
   "a delivery that may be half done is left for five minutes": (history) =>
@@ -138,11 +154,19 @@ export const IN_PLACE = {
       .filter((one) => textOf(one, history.settled.get(one)) !== textOf(one, history.accepted.get(one).at(-1)?.value))
       .map(labelOf),
 
-  "a forced delivery stays": (history) =>
-    withJobs(history)
-      .filter((one) => hasForced(history, one) && ageOf(one, history.settled.get(one)) !== FORCED)
-      .filter((one) => !wasContended(history, one))
-      .map(labelOf),
+  "a forced delivery stays": (history) => {
+    const command = commandOf(history, "--force");
+    if (command?.status !== 0 || missedDelivery(history, command)) return [];
+    return withJobs(history)
+      .filter((one) => ageOf(one, history.settled.get(one)) !== FORCED)
+      .map(labelOf);
+  },
+
+  // Kubernetes has none, and the mark's one copy may be of a renewal that was under way. The command then fails.
+  "a refused delivery is kept for --force where the store has a history": ({ lines }) =>
+    lines
+      .filter(({ secret, msg }) => /no longer kept/.test(msg) && !secret.startsWith("kubernetes:"))
+      .map(({ step }) => `step ${step}`),
 
   "what was rolled back in place is undone when the job stores it again": (history) => {
     if (commandOf(history, "rollback")?.status !== 0) return [];

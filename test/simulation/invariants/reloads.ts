@@ -1,7 +1,11 @@
 // A reload may come at any moment. The invariants on values and split sets say that it tears and loses nothing.
-import { publicationsOf, resultAfter, survivorsOf } from "../history.ts";
+import { hostsOf, publicationsOf, resultAfter, survivorsOf } from "../history.ts";
 
 const changesOf = ({ lines }) => lines.filter(({ event, changed }) => event === "reloaded" && changed.length);
+
+/** One shard may have them all. Another invariant says that each sync has a shard. */
+const hasSyncs = (history, host) =>
+  !history.scenario.isSharded || history.scenario.config.syncs.some(({ name }) => hostsOf(history, name).has(host));
 
 export const RELOADS = {
   "a reload changes no sync between two writes of one run": (history) =>
@@ -20,15 +24,12 @@ export const RELOADS = {
     // While a store is listed again, any other pass may take the sync along.
     const isListed = scenario.hasNamespaces || scenario.config.syncs[0].name.includes("{");
     const passes = lines.filter(({ event, trigger }) => event === "pass" && (isListed || trigger === "reload"));
-    return (
-      changesOf(history)
-        .filter(({ by }) => survivorsOf(history).includes(by))
-        // A shard may have none of the syncs.
-        .filter(({ by }) => history.results.some((result) => result.by === by))
-        .filter(
-          ({ by, step }) => !passes.some((pass) => pass.by === by && pass.step > step && pass.step <= faultlessFrom),
-        )
-        .map(({ step }) => `step ${step}`)
-    );
+    return changesOf(history)
+      .filter(({ by }) => survivorsOf(history).includes(by))
+      .filter(({ by }) => hasSyncs(history, by.host))
+      .filter(
+        ({ by, step }) => !passes.some((pass) => pass.by === by && pass.step > step && pass.step <= faultlessFrom),
+      )
+      .map(({ step }) => `step ${step}`);
   },
 };

@@ -2,11 +2,24 @@
 import { destinationNamed, hasVersion } from "../history.ts";
 import { CONFIDENTIAL } from "../material.ts";
 import { partsOf } from "../scenarios/destinations.ts";
+import { ageOf } from "../scenarios/in-place.ts";
+
+/** A job's last delivery may be a bad one that no run has seen yet. The first pass then has to refuse it. */
+function refusesBadDelivery(history, line) {
+  const destination = destinationNamed(history, line);
+  if (line.event !== "refused" || line.step > history.idleFrom || !destination?.hasJob) return false;
+  const { value } = history.stored.get(destination).findLast(({ by }) => !by);
+  return ageOf(destination, value) !== ageOf(destination, history.settled.get(destination));
+}
 
 export const REPORTS = {
-  "no error is logged without a fault, and none is a bug": ({ lines, calmFrom }) =>
-    lines
-      .filter(({ level, step, code }) => code === "internal_error" || (level === "error" && step > calmFrom))
+  "no error is logged without a fault, and none is a bug": (history) =>
+    history.lines
+      .filter(
+        (line) =>
+          line.code === "internal_error" ||
+          (line.level === "error" && line.step > history.calmFrom && !refusesBadDelivery(history, line)),
+      )
       .map(({ step, msg }) => `step ${step}, ${msg}`),
 
   "a `written` line names a version that was current and contained that leaf": ({ lines, stored, scenario }) =>

@@ -3,6 +3,7 @@ import { at, publicationsOf, stateAt, wasRaced } from "../history.ts";
 import { partsOf } from "../scenarios/destinations.ts";
 import { LEAVES } from "../scenarios/rotations.ts";
 import { labelOf } from "../stores.ts";
+import { goesBack } from "./going-back.ts";
 
 /** Each copy of the bundle that does not cover a stored leaf after this step, in words. */
 function gapsAt(history, step) {
@@ -30,6 +31,6 @@ export function gapsOf(history) {
 export const ROTATIONS = {
   "no copy of a bundle stops covering a stored leaf": (history) =>
     gapsOf(history)
-      .filter((one) => !wasRaced(history, one))
+      .filter((one) => !(wasRaced(history, one) && goesBack(history, one)))
       .map((one) => `${at(one)}: ${one.gap}`),
 };

@@ -1,5 +1,5 @@
 // What destinations contain.
-import { at, publicationsOf, wasContended, wasRaced } from "../history.ts";
+import { at, publicationsOf, wasRaced } from "../history.ts";
 import { partsOf } from "../scenarios/destinations.ts";
 import { sourceOf } from "../scenarios/source.ts";
 import { labelOf } from "../stores.ts";
@@ -21,7 +21,6 @@ export const VALUES = {
       scenario.isCanonical(part) && scenario.includes(part, sourceOf(scenario, one).markFor());
     return scenario.destinations
       .filter((one) => !partsOf(one, settled.get(one)).every((part) => isNewest(part, one)))
-      .filter((one) => !(one.inPlace && wasContended(history, one)))
       .map(labelOf);
   },
 

@@ -5,6 +5,7 @@ import { Reconciler } from "../../../src/daemon/reconciler.ts";
 import { StoreError } from "../../../src/model/errors.ts";
 import { Notifier } from "../../../src/notify/notifier.ts";
 import { ShutdownGate } from "../../../src/sync/write/shutdown-gate.ts";
+import { WriteStates } from "../../../src/sync/write/state.ts";
 import { systemClock } from "../../../src/system/clock.ts";
 import { formatsOf, isSplitPart } from "../scenarios/destinations.ts";
 import { isWatched, lacksSwap } from "../stores.ts";
@@ -14,10 +15,12 @@ import {
   cachedSource,
   plainImport,
   plainPut,
+  silentAboutRaces,
   withBlankLine,
   withMarks,
   without,
   withoutChainRecord,
+  withoutHistory,
   withSync,
   withValue,
   withWrite,
@@ -43,7 +46,7 @@ export const FLAWS = {
   "a blind put in place": {
     store: plainPut(() => randomUUID()),
     suits: writesTo(({ store, inPlace }) => store === "aws" && inPlace),
-    breaks: "no appended CA is lost where the store can prevent it",
+    breaks: "no appended CA or renewal is undone where the store can prevent it",
   },
   "a blind put by two replicas": {
     store: plainPut(() => randomUUID()),
@@ -53,7 +56,7 @@ export const FLAWS = {
   "no check-and-set on Vault": {
     store: blindWrite,
     suits: writesTo(({ store, inPlace }) => store === "vault" && inPlace),
-    breaks: "no appended CA is lost where the store can prevent it",
+    breaks: "no appended CA or renewal is undone where the store can prevent it",
   },
   "no resourceVersion on Kubernetes": {
     store: blindWrite,
@@ -61,9 +64,9 @@ export const FLAWS = {
     breaks: "a neighbour's field stays",
   },
   "silence about an overtaken version": {
-    store: withWrite(async (store, name, request) => ({ ...(await store.write(name, request)), overtaken: [] })),
+    store: silentAboutRaces,
     suits: writesTo(({ store, fields }) => fields && lacksSwap(store)),
-    breaks: "a field that a race has hidden is reported",
+    breaks: "a hidden field is reported",
   },
   "trust in one read of the source": {
     store: (store) => without(store, "isSuperseded"),
@@ -197,7 +200,19 @@ export const FLAWS = {
     store: blindWrite,
     scenarios: /certificateInPlace/,
     suits: writesTo(({ store }) => !lacksSwap(store)),
-    breaks: "no good renewal is undone where the store can prevent it",
+    breaks: "no appended CA or renewal is undone where the store can prevent it",
+  },
+  "no look below a write of ours": {
+    store: withoutHistory,
+    scenarios: /InPlace/,
+    suits: writesTo(({ store }) => lacksSwap(store)),
+    breaks: "one pass without faults stores the newest good material",
+  },
+  "silence about a CA that stays hidden": {
+    store: (store) => silentAboutRaces(withoutHistory(store)),
+    scenarios: /appends/,
+    suits: writesTo(({ store, inPlace }) => inPlace && lacksSwap(store)),
+    breaks: "a hidden CA or renewal is taken up, or else reported",
   },
   "a delivery that is not kept for later": {
     store: withMarks(() => ({ readDelivery: async () => undefined })),
@@ -206,6 +221,14 @@ export const FLAWS = {
   },
   "a refused delivery that is not kept for --force": {
     store: withMarks(() => ({ readDelivery: async () => undefined })),
+    scenarios: /forcedInPlace/,
+    suits: writesTo(({ store }) => store !== "kubernetes"),
+    breaks: "a refused delivery is kept for --force where the store has a history",
+  },
+  "a mark that forgets what it refused": {
+    store: withMarks((marks) => ({
+      write: (name, next, ...rest) => marks.write(name, { ...next, note: next.note.replace("-dr", "") }, ...rest),
+    })),
     scenarios: /forcedInPlace/,
     breaks: "a forced delivery stays",
   },
@@ -221,14 +244,14 @@ export const FLAWS = {
   },
   "a renewal in place that is announced only if its bytes change": {
     replaces: [
-      Notifier.prototype,
-      "emit",
-      (emit) =>
-        function (event) {
-          if (event.type !== "written" || event.outcome.findings.length) emit.call(this, event);
+      WriteStates.prototype,
+      "pending",
+      (pending) =>
+        function (decisions) {
+          const writes = pending.call(this, decisions);
+          return writes.map((write) => (write.isStored ? { ...write, isSilent: true } : write));
         },
     ],
-    config: (config) => ({ ...config, outbox: false }),
     scenarios: /certificateInPlace/,
     suits: ({ outbox }) => Boolean(outbox),
     breaks: "every accepted version is announced, or a later one is",

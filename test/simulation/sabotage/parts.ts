@@ -90,3 +90,10 @@ export function withBlankLine(snapshot, name) {
   if (name !== "request" || snapshot.state !== "present") return snapshot;
   return { ...snapshot, content: Buffer.concat([snapshot.content, Buffer.from("\n")]) };
 }
+
+export const withoutHistory = withMarks(() => ({ readSince: async () => [] }));
+
+export const silentAboutRaces = withWrite(async (store, name, request) => ({
+  ...(await store.write(name, request)),
+  overtaken: [],
+}));

@@ -79,8 +79,17 @@ class Job {
   onceMarked = (label, act) => ({
     label: `${this.sync.name}: ${label}`,
     act,
-    isReady: ({ history }) => history.accepted.get(this.destination).length > 0,
+    isReady: ({ history }) => this.#isMarked(history),
   });
+
+  /** On Key Vault, the other sync's first mark can erase this one's for as long as a write of it is under way. */
+  #isMarked({ accepted, steps }) {
+    const marks = accepted.get(this.destination);
+    if (!marks.at(-1)?.version) return false;
+    if (this.destination.store !== "azure" || !this.destination.markPart) return true;
+    const { step } = marks.findLast((_mark, index) => !marks[index - 1]?.version);
+    return steps.slice(step - 1).some(({ isAtRest }) => isAtRest);
+  }
 
   renewal = () => ({ label: `${this.sync.name}: a renewal`, act: () => this.deliver(++this.newest) });
   reExport = () => this.onceMarked("a re-export", () => this.deliver(this.newest, RE_EXPORT_STYLES));
@@ -144,7 +153,6 @@ function scenarioOf(random, world, jobs, events, more = {}) {
     source,
     destinations: jobs.map((job) => job.destination),
     events,
-    extraPasses: 1,
     ...JUDGE,
     ...more,
   };

@@ -76,7 +76,7 @@ function describeChanges(changes: NonNullable<VersionReport["changes"]>, usagesD
         lines.push(`${what} changed from ${[change.from].flat().join(" ")} to ${[change.to].flat().join(" ")}`);
     }
     if (usagesDropped.length) lines.push(`no longer has the usage ${listed(usagesDropped)}`);
-    if (key === "new") lines.push("the key is new");
+    if (key === "new") lines.push("the key changed");
     if (sha256 && !lines.length) lines.push("reissued with the same issuer, key, names and end");
   }
   return lines.length ? lines : ["the same certificates as the accepted version before it"];

@@ -67,9 +67,10 @@ const causeOf = ({ type, code, message }: Problem): string =>
 function tableOf(report: StatusReport, now: number): string[] {
   const problemsAt = problemLookup(report);
   const rows = [...report.destinations, ...report.orphans].map((entry) => {
-    const { sync, secret, version, subject, notAfter, expired } = entry;
+    const { sync, secret, version, subject, cas, notAfter, expired } = entry;
     const left = notAfter && (expired ? "none" : timeLeft({ notAfter: Date.parse(notAfter) }, now));
-    return [sync, secret, version && shortVersion(version), subject, left, stateOf(entry, problemsAt(entry))];
+    const subjects = cas.length > 1 ? `${subject} and ${cas.length - 1} more` : subject;
+    return [sync, secret, version && shortVersion(version), subjects, left, stateOf(entry, problemsAt(entry))];
   });
   return drawTable(["SYNC", "SECRET", "VERSION", "SUBJECT", "TIME LEFT", "STATE"], rows);
 }

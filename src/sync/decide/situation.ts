@@ -59,7 +59,7 @@ export function enforce(
     if (!guard) return refuse(decision, refused(code, message));
     if (!allowed.includes(guard)) {
       const howToLift = isRollback
-        ? `To roll back anyway, add ${code} to the sync's \`allow\` for this one command.`
+        ? `To roll back anyway, put ${code} in the sync's \`allow\` in the config, and take it out afterwards.`
         : howToForce(sync);
       return refuse(decision, refused(code, `${message} ${howToLift}`));
     }

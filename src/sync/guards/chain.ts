@@ -45,7 +45,7 @@ export function keepsChain(comparison: Comparison): Regression[] {
   const hasStoredChain = stored.leaf ? storedHashes.length > 0 : !certificates.every(isSelfSigned);
   if (hasStoredChain && (isSelfSigned(leaf) || cameWithoutIssuer(canonical, material))) {
     const why = isSelfSigned(leaf) ? "it is self-signed" : whyNoIssuer(leaf, material);
-    const message = `${secret} contains a chain, but ${named(leaf)} has none: ${why}`;
+    const message = `${secret} would lose its chain, since ${named(leaf)} has none: ${why}`;
     const fix = isSelfSigned(leaf) ? "Deliver the CA's certificate for this site" : ADD_INTERMEDIATES;
     return [{ code: "chain_incomplete", message, fix }];
   }

@@ -168,7 +168,9 @@ function withUndo(
   const undoAt = halfDoneUntil(situation);
   const isHalfDone = HALF_DONE.some((code) => code === fault.code) && !situation.outOfOrder?.get(destination)?.isWhole;
   if (isHalfDone && undoAt > situation.now) {
-    const sentence = `Version ${delivery.version} of ${secret} is undone at ${isoTime(undoAt)}, unless the rest arrives.`;
+    const sentence =
+      `Readers of ${secret} get this version, ${delivery.version}, now. Unless the rest arrives, the first pass after ` +
+      `${isoTime(undoAt)} undoes it. \`rollback\` does so at once.`;
     return { ...explained(sentence), recheckAt: undoAt };
   }
   if (situation.recentWrites(destination) >= MOST_WRITES_AN_HOUR) {

@@ -48,11 +48,14 @@ export function buildChain(leaf: Certificate, certificates: Certificate[], optio
 export function inChainOrder(cas: Certificate[]): Certificate[] {
   const intermediates = cas.filter((ca) => !isSelfSigned(ca));
   const lowest = intermediates.filter((ca) => !intermediates.some((other) => other !== ca && isIssuedBy(other, ca)));
-  const chains = lowest.flatMap((ca) => {
-    const chain = [ca, ...buildChain(ca, cas)];
-    return [...chain, ...cas.filter((root) => isSelfSigned(root) && isIssuedBy(chain.at(-1) ?? ca, root))];
-  });
-  return distinct([...chains, ...cas]);
+  const chains = lowest
+    .toSorted((a, b) => b.notAfter - a.notAfter)
+    .flatMap((ca) => {
+      const chain = [ca, ...buildChain(ca, cas)];
+      return [...chain, ...cas.filter((root) => isSelfSigned(root) && isIssuedBy(chain.at(-1) ?? ca, root))];
+    });
+  // An issuer that several chains share comes after the last of them.
+  return distinct([...distinct(chains.toReversed()).toReversed(), ...cas]);
 }
 
 function issuerOrder(leaf: Certificate, certificates: Certificate[]): PathSearch["compareIssuers"] {

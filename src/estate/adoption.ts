@@ -8,7 +8,7 @@ import type { Destination, Sync } from "../config/sync.ts";
 import { hasPlaceholder } from "../config/template.ts";
 import { type Fit, fitOf } from "../inspect/fit.ts";
 import type { Kind } from "../model/kinds.ts";
-import { isPlainName } from "../model/text.ts";
+import { isPlainName, wordsOf } from "../model/text.ts";
 import { driverOf } from "../sync/destinations/drivers.ts";
 import { describeValue } from "../sync/destinations/ownership.ts";
 import { findViolations } from "../sync/guards/guards.ts";
@@ -29,6 +29,7 @@ export interface SyncEntry {
   kind?: Kind;
   from: string[];
   passwords?: string[];
+  keyType?: Sync["keyType"];
   to: DestinationEntry[];
 }
 
@@ -59,7 +60,8 @@ export async function adopt(set: FoundSet, config: Config, now: number): Promise
   return entry;
 }
 
-function draft({ kind, locations }: FoundSet): SyncEntry | string {
+function draft(set: FoundSet): SyncEntry | string {
+  const { kind, locations } = set;
   const to: DestinationEntry[] = [];
   for (const location of locations) {
     const { secret, members } = location;
@@ -86,8 +88,20 @@ function draft({ kind, locations }: FoundSet): SyncEntry | string {
     kind: kind === "certificate" ? undefined : kind,
     from: locations.flatMap(sourcesOf).map(label),
     passwords: passwords.length ? passwords : undefined,
+    keyType: keyTypeInName(set),
     to,
   };
+}
+
+/** Where a name such as `rsa_cert` says which type of key its readers need, a leaf of the other type is a mistake. */
+function keyTypeInName({ kind, certificate, locations }: FoundSet): Sync["keyType"] {
+  const { secret, members } = locations[0] as Location;
+  const words = [secret.reference.name, ...members.map(({ value }) => value.field ?? "")].flatMap(wordsOf);
+  if (kind !== "certificate") return undefined;
+  if (certificate?.keyType === "rsa" && words.includes("rsa")) return "rsa";
+  return certificate?.keyType === "ec" && words.some((word) => word === "ecdsa" || word === "ecc" || word === "ec")
+    ? "ec"
+    : undefined;
 }
 
 /** Whether a config that spells this reference means the same secret and field by it. */

@@ -53,9 +53,16 @@ function canBeMatch(adoption: Adoption): boolean {
 
 /** All of an entry but the secret's name. */
 function shapeOf(adoption: Adoption): string {
-  const { name, kind, passwords, to } = adoption.entry;
+  const { name, kind, passwords, keyType, to } = adoption.entry;
   const { store, name: secret } = secretOf(adoption);
-  return JSON.stringify([store.name, name.slice(0, -secret.length), kind, passwords, { ...to[0], secret: "" }]);
+  return JSON.stringify([
+    store.name,
+    name.slice(0, -secret.length),
+    kind,
+    passwords,
+    keyType,
+    { ...to[0], secret: "" },
+  ]);
 }
 
 function patternFor(group: Adoption[], listings: TargetListing[]): Adoption | undefined {

@@ -41,8 +41,6 @@ export async function propose(estate: Estate, config: Config, now: number): Prom
     const secrets = secretsOf(set);
     const isBesideLeaf = set.kind === "bundle" && withLeaf.has(secrets[0]);
     const lacksLeaf = isBesideLeaf && !adoptedLeaves.has(secrets[0]) && !hasLeafInPlace(set, syncIndex);
-    // A chain in an array needs no sync: it goes with its leaf.
-    if (isBesideLeaf && !lacksLeaf && arrayOf(set) !== undefined) continue;
     const entry = whyUnfit(set, syncIndex) ?? (lacksLeaf ? WITHOUT_LEAF : await adopt(set, config, now));
     if (typeof entry === "string") {
       reasons.set(`${secrets} ${entry}`, { secrets, reason: entry });

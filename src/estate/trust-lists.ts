@@ -1,7 +1,9 @@
 // Tells a leaf's chain from a list of CAs to trust that happens to contain the same certificates today.
 // A chain is rewritten to fit each leaf, which would delete a CA that a job adds to a trust list.
+import { isIssuedBy, isSelfSigned } from "../canon/certificates.ts";
 import type { Group, Member } from "../inspect/arrange.ts";
 import type { SurveyedValue } from "../inspect/survey.ts";
+import { wordsOf } from "../model/text.ts";
 import type { Secret } from "./secrets.ts";
 
 export type PlacedValue = SurveyedValue & { secret: Secret };
@@ -16,8 +18,10 @@ export function separateTrustLists(group: PlacedGroup): PlacedGroup[] {
   const lists = group.members.filter((member) => isTrustList(member, leafSecret));
   const members = group.members.filter((member) => !lists.includes(member));
   // A root issued this leaf. If a later one has an intermediate, the job can only put that in the leaf's own value.
-  const hasArray = leafSecret?.values.some(({ array }) => array !== undefined);
-  const needsRoomForChain = !hasArray && !group.members.some(({ parts }) => parts.chain);
+  const { leaf } = group;
+  const beside = leafSecret?.values.flatMap(({ material }) => material.certificates) ?? [];
+  const hasIntermediate = leaf && beside.some((ca) => !isSelfSigned(ca) && isIssuedBy(leaf, ca));
+  const needsRoomForChain = !hasIntermediate && !group.members.some(({ parts }) => parts.chain);
   return [{ ...group, members: needsRoomForChain ? members.map(withChain) : members }, ...lists.map(asBundle)];
 }
 
@@ -27,8 +31,7 @@ function isTrustList({ value, parts, hasRoot }: Member<PlacedValue>, leafSecret?
   // In another secret, only the leaf's own sync can keep the intermediates in step with it.
   if (value.secret !== leafSecret && !hasRoot) return false;
   const name = (value.field ?? value.secret.reference.name).split("/").at(-1) ?? "";
-  const words = name.split(/[^A-Za-z]+|(?<=[a-z])(?=[A-Z])/);
-  const hasTrustWord = words.some((word) => TRUST_WORD.test(word.toLowerCase()));
+  const hasTrustWord = wordsOf(name).some((word) => TRUST_WORD.test(word));
   return CHAIN_NAME.test(name) ? hasRoot && hasTrustWord : hasRoot || hasTrustWord;
 }
 

@@ -53,15 +53,19 @@ function describeLineage(sync: Sync, lineage: Lineage, now: number) {
   const certificates = lineage.versions.flatMap(({ material }) => material.certificates);
   const deniedKeys = withKeysOfCertificates(sync.deniedKeys, certificates);
   let lastLive: Version | undefined;
+  let lastState: VersionState | undefined;
   const oldestFirst = lineage.versions.filter(({ content }) => content).reverse();
   const versions = oldestFirst.map((one) => {
     const traced = states.get(one) as VersionState;
     const refusal = traced === "refused" ? whyRefused(one, lastLive, sync, now) : undefined;
-    const state = traced === "refused" && !refusal && wasTakenBack(one, lastLive, lineage) ? "taken_back" : traced;
+    // A restore of some material shares its fate.
+    const isTakenBack = () =>
+      one.id && one.id === lastLive?.id ? lastState === "taken_back" : wasTakenBack(one, lastLive, lineage);
+    const state = traced === "refused" && !refusal && isTakenBack() ? "taken_back" : traced;
     const usagesDropped = lastLive?.leaf && one.leaf ? droppedUsages(lastLive.leaf, one.leaf) : [];
     // A refused or staged version was replaced by nothing, so the next one is compared with what came before it.
     const changes = lastLive ? changesFrom(lastLive, one, sync) : null;
-    if (state !== "refused" && state !== "staged" && state !== "pending") lastLive = one;
+    if (state !== "refused" && state !== "staged" && state !== "pending") [lastLive, lastState] = [one, state];
     return {
       version: one.version,
       current: one.isCurrent,
@@ -94,6 +98,7 @@ function whyRefused(version: Version, before: Version | undefined, { kind, maxRe
   if (damage) return { code: damage, message: "it cannot be read whole" };
   const foreign = stored.find((value) => value.foreign && hasMaterial(value))?.foreign;
   if (foreign) return { code: "foreign_content", message: `it contains ${foreign}` };
+  if (!stored.some(hasMaterial)) return { code: "no_material", message: "it contains no certificate material" };
   const options = { kind, maxRemoved, secret: "the accepted version", now: writtenAt, hasPublicIssuer };
   const regressions = findRegressions(before?.material ?? NO_MATERIAL, material, options);
   const first = regressions.find(({ code }) => !allow.some((lifted) => lifted === code));
@@ -106,7 +111,7 @@ function whyRefused(version: Version, before: Version | undefined, { kind, maxRe
  */
 function wasTakenBack(version: Version, before: Version | undefined, lineage: Lineage): boolean {
   const { versions, states, state, accepted } = lineage;
-  if (!version.id || !before || version.id === before.id || accepted.includes(version.id)) return false;
+  if (!version.id || !before || accepted.includes(version.id)) return false;
   if (version.version === state?.mark?.record?.delivery) return false;
   const position = versions.indexOf(version);
   const next = versions.slice(0, position).findLast((one) => states.get(one) === "accepted");

@@ -1,7 +1,8 @@
 // Finds the values within one secret that contain material, at any depth of JSON.
 import { salvage } from "../decode/salvage.ts";
 import { Refusal } from "../model/errors.ts";
-import { type Content, type Fields, fieldsOf } from "../model/fields.ts";
+import { type Content, type Field, type Fields, fieldsOf } from "../model/fields.ts";
+import { joinedElements } from "../model/pem-arrays.ts";
 import { membersOf, pointerTo } from "../model/pointer.ts";
 import { inspectValue, type ValueFacts, withoutBase64 } from "./value.ts";
 
@@ -44,7 +45,7 @@ export async function surveySecret(content: Content, passwords: string[]): Promi
   return survey;
 }
 
-/** The secret itself or, where it has fields, each one that is no object or array. */
+/** The secret itself or, where it has fields, each one that is no object or array. An array of certificates is one value. */
 export function valuesIn(content: Content): Value[] {
   const fields = fieldsOf(content);
   return fields ? valuesUnder([], fields) : [{ bytes: content as Buffer }];
@@ -54,10 +55,16 @@ function valuesUnder(parent: string[], fields: Fields, array?: string): Value[] 
   return [...fields].flatMap(([key, field]) => {
     const path = [...parent, key];
     const members = path.length < DEEPEST_FIELD ? membersOf(field) : undefined;
-    if (members) return valuesUnder(path, members, field.json?.startsWith("[") ? pointerTo(path) : array);
-    return { field: parent.length ? pointerTo(path) : key, array, bytes: field.bytes };
+    const certificates =
+      members?.size && [...members.values()].every(isCertificate) ? joinedElements(field) : undefined;
+    if (members && !certificates)
+      return valuesUnder(path, members, field.json?.startsWith("[") ? pointerTo(path) : array);
+    return { field: parent.length ? pointerTo(path) : key, array, bytes: certificates ?? field.bytes };
   });
 }
+
+const isCertificate = ({ bytes }: Field): boolean =>
+  /^-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----\s*$/.test(bytes.toString());
 
 export const unwrapped = ({ bytes, layout }: SurveyedValue): Buffer => withoutBase64(bytes, layout);
 

@@ -68,6 +68,7 @@ export const WARNING_CODES = [
   "not_served",
   "not_served_yet",
   "usage_dropped",
+  "fields_dropped",
   "root_changed",
   "revocation_unknown",
   "orphaned",

@@ -18,25 +18,27 @@ export const pointerTo = (path: string[]): string =>
 export const membersOf = ({ json = "" }: Field): Fields | undefined => parseFields(json) ?? parseElements(json);
 
 /** Undefined for a field that is missing or null. */
-export function findField(fields: Fields | undefined, key: string): Buffer | undefined {
+export const findField = (fields: Fields | undefined, key: string): Buffer | undefined => fieldAt(fields, key)?.bytes;
+
+export function fieldAt(fields: Fields | undefined, key: string): Field | undefined {
   let members = fields;
   let field: Field | undefined;
   for (const [depth, step] of pathOf(key, fields).entries()) {
     if (depth > 0) members = field && membersOf(field);
     field = members?.get(step);
   }
-  return field?.json === "null" ? undefined : field?.bytes;
+  return field?.json === "null" ? undefined : field;
 }
 
 /** Missing objects on the way are made. Undefined when something else stands on the way, which would be lost. */
-export const withField = (fields: Fields, key: string, bytes: Buffer): Fields | undefined =>
-  withValueAt(fields, pathOf(key, fields), bytes);
+export const withField = (fields: Fields, key: string, value: Field): Fields | undefined =>
+  withValueAt(fields, pathOf(key, fields), value);
 
-function withValueAt(fields: Fields, [step = "", ...rest]: string[], bytes: Buffer): Fields | undefined {
-  if (!rest.length) return new Map(fields).set(step, { bytes });
+function withValueAt(fields: Fields, [step = "", ...rest]: string[], value: Field): Fields | undefined {
+  if (!rest.length) return new Map(fields).set(step, value);
   const parent = fields.get(step);
   const members = !parent || parent.json === "null" ? new Map() : membersOf(parent);
-  const changed = members && withValueAt(members, rest, bytes);
+  const changed = members && withValueAt(members, rest, value);
   const isArray = parent?.json?.startsWith("[");
   if (!changed || (isArray && changed.size > members.size)) return undefined;
   const json = isArray ? stringifyElements(changed) : stringifyFields(changed);

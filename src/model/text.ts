@@ -43,3 +43,7 @@ export const isPlainName = (text: string): boolean => NAME.test(text) && !text.i
 
 /** The only way in which text from a secret's value is printed. */
 export const shownName = (text: string): string => (isPlainName(text) ? text : "(a name that is not shown)");
+
+/** The words of a name such as `ssl_ca` or `clientCa`, in lower case. */
+export const wordsOf = (name: string): string[] =>
+  name.split(/[^A-Za-z]+|(?<=[a-z])(?=[A-Z])/).map((word) => word.toLowerCase());

@@ -103,6 +103,7 @@ const sharesWith = ({ sharers }: PlannedSync, other: Destination): boolean =>
 function linkSharers(claims: Claim[]): void {
   if (claims.length < 2) return;
   const leaves = claims.flatMap(({ planned, destination }) => (hasPart(destination, "leaf") ? planned : []));
+  const hasClientLeaf = claims.some(({ destination }) => hasPart(destination, "leaf") && isForClients(destination));
   for (const { planned, destination } of claims) {
     planned.sharers ??= new Map();
     planned.sharers.set(
@@ -110,10 +111,14 @@ function linkSharers(claims: Claim[]): void {
       claims.map((claim) => claim.destination),
     );
     if (!leaves.length || planned.sync.kind !== "bundle") continue;
+    // A server's `client_ca` is a list of whom to trust, even where it has the root of the server's own leaf.
+    if (isForClients(destination) && !hasClientLeaf) continue;
     planned.leavesBeside = leaves;
     for (const leaf of leaves) leaf.casBeside = [...(leaf.casBeside ?? []), planned];
   }
 }
+
+const isForClients = ({ slots }: Destination): boolean => slots.some(({ field = "" }) => /client/i.test(field));
 
 const feeds = ({ sharesSecret, slots }: Destination, { field }: Reference): boolean =>
   !field || !sharesSecret || slots.some((slot) => areNested(slot.field, field));

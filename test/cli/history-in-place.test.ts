@@ -47,3 +47,11 @@ test("a renewal's lost usage is among its changes", async () => {
   await shop.job(combined(site(1, { usages: ["server"] })));
   expect((await shop.run("history", "--only", "shop")).stdout).toContain("no longer has the usage clientAuth");
 });
+
+test("an undo's version is taken back along with the renewal that it restored", async () => {
+  const shop = await adopted("aws");
+  for (const value of [combined(renewal), ERROR_PAGE]) await shop.job(value);
+  await shop.run("rollback", "--only", "shop");
+  await shop.job(combined(site(0)));
+  expect(await statesOf(shop)).toEqual(["accepted", "taken_back", "no_material", "taken_back", "accepted", "accepted"]);
+});

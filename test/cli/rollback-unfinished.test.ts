@@ -41,6 +41,6 @@ test("a refused rollback does not advise --force, which would do nothing", async
   const shop = project({ allow: ["expired"] });
   for (const leaf of [site(400), good]) await shop.drop(combined(leaf)).writes();
   const [{ msg }] = (await shop.configure({}).run("rollback", "--only", "shop")).events("refused");
-  expect(msg).toContain("add expired to the sync's `allow`");
+  expect(msg).toContain("put expired in the sync's `allow`");
   expect((await shop.configure({ allow: ["expired"] }).run("rollback", "--only", "shop")).status).toBe(0);
 });

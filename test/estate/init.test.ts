@@ -101,7 +101,11 @@ describe("a sync", () => {
       json({ certificate: chained, private_key: shop.keyPem }),
       { fields: { certificate: "fullchain", private_key: "private_key" } },
     ],
-    ["an array of issuers", json({ crt: shop.pem, issuers: [issuing.pem] }), { fields: { crt: "certificate" } }],
+    [
+      "an array of issuers",
+      json({ crt: shop.pem, issuers: [issuing.pem] }),
+      { fields: { crt: "certificate", issuers: "chain" } },
+    ],
     ["a root in the chain", pems(shop, issuing, root), { format: "fullchain", includeRoot: true }],
     [
       "a key that comes first",
@@ -128,14 +132,19 @@ describe("a sync", () => {
     expect(`${store.read("all")}`).toBe(secret(crlf));
   });
 
-  test("leaves an array of CAs alone, so a renewal may change its length", async () => {
+  test("keeps an array of CAs as one field, so a renewal may change its length", async () => {
     const issued = (leaf, cas) =>
       json({ certificate: leaf.pem, private_key: leaf.keyPem, issuing_ca: issuing.pem, ca_chain: cas });
-    const store = folderOf({ shop: issued(shop, [issuing.pem, root.pem]) });
+    const store = folderOf({ shop: issued(shop, [issuing.pem]) });
     const { text, syncs } = await store.init();
-    expect(syncs.flatMap(({ to }) => Object.keys(to[0].fields))).toEqual(["certificate", "private_key", "issuing_ca"]);
+    expect(syncs.flatMap(({ to }) => Object.keys(to[0].fields))).toEqual([
+      "certificate",
+      "private_key",
+      "ca_chain",
+      "issuing_ca",
+    ]);
     expect(text).not.toContain("Not adopted");
-    const renewal = issued(leafFor("shop", 1), [crlf(issuing.pem)]);
+    const renewal = issued(leafFor("shop", 1), [issuing.pem, root.pem]);
     store.put({ shop: renewal });
     expect((await store.run("sync")).status).toBe(0);
     expect(`${store.read("shop")}`).toBe(renewal);

@@ -1,7 +1,7 @@
 // Secrets that have a leaf among CAs, passwords and settings, under the config that `init` printed.
 import { createPrivateKey } from "node:crypto";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { authority, crlf, issue, pems } from "../support/pki.ts";
+import { authority, crlf, issue, newKey, pems } from "../support/pki.ts";
 import { issuing, root } from "../support/project.ts";
 import { HOUR, skip } from "../support/two-roots.ts";
 import { folderOf } from "./folder.ts";
@@ -82,6 +82,35 @@ describe("a field of CAs", () => {
     expect(shop.value()).toEqual(withClients(renewal, next, stranger));
   });
 
+  test("for checking clients keeps the root that the server's own leaf leaves", async () => {
+    const other = authority("Other CA", stranger);
+    const withClients = (leaf, ca, clients) => ({ crt: pems(leaf, ca), key: leaf.keyPem, clientCa: clients.pem });
+    const shop = await adopted(withClients(current, issuing, root));
+    expect(await shop.refusalsOf(withClients(leafOf(1, other), other, stranger))).toContain("would_shrink");
+    expect(shop.value()).toEqual(withClients(current, issuing, root));
+  });
+
+  test("with an expired issue of the intermediate is the leaf's chain, and keeps the valid one first", async () => {
+    const expired = authority("Example Issuing CA", root, { key: issuing.key, days: [-4000, -1] });
+    const shop = await adopted(setOf(current, issuing, expired, root));
+    const { status, events } = await shop.deliver(setOf(renewal, next, root));
+    expect([status, events("warning"), shop.value()]).toEqual([0, [], setOf(renewal, next, root)]);
+    await shop.run("rollback", "--only", "shop");
+    expect(shop.value()).toEqual(setOf(current, issuing, expired, root));
+  });
+
+  test("that has only the root follows the leaf to another, and back", async () => {
+    const other = authority("Other CA", stranger);
+    const withRoot = (leaf, ca, top) => ({ crt: leaf.pem, key: leaf.keyPem, issuing_ca: ca.pem, root_ca: top.pem });
+    const shop = await adopted(withRoot(current, issuing, root));
+    const moved = withRoot(leafOf(1, other), other, stranger);
+    expect([(await shop.deliver(moved)).status, shop.value()]).toEqual([0, moved]);
+    expect(await shop.refusalsOf({ ...moved, root_ca: root.pem })).not.toEqual([]);
+    expect(shop.value()).toEqual(moved);
+    expect((await shop.run("rollback", "--only", "shop")).status).toBe(0);
+    expect([(await shop.run("sync")).status, shop.value()]).toEqual([0, withRoot(current, issuing, root)]);
+  });
+
   test("with two roots waits for the trust bundle, and not for another site's chain", async () => {
     const newRoot = authority("New Root");
     const withRoots = (leaf, ...cas) => ({ crt: leaf.pem, key: leaf.keyPem, "ca.crt": pems(...cas) });
@@ -125,6 +154,52 @@ describe.each([
     expect((await shop.run("sync")).status).toBe(0);
     expect(shop.value()).toEqual(setOf(current, issuing));
   });
+});
+
+describe.each([
+  ["with its root", [root]],
+  ["without its root", []],
+])("a chain in an array, %s,", (_, roots) => {
+  const chainOf = (ca) => [ca, ...roots].map(({ pem }) => pem);
+  const setOf = (leaf, ca_chain) => ({ certificate: leaf.pem, private_key: leaf.keyPem, ca_chain });
+  // Vault leaves out each element's last line break.
+  const original = setOf(
+    current,
+    chainOf(issuing).map((pem) => pem.trim()),
+  );
+
+  test.each([
+    ["a renewal with an empty one", setOf(renewal, [])],
+    ["a renewal with the old one", setOf(renewal, chainOf(issuing))],
+    ["a renewal without it", setOf(renewal)],
+    ["the same leaf with an empty one", setOf(current, [])],
+    ["an error page in it", setOf(current, ["<html>502</html>"])],
+  ])("comes back after %s", async (_, delivery) => {
+    const shop = await adopted(original);
+    expect(await shop.refusalsOf(delivery)).not.toEqual([]);
+    expect(shop.value()).toEqual(original);
+  });
+
+  test("stays an array, in the order of a chain", async () => {
+    const shop = await adopted(original);
+    expect((await shop.deliver(setOf(renewal, chainOf(next).reverse()))).status).toBe(0);
+    expect(shop.value()).toEqual(setOf(renewal, chainOf(next)));
+  });
+});
+
+test("the fields for an RSA certificate take no other", async () => {
+  const rsa = issue("shop.example.test", issuing, { days: [-100, 265], key: newKey("rsa") });
+  const original = {
+    rsa_cert: pems(rsa, issuing),
+    rsa_key: rsa.keyPem,
+    ec_cert: pems(current, issuing),
+    ec_key: current.keyPem,
+  };
+  const shop = await adopted(original);
+  expect(await shop.refusalsOf({ ...original, rsa_cert: pems(renewal, next), rsa_key: renewal.keyPem })).toEqual([
+    "no_material",
+  ]);
+  expect(shop.value()).toEqual(original);
 });
 
 describe("two leaves that share their CAs", () => {
@@ -180,6 +255,12 @@ describe("settings beside a leaf", () => {
     expect(shop.value()).toEqual({ ...original, ...kept });
   });
 
+  test("are named when a good renewal has replaced the secret", async () => {
+    const { status, events } = await (await adopted(original)).deliver(setOf(renewal, next));
+    expect(status).toBe(0);
+    expect(events("warning")).toMatchObject([{ code: "fields_dropped", msg: expect.stringMatching(/host.*port/) }]);
+  });
+
   test("stay deleted when a bad certificate came with the others", async () => {
     const shop = await adopted(original);
     await shop.deliver({ ...setOf(older, next), host: "db" });
@@ -206,6 +287,32 @@ describe("a key whose password is in the same secret", () => {
     expectOpens(shop, renewal, "second-password");
     expect((await shop.run("rollback", "--only", "shop")).status).toBe(0);
     expectOpens(shop, current, "second-password");
+  });
+
+  test.each([
+    ["a renewal", { crt: pems(renewal, next), key: renewal.keyPem }, renewal],
+    ["a re-export", { crt: pems(current, issuing), key: current.keyPem }, current],
+    ["the accepted key", { crt: original.crt, key: original.key }, current],
+  ])("keeps that field when %s comes without it", async (_, delivery, leaf) => {
+    const shop = await adopted(original);
+    expect((await shop.deliver(delivery)).status).toBe(0);
+    expectOpens(shop, leaf, "first-password");
+    expect((await shop.run("sync")).status).toBe(0);
+  });
+
+  test.each(["a", "z"])("is undone under the new password that the other key, %s, needs", async (name) => {
+    const [otherNow, otherNext] = [leafOf(100, issuing, "other"), leafOf(1, next, "other")];
+    function both(ours, other, ca, password) {
+      const { crt, key } = setOf(other, ca, password);
+      return { [`${name}_crt`]: crt, [`${name}_key`]: key, ...setOf(ours, ca, password) };
+    }
+    const shop = await adopted(both(current, otherNow, issuing, "first-password"));
+    const { events } = await shop.deliver(both(older, otherNext, next, "second-password"));
+    expect(events("refused").map(({ code }) => code)).toEqual(["older_than_stored"]);
+    expectOpens(shop, current, "second-password");
+    const key = shop.value()[`${name}_key`];
+    expect(createPrivateKey({ key, passphrase: "second-password" }).equals(otherNext.key)).toBe(true);
+    expect((await shop.run("sync")).events("written")).toEqual([]);
   });
 
   test("takes a new password for the same certificate", async () => {

@@ -3,7 +3,7 @@ import { generateKeyPairSync } from "node:crypto";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { findRegressions } from "../../src/sync/guards/regressions.ts";
 import { materialOf } from "../canon/support.ts";
-import { armor, authority, bundleFormat, issue, jsonFormat, newKey, pems } from "../support/pki.ts";
+import { armor, authority, bundleFormat, DAY, issue, jsonFormat, newKey, pems, TODAY } from "../support/pki.ts";
 import { combined, issuing, project, root, site } from "../support/project.ts";
 
 const HOST = "www.example.test";
@@ -47,7 +47,10 @@ describe.each([
   ["weak signature", [from(issuing, { digest: "sha1" }), issuing]],
   ["serverAuth", [from(issuing, { usages: ["client"] }), issuing]],
   ["EC P-192", [from(issuing, { key: newKey("p192") }), issuing]],
+  ["secp256k1", [from(issuing, { key: generateKeyPairSync("ec", { namedCurve: "secp256k1" }).privateKey }), issuing]],
   ["no key usage", [from(issuing, { keyUsage: 0x02 }), issuing]],
+  ["no key usage that TLS needs", [from(issuing, { keyUsage: 0x20 }), issuing]],
+  ["marked as a CA", [from(issuing, { ca: true }), issuing]],
   ["critical extension", [from(issuing, { critical: true }), issuing]],
   ["may not sign", under({ keyUsage: 0x80 })],
   ["may not issue for servers", under({ usages: ["email"] })],
@@ -106,6 +109,35 @@ test("a public leaf that is stored alone is known by its CT timestamps", async (
   await shop.drop(logged(otherCa, -1)).writes();
 });
 
+test("a staging CA does not follow a private one", async () => {
+  const staging = authority("(STAGING) Ersatz E1", otherRoot);
+  expect(
+    await serving()
+      .drop(setOf(from(staging), staging))
+      .refuses("downgrade"),
+  ).toContain("staging CA");
+});
+
+test("a renewal may end before the stored leaf, but is not in its own last hours", async () => {
+  const now = (Date.now() - TODAY) / DAY;
+  const shop = serving();
+  expect(await shop.drop(setOf(from(issuing, { days: [-30, now + 0.01] }), issuing)).refuses("downgrade")).toContain(
+    "expires at",
+  );
+  const ending = authority("Ending CA", root, { days: [-900, now + 0.1] });
+  expect(await shop.drop(setOf(from(ending), ending)).refuses("downgrade")).toContain("Ending CA");
+  await shop.drop(setOf(from(issuing, { days: [now - 0.01, now + 0.04] }), issuing)).writes();
+});
+
+test("a client's certificate is not replaced by one for servers only", async () => {
+  const shop = project({ to: [{ secret: "store:client" }] });
+  await shop.drop(setOf(from(issuing, { usages: ["client"], days: [-9, 80] }), issuing)).writes();
+  expect(await shop.drop(setOf(from(issuing, { usages: ["server"] }), issuing)).refuses("downgrade")).toContain(
+    "clientAuth",
+  );
+  await shop.drop(setOf(from(issuing, { usages: ["server", "client"] }), issuing)).writes();
+});
+
 test("a leaf that joins a bundle of CAs is named once", async () => {
   const shop = storing(root.pem, { kind: "bundle" });
   expect(await warningsOfWrite(shop.drop(pems(root, current)))).toMatchObject([
@@ -125,6 +157,8 @@ test("a renewal must bring the upper intermediate too, and one that is valid by 
   const lower = authority("Example Lower CA", issuing);
   const shop = storing(jsonFormat(from(lower, { days: [-50, 40] }), lower, issuing));
   expect(await shop.drop(setOf(from(lower), lower)).refuses("chain_incomplete")).toContain(issuing.subject);
+  const sibling = authority("Other Lower CA", issuing);
+  expect(await shop.drop(setOf(from(sibling), sibling)).refuses("chain_incomplete")).toContain(issuing.subject);
   const early = authority("Early CA", root, { days: [3, 900] });
   await shop.drop(setOf(from(early), early)).refuses("not_yet_valid");
   await shop.drop(setOf(from(lower), lower, issuing)).writes();

@@ -6,7 +6,6 @@ import { hasPart } from "../../config/sync.ts";
 import { type Fault, isFault, toFault } from "../../model/fault.ts";
 import type { Absent, Present } from "../../stores/store.ts";
 import {
-  contentOf,
   type DestinationInput,
   type DestinationState,
   type Payload,
@@ -15,7 +14,7 @@ import {
 } from "../destinations/driver.ts";
 import { driverOf } from "../destinations/drivers.ts";
 import { meansTheSame } from "../destinations/equivalence.ts";
-import { passwordsIn } from "../destinations/own-passwords.ts";
+import { hasNewPassword } from "../destinations/own-passwords.ts";
 import { findViolations } from "../guards/guards.ts";
 import { describeChange } from "./change.ts";
 import { type Decision, type Found, refuse, type Wanted, type Write } from "./decision.ts";
@@ -46,13 +45,6 @@ export async function decideDestination(situation: Situation, input: Destination
 /** These bytes were in use before certcanon came, so they stay even where we would have laid them out otherwise. */
 const keepsAdoptedBytes = (state: DestinationState): boolean =>
   state.destination.adopt && Boolean(state.mark ?? state.destination.pin) && !hasNewPassword(state);
-
-/** The accepted bytes would not open with the password that a job has put beside them since. */
-function hasNewPassword(state: DestinationState): boolean {
-  const [accepted] = passwordsIn(state.mark?.accepted?.content, state);
-  const [current] = passwordsIn(contentOf(state), state);
-  return accepted !== undefined && current !== undefined && accepted !== current;
-}
 
 export function containsWanted({ destination, stored }: Found, canonical: Canonical): boolean {
   const isSame = (value: StoredValue) => !value.refusal && !value.foreign && meansTheSame(value, canonical);

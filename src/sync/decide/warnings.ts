@@ -5,14 +5,16 @@ import { hasPart, type Sync } from "../../config/sync.ts";
 import { hasKeyMarker } from "../../decode/salvage.ts";
 import { ALIAS } from "../../formats/format.ts";
 import { isFault } from "../../model/fault.ts";
-import { isBlank } from "../../model/fields.ts";
+import { type Field, fieldsOf, isBlank } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
 import { listed, shownName } from "../../model/text.ts";
-import type { DestinationInput } from "../destinations/driver.ts";
+import { contentOf, type DestinationInput } from "../destinations/driver.ts";
+import { passwordFieldsOf } from "../destinations/own-passwords.ts";
 import { droppedCrossSign, newPathOf, storedPathOf } from "../guards/chain.ts";
 import { isPlaceholder } from "../guards/defects.ts";
 import { type Proposal, type StoredSet, storedSetOf } from "../guards/guard.ts";
 import { droppedUsages } from "../guards/leaf.ts";
+import { isAcceptedCurrent } from "../in-place/delivery.ts";
 import type { Warning } from "../result.ts";
 import type { Wanted } from "./decision.ts";
 import type { Situation } from "./situation.ts";
@@ -21,7 +23,7 @@ const MOST_IGNORED_LEAVES_NAMED = 3;
 
 /** What is doubtful whether or not anything is written. */
 export function standingWarnings({ sync, destinations }: Situation, wanted: Wanted): Warning[] {
-  const warnings = sourceWarnings(wanted, sync);
+  const warnings = [...sourceWarnings(wanted, sync), ...destinations.flatMap(fieldsDropped)];
   const hasKey = wanted.canonical.kind === "certificate" && wanted.canonical.key;
   for (const input of destinations) {
     if (!hasKey || !hasPart(input.destination, "key") || !isReadableByAll(input)) continue;
@@ -30,6 +32,21 @@ export function standingWarnings({ sync, destinations }: Situation, wanted: Want
     warnings.push({ code: "key_readable", message, secrets: [secret] });
   }
   return warnings;
+}
+
+/** A job that renews by replacing the whole secret takes other programs' fields with it. That may also be meant. */
+function fieldsDropped({ destination, state }: DestinationInput): Warning[] {
+  if (isFault(state) || !state.mark?.accepted || !destination.sharesSecret || isAcceptedCurrent(state)) return [];
+  const { version, content } = state.mark.agreed ?? state.mark.accepted;
+  const [before, current] = [fieldsOf(content), fieldsOf(contentOf(state))];
+  const restored = passwordFieldsOf(state);
+  const isDropped = ([name, { bytes }]: [string, Field]) =>
+    !current?.has(name) && !restored.includes(name) && !bytes.includes("-----BEGIN");
+  const dropped = [...(before ?? [])].filter(isDropped).map(([name]) => shownName(name));
+  if (!dropped.length) return [];
+  const secret = label(destination.secret);
+  const message = `the job's write to ${secret} lacks ${listed(dropped)}. If that was not meant, copy it from version ${version}.`;
+  return [{ code: "fields_dropped", message, secrets: [secret], isAboutOneWrite: true }];
 }
 
 /** A file that gets its first key loses its access for others. */
@@ -164,12 +181,13 @@ function staleCaFields({ canonical, replacements, isRollback }: Proposal, set: S
   });
 }
 
-function chainMissing({ isRollback, canonical, material, replacements }: Proposal): Warning[] {
+function chainMissing({ isRollback, canonical, material, replacements }: Proposal, set: StoredSet): Warning[] {
   // A root is not stored, so a leaf that one signed comes back from history without it.
   if (canonical.kind !== "certificate" || isSelfSigned(canonical.leaf) || isRollback) return [];
   const writesChain = replacements.some(({ destination }) => hasPart(destination, "chain"));
   if (!writesChain || !cameWithoutIssuer(canonical, material)) return [];
   const { leaf } = canonical;
+  if (set.besideNewLeaf.some((ca) => isIssuedBy(leaf, ca))) return [];
   const address = leaf.issuerUrls.length
     ? ` It is published at ${listed(leaf.issuerUrls)}. To have it fetched, list that host in \`fetchIssuers\`.`
     : "";

@@ -16,6 +16,8 @@ export interface DestinationState {
   password?: string;
   /** The destination is a field of CAs beside a leaf. */
   isBesideLeaf?: boolean;
+  /** Another sync keeps a key in the same secret, under the same password. */
+  sharesPassword?: boolean;
   /** Present exactly where the secret exists and is kept in place. */
   mark?: Mark;
 }

@@ -24,7 +24,8 @@ export function whyForeignFields(destination: Destination, content?: Content): s
     if (field.includes(".") && !fields.has(field) && findField(fields, dotted)) {
       return `a nested value where the field "${field}" would make a new top-level key. Its JSON Pointer is "${dotted}"`;
     }
-    if (!withField(fields, field, Buffer.alloc(0))) return `a value that is no object on the way to "${field}"`;
+    if (!withField(fields, field, { bytes: Buffer.alloc(0) }))
+      return `a value that is no object on the way to "${field}"`;
   }
   const others = keysThatWouldGo(destination, content);
   return others.length ? otherKeys(others) : undefined;

@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from "node:util";
 import type { Canonical } from "../../canon/canonical.ts";
 import { inChainOrder } from "../../canon/chain.ts";
 import { type Destination, hasPart, isInPlace, type Slot } from "../../config/sync.ts";
-import { type Content, type Fields, fieldsOf, stringifyFields } from "../../model/fields.ts";
-import { findField, pathOf, withField } from "../../model/pointer.ts";
+import { type Content, fieldsOf, stringifyFields } from "../../model/fields.ts";
+import { pathOf } from "../../model/pointer.ts";
 import type { Present } from "../../stores/store.ts";
 import type { Write } from "../decide/decision.ts";
 import {
@@ -15,7 +15,7 @@ import {
   storedOf,
 } from "./driver.ts";
 import { isAdoptable } from "./equivalence.ts";
-import { passwordFieldsOf } from "./own-passwords.ts";
+import { hasNewPassword, lostPasswordFields, passwordFieldsOf, withPasswordsOf } from "./own-passwords.ts";
 import { fillSlots, readSlot, renderOptionsOf } from "./slots.ts";
 import { inspectSlots } from "./stored-value.ts";
 
@@ -39,7 +39,11 @@ export function prepareRestore(state: DestinationState, wanted: Canonical, accep
   const { destination } = state;
   // An accepted value may lack the field of an empty chain.
   const slots = destination.slots.filter((slot) => readSlot(accepted.content, slot));
-  const values = slots.map((slot) => readSlot(accepted.content, slot) as Buffer);
+  // Another key of the secret may need the new password, so the accepted key is locked with that.
+  const isLockedAnew = (slot: Slot) => slot.passwordProtects && state.sharesPassword && hasNewPassword(state);
+  const values = slots.map((slot) =>
+    isLockedAnew(slot) ? renderSlot(slot, wanted, state) : (readSlot(accepted.content, slot) as Buffer),
+  );
   const payload = payloadOf(values, wanted, { ...state, destination: { ...destination, slots } });
   return {
     ...payload,
@@ -67,19 +71,16 @@ function withLostFields(restored: Content, state: DestinationState, accepted: Pr
   const ours = new Set(state.destination.slots.map(({ field = "" }) => pathOf(field, before)[0]));
   const kept = [...before.keys()].filter((key) => delivered.has(key));
   const isReplaced = kept.every((key) => ours.has(key)) || !kept.some((key) => ours.has(key));
-  let fields: Fields = isReplaced ? new Map([...before, ...next]) : next;
-  for (const field of passwordFieldsOf(state)) {
-    const password = findField(before, field);
-    if (password && !findField(fields, field)?.equals(password)) fields = withField(fields, field, password) ?? fields;
-  }
-  return Buffer.isBuffer(restored) ? Buffer.from(stringifyFields(fields)) : fields;
+  const fields = isReplaced ? new Map([...before, ...next]) : next;
+  const content = Buffer.isBuffer(restored) ? Buffer.from(stringifyFields(fields)) : fields;
+  return state.sharesPassword ? content : withPasswordsOf(accepted.content, passwordFieldsOf(state), content);
 }
 
 /** Adds the fields of another destination's write to a value of the same secret. */
 export function withSlotsOf({ destination, request }: Write, content: Content, accepted: Present): Content {
   const slots = destination.slots.filter((slot) => readSlot(request.content, slot));
   const values = slots.map((slot) => readSlot(request.content, slot) as Buffer);
-  return spelledAsAccepted(fillSlots({ ...destination, slots }, values, content), accepted.content);
+  return spelledAsAccepted(fillSlots({ ...destination, slots }, values, content, request.content), accepted.content);
 }
 
 /** Takes one value for each of the destination's slots. */
@@ -87,10 +88,12 @@ function payloadOf(values: Buffer[], wanted: Canonical, state: DestinationState)
   const { sync, destination, snapshot } = state;
   const { slots, secret, sharesSecret, access } = destination;
   return {
-    isStoredIn: (content) => slots.every((slot, index) => readSlot(content, slot)?.equals(values[index] as Buffer)),
+    isStoredIn: (content) =>
+      slots.every((slot, index) => readSlot(content, slot)?.equals(values[index] as Buffer)) &&
+      !lostPasswordFields(content, state).length,
     isEquivalentTo: () => false,
     toRequest: () => ({
-      content: fillSlots(destination, values, withOtherFields(state)),
+      content: fillSlots(destination, values, withOtherFields(state), state.mark?.accepted?.content),
       base: snapshot,
       shared: sharesSecret || isInPlace(sync, secret),
       contentType: contentTypeOf(destination),
@@ -104,8 +107,10 @@ function payloadOf(values: Buffer[], wanted: Canonical, state: DestinationState)
 /** The value whose other fields a write keeps. A job's error page has none, so the accepted ones come back. */
 function withOtherFields(state: DestinationState): Content | undefined {
   const current = contentOf(state);
-  const accepted = state.mark?.agreed ?? state.mark?.accepted;
-  return accepted && !fieldsOf(current)?.size ? accepted.content : current;
+  const { accepted, agreed } = state.mark ?? {};
+  if (!accepted || !current) return current;
+  if (!fieldsOf(current)?.size) return (agreed ?? accepted).content;
+  return withPasswordsOf(accepted.content, lostPasswordFields(current, state), current);
 }
 
 function renderSlot(slot: Slot, wanted: Canonical, state: DestinationState, stored?: StoredValue[]): Buffer {

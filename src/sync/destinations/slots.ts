@@ -3,30 +3,42 @@
 import type { Destination, Slot } from "../../config/sync.ts";
 import { ALIAS, type RenderOptions } from "../../formats/format.ts";
 import type { KeystoreFacts } from "../../inspect/keystore.ts";
-import { type Content, type Fields, fieldsOf, JSON_KEYS, stringifyFields } from "../../model/fields.ts";
+import { type Content, type Field, type Fields, fieldsOf, JSON_KEYS, stringifyFields } from "../../model/fields.ts";
 import { groupBy } from "../../model/group.ts";
 import type { Certificate } from "../../model/material.ts";
-import { findField, pathOf, withField } from "../../model/pointer.ts";
+import { asPemArray, joinedElements } from "../../model/pem-arrays.ts";
+import { fieldAt, pathOf, withField } from "../../model/pointer.ts";
 import type { DestinationState, StoredValue } from "./driver.ts";
 
 /** What a secret contains in one slot. A map that is taken whole reads as format `json` would write it. */
-export function readSlot(content: Content | undefined, { field }: Slot): Buffer | undefined {
-  if (field !== undefined) return findField(fieldsOf(content), field);
+export function readSlot(content: Content | undefined, slot: Slot): Buffer | undefined {
+  if (slot.field !== undefined) {
+    const field = fieldAt(fieldsOf(content), slot.field);
+    return field && (arrayTextOf(field, slot) ?? field.bytes);
+  }
   if (!content || Buffer.isBuffer(content)) return content;
   const ordered = [...content].sort(([a], [b]) => JSON_KEYS.indexOf(a) - JSON_KEYS.indexOf(b));
   return Buffer.from(stringifyFields(new Map(ordered.map(([key, { bytes }]) => [key, { bytes }]))));
 }
 
-/** The secret's next content, given one value for each of the destination's slots. */
-export function fillSlots({ secret, slots, sharesSecret }: Destination, values: Buffer[], stored?: Content): Content {
+/** The text of a slot for certificates in PEM, if the secret has an array of them there. */
+function arrayTextOf(field: Field | undefined, { format, isBase64 }: Slot): Buffer | undefined {
+  return field && format.container === "pem" && !format.parts.key && !isBase64 ? joinedElements(field) : undefined;
+}
+
+/** The secret's next content, given one value for each of the destination's slots. An array in `layout` stays one. */
+export function fillSlots(destination: Destination, values: Buffer[], stored?: Content, layout = stored): Content {
+  const { secret, slots, sharesSecret } = destination;
   const isMap = secret.store.traits.valueType !== "bytes";
   let fields: Fields = new Map(sharesSecret ? fieldsOf(stored) : undefined);
-  for (const [index, { field }] of slots.entries()) {
+  for (const [index, slot] of slots.entries()) {
+    const { field } = slot;
     const bytes = values[index] as Buffer;
     if (field === undefined) return isMap ? (fieldsOf(bytes) as Fields) : bytes;
+    const value = arrayTextOf(fieldAt(fieldsOf(layout), field), slot) ? asPemArray(bytes) : { bytes };
     // Where something stands in a pointer's way, the write is refused as foreign. If it is forced, that goes.
     fields =
-      withField(fields, field, bytes) ?? (withField(withoutKey(fields, pathOf(field)[0]), field, bytes) as Fields);
+      withField(fields, field, value) ?? (withField(withoutKey(fields, pathOf(field)[0]), field, value) as Fields);
   }
   return isMap ? fields : Buffer.from(stringifyFields(fields));
 }

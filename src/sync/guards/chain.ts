@@ -1,6 +1,6 @@
 // Compares a new chain with the stored one.
 import type { CertificateSet } from "../../canon/canonical.ts";
-import { isCrossSignOf, isSelfSigned, isSignedBy, named } from "../../canon/certificates.ts";
+import { isCrossSignOf, isIssuedBy, isSelfSigned, isSignedBy, named } from "../../canon/certificates.ts";
 import { buildChain } from "../../canon/chain.ts";
 import { cameWithoutIssuer, whyNoIssuer } from "../../canon/fixes.ts";
 import type { Certificate, Material } from "../../model/material.ts";
@@ -63,11 +63,12 @@ export function keepsChain(comparison: Comparison): Regression[] {
     const message = `${named(early)} in the new chain is not valid before ${isoTime(early.notBefore)}`;
     regressions.push({ code: "not_yet_valid", message, fix: "The first pass after that writes it" });
   }
-  const missing = storedChain[chain.length];
+  // The new chain may have another lower CA than the stored one, under the same upper one.
+  const top = newPathOf(canonical, set).at(-1) as Certificate;
+  const missing = storedChain.find((issuer) => isIssuedBy(top, issuer));
   const isStartOfStored = chain.every((issuer, index) => issuer.sha256.startsWith(storedHashes[index] ?? "-"));
-  const isNeeded = () =>
-    replacedLeaf.sha256 === leaf.sha256 || (missing && needsIssuer(canonical, missing, comparison));
-  if (storedHashes.length > chain.length && isStartOfStored && isNeeded()) {
+  const isCutShort = replacedLeaf.sha256 === leaf.sha256 && isStartOfStored && storedHashes.length > chain.length;
+  if (isCutShort || (missing && needsIssuer(canonical, missing, comparison))) {
     const next = missing ? `"${missing.subject}"` : "another issuer";
     const message = `the chain in ${secret} goes on to ${next}, but that of ${named(leaf)} does not`;
     regressions.push({ code: "chain_incomplete", message, fix: ADD_INTERMEDIATES });

@@ -40,6 +40,10 @@ const rsaBitsOf = ({ keyType, keyAlgorithm }: Certificate): number =>
 
 const hasWeakKey = (one: Certificate): boolean => rsaBitsOf(one) < 2048 || /^EC P-(192|224)$/.test(one.keyAlgorithm);
 
+/** Browsers and TLS libraries offer only the NIST curves by default. */
+const hasRareCurve = ({ keyType, keyAlgorithm }: Certificate): boolean =>
+  keyType === "ec" && !keyAlgorithm.startsWith("EC P-");
+
 /** No client checks a root's own signature. */
 const hasWeakSignature = (one: Certificate): boolean =>
   (one.signatureDigest === "md5" || one.signatureDigest === "sha1") && !isSelfSigned(one);
@@ -64,6 +68,7 @@ const deniesServers = (ca: Certificate, [leaf]: Certificate[]): boolean =>
 const DEFECTS: Defect[] = [
   ofLeaf(isPlaceholder, (leaf) => (isTemporary(leaf) ? "is cert-manager's temporary certificate" : "is self-signed")),
   ofLeaf(hasWeakKey, ({ keyAlgorithm }) => `has a weak key (${keyAlgorithm})`),
+  ofLeaf(hasRareCurve, ({ keyAlgorithm }) => `has a key that TLS clients do not take (${keyAlgorithm})`),
   ofLeaf(hasWeakSignature, ({ signatureAlgorithm }) => `has a weak signature (${signatureAlgorithm})`),
   ofLeaf(
     (leaf) => !allowsPurpose(leaf, "serverAuth"),
@@ -74,7 +79,11 @@ const DEFECTS: Defect[] = [
     () => "has no alternative name",
   ),
   ofLeaf(
-    (leaf) => lacksUsages(leaf, "digitalSignature", "keyEncipherment", "keyAgreement"),
+    (leaf) => leaf.isCa && !isSelfSigned(leaf),
+    () => "is marked as a CA",
+  ),
+  ofLeaf(
+    (leaf) => lacksUsages(leaf, "digitalSignature", leaf.keyType === "rsa" ? "keyEncipherment" : "keyAgreement"),
     () => "has no key usage that TLS needs",
   ),
   ofLeaf(hasUnknownCriticalExtension, () => "has an unknown critical extension"),

@@ -85,7 +85,7 @@ export interface Comparison extends Pick<Proposal, "material" | "canonical" | "h
   settings: Pick<Sync, "keyType" | "maxRemoved" | "deniedKeys">;
   /** Names the stored value in messages. */
   secret: string;
-  stored: Pick<StoredValue, "material" | "leaf" | "recordedChain" | "hasKey">;
+  stored: Pick<StoredValue, "material" | "leaf" | "recordedChain" | "hasKey"> & Partial<Pick<StoredValue, "slot">>;
   set: StoredSet;
 }
 

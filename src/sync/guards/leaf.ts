@@ -4,7 +4,7 @@ import { buildChain } from "../../canon/chain.ts";
 import { cameWithoutIssuer } from "../../canon/fixes.ts";
 import { allowsPurpose, isLogged, purposesOf } from "../../decode/x509/extensions.ts";
 import type { Certificate } from "../../model/material.ts";
-import { isoTime, listed } from "../../model/text.ts";
+import { DAY, isoTime, listed } from "../../model/text.ts";
 import { isDenied, whyDenied, withKeysOfCertificates } from "../denied-keys.ts";
 import { newPathOf, storedPathOf } from "./chain.ts";
 import { findNewDefect, isPlaceholder, type Path } from "./defects.ts";
@@ -44,10 +44,33 @@ export function isNoDowngrade(comparison: Comparison): Regression[] {
   const hasIssuer = !cameWithoutIssuer(canonical, material) || set.besideNewLeaf.some((ca) => isIssuedBy(path[0], ca));
   // A missing chain is `chain_incomplete`, and may yet arrive. A root in `trust` is one that the operator chose.
   const skipsRoots = canonical.isTrusted || (storedPath.length > 1 && !hasIssuer);
-  const why = whyWorse(path, storedPath, comparison, !skipsRoots);
+  const why =
+    whyWorse(path, storedPath, comparison, !skipsRoots) ??
+    whyNoClientLeaf(path[0], stored.leaf, stored.slot?.field ?? secret) ??
+    whyEndsAtOnce(path, storedPath, comparison);
   if (!why) return [];
   const message = `${named(canonical.leaf)} ${why}, unlike the certificate in ${secret}`;
   return [{ code: "downgrade", message, fix: "Check how it was issued, and deliver a proper renewal" }];
+}
+
+/** A stored leaf for clients only may be a mistake that the new one mends, unless the name of its place says that it is meant. */
+function whyNoClientLeaf(leaf: Certificate, stored: Certificate, place: string): string | undefined {
+  const isForClients = !allowsPurpose(stored, "serverAuth") && /client/i.test(place);
+  return isForClients && droppedUsages(stored, leaf).includes("clientAuth") ? "lacks the usage clientAuth" : undefined;
+}
+
+/** A renewal may be for a shorter time than the stored leaf has left. But one in its own last hours is stale. */
+function whyEndsAtOnce(path: Path, storedPath: Path, comparison: Comparison): string | undefined {
+  const { now } = comparison;
+  const isEnding = ({ notBefore, notAfter }: Certificate) =>
+    notAfter - now < Math.min(DAY, (notAfter - notBefore) / 10);
+  const ending = path.find((one) => one.notAfter >= now && isEnding(one));
+  if (!ending || storedPath.some(isEnding) || !isUsable(storedPath[0], comparison)) return undefined;
+  if (whyWorse(storedPath, path, comparison, true)) return undefined;
+  const end = isoTime(ending.notAfter);
+  return ending === path[0]
+    ? `expires at ${end}`
+    : `has the CA "${ending.subject}" in its chain, which expires at ${end}`;
 }
 
 export function keepsNames({ canonical, stored, secret }: Comparison): Regression[] {
@@ -124,8 +147,7 @@ function whyWorse(path: Path, otherPath: Path, comparison: Comparison, comparesR
   if (looksPublic(other) || otherPath.some(hasPublicIssuer)) {
     return `comes from "${leaf.issuer}" and has no chain to a root that Node trusts`;
   }
-  // The other leaf's root may be newer than Node's list.
-  const mayBePublic = otherPath.length === 1 || isLogged(other);
-  const becomesStaging = mayBePublic && isFromStagingCa(leaf) && !isFromStagingCa(other);
+  // The other leaf's root may be private, or newer than Node's list.
+  const becomesStaging = isFromStagingCa(leaf) && !isFromStagingCa(other);
   return becomesStaging && !isPlaceholder(other) ? `comes from the staging CA "${leaf.issuer}"` : undefined;
 }

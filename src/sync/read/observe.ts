@@ -7,7 +7,7 @@ import type { OpenStore } from "../../stores/pool.ts";
 import type { Present } from "../../stores/store.ts";
 import type { Write } from "../decide/decision.ts";
 import { contentOf, type DestinationInput, type DestinationState } from "../destinations/driver.ts";
-import { passwordsIn } from "../destinations/own-passwords.ts";
+import { haveOnePassword, passwordsIn } from "../destinations/own-passwords.ts";
 import { whyUnnameable } from "../destinations/store-limits.ts";
 import { isAcceptedCurrent, replacementOf } from "../in-place/delivery.ts";
 import { withHiddenAsSource } from "../in-place/hidden.ts";
@@ -122,6 +122,7 @@ async function readDestination(
   if (snapshot.state === "present" && isKeptInPlace(sync, destination)) {
     const isShared = Boolean(sharers?.has(destination));
     state.isBesideLeaf = isShared && Boolean(leavesBeside);
+    state.sharesPassword = sharers?.get(destination)?.some((other) => haveOnePassword(destination, other));
     const ownWrite = unmarked?.find((write) => write.destination === destination);
     state.mark = await readMark(destination, snapshot, { isShared, force, ownWrite }, reader.open);
   }

@@ -3,11 +3,13 @@
 import type { Bundle } from "../../canon/canonical.ts";
 import { isIssuedBy, isSelfSigned, named } from "../../canon/certificates.ts";
 import { label, type Reference } from "../../config/references.ts";
+import { inspectValue } from "../../inspect/value.ts";
 import type { Content } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
 import { counted } from "../../model/text.ts";
 import type { PlannedSync } from "../../plan/planned.ts";
 import type { Decision } from "../decide/decision.ts";
+import { readSlot } from "../destinations/slots.ts";
 import type { Run } from "../engine.ts";
 import type { Violation } from "../guards/guard.ts";
 import { verdictOnLeaf } from "../in-place/pair.ts";
@@ -46,19 +48,39 @@ async function ownPathOf(leafSync: PlannedSync, run: Run, content?: Content): Pr
   return leaves.find(({ destination }) => destination && leafSync.sharers?.has(destination))?.path ?? [];
 }
 
-/** Whether the stored CAs were the previous leaf's. A field such as `client_ca` may have nothing to do with it. */
-async function wereOfPreviousLeaf(leafSync: PlannedSync, { stored, secret }: Change, run: Run): Promise<boolean> {
-  const { open } = run.engine;
+/** The secret's current value, and the one that all its syncs last agreed on. */
+async function valuesOf(secret: Reference, { engine: { open } }: Run) {
   const current = await new Reader(open).snapshot(secret);
-  const agreed = current.state === "present" ? await readAccepted(secret, current, open) : undefined;
-  return !agreed || covers(stored, await ownPathOf(leafSync, run, agreed.content));
+  if (current.state !== "present") return {};
+  return { current: current.content, agreed: (await readAccepted(secret, current, open))?.content };
+}
+
+/** The path that these CAs must fit. A field of roots alone is tied to the leaf by the intermediates in other fields. */
+async function pathFor({ stored, secret }: Change, leafSync: PlannedSync, run: Run, content?: Content): Promise<Path> {
+  const path = await ownPathOf(leafSync, run, content);
+  const others = (leafSync.casBeside ?? []).filter(({ sync }) => sync !== run.planned.sync);
+  if (!others.length || !stored.every(isSelfSigned)) return path;
+  const slots = others.flatMap(({ sharers }) => [...(sharers?.keys() ?? [])]).flatMap((one) => one.slots);
+  const versions = Object.values(await valuesOf(secret, run));
+  const values = versions.flatMap((version) => slots.flatMap((slot) => readSlot(version, slot) ?? []));
+  const facts = await Promise.all(values.map((bytes) => inspectValue(bytes, [])));
+  return extended(
+    path,
+    facts.flatMap((one) => one?.material.certificates ?? []),
+  );
+}
+
+/** Whether the stored CAs were the previous leaf's. A field of CAs may have nothing to do with the leaf beside it. */
+async function wereOfPreviousLeaf(leafSync: PlannedSync, change: Change, run: Run): Promise<boolean> {
+  const { agreed } = await valuesOf(change.secret, run);
+  return !agreed || covers(change.stored, await pathFor(change, leafSync, run, agreed));
 }
 
 async function judgeBeside(leafSync: PlannedSync, change: Change, run: Run): Promise<Verdict> {
   const { sync } = run.planned;
   const { stored, next } = change;
   const now = run.engine.clock.now();
-  const path = await ownPathOf(leafSync, run);
+  const path = await pathFor(change, leafSync, run);
   const [leaf] = path;
   if (!leaf) return {};
 

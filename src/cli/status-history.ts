@@ -67,7 +67,7 @@ async function undoneWrites(planned: PlannedSync, engine: Engine): Promise<Warni
   const warnings: Warning[] = [];
   for (const [index, decision] of decisions.entries()) {
     const state = observation.destinations[index]?.state;
-    if (!state || isFault(state) || decision.action === "keep" || !(await isJobsLastWrite(state, engine.open)))
+    if (!state || isFault(state) || decision.action === "keep" || !(await isJobsLastWrite(state, planned, engine.open)))
       continue;
     const secret = label(decision.destination.secret);
     const cause =
@@ -80,13 +80,16 @@ async function undoneWrites(planned: PlannedSync, engine: Engine): Promise<Warni
   return warnings;
 }
 
-/** Only our undo has been written since. Where the store has no history, that is assumed. */
-async function isJobsLastWrite(state: DestinationState, open: OpenStore): Promise<boolean> {
+/** Only an undo by each of the secret's syncs has been written since. Where the store has no history, that is assumed. */
+async function isJobsLastWrite(state: DestinationState, { sharers }: PlannedSync, open: OpenStore): Promise<boolean> {
   const delivery = deliveryOf(state);
   if (!delivery) return false;
   const { secret } = state.destination;
   const listed = await callStore(open, secret, async ({ versions }) => versions?.list(secret.name)).catch(
     ignoreStoreError,
   );
-  return (listed?.findIndex(({ version }) => version === delivery.version) ?? 0) <= 1;
+  return (
+    (listed?.findIndex(({ version }) => version === delivery.version) ?? 0) <=
+    (sharers?.get(state.destination)?.length ?? 1)
+  );
 }

@@ -112,7 +112,8 @@ function whyRefused(version: Version, before: Version | undefined, { kind, maxRe
 function wasTakenBack(version: Version, before: Version | undefined, lineage: Lineage): boolean {
   const { versions, states, state, accepted } = lineage;
   if (!version.id || !before || accepted.includes(version.id)) return false;
-  if (version.version === state?.mark?.record?.delivery) return false;
+  const refused = versions.find((one) => one.version === state?.mark?.record?.delivery);
+  if (version.id === refused?.id) return false;
   const position = versions.indexOf(version);
   const next = versions.slice(0, position).findLast((one) => states.get(one) === "accepted");
   return next !== undefined && versions.slice(position).some(({ id }) => id === next.id);

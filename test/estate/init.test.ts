@@ -134,7 +134,7 @@ describe("a sync", () => {
 
   test("keeps an array of CAs as one field, so a renewal may change its length", async () => {
     const issued = (leaf, cas) =>
-      json({ certificate: leaf.pem, private_key: leaf.keyPem, issuing_ca: issuing.pem, ca_chain: cas });
+      json({ certificate: leaf.pem, private_key: leaf.keyPem, issuing_ca: cas[0], ca_chain: cas });
     const store = folderOf({ shop: issued(shop, [issuing.pem]) });
     const { text, syncs } = await store.init();
     expect(syncs.flatMap(({ to }) => Object.keys(to[0].fields))).toEqual([
@@ -144,7 +144,8 @@ describe("a sync", () => {
       "issuing_ca",
     ]);
     expect(text).not.toContain("Not adopted");
-    const renewal = issued(leafFor("shop", 1), [issuing.pem, root.pem]);
+    const lower = authority("Lower CA", issuing);
+    const renewal = issued(issue("shop.example.test", lower, { days: [-1, 364] }), [lower.pem, issuing.pem]);
     store.put({ shop: renewal });
     expect((await store.run("sync")).status).toBe(0);
     expect(`${store.read("shop")}`).toBe(renewal);

@@ -86,8 +86,14 @@ describe("a field of CAs", () => {
     const other = authority("Other CA", stranger);
     const withClients = (leaf, ca, clients) => ({ crt: pems(leaf, ca), key: leaf.keyPem, clientCa: clients.pem });
     const shop = await adopted(withClients(current, issuing, root));
-    expect(await shop.refusalsOf(withClients(leafOf(1, other), other, stranger))).toContain("would_shrink");
+    await shop.deliver(withClients(leafOf(1, other), other, stranger));
     expect(shop.value()).toEqual(withClients(current, issuing, root));
+    const { problems } = JSON.parse((await shop.run("status", "--json")).stdout);
+    expect(problems).toMatchObject([
+      { sync: "shop", code: "not_yet_trusted" },
+      { sync: "shop/clientCa", code: "undone" },
+    ]);
+    expect((await shop.run("history", "--only", "shop")).stdout).not.toContain("taken back");
   });
 
   test("with an expired issue of the intermediate is the leaf's chain, and keeps the valid one first", async () => {

@@ -167,7 +167,8 @@ async function readSources(
   { skipSources }: ObserveOptions,
 ): Promise<SourceFiles> {
   async function read(reference: Reference, skip: Sync["isExcluded"]) {
-    if (!acceptedInputs?.has(reference)) return reader.drop(reference, skip, replacements.get(secretKey(reference)));
+    if (!acceptedInputs?.has(reference) || reader.wouldBeWritten(reference))
+      return reader.drop(reference, skip, replacements.get(secretKey(reference)));
     const current = await reader.snapshot(reference);
     const accepted = current.state === "present" ? await readAccepted(reference, current, reader.open) : undefined;
     return reader.drop(reference, skip, accepted);

@@ -82,16 +82,21 @@ export class Reader {
     return this.#deleted.has(secretKey(reference));
   }
 
+  /** Whether an earlier sync of this dry run would have written the secret. */
+  wouldBeWritten(reference: Reference): boolean {
+    return this.#pending?.contentOf(reference) !== undefined;
+  }
+
   /** A source's files, named so that an operator can find them. `instead` is another version to take them from. */
   async drop(reference: Reference, skip: Skip, instead?: Present): Promise<Drop> {
-    const pending = this.#pending?.contentOf(reference);
-    if (pending) return { files: filesOf(secretLabel(reference), pending, reference.field, skip) };
     if (instead) {
       return {
         version: instead.version,
         files: filesOf(secretLabel(reference), instead.content, reference.field, skip),
       };
     }
+    const pending = this.#pending?.contentOf(reference);
+    if (pending) return { files: filesOf(secretLabel(reference), pending, reference.field, skip) };
     const drop = reference.store.traits.hasFolders
       ? await this.#folderDrop(reference, skip)
       : await this.#secretDrop(reference, skip);

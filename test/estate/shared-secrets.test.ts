@@ -61,6 +61,15 @@ describe("a field of CAs", () => {
     expect(shop.value()).toEqual(original);
   });
 
+  test("does not lose the upper intermediate when the lower one changes", async () => {
+    const [lower, sibling] = ["Lower CA", "Sibling CA"].map((name) => authority(name, issuing));
+    const before = setOf(leafOf(100, lower), lower, issuing);
+    const shop = await adopted(before);
+    expect(await shop.refusalsOf(setOf(leafOf(1, sibling), sibling))).toContain("chain_incomplete");
+    expect(shop.value()).toEqual(before);
+    expect((await shop.deliver(setOf(leafOf(1, sibling), sibling, issuing))).status).toBe(0);
+  });
+
   test("that is cut short is undone at once, with the leaf that needs it", async () => {
     const shop = await adopted(original);
     await shop.deliver({ ...setOf(renewal), ssl_ca: next.pem.slice(0, 200) });

@@ -5,17 +5,18 @@ import { buildChain } from "../../canon/chain.ts";
 import { cameWithoutIssuer, whyNoIssuer } from "../../canon/fixes.ts";
 import type { Certificate, Material } from "../../model/material.ts";
 import { isoTime } from "../../model/text.ts";
+import type { Path } from "./defects.ts";
 import type { Comparison, Guard, Regression, StoredSet } from "./guard.ts";
 
 const ADD_INTERMEDIATES = "Add the intermediates to the source";
 
 /** A stored leaf and its issuers, which may be in another part of the set. */
-export const storedPathOf = (leaf: Certificate, own: Material, set: StoredSet): [Certificate, ...Certificate[]] => [
+export const storedPathOf = (leaf: Certificate, own: Material, set: StoredSet): Path => [
   leaf,
   ...buildChain(leaf, [...own.certificates, ...set.chain]),
 ];
 
-export function newPathOf({ leaf, chain }: CertificateSet, set: StoredSet): [Certificate, ...Certificate[]] {
+export function newPathOf({ leaf, chain }: CertificateSet, set: StoredSet): Path {
   return [leaf, ...(set.besideNewLeaf.length ? buildChain(leaf, [...chain(), ...set.besideNewLeaf]) : chain())];
 }
 
@@ -64,11 +65,12 @@ export function keepsChain(comparison: Comparison): Regression[] {
     regressions.push({ code: "not_yet_valid", message, fix: "The first pass after that writes it" });
   }
   // The new chain may have another lower CA than the stored one, under the same upper one.
-  const top = newPathOf(canonical, set).at(-1) as Certificate;
-  const missing = storedChain.find((issuer) => isIssuedBy(top, issuer));
+  const path = newPathOf(canonical, set);
+  const [, ...storedIssuers] = storedPathOf(replacedLeaf, stored.material, set);
+  const missing = storedIssuers.find((issuer) => isIssuedBy(path.at(-1) as Certificate, issuer));
   const isStartOfStored = chain.every((issuer, index) => issuer.sha256.startsWith(storedHashes[index] ?? "-"));
   const isCutShort = replacedLeaf.sha256 === leaf.sha256 && isStartOfStored && storedHashes.length > chain.length;
-  if (isCutShort || (missing && needsIssuer(canonical, missing, comparison))) {
+  if (isCutShort || (missing && needsIssuer(canonical, path, missing, comparison))) {
     const next = missing ? `"${missing.subject}"` : "another issuer";
     const message = `the chain in ${secret} goes on to ${next}, but that of ${named(leaf)} does not`;
     regressions.push({ code: "chain_incomplete", message, fix: ADD_INTERMEDIATES });
@@ -80,9 +82,12 @@ export function keepsChain(comparison: Comparison): Regression[] {
  * A renewal may rightly end before the stored chain does, when its CA drops a cross-signed root. Where neither the source
  * nor Node has that root, only its name tells it from an intermediate that was left out.
  */
-function needsIssuer({ root, isTrusted, chain }: CertificateSet, issuer: Certificate, comparison: Comparison): boolean {
-  if (root || isTrusted || issuer.notAfter < comparison.now || /root/i.test(issuer.subject)) return false;
-  return chain().length > 0 && !chain().some((ca) => comparison.hasPublicIssuer?.(ca));
+function needsIssuer(set: CertificateSet, [, ...chain]: Path, issuer: Certificate, comparison: Comparison): boolean {
+  const top = chain.at(-1);
+  if (!top || set.root || set.isTrusted || issuer.notAfter < comparison.now || /root/i.test(issuer.subject))
+    return false;
+  const hasRootBeside = comparison.set.besideNewLeaf.some((ca) => isIssuedBy(top, ca));
+  return !hasRootBeside && !chain.some((ca) => comparison.hasPublicIssuer?.(ca));
 }
 
 /** With `includeRoot`, a chain ends at the new root where the source lacks the old one that cross-signed it. */

@@ -86,7 +86,9 @@ async function judgeBeside(leafSync: PlannedSync, change: Change, run: Run): Pro
 
   const fits = hasRootOf(stored, path) ? hasRootOf : covers;
   const isCovered = fits(unexpired(next, now), path);
-  if (!fits(stored, path)) {
+  // The leaf's new issuer may lie below its old one, so that both fit. A root that is to be trusted must stay even so.
+  const hasNewIssuer = isCovered && !stored.some(isSelfSigned) && hasMoreIssuers(next, stored, [leaf]);
+  if (!fits(stored, path) || hasNewIssuer) {
     return {
       followsLeaf: isCovered && replacesChain(stored, next) && (await wereOfPreviousLeaf(leafSync, change, run)),
     };

@@ -10,16 +10,17 @@ import type { RunOptions } from "../sync/engine.ts";
 import type { RunResult } from "../sync/result.ts";
 import { type Clock, endsWithin } from "../system/clock.ts";
 import { post as postOverHttp } from "./http.ts";
-import { GRACE_MS, Leftovers } from "./leftovers.ts";
+import { describeBacklog, nameSummaries, takeOverLeftovers } from "./leftovers.ts";
 import { isOfWrite, syncNotice } from "./notice.ts";
 import type { Delivery } from "./outbox/document.ts";
 import { FILE_SET } from "./outbox/intent.ts";
 import { Outbox } from "./outbox/outbox.ts";
 import { owedProblem } from "./owed.ts";
 import { PendingWrites } from "./pending-writes.ts";
-import { DeliveryQueue, type QueueContext } from "./queue.ts";
+import { GRACE_MS, NotificationQueue } from "./queue.ts";
 import type { Post } from "./receiver.ts";
 import { type Checked, remind } from "./reminders.ts";
+import { Sender, type SenderContext } from "./sender.ts";
 import { Timer } from "./timer.ts";
 
 /** How long deliveries wait for destinations to show whether a write was made. */
@@ -33,10 +34,10 @@ export class Notifier implements Sink {
   readonly #clock: Clock;
   readonly #emit: Emit;
   readonly #isDaemon: boolean;
-  readonly #outbox: Outbox;
-  readonly #queues: DeliveryQueue[];
+  readonly #queue: NotificationQueue;
+  readonly #outbox?: Outbox;
+  readonly #senders: Sender[];
   readonly #pending: PendingWrites;
-  readonly #leftovers: Leftovers;
   readonly #reviewTimer: Timer;
   #firstRead?: Promise<void>;
   /** What has happened since the last pass ended. */
@@ -62,41 +63,45 @@ export class Notifier implements Sink {
     this.#clock = clock;
     this.#emit = emit;
     this.#isDaemon = Boolean(connection.isDaemon);
-    const isBusy = () => this.#pending.isWriting() || this.#queues.some(({ isSending }) => isSending);
-    const outbox = new Outbox({ config, engine: connection, emit, isBusy });
-    const context: QueueContext = {
+    const isBusy = () => this.#pending.isWriting() || this.#senders.some(({ isSending }) => isSending);
+    const queue = new NotificationQueue(clock);
+    const outbox =
+      config.outbox && new Outbox({ place: config.outbox, config, engine: connection, emit, queue, isBusy });
+    const context: SenderContext = {
       clock,
       emit,
       post,
+      queue,
       outbox,
       isDaemon: this.#isDaemon,
       folder: dirname(config.file),
       resolve: async (text) => (config.secrets.has(text) ? connection.token(text) : text),
-      sendable: (queue, sync, deliveries) => this.#sendable(queue, sync, deliveries),
+      sendable: (sender, sync, deliveries) => this.#sendable(sender, sync, deliveries),
       onTried: (sync, { isCommand }) => {
         if (isCommand) this.#commandsTried.add(sync);
         this.#reportOwed(sync);
       },
     };
-    const all = (config.notify ?? []).map((options, index) => new DeliveryQueue(options, index, context));
-    const queues = all.filter((queue) => all.find(({ key }) => key === queue.key) === queue);
+    const all = (config.notify ?? []).map((options, index) => new Sender(options, index, context));
+    const senders = all.filter((sender) => all.find(({ key }) => key === sender.key) === sender);
+    this.#queue = queue;
     this.#outbox = outbox;
-    this.#queues = queues;
-    this.#pending = new PendingWrites({ config, engine: connection, outbox, queues });
-    this.#leftovers = new Leftovers({ clock, outbox, queues, pending: this.#pending });
+    this.#senders = senders;
+    this.#pending = new PendingWrites({ config, engine: connection, queue, senders });
     this.#reviewTimer = new Timer(clock, () => this.#reviewSoon());
   }
 
   get hasFailed(): boolean {
-    return this.#outbox.hasFailed;
+    return this.#outbox?.hasFailed ?? false;
   }
 
   async beforeWrite(sync: Sync, writes: Write[], options: RunOptions): Promise<void> {
-    if (!this.#queues.some((queue) => queue.wants({ event: "written", sync: sync.name }))) return;
+    if (!this.#senders.some((sender) => sender.wants({ event: "written", sync: sync.name }))) return;
     this.#pending.beginRun(sync.name);
     this.#inPass.set(sync.name, options.trigger);
     await (this.#firstRead ?? this.#read());
-    if (this.#pending.record(sync, writes, options)) await this.#outbox.saveBeforeWrite();
+    const keys = this.#pending.record(sync, writes, options);
+    if (!keys.every((key) => this.#outbox?.isStored(key))) await this.#outbox?.saveBeforeWrite();
   }
 
   emit(event: Event): void {
@@ -119,39 +124,41 @@ export class Notifier implements Sink {
    * outbox could have recorded a failure, they are run once to find out, unless `onlyIfKnown` is set.
    */
   async owesCommand(sync: string, { dryRun = false, onlyIfKnown = false } = {}): Promise<boolean> {
-    const commands = this.#queues.filter((queue) => queue.isCommand && queue.wants({ event: "written", sync }));
+    const commands = this.#senders.filter((sender) => sender.isCommand && sender.wants({ event: "written", sync }));
     if (!commands.length) return false;
-    await (dryRun ? this.#outbox.read() : this.#read());
-    const isUnknown = !this.#outbox.hadEntries && !this.#commandsTried.has(sync) && !this.#outbox.owes("command", sync);
+    await (dryRun ? this.#outbox?.read() : this.#read());
+    const isUnknown = !this.#outbox?.hadEntries && !this.#commandsTried.has(sync) && !this.#queue.owesCommand(sync);
     if (isUnknown && !dryRun && !onlyIfKnown) {
       const notice = syncNotice("unknown", sync, this.#clock.now());
-      for (const queue of commands) queue.add({ kind: "delivery", receiver: queue.key, notice });
+      for (const sender of commands) sender.add({ notice });
     }
-    if (!dryRun && this.#outbox.owes("command", sync)) {
+    if (!dryRun && this.#queue.owesCommand(sync)) {
       await this.#settle(sync);
-      for (const queue of commands) queue.release([sync]);
-      await Promise.all(commands.map((queue) => queue.tried(sync)));
+      for (const sender of commands) sender.release([sync]);
+      await Promise.all(commands.map((sender) => sender.tried(sync)));
     }
-    return this.#outbox.isFailing || this.#outbox.owes("command", sync);
+    return this.#outbox?.isFailing || this.#queue.owesCommand(sync);
   }
 
   async drain(): Promise<void> {
     this.#reviewTimer.close();
     const sent = Promise.all([this.#lastReview, ...this.#settling.values()]).then(() => {
       this.#inPass.clear();
-      return Promise.all(this.#queues.map((queue) => queue.drain()));
+      return Promise.all(this.#senders.map((sender) => sender.drain()));
     });
     await Promise.race([sent, this.#signalled.then(() => endsWithin(this.#clock, AFTER_SIGNAL_MS, sent))]);
-    for (const queue of this.#queues) queue.stop();
+    for (const sender of this.#senders) sender.stop();
     // After a reload of the config, the next notifier reports what still fails.
     for (const sync of this.#isSignalled ? [] : this.#failing) {
       this.#emit({ type: "checked", check: "deliveries", sync, problems: [] });
     }
-    await this.#outbox.close();
+    await this.#outbox?.close();
   }
 
   #read(): Promise<void> {
-    const read = this.#outbox.read().then(() => this.#leftovers.takeOver());
+    const read = Promise.resolve(this.#outbox?.read()).then(() =>
+      takeOverLeftovers(this.#queue, this.#senders, this.#clock.now()),
+    );
     this.#firstRead ??= read;
     return read;
   }
@@ -165,11 +172,11 @@ export class Notifier implements Sink {
       for (const write of writes) this.#pending.noteWritten(write);
     }
     this.#pending.endRun(result);
-    this.#leftovers.describe(result);
+    describeBacklog(this.#senders, result, this.#clock.now());
     const release = () => {
-      for (const queue of this.#queues) if (queue.receiver.takes !== "pass") queue.release([sync]);
+      for (const sender of this.#senders) if (sender.receiver.takes !== "pass") sender.release([sync]);
     };
-    if (this.#pending.has(sync)) this.#settle(sync).then(release);
+    if (this.#queue.intentsOf(sync).length) this.#settle(sync).then(release);
     else release();
   }
 
@@ -209,33 +216,34 @@ export class Notifier implements Sink {
     const [results, checks] = [this.#results, this.#checks];
     this.#results = new Map();
     this.#checks = [];
-    for (const result of results.values()) this.#leftovers.describe(result);
-    this.#leftovers.nameSummaries(
-      [...results.values()].flatMap(({ sync, destinations }) => (destinations[0] ? sync : [])),
-    );
+    for (const result of results.values()) describeBacklog(this.#senders, result, this.#clock.now());
+    nameSummaries(this.#senders, [...results.values()], this.#clock.now());
     // With no memory, every pass would send the same problems.
-    if (this.#isDaemon || this.#outbox.wasRead) this.#remind(checks);
+    if (this.#isDaemon || this.#outbox?.wasRead) this.#remind(checks);
 
-    const unsettled = this.#pending.syncs.filter((sync) => !this.#pending.isWriting(sync));
+    const unsettled = this.#queue.syncs.filter(
+      (sync) => this.#queue.intentsOf(sync).length && !this.#pending.isWriting(sync),
+    );
     const settleAll = new PQueue({ concurrency: 16 }).addAll(
       unsettled.map((sync) => () => this.#settle(sync, results.get(sync))),
     );
     await endsWithin(this.#clock, SETTLE_MS, settleAll);
-    for (const queue of this.#queues) queue.release();
+    for (const sender of this.#senders) sender.release();
     for (const sync of this.#failing) this.#reportOwed(sync);
-    if (this.#leftovers.isWaiting || this.#outbox.isFailing) this.#reviewTimer.within(GRACE_MS);
+    if (this.#queue.isWaitingForOthers || this.#outbox?.isFailing) this.#reviewTimer.within(GRACE_MS);
   }
 
   #remind(checks: Checked[]): void {
-    const unsent = remind(checks, this.#queues, this.#outbox, this.#clock.now());
+    const parts = { queue: this.#queue, senders: this.#senders, maxBytes: this.#outbox?.storage.maxBytes };
+    const unsent = remind(checks, parts, this.#clock.now());
     if (!unsent) return;
     const message = `the outbox cannot remember ${counted(unsent, "more problem")}, so only the log has them. Fix those that were sent.`;
     this.#emit({ type: "warning", code: "notify_failed", message });
   }
 
   /** A write waits for the end of its run, and while a key and its certificate do not match. Nothing else delays it. */
-  #sendable({ receiver, isCommand }: DeliveryQueue, sync: string, deliveries: Delivery[]): Delivery[] {
-    const halfWritten = this.#pending.halfWrittenSets(deliveries);
+  #sendable({ receiver, isCommand }: Sender, sync: string, deliveries: Delivery[]): Delivery[] {
+    const halfWritten = this.#pending.halfWrittenSets(sync, deliveries);
     const isRunning = this.#pending.isWriting(sync) || this.#settling.has(sync);
     // A command reads the files, whichever destination it runs for. It also needs a sync's name, which a summary lacks.
     const cannotRun = isCommand && (!sync || [...halfWritten].some((set) => set.startsWith(FILE_SET)));
@@ -249,9 +257,9 @@ export class Notifier implements Sink {
   /** A single pass has logged the failure already, and `status` reads it from the outbox. */
   #reportOwed(sync: string): void {
     if (!this.#isDaemon) return;
-    const problems = this.#queues.flatMap((queue) => {
-      const failure = queue.deliveriesOf(sync).find((delivery) => delivery.failure)?.failure;
-      return failure ? owedProblem(sync, queue.name, failure) : [];
+    const problems = this.#senders.flatMap((sender) => {
+      const failure = sender.deliveriesOf(sync).find((delivery) => delivery.failure)?.failure;
+      return failure ? owedProblem(sync, sender.name, failure) : [];
     });
     if (problems.length) this.#failing.add(sync);
     else if (!this.#failing.delete(sync)) return;

@@ -6,7 +6,7 @@ import type { Entry } from "./outbox/document.ts";
 import { describeFailure } from "./outbox/outbox.ts";
 import { Owner } from "./outbox/owner.ts";
 import { OutboxStorage } from "./outbox/storage.ts";
-import { receiverKey, receiverName } from "./queue.ts";
+import { receiverKey, receiverName, receiversOf } from "./receiver.ts";
 
 export const owedProblem = (sync: string, receiver: string, failure: string): Problem => ({
   type: "warning",
@@ -27,11 +27,9 @@ export async function owedDeliveries(config: Config, engine: Pick<Engine, "open"
     return [{ type: "failed", code: "store_error", message: describeFailure(outbox, toFault(error).message) }];
   }
   const owed = entries.filter((entry) => entry.kind === "delivery" || entry.kind === "backlog");
-  const keys = notify.map(receiverKey);
-  return notify.flatMap((options, index) => {
-    // What a receiver was owed under other options goes to those of its type.
-    const isOwn = (key: string) => (keys.includes(key) ? key === keys[index] : key.startsWith(`${options.type}-`));
-    const own = owed.filter(({ receiver }) => isOwn(receiver));
+  const receivers = notify.map((options) => ({ options, key: receiverKey(options) }));
+  return receivers.flatMap((one, index) => {
+    const own = owed.filter(({ receiver }) => receiversOf(receivers, receiver).includes(one));
     // When a receiver is down, only its first deliveries are tried.
     const firstFailure = own.find(({ failure }) => failure)?.failure;
     const bySync = new Map<string, string>();
@@ -39,6 +37,6 @@ export async function owedDeliveries(config: Config, engine: Pick<Engine, "open"
       const syncs = entry.kind === "backlog" ? entry.syncs : [entry.notice.data.sync ?? ""];
       for (const sync of syncs) bySync.set(sync, entry.failure ?? bySync.get(sync) ?? (firstFailure as string));
     }
-    return [...bySync].map(([sync, failure]) => owedProblem(sync, receiverName(options, index), failure));
+    return [...bySync].map(([sync, failure]) => owedProblem(sync, receiverName(one.options, index), failure));
   });
 }

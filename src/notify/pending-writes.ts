@@ -10,8 +10,8 @@ import type { Outcome, RunResult } from "../sync/result.ts";
 import { idOf, type Notice, type NoticeData, writeNotice } from "./notice.ts";
 import type { Announced, Delivery, Intent } from "./outbox/document.ts";
 import { findWrite, intentKey, intentOf, isResultOf, noticeOf } from "./outbox/intent.ts";
-import type { Outbox } from "./outbox/outbox.ts";
-import { type DeliveryQueue, queuesFor } from "./queue.ts";
+import type { NotificationQueue } from "./queue.ts";
+import { type Sender, sendersOf } from "./sender.ts";
 
 /** How long a write that has not shown up is still looked for. */
 const KEPT_MS = { waiting: DAY, unclear: 900_000, passed: 0 };
@@ -19,28 +19,18 @@ const KEPT_MS = { waiting: DAY, unclear: 900_000, passed: 0 };
 interface Parts {
   config: Config;
   engine: Engine;
-  outbox: Outbox;
-  queues: DeliveryQueue[];
+  queue: NotificationQueue;
+  senders: Sender[];
 }
 
 /** Records each write as an intent before it is made, and turns the intent into deliveries once it is known to be. */
 export class PendingWrites {
   readonly #parts: Parts;
-  /** The keys of the intents that this process follows up, by sync. */
-  readonly #bySync = new Map<string, Set<string>>();
   /** The writes of each run that is under way, those that are no news included. */
   readonly #runs = new Map<string, Intent[]>();
 
   constructor(parts: Parts) {
     this.#parts = parts;
-  }
-
-  get syncs(): string[] {
-    return [...this.#bySync.keys()];
-  }
-
-  has(sync: string): boolean {
-    return this.#bySync.has(sync);
   }
 
   /** Whether the sync, or with no name any, is in the middle of its writes. */
@@ -52,35 +42,26 @@ export class PendingWrites {
     if (!this.#runs.has(sync)) this.#runs.set(sync, []);
   }
 
-  /** True if the outbox must be saved before these writes are made. */
-  record(sync: Sync, writes: Write[], options: RunOptions): boolean {
-    const { engine, outbox } = this.#parts;
+  /** Gives the keys of the intents that must be stored before these writes are made. */
+  record(sync: Sync, writes: Write[], options: RunOptions): string[] {
+    const { engine, queue } = this.#parts;
     const now = engine.clock.now();
     this.#settleReplaced(sync.name, writes);
-    let mustSave = false;
+    const keys: string[] = [];
     for (const write of writes) {
       const intent = intentOf(sync, write, options, now);
       intent.to = this.#receiversOf(intent.data, intent.digest);
       this.#runs.get(sync.name)?.push(intent);
       if (!intent.to.length) continue;
       const key = intentKey(intent);
-      const known = outbox.get<Intent>(key);
+      const known = queue.get<Intent>(key);
       // A write that fails on every pass must not cost a version of the outbox on every pass.
       const isFresh = known && Math.abs(now - known.at) < KEPT_MS.waiting / 2;
-      if (!isFresh || known.to.join() !== intent.to.join() || known.set !== intent.set) outbox.set(key, intent);
-      mustSave ||= !outbox.isStored(key);
-      this.follow(key, intent);
+      if (!isFresh || known.to.join() !== intent.to.join() || known.set !== intent.set) queue.set(key, intent);
+      queue.claim(key);
+      keys.push(key);
     }
-    return mustSave;
-  }
-
-  follow(key: string, intent: Intent): void {
-    const sync = intent.data.sync ?? "";
-    this.#bySync.set(sync, (this.#bySync.get(sync) ?? new Set<string>()).add(key));
-  }
-
-  follows(key: string, { data }: Intent): boolean {
-    return this.#bySync.get(data.sync ?? "")?.has(key) ?? false;
+    return keys;
   }
 
   noteWritten(event: ChangeEvent): void {
@@ -92,7 +73,7 @@ export class PendingWrites {
     const made = tries.findLast(({ base }) => base === outcome.previousVersion) ?? tries.at(-1);
     this.#owe(notice, made?.to ?? this.#receiversOf(notice.data), made);
     // Tries over other versions may be recorded too. This notice stands for them.
-    for (const intent of tries) if (intent.digest === made?.digest) this.#remove(sync, intentKey(intent));
+    for (const intent of tries) if (intent.digest === made?.digest) this.#parts.queue.delete(intentKey(intent));
   }
 
   endRun({ sync, destinations }: RunResult): void {
@@ -102,13 +83,15 @@ export class PendingWrites {
       destinations.filter(({ outcome }) => outcome === "unchanged").map(({ secret }) => secret),
     );
     // Another process won the race to make this write. It clears the intent, which may be the one that it relies on.
-    for (const intent of own) if (unchanged.has(intent.data.secret ?? "")) this.#unfollow(sync, intentKey(intent));
+    for (const intent of own)
+      if (unchanged.has(intent.data.secret ?? "")) this.#parts.queue.leaveToOthers(intentKey(intent));
   }
 
   /** Reads the destinations of a sync's intents, unless `result` shows that nothing has happened there. */
   async settle(sync: string, result: RunResult | undefined): Promise<void> {
+    const { queue, senders } = this.#parts;
     const outcomes = new Map(result?.destinations.map((outcome) => [outcome.secret, outcome]));
-    const checks = this.#intentsOf(sync).map(([key, intent]) => async () => {
+    const checks = queue.intentsOf(sync).map(([key, intent]) => async () => {
       const version = outcomes.get(intent.data.secret ?? "")?.version;
       const isAtBase = version !== undefined && version === intent.base && !intent.mark;
       // A destination that cannot be read is reported by its sync, and its intent stays.
@@ -117,47 +100,48 @@ export class PendingWrites {
     await new PQueue({ concurrency: 8 }).addAll(checks);
 
     // A set is whole once a run has found all of its parts in order: those that were written, and those that were not.
-    const unwritten = this.isWriting(sync) ? [] : this.#intentsOf(sync);
-    const written = this.#parts.queues.flatMap((queue) => queue.deliveriesOf(sync));
+    const unwritten = this.isWriting(sync) ? [] : queue.intentsOf(sync);
+    const written = senders.flatMap((sender) => sender.deliveriesOf(sync));
     const parts = [...unwritten.map(([, intent]) => intent), ...written.map(({ set, notice }) => ({ set, ...notice }))];
     const inDoubt = new Set(
       parts.filter(({ data }) => !isInOrder(outcomes.get(data.secret ?? ""))).map(({ set }) => set),
     );
     for (const [key, intent] of unwritten) {
-      if (intent.set !== undefined && !inDoubt.has(intent.set))
-        this.#parts.outbox.set(key, { ...intent, set: undefined });
+      if (intent.set !== undefined && !inDoubt.has(intent.set)) queue.set(key, { ...intent, set: undefined });
     }
   }
 
-  /** The split sets in which one of these writes is made, while another part of the same certificate is not. */
-  halfWrittenSets(deliveries: Delivery[]): Set<string> {
+  /** The sync's split sets in which one of these writes is made, while another part of the same certificate is not. */
+  halfWrittenSets(sync: string, deliveries: Delivery[]): Set<string> {
     const parts = deliveries.filter(({ set }) => set !== undefined);
     if (!parts.length) return new Set();
-    const nameOf = (set: string | undefined, { sync, sha256 }: NoticeData) => JSON.stringify([sync, set, sha256]);
-    const unwritten = new Set(this.#parts.outbox.intents().map(({ set, data }) => nameOf(set, data)));
+    const nameOf = (set: string | undefined, { sha256 }: NoticeData) => JSON.stringify([set, sha256]);
+    const intents = this.#parts.queue.intentsOf(sync, { ofAnyProcess: true });
+    const unwritten = new Set(intents.map(([, { set, data }]) => nameOf(set, data)));
     return new Set(parts.flatMap(({ set = "", notice }) => (unwritten.has(nameOf(set, notice.data)) ? set : [])));
   }
 
   async #settleOne(key: string, intent: Intent, isAtBase: boolean): Promise<void> {
-    const { config, engine, queues } = this.#parts;
+    const { config, engine, queue, senders } = this.#parts;
     const sync = intent.data.sync ?? "";
     const entry = config.stores.get(intent.store);
     const finding = entry && !isAtBase ? await findWrite(intent, await engine.open(entry), entry.traits) : "waiting";
     // A run that began meanwhile may rely on this very intent.
-    if (this.isWriting(sync) || !this.#parts.outbox.get(key)) return;
+    if (this.isWriting(sync) || !queue.get(key)) return;
     if (typeof finding !== "string") {
       this.#owe(noticeOf(intent, finding), intent.to, intent);
-      this.#remove(sync, key);
+      queue.delete(key);
       return;
     }
-    const isWaitedFor = () => queues.some((queue) => this.halfWrittenSets(queue.deliveriesOf(sync)).size);
+    const isWaitedFor = () => senders.some((sender) => this.halfWrittenSets(sync, sender.deliveriesOf(sync)).size);
     const isOld = Math.abs(engine.clock.now() - intent.at) >= KEPT_MS[finding];
-    if (isOld && (finding !== "waiting" || intent.set === undefined || !isWaitedFor())) this.#remove(sync, key);
+    if (isOld && (finding !== "waiting" || intent.set === undefined || !isWaitedFor())) queue.delete(key);
   }
 
   /** A store with no history forgets a write once the next one is made, so look at what the next one replaces. */
   #settleReplaced(sync: string, writes: Write[]): void {
-    const earlier = this.#intentsOf(sync);
+    const { queue } = this.#parts;
+    const earlier = queue.intentsOf(sync);
     if (!earlier.length) return;
     const bySecret = new Map(writes.map((write) => [label(write.destination.secret), write]));
     for (const [key, intent] of earlier) {
@@ -167,45 +151,26 @@ export class PendingWrites {
       if (!write || replaced?.state !== "present" || (intent.mark && intent.data.reason === "restored")) continue;
       if (!isResultOf(intent, replaced, write.destination.secret.store.traits)) continue;
       this.#owe(noticeOf(intent, replaced), intent.to, intent);
-      this.#remove(sync, key);
+      queue.delete(key);
     }
   }
 
   /** A repair changes no meaning. It is news only for programs, and only if its bytes are not those last announced. */
   #receiversOf(data: NoticeData, digest?: string): string[] {
-    const queues = this.#parts.queues.filter((queue) => queue.wants(data));
-    if (data.reason !== "restored" && data.reason !== "reformatted") return queues.map(({ key }) => key);
-    const last = this.#parts.outbox.get<Announced>(announcedKey(data));
+    const senders = this.#parts.senders.filter((sender) => sender.wants(data));
+    if (data.reason !== "restored" && data.reason !== "reformatted") return senders.map(({ key }) => key);
+    const last = this.#parts.queue.get<Announced>(announcedKey(data));
     const isSame = last ? last.digest === digest : data.reason === "restored";
-    return queues.filter(({ receiver }) => !isSame && !receiver.isChat).map(({ key }) => key);
+    return senders.filter(({ receiver }) => !isSame && !receiver.isChat).map(({ key }) => key);
   }
 
   #owe(notice: Notice, to: string[], intent?: Intent): void {
-    const queues = to.flatMap((key) => queuesFor(this.#parts.queues, key, notice.data));
-    for (const queue of queues) queue.add({ kind: "delivery", receiver: queue.key, notice, set: intent?.set });
-    if (queues.every(({ receiver }) => receiver.isChat)) return;
-    this.#parts.outbox.set(announcedKey(notice.data), intent && { kind: "announced", digest: intent.digest });
-  }
-
-  /** One that is no longer in the outbox was settled by another process. */
-  #intentsOf(sync: string): [string, Intent][] {
-    const intents: [string, Intent][] = [];
-    for (const key of this.#bySync.get(sync) ?? []) {
-      const intent = this.#parts.outbox.get<Intent>(key);
-      if (intent) intents.push([key, intent]);
-      else this.#unfollow(sync, key);
-    }
-    return intents;
-  }
-
-  #remove(sync: string, key: string): void {
-    if (this.#parts.outbox.get(key)) this.#parts.outbox.set(key, undefined);
-    this.#unfollow(sync, key);
-  }
-
-  #unfollow(sync: string, key: string): void {
-    this.#bySync.get(sync)?.delete(key);
-    if (!this.#bySync.get(sync)?.size) this.#bySync.delete(sync);
+    const { queue } = this.#parts;
+    const senders = to.flatMap((key) => sendersOf(this.#parts.senders, key, notice.data));
+    for (const sender of senders) sender.add({ notice, set: intent?.set });
+    if (senders.every(({ receiver }) => receiver.isChat)) return;
+    if (intent) queue.set(announcedKey(notice.data), { kind: "announced", digest: intent.digest });
+    else queue.delete(announcedKey(notice.data));
   }
 }
 

@@ -1,8 +1,19 @@
+import type { ReceiverOptions } from "../config/notify.ts";
 import { StoreError } from "../model/errors.ts";
 import type { Emit } from "../report/event.ts";
 import type { Reply } from "../stores/transport/http.ts";
 import type { Clock } from "../system/clock.ts";
-import { describeWrites, type Notice } from "./notice.ts";
+import { describeWrites, idOf, type Notice } from "./notice.ts";
+
+/** Names a receiver in the outbox. It changes with any of its options. */
+export const receiverKey = (options: ReceiverOptions): string => `${options.type}-${idOf(options).slice(0, 8)}`;
+export const receiverName = ({ type }: ReceiverOptions, index: number): string => `notify[${index}] (${type})`;
+
+/** Who gets what is owed to `key`: that receiver or, once its options have been edited, those of its type. */
+export function receiversOf<One extends { key: string; options: ReceiverOptions }>(all: One[], key: string): One[] {
+  const same = all.filter((one) => one.key === key);
+  return same.length ? same : all.filter(({ options }) => key.startsWith(`${options.type}-`));
+}
 
 export interface Request {
   url: string;

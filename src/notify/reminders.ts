@@ -7,8 +7,8 @@ import { problemRecord } from "../report/log-record.ts";
 import type { Problem } from "../report/problem.ts";
 import { dataOf, idOf } from "./notice.ts";
 import { type Reminder, reminderKey } from "./outbox/document.ts";
-import type { Outbox } from "./outbox/outbox.ts";
-import type { DeliveryQueue } from "./queue.ts";
+import type { NotificationQueue } from "./queue.ts";
+import type { Sender } from "./sender.ts";
 
 const DAYS_LEFT_STEPS = [14, 7, 3, 1, 0.25, 0];
 const DAYS_OLD_STEPS = [1, 3];
@@ -30,26 +30,33 @@ export type Checked = Extract<Event, { type: "problems" }>;
 
 const eventOf = ({ type, code }: Problem): NoticeEvent | undefined => (type === "refused" ? type : EVENTS[code]);
 
+interface Parts {
+  queue: NotificationQueue;
+  senders: Sender[];
+  /** What the outbox can store, if there is one. */
+  maxBytes?: number;
+}
+
 /** Queues what is due after these checks, and forgets the problems that have ended. Gives the number with no room. */
-export function remind(checks: Checked[], queues: DeliveryQueue[], outbox: Outbox, now: number): number {
-  const stored = [...outbox.entries()].filter((pair): pair is [string, Reminder] => pair[1].kind === "reminder");
-  for (const [key, { at }] of stored) if (now - at > FORGOTTEN_AFTER_MS) outbox.set(key, undefined);
+export function remind(checks: Checked[], { queue, senders, maxBytes }: Parts, now: number): number {
+  const stored = [...queue.entries].filter((pair): pair is [string, Reminder] => pair[1].kind === "reminder");
+  for (const [key, { at }] of stored) if (now - at > FORGOTTEN_AFTER_MS) queue.delete(key);
   const bySync = groupBy(stored, ([, { sync }]) => [sync]);
-  const room = (outbox.storage?.maxBytes ?? Number.POSITIVE_INFINITY) / REMINDER_BYTES;
+  const room = (maxBytes ?? Number.POSITIVE_INFINITY) / REMINDER_BYTES;
   let count = stored.length;
 
   for (const { check, sync, problems, isComplete } of checks) {
     const current = new Set<string>();
     for (const problem of problems) {
       const event = eventOf(problem);
-      for (const queue of event ? queues.filter((one) => one.wants({ event, sync })) : []) {
-        const key = reminderKey(idOf(eventId(problem), queue.key).slice(0, 16));
+      for (const sender of event ? senders.filter((one) => one.wants({ event, sync })) : []) {
+        const key = reminderKey(idOf(eventId(problem), sender.key).slice(0, 16));
         current.add(key);
-        if (outbox.get(key) || ++count <= room) queueIfDue({ problem, check, key, queue, outbox, now });
+        if (queue.get(key) || ++count <= room) queueIfDue({ problem, check, key, sender, queue, now });
       }
     }
     for (const [key, reminder] of isComplete ? (bySync.get(sync) ?? []) : []) {
-      if (reminder.check === check && !current.has(key)) outbox.set(key, undefined);
+      if (reminder.check === check && !current.has(key)) queue.delete(key);
     }
   }
   return Math.max(Math.ceil(count - room), 0);
@@ -59,16 +66,16 @@ interface Candidate {
   problem: Problem;
   check: string;
   key: string;
-  queue: DeliveryQueue;
-  outbox: Outbox;
+  sender: Sender;
+  queue: NotificationQueue;
   now: number;
 }
 
-function queueIfDue({ problem, check, key, queue, outbox, now }: Candidate): void {
-  const last = outbox.get<Reminder>(key);
+function queueIfDue({ problem, check, key, sender, queue, now }: Candidate): void {
+  const last = queue.get<Reminder>(key);
   if (last && last.at > now + CLOCK_SKEW_MS) {
     // The clock has stepped back. The steps go on from here.
-    outbox.set(key, { ...last, since: last.since - (last.at - now), at: now });
+    queue.set(key, { ...last, since: last.since - (last.at - now), at: now });
     return;
   }
   const since = last?.since ?? problem.since ?? now;
@@ -78,7 +85,7 @@ function queueIfDue({ problem, check, key, queue, outbox, now }: Candidate): voi
   const id = idOf(eventId(problem), step, problem.certificate ? 0 : since);
   const data = dataOf(problemRecord({ ...problem, since: last?.since }), eventOf(problem) as NoticeEvent);
   const entry: Reminder = { kind: "reminder", sync: problem.sync ?? "", check, since, at: now };
-  queue.add({ kind: "delivery", receiver: queue.key, notice: { id, at: now, data }, reminder: { key, entry } });
+  sender.add({ notice: { id, at: now, data }, reminder: { key, entry } });
 }
 
 /** A number that grows each time that the problem is worth sending again. */

@@ -1,5 +1,7 @@
 import type { Clock } from "../system/clock.ts";
 
+const WARN_AGAIN_MS = 600_000;
+
 /** Runs one action at the earliest of the times asked for. */
 export class Timer {
   readonly #clock: Clock;
@@ -32,5 +34,23 @@ export class Timer {
   close(): void {
     this.#isClosed = true;
     this.cancel();
+  }
+}
+
+/** Keeps a failure that lasts from filling the log. */
+export class RepeatFilter {
+  readonly #clock: Clock;
+  #last?: { cause: string; at: number };
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  /** True if this cause was the last to be let through, and only lately. */
+  isRepeat(cause: string): boolean {
+    const at = this.#clock.monotonic();
+    if (this.#last?.cause === cause && at - this.#last.at < WARN_AGAIN_MS) return true;
+    this.#last = { cause, at };
+    return false;
   }
 }

@@ -74,7 +74,10 @@ const backlog = z.object({
 /** The bytes that were last announced for a destination. */
 const announced = z.object({ kind: z.literal("announced"), digest: text });
 
-const entry = z.discriminatedUnion("kind", [intent, delivery, backlog, reminder, announced]);
+/** That the places where the outbox may have been before a change of the config have been emptied into this one. */
+const searched = z.object({ kind: z.literal("searched") });
+
+const entry = z.discriminatedUnion("kind", [intent, delivery, backlog, reminder, announced, searched]);
 const schema = z.object({
   revision: z.number(),
   /** The entries of each config that uses this outbox, by their keys. */

@@ -1,19 +1,14 @@
 // Makes any number of entries fit the outbox's secret, by keeping less about each.
 import { groupBy } from "../../model/group.ts";
 import { idOf } from "../notice.ts";
-import { type Backlog, type Delivery, deliveryKey, type Entries, type Intent } from "./document.ts";
+import { type Backlog, type Delivery, deliveryKey, type Entries, type Entry, type Intent } from "./document.ts";
 
 type Detailed = [key: string, entry: Intent | Delivery];
 
-/** Forgetting a digest only means that a repair is announced. */
-const MOST_ANNOUNCED = 200;
-
 export interface Fitted {
   kept: Entries;
-  /** What stands for `leftOut` in the stored outbox. */
+  /** What stands for the others in the stored outbox. */
   standIns: Entries;
-  /** The process that saves keeps these in its memory. */
-  leftOut: Entries;
   isSummary?: boolean;
 }
 
@@ -22,27 +17,26 @@ export interface Fitted {
  * many, each receiver gets one summary. `isNew` chooses the intents that are kept first.
  */
 export function fit(
-  entries: Entries,
+  entries: ReadonlyMap<string, Entry>,
   { most, now, isNew }: { most: number; now: number; isNew(key: string): boolean },
   fits: (entries: Entries) => boolean,
 ): Fitted {
-  const detailed = [...entries].filter((pair): pair is Detailed => ["intent", "delivery"].includes(pair[1].kind));
+  const isDetailed = (pair: [string, Entry]): pair is Detailed => ["intent", "delivery"].includes(pair[1].kind);
+  const all = [...entries];
+  const detailed = all.filter(isDetailed);
+  const others = all.filter((pair) => !isDetailed(pair));
   const rank = ([key, entry]: Detailed): number => {
     if (entry.kind === "intent" && isNew(key)) return 0;
     // These are what shows that a split set is half written.
     return entry.set !== undefined || entry.kind === "intent" ? 1 : 2;
   };
   detailed.sort((a, b) => rank(a) - rank(b));
-  const announced = [...entries.keys()].filter((key) => entries.get(key)?.kind === "announced");
-  const forgotten = new Set(announced.slice(0, -MOST_ANNOUNCED));
 
-  function keeping(count: number): Fitted {
-    const leftOut = new Map(detailed.slice(count));
-    const kept = new Map([...entries].filter(([key]) => !leftOut.has(key) && !forgotten.has(key)));
-    return { kept, standIns: backlogsOf([...leftOut]), leftOut };
-  }
   for (let count = Math.min(most, detailed.length); ; count = Math.floor(count / 2)) {
-    const fitted = keeping(count);
+    const fitted = {
+      kept: new Map([...others, ...detailed.slice(0, count)]),
+      standIns: backlogsOf(detailed.slice(count)),
+    };
     if (fits(new Map([...fitted.kept, ...fitted.standIns]))) return fitted;
     if (!count) return { ...fitted, standIns: summariesOf(fitted.standIns, now), isSummary: true };
   }

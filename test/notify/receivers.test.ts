@@ -188,12 +188,19 @@ test("a warning says whether a failed command is tried again", async () => {
   expect(kept.warnings[0].msg).toContain("The next pass tries again");
 });
 
-test.each([400, 503])("Atlantis's %i for a disabled API is not retried as an outage", async (status) => {
-  const server = await receiver("atlantis");
-  server.before = () => ({ status, body: { error: "ignoring request since API is disabled" } });
-  const { warnings } = await estate({ notify: [server.config] }).pass();
+const olderAtlantis = () => ({ status: 400, body: { error: "ignoring request since API is disabled" } });
+
+test.each([
+  ["a disabled API", { hasApiSecret: false }, {}, "Start Atlantis with `--api-secret`"],
+  ["a disabled API in an older release", { before: olderAtlantis }, {}, "Start Atlantis with `--api-secret`"],
+  ["a tag's full name and no branch", {}, { ref: "refs/tags/v1" }, "Set `baseBranch`"],
+  ["a tag and no branch", {}, { ref: "v1.0" }, "Set `baseBranch`"],
+  ["a tag of another branch", {}, { ref: "v1.0", baseBranch: "edge" }, "Set `baseBranch`"],
+])("Atlantis's answer to %s is not retried as an outage", async (_, state, options, fix) => {
+  const server = Object.assign(await receiver("atlantis"), state);
+  const { warnings } = await estate({ notify: [{ ...server.config, ...options }] }).pass();
   expect(server.requests).toHaveLength(1);
-  expect(warnings).toMatchObject([{ msg: expect.stringContaining("Start Atlantis with `--api-secret`") }]);
+  expect(warnings).toMatchObject([{ msg: expect.stringContaining(fix) }]);
 });
 
 test("many long notices are split over Slack messages that it takes", async () => {

@@ -6,10 +6,13 @@ import { logStart, type Receiver, type ReceiverContext, Undelivered } from "../r
 
 /** Atlantis answers 500 with each project's result when it did plan, and a plan had errors. */
 const PLAN_FAILED = /"ProjectResults"\s*:\s*\[\s*\{|"plan had errors"/;
-/** With no API secret, Atlantis answers 400 up to 0.44, and 503 from then on. */
-const API_DISABLED = /API is disabled/i;
+/** Mistakes in the set-up, which Atlantis can report with the status of an outage. */
+const MISTAKES = new Map([
+  [/API is disabled/, "its API is disabled. Start Atlantis with `--api-secret`."],
+  [/API base[ _]branch|from base_branch/, "`ref` is on no such branch. Set `baseBranch` to the branch that has it."],
+]);
 const FIXES = {
-  400: "Check `repository`, `vcs` and `ref`. A `ref` that is a tag or a commit also needs `baseBranch`.",
+  400: "Check `repository`, `vcs` and `ref`.",
   401: "Its `token` must be Atlantis's `--api-secret`.",
   403: "Add `repository` to Atlantis's `--repo-allowlist`.",
 };
@@ -34,8 +37,8 @@ export const atlantis = (options: OptionsOf<"atlantis">, context: ReceiverContex
       context.emit({ type: "warning", code: "notify_failed", message });
       return;
     }
-    if (answer.status >= 400 && API_DISABLED.test(answer.text)) {
-      throw new Undelivered("its API is disabled. Start Atlantis with `--api-secret`.", { isRejected: true });
+    for (const [sign, fix] of MISTAKES) {
+      if (answer.status >= 400 && sign.test(answer.text)) throw new Undelivered(fix, { isRejected: true });
     }
     check(answer, context.clock.now(), FIXES);
     logStart(context, "atlantis", `a plan of ${repository}`, notices);

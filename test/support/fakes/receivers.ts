@@ -53,7 +53,8 @@ const SERVICES = {
       require(headers["content-type"] === "application/vnd.api+json", 415);
       const { type, attributes, relationships } = json.data;
       require(type === "runs" && hasOnly(attributes, "message", "auto-apply"), 422);
-      require(relationships.workspace.data.type === "workspaces", 422);
+      require(typeof attributes.message === "string" && typeof (attributes["auto-apply"] ?? true) === "boolean", 422);
+      require(hasOnly(relationships, "workspace") && relationships.workspace.data.type === "workspaces", 422);
       require(relationships.workspace.data.id === "ws-Shop1", 404);
       return { status: 201, body: { data: { id: "run-1", type: "runs" } } };
     },
@@ -86,13 +87,20 @@ const SERVICES = {
 
   atlantis: {
     options: (url) => ({ url, repository: "acme/infra", token }),
-    answer({ path, headers, json }) {
+    // The repository has the branches `main` and `edge`, and every tag and commit is on `main` alone.
+    answer({ path, headers, json }, { hasApiSecret = true }) {
       require(path === "/api/plan", 404);
+      require(hasApiSecret, 503, { error: "ignoring request since API is disabled" });
       require(headers["x-atlantis-token"] === RECEIVER_TOKEN, 401);
       require(json.Repository && json.Ref && ["Github", "Gitlab"].includes(json.Type), 400);
       require(json.Projects?.length || json.Paths?.every(({ Directory }) => Directory), 400);
-      require(!/^refs\/tags\/|^[\da-f]{40}$/.test(json.Ref) || json.base_branch, 400);
+      require(hasOnly(json, "Repository", "Ref", "base_branch", "Type", "Projects", "Paths"), 400);
       require(json.Repository === "acme/infra", 403, { error: "repo not allowlisted" });
+      const base = json.base_branch ?? json.Ref;
+      require(!base.startsWith("refs/tags/"), 500, { error: `invalid API base_branch "${base}"` });
+      require(["main", "edge"].includes(base), 500, { error: `verifying API base branch "${base}": no such ref` });
+      const unreachable = `checked out API ref "${json.Ref}" is not reachable from base_branch "${base}"`;
+      require(base === "main" || base === json.Ref, 500, { error: unreachable });
       return { status: 200, body: { Error: null, Failure: "", ProjectResults: [{}] } };
     },
   },

@@ -158,40 +158,44 @@ describe("with nothing but a command in the config", () => {
     };
   }
 
-  test("a renewal is served, wherever its pass is killed", async () => {
-    const site = await reloadedSite();
+  /** A renewal for each point at which `attempt` can be killed, and one more for which it runs to its end. */
+  async function atEveryKill(site, attempt = killedRenewal) {
     let kills = 0;
     for (const leaf of [second, third, ...later]) {
       renew(site.folder, leaf, kills + 2);
-      site.failOnce();
-      const wasKilled = await site.killedAt(kills + 1, "sync");
-      await site.expectServed(leaf);
-      if (!wasKilled) break;
+      if (!(await attempt(site, leaf, kills + 1))) break;
       kills++;
     }
-    // The outbox, three parts and the outbox again, and then a pass that ran to its end.
+    // The outbox, three parts and the outbox again.
     expect(kills).toBeGreaterThanOrEqual(5);
     expect(kills).toBeLessThan(later.length);
+  }
+
+  async function killedRenewal(site, leaf, count) {
+    site.failOnce();
+    const wasKilled = await site.killedAt(count, "sync");
+    await site.expectServed(leaf);
+    return wasKilled;
+  }
+
+  async function killedRollback(site, leaf, count) {
+    const back = ["rollback", "--only", "shop"];
+    await site.expectServed(leaf);
+    site.failOnce();
+    const wasKilled = await site.killedAt(count, ...back);
+    // A pass must not reload half a rollback, and its operator runs one that was killed again.
+    await site.command("sync");
+    if (wasKilled) await site.command(...back);
+    await site.expectServed(first);
+    return wasKilled;
+  }
+
+  test("a renewal is served, wherever its pass is killed", async () => {
+    await atEveryKill(await reloadedSite());
   });
 
   test("a rollback is served, wherever it is killed", async () => {
-    const site = await reloadedSite();
-    const back = ["rollback", "--only", "shop"];
-    let kills = 0;
-    for (const leaf of [second, third, ...later]) {
-      renew(site.folder, leaf, kills + 2);
-      await site.expectServed(leaf);
-      site.failOnce();
-      const wasKilled = await site.killedAt(kills + 1, ...back);
-      // A pass must not reload half a rollback, and its operator runs one that was killed again.
-      await site.command("sync");
-      if (wasKilled) await site.command(...back);
-      await site.expectServed(first);
-      if (!wasKilled) break;
-      kills++;
-    }
-    expect(kills).toBeGreaterThanOrEqual(5);
-    expect(kills).toBeLessThan(later.length);
+    await atEveryKill(await reloadedSite(), killedRollback);
   });
 
   test("a renewal is served during another store's outage, wherever its pass is killed", async () => {
@@ -205,16 +209,7 @@ describe("with nothing but a command in the config", () => {
     }));
     await site.expectServed(first);
     await vault.stop();
-    let kills = 0;
-    for (const leaf of [second, third, ...later]) {
-      renew(site.folder, leaf, kills + 2);
-      site.failOnce();
-      const wasKilled = await site.killedAt(kills + 1, "sync");
-      await site.expectServed(leaf);
-      if (!wasKilled) break;
-      kills++;
-    }
-    expect(kills).toBeGreaterThanOrEqual(5);
+    await atEveryKill(site);
     expect((await site.command("sync")).events("failed")).toMatchObject([{ secret: "vault:shop" }]);
   });
 });

@@ -9,6 +9,8 @@ const TEMPORARY_PREFIX = ".certcanon-";
 const ABANDONED_AFTER_MS = 600_000;
 
 export const isVersion = (text: string): boolean => /^[1-9]\d*$/.test(text);
+/** What lies in .versions, such as the default outbox, is certcanon's own record and no secret of the user's. */
+export const isOwnRecord = (name: string): boolean => name.startsWith(".versions/");
 export const temporaryName = (): string => `${TEMPORARY_PREFIX}${randomUUID()}`;
 
 /** Whether a file of an unfinished write is so old that its writer must be dead. */
@@ -30,7 +32,8 @@ export class Archive {
   constructor(root: Root, name: string, flush: Flush) {
     this.path = `${root.path}/.versions/${name}`;
     this.#file = root.pathOf(name);
-    this.#flush = flush;
+    // A record's versions only settle races between live processes, so they need not survive a loss of power.
+    this.#flush = isOwnRecord(name) ? () => {} : flush;
   }
 
   create(): void {

@@ -5,6 +5,7 @@ import { describeFileError, errorCode, Refusal, StoreError } from "../../model/e
 import { readSettled } from "../settle.ts";
 import type { Store, StoreContext, WriteRequest } from "../store.ts";
 import { ignoreStoreError, instead } from "../transport/failure.ts";
+import { isOwnRecord } from "./archive.ts";
 import { chooseRunner } from "./choose-runner.ts";
 import type { FileOptions } from "./definition.ts";
 import type { Change, Prepared } from "./secret-file.ts";
@@ -26,8 +27,7 @@ export async function open(options: FileOptions, { isDaemon }: StoreContext): Pr
   const readVersion = (name: string, version: string) => runner.run("readVersion", name, version).catch(cannot("read"));
 
   function changeOf(name: string, { content, base, access, addsKey }: WriteRequest): Change {
-    // What lies in .versions, such as the default outbox, is certcanon's own record and no secret of the user's.
-    if (base.state === "absent" && !options.create && !name.startsWith(".versions/")) {
+    if (base.state === "absent" && !options.create && !isOwnRecord(name)) {
       throw new StoreError("the file does not exist and the store has `create: false`. Create it, empty.");
     }
     const replaced = base.state === "present" ? (base.content as Buffer) : undefined;

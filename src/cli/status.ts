@@ -83,7 +83,7 @@ async function readOutbox(config: Config, connection: Connection) {
   if (!config.outbox) return { owed: [] };
   const [{ owedDeliveries }, { receiverName }] = await Promise.all([
     import("../notify/owed.ts"),
-    import("../notify/queue.ts"),
+    import("../notify/receiver.ts"),
   ]);
   const owed = await owedDeliveries(config, connection);
   const commands = config.notify?.flatMap((one, index) => (one.type === "command" ? receiverName(one, index) : []));

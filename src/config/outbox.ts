@@ -20,12 +20,25 @@ export function defaultOutbox(stores: Iterable<StoreEntry>, syncs: Sync[], folde
   // By the order of `stores`, so that adding a sync seldom moves the outbox.
   const firsts = [...stores].flatMap((store) => destinations.find((secret) => secret.store === store) ?? []);
   const file = firsts.find(({ store }) => store.traits.isLocal);
-  const secret = firsts.find(
-    ({ store }) => store.traits.valueType !== "certificate" && optionsOf(store).create !== false,
-  );
-  if (!file && secret) return { ...besideSecret(secret, folder), isDefault: true };
-  const store = file?.store ?? storeEntry("(config folder)", { type: "file", root: "." }, folder);
-  return { store, name: FILE_NAME, isDefault: true };
+  return { ...beside(file ?? firsts.find(({ store }) => canKeepOutbox(store)), folder), isDefault: true };
+}
+
+/** Where the default would be if any one of the destinations, or any store of files, came first. */
+export function possibleOutboxes(stores: Iterable<StoreEntry>, syncs: Sync[], folder: string): Reference[] {
+  const destinations = syncs.flatMap(({ to }) => to.map(({ secret }) => secret));
+  const files = [...stores].filter(({ traits }) => traits.isLocal).map((store) => ({ store, name: FILE_NAME }));
+  return [...files, ...destinations.map((destination) => beside(destination, folder))];
+}
+
+export const canKeepOutbox = (store: StoreEntry): boolean =>
+  !store.traits.isSourceOnly && store.traits.valueType !== "certificate" && optionsOf(store).create !== false;
+
+export const isDefaultName = (name: string): boolean => name.endsWith(SECRET_NAME);
+
+function beside(destination: Reference | undefined, folder: string): Reference {
+  if (destination?.store.traits.isLocal) return { store: destination.store, name: FILE_NAME };
+  if (destination && canKeepOutbox(destination.store)) return besideSecret(destination, folder);
+  return { store: storeEntry("(config folder)", { type: "file", root: "." }, folder), name: FILE_NAME };
 }
 
 function besideSecret({ store, name }: Reference, folder: string): Reference {
@@ -57,7 +70,7 @@ export function whyNoOutbox(outbox: Reference, syncs: Sync[], tokens: SecretRefe
 
 /** Whether a reference is this config's outbox, a folder that contains it, or any config's default outbox. */
 export function overlapsOutbox(reference: Reference, outbox: OutboxPlace | undefined): boolean {
-  if (reference.name.includes(SECRET_NAME) && reference.name.replace(FURTHER, "").endsWith(SECRET_NAME)) return true;
+  if (reference.name.includes(SECRET_NAME) && isDefaultName(reference.name.replace(FURTHER, ""))) return true;
   if (!outbox || outbox.isDefault) return false;
   const key = secretKey(reference);
   if (outbox.store.traits.versionsPerDay && key.replace(FURTHER, "") === secretKey(outbox)) return true;

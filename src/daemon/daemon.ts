@@ -116,7 +116,8 @@ export async function startDaemon({ config: first, log, shard }: DaemonOptions):
       const message = `\`${key}\` has changed in the config, and keeps its old value until certcanon is restarted.`;
       emit({ type: "warning", code: "restart_needed", message });
     }
-    const oldWork = Promise.all([reconciler.currentRuns(), oldSinks?.drain()]);
+    const handedOver = oldSinks?.drain().then(() => sinks.takeOverFrom(earlier));
+    const oldWork = Promise.all([reconciler.currentRuns(), handedOver]);
     oldWork.then(closeOldStores).then(() => {
       for (const name of earlier.stores.keys()) if (!config.stores.has(name)) metrics.forgetStore(name);
     });

@@ -1,9 +1,8 @@
 // Makes deliveries of what other processes, earlier configs and a full outbox have left in the queue.
 import { DAY } from "../model/text.ts";
 import type { RunResult } from "../sync/result.ts";
-import { currentNotice, type NoticeData, syncNotice } from "./notice.ts";
+import { syncNotice } from "./notice.ts";
 import { summary } from "./outbox/fit.ts";
-import { isInOrder } from "./pending-writes.ts";
 import type { NotificationQueue } from "./queue.ts";
 import { type Sender, sendersOf } from "./sender.ts";
 
@@ -25,21 +24,6 @@ export function takeOverLeftovers(queue: NotificationQueue, senders: Sender[], n
   }
 }
 
-/** Where only a sync's name was kept, a run shows what its destinations now contain. */
-export function describeBacklog(senders: Sender[], { sync, destinations }: RunResult, now: number): void {
-  for (const sender of senders) {
-    for (const delivery of sender.deliveriesOf(sync).filter(({ notice }) => isNameOnly(notice.data))) {
-      if (delivery.isUnconfirmed && destinations.some(({ outcome }) => outcome === "failed")) continue;
-      sender.remove(delivery);
-      const confirmed = { ...delivery, isUnconfirmed: undefined };
-      for (const outcome of destinations.filter((one) => one.outcome === "unchanged")) {
-        sender.add({ ...confirmed, notice: currentNotice(sync, outcome, now) });
-      }
-      if (!destinations.every(isInOrder)) sender.add(confirmed);
-    }
-  }
-}
-
 /** A command needs a sync's name, so it runs for each in place of a summary. */
 export function nameSummaries(senders: Sender[], results: RunResult[], now: number): void {
   for (const sender of senders.filter(({ isCommand }) => isCommand)) {
@@ -52,5 +36,3 @@ export function nameSummaries(senders: Sender[], results: RunResult[], now: numb
     }
   }
 }
-
-const isNameOnly = ({ event, secret }: NoticeData): boolean => event === "written" && secret === undefined;

@@ -10,11 +10,13 @@ import type { RunOptions } from "../sync/engine.ts";
 import type { RunResult } from "../sync/result.ts";
 import { type Clock, endsWithin } from "../system/clock.ts";
 import { post as postOverHttp } from "./http.ts";
-import { describeBacklog, nameSummaries, takeOverLeftovers } from "./leftovers.ts";
+import { nameSummaries, takeOverLeftovers } from "./leftovers.ts";
 import { isOfWrite, syncNotice } from "./notice.ts";
 import type { Delivery } from "./outbox/document.ts";
+import { EarlierPlaces } from "./outbox/earlier-places.ts";
 import { FILE_SET } from "./outbox/intent.ts";
 import { Outbox } from "./outbox/outbox.ts";
+import { Owner } from "./outbox/owner.ts";
 import { owedProblem } from "./owed.ts";
 import { PendingWrites } from "./pending-writes.ts";
 import { GRACE_MS, NotificationQueue } from "./queue.ts";
@@ -36,6 +38,7 @@ export class Notifier implements Sink {
   readonly #isDaemon: boolean;
   readonly #queue: NotificationQueue;
   readonly #outbox?: Outbox;
+  readonly #earlierPlaces?: EarlierPlaces;
   readonly #senders: Sender[];
   readonly #pending: PendingWrites;
   readonly #reviewTimer: Timer;
@@ -63,7 +66,7 @@ export class Notifier implements Sink {
     this.#clock = clock;
     this.#emit = emit;
     this.#isDaemon = Boolean(connection.isDaemon);
-    const isBusy = () => this.#pending.isWriting() || this.#senders.some(({ isSending }) => isSending);
+    const isBusy = () => this.#inPass.size > 0 || this.#senders.some(({ isSending }) => isSending);
     const queue = new NotificationQueue(clock);
     const outbox =
       config.outbox && new Outbox({ place: config.outbox, config, engine: connection, emit, queue, isBusy });
@@ -86,6 +89,7 @@ export class Notifier implements Sink {
     const senders = all.filter((sender) => all.find(({ key }) => key === sender.key) === sender);
     this.#queue = queue;
     this.#outbox = outbox;
+    this.#earlierPlaces = outbox && new EarlierPlaces({ config, engine: connection, queue, outbox });
     this.#senders = senders;
     this.#pending = new PendingWrites({ config, engine: connection, queue, senders });
     this.#reviewTimer = new Timer(clock, () => this.#reviewSoon());
@@ -140,6 +144,14 @@ export class Notifier implements Sink {
     return this.#outbox?.isFailing || this.#queue.owesCommand(sync);
   }
 
+  /** Takes over what the config before a reload left in its outbox, if that is another. */
+  async takeOverFrom(earlier: Config): Promise<void> {
+    if (!earlier.outbox) return;
+    await this.#read();
+    await this.#earlierPlaces?.takeFrom([earlier.outbox], new Owner(earlier));
+    this.#reviewSoon();
+  }
+
   async drain(): Promise<void> {
     this.#reviewTimer.close();
     const sent = Promise.all([this.#lastReview, ...this.#settling.values()]).then(() => {
@@ -172,7 +184,7 @@ export class Notifier implements Sink {
       for (const write of writes) this.#pending.noteWritten(write);
     }
     this.#pending.endRun(result);
-    describeBacklog(this.#senders, result, this.#clock.now());
+    this.#pending.describeBacklog(result);
     const release = () => {
       for (const sender of this.#senders) if (sender.receiver.takes !== "pass") sender.release([sync]);
     };
@@ -216,21 +228,22 @@ export class Notifier implements Sink {
     const [results, checks] = [this.#results, this.#checks];
     this.#results = new Map();
     this.#checks = [];
-    for (const result of results.values()) describeBacklog(this.#senders, result, this.#clock.now());
-    nameSummaries(this.#senders, [...results.values()], this.#clock.now());
     // With no memory, every pass would send the same problems.
     if (this.#isDaemon || this.#outbox?.wasRead) this.#remind(checks);
+    await this.#sendWhatIsOwed(results);
+    if (await this.#earlierPlaces?.search([...results.values()])) await this.#sendWhatIsOwed(results);
+    if (this.#queue.isWaitingForOthers || this.#outbox?.isFailing) this.#reviewTimer.within(GRACE_MS);
+  }
 
-    const unsettled = this.#queue.syncs.filter(
-      (sync) => this.#queue.intentsOf(sync).length && !this.#pending.isWriting(sync),
-    );
-    const settleAll = new PQueue({ concurrency: 16 }).addAll(
-      unsettled.map((sync) => () => this.#settle(sync, results.get(sync))),
-    );
-    await endsWithin(this.#clock, SETTLE_MS, settleAll);
+  async #sendWhatIsOwed(results: Map<string, RunResult>): Promise<void> {
+    takeOverLeftovers(this.#queue, this.#senders, this.#clock.now());
+    for (const result of results.values()) this.#pending.describeBacklog(result);
+    nameSummaries(this.#senders, [...results.values()], this.#clock.now());
+    const isUnsettled = (sync: string) => this.#queue.intentsOf(sync).length && !this.#pending.isWriting(sync);
+    const settles = this.#queue.syncs.filter(isUnsettled).map((sync) => () => this.#settle(sync, results.get(sync)));
+    await endsWithin(this.#clock, SETTLE_MS, new PQueue({ concurrency: 16 }).addAll(settles));
     for (const sender of this.#senders) sender.release();
     for (const sync of this.#failing) this.#reportOwed(sync);
-    if (this.#queue.isWaitingForOthers || this.#outbox?.isFailing) this.#reviewTimer.within(GRACE_MS);
   }
 
   #remind(checks: Checked[]): void {

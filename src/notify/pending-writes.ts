@@ -7,7 +7,7 @@ import type { ChangeEvent } from "../report/event.ts";
 import type { Write } from "../sync/decide/decision.ts";
 import type { Engine, RunOptions } from "../sync/engine.ts";
 import type { Outcome, RunResult } from "../sync/result.ts";
-import { idOf, type Notice, type NoticeData, writeNotice } from "./notice.ts";
+import { currentNotice, idOf, type Notice, type NoticeData, writeNotice } from "./notice.ts";
 import type { Announced, Delivery, Intent } from "./outbox/document.ts";
 import { findWrite, intentKey, intentOf, isResultOf, noticeOf } from "./outbox/intent.ts";
 import type { NotificationQueue } from "./queue.ts";
@@ -26,16 +26,19 @@ interface Parts {
 /** Records each write as an intent before it is made, and turns the intent into deliveries once it is known to be. */
 export class PendingWrites {
   readonly #parts: Parts;
+  readonly #maySyncsShareSecrets: boolean;
   /** The writes of each run that is under way, those that are no news included. */
   readonly #runs = new Map<string, Intent[]>();
 
   constructor(parts: Parts) {
     this.#parts = parts;
+    const sharers = parts.config.syncs.filter(({ to }) => to.some(({ sharesSecret }) => sharesSecret));
+    this.#maySyncsShareSecrets = sharers.length > 1;
   }
 
-  /** Whether the sync, or with no name any, is in the middle of its writes. */
-  isWriting(sync?: string): boolean {
-    return sync === undefined ? this.#runs.size > 0 : this.#runs.has(sync);
+  /** Whether the sync is in the middle of its writes. */
+  isWriting(sync: string): boolean {
+    return this.#runs.has(sync);
   }
 
   beginRun(sync: string): void {
@@ -111,6 +114,22 @@ export class PendingWrites {
     }
   }
 
+  /** Where the outbox had room for only a sync's name, a run shows what its destinations now contain. */
+  describeBacklog({ sync, destinations }: RunResult): void {
+    const { engine, senders } = this.#parts;
+    for (const sender of senders) {
+      for (const delivery of sender.deliveriesOf(sync).filter(({ notice }) => isNameOnly(notice.data))) {
+        if (delivery.isUnconfirmed && destinations.some(({ outcome }) => outcome === "failed")) continue;
+        sender.remove(delivery);
+        const confirmed = { ...delivery, isUnconfirmed: undefined };
+        for (const outcome of destinations.filter((one) => one.outcome === "unchanged")) {
+          sender.add({ ...confirmed, notice: this.#withOwnId(currentNotice(sync, outcome, engine.clock.now())) });
+        }
+        if (!destinations.every(isInOrder)) sender.add(confirmed);
+      }
+    }
+  }
+
   /** The sync's split sets in which one of these writes is made, while another part of the same certificate is not. */
   halfWrittenSets(sync: string, deliveries: Delivery[]): Set<string> {
     const parts = deliveries.filter(({ set }) => set !== undefined);
@@ -164,10 +183,15 @@ export class PendingWrites {
     return senders.filter(({ receiver }) => !isSame && !receiver.isChat).map(({ key }) => key);
   }
 
+  /** A write's id comes from its secret and version, but one version can have the fields of several syncs. */
+  #withOwnId(notice: Notice): Notice {
+    return this.#maySyncsShareSecrets ? { ...notice, id: idOf(notice.id, notice.data.sync) } : notice;
+  }
+
   #owe(notice: Notice, to: string[], intent?: Intent): void {
     const { queue } = this.#parts;
     const senders = to.flatMap((key) => sendersOf(this.#parts.senders, key, notice.data));
-    for (const sender of senders) sender.add({ notice, set: intent?.set });
+    for (const sender of senders) sender.add({ notice: this.#withOwnId(notice), set: intent?.set });
     if (senders.every(({ receiver }) => receiver.isChat)) return;
     if (intent) queue.set(announcedKey(notice.data), { kind: "announced", digest: intent.digest });
     else queue.delete(announcedKey(notice.data));
@@ -176,4 +200,6 @@ export class PendingWrites {
 
 const announcedKey = ({ sync, secret }: NoticeData): string => `announced ${idOf(sync, secret).slice(0, 12)}`;
 
-export const isInOrder = (found?: Outcome): boolean => found?.outcome === "unchanged" || found?.outcome === "written";
+const isNameOnly = ({ event, secret }: NoticeData): boolean => event === "written" && secret === undefined;
+
+const isInOrder = (found?: Outcome): boolean => found?.outcome === "unchanged" || found?.outcome === "written";

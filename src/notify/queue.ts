@@ -4,8 +4,6 @@ import type { Clock } from "../system/clock.ts";
 import { isOfWrite } from "./notice.ts";
 import type { Delivery, Entries, Entry, Intent } from "./outbox/document.ts";
 
-export { receiverName } from "./receiver.ts";
-
 /** A process that runs beside this one has this long to deliver what it recorded. */
 export const GRACE_MS = 30_000;
 

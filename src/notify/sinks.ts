@@ -4,7 +4,7 @@ import type { Connection } from "../sync/connect.ts";
 import type { Notifier } from "./notifier.ts";
 import type { Post } from "./receiver.ts";
 
-export interface Sinks extends Required<Sink>, Pick<Notifier, "owesCommand"> {
+export interface Sinks extends Required<Sink>, Pick<Notifier, "owesCommand" | "takeOverFrom"> {
   /** Whether the outbox could not be read or written at some time. */
   hasFailed(): boolean;
 }
@@ -27,6 +27,7 @@ export async function openSinks(config: Config, connection: Connection, own: Sin
     emit,
     beforeWrite: async (...write) => notifier?.beforeWrite(...write),
     owesCommand: async (...question) => notifier?.owesCommand(...question) ?? false,
+    takeOverFrom: async (earlier) => notifier?.takeOverFrom(earlier),
     hasFailed: () => notifier?.hasFailed ?? false,
     async drain() {
       // The log is first in the list and must be drained last, since the others may still have something to report.

@@ -62,7 +62,7 @@ export function hastyClock(offsetMs = 0) {
 export const owedIn = (text) =>
   Object.values(parse(Buffer.from(text)).owners)
     .flatMap(Object.values)
-    .filter(({ kind }) => kind !== "announced" && kind !== "reminder");
+    .filter(({ kind }) => ["intent", "delivery", "backlog"].includes(kind));
 
 export const shell = (script, options = {}) => ({ type: "command", run: ["sh", "-c", script], ...options });
 

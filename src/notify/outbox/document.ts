@@ -74,10 +74,10 @@ const backlog = z.object({
 /** The bytes that were last announced for a destination. */
 const announced = z.object({ kind: z.literal("announced"), digest: text });
 
-/** That the places where the outbox may have been before a change of the config have been emptied into this one. */
-const searched = z.object({ kind: z.literal("searched") });
+/** That the places where the outbox may have been were searched. A search that was cut short has a time to come. */
+const search = z.object({ kind: z.literal("search"), repeatUntil: time });
 
-const entry = z.discriminatedUnion("kind", [intent, delivery, backlog, reminder, announced, searched]);
+const entry = z.discriminatedUnion("kind", [intent, delivery, backlog, reminder, announced, search]);
 const schema = z.object({
   revision: z.number(),
   /** The entries of each config that uses this outbox, by their keys. */
@@ -93,6 +93,7 @@ export type Delivery = z.infer<typeof delivery>;
 export type Backlog = z.infer<typeof backlog>;
 export type Reminder = z.infer<typeof reminder>;
 export type Announced = z.infer<typeof announced>;
+export type Search = z.infer<typeof search>;
 export type Entry = z.infer<typeof entry>;
 export type Entries = Map<string, Entry>;
 export type OutboxDocument = z.infer<typeof schema>;
@@ -107,8 +108,8 @@ export const reminderKey = (id: string): string => `reminder ${id}`;
 
 /** Plain JSON where that fits, and compressed where not. */
 export function serialize(document: OutboxDocument, maxBytes: number): Buffer {
-  const plain = Buffer.from(JSON.stringify({ certcanonOutbox: VERSION, ...document }));
-  if (plain.length <= maxBytes) return plain;
+  const plain = JSON.stringify({ certcanonOutbox: VERSION, ...document });
+  if (Buffer.byteLength(plain) <= maxBytes) return Buffer.from(plain);
   return Buffer.from(JSON.stringify({ certcanonOutbox: VERSION, deflated: deflateRawSync(plain).toString("base64") }));
 }
 

@@ -1,4 +1,5 @@
 import type { Config } from "../../config/config.ts";
+import type { OutboxPlace } from "../../config/outbox.ts";
 import { label, type Reference } from "../../config/references.ts";
 import { backoffMs } from "../../model/backoff.ts";
 import { toFault } from "../../model/fault.ts";
@@ -21,22 +22,25 @@ const BATCH_MS = 25;
 const SAVE_MS = { quiet: 100, busy: 5000, busyWithQuota: 60_000 };
 /** How many entries are stored whole. Runs wait for a save before a write, so that one is kept small. */
 const MOST_WHOLE = { quick: 100, full: 2000 };
+/** Its hashes alone take this much, however well the rest is compressed. */
+const LEAST_ENTRY_BYTES = 100;
 const MOST_STAND_INS = 32;
 /** Forgetting a digest only means that a repair is announced. */
 const MOST_ANNOUNCED = 200;
 
 interface OutboxParts {
-  place: Reference;
+  place: OutboxPlace;
   config: Config;
   engine: Engine;
   emit: Emit;
   queue: NotificationQueue;
-  /** Whether writes or deliveries are under way, and so more changes are about to come. */
+  /** Whether a pass or deliveries are under way, and so more changes are about to come. */
   isBusy(): boolean;
 }
 
 /** Stores the queue, and loads what other processes stored. While that fails, the queue goes on working in memory. */
 export class Outbox {
+  readonly place: OutboxPlace;
   readonly storage: OutboxStorage;
   /** Whether it has ever been read, and whether it has ever failed. */
   wasRead = false;
@@ -66,6 +70,7 @@ export class Outbox {
 
   constructor(parts: OutboxParts) {
     const { place, config, engine, queue } = parts;
+    this.place = place;
     this.#parts = parts;
     this.#clock = engine.clock;
     this.#owner = new Owner(config);
@@ -131,7 +136,7 @@ export class Outbox {
 
   #saveIfDue(): void {
     if (this.#changedAt === undefined) return;
-    const hasQuota = this.#parts.place.store.traits.versionsPerDay;
+    const hasQuota = this.place.store.traits.versionsPerDay;
     const isDue = this.#clock.monotonic() - this.#changedAt >= (hasQuota ? SAVE_MS.busyWithQuota : SAVE_MS.busy);
     if (isDue || !this.#parts.isBusy()) this.#save("full");
     else this.#saveTimer.within(SAVE_MS.quiet);
@@ -174,7 +179,7 @@ export class Outbox {
     };
     for (const key of earlier.keys()) if (!this.#stored.has(key)) load(key, undefined);
     for (const [key, entry] of this.#stored) if (entry !== earlier.get(key)) load(key, entry);
-    if (!this.wasRead) this.hadEntries = [...this.#stored.values()].some(({ kind }) => kind !== "searched");
+    if (!this.wasRead) this.hadEntries = [...this.#stored.values()].some(({ kind }) => kind !== "search");
     this.wasRead = true;
   }
 
@@ -199,7 +204,8 @@ export class Outbox {
     const { maxBytes } = this.storage;
     const isNew = (key: string) =>
       this.#unsaved.has(key) && entries.get(key)?.kind === "intent" && !this.#stored.has(key);
-    const most = [...this.#unsaved].filter(isNew).length + mostWhole;
+    const most =
+      [...this.#unsaved].filter(isNew).length + Math.min(mostWhole, Math.floor(maxBytes / LEAST_ENTRY_BYTES));
     const fits = (some: Entries) =>
       serialize({ revision: 0, owners: this.#owner.replace(stored, some) }, maxBytes).length <= maxBytes;
     return fit(entries, { most, now: this.#clock.now(), isNew }, fits);
@@ -226,7 +232,7 @@ export class Outbox {
     this.#saveTimer.cancel();
     this.#saveTimer.within(backoffMs(RETRY, this.#failures++));
     if (this.#warnings.isRepeat(cause)) return;
-    this.#parts.emit({ type: "warning", code: "outbox_failed", message: describeFailure(this.#parts.place, cause) });
+    this.#parts.emit({ type: "warning", code: "outbox_failed", message: describeFailure(this.place, cause) });
   }
 }
 

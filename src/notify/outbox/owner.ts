@@ -30,8 +30,11 @@ export class Owner {
   readonly #path: string;
   readonly #host: string;
   readonly #destinations: Set<string>;
+  readonly #isElsewhere: boolean;
 
-  constructor({ file, outbox, notify = [], syncs }: Config) {
+  /** `isElsewhere` is for an outbox that the config does not use, where only the same path and destination are proof. */
+  constructor({ file, outbox, notify = [], syncs }: Config, { isElsewhere = false } = {}) {
+    this.#isElsewhere = isElsewhere;
     const secrets = syncs.flatMap(({ to }) => to.map(({ secret }) => secret));
     const isContainer = CONTAINER_ID.test(hostname()) || SHORT_LIVED_HOSTS.some((variable) => process.env[variable]);
     this.#path = resolve(file);
@@ -59,10 +62,12 @@ export class Owner {
 
   /** A config stays the same when it is edited, or when it is moved and keeps a destination. */
   #isOwn(name: string): boolean {
-    if (name === this.#name || name === ANY_OWNER) return true;
+    if (name === this.#name) return true;
+    if (name === ANY_OWNER) return !this.#isElsewhere;
     const [, host, destinations = "", path = ""] = name.match(/^(\S+) (\S*) (.*)$/s) ?? [];
     if (host !== ANY_HOST && host !== this.#host) return false;
     const sharesDestination = destinations.split(",").some((one) => this.#destinations.has(one));
+    if (this.#isElsewhere) return sharesDestination && path === this.#path;
     // Many containers have their config at the same path.
     if (path === this.#path) return sharesDestination || this.#host !== ANY_HOST;
     return sharesDestination && !existsSync(path);

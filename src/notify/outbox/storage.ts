@@ -43,8 +43,8 @@ export class OutboxStorage {
   readonly maxBytes: number;
   readonly #reference: Reference;
   readonly #engine: Pick<Engine, "open" | "clock" | "lock">;
-  /** Saves parsing what this process has just written. */
-  #known?: { bytes: Buffer; document: OutboxDocument };
+  /** Saves parsing the same value again: that of the first secret, and that of the further one that was last used. */
+  readonly #known: Partial<Record<"first" | "further", { bytes: Buffer; document: OutboxDocument }>> = {};
   #revision = 0;
   #unpruned = 0;
   #pruning: Promise<void> = Promise.resolve();
@@ -92,7 +92,7 @@ export class OutboxStorage {
       const { latest, first, target } = await this.#find();
       if (await this.#isSuperseded(target)) continue;
       const owners = change(latest.owners);
-      if (JSON.stringify(owners) === JSON.stringify(latest.owners)) return latest.owners;
+      if (areEqual(owners, latest.owners)) return latest.owners;
       const revision = latest.revision + 1;
       const overtaken = await this.#write(target, { revision, owners, next: this.#nextAfter(target, first) });
       if (!overtaken) continue;
@@ -185,7 +185,7 @@ export class OutboxStorage {
     const request = { content, base: secret.snapshot, shared, contentType: "application/json" };
     const result = await (await this.#open()).write(this.#nameOf(secret.number), request);
     if (result.outcome !== "written") return undefined;
-    this.#known = { bytes, document };
+    this.#known[secret.number ? "further" : "first"] = { bytes, document };
     if (++this.#unpruned >= PRUNE_EVERY) this.prune();
     return result.overtaken ?? [];
   }
@@ -195,7 +195,11 @@ export class OutboxStorage {
     if (snapshot.state === "blocked") throw new StoreError(`it ${snapshot.reason}`);
     if (snapshot.state === "absent") return { number, snapshot, document: EMPTY };
     const bytes = bytesOf(snapshot.content);
-    return { number, snapshot, document: this.#known?.bytes.equals(bytes) ? this.#known.document : parse(bytes) };
+    const which = number ? "further" : "first";
+    const known = this.#known[which];
+    const document = known?.bytes.equals(bytes) ? known.document : parse(bytes);
+    this.#known[which] = { bytes, document };
+    return { number, snapshot, document };
   }
 
   #nameOf(number: number): string {
@@ -205,6 +209,14 @@ export class OutboxStorage {
   #open(): Promise<Store> {
     return this.#engine.open(this.#reference.store);
   }
+}
+
+/** Most saves add an entry, which shows without serializing anything. */
+function areEqual(owners: Owners, earlier: Owners): boolean {
+  const hasNewKey = Object.entries(owners).some(([name, entries]) =>
+    Object.keys(entries).some((key) => !earlier[name]?.[key]),
+  );
+  return !hasNewKey && JSON.stringify(owners) === JSON.stringify(earlier);
 }
 
 function bytesOf(content: Content): Buffer {

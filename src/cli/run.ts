@@ -1,16 +1,13 @@
-import { setFlagsFromString } from "node:v8";
 import { loadConfig } from "../config/load.ts";
 import { type Daemon, startDaemon } from "../daemon/daemon.ts";
 import type { Shard } from "../plan/plan.ts";
 import { openLog } from "../report/log.ts";
 import type { Io } from "../system/io.ts";
-import { keepHeapSmall } from "./memory.ts";
+import { keepDaemonSmall } from "./memory.ts";
 import { withStopSignal } from "./signals.ts";
 
 export function run({ shard, config: file }: { config: string; shard?: Shard }, io: Io): Promise<number> {
-  // By default V8 lets garbage grow to several times the live heap, which on a memory graph looks like a leak.
-  setFlagsFromString("--heap-growing-percent=30");
-  keepHeapSmall();
+  keepDaemonSmall();
   return withStopSignal(async (stop) => {
     const log = openLog(io, { timed: true });
     const starting: Promise<Daemon> = loadConfig(file).then((config) => startDaemon({ config, log, shard }));

@@ -1,3 +1,4 @@
+import { realpath } from "node:fs/promises";
 import { basename, dirname, resolve } from "node:path";
 import type { Config } from "../config/config.ts";
 import { parseConfig, readConfigText } from "../config/load.ts";
@@ -36,11 +37,11 @@ export class ConfigReloader {
   async watch(): Promise<void> {
     const { current, emit } = this.#parts;
     const path = resolve(current().file);
-    const options = { type: "file", root: dirname(path), settleSeconds: SETTLE_SECONDS, followOutside: true };
-    this.#folder = await storeEntry("config", storeOptions.parse(options), "/").open({
-      isDaemon: true,
-      resolve: async () => "",
-    });
+    const root = dirname(path);
+    const followOutside = !(await realpath(path).catch(() => "")).startsWith(`${root}/`);
+    const options = { type: "file", root, settleSeconds: SETTLE_SECONDS, followOutside };
+    // Not opened as a daemon's store, so that a file on a local disk costs no thread, which takes over 10 MB.
+    this.#folder = await storeEntry("config", storeOptions.parse(options), "/").open({ resolve: async () => "" });
     this.#folder.changes?.watch?.(
       { name: basename(path) },
       {

@@ -29,7 +29,7 @@ export class SyncRecord {
   isDeletedMatch = false;
   readonly #context: RecordContext;
   readonly #retry: Retry;
-  #endWatches?: (() => void)[];
+  #endWatches?: ((() => void) | undefined)[];
   /** The source versions whose material has lately been stored, newest first. One that we repaired is no longer current. */
   #storedVersions: string[] = [];
   /** Those that the last run ended on, well or not. */
@@ -57,7 +57,7 @@ export class SyncRecord {
     const stores = await Promise.all(targets.map(({ store }) => engine.open(store))).catch(() => undefined);
     if (!stores || this.#endWatches || this.#isDisposed) return;
     const listener = { onChange: () => revisit(this.sync, "watch"), onError: onWatchError };
-    this.#endWatches = targets.flatMap(({ target }, index) => stores[index]?.changes?.watch?.(target, listener) ?? []);
+    this.#endWatches = targets.map(({ target }, index) => stores[index]?.changes?.watch?.(target, listener));
   }
 
   /** Local files are never prefetched, and their watches are dear enough to be left to each sync's own run. */
@@ -96,6 +96,6 @@ export class SyncRecord {
   dispose(): void {
     this.#isDisposed = true;
     this.#retry.cancel();
-    for (const endWatch of this.#endWatches ?? []) endWatch();
+    for (const endWatch of this.#endWatches ?? []) endWatch?.();
   }
 }

@@ -1,5 +1,4 @@
 // Makes any number of entries fit the outbox's secret, by keeping less about each.
-import { groupBy } from "../../model/group.ts";
 import { idOf } from "../notice.ts";
 import { type Backlog, type Delivery, deliveryKey, type Entries, type Entry, type Intent } from "./document.ts";
 
@@ -44,22 +43,20 @@ export function fit(
 
 /** A problem that is left out needs nothing: it is found again, and has no reminder until it is sent. */
 function backlogsOf(leftOut: Detailed[]): Entries {
-  const owed = leftOut.flatMap(([, entry]): (Omit<Backlog, "kind" | "syncs"> & { sync?: string })[] => {
-    if (entry.kind === "intent") {
-      return entry.to.map((receiver) => ({ receiver, sync: entry.data.sync, isUnconfirmed: true }));
-    }
-    const { receiver, failure, isUnconfirmed, notice } = entry;
-    return entry.reminder ? [] : [{ receiver, failure, isUnconfirmed, sync: notice.data.sync }];
-  });
-  const backlogs: Entries = new Map();
-  for (const alike of groupBy(owed, ({ receiver, isUnconfirmed }) => [`${receiver} ${isUnconfirmed}`]).values()) {
-    const [{ receiver, isUnconfirmed }] = alike as [(typeof alike)[number]];
-    const syncs = [...new Set(alike.map(({ sync }) => sync ?? ""))].sort();
-    const failure = alike.find((one) => one.failure)?.failure;
-    const key = `backlog ${idOf(receiver, isUnconfirmed, syncs)}`;
-    backlogs.set(key, { kind: "backlog", receiver, syncs, failure, isUnconfirmed });
+  const groups = new Map<string, Backlog>();
+  function add(receiver: string, sync = "", isUnconfirmed?: boolean, failure?: string): void {
+    const key = isUnconfirmed ? `${receiver} unconfirmed` : receiver;
+    const backlog = groups.get(key) ?? { kind: "backlog", receiver, syncs: [], failure, isUnconfirmed };
+    groups.set(key, backlog);
+    backlog.syncs.push(sync);
+    backlog.failure ??= failure;
   }
-  return backlogs;
+  for (const [, one] of leftOut) {
+    if (one.kind === "intent") for (const receiver of one.to) add(receiver, one.data.sync, true);
+    else if (!one.reminder) add(one.receiver, one.notice.data.sync, one.isUnconfirmed, one.failure);
+  }
+  const backlogs = [...groups.values()].map((one) => ({ ...one, syncs: [...new Set(one.syncs)].sort() }));
+  return new Map(backlogs.map((one) => [`backlog ${idOf(one.receiver, one.isUnconfirmed, one.syncs)}`, one]));
 }
 
 function summariesOf(backlogs: Entries, now: number): Entries {

@@ -10,10 +10,17 @@ export interface Subscriber {
   onError(folder: string, error: unknown): void;
 }
 
+/** All who care about one entry of a folder. Thousands of paths lead through the same few, and share this object. */
+export interface WatchedEntry {
+  folder: Folder;
+  name: string;
+  subscribers: Set<Subscriber>;
+}
+
 interface Folder {
+  path: string;
   watcher: FSWatcher;
-  /** By the entry that they care about. */
-  subscribers: Map<string, Set<Subscriber>>;
+  entries: Map<string, WatchedEntry>;
 }
 
 /**
@@ -24,37 +31,43 @@ export class FolderWatch {
   readonly #folders = new Map<string, Folder>();
 
   /** Throws if the folder cannot be watched. */
-  subscribe(path: string, entry: string, subscriber: Subscriber): void {
-    const { subscribers } = this.#folders.get(path) ?? this.#open(path);
-    subscribers.set(entry, (subscribers.get(entry) ?? new Set()).add(subscriber));
+  subscribe(path: string, name: string, subscriber: Subscriber): WatchedEntry {
+    const folder = this.#folders.get(path) ?? this.#open(path);
+    const entry = folder.entries.get(name) ?? { folder, name, subscribers: new Set() };
+    folder.entries.set(name, entry);
+    entry.subscribers.add(subscriber);
+    return entry;
   }
 
-  unsubscribe(path: string, entry: string, subscriber: Subscriber): void {
-    const folder = this.#folders.get(path);
-    const subscribers = folder?.subscribers.get(entry);
-    if (!folder || !subscribers) return;
-    subscribers.delete(subscriber);
-    if (!subscribers.size) folder.subscribers.delete(entry);
-    if (folder.subscribers.size) return;
+  unsubscribe({ folder, name, subscribers }: WatchedEntry, subscriber: Subscriber): void {
+    if (!subscribers.delete(subscriber) || subscribers.size) return;
+    folder.entries.delete(name);
+    if (!folder.entries.size) this.#close(folder);
+  }
+
+  #close(folder: Folder): void {
     folder.watcher.close();
-    this.#folders.delete(path);
+    // After an error, a later subscriber may have opened the same path anew.
+    if (this.#folders.get(folder.path) === folder) this.#folders.delete(folder.path);
   }
 
   #open(path: string): Folder {
-    const subscribers: Folder["subscribers"] = new Map();
+    const entries: Folder["entries"] = new Map();
     const watcher = watch(path, (event, entry) => {
       // Some systems do not say which entry it was.
-      const concerned = entry ? [entry, ANY_ENTRY] : [...subscribers.keys()];
+      const concerned = entry ? [entry, ANY_ENTRY] : [...entries.keys()];
       for (const key of concerned) {
-        for (const subscriber of subscribers.get(key) ?? []) subscriber.onEvent(entry ?? "", event === "rename");
+        for (const subscriber of entries.get(key)?.subscribers ?? [])
+          subscriber.onEvent(entry ?? "", event === "rename");
       }
     });
     watcher.on("error", (error) => {
       // Node has closed it, so the next subscriber needs a new one.
       this.#folders.delete(path);
-      for (const subscriber of [...subscribers.values()].flatMap((set) => [...set])) subscriber.onError(path, error);
+      for (const subscriber of [...entries.values()].flatMap(({ subscribers }) => [...subscribers]))
+        subscriber.onError(path, error);
     });
-    const folder = { watcher, subscribers };
+    const folder = { path, watcher, entries };
     this.#folders.set(path, folder);
     return folder;
   }

@@ -2,7 +2,7 @@ import { lstatSync, readdirSync, readlinkSync } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
 import { errorCode } from "../../model/errors.ts";
 import { isMissing, statOrNothing } from "./disk.ts";
-import { ANY_ENTRY, type FolderWatch, type Subscriber } from "./folder-watch.ts";
+import { ANY_ENTRY, type FolderWatch, type Subscriber, type WatchedEntry } from "./folder-watch.ts";
 import type { Skip } from "./listing.ts";
 import type { Root } from "./root.ts";
 
@@ -29,7 +29,8 @@ export class WatchedPath {
   readonly #root: Root;
   readonly #interest: Interest;
   readonly #wayListener: Subscriber;
-  #subscriptions: [folder: string, entry: string, subscriber: Subscriber][] = [];
+  #steps: WatchedEntry[] = [];
+  #contents: [entry: WatchedEntry, subscriber: Subscriber][] = [];
 
   constructor(folders: FolderWatch, root: Root, interest: Interest) {
     this.#folders = folders;
@@ -41,11 +42,16 @@ export class WatchedPath {
   /** Watches what is there now. After a change, stop and start again, since the folders may be other ones. */
   start(): void {
     this.#watchTree("/", this.#interest.path, "", this.#interest.depth, new Set());
+    // An array that has grown has room for many more, and thousands of these are kept.
+    this.#steps = this.#steps.slice();
+    this.#contents = this.#contents.slice();
   }
 
   stop(): void {
-    for (const subscription of this.#subscriptions) this.#folders.unsubscribe(...subscription);
-    this.#subscriptions = [];
+    for (const step of this.#steps) this.#folders.unsubscribe(step, this.#wayListener);
+    for (const [entry, subscriber] of this.#contents) this.#folders.unsubscribe(entry, subscriber);
+    this.#steps = [];
+    this.#contents = [];
   }
 
   /** `name` is what `skip` knows this file or folder by. One that cannot be watched does not keep the rest from it. */
@@ -96,7 +102,7 @@ export class WatchedPath {
 
   #watchStep(folder: string, entry: string, isLast: boolean): void {
     try {
-      this.#subscribe(folder, entry, this.#wayListener);
+      this.#steps.push(this.#folders.subscribe(folder, entry, this.#wayListener));
     } catch (error) {
       // It is common to be let through a folder, such as a home folder, without being allowed to read it.
       const isOnlyPassable = errorCode(error) === "EACCES" && !isLast;
@@ -109,16 +115,12 @@ export class WatchedPath {
     const onEvent = (entry: string, isRename: boolean) => {
       if ((isRename || !isNamesOnly) && this.#counts(name, entry)) onChange();
     };
-    this.#subscribe(folder, ANY_ENTRY, { onEvent, onError });
+    const subscriber = { onEvent, onError };
+    this.#contents.push([this.#folders.subscribe(folder, ANY_ENTRY, subscriber), subscriber]);
   }
 
   #counts(folderName: string, entry: string): boolean {
     return !entry.startsWith(".") && !this.#interest.skip?.(within(folderName, entry));
-  }
-
-  #subscribe(folder: string, entry: string, subscriber: Subscriber): void {
-    this.#folders.subscribe(folder, entry, subscriber);
-    this.#subscriptions.push([folder, entry, subscriber]);
   }
 }
 

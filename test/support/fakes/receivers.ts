@@ -94,6 +94,7 @@ const SERVICES = {
       require(headers["x-atlantis-token"] === RECEIVER_TOKEN, 401);
       require(json.Repository && json.Ref && ["Github", "Gitlab"].includes(json.Type), 400);
       require(json.Projects?.length || json.Paths?.every(({ Directory }) => Directory), 400);
+      // Atlantis itself ignores a field that it does not know, which would hide a wrong name.
       require(hasOnly(json, "Repository", "Ref", "base_branch", "Type", "Projects", "Paths"), 400);
       require(json.Repository === "acme/infra", 403, { error: "repo not allowlisted" });
       const base = json.base_branch ?? json.Ref;

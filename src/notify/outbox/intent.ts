@@ -1,22 +1,14 @@
 // How a write is recorded before it is made, and how to learn afterwards whether it was.
 import { label } from "../../config/references.ts";
-import {
-  areOfOneSet,
-  type Destination,
-  hasPart,
-  isPartOfSet,
-  type Slot,
-  type Sync,
-  setKeyOf,
-} from "../../config/sync.ts";
-import { type Content, entriesOf } from "../../model/fields.ts";
+import { areOfOneSet, type Destination, hasPart, isPartOfSet, type Sync, setKeyOf } from "../../config/sync.ts";
+import { type Content, entriesOf, fieldsOf } from "../../model/fields.ts";
+import { fieldAt } from "../../model/pointer.ts";
 import { sha256 } from "../../model/text.ts";
 import { changeEvent } from "../../report/run-events.ts";
 import { certificatesIn } from "../../stores/certificates/content.ts";
 import type { Present, Store } from "../../stores/store.ts";
 import type { Traits } from "../../stores/traits.ts";
 import type { Write } from "../../sync/decide/decision.ts";
-import { readSlot } from "../../sync/destinations/slots.ts";
 import type { RunOptions } from "../../sync/engine.ts";
 import { idOf, type Notice, versionId, writeNotice } from "../notice.ts";
 import type { Intent } from "./document.ts";
@@ -135,7 +127,7 @@ function digestOf(content: Content, fields: string[] | undefined, traits: Traits
 function partsOf(content: Content, fields: string[] | undefined, traits: Traits): (Buffer | undefined)[] {
   // Such a service never gives the key back, and may alter the chain.
   if (traits.valueType === "certificate") return certificatesIn(content).slice(0, 1);
-  if (fields) return fields.map((field) => readSlot(content, { field } as Slot));
+  if (fields) return fields.map((field) => fieldAt(fieldsOf(content), field)?.bytes);
   return entriesOf(content)
     .sort(([a = ""], [b = ""]) => (a < b ? -1 : 1))
     .map(([, bytes]) => bytes);

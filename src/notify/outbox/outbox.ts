@@ -160,7 +160,9 @@ export class Outbox {
         return this.#owner.replace(stored, new Map([...fitted.kept, ...fitted.standIns]));
       });
       const { kept, standIns } = fitted as Fitted;
-      for (const [key, entry] of changes) if (queue.get(key) === entry) this.#unsaved.delete(key);
+      for (const [key, entry] of changes) {
+        if (queue.get(key) === entry && (entry?.kind !== "announced" || kept.has(key))) this.#unsaved.delete(key);
+      }
       this.#standIns = new Set([...[...this.#standIns].filter((key) => kept.has(key)), ...standIns.keys()]);
       this.#stored = kept;
       this.#load(owners);
@@ -195,7 +197,8 @@ export class Outbox {
     for (const key of this.#unsaved) {
       const entry = this.#parts.queue.get(key);
       entries.delete(key);
-      if (entry) entries.set(key, entry);
+      // In a large pass, new digests would make up most of each save. They can wait for a full one.
+      if (entry && entry.kind !== "announced") entries.set(key, entry);
     }
     return entries;
   }

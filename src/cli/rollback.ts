@@ -1,5 +1,5 @@
 import { loadConfig } from "../config/load.ts";
-import type { Sync } from "../config/sync.ts";
+import { isKeptInPlace, type Sync } from "../config/sync.ts";
 import { hasPlaceholder } from "../config/template.ts";
 import { casToTakeBack } from "../history/cas-beside.ts";
 import { idsToHold, placeHold, requireHolds } from "../history/hold.ts";
@@ -11,6 +11,7 @@ import { type Connection, connect } from "../sync/connect.ts";
 import { decodeInputs, findWanted } from "../sync/decide/wanted.ts";
 import { materialId } from "../sync/destinations/identity.ts";
 import type { RunOptions } from "../sync/engine.ts";
+import { HALF_DONE } from "../sync/in-place/decide.ts";
 import { type Observation, observe } from "../sync/read/observe.ts";
 import { faultyResult } from "../sync/result.ts";
 import { runSync } from "../sync/run.ts";
@@ -81,15 +82,13 @@ async function prepare(planned: PlannedSync, given: Options, connection: Connect
     dryRun,
     rollback: { material, cas, content: withCas?.content, allowed: LIFTED_BY_ROLLBACK },
   };
-  const listener = { onWritten() {}, onFinished() {} };
-  const tried = await runSync({ engine: connection, planned, options: { ...options, dryRun: true }, listener });
-  const outcomes = tried.destinations;
+  const outcomes = await dryRunOf(planned, options, connection);
   // A rollback that is refused everywhere must not leave the stored certificate on hold.
   const [first] = outcomes;
   if (isFault(first) && outcomes.every(isFault)) throw toError(first);
   if (!hold) return options;
 
-  const ids = idsToHold(lineages, id, sourceId);
+  const ids = idsToHold(lineages, id, sourceId, await isHalfDone(planned, connection));
   if (!ids.length && outcomes.every(({ outcome }) => outcome === "unchanged")) {
     throw new Refusal("no_material", ALREADY_CURRENT);
   }
@@ -97,6 +96,19 @@ async function prepare(planned: PlannedSync, given: Options, connection: Connect
   const secrets = await placeHold(sync, ids, lineages, connection);
   if (ids.length && secrets.length) log.emit({ type: "held", sync: sync.name, secrets });
   return options;
+}
+
+async function dryRunOf(planned: PlannedSync, options: RunOptions, engine: Connection) {
+  const listener = { onWritten() {}, onFinished() {} };
+  return (await runSync({ engine, planned, options: { ...options, dryRun: true }, listener })).destinations;
+}
+
+/** Whether a pass refuses what a job stored in place only because its key or chain is missing or wrong. */
+async function isHalfDone(planned: PlannedSync, connection: Connection): Promise<boolean> {
+  const { sync } = planned;
+  if (sync.kind !== "certificate" || !sync.to.some((destination) => isKeptInPlace(sync, destination))) return false;
+  const outcomes = await dryRunOf(planned, { trigger: "rollback" }, connection);
+  return outcomes.some((one) => isFault(one) && HALF_DONE.some((code) => code === one.code));
 }
 
 /** A rollback needs no source, so one that is missing or broken gives nothing. */

@@ -74,7 +74,7 @@ async function undoneWrites(planned: PlannedSync, engine: Engine): Promise<Warni
       decision.action === "refuse"
         ? `${decision.fault.code}: ${decision.fault.message}`
         : `It would pass now. ${howToForce(planned.sync)}`;
-    const message = `the job's last write to ${secret} did not go live, so the earlier version is still in service. ${cause}`;
+    const message = `the job's last write to ${secret} was undone, so the earlier version is in service. ${cause}`;
     warnings.push({ code: "undone", message, secrets: [secret] });
   }
   return warnings;

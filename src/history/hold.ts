@@ -14,7 +14,12 @@ import { heldIn } from "../sync/versions/timelines.ts";
  * The ids to hold once the destinations are back at `target`: what the source has, all that the rollback passes over,
  * and what is on hold already. Where a hold has no room for all, those that could come back soonest are first.
  */
-export function idsToHold(lineages: Lineage[], target: string, sourceId: string | undefined): string[] {
+export function idsToHold(
+  lineages: Lineage[],
+  target: string,
+  sourceId: string | undefined,
+  isHalfDone = false,
+): string[] {
   const stillAccepted = new Set(
     lineages.flatMap(({ accepted }) => (accepted.includes(target) ? accepted.slice(accepted.indexOf(target)) : [])),
   );
@@ -34,6 +39,9 @@ export function idsToHold(lineages: Lineage[], target: string, sourceId: string 
     [sourceId ?? [], current, waiting, passedOver(true), lineages.flatMap(heldIn), passedOver(false)].flat(),
   );
   ids.delete(target);
+  // A guard keeps out a leaf without its key or chain. The same leaf is welcome once its job delivers it whole.
+  const known = lineages.flatMap((lineage) => [...lineage.accepted, ...heldIn(lineage)]);
+  for (const id of isHalfDone ? current : []) if (!known.includes(id)) ids.delete(id);
   return [...ids].slice(0, MOST_HELD);
 }
 

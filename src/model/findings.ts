@@ -8,7 +8,7 @@ export const FINDINGS = {
   line_width: "lines not 64 columns wide",
   final_newline: "no final newline",
   label: "unusual PEM label",
-  unpacked: "unpacked",
+  unpacked: "unpacked from a container or encoding",
   key_decrypted: "key decrypted",
   key_encoding: "key re-encoded",
   file_skipped: "file without material skipped",

@@ -85,6 +85,17 @@ describe.each(["file", ...Object.keys(servers)])("in place on %s", (type) => {
     expect(shop.value()).toBe(combined(renewal));
   });
 
+  test.each([
+    ["key", pems(renewal, issuing) + current.keyPem],
+    ["chain", renewal.pem + renewal.keyPem],
+  ])("a rollback over a wrong %s leaves the way open for the whole renewal", async (_, half) => {
+    const shop = await adopted(type);
+    await shop.job(half);
+    expect((await shop.run("rollback", "--only", "shop")).status).toBe(0);
+    expect(shop.value()).toContain(current.pem.split("\n")[1]);
+    expect(await shop.job(combined(renewal))).toMatchObject({ status: 0, summary: ["rotated"] });
+  });
+
   test("a bundle gains and loses a CA, and an overwrite is undone", async () => {
     const cas = ["A", "B", "C", "D"].map((subject) => authority(subject));
     const shop = await adopted(type, pems(...cas.slice(0, 3)), { kind: "bundle", format: "bundle" });
@@ -112,6 +123,14 @@ test("a newer delivery ends the wait of an early one", async () => {
   await shop.job(combined(renewal));
   skip(3 * DAY);
   expect((await shop.pass()).lines).toEqual([]);
+});
+
+test.each(["aws", "gcp", "azure", "vault"])("on %s, so does the accepted value, stored again", async (type) => {
+  const shop = await adopted(type);
+  await shop.job(combined(early));
+  expect(await shop.job(original)).toMatchObject({ status: 0, lines: [] });
+  skip(3 * DAY);
+  expect([(await shop.pass()).lines, shop.value()]).toEqual([[], original]);
 });
 
 test("a dry run says what a pass would refuse, and changes nothing", async () => {

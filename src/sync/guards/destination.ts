@@ -62,7 +62,7 @@ export const respectsHold: Guard = {
   check(_proposal, { secret, reason, isOnHold }) {
     // A destination that contains the material already gains nothing by keeping its bytes too.
     if (!isOnHold || reason === "reformatted" || reason === "restored") return [];
-    const message = `${secret} is on hold: a rollback took back what the source has. Deliver another, unless only its key or chain was wrong.`;
+    const message = `${secret} is on hold: a rollback took back what the source has. Deliver other material.`;
     return [{ code: "rolled_back", message }];
   },
 };

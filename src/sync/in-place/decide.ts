@@ -23,7 +23,7 @@ import { markingOf, markingOfOverlap, markingOfRestore, markingOfUndo } from "./
 
 /** A job may write the parts of a set one by one. */
 const HALF_DONE_MS = 300_000;
-const HALF_DONE: RefusalCode[] = ["key_mismatch", "would_lose_key", "key_missing", "chain_incomplete"];
+export const HALF_DONE: RefusalCode[] = ["key_mismatch", "would_lose_key", "key_missing", "chain_incomplete"];
 const EARLY: RefusalCode[] = ["not_yet_valid", "not_yet_trusted", "ca_in_use"];
 /** An undo would destroy what is not ours, or the delivery is not what is wrong. */
 const NEVER_UNDONE: RefusalCode[] = ["would_lose_material", "foreign_content", "too_many_writes"];
@@ -170,7 +170,7 @@ function withUndo(
   if (isHalfDone && undoAt > situation.now) {
     const sentence =
       `Readers of ${secret} get this version, ${delivery.version}, now. Unless the rest arrives, the first pass after ` +
-      `${isoTime(undoAt)} undoes it. \`rollback\` does so at once.`;
+      `${isoTime(undoAt)} undoes it. A rollback of this sync does so at once.`;
     return { ...explained(sentence), recheckAt: undoAt };
   }
   if (situation.recentWrites(destination) >= MOST_WRITES_AN_HOUR) {

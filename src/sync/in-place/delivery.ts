@@ -1,6 +1,6 @@
 // Which version of a secret in place is the job's delivery.
 import type { Destination } from "../../config/sync.ts";
-import type { Content } from "../../model/fields.ts";
+import { type Content, fieldsOf, isSameContent } from "../../model/fields.ts";
 import type { Present } from "../../stores/store.ts";
 import { contentOf, type DestinationState, type Mark } from "../destinations/driver.ts";
 import { readSlot } from "../destinations/slots.ts";
@@ -25,6 +25,12 @@ export function isAcceptedCurrent(state: DestinationState): boolean {
 /** A replaced delivery that is the source again, for as long as nothing newer is in the secret. */
 export const deliveryOf = (state: DestinationState): Present | undefined =>
   state.mark?.delivery && (state.mark.isDeliveryHidden || isAcceptedCurrent(state)) ? state.mark.delivery : undefined;
+
+/** Storing the accepted value once more is a newer delivery too. A write that changes some other field is not. */
+export function replacesEarlyDelivery(current: Present, { note, accepted }: Mark): boolean {
+  if (note.delivery !== "early" || !accepted || accepted.version === current.version) return false;
+  return isSameContent(fieldsOf(accepted.content) ?? accepted.content, fieldsOf(current.content) ?? current.content);
+}
 
 /** The version to take the source from, where that is not the current one. */
 export const replacementOf = (state: DestinationState): Present | undefined =>

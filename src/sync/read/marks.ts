@@ -8,7 +8,7 @@ import type { Absent, AcceptedMarks, Present, Store, TracedVersion } from "../..
 import type { Write } from "../decide/decision.ts";
 import type { DestinationInput, Hold, Mark } from "../destinations/driver.ts";
 import { heldIds, markPartOf } from "../destinations/identity.ts";
-import { haveSameSlots } from "../in-place/delivery.ts";
+import { haveSameSlots, replacesEarlyDelivery } from "../in-place/delivery.ts";
 import { sentNoteOf, withHistory } from "../in-place/hidden.ts";
 import { EMPTY_NOTE, parseNote } from "../in-place/note.ts";
 
@@ -40,7 +40,12 @@ export function readMark(
     const record = await marks.read(name, current, part);
     async function withHidden(mark: Mark): Promise<Mark> {
       const versions = await marks.readSince?.(name, current, (record ?? mark.accepted)?.version);
-      return withHistory(mark, destination, versions ?? traceOwnWrite(current, mark, ownWrite));
+      const isOurs = current.isOurs || versions?.some(({ value, sent }) => sent && value.version === current.version);
+      // Where the store keeps no history, a change of the metadata gives a new version too.
+      const isJobs = !isOurs && store.versions !== undefined;
+      const waiting =
+        isJobs && !force && replacesEarlyDelivery(current, mark) ? { ...mark, delivery: undefined } : mark;
+      return withHistory(waiting, destination, versions ?? traceOwnWrite(current, mark, ownWrite));
     }
     if (!record) {
       // The secret may have had one sync until now.

@@ -91,6 +91,10 @@ export interface Sync {
 /** The name of the config's entry that a sync comes from. */
 export const entryNameOf = ({ name, pattern }: Sync): string => pattern ?? name;
 
+/** The field that has the destination's leaf, or else its first. It is empty where the destination is a whole value. */
+export const mainFieldOf = ({ slots }: Destination): string =>
+  (slots.find(({ format }) => format.parts.leaf) ?? slots[0])?.field ?? "";
+
 export const hasPart = ({ slots }: Destination, part: keyof Parts): boolean =>
   slots.some(({ format }) => format.parts[part]);
 

@@ -13,6 +13,7 @@ import { driverOf } from "../sync/destinations/drivers.ts";
 import { describeValue } from "../sync/destinations/ownership.ts";
 import { findViolations } from "../sync/guards/guards.ts";
 import { whyRepairWouldDrop } from "../sync/guards/in-place.ts";
+import { ownPasswordFieldOf } from "./passwords.ts";
 import { storedOf } from "./secrets.ts";
 import type { FoundSet, Location } from "./sets.ts";
 
@@ -111,8 +112,13 @@ function isNameable(reference: Reference): boolean {
   return !hasPlaceholder(text) && read?.name === reference.name && read.field === reference.field;
 }
 
-const passwordsOf = ({ secret, members }: Location): SecretReference[] =>
-  members.flatMap(({ value }) => secret.passwords.get(value.password ?? "") ?? []);
+function passwordsOf({ secret, members }: Location): SecretReference[] {
+  return members.flatMap(({ value: { field: keyField = "", password } }) => {
+    if (!password) return [];
+    const field = ownPasswordFieldOf(keyField, password, secret.snapshot.content);
+    return field === undefined ? (secret.passwords.get(password) ?? []) : { ...secret.reference, field };
+  });
+}
 
 /** The whole secret, unless something else in it would be taken for this sync's material. */
 function sourcesOf({ secret: { reference, values, hasLookalikes }, members }: Location): Reference[] {

@@ -1,7 +1,8 @@
 // The passwords that are tried on a secret, each with the reference by which a config can name it.
 import { label, type Reference, type SecretReference } from "../config/references.ts";
 import type { Sync } from "../config/sync.ts";
-import { valuesIn } from "../inspect/survey.ts";
+import { type Value, valuesIn } from "../inspect/survey.ts";
+import { nearestByName } from "../model/field-names.ts";
 import type { Content } from "../model/fields.ts";
 import { isPlainName } from "../model/text.ts";
 import type { Reader } from "../sync/read/reader.ts";
@@ -58,8 +59,18 @@ const passwordsOf = ({ passwords, to }: Sync): SecretReference[] => [
 
 /** A keystore in JSON often has its password in the field beside it. */
 function ownPasswords(secret: Reference, content: Content): Passwords {
-  const fields = valuesIn(content).filter(
+  const fields = passwordValuesIn(content).slice(0, MOST_OWN_PASSWORDS);
+  return new Map(fields.map(({ field, bytes }) => [`${bytes}`, { ...secret, field }]));
+}
+
+/** Two keys may have equal passwords today, each in a field of its own. Gives the one that is named after this key's. */
+export function ownPasswordFieldOf(keyField: string, password: string, content: Content): string | undefined {
+  const equal = passwordValuesIn(content).filter(({ bytes }) => `${bytes}` === password);
+  return nearestByName(keyField, equal, ({ field = "" }) => field)[0]?.field;
+}
+
+function passwordValuesIn(content: Content): Value[] {
+  return valuesIn(content).filter(
     ({ field = "", bytes }) => PASSWORD_NAME.test(field) && isPlainName(field) && bytes.length <= LONGEST_PASSWORD,
   );
-  return new Map(fields.slice(0, MOST_OWN_PASSWORDS).map(({ field, bytes }) => [`${bytes}`, { ...secret, field }]));
 }

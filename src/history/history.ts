@@ -58,14 +58,11 @@ function describeLineage(sync: Sync, lineage: Lineage, now: number) {
   const versions = oldestFirst.map((one) => {
     const traced = states.get(one) as VersionState;
     const refusal = traced === "refused" ? whyRefused(one, lastLive, sync, now) : undefined;
-    // A restore of some material shares its fate.
-    const isTakenBack = () =>
-      one.id && one.id === lastLive?.id ? lastState === "taken_back" : wasTakenBack(one, lastLive, lineage);
-    const state = traced === "refused" && !refusal && isTakenBack() ? "taken_back" : traced;
+    const state = traced === "refused" && !refusal ? fateOf(one, lastLive, lastState, lineage) : traced;
     const usagesDropped = lastLive?.leaf && one.leaf ? droppedUsages(lastLive.leaf, one.leaf) : [];
     // A refused or staged version was replaced by nothing, so the next one is compared with what came before it.
     const changes = lastLive ? changesFrom(lastLive, one, sync) : null;
-    if (state !== "refused" && state !== "staged" && state !== "pending") [lastLive, lastState] = [one, state];
+    if (traced === "unknown" || state === "accepted" || state === "taken_back") [lastLive, lastState] = [one, state];
     return {
       version: one.version,
       current: one.isCurrent,
@@ -105,6 +102,19 @@ function whyRefused(version: Version, before: Version | undefined, { kind, maxRe
   return first && { code: first.code, message: first.message };
 }
 
+/** What became of a version in place that is not accepted, although the guards find nothing wrong with it. */
+function fateOf(
+  version: Version,
+  before: Version | undefined,
+  stateBefore: VersionState | undefined,
+  lineage: Lineage,
+): VersionState {
+  // A restore of some material shares its fate.
+  if (version.id && version.id === before?.id) return stateBefore === "taken_back" ? "taken_back" : "refused";
+  if (wasOverwritten(version, lineage)) return "unknown";
+  return wasTakenBack(version, before, lineage) ? "taken_back" : "refused";
+}
+
 /**
  * In place, only a hold names what a rollback took back, and a renewal ends it. Such a version can still be recognised:
  * the guards let it follow the version before it, and yet older material came next.
@@ -117,6 +127,12 @@ function wasTakenBack(version: Version, before: Version | undefined, lineage: Li
   const position = versions.indexOf(version);
   const next = versions.slice(0, position).findLast((one) => states.get(one) === "accepted");
   return next !== undefined && versions.slice(position).some(({ id }) => id === next.id);
+}
+
+/** A job's error page came next, and its undo brought back other material. So no pass had accepted this version. */
+function wasOverwritten(version: Version, { versions }: Lineage): boolean {
+  const later = versions.slice(0, versions.indexOf(version));
+  return later.length > 0 && !later.at(-1)?.id && later.findLast(({ id }) => id)?.id !== version.id;
 }
 
 function describeValue(stored: StoredValue[]) {

@@ -1,7 +1,8 @@
 import { hash } from "node:crypto";
 import { overlapsOutbox } from "../config/outbox.ts";
 import { folderKeys, label, type Reference, secretKey } from "../config/references.ts";
-import { type Destination, hasPart, inputsOf, isKeptInPlace, type Sync } from "../config/sync.ts";
+import { type Destination, hasPart, inputsOf, isKeptInPlace, mainFieldOf, type Sync } from "../config/sync.ts";
+import { nearestByName } from "../model/field-names.ts";
 import { groupBy } from "../model/group.ts";
 import { addCollisionsToSettings, areNested, refuse, refuseIfContested, refuseNamesakes } from "./collisions.ts";
 import { whyFeedingBack } from "./feedback.ts";
@@ -102,8 +103,8 @@ const sharesWith = ({ sharers }: PlannedSync, other: Destination): boolean =>
 /** Takes the destinations that keep fields of one secret in place. */
 function linkSharers(claims: Claim[]): void {
   if (claims.length < 2) return;
-  const leaves = claims.flatMap(({ planned, destination }) => (hasPart(destination, "leaf") ? planned : []));
-  const hasClientLeaf = claims.some(({ destination }) => hasPart(destination, "leaf") && isForClients(destination));
+  const leaves = claims.filter(({ destination }) => hasPart(destination, "leaf"));
+  const hasClientLeaf = leaves.some(({ destination }) => isForClients(destination));
   for (const { planned, destination } of claims) {
     planned.sharers ??= new Map();
     planned.sharers.set(
@@ -113,12 +114,13 @@ function linkSharers(claims: Claim[]): void {
     if (!leaves.length || planned.sync.kind !== "bundle") continue;
     // A server's `client_ca` is a list of whom to trust, even where it has the root of the server's own leaf.
     if (isForClients(destination) && !hasClientLeaf) continue;
-    planned.leavesBeside = leaves;
-    for (const leaf of leaves) leaf.casBeside = [...(leaf.casBeside ?? []), planned];
+    const owners = nearestByName(mainFieldOf(destination), leaves, (leaf) => mainFieldOf(leaf.destination));
+    planned.leavesBeside = owners.map((owner) => owner.planned);
+    for (const leaf of planned.leavesBeside) leaf.casBeside = [...(leaf.casBeside ?? []), planned];
   }
 }
 
-const isForClients = ({ slots }: Destination): boolean => slots.some(({ field = "" }) => /client/i.test(field));
+const isForClients = (destination: Destination): boolean => /client/i.test(mainFieldOf(destination));
 
 const feeds = ({ sharesSecret, slots }: Destination, { field }: Reference): boolean =>
   !field || !sharesSecret || slots.some((slot) => areNested(slot.field, field));

@@ -55,3 +55,10 @@ test("an undo's version is taken back along with the renewal that it restored", 
   await shop.job(combined(site(0)));
   expect(await statesOf(shop)).toEqual(["accepted", "taken_back", "no_material", "taken_back", "accepted", "accepted"]);
 });
+
+test("a renewal that no pass saw was neither refused nor taken back", async () => {
+  const shop = await adopted("aws");
+  shop.put(combined(renewal));
+  await shop.job(ERROR_PAGE);
+  expect(await statesOf(shop)).toEqual(["accepted", "unknown", "no_material", "accepted"]);
+});

@@ -13,6 +13,9 @@ const stranger = authority("Stranger Root");
 const leafOf = (age, issuer, name = "shop") => issue(`${name}.example.test`, issuer, { days: [-age, 365 - age] });
 const [older, current, renewal] = [leafOf(200, next), leafOf(100, issuing), leafOf(1, next)];
 
+const prefixed = (prefix, fields) =>
+  Object.fromEntries(Object.entries(fields).map(([name, value]) => [`${prefix}_${name}`, value]));
+
 async function adopted(fields, others = {}) {
   const store = folderOf({ shop: JSON.stringify(fields), ...others });
   const { syncs } = await store.init();
@@ -68,6 +71,13 @@ describe("a field of CAs", () => {
     expect(await shop.refusalsOf(setOf(leafOf(1, sibling), sibling))).toContain("chain_incomplete");
     expect(shop.value()).toEqual(before);
     expect((await shop.deliver(setOf(leafOf(1, sibling), sibling, issuing))).status).toBe(0);
+  });
+
+  test("does not take an intermediate before its time", async () => {
+    const early = authority("Early CA", root, { days: [3, 900] });
+    const shop = await adopted(original);
+    expect(await shop.refusalsOf(setOf(leafOf(1, early), early, root))).toContain("not_yet_valid");
+    expect(shop.value()).toEqual(original);
   });
 
   test("that is cut short is undone at once, with the leaf that needs it", async () => {
@@ -256,6 +266,29 @@ describe("two leaves that share their CAs", () => {
   });
 });
 
+describe.each([
+  ["objects", (server, client) => ({ server, client })],
+  ["prefixes", (server, client) => ({ ...prefixed("server", server), ...prefixed("client", client) })],
+])("two leaves with CAs of their own, told apart by %s,", (_, layoutOf) => {
+  const partOf = (leaf, ...cas) => ({ cert: leaf.pem, key: leaf.keyPem, ca: pems(...cas) });
+  const client = partOf(leafOf(100, issuing, "client"), issuing, root);
+  const original = layoutOf(partOf(current, issuing, root), client);
+  const other = authority("Other CA", stranger);
+
+  test.each([
+    ["intermediate", partOf(renewal, next, root)],
+    ["root", partOf(leafOf(1, other), other, stranger)],
+  ])("change their %s one at a time, and go back so", async (_, server) => {
+    const shop = await adopted(original);
+    const { status, events } = await shop.deliver(layoutOf(server, client));
+    expect([status, shop.value()]).toEqual([0, layoutOf(server, client)]);
+    expect(events("warning").filter(({ code }) => code !== "root_changed")).toEqual([]);
+    const { name } = shop.syncs.find(({ to }) => Object.keys(to[0].fields).some((field) => /server.cert/.test(field)));
+    expect((await shop.run("rollback", "--only", name)).status).toBe(0);
+    expect([(await shop.run("sync")).status, shop.value()]).toEqual([0, original]);
+  });
+});
+
 describe("settings beside a leaf", () => {
   const setOf = (leaf, ca) => ({ crt: pems(leaf, ca), key: leaf.keyPem });
   const original = { ...setOf(current, issuing), host: "db", port: 5432 };
@@ -268,6 +301,14 @@ describe("settings beside a leaf", () => {
     const shop = await adopted(original);
     expect((await shop.deliver(delivery)).status).toBe(1);
     expect(shop.value()).toEqual({ ...original, ...kept });
+  });
+
+  test("come back within an object too", async () => {
+    const shop = await adopted({ tls: { ...setOf(current, issuing), min: "1.2" }, db: "one" });
+    await shop.deliver({ tls: setOf(older, next), db: "two" });
+    expect(shop.value()).toEqual({ tls: { ...setOf(current, issuing), min: "1.2" }, db: "two" });
+    const { events } = await shop.deliver({ tls: setOf(renewal, next), db: "two" });
+    expect(events("warning")).toMatchObject([{ code: "fields_dropped", msg: expect.stringContaining("/tls/min") }]);
   });
 
   test("are named when a good renewal has replaced the secret", async () => {
@@ -307,6 +348,7 @@ describe("a key whose password is in the same secret", () => {
   test.each([
     ["a renewal", { crt: pems(renewal, next), key: renewal.keyPem }, renewal],
     ["a re-export", { crt: pems(current, issuing), key: current.keyPem }, current],
+    ["a renewal whose password is empty", { crt: pems(renewal, next), key: renewal.keyPem, password: "" }, renewal],
     ["the accepted key", { crt: original.crt, key: original.key }, current],
   ])("keeps that field when %s comes without it", async (_, delivery, leaf) => {
     const shop = await adopted(original);
@@ -328,6 +370,20 @@ describe("a key whose password is in the same secret", () => {
     const key = shop.value()[`${name}_key`];
     expect(createPrivateKey({ key, passphrase: "second-password" }).equals(otherNext.key)).toBe(true);
     expect((await shop.run("sync")).events("written")).toEqual([]);
+  });
+
+  test("is not taken for another key's that is equal to it", async () => {
+    const client = leafOf(100, issuing, "client");
+    const both = (password) => ({
+      ...prefixed("server", original),
+      ...prefixed("client", setOf(client, issuing, password)),
+    });
+    const shop = await adopted(both("first-password"));
+    expect((await shop.deliver(both("second-password"))).status).toBe(0);
+    expect(shop.value()).toMatchObject({ ...prefixed("server", original), client_password: "second-password" });
+    expect(createPrivateKey({ key: shop.value().client_key, passphrase: "second-password" }).equals(client.key)).toBe(
+      true,
+    );
   });
 
   test("takes a new password for the same certificate", async () => {

@@ -263,3 +263,24 @@ test("a note is stored as it always will be, and fits every store", () => {
   expect(parseNote(`1-de-babcdefabcdef-w89abcdef7-a${ids.join("")}`)).toEqual({ ...note, refusedNext: undefined });
   expect(() => parseNote("2-a")).toThrow("a later release");
 });
+
+test.each(["aws", "gcp", "azure"])(
+  "on %s an undo brings back the newest of the fields that a job replaced",
+  async (type) => {
+    const secret = "cloud:settings";
+    const to = [{ secret, fields: { pem: "combined" }, allowRaces: true }];
+    const shop = project({ from: `${secret}#pem`, to }, {}, { cloud: servers[type].config });
+    const put = (value) => servers[type].put("settings", typeof value === "string" ? value : JSON.stringify(value));
+    put({ pem: combined(current), db: "one" });
+    await shop.sync();
+    for (const [db, delivery] of [
+      ["two", ERROR_PAGE],
+      ["three", { pem: combined(older) }],
+    ]) {
+      put({ pem: combined(current), db, token: db });
+      put(delivery);
+      expect((await shop.sync()).status).toBe(1);
+      expect(JSON.parse(servers[type].current("settings"))).toEqual({ pem: combined(current), db, token: db });
+    }
+  },
+);

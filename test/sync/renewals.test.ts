@@ -109,6 +109,16 @@ test("a public leaf that is stored alone is known by its CT timestamps", async (
   await shop.drop(logged(otherCa, -1)).writes();
 });
 
+test("a renewal does not move to a root that has expired", async () => {
+  const ended = authority("Ended Root", undefined, { days: [-900, -3] });
+  const ca = authority("New CA", ended);
+  expect(
+    await serving()
+      .drop(setOf(from(ca), ca, ended))
+      .refuses("expired"),
+  ).toContain("Ended Root");
+});
+
 test("a staging CA does not follow a private one", async () => {
   const staging = authority("(STAGING) Ersatz E1", otherRoot);
   expect(

@@ -16,6 +16,7 @@ import { driverOf } from "../destinations/drivers.ts";
 import { meansTheSame } from "../destinations/equivalence.ts";
 import { hasNewPassword } from "../destinations/own-passwords.ts";
 import { findViolations } from "../guards/guards.ts";
+import { deliveryOf } from "../in-place/delivery.ts";
 import { describeChange } from "./change.ts";
 import { type Decision, type Found, refuse, type Wanted, type Write } from "./decision.ts";
 import { enforce, propose, type Situation } from "./situation.ts";
@@ -89,7 +90,7 @@ export async function lookInto(
   const leafIsCa = !isFault(wanted) && wanted.canonical.kind === "certificate" && wanted.canonical.leaf.isCa;
   const stored = await driverOf(destination).inspect(
     { ...state, snapshot },
-    { passwords, leafIsCa, now, current: state.snapshot },
+    { passwords, leafIsCa, now, current: deliveryOf(state) ?? state.snapshot },
   );
   const summary = summarizeStored(stored, now);
   return { destination, version: versionOf(state.snapshot), storedVersion: versionOf(snapshot), stored, summary };

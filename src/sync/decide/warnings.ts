@@ -5,10 +5,11 @@ import { hasPart, type Sync } from "../../config/sync.ts";
 import { hasKeyMarker } from "../../decode/salvage.ts";
 import { ALIAS } from "../../formats/format.ts";
 import { isFault } from "../../model/fault.ts";
-import { type Field, fieldsOf, isBlank } from "../../model/fields.ts";
+import { isBlank } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
 import { listed, shownName } from "../../model/text.ts";
 import { contentOf, type DestinationInput } from "../destinations/driver.ts";
+import { lostFields } from "../destinations/lost-fields.ts";
 import { passwordFieldsOf } from "../destinations/own-passwords.ts";
 import { droppedCrossSign, newPathOf, storedPathOf } from "../guards/chain.ts";
 import { isPlaceholder } from "../guards/defects.ts";
@@ -37,12 +38,11 @@ export function standingWarnings({ sync, destinations }: Situation, wanted: Want
 /** A job that renews by replacing the whole secret takes other programs' fields with it. That may also be meant. */
 function fieldsDropped({ destination, state }: DestinationInput): Warning[] {
   if (isFault(state) || !state.mark?.accepted || !destination.sharesSecret || isAcceptedCurrent(state)) return [];
-  const { version, content } = state.mark.agreed ?? state.mark.accepted;
-  const [before, current] = [fieldsOf(content), fieldsOf(contentOf(state))];
+  const { version, content } = state.mark.lastWhole ?? state.mark.agreed ?? state.mark.accepted;
   const restored = passwordFieldsOf(state);
-  const isDropped = ([name, { bytes }]: [string, Field]) =>
-    !current?.has(name) && !restored.includes(name) && !bytes.includes("-----BEGIN");
-  const dropped = [...(before ?? [])].filter(isDropped).map(([name]) => shownName(name));
+  const dropped = lostFields(content, contentOf(state), destination)
+    .filter(({ name, field }) => !restored.includes(name) && !field.bytes.includes("-----BEGIN"))
+    .map(({ name }) => shownName(name));
   if (!dropped.length) return [];
   const secret = label(destination.secret);
   const message = `the job's write to ${secret} lacks ${listed(dropped)}. If that was not meant, copy it from version ${version}.`;

@@ -32,6 +32,8 @@ export interface Mark {
   accepted?: Present;
   /** Where this sync has only a part: the version that all the secret's syncs last agreed on. */
   agreed?: Present;
+  /** Where a job has replaced the secret whole: the last version before that, which has the newest of the other fields. */
+  lastWhole?: Present;
   /** When the current version was written, if that is not the accepted one. */
   deliveredAt?: number;
   /** The replaced delivery that is due to be judged again. */

@@ -2,9 +2,10 @@
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { isStored, label, secretKey } from "../../config/references.ts";
 import type { Destination } from "../../config/sync.ts";
-import { type Content, fieldsOf, stringifyFields } from "../../model/fields.ts";
-import { fieldAt, findField, withField } from "../../model/pointer.ts";
+import { type Content, fieldsOf } from "../../model/fields.ts";
+import { fieldAt, findField } from "../../model/pointer.ts";
 import { contentOf, type DestinationState } from "./driver.ts";
+import { withFields } from "./lost-fields.ts";
 
 type Owner = Pick<DestinationState, "sync" | "destination">;
 
@@ -16,18 +17,16 @@ export function passwordFieldsOf({ sync, destination: { secret, password } }: Ow
 
 export function passwordsIn(content: Content | undefined, owner: Owner): string[] {
   const values = passwordFieldsOf(owner).flatMap((field) => findField(fieldsOf(content), field) ?? []);
-  return values.map((bytes) => legacyHookDecode(bytes));
+  return values.filter(({ length }) => length > 0).map((bytes) => legacyHookDecode(bytes));
 }
 
 /** Takes these password fields from another version. */
 export function withPasswordsOf(origin: Content, fields: string[], content: Content): Content {
-  let next = fieldsOf(content);
-  if (!next || !fields.length) return content;
-  for (const field of fields) {
-    const password = fieldAt(fieldsOf(origin), field);
-    if (password) next = withField(next, field, password) ?? next;
-  }
-  return Buffer.isBuffer(content) ? Buffer.from(stringifyFields(next)) : next;
+  const passwords = fields.flatMap((name) => {
+    const field = fieldAt(fieldsOf(origin), name);
+    return field ? { name, field } : [];
+  });
+  return withFields(content, passwords);
 }
 
 /** The field with the destination's password, if the accepted version has it and this one has not. The key would stay locked. */
@@ -37,7 +36,8 @@ export function lostPasswordFields(
 ): string[] {
   const own = passwordFieldsOf({ sync: { ...sync, passwords: [] }, destination });
   return own.filter(
-    (field) => findField(fieldsOf(mark?.accepted?.content), field) && !findField(fieldsOf(content), field),
+    (field) =>
+      findField(fieldsOf(mark?.accepted?.content), field)?.length && !findField(fieldsOf(content), field)?.length,
   );
 }
 

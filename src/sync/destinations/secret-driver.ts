@@ -2,8 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Canonical } from "../../canon/canonical.ts";
 import { inChainOrder } from "../../canon/chain.ts";
 import { type Destination, hasPart, isInPlace, type Slot } from "../../config/sync.ts";
-import { type Content, fieldsOf, stringifyFields } from "../../model/fields.ts";
-import { pathOf } from "../../model/pointer.ts";
+import { type Content, fieldsOf } from "../../model/fields.ts";
 import type { Present } from "../../stores/store.ts";
 import type { Write } from "../decide/decision.ts";
 import {
@@ -15,6 +14,7 @@ import {
   storedOf,
 } from "./driver.ts";
 import { isAdoptable } from "./equivalence.ts";
+import { lostFields, withFields } from "./lost-fields.ts";
 import { hasNewPassword, lostPasswordFields, passwordFieldsOf, withPasswordsOf } from "./own-passwords.ts";
 import { fillSlots, readSlot, renderOptionsOf } from "./slots.ts";
 import { inspectSlots } from "./stored-value.ts";
@@ -61,18 +61,14 @@ export function prepareRestore(state: DestinationState, wanted: Canonical, accep
   };
 }
 
-/**
- * An undo brings back the password of the accepted key. A delivery that has none of our fields, or none of the others,
- * replaced the whole secret, and so the fields that it lacks come back too.
- */
+/** An undo brings back the password of the accepted key, and the fields that the job's write replaced along with ours. */
 function withLostFields(restored: Content, state: DestinationState, accepted: Present): Content {
-  const [before, delivered, next] = [fieldsOf(accepted.content), fieldsOf(contentOf(state)), fieldsOf(restored)];
-  if (!before || !delivered || !next) return restored;
-  const ours = new Set(state.destination.slots.map(({ field = "" }) => pathOf(field, before)[0]));
-  const kept = [...before.keys()].filter((key) => delivered.has(key));
-  const isReplaced = kept.every((key) => ours.has(key)) || !kept.some((key) => ours.has(key));
-  const fields = isReplaced ? new Map([...before, ...next]) : next;
-  const content = Buffer.isBuffer(restored) ? Buffer.from(stringifyFields(fields)) : fields;
+  const { mark, destination } = state;
+  const lost = lostFields((mark?.lastWhole ?? accepted).content, contentOf(state), destination);
+  const content = withFields(
+    restored,
+    lost.filter(({ isOverwritten }) => isOverwritten),
+  );
   return state.sharesPassword ? content : withPasswordsOf(accepted.content, passwordFieldsOf(state), content);
 }
 
@@ -107,10 +103,10 @@ function payloadOf(values: Buffer[], wanted: Canonical, state: DestinationState)
 /** The value whose other fields a write keeps. A job's error page has none, so the accepted ones come back. */
 function withOtherFields(state: DestinationState): Content | undefined {
   const current = contentOf(state);
-  const { accepted, agreed } = state.mark ?? {};
+  const { accepted, agreed, lastWhole } = state.mark ?? {};
   if (!accepted || !current) return current;
-  if (!fieldsOf(current)?.size) return (agreed ?? accepted).content;
-  return withPasswordsOf(accepted.content, lostPasswordFields(current, state), current);
+  const content = fieldsOf(current)?.size ? current : (lastWhole ?? agreed ?? accepted).content;
+  return withPasswordsOf(accepted.content, lostPasswordFields(content, state), content);
 }
 
 function renderSlot(slot: Slot, wanted: Canonical, state: DestinationState, stored?: StoredValue[]): Buffer {

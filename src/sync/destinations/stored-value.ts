@@ -1,10 +1,13 @@
 // Reads what a destination's slots contain, in the light of the sync that writes them.
 import { canIssue } from "../../canon/certificates.ts";
 import { leafCandidates, servedLeaf } from "../../canon/leaf.ts";
-import { type Destination, hasPart, isInPlace, type Slot, type Sync } from "../../config/sync.ts";
+import { type Destination, hasPart, isInPlace, mainFieldOf, type Slot, type Sync } from "../../config/sync.ts";
+import { valuesIn } from "../../inspect/survey.ts";
 import { inspectValue, NO_MATERIAL } from "../../inspect/value.ts";
+import { nearestByName } from "../../model/field-names.ts";
 import { fieldsOf } from "../../model/fields.ts";
 import type { Material } from "../../model/material.ts";
+import { pathOf, pointerTo } from "../../model/pointer.ts";
 import { contentOf, type DestinationState, type InspectOptions, type StoredValue } from "./driver.ts";
 import { passwordsIn } from "./own-passwords.ts";
 import { fittingSettings, keysThatWouldGo, whyForeignFields, whyForeignValue } from "./ownership.ts";
@@ -21,7 +24,7 @@ export async function inspectSlots(state: DestinationState, options: InspectOpti
   const current = snapshot === state.snapshot ? others : await readOtherFields({ ...state, snapshot }, []);
   for (const slot of destination.slots) {
     const value = await inspectSlot(slot, state, others, options);
-    if (value) values.push({ ...value, currentCaFields: caFieldsAmong(current) });
+    if (value) values.push({ ...value, currentCaFields: caFieldsAmong(current, destination) });
   }
   if (!values.some(({ foreign }) => foreign)) return values;
   const fitting = await fittingSettings(state, passwordsFor(state, options));
@@ -64,7 +67,7 @@ async function inspectSlot(
     leaf: parts.leaf || parts.key ? leafOf(facts.material, sync, options) : undefined,
     isInPlace: isInPlace(sync, destination.secret, slot.field),
     partner: findPartner(facts.material, destination, others),
-    caFields: caFieldsAmong(others),
+    caFields: caFieldsAmong(others, destination),
     losesPassword: Boolean(facts.password) && !(slot.passwordProtects && password),
     opensAsConfigured: !slot.passwordProtects || (facts.password ?? "") === (password ?? ""),
   };
@@ -83,9 +86,14 @@ interface OtherField {
 /** What other writers keep in PEM beside our fields. */
 async function readOtherFields(state: DestinationState, passwords: string[]): Promise<OtherField[]> {
   const { slots, sharesSecret } = state.destination;
+  const content = contentOf(state);
+  const fields = sharesSecret ? fieldsOf(content) : undefined;
+  if (!content || !fields) return [];
+  const pointerOf = (field = "") => pointerTo(pathOf(field, fields));
+  const ours = slots.map(({ field }) => pointerOf(field));
   const others: OtherField[] = [];
-  for (const [field, { bytes }] of (sharesSecret && fieldsOf(contentOf(state))) || []) {
-    if (slots.some((slot) => slot.field === field) || !bytes.includes("-----BEGIN")) continue;
+  for (const { field = "", bytes } of valuesIn(content)) {
+    if (!bytes.includes("-----BEGIN") || ours.includes(pointerOf(field))) continue;
     others.push({ field, material: (await inspectValue(bytes, passwords))?.material ?? NO_MATERIAL });
   }
   return others;
@@ -103,7 +111,13 @@ function findPartner(own: Material, destination: Destination, others: OtherField
     .find(({ keys }) => ourHalf(own).some((key) => keys.includes(key)));
 }
 
-const caFieldsAmong = (others: OtherField[]): StoredValue["caFields"] =>
-  others
+/** Where the secret has other leaves, the CAs that are named after one of those are left out. */
+function caFieldsAmong(others: OtherField[], destination: Destination): StoredValue["caFields"] {
+  const withCertificates = others
     .map(({ field, material: { certificates } }) => ({ field, certificates }))
-    .filter(({ certificates }) => certificates.length > 0 && certificates.every(canIssue));
+    .filter(({ certificates }) => certificates.length > 0);
+  const cas = withCertificates.filter(({ certificates }) => certificates.every(canIssue));
+  const own = mainFieldOf(destination);
+  const leaves = [own, ...withCertificates.filter((one) => !cas.includes(one)).map(({ field }) => field)];
+  return cas.filter(({ field }) => nearestByName(field, leaves, String).includes(own));
+}

@@ -53,20 +53,22 @@ export function keepsChain(comparison: Comparison): Regression[] {
 
   const regressions: Regression[] = [];
   const chain = canonical.chain();
-  const expired = chain.find(({ notAfter }) => notAfter < now);
-  const isStoredValid = [replacedLeaf, ...storedChain].every(({ notAfter }) => notAfter >= now);
-  if (expired && storedHashes.length && isStoredValid) {
+  const path = newPathOf(canonical, set);
+  const storedPath = storedPathOf(replacedLeaf, stored.material, set);
+  const [[, ...issuers], [, ...storedIssuers]] = [path, storedPath];
+  const expired = issuers.find(({ notAfter }) => notAfter < now) ?? newExpiredRoot(path, storedPath, comparison);
+  const wasValid =
+    storedHashes.length + storedIssuers.length > 0 && storedPath.every(({ notAfter }) => notAfter >= now);
+  if (expired && wasValid) {
     const message = `${named(expired)} in the new chain expired at ${isoTime(expired.notAfter)}, while the chain in ${secret} is valid`;
     regressions.push({ code: "expired", message, fix: "Deliver the CA's current intermediates" });
   }
-  const early = chain.find(({ notBefore }) => notBefore > now);
-  if (early && storedHashes.length && isStoredValid) {
+  const early = issuers.find(({ notBefore }) => notBefore > now);
+  if (early && wasValid) {
     const message = `${named(early)} in the new chain is not valid before ${isoTime(early.notBefore)}`;
     regressions.push({ code: "not_yet_valid", message, fix: "The first pass after that writes it" });
   }
   // The new chain may have another lower CA than the stored one, under the same upper one.
-  const path = newPathOf(canonical, set);
-  const [, ...storedIssuers] = storedPathOf(replacedLeaf, stored.material, set);
   const missing = storedIssuers.find((issuer) => isIssuedBy(path.at(-1) as Certificate, issuer));
   const isStartOfStored = chain.every((issuer, index) => issuer.sha256.startsWith(storedHashes[index] ?? "-"));
   const isCutShort = replacedLeaf.sha256 === leaf.sha256 && isStartOfStored && storedHashes.length > chain.length;
@@ -76,6 +78,17 @@ export function keepsChain(comparison: Comparison): Regression[] {
     regressions.push({ code: "chain_incomplete", message, fix: ADD_INTERMEDIATES });
   }
   return regressions;
+}
+
+/** A public chain may go on to an expired root for the sake of old clients, and is trusted further down. */
+function newExpiredRoot(path: Path, storedPath: Path, comparison: Comparison): Certificate | undefined {
+  const { material, set, now, hasPublicIssuer } = comparison;
+  const isRootOf = (some: Path, ca: Certificate) => isSelfSigned(ca) && some.some((one) => isIssuedBy(one, ca));
+  const roots = [...material.certificates, ...set.besideNewLeaf].filter((ca) => isRootOf(path, ca));
+  const [root] = roots;
+  if (!root || roots.some(({ notAfter }) => notAfter >= now) || isRootOf(storedPath, root)) return undefined;
+  const isTrusted = comparison.canonical.kind === "certificate" && comparison.canonical.isTrusted;
+  return isTrusted || path.some((one) => hasPublicIssuer?.(one)) ? undefined : root;
 }
 
 /**

@@ -34,7 +34,8 @@ export function whyRepairWouldDrop(
     if (wanted && value.hasKey && !destination.slots.some(({ format }) => format.parts.key))
       extras.push("a private key");
     if (!extras.length) continue;
-    const message = `${placeOf(destination, value)} also contains ${listed(extras)}, which a repair in place would drop. Move that elsewhere.`;
+    const orShare = otherJsonKeys(value).length ? ", or name this sync's keys in `fields`" : "";
+    const message = `${placeOf(destination, value)} also contains ${listed(extras)}, which a repair in place would drop. Move that elsewhere${orShare}.`;
     return { code: "would_lose_material", message };
   }
   return undefined;

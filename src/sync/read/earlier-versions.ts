@@ -13,7 +13,7 @@ import { driverOf } from "../destinations/drivers.ts";
 import { filesOf } from "./reader.ts";
 
 /** Gives undefined for each gap: a version that cannot be read, or a history that the store lacks or may not list. */
-async function* versionsOf(secret: Reference, open: OpenStore): AsyncIterable<Present | undefined> {
+export async function* versionsOf(secret: Reference, open: OpenStore): AsyncIterable<Present | undefined> {
   const { name } = secret;
   const listed = await callStore(open, secret, async ({ versions }) =>
     versions?.list(name).catch(instead(undefined, "denied")),

@@ -11,6 +11,7 @@ import { haveOnePassword, passwordsIn } from "../destinations/own-passwords.ts";
 import { whyUnnameable } from "../destinations/store-limits.ts";
 import { isAcceptedCurrent, replacementOf } from "../in-place/delivery.ts";
 import { withHiddenAsSource } from "../in-place/hidden.ts";
+import { readLastWhole } from "./last-whole.ts";
 import { readAccepted, readMark } from "./marks.ts";
 import { Reader, type ReaderOptions } from "./reader.ts";
 
@@ -125,6 +126,7 @@ async function readDestination(
     state.sharesPassword = sharers?.get(destination)?.some((other) => haveOnePassword(destination, other));
     const ownWrite = unmarked?.find((write) => write.destination === destination);
     state.mark = await readMark(destination, snapshot, { isShared, force, ownWrite }, reader.open);
+    state.mark.lastWhole = await readLastWhole({ ...state, snapshot, mark: state.mark }, reader.open);
   }
   if (!password) return state;
   const text = passwordInPlace(state) ?? (await reader.secret(password));

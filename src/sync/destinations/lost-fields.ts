@@ -1,0 +1,40 @@
+// Finds the fields of other programs that a job's write took out of a secret in place, at any depth of JSON.
+import type { Destination } from "../../config/sync.ts";
+import { type Content, type Field, type Fields, fieldsOf, parseFields, stringifyFields } from "../../model/fields.ts";
+import { pathOf, pointerTo, withField } from "../../model/pointer.ts";
+
+export interface LostField {
+  /** A top-level key or a JSON Pointer. */
+  name: string;
+  field: Field;
+  /** Its object has none of our fields left, or none of the others, so the job replaced that object whole. */
+  isOverwritten: boolean;
+}
+
+export function lostFields(earlier: Content, current: Content | undefined, { slots }: Destination): LostField[] {
+  const before = fieldsOf(earlier) ?? new Map();
+  const ownPaths = slots.map(({ field = "" }) => pathOf(field, before));
+  return lostWithin([], before, fieldsOf(current) ?? new Map(), ownPaths);
+}
+
+function lostWithin(parent: string[], before: Fields, after: Fields, ownPaths: string[][]): LostField[] {
+  const isOurs = (key: string) => ownPaths.some(([step]) => step === key);
+  const kept = [...before.keys()].filter((key) => after.has(key));
+  const isOverwritten = kept.every(isOurs) || !kept.some(isOurs);
+  return [...before].flatMap(([key, field]) => {
+    const path = [...parent, key];
+    if (!isOurs(key))
+      return after.has(key) ? [] : { name: parent.length ? pointerTo(path) : key, field, isOverwritten };
+    const below = ownPaths.flatMap(([step, ...rest]) => (step === key && rest.length ? [rest] : []));
+    return below.length ? lostWithin(path, objectIn(field), objectIn(after.get(key)), below) : [];
+  });
+}
+
+const objectIn = (field?: Field): Fields => parseFields(field?.json ?? "") ?? new Map();
+
+export function withFields(content: Content, added: Pick<LostField, "name" | "field">[]): Content {
+  let fields = fieldsOf(content);
+  if (!fields || !added.length) return content;
+  for (const { name, field } of added) fields = withField(fields, name, field) ?? fields;
+  return Buffer.isBuffer(content) ? Buffer.from(stringifyFields(fields)) : fields;
+}

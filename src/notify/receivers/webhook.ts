@@ -10,7 +10,9 @@ const FIXES = { 401: "Check its `secret` and `headers`.", 403: "Check its `secre
 
 export const webhook = (options: OptionsOf<"webhook">, context: ReceiverContext): Receiver => ({
   takes: "notice",
-  concurrency: 8,
+  // In a large pass the requests go in bursts, which costs both ends less than one after each write.
+  concurrency: 32,
+  spacingMs: 15,
   async deliver(notices, signal) {
     const { resolve, clock } = context;
     const notice = notices[0] as Notice;

@@ -2,9 +2,12 @@
 import { writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { Command, InvalidArgumentError } from "commander";
+import PQueue from "p-queue";
 import { buildSimulation } from "../test/simulation/launch.js";
 
 const MOST_SEEDS_SHOWN = 12;
+/** The daemons of ended schedules stay in memory, so a process that plays thousands becomes slow. */
+const MOST_SEEDS_A_PROCESS = 500;
 
 function positive(text) {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("Give a whole number from 1.");
@@ -53,12 +56,13 @@ async function printTraces(seeds) {
 
 /** Gives the violations. */
 async function playRange({ first, count, shards, scenario, store }) {
-  const size = Math.ceil(count / shards);
+  const size = Math.min(Math.ceil(count / shards), MOST_SEEDS_A_PROCESS);
   const runs = [];
   for (let done = 0; done < count; done += size) {
-    runs.push(simulation.run("seeds", { first: first + done, count: Math.min(size, count - done), scenario, store }));
+    const range = { first: first + done, count: Math.min(size, count - done) };
+    runs.push(() => simulation.run("seeds", { ...range, scenario, store }));
   }
-  const reports = await Promise.all(runs);
+  const reports = await new PQueue({ concurrency: shards }).addAll(runs);
   const totals = new Map();
   for (const [name, times] of reports.flatMap(({ result }) => Object.entries(result.counts))) {
     totals.set(name, (totals.get(name) ?? 0) + times);

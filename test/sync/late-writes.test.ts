@@ -131,3 +131,20 @@ test.each(Object.keys(servers))(
     expect(shop.value()).toBe(combined(older));
   },
 );
+
+test("an early renewal on AWS is taken up, though another replica moved the mark while it was noted", async () => {
+  const shop = await adopted("aws");
+  const { labels } = shop.server.secrets.get(shop.name);
+  const note = Object.keys(labels).find((label) => label.startsWith("CERTCANON_N"));
+  shop.put(shop.value());
+  const later = labels.AWSCURRENT;
+  shop.server.before = ({ input }) => {
+    if (input?.VersionStage !== note) return;
+    Object.assign(labels, { CERTCANON_ACCEPTED: later, [note.replace(/_N_\d+/, "_N_9")]: later });
+    shop.server.heal();
+  };
+  await shop.job(combined(early));
+  skip(3 * DAY);
+  await shop.pass();
+  expect(shop.value()).toBe(combined(early));
+});

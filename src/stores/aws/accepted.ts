@@ -113,7 +113,8 @@ export function acceptedMarks(api: Api): AcceptedMarks {
       if (pinned) outdated.push({ version: pinned, label: PINNED });
       // The mark is set, so a failure here must not hide that. A later write removes what is left.
       for (const other of outdated) await unlabel(api, name, other.version, other.label).catch(ignoreStoreError);
-      return true;
+      // Taking the old note off does not stop a move, which would leave the delivery's note behind.
+      return isMove || !record.delivery || markIn(await labelsOf(api, name), part)?.version === record.version;
     },
 
     readDelivery: (name, { delivery = "" }) => readVersion(api, name, delivery),

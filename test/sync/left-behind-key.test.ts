@@ -25,12 +25,18 @@ async function withKeyLeftBehind(keyServer, to) {
   return shop;
 }
 
-test("it is replaced after another program has written a field beside it", async () => {
-  const shop = await withKeyLeftBehind(aws, [
+// Beside a leaf with no history the key is written first, so it is ahead unless another replica has put it back.
+test.each([
+  ["behind", first, second],
+  ["ahead", second, first],
+])("one that is %s is replaced after another program has written a field beside it", async (_where, key, leaf) => {
+  const to = [
     { secret: "k8s:crt", fields: { crt: "fullchain" } },
     { secret: "aws:key", fields: { key: "private_key" } },
-  ]);
-  aws.put("key", JSON.stringify({ key: first.keyPem, user: "app" }));
+  ];
+  const shop = project({ to }, {}, { aws: aws.config, k8s: cluster.config });
+  await shop.drop(combined(leaf)).writes();
+  aws.put("key", JSON.stringify({ key: key.keyPem, user: "app" }));
   await shop.drop(combined(third)).writes();
   expect(JSON.parse(aws.current("key"))).toEqual({ key: third.keyPem, user: "app" });
 });
@@ -43,4 +49,19 @@ test("it is replaced after its leaf was pruned", async () => {
   gcp.secrets.get("crt").versions[0].state = "DESTROYED";
   await shop.drop(combined(third)).writes();
   expect(gcp.current("key")).toBe(third.keyPem);
+});
+
+test("its leaf goes back once a rollback has put that on hold, though it did no more", async () => {
+  const shop = await withKeyLeftBehind(gcp, [
+    { secret: "gcp:crt", format: "fullchain" },
+    { secret: "gcp:key", format: "private_key" },
+  ]);
+  const [before] = gcp.versions("crt");
+  let updates = 0;
+  gcp.before = ({ write, operation }) =>
+    write && (operation !== "UpdateSecret" || updates++ > 0) ? "deny" : undefined;
+  expect((await shop.run("rollback", "--only", "shop")).status).toBe(1);
+  gcp.heal();
+  await shop.sync();
+  expect([gcp.current("crt"), gcp.current("key")]).toEqual([before, first.keyPem]);
 });

@@ -10,6 +10,7 @@ const stores = {
   gcp: servers.gcp.config,
   azure: servers.azure.config,
   vault: servers.vault.config,
+  kubernetes: servers.kubernetes.config,
 };
 const [first, second] = [site(100), site(50)];
 const neighbourCa = authority("Neighbour CA", root);
@@ -55,6 +56,27 @@ describe.each(["gcp", "azure", "vault"])("on %s", (type) => {
     await shop.refuses("foreign_content");
     await shop.configure({ to: [leaf] }).writes();
     await shop.configure({ to: [leaf, chain] }).refuses("foreign_content");
+  });
+
+  test("a first write that is cut off leaves no chain that looks like a stranger's", async () => {
+    const to = [part("certificate"), part("chain")];
+    const shop = project({ to }, {}, stores);
+    server.before = ({ write, name }) => (write && to[0].secret.includes(name) ? "deny" : undefined);
+    expect((await shop.drop(combined(first)).sync()).status).toBe(1);
+    server.heal();
+    await shop.drop(setFrom(authority("Second CA", root), 5)).writes();
+  });
+
+  test("a write that is cut off leaves no key that only a lost leaf explained", async () => {
+    const [leaf, source] = [`leaf${count++}`, `source${count++}`];
+    servers.kubernetes.put(leaf, pems(first, issuing));
+    servers.aws.put(source, combined(second));
+    const to = [{ secret: `kubernetes:${leaf}#value`, format: "fullchain" }, part("private_key", first.keyPem)];
+    const shop = project({ from: `aws:${source}`, to }, {}, stores);
+    server.before = ({ write, name }) => (write && to[1].secret.includes(name) ? "deny" : undefined);
+    expect((await shop.sync()).status).toBe(1);
+    server.heal();
+    await shop.writes();
   });
 
   test("a chain whose leaf was never written is replaced", async () => {

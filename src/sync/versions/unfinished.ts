@@ -1,6 +1,6 @@
 // A rollback places its hold, and then writes the destinations. If it dies among the writes, a pass would leave a leaf
 // with the wrong key: the source is on hold, and so cannot mend it. The pass finishes the rollback instead.
-import { hasPart } from "../../config/sync.ts";
+import { areOfOneSet, hasPart, isPartOfSet } from "../../config/sync.ts";
 import { Refusal } from "../../model/errors.ts";
 import { isFault } from "../../model/fault.ts";
 import type { Assessment } from "../assess.ts";
@@ -31,7 +31,16 @@ export async function findUnfinishedRollback(
   const hasOtherKey = onHold.some(({ stored }) => stored.some(({ leaf }) => leaf && leaf.spkiSha256 !== key));
   const isLeftBehind = ({ action, destination }: Decision) =>
     action === "keep" && (!key || hasPart(destination, "leaf") || (hasPart(destination, "key") && hasOtherKey));
-  if (!isEveryHeld || !decisions.some(isLeftBehind)) return undefined;
+  // A hold on some of them is enough to keep a key from following its leaf, and then only going back mends the set.
+  const isHeldKey = ({ destination: to }: Decision) => isPartOfSet(to) && hasPart(to, "key") && !hasPart(to, "leaf");
+  const hasStuckKey = decisions.some(
+    ({ action, destination }) =>
+      action === "keep" &&
+      hasPart(destination, "leaf") &&
+      onHold.some((one) => isHeldKey(one) && areOfOneSet(one.destination, destination)),
+  );
+  const areAllPlain = observation.destinations.every(({ state }) => !isFault(state) && !state.mark);
+  if (!(isEveryHeld || (hasStuckKey && areAllPlain)) || !decisions.some(isLeftBehind)) return undefined;
 
   const lineages = traceLineages(sync, await readTimelines(observation, engine), id);
   if (lineages.some((lineage) => lineage.fault || isForcedBack(lineage))) return undefined;

@@ -1,4 +1,4 @@
-import { hasPart, isPartOfSet, setKeyOf } from "../../config/sync.ts";
+import { areOfOneSet, hasPart, isPartOfSet, type Sync, setKeyOf } from "../../config/sync.ts";
 import { isFault, toFault } from "../../model/fault.ts";
 import { groupBy } from "../../model/group.ts";
 import { callStore } from "../../stores/pool.ts";
@@ -37,7 +37,7 @@ export async function sendWrites(run: Run, writes: Write[], states: WriteStates,
   }
   const whole = writes.filter(({ destination }) => !isPartOfSet(destination));
   const parts = writes.filter(({ destination }) => isPartOfSet(destination));
-  parts.sort((a, b) => orderOf(a) - orderOf(b));
+  parts.sort((a, b) => orderOf(a, run.planned.sync) - orderOf(b, run.planned.sync));
   const sets = groupBy(parts, ({ destination }) => [setKeyOf(destination)]);
   await Promise.all([...sets.values(), ...whole.map((write) => [write])].map(sendInOrder));
 }
@@ -54,13 +54,16 @@ async function prepare({ engine }: Run, { destination: { secret }, request, mark
 
 /**
  * The chain goes first: once its leaf is stored, a renewal's shorter chain would be refused as incomplete.
- * The key goes last: one that a crash left without any leaf would be taken for a stranger's after the next renewal.
- * But a key that somebody else wrote goes before its leaf, since that leaf is all that shows whose key it is.
+ * A first chain and the key follow the leaf: left without any by a crash, they would be taken for a stranger's after the
+ * next renewal. But a key goes before its leaf where that leaf is all that shows whose key it is.
  */
-function orderOf({ destination, request, stored }: Write): number {
+function orderOf({ destination, request, stored }: Write, { to }: Sync): number {
   if (hasPart(destination, "leaf")) return 2;
-  if (!hasPart(destination, "key")) return 0;
-  return stored.some(({ hasKey }) => hasKey) && isOurs({ destination, request }) === false ? 1 : 3;
+  if (!hasPart(destination, "key")) return stored.length ? 0 : 3;
+  const leaves = to.filter((other) => areOfOneSet(other, destination) && hasPart(other, "leaf"));
+  const keepsOldLeaf = leaves.some(({ secret }) => secret.store.traits.removal);
+  const staysKnown = isOurs({ destination, request }) ?? keepsOldLeaf;
+  return stored.some(({ hasKey }) => hasKey) && !staysKnown ? 1 : 4;
 }
 
 /** True only when the write is known to be current. */

@@ -89,3 +89,11 @@ export function covers(certificate: Certificate, host: string): boolean {
 
 /** How a message refers to a certificate or a request. */
 export const named = ({ subject, place }: Pick<Certificate, "subject" | "place">): string => `"${subject}" (${place})`;
+
+const MOST_DAMAGED_BYTES = 8;
+
+/** PEM has no checksum. Any certificate that was really issued has a signature of its own, and differs in far more. */
+export function isDamagedCopy({ der }: Certificate, original: Certificate): boolean {
+  if (der.length !== original.der.length) return false;
+  return der.filter((byte, index) => byte !== original.der[index]).length <= MOST_DAMAGED_BYTES;
+}

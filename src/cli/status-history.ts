@@ -83,7 +83,7 @@ async function undoneWrites(planned: PlannedSync, engine: Engine): Promise<Warni
 /** Only an undo by each of the secret's syncs has been written since. Where the store has no history, that is assumed. */
 async function isJobsLastWrite(state: DestinationState, { sharers }: PlannedSync, open: OpenStore): Promise<boolean> {
   const delivery = deliveryOf(state);
-  if (!delivery) return false;
+  if (!delivery || (state.snapshot.state === "present" && state.snapshot.isOurs === false)) return false;
   const { secret } = state.destination;
   const listed = await callStore(open, secret, async ({ versions }) => versions?.list(secret.name)).catch(
     ignoreStoreError,

@@ -13,7 +13,7 @@ import { driverOf } from "../sync/destinations/drivers.ts";
 import { describeValue } from "../sync/destinations/ownership.ts";
 import { findViolations } from "../sync/guards/guards.ts";
 import { whyRepairWouldDrop } from "../sync/guards/in-place.ts";
-import { ownPasswordFieldOf } from "./passwords.ts";
+import { ownPasswordFieldsOf } from "./passwords.ts";
 import { storedOf } from "./secrets.ts";
 import type { FoundSet, Location } from "./sets.ts";
 
@@ -80,6 +80,9 @@ function draft(set: FoundSet): SyncEntry | string {
       return `no format is laid out as it is (${[...layouts].join(", ")}). Make it the source of another secret.`;
     }
     const [password] = passwordsOf(location);
+    if (members.some((member) => passwordsOf({ ...location, members: [member] }).length > 1)) {
+      return "several of its fields have the key's password, and their names do not say which one is meant. Remove or rename the others.";
+    }
     const allowRaces = reference.store.traits.hasCompareAndSwap ? undefined : true;
     to.push({ secret: label(reference), ...fit, password: password && label(password), allowRaces, adopt: true });
   }
@@ -115,8 +118,10 @@ function isNameable(reference: Reference): boolean {
 function passwordsOf({ secret, members }: Location): SecretReference[] {
   return members.flatMap(({ value: { field: keyField = "", password } }) => {
     if (!password) return [];
-    const field = ownPasswordFieldOf(keyField, password, secret.snapshot.content);
-    return field === undefined ? (secret.passwords.get(password) ?? []) : { ...secret.reference, field };
+    const fields = ownPasswordFieldsOf(keyField, password, secret.snapshot.content);
+    return fields.length
+      ? fields.map((field) => ({ ...secret.reference, field }))
+      : (secret.passwords.get(password) ?? []);
   });
 }
 

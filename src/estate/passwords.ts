@@ -2,7 +2,7 @@
 import { label, type Reference, type SecretReference } from "../config/references.ts";
 import type { Sync } from "../config/sync.ts";
 import { type Value, valuesIn } from "../inspect/survey.ts";
-import { nearestByName } from "../model/field-names.ts";
+import { passwordFieldsFor } from "../model/field-names.ts";
 import type { Content } from "../model/fields.ts";
 import { isPlainName } from "../model/text.ts";
 import type { Reader } from "../sync/read/reader.ts";
@@ -63,10 +63,13 @@ function ownPasswords(secret: Reference, content: Content): Passwords {
   return new Map(fields.map(({ field, bytes }) => [`${bytes}`, { ...secret, field }]));
 }
 
-/** Two keys may have equal passwords today, each in a field of its own. Gives the one that is named after this key's. */
-export function ownPasswordFieldOf(keyField: string, password: string, content: Content): string | undefined {
+/** Several fields may have the same password today, and only one be this key's. Gives those that it could be. */
+export function ownPasswordFieldsOf(keyField: string, password: string, content: Content): string[] {
   const equal = passwordValuesIn(content).filter(({ bytes }) => `${bytes}` === password);
-  return nearestByName(keyField, equal, ({ field = "" }) => field)[0]?.field;
+  return passwordFieldsFor(
+    keyField,
+    equal.map(({ field = "" }) => field),
+  );
 }
 
 function passwordValuesIn(content: Content): Value[] {

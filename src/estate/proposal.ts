@@ -81,13 +81,14 @@ function isManaged({ locations }: FoundSet, syncIndex: SyncIndex): boolean {
   });
 }
 
-const arrayOf = ({ locations }: FoundSet): string | undefined => locations[0]?.members[0]?.value.array;
+const arrayOf = ({ locations }: FoundSet): string | undefined =>
+  locations.flatMap(({ members }) => members).find(({ value }) => value.array !== undefined)?.value.array;
 
 function whyUnfit(set: FoundSet, syncIndex: SyncIndex): string | undefined {
-  const { kind, locations, problems } = set;
+  const { locations, problems } = set;
   const array = arrayOf(set);
-  if (kind === "bundle" && array !== undefined) {
-    return `the CAs in its array "${shownName(array)}" are left as they are, since a renewal may change their number.`;
+  if (array !== undefined) {
+    return `it lies in the array "${shownName(array)}", whose order a job may change. Give it a field of its own.`;
   }
   const unsound = problems.filter(({ code }) => code !== "expiring");
   if (unsound.length) return unsound.map(({ code, reason }) => `${code}: ${reason}`).join(" ");

@@ -120,7 +120,7 @@ function joinAsIssuers<Value extends SurveyedValue>(
   // CAs that several sites share must not change when one of them does.
   if (!site || sites.length > 1 || value.refusal || value.layout.container !== "pem") return false;
   // The next chain may have more or fewer elements than this one.
-  if (value.array !== undefined && value.field?.replace(/\/\d+$/, "") === value.array) return false;
+  if (value.array !== undefined) return false;
   const whole = wholeChain(site.leaf, [...materialOf(site).certificates, ...cas]);
   const own = distinct(value.material.certificates);
   const hasExactly = (wanted: Certificate[]) =>

@@ -8,7 +8,18 @@ const ownerWordsOf = (field: string): string[] => wordsOf(field).filter((word) =
 /** Those whose names have the most words in common with this one, as `server_key` has with `server_password`. */
 export function nearestByName<T>(field: string, candidates: T[], fieldOf: (candidate: T) => string): T[] {
   const words = ownerWordsOf(field);
-  const scores = candidates.map((one) => ownerWordsOf(fieldOf(one)).filter((word) => words.includes(word)).length);
+  return bestOf(candidates, (one) => ownerWordsOf(fieldOf(one)).filter((word) => words.includes(word)).length);
+}
+
+/** Those password fields that are likeliest to be this key's: named after it, after nothing else, and after TLS. */
+export function passwordFieldsFor(keyField: string, fields: string[]): string[] {
+  const nearest = nearestByName(keyField, fields, String);
+  const plainest = bestOf(nearest, (field) => -ownerWordsOf(field).length);
+  return bestOf(plainest, (field) => Number(/ssl|tls|key|cert|phrase/i.test(field)));
+}
+
+function bestOf<T>(candidates: T[], scoreOf: (candidate: T) => number): T[] {
+  const scores = candidates.map(scoreOf);
   const best = Math.max(...scores);
   return candidates.filter((_, index) => scores[index] === best);
 }

@@ -15,6 +15,7 @@ import { findMissingIssuers } from "./issuers/missing-issuers.ts";
 import type { Observation } from "./read/observe.ts";
 import { refuseRevoked } from "./revocation.ts";
 import { casOfOtherLeaves } from "./rotation/beside-leaf.ts";
+import { rootToReuse } from "./rotation/coverage.ts";
 import { withOverlap } from "./rotation/overlap.ts";
 
 export async function wantedIn(run: Run, observation: Observation): Promise<Wanted | Fault> {
@@ -38,9 +39,8 @@ export async function wantedIn(run: Run, observation: Observation): Promise<Want
 
   if (sync.overlapHours !== undefined) {
     wanted = await withOverlap(run, observation, wanted).catch(toFault);
-  } else if ((run.planned.leavesBeside?.length ?? 0) > 1) {
-    const stored = certificatesIn(await allStored(observation, now));
-    const kept = await casOfOtherLeaves(run, stored, wanted.material.certificates);
+  } else if (run.planned.leavesBeside) {
+    const kept = await casToKeepBesideLeaf(run, observation, wanted.material.certificates);
     if (kept.length) wanted = findWanted(sync, withCertificates(decoded, kept), now);
   } else if (needsRoot(sync) && wanted.canonical.kind === "certificate" && !wanted.canonical.root) {
     // CAs often deliver a renewal without its root. A stored root serves if the new chain leads to it.
@@ -48,6 +48,14 @@ export async function wantedIn(run: Run, observation: Observation): Promise<Want
     wanted = findWanted(sync, withCertificates(decoded, roots), now);
   }
   return refuseRevoked(run, wanted);
+}
+
+async function casToKeepBesideLeaf(run: Run, observation: Observation, next: Certificate[]): Promise<Certificate[]> {
+  const isShared = (run.planned.leavesBeside?.length ?? 0) > 1;
+  if (!isShared && next.some(isSelfSigned)) return [];
+  const stored = certificatesIn(await allStored(observation, run.engine.clock.now()));
+  const root = run.options.rollback ? [] : rootToReuse(stored, next);
+  return isShared ? [...root, ...(await casOfOtherLeaves(run, stored, [...next, ...root]))] : root;
 }
 
 /** A prefetch from ACM gives only hashes. Where they are those of the source's certificates, that saves a call. */

@@ -62,3 +62,12 @@ test("a renewal that no pass saw was neither refused nor taken back", async () =
   await shop.job(ERROR_PAGE);
   expect(await statesOf(shop)).toEqual(["accepted", "unknown", "no_material", "accepted"]);
 });
+
+test("status no longer reports an undo once the job has written again", async () => {
+  const shop = await adopted("aws");
+  const problems = async () => JSON.parse((await shop.run("status", "--json")).stdout).problems;
+  await shop.job(ERROR_PAGE);
+  expect(await problems()).toMatchObject([{ code: "undone" }]);
+  await shop.job(shop.value());
+  expect(await problems()).toEqual([]);
+});

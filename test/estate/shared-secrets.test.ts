@@ -2,7 +2,7 @@
 import { createPrivateKey } from "node:crypto";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { authority, crlf, issue, newKey, pems } from "../support/pki.ts";
-import { issuing, root } from "../support/project.ts";
+import { issuing, project, root } from "../support/project.ts";
 import { HOUR, skip } from "../support/two-roots.ts";
 import { folderOf } from "./folder.ts";
 
@@ -78,6 +78,13 @@ describe("a field of CAs", () => {
     const shop = await adopted(original);
     expect(await shop.refusalsOf(setOf(leafOf(1, early), early, root))).toContain("not_yet_valid");
     expect(shop.value()).toEqual(original);
+  });
+
+  test("keeps its root when a renewal comes without it", async () => {
+    const shop = await adopted(original);
+    expect((await shop.deliver(setOf(renewal, next))).status).toBe(0);
+    expect(shop.value()).toEqual(setOf(renewal, next, root));
+    expect((await shop.run("sync")).events("written")).toEqual([]);
   });
 
   test("that is cut short is undone at once, with the leaf that needs it", async () => {
@@ -210,6 +217,24 @@ describe.each([
     expect((await shop.deliver(setOf(renewal, chainOf(next).reverse()))).status).toBe(0);
     expect(shop.value()).toEqual(setOf(renewal, chainOf(next)));
   });
+});
+
+test("a spare copy of the leaf is not renewed along with it", async () => {
+  const spare = { previous_cert: pems(current, issuing), previous_key: current.keyPem };
+  const shop = await adopted({ cert: spare.previous_cert, key: spare.previous_key, ...spare });
+  expect((await shop.deliver({ cert: crlf(pems(renewal, next)), key: renewal.keyPem, ...spare })).status).toBe(0);
+  expect(shop.value()).toEqual({ cert: pems(renewal, next), key: renewal.keyPem, ...spare });
+});
+
+test("a site in a list is not adopted, and a config that names it gets the list back", async () => {
+  const list = JSON.stringify({ sites: [{ host: "shop", pem: pems(current, issuing) + current.keyPem }] });
+  const { text } = await folderOf({ shop: list, other: root.pem }).init();
+  expect(text).toContain('lies in the array "/sites"');
+  const secret = "store:shop#/sites/0/pem";
+  const shop = project({ from: secret, to: [{ secret, format: "combined" }] }, { "store/shop": list });
+  await shop.sync();
+  await shop.put({ "store/shop": '{"error":"rate limited"}' }).sync();
+  expect(JSON.parse(shop.read())).toEqual({ ...JSON.parse(list), error: "rate limited" });
 });
 
 test("the fields for an RSA certificate take no other", async () => {
@@ -384,6 +409,15 @@ describe("a key whose password is in the same secret", () => {
     expect(createPrivateKey({ key: shop.value().client_key, passphrase: "second-password" }).equals(client.key)).toBe(
       true,
     );
+  });
+
+  test("is not taken for a database's, and is not guessed", async () => {
+    const { password, ...pair } = original;
+    const shop = await adopted({ ...pair, db_password: password, ssl_passphrase: password });
+    const rotated = { ...pair, db_password: "second-password", ssl_passphrase: password };
+    expect([(await shop.deliver(rotated)).status, shop.value()]).toEqual([0, rotated]);
+    const unclear = JSON.stringify({ ...pair, a_password: password, b_password: password });
+    expect((await folderOf({ shop: unclear, other: root.pem }).init()).text).toContain("do not say which one");
   });
 
   test("takes a new password for the same certificate", async () => {

@@ -90,9 +90,22 @@ describe.each(["file", ...Object.keys(servers)])("in place on %s", (type) => {
     ["chain", renewal.pem + renewal.keyPem],
   ])("a rollback over a wrong %s leaves the way open for the whole renewal", async (_, half) => {
     const shop = await adopted(type);
-    await shop.job(half);
-    expect((await shop.run("rollback", "--only", "shop")).status).toBe(0);
+    const [{ msg }] = (await shop.job(half)).lines;
+    const command = msg.match(/`(rollback .*)`/)[1].split(" ");
+    expect((await shop.run(...command)).status).toBe(0);
     expect(shop.value()).toContain(current.pem.split("\n")[1]);
+    expect(await shop.job(combined(renewal))).toMatchObject({ status: 0, summary: ["rotated"] });
+  });
+
+  test("the rollback that a refusal gives does no harm once a pass has undone the write", async () => {
+    const shop = await adopted(type);
+    await shop.job(combined(site(50)));
+    const [{ msg }] = (await shop.job(pems(renewal, issuing) + current.keyPem)).lines;
+    skip(420_000);
+    await shop.pass();
+    const undone = shop.value();
+    await shop.run(...msg.match(/`(rollback .*)`/)[1].split(" "));
+    expect(shop.value()).toBe(undone);
     expect(await shop.job(combined(renewal))).toMatchObject({ status: 0, summary: ["rotated"] });
   });
 

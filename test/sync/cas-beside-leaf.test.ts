@@ -108,7 +108,6 @@ describe("whose intermediate is among the CAs", () => {
   test.each([
     ["swaps the root", [oldCa, oldRoot], split(oldA, oldCa, newRoot)],
     ["drops the old root too early", [oldCa, oldRoot, newRoot], split(oldA, oldCa, newRoot)],
-    ["drops the only root", [oldCa, oldRoot], split(oldA, oldCa)],
     ["brings a leaf and its intermediate without their root", [oldCa, oldRoot], split(newA, newCa, oldRoot)],
     ["switches to a listed intermediate that has no root", [oldCa, oldRoot, newCa], split(newA, oldCa, oldRoot, newCa)],
   ])("undoes a delivery that %s", async (_, cas, delivery) => {
@@ -118,6 +117,13 @@ describe("whose intermediate is among the CAs", () => {
     skip(HOUR);
     await shop.sync();
     expect(shop.read("store/a")).toBe(accepted);
+  });
+
+  test("puts back the only root when a delivery drops it", async () => {
+    const accepted = split(oldA, oldCa, oldRoot);
+    const shop = await sites({ "store/a": accepted });
+    const { events } = await shop.put({ "store/a": split(oldA, oldCa) }).sync();
+    expect([events("written").map(({ reason }) => reason), shop.read("store/a")]).toEqual([["restored"], accepted]);
   });
 
   test("rolls one site back to a root that its neighbour has left", async () => {
@@ -179,8 +185,8 @@ describe("whose intermediate is among the CAs", () => {
     const shop = await sites({ "store/a": accepted, "store/b": split(oldB, oldCa, oldRoot) });
     const nextCa = authority("Next issuing", oldRoot);
     const renewal = leafOf("a", nextCa, 1);
-    // Without the root, without the new intermediate, and without any intermediate.
-    for (const delivery of [split(renewal, nextCa), split(renewal, oldCa, oldRoot), split(oldA, oldRoot)]) {
+    // Without the new intermediate, and without any intermediate.
+    for (const delivery of [split(renewal, oldCa, oldRoot), split(oldA, oldRoot)]) {
       vi.useRealTimers();
       expect((await shop.put({ "store/a": delivery }).sync()).status).toBe(1);
       skip(HOUR);

@@ -119,6 +119,15 @@ test("a renewal does not move to a root that has expired", async () => {
   ).toContain("Ended Root");
 });
 
+test("a chain must reach the root that came with it, and have no damaged CA", async () => {
+  const damaged = ({ der }) =>
+    armor("CERTIFICATE", Buffer.concat([der.subarray(0, -1), Buffer.from([der.at(-1) ^ 1])]));
+  const shop = serving();
+  expect(await shop.drop(setOf(from(subCa), subCa, root)).refuses("chain_incomplete")).toContain("Last CA");
+  expect(await shop.drop(setOf(from(lastCa), root) + damaged(lastCa)).refuses("chain_incomplete")).toContain("damaged");
+  expect(await shop.drop(setOf(current) + damaged(issuing)).refuses("chain_incomplete")).toContain("damaged");
+});
+
 test("a staging CA does not follow a private one", async () => {
   const staging = authority("(STAGING) Ersatz E1", otherRoot);
   expect(
@@ -136,7 +145,8 @@ test("a renewal may end before the stored leaf, but is not in its own last hours
   );
   const ending = authority("Ending CA", root, { days: [-900, now + 0.1] });
   expect(await shop.drop(setOf(from(ending), ending)).refuses("downgrade")).toContain("Ending CA");
-  await shop.drop(setOf(from(issuing, { days: [now - 0.01, now + 0.04] }), issuing)).writes();
+  await shop.drop(setOf(from(issuing, { days: [now - 0.001, now + 0.007] }), issuing)).refuses("downgrade");
+  await shop.drop(setOf(from(issuing, { days: [now - 0.01, now + 0.1] }), issuing)).writes();
 });
 
 test("a client's certificate is not replaced by one for servers only", async () => {

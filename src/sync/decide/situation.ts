@@ -68,7 +68,9 @@ export function enforce(
   return isWrite(decision) ? { ...decision, change: { ...decision.change, lifted: [...lifted] } } : decision;
 }
 
-/** The command is there to be pasted, so a name that a shell would interpret is left out. */
+/** A command in a message is there to be pasted, so text that a shell would interpret is left out. */
+export const pastable = (text: string, placeholder: string): string => (/^[\w./-]+$/.test(text) ? text : placeholder);
+
 export function howToForce({ name }: Sync): string {
-  return `To write it anyway, sync once with \`--only ${/^[\w./-]+$/.test(name) ? name : "NAME"} --force\`.`;
+  return `To write it anyway, sync once with \`--only ${pastable(name, "NAME")} --force\`.`;
 }

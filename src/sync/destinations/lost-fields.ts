@@ -1,7 +1,9 @@
 // Finds the fields of other programs that a job's write took out of a secret in place, at any depth of JSON.
 import type { Destination } from "../../config/sync.ts";
-import { type Content, type Field, type Fields, fieldsOf, parseFields, stringifyFields } from "../../model/fields.ts";
-import { pathOf, pointerTo, withField } from "../../model/pointer.ts";
+import { type Content, type Field, type Fields, fieldsOf, stringifyFields } from "../../model/fields.ts";
+import { membersOf, pathOf, pointerTo, withField } from "../../model/pointer.ts";
+
+const NO_FIELD: Field = { bytes: Buffer.alloc(0) };
 
 export interface LostField {
   /** A top-level key or a JSON Pointer. */
@@ -23,14 +25,15 @@ function lostWithin(parent: string[], before: Fields, after: Fields, ownPaths: s
   const isOverwritten = kept.every(isOurs) || !kept.some(isOurs);
   return [...before].flatMap(([key, field]) => {
     const path = [...parent, key];
-    if (!isOurs(key))
-      return after.has(key) ? [] : { name: parent.length ? pointerTo(path) : key, field, isOverwritten };
+    const lost = { name: parent.length ? pointerTo(path) : key, field, isOverwritten };
+    if (!isOurs(key)) return after.has(key) ? [] : lost;
     const below = ownPaths.flatMap(([step, ...rest]) => (step === key && rest.length ? [rest] : []));
-    return below.length ? lostWithin(path, objectIn(field), objectIn(after.get(key)), below) : [];
+    if (!below.length) return [];
+    // An object or array around our fields comes back as it was, even if it has no others.
+    const members = membersOf(after.get(key) ?? NO_FIELD);
+    return members ? lostWithin(path, membersOf(field) ?? new Map(), members, below) : { ...lost, isOverwritten: true };
   });
 }
-
-const objectIn = (field?: Field): Fields => parseFields(field?.json ?? "") ?? new Map();
 
 export function withFields(content: Content, added: Pick<LostField, "name" | "field">[]): Content {
   let fields = fieldsOf(content);

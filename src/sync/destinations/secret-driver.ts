@@ -44,17 +44,16 @@ export function prepareRestore(state: DestinationState, wanted: Canonical, accep
   const values = slots.map((slot) =>
     isLockedAnew(slot) ? renderSlot(slot, wanted, state) : (readSlot(accepted.content, slot) as Buffer),
   );
-  const payload = payloadOf(values, wanted, { ...state, destination: { ...destination, slots } });
+  const others = isUndo && destination.sharesSecret ? withLostFields(state, accepted) : undefined;
+  const payload = payloadOf(values, wanted, { ...state, destination: { ...destination, slots } }, others);
   return {
     ...payload,
     toRequest() {
       const request = payload.toRequest();
       const whole = (state.mark?.agreed ?? accepted).content;
-      const content =
-        isUndo && destination.sharesSecret ? withLostFields(request.content, state, accepted) : request.content;
       return {
         ...request,
-        content: spelledAsAccepted(content, whole),
+        content: spelledAsAccepted(request.content, whole),
         isBinary: accepted.isBinary,
       };
     },
@@ -62,11 +61,11 @@ export function prepareRestore(state: DestinationState, wanted: Canonical, accep
 }
 
 /** An undo brings back the password of the accepted key, and the fields that the job's write replaced along with ours. */
-function withLostFields(restored: Content, state: DestinationState, accepted: Present): Content {
+function withLostFields(state: DestinationState, accepted: Present): Content {
   const { mark, destination } = state;
   const lost = lostFields((mark?.lastWhole ?? accepted).content, contentOf(state), destination);
   const content = withFields(
-    restored,
+    withOtherFields(state) ?? accepted.content,
     lost.filter(({ isOverwritten }) => isOverwritten),
   );
   return state.sharesPassword ? content : withPasswordsOf(accepted.content, passwordFieldsOf(state), content);
@@ -80,7 +79,7 @@ export function withSlotsOf({ destination, request }: Write, content: Content, a
 }
 
 /** Takes one value for each of the destination's slots. */
-function payloadOf(values: Buffer[], wanted: Canonical, state: DestinationState): Payload {
+function payloadOf(values: Buffer[], wanted: Canonical, state: DestinationState, others?: Content): Payload {
   const { sync, destination, snapshot } = state;
   const { slots, secret, sharesSecret, access } = destination;
   return {
@@ -89,7 +88,7 @@ function payloadOf(values: Buffer[], wanted: Canonical, state: DestinationState)
       !lostPasswordFields(content, state).length,
     isEquivalentTo: () => false,
     toRequest: () => ({
-      content: fillSlots(destination, values, withOtherFields(state), state.mark?.accepted?.content),
+      content: fillSlots(destination, values, others ?? withOtherFields(state), state.mark?.accepted?.content),
       base: snapshot,
       shared: sharesSecret || isInPlace(sync, secret),
       contentType: contentTypeOf(destination),

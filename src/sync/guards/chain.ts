@@ -1,6 +1,6 @@
 // Compares a new chain with the stored one.
 import type { CertificateSet } from "../../canon/canonical.ts";
-import { isCrossSignOf, isIssuedBy, isSelfSigned, isSignedBy, named } from "../../canon/certificates.ts";
+import { isCrossSignOf, isDamagedCopy, isIssuedBy, isSelfSigned, isSignedBy, named } from "../../canon/certificates.ts";
 import { buildChain } from "../../canon/chain.ts";
 import { cameWithoutIssuer, whyNoIssuer } from "../../canon/fixes.ts";
 import type { Certificate, Material } from "../../model/material.ts";
@@ -78,6 +78,28 @@ export function keepsChain(comparison: Comparison): Regression[] {
     regressions.push({ code: "chain_incomplete", message, fix: ADD_INTERMEDIATES });
   }
   return regressions;
+}
+
+/** Each CA of a chain has verified the one below it. This checks the topmost, as far as any root is at hand. */
+export function reachesItsRoot({ canonical, material, stored, set, hasPublicIssuer }: Comparison): Regression[] {
+  if (canonical.kind !== "certificate" || !stored.leaf || canonical.isTrusted) return [];
+  const [, ...issuers] = newPathOf(canonical, set);
+  const storedPath = storedPathOf(stored.leaf, stored.material, set);
+  const top = issuers.at(-1);
+  if (!top || storedPath.some(({ sha256 }) => sha256 === top.sha256)) return [];
+  const roots = [...material.certificates, ...set.besideNewLeaf].filter(isSelfSigned);
+  if (roots.some((root) => isIssuedBy(top, root)) || issuers.some((ca) => hasPublicIssuer?.(ca))) return [];
+
+  // A root in another file may be left over from before a change of CA.
+  const delivered = roots.filter(({ file }) => file === top.file);
+  if (storedPath.some((ca) => isDamagedCopy(top, ca)) || delivered.some((root) => root.subjectId === top.issuerId)) {
+    const message = `${named(top)} is damaged, or was not signed by the "${top.issuer}" that is at hand`;
+    return [{ code: "chain_incomplete", message, fix: "Deliver the chain again" }];
+  }
+  const root = delivered.find((one) => storedPath.some((ca) => isIssuedBy(ca, one)));
+  if (!root) return [];
+  const message = `the chain of ${named(canonical.leaf)} lacks "${top.issuer}", and so does not reach ${named(root)}, which came with it`;
+  return [{ code: "chain_incomplete", message, fix: ADD_INTERMEDIATES }];
 }
 
 /** A public chain may go on to an expired root for the sake of old clients, and is trusted further down. */

@@ -10,6 +10,8 @@ import { newPathOf, storedPathOf } from "./chain.ts";
 import { findNewDefect, isPlaceholder, type Path } from "./defects.ts";
 import type { Comparison, Guard, Regression } from "./guard.ts";
 
+const HOUR = DAY / 24;
+
 export function leafIsValid({ canonical, now }: Pick<Comparison, "canonical" | "now">): Regression[] {
   if (canonical.kind !== "certificate") return [];
   const { leaf } = canonical;
@@ -63,7 +65,7 @@ function whyNoClientLeaf(leaf: Certificate, stored: Certificate, place: string):
 function whyEndsAtOnce(path: Path, storedPath: Path, comparison: Comparison): string | undefined {
   const { now } = comparison;
   const isEnding = ({ notBefore, notAfter }: Certificate) =>
-    notAfter - now < Math.min(DAY, (notAfter - notBefore) / 10);
+    notAfter - now < Math.max(HOUR, Math.min(DAY, (notAfter - notBefore) / 10));
   const ending = path.find((one) => one.notAfter >= now && isEnding(one));
   if (!ending || storedPath.some(isEnding) || !isUsable(storedPath[0], comparison)) return undefined;
   if (whyWorse(storedPath, path, comparison, true)) return undefined;

@@ -1,22 +1,20 @@
 // The guards that need only new material and a stored value. `explain` runs them on the two sides of a plan.
 import { type Canonical, canonicalize } from "../../canon/canonical.ts";
-import { canIssue, distinct, named, subjectAndKey } from "../../canon/certificates.ts";
+import { canIssue, distinct, isDamagedCopy, named, subjectAndKey } from "../../canon/certificates.ts";
 import { servedLeaf } from "../../canon/leaf.ts";
 import { Refusal } from "../../model/errors.ts";
 import type { Kind } from "../../model/kinds.ts";
-import type { Certificate, Material } from "../../model/material.ts";
+import type { Material } from "../../model/material.ts";
 import { counted, listed } from "../../model/text.ts";
 import { isDenied, isDistrusted } from "../denied-keys.ts";
-import { keepsChain, leafHasItsIssuer } from "./chain.ts";
+import { keepsChain, leafHasItsIssuer, reachesItsRoot } from "./chain.ts";
 import type { Comparison, Regression } from "./guard.ts";
 import { isNoDowngrade, isNoOlder, keepsNames, leafIsValid } from "./leaf.ts";
-
-const MOST_DAMAGED_BYTES = 8;
 
 /** These apply to a first write too. */
 export const CHECKS_OF_NEW_MATERIAL = [leafIsValid, leafHasItsIssuer];
 
-export const COMPARISONS = [keepsBundle, isNoDowngrade, keepsNames, isNoOlder, keepsChain, keepsKey];
+export const COMPARISONS = [keepsBundle, isNoDowngrade, keepsNames, isNoOlder, keepsChain, reachesItsRoot, keepsKey];
 
 export interface RegressionOptions extends Pick<Comparison, "secret" | "now" | "hasPublicIssuer"> {
   kind: Kind;
@@ -72,12 +70,6 @@ function keepsBundle({ canonical, material, stored, secret, settings, now }: Com
   }
   if (!material.skipped.length) return [];
   return shrinks(` while ${listed(material.skipped)} contains no material`, "Restore, remove or `exclude` that file");
-}
-
-/** PEM has no checksum. Any certificate that was really issued has a signature of its own, and differs in far more. */
-function isDamagedCopy({ der }: Certificate, original: Certificate): boolean {
-  if (der.length !== original.der.length) return false;
-  return der.filter((byte, index) => byte !== original.der[index]).length <= MOST_DAMAGED_BYTES;
 }
 
 function keepsKey({ canonical, material, stored, secret }: Comparison): Regression[] {

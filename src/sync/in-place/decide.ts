@@ -1,6 +1,7 @@
 // A secret in place is decided like any other, with the accepted version as what is stored. This file then brings
 // the secret itself, and its mark, in line with that decision.
 import { label } from "../../config/references.ts";
+import type { Sync } from "../../config/sync.ts";
 import type { RefusalCode } from "../../model/codes.ts";
 import { type Fault, failed, isFault } from "../../model/fault.ts";
 import { isSameContent } from "../../model/fields.ts";
@@ -9,7 +10,7 @@ import { describeChange } from "../decide/change.ts";
 import { keepPartsTogether } from "../decide/decide.ts";
 import { type Decision, type Found, isWrite, refuse, type Wanted, type Write } from "../decide/decision.ts";
 import { lookInto } from "../decide/destination.ts";
-import { enforce, howToForce, propose, type Situation } from "../decide/situation.ts";
+import { enforce, howToForce, pastable, propose, type Situation } from "../decide/situation.ts";
 import { contentOf, type DestinationState } from "../destinations/driver.ts";
 import { materialId } from "../destinations/identity.ts";
 import { prepareRestore } from "../destinations/secret-driver.ts";
@@ -159,7 +160,9 @@ function withUndo(
   const delivery = deliveryOf(state) ?? state.snapshot;
   const undo = restoring(baseline.wanted, state, refusal, true);
   const marking = markingOfUndo(state, verdictOf(fault));
-  const later = isEarly ? " A later pass takes it up once it passes, unless a newer delivery comes." : "";
+  const later = isEarly
+    ? " It is accepted by itself as soon as the guards allow, unless the job stores another value first."
+    : "";
   if (undo.isStored) {
     const repair = marking && { ...undo, marking, isSilent: true };
     return { ...explained(`This is version ${delivery.version} of ${secret}, which was undone.${later}`), repair };
@@ -170,7 +173,7 @@ function withUndo(
   if (isHalfDone && undoAt > situation.now) {
     const sentence =
       `Readers of ${secret} get this version, ${delivery.version}, now. Unless the rest arrives, the first pass after ` +
-      `${isoTime(undoAt)} undoes it. A rollback of this sync does so at once.`;
+      `${isoTime(undoAt)} undoes it. ${howToUndoNow(situation.sync, state)}`;
     return { ...explained(sentence), recheckAt: undoAt };
   }
   if (situation.recentWrites(destination) >= MOST_WRITES_AN_HOUR) {
@@ -180,6 +183,10 @@ function withUndo(
   const sentence = `Version ${delivery.version} of ${secret} is refused.${later}`;
   return { ...explained(sentence), repair: { ...undo, marking } };
 }
+
+/** It names the version, so that it does no harm after a pass has undone the write. */
+const howToUndoNow = (sync: Sync, { mark }: InPlace): string =>
+  `To undo it at once, run \`rollback --only ${pastable(sync.name, "NAME")} --to ${pastable(mark.accepted?.version ?? "", "VERSION")}\`.`;
 
 function verdictOf({ code }: Fault) {
   if (code === "key_denied") return "denied";

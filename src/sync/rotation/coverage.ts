@@ -34,6 +34,12 @@ export function hasMoreIssuers(cas: Certificate[], others: Certificate[], path: 
 export const isOneChain = (cas: Certificate[]): boolean =>
   cas.filter((ca) => !cas.some((other) => other !== ca && isIssuedBy(ca, other))).length === 1;
 
+/** CAs often deliver a chain without its root. Gives the root of the stored chain, if the new one leads to it. */
+export function rootToReuse(stored: Certificate[], next: Certificate[]): Certificate[] {
+  if (next.some(isSelfSigned) || !isOneChain(stored) || !isOneChain(next)) return [];
+  return stored.filter((root) => isSelfSigned(root) && next.some((ca) => isIssuedBy(ca, root)));
+}
+
 /** The valid CAs that `next` lacks. One that was only issued again, with the same name and key, is not lost. */
 export function lostCas(stored: Certificate[], next: Certificate[], now: number): Certificate[] {
   const kept = new Set(unexpired(next, now).map(subjectAndKey));

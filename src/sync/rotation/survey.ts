@@ -24,7 +24,7 @@ import { askEndpoint } from "../endpoint-targets.ts";
 import type { Run } from "../engine.ts";
 import { type Observation, observe } from "../read/observe.ts";
 import { Prefetch } from "../read/prefetch.ts";
-import type { Path } from "./coverage.ts";
+import { type Path, rootToReuse } from "./coverage.ts";
 
 const PEM_KEY = /-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*-----END [A-Z ]*PRIVATE KEY-----/g;
 const SYNCS_AT_ONCE = 32;
@@ -228,5 +228,7 @@ export async function bundleOf(planned: PlannedSync, run: Run): Promise<StoredBu
   });
   const rolledBack = run.options.rollback?.cas?.get(planned.sync.name);
   const source = rolledBack?.certificates ?? (await sourceOf(planned, run, observation));
-  return { sync: planned.sync, source, copies: await Promise.all(copies), leavesBeside: planned.leavesBeside };
+  const bundle = { sync: planned.sync, source, copies: await Promise.all(copies), leavesBeside: planned.leavesBeside };
+  if (!source || rolledBack || !planned.leavesBeside) return bundle;
+  return { ...bundle, source: [...source, ...rootToReuse(storedCasOf(bundle), source)] };
 }

@@ -10,6 +10,7 @@ import { type Contents, certificatesIn, problemsOf } from "../report/run-problem
 import { checkEndpoint } from "../serving/check.ts";
 import { readStoredSet, whenWritten } from "../serving/stored-set.ts";
 import { type Connection, connect } from "../sync/connect.ts";
+import { pastable } from "../sync/decide/situation.ts";
 import type { RunResult } from "../sync/result.ts";
 import type { Io } from "../system/io.ts";
 import { printJson } from "./json.ts";
@@ -74,9 +75,15 @@ async function check(config: Config, connection: Connection, only?: string[]): P
   const chosen = new Set(results.map(({ sync }) => sync));
   const ofDeliveries = owed.filter(({ sync }) => !only || !sync || chosen.has(sync));
   const now = connection.clock.now();
-  const ofRuns = results.flatMap((result) => problemsOf(result, now));
+  const ofRuns = results.flatMap((result) => problemsOf(result, now)).map((one) => withConfigNamed(one, config));
   return { results, orphans, problems: [...ofRuns, ...endpoints.flat(), ...ofDeliveries, ...ofOrphans], now };
 }
+
+/** A run does not know its config's path. With it, a command in a message can be pasted. */
+const withConfigNamed = (problem: Problem, { file }: Config): Problem => ({
+  ...problem,
+  message: problem.message.replace(" -c FILE ", ` -c ${pastable(file, "FILE")} `),
+});
 
 /** The deliveries that have failed. While a bundle's command is among them, a pass refuses the leaves of its new CA. */
 async function readOutbox(config: Config, connection: Connection) {

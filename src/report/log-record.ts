@@ -71,7 +71,7 @@ export function toLogRecord(event: Event): LogRecord | undefined {
     }
     case "held": {
       const { sync, secrets } = event;
-      const msg = `${listed(secrets)} will refuse what is being taken back, until the source has something else.`;
+      const msg = `what this rollback takes back is on hold, so no pass writes it to ${listed(secrets)} again.`;
       return { level: "info", event: "held", msg, sync, secrets };
     }
     case "pruned":

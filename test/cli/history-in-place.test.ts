@@ -71,3 +71,10 @@ test("status no longer reports an undo once the job has written again", async ()
   await shop.job(shop.value());
   expect(await problems()).toEqual([]);
 });
+
+test("status gives the whole command that undoes a half-done write", async () => {
+  const shop = await adopted("file");
+  shop.put(pems(renewal, issuing) + current.keyPem);
+  const { stdout } = await shop.run("status");
+  expect(stdout).toContain(`certcanon rollback -c ${shop.path("certcanon.yaml")} --only shop --to 1`);
+});

@@ -18,6 +18,9 @@ import { combined, issuing, project, root, site } from "../support/project.ts";
 
 const { servers, adopted } = await inPlaceStores();
 
+/** The arguments of the command that a message gives, less the config. */
+const rollbackIn = (message) => ["rollback", ...message.match(/`certcanon rollback -c FILE (.*)`/)[1].split(" ")];
+
 describe.each(["file", ...Object.keys(servers)])("in place on %s", (type) => {
   test("each re-export is undone, and an idle pass writes nothing", async () => {
     const shop = await adopted(type);
@@ -91,7 +94,7 @@ describe.each(["file", ...Object.keys(servers)])("in place on %s", (type) => {
   ])("a rollback over a wrong %s leaves the way open for the whole renewal", async (_, half) => {
     const shop = await adopted(type);
     const [{ msg }] = (await shop.job(half)).lines;
-    const command = msg.match(/`(rollback .*)`/)[1].split(" ");
+    const command = rollbackIn(msg);
     expect((await shop.run(...command)).status).toBe(0);
     expect(shop.value()).toContain(current.pem.split("\n")[1]);
     expect(await shop.job(combined(renewal))).toMatchObject({ status: 0, summary: ["rotated"] });
@@ -104,7 +107,7 @@ describe.each(["file", ...Object.keys(servers)])("in place on %s", (type) => {
     skip(420_000);
     await shop.pass();
     const undone = shop.value();
-    await shop.run(...msg.match(/`(rollback .*)`/)[1].split(" "));
+    await shop.run(...rollbackIn(msg));
     expect(shop.value()).toBe(undone);
     expect(await shop.job(combined(renewal))).toMatchObject({ status: 0, summary: ["rotated"] });
   });

@@ -172,7 +172,7 @@ function withUndo(
   const isHalfDone = HALF_DONE.some((code) => code === fault.code) && !situation.outOfOrder?.get(destination)?.isWhole;
   if (isHalfDone && undoAt > situation.now) {
     const sentence =
-      `Readers of ${secret} get this version, ${delivery.version}, now. Unless the rest arrives, the first pass after ` +
+      `Readers of ${secret} get this version, ${delivery.version}, now. Unless the job completes it, the first pass after ` +
       `${isoTime(undoAt)} undoes it. ${howToUndoNow(situation.sync, state)}`;
     return { ...explained(sentence), recheckAt: undoAt };
   }
@@ -186,7 +186,7 @@ function withUndo(
 
 /** It names the version, so that it does no harm after a pass has undone the write. */
 const howToUndoNow = (sync: Sync, { mark }: InPlace): string =>
-  `To undo it at once, run \`rollback --only ${pastable(sync.name, "NAME")} --to ${pastable(mark.accepted?.version ?? "", "VERSION")}\`.`;
+  `To undo it at once, run \`certcanon rollback -c FILE --only ${pastable(sync.name, "NAME")} --to ${pastable(mark.accepted?.version ?? "", "VERSION")}\`.`;
 
 function verdictOf({ code }: Fault) {
   if (code === "key_denied") return "denied";

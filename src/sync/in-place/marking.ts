@@ -39,7 +39,9 @@ export function markingOfRestore({ isRollback }: Situation, state: InPlace, id: 
     const staysPending = note.delivery === "pending" && mark.delivery && !isAcceptedCurrent(state) && !isRollback;
     after = staysPending ? keeping(note, kept, "pending") : keeping(note, note.refusedNext ?? kept, "refused");
   }
-  return isAcceptedCurrent(state) && isMarkedSo(state, after) ? undefined : { mark, after };
+  if (isAcceptedCurrent(state)) return isMarkedSo(state, after) ? undefined : { mark, after };
+  // An operator's command is about to move the mark. Writing the mark as it is fails once that has happened.
+  return { mark, before: note.forced && { note: mark.note, delivery: kept }, after };
 }
 
 /** For a refused delivery. Undefined when it was undone before, and the mark says all that there is to say. */

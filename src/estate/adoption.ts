@@ -90,7 +90,7 @@ function draft(set: FoundSet): SyncEntry | string {
   return {
     name: (locations[0] as Location).secret.reference.name,
     kind: kind === "certificate" ? undefined : kind,
-    from: locations.flatMap(sourcesOf).map(label),
+    from: locations.flatMap((location, index) => sourcesOf(location, to[index] as DestinationEntry)).map(label),
     passwords: passwords.length ? passwords : undefined,
     keyType: keyTypeInName(set),
     to,
@@ -125,11 +125,15 @@ function passwordsOf({ secret, members }: Location): SecretReference[] {
   });
 }
 
-/** The whole secret, unless something else in it would be taken for this sync's material. */
-function sourcesOf({ secret: { reference, values, hasLookalikes }, members }: Location): Reference[] {
-  if (members.length === values.length && !hasLookalikes) return [reference];
-  return members.map(({ value: { field } }) => ({ ...reference, field }));
+/** Where the sync keeps some fields, it reads only those. Others may later get keys that are none of its business. */
+function sourcesOf(location: Location, { fields }: DestinationEntry): Reference[] {
+  const { secret, members } = location;
+  if (!fields && hasNoOtherMaterial(location)) return [secret.reference];
+  return members.map(({ value: { field } }) => ({ ...secret.reference, field }));
 }
+
+export const hasNoOtherMaterial = ({ secret: { values, hasLookalikes }, members }: Location): boolean =>
+  members.length === values.length && !hasLookalikes;
 
 /** Builds an entry as loading the config will. */
 function build(entry: SyncEntry, { stores }: Config): Sync | string {

@@ -2,7 +2,7 @@
 import { label, type Reference } from "../config/references.ts";
 import { nameMatcherOf } from "../config/template.ts";
 import { groupBy } from "../model/group.ts";
-import type { DestinationEntry, SyncEntry } from "./adoption.ts";
+import { type DestinationEntry, hasNoOtherMaterial, type SyncEntry } from "./adoption.ts";
 import type { FoundSet, Location } from "./sets.ts";
 import type { TargetListing } from "./targets.ts";
 
@@ -44,11 +44,12 @@ export function foldIntoPatterns(
   return [...patterns, ...single];
 }
 
-/** Only a sync that reads one whole secret, and is named after it, can be part of a pattern. */
+/** Only a sync that keeps all the material of one secret, and is named after it, can be part of a pattern. */
 function canBeMatch(adoption: Adoption): boolean {
-  const { name, from } = adoption.entry;
-  const secret = secretOf(adoption);
-  return from.length === 1 && from[0] === label(secret) && name.endsWith(secret.name);
+  const [location, ...others] = (adoption.sets[0] as FoundSet).locations;
+  return (
+    !others.length && hasNoOtherMaterial(location as Location) && adoption.entry.name.endsWith(secretOf(adoption).name)
+  );
 }
 
 /** All of an entry but the secret's name. */
@@ -85,7 +86,8 @@ function patternFor(group: Adoption[], listings: TargetListing[]): Adoption | un
   const { entry } = first;
   const name = entry.name.slice(0, -firstName.length) + source.name.replace("{name**}", "{name}");
   const to = [{ ...(entry.to[0] as DestinationEntry), secret: label(source) }];
-  return { entry: { ...entry, name, from: [label(source)], to }, sets: group.flatMap(({ sets }) => sets) };
+  const from = entry.from.map((one) => label(source) + one.slice(label(secretOf(first)).length));
+  return { entry: { ...entry, name, from, to }, sets: group.flatMap(({ sets }) => sets) };
 }
 
 function commonStart([first = "", ...others]: string[]): string {

@@ -336,6 +336,23 @@ describe("settings beside a leaf", () => {
     expect(events("warning")).toMatchObject([{ code: "fields_dropped", msg: expect.stringContaining("/tls/min") }]);
   });
 
+  test("may gain a certificate and key of their own", async () => {
+    const shop = await adopted(original);
+    const grown = {
+      ...original,
+      ...setOf(renewal, next),
+      ...prefixed("client", setOf(leafOf(1, next, "client"), next)),
+    };
+    expect([(await shop.deliver(grown)).status, shop.value()]).toEqual([0, grown]);
+  });
+
+  test("are left for the rest to arrive when a renewal lacks its key's field", async () => {
+    const shop = await adopted(original);
+    const half = { crt: pems(renewal, next), host: "db", port: 5432 };
+    expect((await shop.deliver(half)).events("refused")).toMatchObject([{ code: "key_missing" }]);
+    expect(shop.value()).toEqual(half);
+  });
+
   test("are named when a good renewal has replaced the secret", async () => {
     const { status, events } = await (await adopted(original)).deliver(setOf(renewal, next));
     expect(status).toBe(0);
@@ -418,6 +435,24 @@ describe("a key whose password is in the same secret", () => {
     expect([(await shop.deliver(rotated)).status, shop.value()]).toEqual([0, rotated]);
     const unclear = JSON.stringify({ ...pair, a_password: password, b_password: password });
     expect((await folderOf({ shop: unclear, other: root.pem }).init()).text).toContain("do not say which one");
+  });
+
+  test("stays new in an undo when the job has locked another key with it", async () => {
+    const withSigner = (leaf, ca, password) => ({
+      ...setOf(leaf, ca, password),
+      signer: setOf(stranger, root, password).key,
+    });
+    const shop = await adopted(original);
+    await shop.deliver(withSigner(older, next, "second-password"));
+    expectOpens(shop, current, "second-password");
+  });
+
+  test("may come a moment after the key", async () => {
+    const shop = await adopted(original);
+    const renewed = setOf(renewal, next, "second-password");
+    expect((await shop.deliver({ ...renewed, password: original.password })).status).toBe(1);
+    expect((await shop.deliver({ ...shop.value(), password: renewed.password })).status).toBe(0);
+    expectOpens(shop, renewal, "second-password");
   });
 
   test("takes a new password for the same certificate", async () => {

@@ -136,7 +136,8 @@ function rootChanged({ canonical, material, replacements }: Proposal, set: Store
   if (storedPath.length === 1 && path.length > 1) return [];
   if (path.length === 1 && cameWithoutIssuer(canonical, material)) return [];
   if (haveOneIssuer(top, storedTop, canonical.root)) return [];
-  const message = `${named(canonical.leaf)} chains to the root "${top.issuer}", and the stored one to another, "${storedTop.issuer}". Check that all clients trust the new root.`;
+  const other = top.issuer === storedTop.issuer ? "another of that name" : `another, "${storedTop.issuer}"`;
+  const message = `${named(canonical.leaf)} chains to the root "${top.issuer}", and the stored one to ${other}. Check that all clients trust the new root.`;
   return [{ code: "root_changed", message }];
 }
 

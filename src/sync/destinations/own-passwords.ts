@@ -2,6 +2,7 @@
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { isStored, label, secretKey } from "../../config/references.ts";
 import type { Destination } from "../../config/sync.ts";
+import { valuesIn } from "../../inspect/survey.ts";
 import { type Content, fieldsOf } from "../../model/fields.ts";
 import { fieldAt, findField } from "../../model/pointer.ts";
 import { contentOf, type DestinationState } from "./driver.ts";
@@ -50,3 +51,15 @@ export function hasNewPassword(state: DestinationState): boolean {
 
 export const haveOnePassword = (a: Destination, b: Destination): boolean =>
   a !== b && a.password !== undefined && b.password !== undefined && label(a.password) === label(b.password);
+
+/** Whether the password must keep its newest value, since a key that is not this destination's may need that. */
+export function isPasswordShared(state: DestinationState): boolean {
+  const { destination, mark, sharesPassword } = state;
+  const [before, current] = [fieldsOf(mark?.accepted?.content), contentOf(state)];
+  if (sharesPassword || !current) return Boolean(sharesPassword);
+  const isOurs = (field: string) => destination.slots.some((slot) => slot.field === field);
+  return valuesIn(current).some(
+    ({ field, bytes }) =>
+      field && !isOurs(field) && bytes.includes("ENCRYPTED") && !findField(before, field)?.equals(bytes),
+  );
+}

@@ -15,7 +15,13 @@ import {
 } from "./driver.ts";
 import { isAdoptable } from "./equivalence.ts";
 import { lostFields, withFields } from "./lost-fields.ts";
-import { hasNewPassword, lostPasswordFields, passwordFieldsOf, withPasswordsOf } from "./own-passwords.ts";
+import {
+  hasNewPassword,
+  isPasswordShared,
+  lostPasswordFields,
+  passwordFieldsOf,
+  withPasswordsOf,
+} from "./own-passwords.ts";
 import { fillSlots, readSlot, renderOptionsOf } from "./slots.ts";
 import { inspectSlots } from "./stored-value.ts";
 
@@ -40,7 +46,7 @@ export function prepareRestore(state: DestinationState, wanted: Canonical, accep
   // An accepted value may lack the field of an empty chain.
   const slots = destination.slots.filter((slot) => readSlot(accepted.content, slot));
   // Another key of the secret may need the new password, so the accepted key is locked with that.
-  const isLockedAnew = (slot: Slot) => slot.passwordProtects && state.sharesPassword && hasNewPassword(state);
+  const isLockedAnew = (slot: Slot) => slot.passwordProtects && hasNewPassword(state) && isPasswordShared(state);
   const values = slots.map((slot) =>
     isLockedAnew(slot) ? renderSlot(slot, wanted, state) : (readSlot(accepted.content, slot) as Buffer),
   );
@@ -68,7 +74,7 @@ function withLostFields(state: DestinationState, accepted: Present): Content {
     withOtherFields(state) ?? accepted.content,
     lost.filter(({ isOverwritten }) => isOverwritten),
   );
-  return state.sharesPassword ? content : withPasswordsOf(accepted.content, passwordFieldsOf(state), content);
+  return isPasswordShared(state) ? content : withPasswordsOf(accepted.content, passwordFieldsOf(state), content);
 }
 
 /** Adds the fields of another destination's write to a value of the same secret. */

@@ -48,6 +48,11 @@ const hasRareCurve = ({ keyType, keyAlgorithm }: Certificate): boolean =>
 const hasWeakSignature = (one: Certificate): boolean =>
   (one.signatureDigest === "md5" || one.signatureDigest === "sha1") && !isSelfSigned(one);
 
+function hasAddressAsDnsName(leaf: Certificate): boolean {
+  const certificate = leaf.x509();
+  return leaf.names.some((name) => isIP(name) !== 0 && hasAlternativeNames(leaf) && !certificate.checkIP(name));
+}
+
 const lacksUsages = (one: Certificate, ...usages: string[]): boolean =>
   keyUsagesOf(one)?.some((usage) => usages.includes(usage)) === false;
 
@@ -86,6 +91,7 @@ const DEFECTS: Defect[] = [
     (leaf) => lacksUsages(leaf, "digitalSignature", leaf.keyType === "rsa" ? "keyEncipherment" : "keyAgreement"),
     () => "has no key usage that TLS needs",
   ),
+  ofLeaf(hasAddressAsDnsName, () => "has an IP address only as a DNS name, which clients do not match"),
   ofLeaf(hasUnknownCriticalExtension, () => "has an unknown critical extension"),
   ofIssuer((ca) => lacksUsages(ca, "keyCertSign"), "may not sign certificates"),
   ofIssuer(breaksPathLength, "allows no further CA below it"),

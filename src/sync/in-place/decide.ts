@@ -13,6 +13,7 @@ import { lookInto } from "../decide/destination.ts";
 import { enforce, howToForce, pastable, propose, type Situation } from "../decide/situation.ts";
 import { contentOf, type DestinationState } from "../destinations/driver.ts";
 import { materialId } from "../destinations/identity.ts";
+import { passwordFieldsOf } from "../destinations/own-passwords.ts";
 import { prepareRestore } from "../destinations/secret-driver.ts";
 import type { Violation } from "../guards/guard.ts";
 import { findViolations } from "../guards/guards.ts";
@@ -169,7 +170,10 @@ function withUndo(
   }
 
   const undoAt = halfDoneUntil(situation);
-  const isHalfDone = HALF_DONE.some((code) => code === fault.code) && !situation.outOfOrder?.get(destination)?.isWhole;
+  const awaitsPassword = fault.code === "bad_password" && passwordFieldsOf(state).length > 0;
+  const isHalfDone =
+    (awaitsPassword || HALF_DONE.some((code) => code === fault.code)) &&
+    !situation.outOfOrder?.get(destination)?.isWhole;
   if (isHalfDone && undoAt > situation.now) {
     const sentence =
       `Readers of ${secret} get this version, ${delivery.version}, now. Unless the job completes it, the first pass after ` +

@@ -1,5 +1,6 @@
 import { isStored, label, type Reference, secretKey } from "../../config/references.ts";
 import { type Destination, isKeptInPlace, type Sync } from "../../config/sync.ts";
+import { Refusal } from "../../model/errors.ts";
 import { type Fault, failed, isFault, refused, toFault } from "../../model/fault.ts";
 import type { SourceFile } from "../../model/material.ts";
 import type { PlannedSync } from "../../plan/planned.ts";
@@ -176,7 +177,12 @@ async function readSources(
     return reader.drop(reference, skip, accepted);
   }
   const [drops, roots] = await Promise.all([
-    Promise.all(skipSources ? [] : sync.from.map((reference) => read(reference, sync.isExcluded))),
+    skipSources
+      ? []
+      : lessMissingParts(
+          sync,
+          sync.from.map((reference) => read(reference, sync.isExcluded)),
+        ),
     Promise.all(sync.trust.map((reference) => read(reference, skipNothing))),
   ]);
   return {
@@ -184,4 +190,19 @@ async function readSources(
     trust: roots.flatMap(({ files }) => files),
     versions: drops.flatMap(({ version }) => version ?? []),
   };
+}
+
+/** A job may write the fields of a set in place one by one. Where only some are missing, the guards say what is lost. */
+async function lessMissingParts<Drop>(sync: Sync, reads: Promise<Drop>[]): Promise<Drop[]> {
+  const isPart = ({ field, ...secret }: Reference) =>
+    field !== undefined &&
+    sync.to.some(
+      ({ secret: to, slots }) => secretKey(to) === secretKey(secret) && slots.some((slot) => slot.field === field),
+    );
+  if (sync.kind !== "certificate" || !sync.from.every(isPart)) return Promise.all(reads);
+  const results = await Promise.allSettled(reads);
+  const drops = results.flatMap((result) => (result.status === "fulfilled" ? [result.value] : []));
+  const isMissing = (error: unknown) => error instanceof Refusal && error.code === "source_missing";
+  const hasFailed = results.some((result) => result.status === "rejected" && !isMissing(result.reason));
+  return drops.length && !hasFailed ? drops : Promise.all(reads);
 }

@@ -36,8 +36,8 @@ export const writeNotice = (write: ChangeEvent, at: number): Notice => ({
   data: dataOf(changeRecord(write), "written"),
 });
 
-export const versionId = (secret: string | undefined, version: string | undefined): string =>
-  eventId({ outcome: { secret, version } } as ChangeEvent);
+export const versionId = (sync: string | undefined, secret: string | undefined, version: string | undefined): string =>
+  eventId({ sync, outcome: { secret, version } } as ChangeEvent);
 
 /** For writes of which the outbox kept only the sync's name. */
 export const syncNotice = (id: string, sync: string, at: number): Notice => ({
@@ -50,7 +50,7 @@ export const syncNotice = (id: string, sync: string, at: number): Notice => ({
 export function currentNotice(sync: string, { secret, version, stored }: Outcome, at: number): Notice {
   const msg = `${secret} is at version ${version}${stored ? `: ${stored.subject}` : ""}.`;
   const leaf = stored && { subject: stored.subject, sha256: stored.sha256, notAfter: isoTime(stored.notAfter) };
-  return { id: versionId(secret, version), at, data: { event: "written", msg, sync, secret, version, ...leaf } };
+  return { id: versionId(sync, secret, version), at, data: { event: "written", msg, sync, secret, version, ...leaf } };
 }
 
 export const isOfWrite = ({ data }: Notice): boolean => data.event === "written" || data.event === "summary";

@@ -74,7 +74,7 @@ export function eventId(event: ChangeEvent | Problem): string {
 }
 
 function identityOf(event: ChangeEvent | Problem): unknown[] {
-  if ("outcome" in event) return [event.outcome.secret, event.outcome.version];
+  if ("outcome" in event) return [event.sync, event.outcome.secret, event.outcome.version];
   const { sync, code, endpoint, certificate, receiver, message } = event;
   if (endpoint) return [sync, code, endpoint.address, endpoint.serverName];
   // A warning that names no secret is told apart by its message.

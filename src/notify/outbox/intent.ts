@@ -62,7 +62,7 @@ function setOf({ to }: Sync, part: Destination): string | undefined {
 /** The notice that the process which made the write would have sent. */
 export function noticeOf({ at, data }: Intent, { version, id }: Present): Notice {
   const msg = data.msg.replace(NO_VERSION, () => version);
-  return { id: versionId(data.secret, version), at, data: { ...data, msg, version, id } };
+  return { id: versionId(data.sync, data.secret, version), at, data: { ...data, msg, version, id } };
 }
 
 /** In place, `value` must be the accepted version. It can be the base itself, since only the mark may have moved. */

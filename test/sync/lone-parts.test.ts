@@ -142,3 +142,15 @@ describe("a leaf that is stored without its chain", () => {
     await shop.drop(setFrom(privateCa, 2)).refuses("downgrade");
   });
 });
+
+test("a lagging source and a stale leaf do not take a newer key back", async () => {
+  const to = [
+    { secret: "aws:raced-leaf", format: "fullchain" },
+    { secret: "gcp:raced-key", format: "private_key" },
+  ];
+  const shop = project({ to }, {}, stores);
+  for (const leaf of [first, second]) await shop.drop(combined(leaf)).writes();
+  servers.aws.before = () => "stale";
+  expect((await shop.drop(combined(first)).sync()).status).toBe(1);
+  expect(servers.gcp.current("raced-key")).toBe(second.keyPem);
+});

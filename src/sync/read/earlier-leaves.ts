@@ -39,7 +39,8 @@ export async function readEarlierLeaves(situation: Situation, parts: Material[],
   const states = destinations.flatMap(({ state }) =>
     isFault(state) || state.snapshot.state === "absent" ? [] : state,
   );
-  const history = (state: DestinationState) => valuesOfVersions(state, { passwords, leafIsCa: true, now }, open);
+  const history = (state: DestinationState, newest?: string) =>
+    valuesOfVersions(state, { passwords, leafIsCa: true, now }, open, newest);
   const leaves: Certificate[] = [];
   const isEachKnown = () => parts.every((part) => fitsAny(part, leaves));
 
@@ -47,7 +48,9 @@ export async function readEarlierLeaves(situation: Situation, parts: Material[],
   for (const state of states.filter(({ destination }) => hasPart(destination, "leaf"))) {
     let count = 0;
     let hasPrevious = true;
-    for await (const values of history(state)) {
+    // A key is written after its leaf. If that leaf is newer than the one we saw, our read was stale, and the key is right.
+    const seen = state.snapshot.state === "present" ? state.snapshot.version : undefined;
+    for await (const values of history(state, seen)) {
       // The leaf that a key was left behind by may have been pruned.
       if (count++ < 2 && !values) hasPrevious = false;
       leaves.push(...(values ?? []).flatMap(({ leaf }) => leaf ?? []));

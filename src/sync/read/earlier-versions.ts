@@ -12,14 +12,22 @@ import type { DestinationState, InspectOptions, StoredValue } from "../destinati
 import { driverOf } from "../destinations/drivers.ts";
 import { filesOf } from "./reader.ts";
 
-/** Gives undefined for each gap: a version that cannot be read, or a history that the store lacks or may not list. */
-export async function* versionsOf(secret: Reference, open: OpenStore): AsyncIterable<Present | undefined> {
+/**
+ * Gives undefined for each gap: a version that cannot be read, or a history that the store lacks or may not list.
+ * Versions that are newer than `newest` are left out.
+ */
+export async function* versionsOf(
+  secret: Reference,
+  open: OpenStore,
+  newest?: string,
+): AsyncIterable<Present | undefined> {
   const { name } = secret;
   const listed = await callStore(open, secret, async ({ versions }) =>
     versions?.list(name).catch(instead(undefined, "denied")),
   );
   if (!listed) yield undefined;
-  for (const { version, isReadable } of listed ?? []) {
+  const start = Math.max(listed?.findIndex(({ version }) => version === newest) ?? 0, 0);
+  for (const { version, isReadable } of listed?.slice(start) ?? []) {
     if (!isReadable) yield undefined;
     else
       yield await callStore(open, secret, async ({ versions }) =>
@@ -33,9 +41,10 @@ export async function* valuesOfVersions(
   state: DestinationState,
   options: InspectOptions,
   open: OpenStore,
+  newest?: string,
 ): AsyncIterable<StoredValue[] | undefined> {
   const { destination } = state;
-  for await (const snapshot of versionsOf(destination.secret, open)) {
+  for await (const snapshot of versionsOf(destination.secret, open, newest)) {
     yield snapshot && (await driverOf(destination).inspect({ ...state, snapshot }, options));
   }
 }

@@ -30,7 +30,7 @@ const ALGORITHMS = {
 const WEAK_ECDSA = { sha1: sequence(oid("2a8648ce3d0401")), sha224: sequence(oid("2a8648ce3d040301")) };
 const algorithmOf = (key, digest) => WEAK_ECDSA[digest] ?? ALGORITHMS[key.asymmetricKeyType];
 const usage = (purpose) =>
-  oid({ server: "2b06010505070301", client: "2b06010505070302", email: "2b06010505070304" }[purpose]);
+  oid({ server: "2b06010505070301", client: "2b06010505070302", email: "2b06010505070304", any: "551d2500" }[purpose]);
 
 const distributionPoint = (url) => sequence(tlv(0xa0, tlv(0xa0, tlv(0x86, url))));
 

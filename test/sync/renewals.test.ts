@@ -46,6 +46,7 @@ describe.each([
   ["weak key", [from(issuing, { key: rsa(1024) }), issuing]],
   ["weak signature", [from(issuing, { digest: "sha1" }), issuing]],
   ["serverAuth", [from(issuing, { usages: ["client"] }), issuing]],
+  ["usage serverAuth", [from(issuing, { usages: ["any"] }), issuing]],
   ["EC P-192", [from(issuing, { key: newKey("p192") }), issuing]],
   ["secp256k1", [from(issuing, { key: generateKeyPairSync("ec", { namedCurve: "secp256k1" }).privateKey }), issuing]],
   ["no key usage", [from(issuing, { keyUsage: 0x02 }), issuing]],
@@ -151,7 +152,7 @@ test("a renewal may end before the stored leaf, but is not in its own last hours
 });
 
 test("a client's certificate is not replaced by one for servers only", async () => {
-  const shop = project({ to: [{ secret: "store:client" }] });
+  const shop = project({ to: [{ secret: "store:client", fields: { pem: "combined" } }] });
   await shop.drop(setOf(from(issuing, { usages: ["client"], days: [-9, 80] }), issuing)).writes();
   expect(await shop.drop(setOf(from(issuing, { usages: ["server"] }), issuing)).refuses("downgrade")).toContain(
     "clientAuth",

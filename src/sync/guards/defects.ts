@@ -8,6 +8,7 @@ import {
   hasUnknownCriticalExtension,
   keyUsagesOf,
   pathLengthOf,
+  purposesOf,
 } from "../../decode/x509/extensions.ts";
 import type { Certificate } from "../../model/material.ts";
 
@@ -75,8 +76,9 @@ const DEFECTS: Defect[] = [
   ofLeaf(hasWeakKey, ({ keyAlgorithm }) => `has a weak key (${keyAlgorithm})`),
   ofLeaf(hasRareCurve, ({ keyAlgorithm }) => `has a key that TLS clients do not take (${keyAlgorithm})`),
   ofLeaf(hasWeakSignature, ({ signatureAlgorithm }) => `has a weak signature (${signatureAlgorithm})`),
+  // OpenSSL does not take anyExtendedKeyUsage in its place.
   ofLeaf(
-    (leaf) => !allowsPurpose(leaf, "serverAuth"),
+    (leaf) => purposesOf(leaf)?.includes("serverAuth") === false,
     () => "lacks the usage serverAuth",
   ),
   ofLeaf(

@@ -20,7 +20,10 @@ export interface Surroundings {
 
 /** Each item completes "it also contains …". */
 export function extrasIn(value: StoredValue, around: Surroundings): string[] {
-  const extras = value.foreignBlocks.map(describeBlock);
+  // A public key where the private one belongs is only a wrong delivery.
+  const isWrongKey = (label: string) =>
+    label.endsWith("PUBLIC KEY") && value.slot.format.parts.key && !value.hasKey && value.isInPlace;
+  const extras = value.foreignBlocks.filter((label) => !isWrongKey(label)).map(describeBlock);
   if (value.material.distrusted) extras.push("a mark of distrust");
   if (value.hasOtherText && hasMaterial(value)) extras.push("other text, such as settings");
   for (const { subject } of value.leaf && around.leaf ? otherLeaves(value.material, around.leaf, around.now) : []) {

@@ -48,7 +48,7 @@ export function isNoDowngrade(comparison: Comparison): Regression[] {
   const skipsRoots = canonical.isTrusted || (storedPath.length > 1 && !hasIssuer);
   const why =
     whyWorse(path, storedPath, comparison, !skipsRoots) ??
-    whyNoClientLeaf(path[0], stored.leaf, stored.slot?.field ?? secret) ??
+    whyNoClientLeaf(path[0], stored.leaf, `${secret} ${stored.slot?.field}`) ??
     whyEndsAtOnce(path, storedPath, comparison);
   if (!why) return [];
   const message = `${named(canonical.leaf)} ${why}, unlike the certificate in ${secret}`;

@@ -71,7 +71,7 @@ export function toLogRecord(event: Event): LogRecord | undefined {
     }
     case "held": {
       const { sync, secrets } = event;
-      const msg = `what this rollback takes back is on hold, so no pass writes it to ${listed(secrets)} again.`;
+      const msg = `what this rollback takes back is on hold in ${listed(secrets)}, until a renewal or --force replaces what it restores.`;
       return { level: "info", event: "held", msg, sync, secrets };
     }
     case "pruned":

@@ -54,6 +54,15 @@ describe("settings beside a leaf", () => {
     expect(shop.value()).toEqual(original);
   });
 
+  test.each([
+    ["the old key", current],
+    ["a new key", renewal],
+  ])("do not keep a chain in the leaf's field, with %s, from being undone", async (_, { keyPem }) => {
+    const shop = await adopted(original);
+    expect(await shop.refusalsOf({ ...original, crt: next.pem, key: keyPem })).toEqual(["no_material"]);
+    expect(shop.value()).toEqual(original);
+  });
+
   test("are named when a good renewal has replaced the secret", async () => {
     const { status, events } = await (await adopted(original)).deliver(setOf(renewal, next));
     expect(status).toBe(0);

@@ -130,6 +130,13 @@ test("a chain must reach the root that came with it, and have no damaged CA", as
   expect(await shop.drop(setOf(current) + damaged(issuing)).refuses("chain_incomplete")).toContain("damaged");
 });
 
+test("another site's leaf is refused although both list localhost", async () => {
+  const withLocalhost = (name, start) => issue(name, issuing, { names: [name, "localhost"], days: [start, 80] });
+  const shop = storing(jsonFormat(withLocalhost(HOST, -9), issuing));
+  await shop.drop(setOf(withLocalhost("billing.example.test", -1), issuing)).refuses("different_names");
+  await shop.drop(setOf(from(issuing), issuing)).writes();
+});
+
 test("a staging CA does not follow a private one", async () => {
   const staging = authority("(STAGING) Ersatz E1", otherRoot);
   expect(

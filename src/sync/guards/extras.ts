@@ -77,11 +77,14 @@ function hasOtherKey({ material }: StoredValue, { leaf, leaves, source, now }: S
  * a wrong chain, or half a renewal. Another issue or a cross-sign of a CA on the chain has that CA's name.
  */
 function otherCas(
-  { slot, material, isImported }: StoredValue,
+  { slot, material, isImported, isInPlace }: StoredValue,
   { leaves, cas: known, now }: Surroundings,
 ): Certificate[] {
   const { parts } = slot.format;
   if (isImported || (!parts.leaf && !parts.chain && !parts.root)) return [];
+  // A job that stores CAs where the leaf belongs has only taken the wrong file.
+  if (isInPlace && parts.leaf && material.certificates.every(canIssue) && leaves.some((leaf) => !canIssue(leaf)))
+    return [];
   const allLeaves = [...leaves, ...leafCandidates(material).filter(({ isCa }) => !isCa)];
   const isLeaf = ({ sha256 }: Certificate) => allLeaves.some((leaf) => leaf.sha256 === sha256);
   const cas = distinct(material.certificates).filter((one) => canIssue(one) && !isLeaf(one));

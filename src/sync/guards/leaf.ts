@@ -11,6 +11,7 @@ import { findNewDefect, isPlaceholder, type Path } from "./defects.ts";
 import type { Comparison, Guard, Regression } from "./guard.ts";
 
 const HOUR = DAY / 24;
+const LOOPBACK_NAME = /^(localhost(\.localdomain)?|127\.0\.0\.1|[0:]+:1)$/;
 
 export function leafIsValid({ canonical, now }: Pick<Comparison, "canonical" | "now">): Regression[] {
   if (canonical.kind !== "certificate") return [];
@@ -79,7 +80,9 @@ export function keepsNames({ canonical, stored, secret }: Comparison): Regressio
   if (canonical.kind !== "certificate" || !stored.leaf) return [];
   const { leaf } = canonical;
   const storedNames = namesOf(stored.leaf);
-  if (storedNames.some((name) => covers(leaf, name))) return [];
+  // Any two sites of a private CA may both list these.
+  const ownNames = storedNames.filter((name) => !LOOPBACK_NAME.test(name));
+  if ((ownNames.length ? ownNames : storedNames).some((name) => covers(leaf, name))) return [];
   const message = `${named(leaf)} covers ${listed(namesOf(leaf))}, but ${secret} serves ${listed(storedNames)}`;
   return [{ code: "different_names", message, fix: "Check that the right certificate was delivered" }];
 }

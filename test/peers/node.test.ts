@@ -9,7 +9,7 @@ const GOLDEN = ["test/canon/golden.test.ts", "test/canon/pfx.test.ts", "test/for
 
 test.each(MAJORS)("Node %s writes the golden bytes", async (major) => {
   const report = join(scratch(), "report.json");
-  const args = ["run", "--project=unit", "--reporter=default", "--reporter=json", `--outputFile=${report}`];
+  const args = ["run", "--project=unit*", "--reporter=default", "--reporter=json", `--outputFile=${report}`];
   const env = await usingNode(major);
   const { status, stdout, stderr } = await run("node", ["node_modules/vitest/vitest.mjs", ...args, ...GOLDEN], {
     env,

@@ -1,4 +1,4 @@
-// `npx vitest run --project unit --update test/permissions/docs.test.ts` makes the page's tables again.
+// `npx vitest run --project "unit*" test/permissions/docs.test.ts --update` makes the page's tables again.
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { expect, test } from "vitest";

@@ -107,7 +107,7 @@ describe("fields", () => {
     expect(shop.read()).toBe(JSON.stringify({ key: current.keyPem, ca: root.pem }));
     const { events } = await shop.put({ "store/shop": '{"CA":""}' }).sync();
     expect(events("refused")).toMatchObject([
-      { code: "source_missing", msg: expect.stringContaining("Its keys are: CA") },
+      { code: "no_material", msg: expect.stringContaining("Its keys are: CA") },
     ]);
     expect(JSON.parse(shop.read())).toEqual({ CA: "", ca: root.pem, key: current.keyPem });
   });

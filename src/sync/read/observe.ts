@@ -70,8 +70,9 @@ export async function observe(planned: Observed, open: OpenStore, options: Obser
     }),
   );
   const inPlace = inPlaceAmong(destinations);
+  const hasAccepted = inPlace.some(({ mark }) => mark?.accepted);
   const sourcesWith = (choose: (state: DestinationState) => Present | undefined, states = inPlace) =>
-    readSources(planned, reader, replacementsOf(states, choose), options).catch(toFault);
+    readSources(planned, reader, replacementsOf(states, choose), { ...options, hasAccepted }).catch(toFault);
   async function readHidden() {
     const inputs = destinations.map(withHiddenAsSource);
     return { destinations: inputs, sources: await sourcesWith(replacementOf, inPlaceAmong(inputs)) };
@@ -167,7 +168,7 @@ async function readSources(
   { sync, acceptedInputs }: Observed,
   reader: Reader,
   replacements: Replacements,
-  { skipSources }: ObserveOptions,
+  { skipSources, hasAccepted }: ObserveOptions & { hasAccepted: boolean },
 ): Promise<SourceFiles> {
   async function read(reference: Reference, skip: Sync["isExcluded"]) {
     if (!acceptedInputs?.has(reference) || reader.wouldBeWritten(reference))
@@ -176,13 +177,10 @@ async function readSources(
     const accepted = current.state === "present" ? await readAccepted(reference, current, reader.open) : undefined;
     return reader.drop(reference, skip, accepted);
   }
+  const reads = skipSources ? [] : sync.from.map((reference) => read(reference, sync.isExcluded));
+  const readsOwnFields = hasAccepted && sync.from.every((reference) => isOwnField(sync, reference));
   const [drops, roots] = await Promise.all([
-    skipSources
-      ? []
-      : lessMissingParts(
-          sync,
-          sync.from.map((reference) => read(reference, sync.isExcluded)),
-        ),
+    readsOwnFields ? deliveredFields(reads) : Promise.all(reads),
     Promise.all(sync.trust.map((reference) => read(reference, skipNothing))),
   ]);
   return {
@@ -192,17 +190,23 @@ async function readSources(
   };
 }
 
-/** A job may write the fields of a set in place one by one. Where only some are missing, the guards say what is lost. */
-async function lessMissingParts<Drop>(sync: Sync, reads: Promise<Drop>[]): Promise<Drop[]> {
-  const isPart = ({ field, ...secret }: Reference) =>
-    field !== undefined &&
-    sync.to.some(
-      ({ secret: to, slots }) => secretKey(to) === secretKey(secret) && slots.some((slot) => slot.field === field),
-    );
-  if (sync.kind !== "certificate" || !sync.from.every(isPart)) return Promise.all(reads);
-  const results = await Promise.allSettled(reads);
-  const drops = results.flatMap((result) => (result.status === "fulfilled" ? [result.value] : []));
-  const isMissing = (error: unknown) => error instanceof Refusal && error.code === "source_missing";
-  const hasFailed = results.some((result) => result.status === "rejected" && !isMissing(result.reason));
-  return drops.length && !hasFailed ? drops : Promise.all(reads);
+/** Whether the reference names a field that the sync also writes. */
+const isOwnField = ({ to }: Sync, reference: Reference): boolean =>
+  reference.field !== undefined &&
+  to.some(
+    ({ secret, slots }) =>
+      secretKey(secret) === secretKey(reference) && slots.some(({ field }) => field === reference.field),
+  );
+
+/** The fields were there when a version was accepted, so a job's write lacks them. If some came, the guards say what is lost. */
+async function deliveredFields<Drop>(reads: Promise<Drop>[]): Promise<Drop[]> {
+  const drops: Drop[] = [];
+  const missing: Refusal[] = [];
+  for (const result of await Promise.allSettled(reads)) {
+    if (result.status === "fulfilled") drops.push(result.value);
+    else if (result.reason instanceof Refusal && result.reason.code === "source_missing") missing.push(result.reason);
+    else throw result.reason;
+  }
+  if (!drops.length && missing[0]) throw new Refusal("no_material", missing[0].message);
+  return drops;
 }

@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 
+export const HOUR = 3_600_000;
 export const DAY = 86_400_000;
 
 export const sha256 = (data: Buffer | string): string => hash("sha256", data);

@@ -1,11 +1,10 @@
 // The problems in a run's result.
 import { type Fault, isFault } from "../model/fault.ts";
 import { groupBy } from "../model/group.ts";
-import { counted, DAY, isoTime, listed } from "../model/text.ts";
+import { counted, DAY, HOUR, isoTime, listed } from "../model/text.ts";
 import type { Outcome, RunResult, Summary } from "../sync/result.ts";
 import type { Problem } from "./problem.ts";
 
-const HOUR = 3_600_000;
 const DEFAULT_WARNING_SHARE = 0.3;
 const LONGEST_DEFAULT_WARNING_MS = 30 * DAY;
 

@@ -3,6 +3,7 @@ import { backoffMs } from "../../model/backoff.ts";
 import { StoreError } from "../../model/errors.ts";
 import type { Content } from "../../model/fields.ts";
 import { MIB } from "../../model/limits.ts";
+import { HOUR } from "../../model/text.ts";
 import type { Absent, Present, Store } from "../../stores/store.ts";
 import type { Engine } from "../../sync/engine.ts";
 import { EMPTY, notAnOutbox, type OutboxDocument, type Owners, parse, serialize } from "./document.ts";
@@ -14,7 +15,6 @@ const STALE_ATTEMPTS = 3;
 const RETRY = { firstMs: 10, longestMs: 400 };
 const KEPT_VERSIONS = 3;
 const PRUNE_EVERY = 16;
-const HOUR = 3_600_000;
 /** Two saves a minute for a day fit in this many further secrets. */
 const FURTHER_SECRETS = 40;
 /** Shares of a day's versions. The first secret keeps some for pointing to the secret that is in use. */

@@ -4,13 +4,12 @@ import { buildChain } from "../../canon/chain.ts";
 import { cameWithoutIssuer } from "../../canon/fixes.ts";
 import { allowsPurpose, isLogged, purposesOf } from "../../decode/x509/extensions.ts";
 import type { Certificate } from "../../model/material.ts";
-import { DAY, isoTime, listed } from "../../model/text.ts";
+import { DAY, HOUR, isoTime, listed } from "../../model/text.ts";
 import { isDenied, whyDenied, withKeysOfCertificates } from "../denied-keys.ts";
 import { newPathOf, storedPathOf } from "./chain.ts";
 import { findNewDefect, isPlaceholder, type Path } from "./defects.ts";
 import type { Comparison, Guard, Regression } from "./guard.ts";
 
-const HOUR = DAY / 24;
 const LOOPBACK_NAME = /^(localhost(\.localdomain)?|127\.0\.0\.1|[0:]+:1)$/;
 
 export function leafIsValid({ canonical, now }: Pick<Comparison, "canonical" | "now">): Regression[] {

@@ -2,11 +2,12 @@
 // `ca_chain` of Vault's PKI, would be wrong beside another leaf, and so goes with its own.
 import { canIssue } from "../../canon/certificates.ts";
 import { inspectValue } from "../../inspect/value.ts";
-import { type Content, fieldsOf, stringifyFields } from "../../model/fields.ts";
+import { type Content, type Field, fieldsOf } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
-import { pathOf } from "../../model/pointer.ts";
+import { pathOf, pointerTo } from "../../model/pointer.ts";
 import type { PlannedSync } from "../../plan/planned.ts";
 import type { Write } from "../decide/decision.ts";
+import { withFields } from "../destinations/lost-fields.ts";
 import { spelledAsAccepted } from "../destinations/secret-driver.ts";
 import { readSlot } from "../destinations/slots.ts";
 import { hasMoreIssuers } from "../rotation/coverage.ts";
@@ -29,13 +30,13 @@ export async function withUnownedCas(
   const slots = (sharers?.get(destination) ?? [destination]).flatMap((one) => one.slots);
   const owned = new Set(slots.map(({ field = "" }) => pathOf(field, earlier)[0]));
 
-  const fields = new Map(next);
+  const chains: { name: string; field: Field }[] = [];
   for (const [name, field] of earlier) {
     if (owned.has(name) || !field.bytes.includes("-----BEGIN")) continue;
     const [cas, current] = [await certificatesIn(field.bytes), await certificatesIn(next.get(name)?.bytes)];
-    if (cas.every(canIssue) && hasMoreIssuers(cas, current, path)) fields.set(name, field);
+    if (cas.every(canIssue) && hasMoreIssuers(cas, current, path)) chains.push({ name: pointerTo([name]), field });
   }
-  if ([...fields].every(([name, field]) => next.get(name) === field)) return write;
-  const content = Buffer.isBuffer(request.content) ? Buffer.from(stringifyFields(fields)) : fields;
+  if (!chains.length) return write;
+  const content = withFields(request.content, chains);
   return { ...write, request: { ...request, content: spelledAsAccepted(content, origin) } };
 }

@@ -1,11 +1,13 @@
 // `overlapHours`: a bundle keeps a CA that has left its source for as long as leaves need it, and some hours more.
 // Nothing is remembered between passes. The phase follows from what is stored, and from when it was written.
+
 import PQueue from "p-queue";
 import { bundleOrder } from "../../canon/canonical.ts";
 import { distinct } from "../../canon/certificates.ts";
 import type { Destination } from "../../config/sync.ts";
 import { isFault } from "../../model/fault.ts";
 import type { Certificate } from "../../model/material.ts";
+import { HOUR } from "../../model/text.ts";
 import { callStore } from "../../stores/pool.ts";
 import type { Present } from "../../stores/store.ts";
 import { ignoreStoreError } from "../../stores/transport/failure.ts";
@@ -20,7 +22,6 @@ import { casOfDeletedCopies } from "./deleted-bundle.ts";
 import { type StoredLeaf, surveyLeaves } from "./survey.ts";
 import { mayNeed, placeOf, usersOf } from "./users.ts";
 
-const HOUR = 3_600_000;
 const LOOKUPS_AT_ONCE = 32;
 
 interface Copy {

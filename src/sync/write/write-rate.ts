@@ -1,7 +1,6 @@
 import { type Reference, secretKey } from "../../config/references.ts";
+import { HOUR } from "../../model/text.ts";
 import type { Clock } from "../../system/clock.ts";
-
-const HOUR = 3_600_000;
 
 /** This process's writes of the last hour, for the guard `too_many_writes`. */
 export class WriteRate {

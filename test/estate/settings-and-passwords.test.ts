@@ -22,6 +22,13 @@ describe("settings beside a leaf", () => {
     expect(shop.value()).toEqual({ ...original, ...kept });
   });
 
+  test("come back under a name that starts with a slash", async () => {
+    const withRoute = { ...original, "/api/v1": "on" };
+    const shop = await adopted(withRoute);
+    await shop.deliver(setOf(older, next));
+    expect(shop.value()).toEqual(withRoute);
+  });
+
   test("come back within an object too", async () => {
     const shop = await adopted({ tls: { ...setOf(current, issuing), min: "1.2" }, db: "one" });
     await shop.deliver({ tls: setOf(older, next), db: "two" });

@@ -25,7 +25,7 @@ function lostWithin(parent: string[], before: Fields, after: Fields, ownPaths: s
   const isOverwritten = kept.every(isOurs) || !kept.some(isOurs);
   return [...before].flatMap(([key, field]) => {
     const path = [...parent, key];
-    const lost = { name: parent.length ? pointerTo(path) : key, field, isOverwritten };
+    const lost = { name: parent.length || key.startsWith("/") ? pointerTo(path) : key, field, isOverwritten };
     if (!isOurs(key)) return after.has(key) ? [] : lost;
     const below = ownPaths.flatMap(([step, ...rest]) => (step === key && rest.length ? [rest] : []));
     if (!below.length) return [];

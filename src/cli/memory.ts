@@ -22,6 +22,11 @@ export function keepDaemonSmall(): void {
   }, 500).unref();
 }
 
+/** For a pass that announces its writes. It keeps more runs under way, and their garbage would reach 300 MB. */
+export function collectGarbageSooner(): void {
+  setFlagsFromString("--heap-growing-percent=50");
+}
+
 /**
  * For a single pass. Most drops and secrets are too large for Node's own pool of 8 KiB, and so cost an allocation each.
  * Not for the daemon, where a buffer that crosses to a store's thread is copied with its whole pool.

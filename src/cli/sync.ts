@@ -6,7 +6,7 @@ import { openLog } from "../report/log.ts";
 import { connect } from "../sync/connect.ts";
 import { withOtherHalves } from "../sync/in-place/pair.ts";
 import type { Io } from "../system/io.ts";
-import { enlargeBufferPool } from "./memory.ts";
+import { collectGarbageSooner, enlargeBufferPool } from "./memory.ts";
 import { runOnePass } from "./one-pass.ts";
 import { selectSyncs } from "./select.ts";
 
@@ -27,6 +27,7 @@ export async function sync({ only, dryRun, check, force, shard, ...options }: Op
   const config = await loadConfig(options.config);
   const connection = await connect(config);
   enlargeBufferPool();
+  if (config.notify?.length) collectGarbageSooner();
   const { syncs, unresolved, unresolvedAfter } = await selectSyncs(config, connection.open, only);
   const own = syncs.filter((planned) => !shard || isInShard(planned, shard));
   for (const { sync } of only ? syncs.filter((one) => !own.includes(one) && only.includes(one.sync.name)) : []) {

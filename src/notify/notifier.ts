@@ -6,7 +6,7 @@ import { counted } from "../model/text.ts";
 import type { ChangeEvent, Emit, Event, Sink } from "../report/event.ts";
 import type { Connection } from "../sync/connect.ts";
 import type { Write } from "../sync/decide/decision.ts";
-import type { RunOptions } from "../sync/engine.ts";
+import type { RunLane, RunOptions } from "../sync/engine.ts";
 import type { RunResult } from "../sync/result.ts";
 import { type Clock, endsWithin } from "../system/clock.ts";
 import { post as postOverHttp } from "./http.ts";
@@ -99,13 +99,16 @@ export class Notifier implements Sink {
     return this.#outbox?.hasFailed ?? false;
   }
 
-  async beforeWrite(sync: Sync, writes: Write[], options: RunOptions): Promise<void> {
+  async beforeWrite(sync: Sync, writes: Write[], options: RunOptions, lane?: RunLane): Promise<void> {
     if (!this.#senders.some((sender) => sender.wants({ event: "written", sync: sync.name }))) return;
     this.#pending.beginRun(sync.name);
     this.#inPass.set(sync.name, options.trigger);
     await (this.#firstRead ?? this.#read());
     const keys = this.#pending.record(sync, writes, options);
-    if (!keys.every((key) => this.#outbox?.isStored(key))) await this.#outbox?.saveBeforeWrite();
+    const outbox = this.#outbox;
+    if (!outbox || keys.every((key) => outbox.isStored(key))) return;
+    const saved = outbox.saveBeforeWrite(lane?.batchSize ?? 1);
+    await (lane?.waitForOutbox(saved) ?? saved);
   }
 
   emit(event: Event): void {

@@ -1,4 +1,3 @@
-import PQueue from "p-queue";
 import { referencesOf } from "../config/sync.ts";
 import { toFault } from "../model/fault.ts";
 import type { PlannedSync } from "../plan/planned.ts";
@@ -7,6 +6,7 @@ import { emptyResult, faultyResult, type RunResult } from "../sync/result.ts";
 import { forgetBundles } from "../sync/rotation/survey.ts";
 import { observeFor, runSync } from "../sync/run.ts";
 import { type Clock, endsWithin } from "../system/clock.ts";
+import { Lane } from "./lane.ts";
 import { Pacer } from "./pacer.ts";
 import { type ResultCache, tokenOfObservation, tokenOfStamps } from "./result-cache.ts";
 
@@ -41,7 +41,7 @@ interface Job {
 export class SyncQueue {
   readonly #engine: Engine;
   readonly #options: QueueOptions;
-  readonly #lanes = new Map<string, PQueue>();
+  readonly #lanes = new Map<string, Lane>();
   readonly #waiting = new Map<string, Job>();
   readonly #running = new Map<string, Promise<RunResult>>();
   readonly #routineStarts: Pacer;
@@ -103,20 +103,21 @@ export class SyncQueue {
   #enqueue(job: Job): void {
     const { name } = job.planned.sync;
     if (this.#running.has(name)) return;
+    const lane = this.#laneOf(job.planned);
     const start = async () => {
       if (!job.options.urgent) await this.#routineStarts.wait();
       if (this.#waiting.get(name) !== job || this.#running.has(name)) return;
       if (job.options.urgent) this.#urgentHeadStart = endsWithin(this.#engine.clock, URGENT_HEAD_START_MS, job.result);
-      await this.#runJob(job);
+      await this.#runJob(job, lane);
     };
-    this.#laneOf(job.planned).add(start, { priority: job.options.urgent ? 1 : 0 });
+    lane.add(start, job.options.urgent);
   }
 
-  async #runJob({ planned, options, result: promised, finish }: Job): Promise<void> {
+  async #runJob({ planned, options, result: promised, finish }: Job, lane: Lane): Promise<void> {
     const { name } = planned.sync;
     this.#waiting.delete(name);
     this.#running.set(name, promised);
-    const result = await this.#run(planned, options).catch((error) =>
+    const result = await this.#run(planned, options, lane).catch((error) =>
       faultyResult({ sync: planned.sync, fault: toFault(error) }),
     );
     this.#running.delete(name);
@@ -127,11 +128,11 @@ export class SyncQueue {
     if (next) this.#enqueue(next);
   }
 
-  async #run(planned: PlannedSync, options: RunOptions): Promise<RunResult> {
+  async #run(planned: PlannedSync, options: RunOptions, lane: Lane): Promise<RunResult> {
     const { sync } = planned;
     if (this.#options.listener.isCurrent?.(sync) === false) return { ...emptyResult(sync), wasStopped: true };
     const { listener, memoryOf } = this.#options;
-    const run = { engine: this.#engine, planned, options, listener };
+    const run = { engine: this.#engine, planned, options, listener, lane };
     const memory = memoryOf?.(sync.name);
     if (!memory) return runSync(run);
 
@@ -149,13 +150,21 @@ export class SyncQueue {
   }
 
   /** Syncs on the same stores share a lane, so those stuck on a hung store use up no other store's places. */
-  #laneOf({ sync, turn }: PlannedSync): PQueue {
-    const key = turn ? `turn ${turn}` : [...new Set(referencesOf(sync).map(({ store }) => store.name))].sort().join();
+  #laneOf({ sync, turn }: PlannedSync): Lane {
+    const stores = [...new Set(referencesOf(sync).map(({ store }) => store))];
+    const key = turn
+      ? `turn ${turn}`
+      : stores
+          .map(({ name }) => name)
+          .sort()
+          .join();
     const known = this.#lanes.get(key);
     if (known) return known;
-    const lane = new PQueue({ concurrency: turn ? 1 : this.#options.concurrency });
+    const concurrency = turn ? 1 : this.#options.concurrency;
+    // A daemon keeps to fixed places, since each run that is under way takes memory that it would not give back.
+    const addsPlaces = concurrency > 1 && !this.#options.memoryOf && stores.every(({ traits }) => traits.isLocal);
     // Stores and syncs come and go in a daemon, so a lane lasts only while it has work.
-    lane.once("idle", () => this.#lanes.delete(key));
+    const lane = new Lane(concurrency, addsPlaces, () => this.#lanes.delete(key));
     this.#lanes.set(key, lane);
     return lane;
   }

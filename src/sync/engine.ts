@@ -51,12 +51,19 @@ export interface RunListener {
   /** False once a reload has changed or removed the sync. A run that has not begun to write then never does. */
   isCurrent?(sync: Sync): boolean;
   /** Awaited before writes are sent, and again before each retry of them. It must not reject. */
-  beforeWrite?(sync: Sync, writes: Write[], options: RunOptions): Promise<void>;
+  beforeWrite?(sync: Sync, writes: Write[], options: RunOptions, lane?: RunLane): Promise<void>;
   /** Whether a `command` is still to succeed for one of this sync's writes. */
   owesCommand?(sync: string, options?: { onlyIfKnown?: boolean }): Promise<boolean>;
   /** Called as soon as a version is known to be current. */
   onWritten(sync: Sync, outcome: Outcome & Change, options: RunOptions): void;
   onFinished(result: RunResult, options: RunOptions): void;
+}
+
+/** The runs that take turns with this one. */
+export interface RunLane {
+  /** How many of them can be expected to wait for one save of the outbox. */
+  batchSize: number;
+  waitForOutbox(saved: Promise<void>): Promise<void>;
 }
 
 /** One run of one sync. */
@@ -65,6 +72,7 @@ export interface Run {
   planned: PlannedSync;
   options: RunOptions;
   listener: RunListener;
+  lane?: RunLane;
   /** Set while a leaf's sync asks what the sync of the CAs beside it would do after this decision. */
   leafDecision?: Decision;
 }

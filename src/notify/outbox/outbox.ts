@@ -102,12 +102,12 @@ export class Outbox {
     return this.#waitFor(this.#save("full"));
   }
 
-  /** As `save`, but shared with the other runs that are about to write. */
-  async saveBeforeWrite(): Promise<void> {
+  /** As `save`, but shared with up to `batchSize` runs that are about to write. */
+  async saveBeforeWrite(batchSize: number): Promise<void> {
     // Each of thousands of writes would otherwise wait for the same failure.
     if (this.isFailing) return;
     await new Promise<void>((resolve) => {
-      if (this.#batch.push(resolve) >= 0.75 * this.#parts.config.concurrency) this.#saveBatch();
+      if (this.#batch.push(resolve) >= batchSize) this.#saveBatch();
       else this.#batchTimer.within(BATCH_MS);
     });
   }

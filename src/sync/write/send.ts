@@ -18,7 +18,7 @@ const MOST_UNCONFIRMED = 2;
 /** The parts of a split set go one after another, and stop at the first that is not confirmed. Others wait for nobody. */
 export async function sendWrites(run: Run, writes: Write[], states: WriteStates, locks: HeldLocks): Promise<void> {
   const announced = writes.filter(({ isSilent }) => !isSilent);
-  if (announced.length) await run.listener.beforeWrite?.(run.planned.sync, announced, run.options);
+  if (announced.length) await run.listener.beforeWrite?.(run.planned.sync, announced, run.options, run.lane);
 
   async function sendInOrder(ordered: Write[]): Promise<void> {
     const cleanUps: CleanUp[] = [];

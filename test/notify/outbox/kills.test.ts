@@ -144,16 +144,16 @@ test("one of a field keeps its version when somebody changes another field", asy
 });
 
 test.each([
-  ["a file", async () => ({}), 300],
-  ["AWS", async () => on(await started(fakeAws())), 80],
+  ["a file", async () => ({}), 300, 220],
+  ["AWS", async () => on(await started(fakeAws())), 80, 40],
 ])(
   "after a kill in a large pass with the outbox in %s, each sync that was written is named",
-  async (_, place, count) => {
+  async (_, place, count, lastWrite) => {
     const hook = await receiver();
     const site = estate({ notify: [hook.config], ...(await place()) }, drops(count));
     hook.before = DOWN;
     let writes = 0;
-    await site.dyingPass(({ method, name }) => method === "write" && name.startsWith("site-") && ++writes > count - 40);
+    await site.dyingPass(({ method, name }) => method === "write" && name.startsWith("site-") && ++writes > lastWrite);
     const written = readdirSync(join(site.folder, "out")).filter((name) => name.startsWith("site-"));
     hook.before = undefined;
     const broken = { name: "broken", from: "drops:none", to: [{ secret: "out:broken" }] };

@@ -211,6 +211,28 @@ describe("versions", () => {
     expect(hook.accepted).toHaveLength(31);
   });
 
+  test("a pass over files stores more writes in one save than `concurrency`, each before it is made", async () => {
+    const hook = await receiver();
+    const site = estate({ notify: [hook.config], outbox: "out:outbox", concurrency: 4 }, drops(48));
+    const [recorded, added, unrecorded] = [new Set(), [], []];
+    async function openStore(entry, context) {
+      const store = await entry.open(context);
+      async function write(name, request) {
+        if (name !== "outbox" && !recorded.has(name)) unrecorded.push(name);
+        const result = await store.write(name, request);
+        const before = recorded.size;
+        for (const owed of name === "outbox" ? owedIn(request.content) : []) if (owed.name) recorded.add(owed.name);
+        added.push(recorded.size - before);
+        return result;
+      }
+      return { ...store, write };
+    }
+    expect((await site.pass({ openStore })).written).toBe(48);
+    expect([unrecorded, hook.accepted.length]).toEqual([[], 48]);
+    expect(Math.max(...added)).toBeGreaterThan(4);
+    expect(Math.max(...added)).toBeLessThanOrEqual(16);
+  });
+
   test("a file store keeps only the last few", async () => {
     const hook = await receiver();
     const site = estate({ notify: [hook.config], outbox: "out:outbox", concurrency: 1 }, drops(40));

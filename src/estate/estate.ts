@@ -1,10 +1,10 @@
 // Reads whole stores, and finds what they contain. `scan` shows the result, and `init` makes a config of it.
 import { distinct, isSelfSigned } from "../canon/certificates.ts";
 import { type Reference, secretKey, secretLabel } from "../config/references.ts";
+import { PASSWORD_NAME } from "../model/field-names.ts";
 import { groupBy } from "../model/group.ts";
 import { withKeysOfCertificates } from "../sync/denied-keys.ts";
 import { keyHashesIn } from "./key-search.ts";
-import { PASSWORD_NAME } from "./passwords.ts";
 import { groupRelated, stemOf } from "./related-secrets.ts";
 import { type ReadOptions, readSecrets, type Secret } from "./secrets.ts";
 import { type FoundSet, setsOf } from "./sets.ts";

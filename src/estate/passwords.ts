@@ -1,16 +1,13 @@
 // The passwords that are tried on a secret, each with the reference by which a config can name it.
 import { label, type Reference, type SecretReference } from "../config/references.ts";
 import type { Sync } from "../config/sync.ts";
-import { type Value, valuesIn } from "../inspect/survey.ts";
+import { passwordValuesIn } from "../inspect/survey.ts";
 import { passwordFieldsFor } from "../model/field-names.ts";
 import type { Content } from "../model/fields.ts";
-import { isPlainName } from "../model/text.ts";
 import type { Reader } from "../sync/read/reader.ts";
 import type { SyncIndex } from "./sync-index.ts";
 
-export const PASSWORD_NAME = /pass(word|wd|phrase)?([^a-z]|$)|pwd/i;
 const MOST_OWN_PASSWORDS = 4;
-const LONGEST_PASSWORD = 256;
 
 /** From each password to where it is kept, in the order in which they are tried. */
 export type Passwords = Map<string, SecretReference>;
@@ -69,11 +66,5 @@ export function ownPasswordFieldsOf(keyField: string, password: string, content:
   return passwordFieldsFor(
     keyField,
     equal.map(({ field = "" }) => field),
-  );
-}
-
-function passwordValuesIn(content: Content): Value[] {
-  return valuesIn(content).filter(
-    ({ field = "", bytes }) => PASSWORD_NAME.test(field) && isPlainName(field) && bytes.length <= LONGEST_PASSWORD,
   );
 }

@@ -1,9 +1,11 @@
 // Finds the values within one secret that contain material, at any depth of JSON.
 import { salvage } from "../decode/salvage.ts";
 import { Refusal } from "../model/errors.ts";
+import { PASSWORD_NAME } from "../model/field-names.ts";
 import { type Content, type Field, type Fields, fieldsOf } from "../model/fields.ts";
 import { joinedElements } from "../model/pem-arrays.ts";
 import { membersOf, pointerTo } from "../model/pointer.ts";
+import { isPlainName } from "../model/text.ts";
 import { inspectValue, type ValueFacts, withoutBase64 } from "./value.ts";
 
 /** An Ed25519 key in DER. No material is shorter. */
@@ -12,6 +14,7 @@ const FEWEST_BYTES = 48;
 const FEWEST_DAMAGED_BYTES = 200;
 const DEEPEST_FIELD = 16;
 const MOST_VALUES = 200;
+const LONGEST_PASSWORD = 256;
 
 export interface Value {
   /** A top-level key or a JSON Pointer. Absent for a secret that has no fields. */
@@ -49,6 +52,12 @@ export async function surveySecret(content: Content, passwords: string[]): Promi
 export function valuesIn(content: Content): Value[] {
   const fields = fieldsOf(content);
   return fields ? valuesUnder([], fields) : [{ bytes: content as Buffer }];
+}
+
+export function passwordValuesIn(content: Content): Value[] {
+  return valuesIn(content).filter(
+    ({ field = "", bytes }) => PASSWORD_NAME.test(field) && isPlainName(field) && bytes.length <= LONGEST_PASSWORD,
+  );
 }
 
 function valuesUnder(parent: string[], fields: Fields, array?: string): Value[] {

@@ -1,6 +1,8 @@
 // A secret may have several leaves, each with a password and CAs of its own. Only the fields' names say whose is whose.
 import { wordsOf } from "./text.ts";
 
+export const PASSWORD_NAME = /pass(word|wd|phrase)?([^a-z]|$)|pwd/i;
+
 const SAYS_ONLY_WHAT = /^(|ssl|tls|cas?|certs?|certificates?|crt|(full)?chain|private|key|pem|file|data|pass\w*|pwd)$/;
 
 const ownerWordsOf = (field: string): string[] => wordsOf(field).filter((word) => !SAYS_ONLY_WHAT.test(word));

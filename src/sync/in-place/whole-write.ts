@@ -12,9 +12,9 @@ import type { Run } from "../engine.ts";
 import { type Observation, observe } from "../read/observe.ts";
 import { wantedIn } from "../sources.ts";
 import { deliveryOf } from "./delivery.ts";
+import { withFieldsOfLeaf } from "./leaf-fields.ts";
 import { keeping } from "./marking.ts";
 import { deliveredTogether } from "./pair.ts";
-import { withUnownedCas } from "./unowned-cas.ts";
 
 export async function withCasBeside(run: Run, assessment: Assessment): Promise<Assessment> {
   const { decisions, observation, warnings } = assessment;
@@ -28,7 +28,8 @@ export async function withCasBeside(run: Run, assessment: Assessment): Promise<A
   const origin = isWrite(leaf) ? (rollback?.content ?? deliveryOf(state)?.content) : state.mark?.accepted?.content;
   const isUndo = leaf.action === "refuse";
   const isReplaced = isUndo || (isWrite(leaf) && origin !== undefined);
-  if (origin && isReplaced) write = await withUnownedCas(write, origin, run.planned, observation.passwords);
+  const context = { passwords: observation.passwords, now: assessment.now };
+  if (origin && isReplaced) write = await withFieldsOfLeaf(write, origin, run.planned, context);
 
   for (const planned of run.planned.casBeside ?? []) {
     if (!isAsked(run, planned, observation, leaf, isReplaced)) continue;

@@ -4,6 +4,7 @@ import { label } from "../../config/references.ts";
 import { hasPart, type Sync } from "../../config/sync.ts";
 import type { GuardCode } from "../../model/codes.ts";
 import { Refusal, UsageError } from "../../model/errors.ts";
+import type { Content } from "../../model/fields.ts";
 import type { Certificate, Material } from "../../model/material.ts";
 import { listed } from "../../model/text.ts";
 import { isAcceptedCurrent } from "../in-place/delivery.ts";
@@ -26,6 +27,8 @@ export interface Rollback {
   id: string;
   /** In place: the version that had this leaf along with its CAs in other fields. */
   withCas?: Version;
+  /** In place: the secret as it was with this material. */
+  content?: Content;
 }
 
 type Target = Version & { id: string };
@@ -34,7 +37,10 @@ type Target = Version & { id: string };
 export function findRollback(sync: Sync, lineages: Lineage[], to?: string): Rollback {
   const left = lineages.some(hasUnacceptedDelivery) ? undefined : idToLeave(sync, lineages);
   const target = to === undefined ? findEarlier(lineages, left) : findNamed(sync, lineages, to);
-  return { material: completeSet(target, lineages, sync), id: target.id, withCas: findCas(target, lineages) };
+  const inPlace = lineages.find(({ state }) => state?.mark)?.versions.filter(({ id }) => id === target.id) ?? [];
+  const withCas = findCas(target, inPlace);
+  const { content } = withCas ?? inPlace[0] ?? {};
+  return { material: completeSet(target, lineages, sync), id: target.id, withCas, content };
 }
 
 /** The latest accepted material that is not on hold. A hold contains all that its rollback passed over. */
@@ -42,13 +48,12 @@ export const findUnheld = (sync: Sync, lineages: Lineage[]): Material =>
   completeSet(findEarlier(lineages, undefined), lineages, sync);
 
 /** A job may have changed the CAs before the leaf, so the version counts in which the most fields fit it. */
-function findCas(target: Target, lineages: Lineage[]): Version | undefined {
+function findCas(target: Target, versions: Version[]): Version | undefined {
   const path = target.material.certificates;
   const isIssuer = (ca: Certificate) => path.some((certificate) => isIssuedBy(certificate, ca));
   const fitting = ({ stored: [value] }: Version) =>
     value?.caFields?.filter(({ certificates }) => certificates.some(isIssuer)).length ?? 0;
-  const versions = lineages.find(({ state }) => state?.mark)?.versions ?? [];
-  return versions.filter((one) => one.id === target.id && fitting(one) > 0).sort((a, b) => fitting(b) - fitting(a))[0];
+  return versions.filter((one) => fitting(one) > 0).sort((a, b) => fitting(b) - fitting(a))[0];
 }
 
 const currentOf = ({ versions }: Lineage) => versions.find(({ isCurrent }) => isCurrent);

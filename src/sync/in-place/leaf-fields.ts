@@ -1,0 +1,136 @@
+// A field that no sync writes keeps its newest value. But one that belongs to a leaf would be wrong beside another, and
+// so goes with its own: its chain, a keystore of it, or its serial number, as in a response of Vault's PKI.
+import { canIssue } from "../../canon/certificates.ts";
+import { servedLeaf } from "../../canon/leaf.ts";
+import type { Destination, Sync } from "../../config/sync.ts";
+import { statesFactOf } from "../../inspect/facts.ts";
+import { passwordValuesIn, type Value, valuesIn } from "../../inspect/survey.ts";
+import { inspectValue, NO_MATERIAL } from "../../inspect/value.ts";
+import { passwordFieldsFor } from "../../model/field-names.ts";
+import { type Content, type Field, type Fields, fieldsOf } from "../../model/fields.ts";
+import type { Certificate, Material } from "../../model/material.ts";
+import { fieldAt, findField, pathOf, pointerTo } from "../../model/pointer.ts";
+import type { PlannedSync } from "../../plan/planned.ts";
+import type { Write } from "../decide/decision.ts";
+import { withFields } from "../destinations/lost-fields.ts";
+import { passwordFieldsOf } from "../destinations/own-passwords.ts";
+import { spelledAsAccepted } from "../destinations/secret-driver.ts";
+import { readSlot } from "../destinations/slots.ts";
+import { hasMoreIssuers } from "../rotation/coverage.ts";
+import { mergeMaterial } from "../versions/timelines.ts";
+
+/** A password of any other name may also be a database's, which has nothing to do with the leaf. */
+const KEYSTORE_PASSWORD = /ssl|tls|key|cert|phrase|store|pfx|p12|pkcs|jks/i;
+const MOST_PASSWORDS_TRIED = 4;
+
+interface Context {
+  sync: Sync;
+  destination: Destination;
+  passwords: string[];
+  now: number;
+}
+
+/** One version of the secret. */
+interface Version {
+  /** By pointer. The elements of an array may move, so an array is one value. */
+  values: Map<string, Buffer>;
+  passwordValues: Value[];
+  /** What the destination's own fields contain. */
+  certificates: Certificate[];
+  leaf?: Certificate;
+}
+
+/** What one field of a version contains. */
+interface Opened {
+  pointer: string;
+  bytes: Buffer;
+  material: Material;
+  /** The field with the password that opened it. */
+  passwordField?: string;
+}
+
+/** `origin` is the version that the write takes its leaf from. */
+export async function withFieldsOfLeaf(
+  write: Write,
+  origin: Content,
+  { sync, sharers }: PlannedSync,
+  { passwords, now }: Pick<Context, "passwords" | "now">,
+): Promise<Write> {
+  const { destination, request } = write;
+  const [earlier, next] = [fieldsOf(origin), fieldsOf(request.content)];
+  if (write.isStored || !earlier || !next || request.base.state !== "present") return write;
+  const context = { sync, destination, passwords, now };
+  const own = await readVersion(origin, context);
+  const { leaf: replacedLeaf } = await readVersion(request.base.content, context);
+  const written = await readVersion(request.content, context);
+
+  const destinations = sharers?.get(destination) ?? [destination];
+  const fields = destinations.flatMap(({ slots }) => slots.map(({ field }) => pointerIn(earlier, field)));
+  const ownPasswords = destinations.flatMap((one) => passwordFieldsOf({ sync, destination: one }));
+  const owned = [...fields, ...ownPasswords.map((field) => pointerIn(earlier, field))];
+  const isOwned = (pointer: string) => owned.some((one) => `${one}/`.startsWith(`${pointer}/`));
+  const isChanged = (pointer: string) => !written.values.get(pointer)?.equals(own.values.get(pointer) as Buffer);
+
+  const pointers: string[] = [];
+  for (const pointer of [...own.values.keys()].filter((one) => !isOwned(one) && isChanged(one))) {
+    const [before, after] = [await open(own, pointer, passwords), await open(written, pointer, passwords)];
+    if (!isChainOf(own, before, after) && !followsLeaf(before, after, own.leaf, replacedLeaf)) continue;
+    const password = before.passwordField && pointerIn(earlier, before.passwordField);
+    if (!password || !isChanged(password)) pointers.push(pointer);
+    else if (KEYSTORE_PASSWORD.test(password) && !isOwned(password)) pointers.push(pointer, password);
+  }
+  if (!pointers.length) return write;
+  const back = pointers.map((name) => ({ name, field: fieldAt(earlier, name) as Field }));
+  const content = spelledAsAccepted(withFields(request.content, back), origin);
+  return { ...write, request: { ...request, content } };
+}
+
+const pointerIn = (fields: Fields, field = ""): string => pointerTo(pathOf(field, fields));
+
+async function readVersion(content: Content, { sync, destination, passwords, now }: Context): Promise<Version> {
+  const fields = fieldsOf(content) ?? new Map();
+  const values = new Map<string, Buffer>();
+  for (const { field, array, bytes } of valuesIn(fields)) {
+    if (array === undefined) values.set(pointerIn(fields, field), bytes);
+    else if (!values.has(array)) values.set(array, findField(fields, array) as Buffer);
+  }
+  const slots = destination.slots.flatMap((slot) => readSlot(content, slot) ?? []);
+  const inspected = await Promise.all(slots.map((bytes) => inspectValue(bytes, passwords)));
+  const material = mergeMaterial(inspected.flatMap((facts) => facts?.material ?? []));
+  return {
+    values,
+    passwordValues: passwordValuesIn(fields).filter(({ array }) => array === undefined),
+    certificates: material.certificates,
+    leaf: servedLeaf(material, { select: sync.select, keyType: sync.keyType, now }),
+  };
+}
+
+async function open({ values, passwordValues }: Version, pointer: string, passwords: string[]): Promise<Opened> {
+  const bytes = values.get(pointer) ?? Buffer.alloc(0);
+  const tried = passwordValues.slice(0, MOST_PASSWORDS_TRIED);
+  const facts = await inspectValue(bytes, [...passwords, ...tried.map((one) => `${one.bytes}`)]);
+  const opening = tried.filter((one) => `${one.bytes}` === facts?.password).map(({ field = "" }) => field);
+  const [passwordField] = passwordFieldsFor(pointer, opening);
+  return { pointer, bytes, material: facts?.material ?? NO_MATERIAL, passwordField };
+}
+
+function isChainOf({ certificates: path }: Version, before: Opened, after: Opened): boolean {
+  const cas = before.material.certificates;
+  return cas.every(canIssue) && hasMoreIssuers(cas, after.material.certificates, path);
+}
+
+/** The field was about its version's leaf, and changed with that. Any other new value is somebody's own change. */
+function followsLeaf(before: Opened, after: Opened, leaf?: Certificate, replacedLeaf?: Certificate): boolean {
+  if (!leaf || !isAbout(before, leaf) || isAbout(after, leaf)) return false;
+  return !replacedLeaf || isAbout(after, replacedLeaf);
+}
+
+function isAbout({ pointer, bytes, material }: Opened, leaf: Certificate): boolean {
+  const { certificates, keys, requests } = material;
+  const others = certificates.filter(({ sha256 }) => sha256 !== leaf.sha256);
+  // A list of several sites' certificates may have had other changes too.
+  if (certificates.length) return others.length < certificates.length && others.every(canIssue);
+  const keyHashes = [...keys, ...requests].map(({ spkiSha256 }) => spkiSha256);
+  if (keyHashes.length) return keyHashes.every((hash) => hash === leaf.spkiSha256);
+  return statesFactOf(leaf, pointer, `${bytes}`);
+}

@@ -1,0 +1,80 @@
+// Fields that no sync keeps, but that belong to the leaf beside them.
+import { X509Certificate } from "node:crypto";
+import { afterEach, describe, expect, test, vi } from "vitest";
+import { issue, newKey, pems } from "../support/pki.ts";
+import { issuing as currentIssuer } from "../support/project.ts";
+import { adopted, current, next, older, renewal } from "./adopted.ts";
+import { base64, issuing, pfxOf } from "./messy.ts";
+
+afterEach(() => vi.useRealTimers());
+
+const pairOf = (leaf) => ({
+  fullchain: pems(leaf, leaf === current ? currentIssuer : next),
+  private_key: leaf.keyPem,
+});
+const x509 = (leaf) => new X509Certificate(leaf.pem);
+const endOf = (leaf) => new Date(x509(leaf).validTo);
+
+const factsOf = (leaf) => ({
+  serial_number: leaf.serial.toString("hex").replace(/..(?=.)/g, "$&:"),
+  id: `${BigInt(`0x${leaf.serial.toString("hex")}`)}`,
+  expiration: endOf(leaf) / 1000,
+  expires: endOf(leaf).toISOString().slice(0, 10),
+  meta: { not_after: `notAfter=${x509(leaf).validTo}`, sha1: x509(leaf).fingerprint, sha256: leaf.sha256 },
+});
+
+describe("a leaf's serial number, fingerprints and dates", () => {
+  const setOf = (leaf, others) => ({ ...pairOf(leaf), ...factsOf(leaf), ...others });
+
+  test("are undone and forced with it, while other fields keep their newest values", async () => {
+    const shop = await adopted(setOf(current, { revision: 1 }));
+    expect((await shop.deliver(setOf(older, { revision: 2 }))).status).toBe(1);
+    expect(shop.value()).toEqual(setOf(current, { revision: 2 }));
+    expect((await shop.run("sync", "--only", "shop", "--force")).status).toBe(0);
+    expect(shop.value()).toEqual(setOf(older, { revision: 2 }));
+  });
+
+  test("are rolled back with it", async () => {
+    const shop = await adopted(setOf(current, { revision: 1 }));
+    await shop.deliver(setOf(renewal, { revision: 2 }));
+    expect((await shop.run("rollback", "--only", "shop")).status).toBe(0);
+    expect((await shop.run("sync")).events("written")).toEqual([]);
+    expect(shop.value()).toEqual(setOf(current, { revision: 2 }));
+  });
+
+  test("come back beside a certificate that was cut short", async () => {
+    const shop = await adopted(setOf(current));
+    await shop.refusalsOf(setOf(renewal, { fullchain: renewal.pem.slice(0, 300) }));
+    expect(shop.value()).toEqual(setOf(current));
+  });
+
+  test("stay where somebody has given the field another meaning", async () => {
+    const shop = await adopted(setOf(current));
+    await shop.deliver(setOf(older, { expires: "never" }));
+    expect(shop.value()).toEqual(setOf(current, { expires: "never" }));
+  });
+});
+
+describe("a keystore that was added after init", () => {
+  const key = newKey("rsa");
+  const [first, second] = [50, 1].map((age) => issue("shop.example.test", issuing, { key, days: [-age, 365 - age] }));
+  const keystores = { first: base64(pfxOf(first, "one")), second: base64(pfxOf(second, "two")) };
+  const pemOf = (leaf) => ({ crt: pems(leaf, issuing), key: leaf.keyPem });
+
+  async function rolledBack(passwordField) {
+    const shop = await adopted(pemOf(first));
+    await shop.deliver({ ...pemOf(first), keystore: keystores.first, [passwordField]: "one" });
+    await shop.deliver({ ...pemOf(second), keystore: keystores.second, [passwordField]: "two" });
+    expect((await shop.run("rollback", "--only", "shop")).status).toBe(0);
+    return shop.value();
+  }
+
+  test("is rolled back with its password", async () => {
+    const expected = { ...pemOf(first), keystore: keystores.first, keystore_password: "one" };
+    expect(await rolledBack("keystore_password")).toEqual(expected);
+  });
+
+  test("stays with a new password that something else may need", async () => {
+    expect(await rolledBack("password")).toEqual({ ...pemOf(first), keystore: keystores.second, password: "two" });
+  });
+});

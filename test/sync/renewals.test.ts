@@ -296,3 +296,31 @@ test.each([
   const regressions = findRegressions(await materialOf(before), await materialOf(after), options);
   expect(regressions.map(({ code }) => code)).toEqual(codes);
 });
+
+describe("a new chain whose topmost issuer is not at hand", () => {
+  function below(name) {
+    const upper = authority(name, root);
+    const lower = authority("Lower CA", upper);
+    return { upper, lower, leaf: from(lower) };
+  }
+
+  test.each(["Example Policy CA 2", "Example Intermediate G2"])("is refused until %s comes too", async (name) => {
+    const { upper, lower, leaf } = below(name);
+    const shop = serving().drop(setOf(leaf, lower));
+    expect(await shop.refuses("chain_incomplete")).toContain(name);
+    expect(await warningsOfWrite(shop.drop(setOf(leaf, lower, upper)))).not.toMatchObject([{ code: "root_changed" }]);
+  });
+
+  test("passes where that may be a root, and the warning says that it may be none", async () => {
+    const { lower, leaf } = below("Example Authority G2");
+    const warnings = await warningsOfWrite(serving().drop(setOf(leaf, lower)));
+    expect(warnings.find(({ code }) => code === "root_changed").msg).toContain("if it is an intermediate");
+  });
+
+  test("passes where the stored chain ends at the same CA", async () => {
+    const { upper, lower, leaf } = below("Example Policy CA 2");
+    const sibling = authority("Sibling CA", upper);
+    const shop = storing(jsonFormat(issue(HOST, sibling, { days: [-50, 40] }), sibling));
+    expect(await warningsOfWrite(shop.drop(setOf(leaf, lower)))).toEqual([]);
+  });
+});

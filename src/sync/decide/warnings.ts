@@ -137,7 +137,9 @@ function rootChanged({ canonical, material, replacements }: Proposal, set: Store
   if (path.length === 1 && cameWithoutIssuer(canonical, material)) return [];
   if (haveOneIssuer(top, storedTop, canonical.root)) return [];
   const other = top.issuer === storedTop.issuer ? "another of that name" : `another, "${storedTop.issuer}"`;
-  const message = `${named(canonical.leaf)} chains to the root "${top.issuer}", and the stored one to ${other}. Check that all clients trust the new root.`;
+  const isKnown = canonical.root !== undefined || set.besideNewLeaf.some((ca) => isIssuedBy(top, ca));
+  const doubt = isKnown ? "" : " It did not come with the chain: if it is an intermediate, add it to the source.";
+  const message = `${named(canonical.leaf)} chains to the root "${top.issuer}", and the stored one to ${other}. Check that all clients trust the new root.${doubt}`;
   return [{ code: "root_changed", message }];
 }
 

@@ -97,10 +97,16 @@ export function reachesItsRoot({ canonical, material, stored, set, hasPublicIssu
     return [{ code: "chain_incomplete", message, fix: "Deliver the chain again" }];
   }
   const root = delivered.find((one) => storedPath.some((ca) => isIssuedBy(ca, one)));
-  if (!root) return [];
-  const message = `the chain of ${named(canonical.leaf)} lacks "${top.issuer}", and so does not reach ${named(root)}, which came with it`;
+  // With no root at hand, only its name tells an intermediate that was left out from a new root.
+  const endsAtIntermediate = isNamedAsIntermediate(top.issuer) && top.issuerId !== storedPath.at(-1)?.issuerId;
+  if (!root && !endsAtIntermediate) return [];
+  const why = root ? `and so does not reach ${named(root)}, which came with it` : "which by its name is no root";
+  const message = `the chain of ${named(canonical.leaf)} lacks "${top.issuer}", ${why}`;
   return [{ code: "chain_incomplete", message, fix: ADD_INTERMEDIATES }];
 }
+
+const isNamedAsIntermediate = (name: string): boolean =>
+  /CN=[^,]*\b(intermediate|issuing|policy|subordinate|sub[ -]?ca)\b/i.test(name) && !/root/i.test(name);
 
 /** A public chain may go on to an expired root for the sake of old clients, and is trusted further down. */
 function newExpiredRoot(path: Path, storedPath: Path, comparison: Comparison): Certificate | undefined {

@@ -154,9 +154,12 @@ function requireOneSite(certificates: Certificate[]): void {
   for (const name of first) {
     if (others.every((names) => names.has(name))) return;
   }
+  // Their subjects may be equal, since only the alternative names count.
+  const describe = (one: Certificate) =>
+    one.names.some((name) => one.subject.includes(name)) ? named(one) : `${named(one)} for ${namesOf(one)[0]}`;
   throw new Refusal(
     "ambiguous_leaf",
-    `the source contains certificates of different sites: ${listed(certificates.map(named))}. ` +
+    `the source contains certificates of different sites: ${listed(certificates.map(describe))}. ` +
       "Name the one you want with `select`, or give each its own source.",
   );
 }

@@ -41,6 +41,8 @@ export interface RunOptions {
     allowed: GuardCode[];
     /** The secret in place as it was with that material. */
     content?: Content;
+    /** Its newest value before a job replaced it whole. */
+    lastWhole?: Content;
     /** For each sync of the CAs beside the leaf that go back with it: their material. */
     cas?: Map<string, Material>;
   };

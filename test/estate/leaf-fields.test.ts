@@ -65,16 +65,31 @@ describe("a keystore that was added after init", () => {
     const shop = await adopted(pemOf(first));
     await shop.deliver({ ...pemOf(first), keystore: keystores.first, [passwordField]: "one" });
     await shop.deliver({ ...pemOf(second), keystore: keystores.second, [passwordField]: "two" });
-    expect((await shop.run("rollback", "--only", "shop")).status).toBe(0);
-    return shop.value();
+    const { status, events } = await shop.run("rollback", "--only", "shop");
+    expect(status).toBe(0);
+    return [shop.value(), events("warning").map(({ code }) => code)];
   }
 
   test("is rolled back with its password", async () => {
     const expected = { ...pemOf(first), keystore: keystores.first, keystore_password: "one" };
-    expect(await rolledBack("keystore_password")).toEqual(expected);
+    expect(await rolledBack("keystore_password")).toEqual([expected, []]);
   });
 
   test("stays with a new password that something else may need", async () => {
-    expect(await rolledBack("password")).toEqual({ ...pemOf(first), keystore: keystores.second, password: "two" });
+    expect(await rolledBack("password")).toEqual([
+      { ...pemOf(first), keystore: keystores.second, password: "two" },
+      ["stale_ca_field"],
+    ]);
+  });
+
+  test.each([
+    ["still has", { keystore_password: "two" }],
+    ["is locked", {}],
+  ])("is named where the earlier version has none: it %s", async (words, password) => {
+    const shop = await adopted(pemOf(first));
+    await shop.deliver({ ...pemOf(second), keystore: keystores.second, ...password });
+    const { events } = await shop.run("rollback", "--only", "shop");
+    expect(events("warning")).toMatchObject([{ code: "stale_ca_field", msg: expect.stringContaining(words) }]);
+    expect(shop.value()).toEqual({ ...pemOf(first), keystore: keystores.second, ...password });
   });
 });

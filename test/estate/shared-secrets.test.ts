@@ -1,5 +1,5 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { authority, crlf, issue, newKey, pems } from "../support/pki.ts";
+import { armor, authority, crlf, issue, newKey, pems, tlv } from "../support/pki.ts";
 import { issuing, project, root } from "../support/project.ts";
 import { adopted, current, leafOf, next, older, prefixed, renewal, stranger } from "./adopted.ts";
 import { folderOf } from "./folder.ts";
@@ -284,4 +284,43 @@ describe.each([
     expect((await shop.run("rollback", "--only", name)).status).toBe(0);
     expect([(await shop.run("sync")).status, shop.value()]).toEqual([0, original]);
   });
+});
+
+describe("a list of two roots beside a leaf", () => {
+  const setOf = (leaf, issuer, ...roots) => ({ crt: pems(leaf, issuer), key: leaf.keyPem, ca: pems(...roots) });
+  const original = setOf(current, issuing, root, stranger);
+
+  test("loses none in a write that is refused, but in a later one", async () => {
+    const shop = await adopted(original);
+    expect(await shop.refusalsOf(setOf(older, next, root))).toEqual(["older_than_stored", "would_shrink"]);
+    expect(shop.value()).toEqual(original);
+    expect((await shop.deliver(setOf(current, issuing, root))).status).toBe(0);
+    expect(shop.value()).toEqual(setOf(current, issuing, root));
+  });
+
+  test("does not keep an undo from bringing back the fields that the write lost", async () => {
+    const shop = await adopted({ ...original, db_password: "one" });
+    await shop.deliver(setOf(older, next, root, stranger));
+    expect(shop.value()).toEqual({ ...original, db_password: "one" });
+  });
+
+  test("nor a rollback, which takes their newest values", async () => {
+    const shop = await adopted({ ...original, db_password: "one" });
+    await shop.deliver({ ...setOf(leafOf(5, next), next, root, stranger), db_password: "two" });
+    await shop.deliver(setOf(renewal, next, root, stranger));
+    expect((await shop.run("rollback", "--only", "shop", "--to", "1")).status).toBe(0);
+    expect(shop.value()).toEqual({ ...original, db_password: "two" });
+  });
+});
+
+test("a wrong certificate beside content that blocks its undo is named too", async () => {
+  const shop = await adopted({ crt: pems(current, issuing), key: current.keyPem });
+  const other = leafOf(1, next, "blog");
+  const { events } = await shop.deliver({
+    crt: pems(other, next) + armor("DH PARAMETERS", tlv(0x30, tlv(2, Buffer.alloc(256, 7)), tlv(2, [2]))),
+    key: other.keyPem,
+  });
+  expect(events("refused")).toMatchObject([
+    { code: "would_lose_material", msg: expect.stringContaining("different_names") },
+  ]);
 });

@@ -82,7 +82,8 @@ export function issue(subject, issuer = undefined, options = {}) {
       tlv(4, sequence(ca ? tlv(1, [255]) : [], options.pathLength === undefined ? [] : tlv(2, [options.pathLength]))),
     ),
   ];
-  if (names.length) extensions.push(sequence(oid("551d11"), tlv(4, sequence(...names.map((dns) => tlv(0x82, dns))))));
+  const alternativeNames = [...names.map((dns) => tlv(0x82, dns)), ...(options.otherNames ?? [])];
+  if (alternativeNames.length) extensions.push(sequence(oid("551d11"), tlv(4, sequence(...alternativeNames))));
   if (options.precertificate) extensions.push(sequence(oid("2b06010401d679020403"), tlv(1, [255]), tlv(4, tlv(5))));
   if (options.issuerUrl) {
     const caIssuers = sequence(oid("2b06010505073002"), tlv(0x86, options.issuerUrl));
@@ -97,6 +98,10 @@ export function issue(subject, issuer = undefined, options = {}) {
   if (options.critical) extensions.push(sequence(oid("883702"), tlv(1, [255]), tlv(4, tlv(5))));
   if (options.onlyFor) {
     extensions.push(sequence(oid("551d1e"), tlv(4, sequence(tlv(0xa0, sequence(tlv(0x82, options.onlyFor)))))));
+  }
+  if (options.constraints) extensions.push(sequence(oid("551d1e"), tlv(4, sequence(...options.constraints))));
+  if (options.issuerSerial) {
+    extensions.push(sequence(oid("551d23"), tlv(4, sequence(tlv(0x82, options.issuerSerial)))));
   }
   if (options.crlUrl) extensions.push(sequence(oid("551d1f"), tlv(4, sequence(distributionPoint(options.crlUrl)))));
   if (options.keyUsage) extensions.push(sequence(oid("551d0f"), tlv(4, tlv(3, [0, options.keyUsage]))));

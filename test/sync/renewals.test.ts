@@ -57,6 +57,7 @@ describe.each([
   ["may not sign", under({ keyUsage: 0x80 })],
   ["may not issue for servers", under({ usages: ["email"] })],
   ["may not issue for its names", under({ onlyFor: "example.org" })],
+  ["another issue", [from(issuing, { issuerSerial: otherCa.serial }), issuing]],
   ["no further CA", [from(subCa), subCa, lastCa]],
   ["no alternative name", [from(issuing, { names: [] }), issuing]],
 ])("downgrade: %s", (words, worse) => {
@@ -323,4 +324,15 @@ describe("a new chain whose topmost issuer is not at hand", () => {
     const shop = storing(jsonFormat(issue(HOST, sibling, { days: [-50, 40] }), sibling));
     expect(await warningsOfWrite(shop.drop(setOf(leaf, lower)))).toEqual([]);
   });
+});
+
+test.each([
+  "api.example.test,cdn.example.test",
+  "https://api.example.test",
+  "api.example.test:443",
+  "api.example.test.",
+])("a stored name that survives only as %s is a downgrade", async (garbled) => {
+  const stored = site(100, { names: [HOST, "api.example.test"] });
+  const shop = storing(jsonFormat(stored, issuing)).drop(setOf(from(issuing, { names: [HOST, garbled] }), issuing));
+  expect(await shop.refuses("downgrade")).toContain("malformed name");
 });

@@ -13,7 +13,7 @@ const AUTHORITY_INFO_ACCESS = "1.3.6.1.5.5.7.1.1";
 const CA_ISSUERS = "1.3.6.1.5.5.7.48.2";
 const PRECERTIFICATE_POISON = "1.3.6.1.4.1.11129.2.4.3";
 const SIGNED_TIMESTAMPS = "1.3.6.1.4.1.11129.2.4.2";
-const NAME_TAG = { email: 0x81, dns: 0x82, uri: 0x86, ip: 0x87 };
+export const NAME_TAG = { email: 0x81, dns: 0x82, directory: 0xa4, uri: 0x86, ip: 0x87 };
 const KEY_IDENTIFIER = 0x80;
 const IPV6_SIZE = 16;
 
@@ -77,8 +77,10 @@ export function allowsPurpose(certificate: Certificate, purpose: string): boolea
   return !purposes || purposes.includes(purpose) || purposes.includes("anyExtendedKeyUsage");
 }
 
-export const hasAlternativeNames = (certificate: Certificate): boolean =>
-  Boolean(unwrap(extensionOf(certificate, ALTERNATIVE_NAMES))?.children.length);
+export const alternativeNamesOf = (certificate: Certificate): Element[] =>
+  unwrap(extensionOf(certificate, ALTERNATIVE_NAMES))?.children ?? [];
+
+export const hasAlternativeNames = (certificate: Certificate): boolean => alternativeNamesOf(certificate).length > 0;
 
 /** Whether it has the timestamps of Certificate Transparency logs, as the leaves of public CAs do. */
 export const isLogged = (certificate: Certificate): boolean =>
@@ -88,16 +90,11 @@ export const isLogged = (certificate: Certificate): boolean =>
 export const pathLengthOf = (certificate: Certificate): number | undefined =>
   readOptional(extensionOf(certificate, BASIC_CONSTRAINTS), (constraints) => constraints.find(TAG.integer)?.number);
 
-/** The domains to which a CA is limited, and those that it is denied. */
-export function domainConstraintsOf(certificate: Certificate): { permitted: string[]; excluded: string[] } {
-  const domainsIn = (field: number) =>
-    readOptional(extensionOf(certificate, NAME_CONSTRAINTS), (constraints) =>
-      constraints
-        .find(field)
-        ?.children.flatMap((tree) => (tree.child(0).tag === NAME_TAG.dns ? readAlternativeName(tree.child(0)) : [])),
-    ) ?? [];
-  return { permitted: domainsIn(TAG.context0), excluded: domainsIn(TAG.context1) };
-}
+/** The names in one field of a CA's name constraints: the first has the permitted ones, and the second the excluded. */
+export const subtreesOf = (certificate: Certificate, field: number): Element[] =>
+  readOptional(extensionOf(certificate, NAME_CONSTRAINTS), (constraints) =>
+    constraints.find(field)?.children.map((tree) => tree.child(0)),
+  ) ?? [];
 
 /** Those that RFC 5280 has clients process, and Netscape's certificate type. */
 const UNDERSTOOD = /^(2\.5\.29\.(14|15|17|18|19|30|31|32|33|35|36|37|54)|2\.16\.840\.1\.113730\.1\.1)$/;

@@ -9,7 +9,7 @@ export interface LostField {
   /** A top-level key or a JSON Pointer. */
   name: string;
   field: Field;
-  /** Its object has none of our fields left, or none of the others, so the job replaced that object whole. */
+  /** Its object has none of our fields left, or nothing else but certificates, so the job replaced that object whole. */
   isOverwritten: boolean;
 }
 
@@ -22,7 +22,9 @@ export function lostFields(earlier: Content, current: Content | undefined, { slo
 function lostWithin(parent: string[], before: Fields, after: Fields, ownPaths: string[][]): LostField[] {
   const isOurs = (key: string) => ownPaths.some(([step]) => step === key);
   const kept = [...before.keys()].filter((key) => after.has(key));
-  const isOverwritten = kept.every(isOurs) || !kept.some(isOurs);
+  // CAs and further copies of the leaf come from the same job as our fields.
+  const isJobs = (key: string) => isOurs(key) || after.get(key)?.bytes.includes("-----BEGIN CERTIFICATE");
+  const isOverwritten = kept.every(isJobs) || !kept.some(isOurs);
   return [...before].flatMap(([key, field]) => {
     const path = [...parent, key];
     const lost = { name: parent.length || key.startsWith("/") ? pointerTo(path) : key, field, isOverwritten };

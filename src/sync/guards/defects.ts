@@ -3,13 +3,13 @@ import { isIP } from "node:net";
 import { isSelfSigned } from "../../canon/certificates.ts";
 import {
   allowsPurpose,
-  domainConstraintsOf,
   hasAlternativeNames,
   hasUnknownCriticalExtension,
   keyUsagesOf,
   pathLengthOf,
   purposesOf,
 } from "../../decode/x509/extensions.ts";
+import { permitsNamesOf } from "../../decode/x509/name-constraints.ts";
 import type { Certificate } from "../../model/material.ts";
 
 export type Path = [leaf: Certificate, ...issuers: Certificate[]];
@@ -60,13 +60,11 @@ const lacksUsages = (one: Certificate, ...usages: string[]): boolean =>
 const breaksPathLength = (ca: Certificate, [, ...cas]: Certificate[]): boolean =>
   cas.filter(({ subjectId, issuerId }) => subjectId !== issuerId).length > (pathLengthOf(ca) ?? cas.length);
 
-function excludesName(ca: Certificate, [leaf]: Certificate[]): boolean {
-  const { permitted, excluded } = domainConstraintsOf(ca);
-  const isWithin = (host: string) => (domain: string) =>
-    domain === "" || host === domain || host.endsWith(domain.startsWith(".") ? domain : `.${domain}`);
-  const hosts = (leaf?.names ?? []).filter((name) => !/[:@\s]/.test(name) && !isIP(name));
-  return hosts.some((host) => excluded.some(isWithin(host)) || (permitted.length && !permitted.some(isWithin(host))));
-}
+const excludesName = (ca: Certificate, [leaf]: Certificate[]): boolean => !permitsNamesOf(ca, leaf as Certificate);
+
+/** A certificate may name its issuer's serial number, and OpenSSL then takes no other. Clients bring their own root. */
+const isOtherIssue = (ca: Certificate, below: Certificate[]): boolean =>
+  !isSelfSigned(ca) && !(below.at(-1) as Certificate).x509().checkIssued(ca.x509());
 
 const deniesServers = (ca: Certificate, [leaf]: Certificate[]): boolean =>
   !allowsPurpose(ca, "serverAuth") && allowsPurpose(leaf as Certificate, "serverAuth");
@@ -100,6 +98,7 @@ const DEFECTS: Defect[] = [
   ofIssuer(deniesServers, "may not issue for servers"),
   ofIssuer(excludesName, "may not issue for its names"),
   ofIssuer(hasUnknownCriticalExtension, "has an unknown critical extension"),
+  ofIssuer(isOtherIssue, "is another issue of that CA than the certificate below it names"),
   ofIssuer((ca) => hasWeakKey(ca) || hasWeakSignature(ca), "has a weak key or signature"),
 ];
 

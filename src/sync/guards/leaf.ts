@@ -2,7 +2,7 @@
 import { compareAge, covers, isIssuedBy, isSelfSigned, named, namesOf } from "../../canon/certificates.ts";
 import { buildChain } from "../../canon/chain.ts";
 import { cameWithoutIssuer } from "../../canon/fixes.ts";
-import { allowsPurpose, isLogged, purposesOf } from "../../decode/x509/extensions.ts";
+import { allowsPurpose, alternativeNamesOf, isLogged, NAME_TAG, purposesOf } from "../../decode/x509/extensions.ts";
 import type { Certificate } from "../../model/material.ts";
 import { DAY, HOUR, isoTime, listed } from "../../model/text.ts";
 import { isDenied, whyDenied, withKeysOfCertificates } from "../denied-keys.ts";
@@ -48,11 +48,23 @@ export function isNoDowngrade(comparison: Comparison): Regression[] {
   const skipsRoots = canonical.isTrusted || (storedPath.length > 1 && !hasIssuer);
   const why =
     whyWorse(path, storedPath, comparison, !skipsRoots) ??
+    whyNamesAreGarbled(path[0], stored.leaf) ??
     whyNoClientLeaf(path[0], stored.leaf, `${secret} ${stored.slot?.field}`) ??
     whyEndsAtOnce(path, storedPath, comparison);
   if (!why) return [];
   const message = `${named(canonical.leaf)} ${why}, unlike the certificate in ${secret}`;
   return [{ code: "downgrade", message, fix: "Check how it was issued, and deliver a proper renewal" }];
+}
+
+/** A script may put a list, a URL or a port where one host belongs. Dropping a name is often meant, but this is not. */
+function whyNamesAreGarbled(leaf: Certificate, stored: Certificate): string | undefined {
+  const hosts = alternativeNamesOf(leaf).filter(({ tag }) => tag === NAME_TAG.dns);
+  for (const host of hosts.map(({ content }) => content.toString().toLowerCase())) {
+    const parts = host.split(/[\s,;:/"']+/).map((part) => part.replace(/\.$/, ""));
+    const lost = stored.names.find((name) => parts.includes(name) && !covers(leaf, name));
+    if (lost) return `has ${lost} only within the malformed name "${host}"`;
+  }
+  return undefined;
 }
 
 /** A stored leaf for clients only may be a mistake that the new one mends, unless the name of its place says that it is meant. */

@@ -72,7 +72,7 @@ async function checkDelivery(situation: Situation, state: InPlace, decision: Dec
     const { stored } = await lookInto(situation, state, state.snapshot);
     const accepted = mark.accepted && (await lookInto(situation, state, mark.accepted)).stored;
     const loss = whyRepairWouldDrop(stored, isFault(wanted) ? undefined : wanted, destination, { now, accepted });
-    if (loss) violations.push(loss);
+    if (loss) violations.push(withOtherCause(loss, decision));
   }
   if (!mark.record && !isFault(wanted) && decision.action !== "refuse") {
     // Nothing was accepted before, so the material is judged as a first write would be.
@@ -80,6 +80,14 @@ async function checkDelivery(situation: Situation, state: InPlace, decision: Dec
     violations.push(...findViolations("destination", first), ...findViolations("sync", first));
   }
   return enforce(decision, violations, situation);
+}
+
+/** Whoever moves the other content away, or forces the write, must know that the certificate itself is wrong too. */
+function withOtherCause(loss: Violation, decision: Decision): Violation {
+  if (decision.action !== "refuse" || NEVER_UNDONE.some((code) => code === decision.fault.code)) return loss;
+  const { code, message } = decision.fault;
+  const cause = message.replace(/ To (write it|roll back) anyway.*$/s, "");
+  return { ...loss, message: `${loss.message} Its readers get a value that is refused as ${code} too: ${cause}` };
 }
 
 /** Whether this refusal is of a delivery that may have to be undone, which takes a `Baseline` to tell. */

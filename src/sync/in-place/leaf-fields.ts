@@ -2,6 +2,7 @@
 // so goes with its own: its chain, a keystore of it, or its serial number, as in a response of Vault's PKI.
 import { canIssue } from "../../canon/certificates.ts";
 import { servedLeaf } from "../../canon/leaf.ts";
+import { label } from "../../config/references.ts";
 import type { Destination, Sync } from "../../config/sync.ts";
 import { statesFactOf } from "../../inspect/facts.ts";
 import { passwordValuesIn, type Value, valuesIn } from "../../inspect/survey.ts";
@@ -10,18 +11,21 @@ import { passwordFieldsFor } from "../../model/field-names.ts";
 import { type Content, type Field, type Fields, fieldsOf } from "../../model/fields.ts";
 import type { Certificate, Material } from "../../model/material.ts";
 import { fieldAt, findField, pathOf, pointerTo } from "../../model/pointer.ts";
+import { shownName } from "../../model/text.ts";
 import type { PlannedSync } from "../../plan/planned.ts";
 import type { Write } from "../decide/decision.ts";
 import { withFields } from "../destinations/lost-fields.ts";
 import { passwordFieldsOf } from "../destinations/own-passwords.ts";
 import { spelledAsAccepted } from "../destinations/secret-driver.ts";
 import { readSlot } from "../destinations/slots.ts";
+import type { Warning } from "../result.ts";
 import { hasMoreIssuers } from "../rotation/coverage.ts";
 import { mergeMaterial } from "../versions/timelines.ts";
 
 /** A password of any other name may also be a database's, which has nothing to do with the leaf. */
 const KEYSTORE_PASSWORD = /ssl|tls|key|cert|phrase|store|pfx|p12|pkcs|jks/i;
 const MOST_PASSWORDS_TRIED = 4;
+const NO_BYTES = Buffer.alloc(0);
 
 interface Context {
   sync: Sync;
@@ -45,6 +49,7 @@ interface Opened {
   pointer: string;
   bytes: Buffer;
   material: Material;
+  isLocked: boolean;
   /** The field with the password that opened it. */
   passwordField?: string;
 }
@@ -55,10 +60,10 @@ export async function withFieldsOfLeaf(
   origin: Content,
   { sync, sharers }: PlannedSync,
   { passwords, now }: Pick<Context, "passwords" | "now">,
-): Promise<Write> {
+): Promise<{ write: Write; warnings: Warning[] }> {
   const { destination, request } = write;
   const [earlier, next] = [fieldsOf(origin), fieldsOf(request.content)];
-  if (write.isStored || !earlier || !next || request.base.state !== "present") return write;
+  if (write.isStored || !earlier || !next || request.base.state !== "present") return { write, warnings: [] };
   const context = { sync, destination, passwords, now };
   const own = await readVersion(origin, context);
   const { leaf: replacedLeaf } = await readVersion(request.base.content, context);
@@ -69,20 +74,36 @@ export async function withFieldsOfLeaf(
   const ownPasswords = destinations.flatMap((one) => passwordFieldsOf({ sync, destination: one }));
   const owned = [...fields, ...ownPasswords.map((field) => pointerIn(earlier, field))];
   const isOwned = (pointer: string) => owned.some((one) => `${one}/`.startsWith(`${pointer}/`));
-  const isChanged = (pointer: string) => !written.values.get(pointer)?.equals(own.values.get(pointer) as Buffer);
+  const isChanged = (pointer: string) => !written.values.get(pointer)?.equals(own.values.get(pointer) ?? NO_BYTES);
 
-  const pointers: string[] = [];
-  for (const pointer of [...own.values.keys()].filter((one) => !isOwned(one) && isChanged(one))) {
+  const back: string[] = [];
+  const warnings: Warning[] = [];
+  for (const pointer of new Set([...own.values.keys(), ...written.values.keys()])) {
+    if (isOwned(pointer) || !isChanged(pointer)) continue;
     const [before, after] = [await open(own, pointer, passwords), await open(written, pointer, passwords)];
-    if (!isChainOf(own, before, after) && !followsLeaf(before, after, own.leaf, replacedLeaf)) continue;
     const password = before.passwordField && pointerIn(earlier, before.passwordField);
-    if (!password || !isChanged(password)) pointers.push(pointer);
-    else if (KEYSTORE_PASSWORD.test(password) && !isOwned(password)) pointers.push(pointer, password);
+    const newPassword = password && isChanged(password) ? [password] : [];
+    const canGoBack = newPassword.every((one) => KEYSTORE_PASSWORD.test(one) && !isOwned(one));
+    if (canGoBack && (isChainOf(own, before, after) || followsLeaf(before, after, own.leaf, replacedLeaf))) {
+      back.push(pointer, ...newPassword);
+    } else if (replacedLeaf && replacedLeaf.sha256 !== own.leaf?.sha256) {
+      warnings.push(...staleField(destination, after, replacedLeaf));
+    }
   }
-  if (!pointers.length) return write;
-  const back = pointers.map((name) => ({ name, field: fieldAt(earlier, name) as Field }));
-  const content = spelledAsAccepted(withFields(request.content, back), origin);
-  return { ...write, request: { ...request, content } };
+  if (!back.length) return { write, warnings };
+  const fieldsBack = back.map((name) => ({ name, field: fieldAt(earlier, name) as Field }));
+  const content = spelledAsAccepted(withFields(request.content, fieldsBack), origin);
+  return { write: { ...write, request: { ...request, content } }, warnings };
+}
+
+/** A field that has no earlier value to go back to, or that no known password opens, is not ours to remove. */
+function staleField({ secret }: Destination, { pointer, material, isLocked }: Opened, leaf: Certificate): Warning[] {
+  if (!isLocked && !material.certificates.some(({ sha256 }) => sha256 === leaf.sha256)) return [];
+  const has = isLocked ? "is locked, and may still have" : "still has";
+  const message =
+    `the field "${shownName(pointer.slice(1))}" of ${label(secret)} ${has} the certificate that was replaced, since no sync keeps it. ` +
+    "Export it again, and add it to `fields`.";
+  return [{ code: "stale_ca_field", message, secrets: [label(secret)], isAboutOneWrite: true }];
 }
 
 const pointerIn = (fields: Fields, field = ""): string => pointerTo(pathOf(field, fields));
@@ -106,12 +127,18 @@ async function readVersion(content: Content, { sync, destination, passwords, now
 }
 
 async function open({ values, passwordValues }: Version, pointer: string, passwords: string[]): Promise<Opened> {
-  const bytes = values.get(pointer) ?? Buffer.alloc(0);
+  const bytes = values.get(pointer) ?? NO_BYTES;
   const tried = passwordValues.slice(0, MOST_PASSWORDS_TRIED);
   const facts = await inspectValue(bytes, [...passwords, ...tried.map((one) => `${one.bytes}`)]);
   const opening = tried.filter((one) => `${one.bytes}` === facts?.password).map(({ field = "" }) => field);
   const [passwordField] = passwordFieldsFor(pointer, opening);
-  return { pointer, bytes, material: facts?.material ?? NO_MATERIAL, passwordField };
+  return {
+    pointer,
+    bytes,
+    material: facts?.material ?? NO_MATERIAL,
+    isLocked: facts?.refusal === "bad_password",
+    passwordField,
+  };
 }
 
 function isChainOf({ certificates: path }: Version, before: Opened, after: Opened): boolean {

@@ -38,6 +38,15 @@ export async function withOtherHalves(syncs: PlannedSync[], open: OpenStore): Pr
   return whole.filter((one, index) => index === (one.leavesBeside ? whole.lastIndexOf(one) : whole.indexOf(one)));
 }
 
+/** Whether these CAs came in the very version whose leaf was refused. The same CAs in a later write stand by themselves. */
+export async function cameWithRefusedLeaf(leafSync: PlannedSync, run: Run): Promise<boolean> {
+  if ((await verdictOnLeaf(leafSync, run)) !== "refused") return false;
+  if (run.leafDecision) return true;
+  const { open } = run.engine;
+  const [leaf, cas] = await Promise.all([sharedStateOf(leafSync, open), sharedStateOf(run.planned, open)]);
+  return Boolean(leaf && cas && latestDelivery(leaf).version === latestDelivery(cas).version);
+}
+
 /** Why the leaf that came with the latest CAs was undone, if it was. No other part of that delivery is then on its way. */
 export async function verdictOnLeaf(leafSync: PlannedSync, { planned, engine, leafDecision }: Run) {
   if (leafDecision?.action === "refuse" && leafSync.sync.to.includes(leafDecision.destination)) {

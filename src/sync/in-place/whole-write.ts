@@ -4,9 +4,11 @@
 import { secretKey } from "../../config/references.ts";
 import { hasPart } from "../../config/sync.ts";
 import { isFault } from "../../model/fault.ts";
+import type { Content } from "../../model/fields.ts";
 import type { PlannedSync } from "../../plan/planned.ts";
 import { type Assessment, assess } from "../assess.ts";
 import { type Decision, isWrite, type Marking, refuse, type Write, writeOf } from "../decide/decision.ts";
+import { lostFields, withFields } from "../destinations/lost-fields.ts";
 import { withSlotsOf } from "../destinations/secret-driver.ts";
 import type { Run } from "../engine.ts";
 import { type Observation, observe } from "../read/observe.ts";
@@ -28,8 +30,10 @@ export async function withCasBeside(run: Run, assessment: Assessment): Promise<A
   const origin = isWrite(leaf) ? (rollback?.content ?? deliveryOf(state)?.content) : state.mark?.accepted?.content;
   const isUndo = leaf.action === "refuse";
   const isReplaced = isUndo || (isWrite(leaf) && origin !== undefined);
+  if (rollback?.lastWhole) write = withOverwrittenFields(write, rollback.lastWhole);
   const context = { passwords: observation.passwords, now: assessment.now };
-  if (origin && isReplaced) write = await withFieldsOfLeaf(write, origin, run.planned, context);
+  const followed = origin && isReplaced ? await withFieldsOfLeaf(write, origin, run.planned, context) : undefined;
+  write = followed?.write ?? write;
 
   for (const planned of run.planned.casBeside ?? []) {
     if (!isAsked(run, planned, observation, leaf, isReplaced)) continue;
@@ -43,8 +47,17 @@ export async function withCasBeside(run: Run, assessment: Assessment): Promise<A
   return {
     ...assessment,
     decisions: decisions.with(index, isWrite(leaf) ? write : { ...leaf, repair: write }),
-    warnings: warnings.filter(({ code }) => !isReplaced || code !== "stale_ca_field"),
+    warnings: [
+      ...warnings.filter(({ code }) => !isReplaced || code !== "stale_ca_field"),
+      ...(followed?.warnings ?? []),
+    ],
   };
+}
+
+function withOverwrittenFields(write: Write, lastWhole: Content): Write {
+  const { destination, request } = write;
+  const lost = lostFields(lastWhole, request.content, destination).filter(({ isOverwritten }) => isOverwritten);
+  return { ...write, request: { ...request, content: withFields(request.content, lost) } };
 }
 
 function isAsked({ options }: Run, cas: PlannedSync, { reader }: Observation, leaf: Decision, isReplaced: boolean) {

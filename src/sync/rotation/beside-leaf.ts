@@ -6,13 +6,13 @@ import { label, type Reference } from "../../config/references.ts";
 import { inspectValue } from "../../inspect/value.ts";
 import type { Content } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
-import { counted } from "../../model/text.ts";
+import { counted, listed } from "../../model/text.ts";
 import type { PlannedSync } from "../../plan/planned.ts";
 import type { Decision } from "../decide/decision.ts";
 import { readSlot } from "../destinations/slots.ts";
 import type { Run } from "../engine.ts";
 import type { Violation } from "../guards/guard.ts";
-import { verdictOnLeaf } from "../in-place/pair.ts";
+import { cameWithRefusedLeaf, verdictOnLeaf } from "../in-place/pair.ts";
 import { readAccepted } from "../read/marks.ts";
 import { Reader } from "../read/reader.ts";
 import { covers, extended, hasMoreIssuers, hasRootOf, isOneChain, lostCas, type Path, unexpired } from "./coverage.ts";
@@ -93,8 +93,13 @@ async function judgeBeside(leafSync: PlannedSync, change: Change, run: Run): Pro
       followsLeaf: isCovered && replacesChain(stored, next) && (await wereOfPreviousLeaf(leafSync, change, run)),
     };
   }
-  if (isCovered || leaf.notAfter < now) return {};
   const place = label(change.secret);
+  if (isCovered && (await cameWithRefusedLeaf(leafSync, run))) {
+    const lost = listed(lostCas(stored, next, now).map(({ subject }) => `"${subject}"`));
+    const message = `${place} would lose ${lost} in a write whose certificate sync "${leafSync.sync.name}" refused. If that CA is to go, store the CAs again.`;
+    return { violation: { code: "would_shrink", message, isWhole: true } };
+  }
+  if (isCovered || leaf.notAfter < now) return {};
   if (fits(next, path)) {
     const message = `${named(leaf)} would depend on a CA in ${place} that has expired. Deliver the CA's current certificates.`;
     return { violation: { code: "expired", message } };

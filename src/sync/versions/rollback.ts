@@ -7,6 +7,7 @@ import { Refusal, UsageError } from "../../model/errors.ts";
 import type { Content } from "../../model/fields.ts";
 import type { Certificate, Material } from "../../model/material.ts";
 import { listed } from "../../model/text.ts";
+import { lostFields } from "../destinations/lost-fields.ts";
 import { isAcceptedCurrent } from "../in-place/delivery.ts";
 import { isLoosePart, type Lineage } from "./lineage.ts";
 import { heldIn, mergeMaterial, type Version } from "./timelines.ts";
@@ -29,6 +30,8 @@ export interface Rollback {
   withCas?: Version;
   /** In place: the secret as it was with this material. */
   content?: Content;
+  /** In place: its newest value that still has the other fields that it had then. */
+  lastWhole?: Content;
 }
 
 type Target = Version & { id: string };
@@ -37,10 +40,18 @@ type Target = Version & { id: string };
 export function findRollback(sync: Sync, lineages: Lineage[], to?: string): Rollback {
   const left = lineages.some(hasUnacceptedDelivery) ? undefined : idToLeave(sync, lineages);
   const target = to === undefined ? findEarlier(lineages, left) : findNamed(sync, lineages, to);
-  const inPlace = lineages.find(({ state }) => state?.mark)?.versions.filter(({ id }) => id === target.id) ?? [];
+  const lineage = lineages.find(({ state }) => state?.mark);
+  const inPlace = lineage?.versions.filter(({ id }) => id === target.id) ?? [];
   const withCas = findCas(target, inPlace);
   const { content } = withCas ?? inPlace[0] ?? {};
-  return { material: completeSet(target, lineages, sync), id: target.id, withCas, content };
+  const lastWhole = lineage && content && findLastWhole(lineage, content);
+  return { material: completeSet(target, lineages, sync), id: target.id, withCas, content, lastWhole };
+}
+
+function findLastWhole({ versions, destination }: Lineage, earlier: Content): Content | undefined {
+  const isWhole = ({ content, isStaged }: Version) =>
+    content && !isStaged && !lostFields(earlier, content, destination).some(({ isOverwritten }) => isOverwritten);
+  return destination.sharesSecret ? versions.find(isWhole)?.content : undefined;
 }
 
 /** The latest accepted material that is not on hold. A hold contains all that its rollback passed over. */

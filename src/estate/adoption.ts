@@ -155,6 +155,9 @@ function whyLayoutWouldChange({ slots }: Destination, { secret, members }: Locat
   }
   const isProtected = ({ value }: Location["members"][number]) =>
     slots.some(({ field, passwordProtects }) => passwordProtects && field === value.field);
+  if (members.some(isProtected) && members.some((member) => member.value.password && !isProtected(member))) {
+    return "it has both a keystore and an encrypted key, and a renewal would encrypt only the keystore. Move one to another secret.";
+  }
   const passwords = new Set(members.filter(isProtected).map(({ value }) => value.password?.trimEnd()));
   return passwords.size > 1 ? "its fields differ in their passwords, and a renewal would give them one." : undefined;
 }

@@ -279,7 +279,7 @@ describe("a locked secret", () => {
       half: json({ crt: pems(shop, issuing), plain: shop.keyPem, locked: encryptedKey(shop) }),
     });
     const { stdout } = await store.run("init", "--password-env", "KEY_PASSWORD");
-    expect(stdout).toContain("store:both\n#     a renewal would be refused as would_lose_password");
+    expect(stdout).toContain("store:both\n#     it has both a keystore and an encrypted key");
     expect(stdout).toContain("store:half\n#     its fields differ in their passwords");
   });
 

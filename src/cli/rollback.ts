@@ -75,12 +75,12 @@ async function prepare(planned: PlannedSync, given: Options, connection: Connect
   const lineages = traceLineages(sync, timelines, sourceId);
   if (hold || to === undefined) requireHolds(lineages);
 
-  const { material, id, withCas, content, lastWhole } = findRollback(sync, lineages, to);
-  const cas = withCas && (await casToTakeBack(planned, withCas, connection));
+  const { material, id, origin, lastWhole } = findRollback(sync, lineages, to);
+  const cas = origin && (await casToTakeBack(planned, origin, connection));
   const options = {
     trigger: "rollback",
     dryRun,
-    rollback: { material, cas, content, lastWhole, allowed: LIFTED_BY_ROLLBACK },
+    rollback: { material, cas, content: origin?.content, lastWhole, allowed: LIFTED_BY_ROLLBACK },
   };
   const outcomes = await dryRunOf(planned, options, connection);
   // A rollback that is refused everywhere must not leave the stored certificate on hold.

@@ -8,7 +8,7 @@ import type { Destination, Sync } from "../config/sync.ts";
 import { hasPlaceholder } from "../config/template.ts";
 import { type Fit, fitOf } from "../inspect/fit.ts";
 import type { Kind } from "../model/kinds.ts";
-import { isPlainName, wordsOf } from "../model/text.ts";
+import { isPlainName } from "../model/text.ts";
 import { driverOf } from "../sync/destinations/drivers.ts";
 import { describeValue } from "../sync/destinations/ownership.ts";
 import { findViolations } from "../sync/guards/guards.ts";
@@ -16,6 +16,9 @@ import { whyRepairWouldDrop } from "../sync/guards/in-place.ts";
 import { ownPasswordFieldsOf } from "./passwords.ts";
 import { storedOf } from "./secrets.ts";
 import type { FoundSet, Location } from "./sets.ts";
+
+/** Only a key's size may follow, since `ec2` names a machine. */
+const NAMES_KEY_TYPE = { rsa: /^rsa(2048|3072|4096)?$/i, ec: /^(ec|ecc|ecdsa)(p?(256|384|521))?$/i };
 
 export interface DestinationEntry extends Fit {
   secret: string;
@@ -100,12 +103,11 @@ function draft(set: FoundSet): SyncEntry | string {
 /** Where a name such as `rsa_cert` says which type of key its readers need, a leaf of the other type is a mistake. */
 function keyTypeInName({ kind, certificate, locations }: FoundSet): Sync["keyType"] {
   const { secret, members } = locations[0] as Location;
-  const words = [secret.reference.name, ...members.map(({ value }) => value.field ?? "")].flatMap(wordsOf);
-  if (kind !== "certificate") return undefined;
-  if (certificate?.keyType === "rsa" && words.includes("rsa")) return "rsa";
-  return certificate?.keyType === "ec" && words.some((word) => word === "ecdsa" || word === "ecc" || word === "ec")
-    ? "ec"
-    : undefined;
+  const names = [secret.reference.name, ...members.map(({ value }) => value.field ?? "")];
+  const words = names.flatMap((name) => name.split(/[^A-Za-z\d]+|(?<=[a-z])(?=[A-Z])/));
+  const keyType = kind === "certificate" ? certificate?.keyType : undefined;
+  if (keyType !== "rsa" && keyType !== "ec") return undefined;
+  return words.some((word) => NAMES_KEY_TYPE[keyType].test(word)) ? keyType : undefined;
 }
 
 /** Whether a config that spells this reference means the same secret and field by it. */

@@ -1,24 +1,49 @@
 // Jobs store facts about a certificate beside it, each in its own spelling.
+import { hash } from "node:crypto";
+import { hasUsableKey } from "../decode/x509/certificate.ts";
 import type { Certificate } from "../model/material.ts";
-import { isoTime } from "../model/text.ts";
+import { isoTime, wordsOf } from "../model/text.ts";
 
-const LONGEST_FACT = 200;
+/** An RSA public key in PEM is the longest. */
+const LONGEST_FACT = 4000;
 /** A shorter serial number could be any counter. */
 const FEWEST_UNIQUE_DIGITS = 8;
+/** A field named like `host` may be a setting instead. */
+const NAMES_SUBJECT = ["cn", "common", "commonname", "subject"];
 
-/** Whether a field gives the certificate's serial number, fingerprint, dates or key type. */
+/** Whether a field gives the certificate's serial number, fingerprint, public key, dates, subject or key type. */
 export function statesFactOf(certificate: Certificate, field: string, value: string): boolean {
   if (value.length > LONGEST_FACT) return false;
   // OpenSSL prints "serial=" and the like before each.
-  const text = value.replace(/^[\w -]+=/, "").trim();
-  const { serial, sha256, notBefore, notAfter, keyType } = certificate;
-  const numbers = [sha256, certificate.x509().fingerprint];
-  if (serial.length >= FEWEST_UNIQUE_DIGITS || /serial/i.test(field)) numbers.push(serial, `${BigInt(`0x${serial}`)}`);
+  const text = value.replace(/^[\w -]+=(?![=\s]*$)/, "").trim();
+  const { notBefore, notAfter, keyType, subject } = certificate;
+  const words = wordsOf(field);
+  const subjectParts = [subject, ...subject.split(", ").map((part) => part.replace(/^CN=/, ""))];
   return (
-    numbers.some((number) => digitsOf(number) === digitsOf(text)) ||
+    isSerialOf(certificate, text, field) ||
+    isHashOrKeyOf(certificate, text) ||
     [notBefore, notAfter].some((time) => isTime(text, time)) ||
     text === isoTime(notAfter).slice(0, 10) ||
-    (/key/i.test(field) && text.toLowerCase() === keyType)
+    (words.includes("key") && text.toLowerCase() === keyType) ||
+    (words.some((word) => NAMES_SUBJECT.includes(word)) && [value, text].some((one) => subjectParts.includes(one)))
+  );
+}
+
+function isSerialOf({ serial }: Certificate, text: string, field: string): boolean {
+  if (serial.length < FEWEST_UNIQUE_DIGITS && !/serial/i.test(field)) return false;
+  return digitsOf(text) === digitsOf(serial) || text === `${BigInt(`0x${serial}`)}`;
+}
+
+/** A fingerprint is of the certificate, and a pin of its public key. Either may be in hex or in base64. */
+function isHashOrKeyOf(certificate: Certificate, text: string): boolean {
+  const { x509, der } = certificate;
+  const publicKey = hasUsableKey(certificate) ? [x509().publicKey.export({ type: "spki", format: "der" })] : [];
+  const hashes = ["sha1", "sha256", "sha512"].flatMap((algorithm) =>
+    [der, ...publicKey].map((bytes) => hash(algorithm, bytes, "buffer")),
+  );
+  const bare = text.replace(/^sha\d+[:/-]+|-----[A-Z ]+-----/gi, "");
+  return [...publicKey, ...hashes].some(
+    (bytes) => digitsOf(bare) === digitsOf(bytes.toString("hex")) || bytes.equals(Buffer.from(bare, "base64")),
   );
 }
 

@@ -20,6 +20,14 @@ export function passwordFieldsFor(keyField: string, fields: string[]): string[] 
   return bestOf(plainest, (field) => Number(/ssl|tls|key|cert|phrase/i.test(field)));
 }
 
+/** As `store_password` and `ssl.key.password` are of `ssl.keystore`, and `truststore_password` and `password` are not. */
+export function isPasswordOfKeystore(field: string, keystoreField: string): boolean {
+  const words = wordsOf(field.replace(/(key|store)(pass)/i, "$1_$2"));
+  const owners = [...ownerWordsOf(keystoreField), "store", "keystore"];
+  const isAboutKeystore = words.some((word) => word === "key" || owners.includes(word));
+  return isAboutKeystore && words.every((word) => SAYS_ONLY_WHAT.test(word) || owners.includes(word));
+}
+
 function bestOf<T>(candidates: T[], scoreOf: (candidate: T) => number): T[] {
   const scores = candidates.map(scoreOf);
   const best = Math.max(...scores);

@@ -1,9 +1,9 @@
 // Fields that no sync keeps, but that belong to the leaf beside them.
-import { X509Certificate } from "node:crypto";
+import { hash, X509Certificate } from "node:crypto";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { issue, newKey, pems } from "../support/pki.ts";
 import { issuing as currentIssuer } from "../support/project.ts";
-import { adopted, current, next, older, renewal } from "./adopted.ts";
+import { adopted, current, leafOf, next, older, renewal } from "./adopted.ts";
 import { base64, issuing, pfxOf } from "./messy.ts";
 
 afterEach(() => vi.useRealTimers());
@@ -21,6 +21,10 @@ const factsOf = (leaf) => ({
   expiration: endOf(leaf) / 1000,
   expires: endOf(leaf).toISOString().slice(0, 10),
   meta: { not_after: `notAfter=${x509(leaf).validTo}`, sha1: x509(leaf).fingerprint, sha256: leaf.sha256 },
+  x5t: hash("sha1", leaf.der, "base64url"),
+  pin: `sha256//${hash("sha256", x509(leaf).publicKey.export({ type: "spki", format: "der" }), "base64")}`,
+  public_key: x509(leaf).publicKey.export({ type: "spki", format: "pem" }),
+  common_name: leaf.subject,
 });
 
 describe("a leaf's serial number, fingerprints and dates", () => {
@@ -32,6 +36,14 @@ describe("a leaf's serial number, fingerprints and dates", () => {
     expect(shop.value()).toEqual(setOf(current, { revision: 2 }));
     expect((await shop.run("sync", "--only", "shop", "--force")).status).toBe(0);
     expect(shop.value()).toEqual(setOf(older, { revision: 2 }));
+  });
+
+  test("are undone with another site's leaf, and the log names the fields that stay", async () => {
+    const shop = await adopted(setOf(current, { lease: "a", host: current.subject }));
+    const blog = leafOf(1, next, "blog");
+    const { events } = await shop.deliver(setOf(blog, { lease: "b", host: blog.subject }));
+    expect(shop.value()).toEqual(setOf(current, { lease: "b", host: blog.subject }));
+    expect(events("written")[0].msg).toContain("Other fields keep their newest values: lease, host.");
   });
 
   test("are rolled back with it", async () => {

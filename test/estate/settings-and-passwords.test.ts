@@ -1,7 +1,8 @@
 // Secrets that have a leaf among settings and passwords, under the config that `init` printed.
 import { createPrivateKey, createPublicKey } from "node:crypto";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { pems } from "../support/pki.ts";
+import { isStorePassword, keyEntry, trustedEntry, writeJks } from "../../src/formats/jks-writer.ts";
+import { authority, pems } from "../support/pki.ts";
 import { issuing, root } from "../support/project.ts";
 import { adopted, current, leafOf, next, older, prefixed, renewal, stranger } from "./adopted.ts";
 import { folderOf } from "./folder.ts";
@@ -188,4 +189,82 @@ describe("a key whose password is in the same secret", () => {
     expect((await shop.deliver(delivery)).status).toBe(1);
     expect(shop.value()).toEqual(original);
   });
+});
+
+const asRead = ({ der }) => ({ der, notBefore: 0 });
+
+function jksOf(leaf, chain, storePassword, keyPassword = storePassword) {
+  const pkcs8 = leaf.key.export({ type: "pkcs8", format: "der" });
+  return writeJks([keyEntry("app", pkcs8, keyPassword, asRead(leaf), chain.map(asRead))], storePassword).toString(
+    "base64",
+  );
+}
+
+describe.each([
+  ["store_password", "key_password"],
+  ["ssl.keystore.password", "ssl.key.password"],
+  ["storepass", "keypass"],
+])("a keystore with the fields %s and %s", (storeField, keyField) => {
+  const setOf = (leaf, ca, storePassword, keyPassword) => ({
+    keystore: jksOf(leaf, [ca], storePassword, keyPassword),
+    [storeField]: storePassword,
+    [keyField]: keyPassword,
+  });
+  const original = setOf(current, issuing, "secret-1", "secret-1");
+
+  test.each([
+    ["a renewal with a new store password", setOf(renewal, next, "secret-2", "secret-1"), "bad_password"],
+    ["a renewal with a new key password", setOf(renewal, next, "secret-1", "secret-2"), "bad_password"],
+    ["a new export with a new store password", setOf(current, issuing, "secret-2", "secret-1"), "bad_password"],
+    ["a bad renewal with one new password for both", setOf(older, next, "secret-2", "secret-2"), "older_than_stored"],
+  ])("is undone with both after %s", async (_, delivery, code) => {
+    const shop = await adopted(original);
+    expect(await shop.refusalsOf(delivery)).toEqual([code]);
+    expect(shop.value()).toEqual(original);
+  });
+
+  test("is renewed with one new password for both, whatever a truststore's is", async () => {
+    const shop = await adopted({ ...original, truststore_password: "secret-1" });
+    const { status } = await shop.deliver({
+      ...setOf(renewal, next, "secret-2", "secret-2"),
+      truststore_password: "secret-1",
+    });
+    expect(status).toBe(0);
+    expect(isStorePassword(Buffer.from(shop.value().keystore, "base64"), "secret-2")).toBe(true);
+  });
+});
+
+test("a truststore beside a keystore is rolled back with it after a change of root", async () => {
+  const password = "secret-1";
+  const setOf = (leaf, ca, top) => ({
+    keystore: jksOf(leaf, [ca], password),
+    truststore: writeJks([trustedEntry("root", asRead(top))], password).toString("base64"),
+    password,
+  });
+  const newCa = authority("New CA", stranger);
+  const shop = await adopted(setOf(current, issuing, root));
+  expect((await shop.deliver(setOf(leafOf(1, newCa), newCa, stranger))).status).toBe(0);
+  const { status, stdout } = await shop.run("rollback", "--only", "shop");
+  expect(status, stdout).toBe(0);
+  const { keystore, truststore } = shop.value();
+  expect(Buffer.from(keystore, "base64").includes(current.der)).toBe(true);
+  expect(Buffer.from(truststore, "base64").includes(root.der)).toBe(true);
+});
+
+test("a renewal with a plain key and no password says that both were put back", async () => {
+  const locked = current.key.export({ type: "pkcs8", format: "pem", cipher: "aes-256-cbc", passphrase: "secret-1" });
+  const shop = await adopted({ crt: pems(current, issuing), key: locked, passphrase: "secret-1" });
+  const { events } = await shop.deliver({ crt: pems(renewal, next), key: renewal.keyPem });
+  expect(events("warning").map(({ code }) => code)).toEqual(["fields_dropped", "would_lose_password"]);
+  expect(shop.value()).toMatchObject({ key: expect.stringContaining("ENCRYPTED"), passphrase: "secret-1" });
+});
+
+test.each([
+  ["shop-ecdsa", "ec"],
+  ["shop-ec256", "ec"],
+  ["ec2-proxy", undefined],
+  ["shop-ec4e", undefined],
+])("init takes the key type of %s to be %s", async (name, keyType) => {
+  const { syncs } = await folderOf({ [name]: pems(current, issuing) + current.keyPem }).init();
+  expect(syncs[0].keyType).toBe(keyType);
 });

@@ -51,6 +51,7 @@ describe.each([
   ["secp256k1", [from(issuing, { key: generateKeyPairSync("ec", { namedCurve: "secp256k1" }).privateKey }), issuing]],
   ["no key usage", [from(issuing, { keyUsage: 0x02 }), issuing]],
   ["no key usage that TLS needs", [from(issuing, { keyUsage: 0x20 }), issuing]],
+  ["digitalSignature", [from(issuing, { key: newKey("rsa"), keyUsage: 0x20 }), issuing]],
   ["IP address only as a DNS name", [from(issuing, { names: [HOST, "10.0.0.5"] }), issuing]],
   ["marked as a CA", [from(issuing, { ca: true }), issuing]],
   ["critical extension", [from(issuing, { critical: true }), issuing]],

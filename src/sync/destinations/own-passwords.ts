@@ -2,7 +2,8 @@
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { isStored, label, secretKey } from "../../config/references.ts";
 import type { Destination } from "../../config/sync.ts";
-import { valuesIn } from "../../inspect/survey.ts";
+import { passwordValuesIn, valuesIn } from "../../inspect/survey.ts";
+import { isPasswordOfKeystore } from "../../model/field-names.ts";
 import { type Content, fieldsOf } from "../../model/fields.ts";
 import { fieldAt, findField } from "../../model/pointer.ts";
 import { contentOf, type DestinationState } from "./driver.ts";
@@ -16,9 +17,33 @@ export function passwordFieldsOf({ sync, destination: { secret, password } }: Ow
   return references.flatMap((one) => (secretKey(one) === secretKey(secret) ? (one.field ?? []) : []));
 }
 
+export const ownPasswordField = ({ sync, destination }: Owner): string | undefined =>
+  passwordFieldsOf({ sync: { ...sync, passwords: [] }, destination })[0];
+
 export function passwordsIn(content: Content | undefined, owner: Owner): string[] {
   const values = passwordFieldsOf(owner).flatMap((field) => findField(fieldsOf(content), field) ?? []);
   return values.filter(({ length }) => length > 0).map((bytes) => legacyHookDecode(bytes));
+}
+
+/**
+ * Java has one password for a keystore and one for its key, and a secret may have a field for each. The config names
+ * one, and these are the others, which had the same value or none when a version was last accepted.
+ */
+export function twinPasswordFieldsOf(state: DestinationState): string[] {
+  const { destination, mark } = state;
+  const slot = destination.slots.find(
+    ({ passwordProtects, format }) => passwordProtects === "keystore" && format.parts.key,
+  );
+  const [keystore, own] = [slot?.field, ownPasswordField(state)];
+  const content = contentOf(state);
+  if (keystore === undefined || own === undefined || !mark?.accepted || !content) return [];
+  // A field like `key_password` may be that key's.
+  if (valuesIn(content).some(({ bytes }) => bytes.includes("ENCRYPTED"))) return [];
+  const accepted = fieldsOf(mark.accepted.content);
+  const wasSame = (field: string) =>
+    [undefined, `${findField(accepted, own)}`].includes(findField(accepted, field)?.toString());
+  const fields = passwordValuesIn(content).map(({ field = "" }) => field);
+  return fields.filter((field) => field !== own && isPasswordOfKeystore(field, keystore) && wasSame(field));
 }
 
 /** Takes these password fields from another version. */
@@ -31,15 +56,10 @@ export function withPasswordsOf(origin: Content, fields: string[], content: Cont
 }
 
 /** The field with the destination's password, if the accepted version has it and this one has not. The key would stay locked. */
-export function lostPasswordFields(
-  content: Content | undefined,
-  { sync, destination, mark }: DestinationState,
-): string[] {
-  const own = passwordFieldsOf({ sync: { ...sync, passwords: [] }, destination });
-  return own.filter(
-    (field) =>
-      findField(fieldsOf(mark?.accepted?.content), field)?.length && !findField(fieldsOf(content), field)?.length,
-  );
+export function lostPasswordFields(content: Content | undefined, state: DestinationState): string[] {
+  const own = ownPasswordField(state);
+  const hasPassword = (value?: Content) => own !== undefined && Boolean(findField(fieldsOf(value), own)?.length);
+  return own !== undefined && hasPassword(state.mark?.accepted?.content) && !hasPassword(content) ? [own] : [];
 }
 
 /** The accepted bytes would not open with the password that a job has put beside them since. */

@@ -20,6 +20,7 @@ import {
   isPasswordShared,
   lostPasswordFields,
   passwordFieldsOf,
+  twinPasswordFieldsOf,
   withPasswordsOf,
 } from "./own-passwords.ts";
 import { fillSlots, readSlot, renderOptionsOf } from "./slots.ts";
@@ -74,7 +75,8 @@ function withLostFields(state: DestinationState, accepted: Present): Content {
     withOtherFields(state) ?? accepted.content,
     lost.filter(({ isOverwritten }) => isOverwritten),
   );
-  return isPasswordShared(state) ? content : withPasswordsOf(accepted.content, passwordFieldsOf(state), content);
+  const passwordFields = [...passwordFieldsOf(state), ...twinPasswordFieldsOf(state)];
+  return isPasswordShared(state) ? content : withPasswordsOf(accepted.content, passwordFields, content);
 }
 
 /** Adds the fields of another destination's write to a value of the same secret. */

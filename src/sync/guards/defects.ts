@@ -91,6 +91,10 @@ const DEFECTS: Defect[] = [
     (leaf) => lacksUsages(leaf, "digitalSignature", leaf.keyType === "rsa" ? "keyEncipherment" : "keyAgreement"),
     () => "has no key usage that TLS needs",
   ),
+  ofLeaf(
+    (leaf) => lacksUsages(leaf, "digitalSignature"),
+    () => "lacks the key usage digitalSignature, which TLS 1.3 needs",
+  ),
   ofLeaf(hasAddressAsDnsName, () => "has an IP address only as a DNS name, which clients do not match"),
   ofLeaf(hasUnknownCriticalExtension, () => "has an unknown critical extension"),
   ofIssuer((ca) => lacksUsages(ca, "keyCertSign"), "may not sign certificates"),

@@ -1,9 +1,12 @@
 import type { Canonical } from "../../canon/canonical.ts";
+import { label } from "../../config/references.ts";
 import type { Destination } from "../../config/sync.ts";
-import { JSON_KEYS } from "../../model/fields.ts";
+import { fieldsOf, JSON_KEYS } from "../../model/fields.ts";
 import type { Material } from "../../model/material.ts";
+import { findField } from "../../model/pointer.ts";
 import { listed, shownName } from "../../model/text.ts";
-import type { StoredValue } from "../destinations/driver.ts";
+import { contentOf, type DestinationState, type StoredValue } from "../destinations/driver.ts";
+import { ownPasswordField, twinPasswordFieldsOf } from "../destinations/own-passwords.ts";
 import { extrasIn, hasMaterial } from "./extras.ts";
 import { placeOf, type Violation } from "./guard.ts";
 
@@ -39,6 +42,21 @@ export function whyRepairWouldDrop(
     return { code: "would_lose_material", message };
   }
   return undefined;
+}
+
+/** A keystore is written under one password, so it would no longer open with the other field's. */
+export function whyPasswordsDiffer(state: DestinationState): Violation | undefined {
+  const fields = fieldsOf(contentOf(state));
+  const other = twinPasswordFieldsOf(state).find((field) => {
+    const password = `${findField(fields, field) ?? ""}`.replace(/\r?\n$/, "");
+    return password !== "" && password !== state.password;
+  });
+  if (other === undefined) return undefined;
+  const own = ownPasswordField(state) ?? "";
+  const message =
+    `the fields "${shownName(own)}" and "${shownName(other)}" of ${label(state.destination.secret)} have different passwords, ` +
+    "and a keystore is written with only the first. Have the job use one password for the keystore and its key.";
+  return { code: "bad_password", message };
 }
 
 /** JSON with neither material nor any of our keys, such as an API's error, is only a failed delivery. */

@@ -17,7 +17,7 @@ import { passwordFieldsOf } from "../destinations/own-passwords.ts";
 import { prepareRestore } from "../destinations/secret-driver.ts";
 import type { Violation } from "../guards/guard.ts";
 import { findViolations } from "../guards/guards.ts";
-import { whyRepairWouldDrop } from "../guards/in-place.ts";
+import { whyPasswordsDiffer, whyRepairWouldDrop } from "../guards/in-place.ts";
 import { MOST_WRITES_AN_HOUR } from "../guards/store.ts";
 import type { Change } from "../result.ts";
 import { deliveryOf, type InPlace, isAcceptedCurrent } from "./delivery.ts";
@@ -74,6 +74,8 @@ async function checkDelivery(situation: Situation, state: InPlace, decision: Dec
     const loss = whyRepairWouldDrop(stored, isFault(wanted) ? undefined : wanted, destination, { now, accepted });
     if (loss) violations.push(withOtherCause(loss, decision));
   }
+  const passwordsDiffer = isReplaced && decision.action !== "refuse" && whyPasswordsDiffer(state);
+  if (passwordsDiffer) violations.push(passwordsDiffer);
   if (!mark.record && !isFault(wanted) && decision.action !== "refuse") {
     // Nothing was accepted before, so the material is judged as a first write would be.
     const first = propose(situation, wanted, [{ action: "keep", destination, stored: [] }]);

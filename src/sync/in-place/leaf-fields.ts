@@ -78,8 +78,9 @@ export async function withFieldsOfLeaf(
 
   const back: string[] = [];
   const warnings: Warning[] = [];
-  for (const pointer of new Set([...own.values.keys(), ...written.values.keys()])) {
-    if (isOwned(pointer) || !isChanged(pointer)) continue;
+  const pointers = [...new Set([...own.values.keys(), ...written.values.keys()])];
+  const changed = pointers.filter((pointer) => !isOwned(pointer) && isChanged(pointer));
+  for (const pointer of changed) {
     const [before, after] = [await open(own, pointer, passwords), await open(written, pointer, passwords)];
     const password = before.passwordField && pointerIn(earlier, before.passwordField);
     const newPassword = password && isChanged(password) ? [password] : [];
@@ -90,18 +91,20 @@ export async function withFieldsOfLeaf(
       warnings.push(...staleField(destination, after, replacedLeaf));
     }
   }
-  if (!back.length) return { write, warnings };
+  const keptFields = changed.filter((one) => written.values.has(one) && !back.includes(one)).map(nameOf);
   const fieldsBack = back.map((name) => ({ name, field: fieldAt(earlier, name) as Field }));
-  const content = spelledAsAccepted(withFields(request.content, fieldsBack), origin);
-  return { write: { ...write, request: { ...request, content } }, warnings };
+  const content = back.length ? spelledAsAccepted(withFields(request.content, fieldsBack), origin) : request.content;
+  return { write: { ...write, request: { ...request, content }, change: { ...write.change, keptFields } }, warnings };
 }
+
+const nameOf = (pointer: string): string => shownName(pointer.slice(1));
 
 /** A field that has no earlier value to go back to, or that no known password opens, is not ours to remove. */
 function staleField({ secret }: Destination, { pointer, material, isLocked }: Opened, leaf: Certificate): Warning[] {
   if (!isLocked && !material.certificates.some(({ sha256 }) => sha256 === leaf.sha256)) return [];
   const has = isLocked ? "is locked, and may still have" : "still has";
   const message =
-    `the field "${shownName(pointer.slice(1))}" of ${label(secret)} ${has} the certificate that was replaced, since no sync keeps it. ` +
+    `the field "${nameOf(pointer)}" of ${label(secret)} ${has} the certificate that was replaced, since no sync keeps it. ` +
     "Export it again, and add it to `fields`.";
   return [{ code: "stale_ca_field", message, secrets: [label(secret)], isAboutOneWrite: true }];
 }

@@ -26,10 +26,8 @@ export const LIFTED_BY_ROLLBACK: GuardCode[] = [
 export interface Rollback {
   material: Material;
   id: string;
-  /** In place: the version that had this leaf along with its CAs in other fields. */
-  withCas?: Version;
-  /** In place: the secret as it was with this material. */
-  content?: Content;
+  /** In place: the version that had this leaf, along with its CAs in other fields. */
+  origin?: Version;
   /** In place: its newest value that still has the other fields that it had then. */
   lastWhole?: Content;
 }
@@ -42,10 +40,9 @@ export function findRollback(sync: Sync, lineages: Lineage[], to?: string): Roll
   const target = to === undefined ? findEarlier(lineages, left) : findNamed(sync, lineages, to);
   const lineage = lineages.find(({ state }) => state?.mark);
   const inPlace = lineage?.versions.filter(({ id }) => id === target.id) ?? [];
-  const withCas = findCas(target, inPlace);
-  const { content } = withCas ?? inPlace[0] ?? {};
-  const lastWhole = lineage && content && findLastWhole(lineage, content);
-  return { material: completeSet(target, lineages, sync), id: target.id, withCas, content, lastWhole };
+  const origin = findCas(target, inPlace) ?? inPlace[0];
+  const lastWhole = lineage && origin?.content && findLastWhole(lineage, origin.content);
+  return { material: completeSet(target, lineages, sync), id: target.id, origin, lastWhole };
 }
 
 function findLastWhole({ versions, destination }: Lineage, earlier: Content): Content | undefined {

@@ -153,7 +153,7 @@ function usageDropped({ canonical }: Proposal, { leaves }: StoredSet): Warning[]
   return [{ code: "usage_dropped", message }];
 }
 
-function rootChanged({ canonical, material, replacements }: Proposal, set: StoredSet): Warning[] {
+function rootChanged({ canonical, material, replacements, hasPublicIssuer }: Proposal, set: StoredSet): Warning[] {
   const stored = replacements.flatMap((one) => one.stored).find(({ leaf }) => leaf && !isPlaceholder(leaf));
   if (canonical.kind !== "certificate" || !stored?.leaf) return [];
   const path = newPathOf(canonical, set);
@@ -164,8 +164,9 @@ function rootChanged({ canonical, material, replacements }: Proposal, set: Store
   if (path.length === 1 && cameWithoutIssuer(canonical, material)) return [];
   if (haveOneIssuer(top, storedTop, canonical.root)) return [];
   const other = top.issuer === storedTop.issuer ? "another of that name" : `another, "${storedTop.issuer}"`;
-  const isKnown = canonical.root !== undefined || set.besideNewLeaf.some((ca) => isIssuedBy(top, ca));
-  const doubt = isKnown ? "" : " It did not come with the chain: if it is an intermediate, add it to the source.";
+  const isAtHand = canonical.root !== undefined || set.besideNewLeaf.some((ca) => isIssuedBy(top, ca));
+  const isSurelyRoot = isAtHand || /root/i.test(top.issuer) || hasPublicIssuer?.(top);
+  const doubt = isSurelyRoot ? "" : " Its name leaves a doubt: if it is an intermediate, add it to the source.";
   const message = `${named(canonical.leaf)} chains to the root "${top.issuer}", and the stored one to ${other}. Check that all clients trust the new root.${doubt}`;
   return [{ code: "root_changed", message }];
 }

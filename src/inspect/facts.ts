@@ -1,5 +1,5 @@
 // Jobs store facts about a certificate beside it, each in its own spelling.
-import { hash } from "node:crypto";
+import { getHashes, hash } from "node:crypto";
 import { hasUsableKey } from "../decode/x509/certificate.ts";
 import type { Certificate } from "../model/material.ts";
 import { isoTime, wordsOf } from "../model/text.ts";
@@ -8,24 +8,27 @@ import { isoTime, wordsOf } from "../model/text.ts";
 const LONGEST_FACT = 4000;
 /** A shorter serial number could be any counter. */
 const FEWEST_UNIQUE_DIGITS = 8;
+/** Where OpenSSL keeps to FIPS, it has no MD5. */
+const DIGESTS = ["md5", "sha1", "sha256", "sha512"].filter((name) => getHashes().includes(name));
 /** A field named like `host` may be a setting instead. */
 const NAMES_SUBJECT = ["cn", "common", "commonname", "subject"];
 
-/** Whether a field gives the certificate's serial number, fingerprint, public key, dates, subject or key type. */
+/** Whether a field gives the certificate's serial number, fingerprint, public key, dates, names or key type. */
 export function statesFactOf(certificate: Certificate, field: string, value: string): boolean {
   if (value.length > LONGEST_FACT) return false;
   // OpenSSL prints "serial=" and the like before each.
   const text = value.replace(/^[\w -]+=(?![=\s]*$)/, "").trim();
-  const { notBefore, notAfter, keyType, subject } = certificate;
+  const { notBefore, notAfter, keyType, subject, issuer } = certificate;
   const words = wordsOf(field);
-  const subjectParts = [subject, ...subject.split(", ").map((part) => part.replace(/^CN=/, ""))];
+  const spells = (name: string) => [name, ...name.split(", ")].some((part) => part === value || part === `CN=${text}`);
   return (
     isSerialOf(certificate, text, field) ||
     isHashOrKeyOf(certificate, text) ||
     [notBefore, notAfter].some((time) => isTime(text, time)) ||
     text === isoTime(notAfter).slice(0, 10) ||
     (words.includes("key") && text.toLowerCase() === keyType) ||
-    (words.some((word) => NAMES_SUBJECT.includes(word)) && [value, text].some((one) => subjectParts.includes(one)))
+    (words.some((word) => NAMES_SUBJECT.includes(word)) && spells(subject)) ||
+    (words.includes("issuer") && spells(issuer))
   );
 }
 
@@ -34,16 +37,14 @@ function isSerialOf({ serial }: Certificate, text: string, field: string): boole
   return digitsOf(text) === digitsOf(serial) || text === `${BigInt(`0x${serial}`)}`;
 }
 
-/** A fingerprint is of the certificate, and a pin of its public key. Either may be in hex or in base64. */
+/** A fingerprint is of the certificate, and a pin of its public key. Either may be in base64, or in hex within an ARN or a record. */
 function isHashOrKeyOf(certificate: Certificate, text: string): boolean {
   const { x509, der } = certificate;
   const publicKey = hasUsableKey(certificate) ? [x509().publicKey.export({ type: "spki", format: "der" })] : [];
-  const hashes = ["sha1", "sha256", "sha512"].flatMap((algorithm) =>
-    [der, ...publicKey].map((bytes) => hash(algorithm, bytes, "buffer")),
-  );
+  const hashes = DIGESTS.flatMap((algorithm) => [der, ...publicKey].map((bytes) => hash(algorithm, bytes, "buffer")));
   const bare = text.replace(/^sha\d+[:/-]+|-----[A-Z ]+-----/gi, "");
   return [...publicKey, ...hashes].some(
-    (bytes) => digitsOf(bare) === digitsOf(bytes.toString("hex")) || bytes.equals(Buffer.from(bare, "base64")),
+    (bytes) => digitsOf(bare).includes(digitsOf(bytes.toString("hex"))) || bytes.equals(Buffer.from(bare, "base64")),
   );
 }
 

@@ -28,6 +28,7 @@ export const FINDINGS = {
   expired_dropped: "expired certificate dropped",
   issuer_missing: "no issuer found",
   newer_leaf_ignored: "newer leaf ignored",
+  must_staple: "it now demands OCSP stapling of its servers",
 } as const;
 
 export type FindingCode = keyof typeof FINDINGS;

@@ -140,13 +140,15 @@ export function toLogRecord(event: Event): LogRecord | undefined {
 }
 
 export function changeRecord({ type, sync, outcome, trigger, forced, isRollback }: ChangeEvent): LogRecord {
-  const { secret, version, id, previousVersion, reason, findings, lifted, keptFields } = outcome;
+  const { secret, version, id, previousVersion, reason, findings, lifted, otherFields } = outcome;
   const { text, fields } = describeValue(outcome.about);
   const action = type === "written" ? `${reason}, version ${version}` : `would be ${reason}`;
   const sentences = [`${secret} ${action}: ${text}.`];
   if (id) sentences.push(`Its id is ${id}.`);
   if (findings.length) sentences.push(`Fixed or noted: ${findings.map((code) => FINDINGS[code]).join(", ")}.`);
-  if (keptFields?.length) sentences.push(`Other fields keep their newest values: ${listed(keptFields, 10)}.`);
+  const { broughtBack = [], kept = [] } = otherFields ?? {};
+  if (broughtBack.length) sentences.push(`Brought back with it: ${listed(broughtBack, 10)}.`);
+  if (kept.length) sentences.push(`Other fields keep their newest values: ${listed(kept, 10)}.`);
   if (lifted.length) sentences.push(`Guards lifted: ${lifted.join(", ")}.`);
   return {
     level: "info",

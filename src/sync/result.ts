@@ -52,8 +52,8 @@ export interface Change {
   findings: FindingCode[];
   /** The guards that would have held it back. */
   lifted: GuardCode[];
-  /** In place: the fields of other writers that differ from the version that the leaf is taken from. */
-  keptFields?: string[];
+  /** Of a write that goes back to an earlier version: the other fields that go with it, and those that stay newer. */
+  otherFields?: { broughtBack: string[]; kept: string[] };
   /** What the new value is, and how it differs from the one that it replaces. */
   about:
     | { kind: "certificate"; leaf: Summary; changes?: SetChanges }

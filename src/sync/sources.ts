@@ -1,6 +1,6 @@
 // Finds the material that a sync's sources ask for. What they leave open is taken from what is stored, or fetched.
 import { isSelfSigned } from "../canon/certificates.ts";
-import { pickLeaf } from "../canon/leaf.ts";
+import { leafCandidates, pickLeaf } from "../canon/leaf.ts";
 import type { HostList } from "../config/hosts.ts";
 import { hasPart, type Sync } from "../config/sync.ts";
 import { type Fault, isFault, toFault } from "../model/fault.ts";
@@ -9,8 +9,9 @@ import type { Wanted } from "./decide/decision.ts";
 import { type Decoded, decodeInputs, findWanted } from "./decide/wanted.ts";
 import { isDistrusted } from "./denied-keys.ts";
 import type { StoredValue } from "./destinations/driver.ts";
-import { storedValuesOf } from "./destinations/drivers.ts";
+import { driverOf, storedValuesOf } from "./destinations/drivers.ts";
 import type { Run } from "./engine.ts";
+import { replacementOf } from "./in-place/delivery.ts";
 import { findMissingIssuers } from "./issuers/missing-issuers.ts";
 import type { Observation } from "./read/observe.ts";
 import { refuseRevoked } from "./revocation.ts";
@@ -19,7 +20,7 @@ import { rootToReuse } from "./rotation/coverage.ts";
 import { withOverlap } from "./rotation/overlap.ts";
 
 export async function wantedIn(run: Run, observation: Observation): Promise<Wanted | Fault> {
-  const { sync } = run.planned;
+  let { sync } = run.planned;
   const now = run.engine.clock.now();
   const { rollback } = run.options;
   const earlier = rollback?.cas?.get(sync.name) ?? rollback?.material;
@@ -28,10 +29,12 @@ export async function wantedIn(run: Run, observation: Observation): Promise<Want
   if (isFault(decoded)) return decoded;
 
   if (!rollback && hasBothKeyTypes(sync, decoded)) {
-    decoded = { ...decoded, storedKeyType: keyTypeOf(await allStored(observation, now)) };
+    const storedKeyType = keyTypeOf(await allStored(observation, now));
+    decoded = { ...decoded, storedKeyType };
+    sync = { ...sync, keyType: await deliveredKeyType(observation, storedKeyType, now) };
   }
   if (!rollback && mayFetchIssuers(sync, decoded)) {
-    decoded = await withFetchedIssuers(run, observation, decoded, now).catch(toFault);
+    decoded = await withFetchedIssuers(run, sync, observation, decoded, now).catch(toFault);
     if (isFault(decoded)) return decoded;
   }
   let wanted = findWanted(sync, decoded, now);
@@ -102,14 +105,37 @@ function keyTypeOf(stored: StoredValue[]): string | undefined {
   return first?.keyAlgorithm.split(" ")[0]?.toLowerCase();
 }
 
+/** In place, a job may have replaced the leaf in one field and not in another. Its new type then counts, and not the old. */
+async function deliveredKeyType({ destinations, passwords }: Observation, stored: string | undefined, now: number) {
+  for (const { state } of destinations) {
+    if (isFault(state) || !state.mark?.accepted) continue;
+    const snapshot = replacementOf(state) ?? state.snapshot;
+    const values = await driverOf(state.destination).inspect(
+      { ...state, snapshot },
+      { passwords, leafIsCa: false, now },
+    );
+    for (const { material } of values) {
+      const types = leafCandidates(material).map(({ keyType }) => keyType);
+      const [type] = types;
+      if ((type === "rsa" || type === "ec") && !types.includes(stored ?? type)) return type;
+    }
+  }
+  return undefined;
+}
+
 function mayFetchIssuers(sync: Sync, { material, trust }: Decoded): boolean {
   if (!sync.fetchIssuers || !material.certificates.length) return false;
   return Boolean(trust) || needsRoot(sync) || sync.to.some((one) => hasPart(one, "chain"));
 }
 
 /** A chain that is stored for the same leaf saves the fetch, unless the run is forced. */
-async function withFetchedIssuers(run: Run, observation: Observation, decoded: Decoded, now: number): Promise<Decoded> {
-  const { sync } = run.planned;
+async function withFetchedIssuers(
+  run: Run,
+  sync: Sync,
+  observation: Observation,
+  decoded: Decoded,
+  now: number,
+): Promise<Decoded> {
   const { material, trust, storedKeyType } = decoded;
   const { leaf } = pickLeaf(material, { select: sync.select, keyType: sync.keyType, storedKeyType, now });
   const stored = async () => issuersStoredFor(leaf, await allStored(observation, now, leaf.isCa));

@@ -2,8 +2,9 @@
 import { createPrivateKey, createPublicKey } from "node:crypto";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { isStorePassword, keyEntry, trustedEntry, writeJks } from "../../src/formats/jks-writer.ts";
-import { authority, pems } from "../support/pki.ts";
+import { authority, issue, newKey, pems } from "../support/pki.ts";
 import { issuing, root } from "../support/project.ts";
+import { HOUR, skip } from "../support/two-roots.ts";
 import { adopted, current, leafOf, next, older, prefixed, renewal, stranger } from "./adopted.ts";
 import { folderOf } from "./folder.ts";
 
@@ -267,4 +268,61 @@ test.each([
 ])("init takes the key type of %s to be %s", async (name, keyType) => {
   const { syncs } = await folderOf({ [name]: pems(current, issuing) + current.keyPem }).init();
   expect(syncs[0].keyType).toBe(keyType);
+});
+
+describe("a job that renews the PEM and leaves the keystore beside it", () => {
+  const pemOf = (leaf, ca = next) => ({ crt: pems(leaf, ca), key: leaf.keyPem });
+  const original = {
+    ...pemOf(current, issuing),
+    keystore: jksOf(current, [issuing], "secret-1"),
+    password: "secret-1",
+  };
+  const hasInKeystore = (shop, leaf) => Buffer.from(shop.value().keystore, "base64").includes(leaf.der);
+
+  test("may change the key's type", async () => {
+    const rsa = issue(current.subject, next, { key: newKey("rsa"), days: [-1, 364] });
+    const shop = await adopted(original);
+    const { status, events } = await shop.deliver({ ...original, ...pemOf(rsa) });
+    expect([status, events("warning"), shop.value().crt, hasInKeystore(shop, rsa)]).toEqual([
+      0,
+      [],
+      pems(rsa, next),
+      true,
+    ]);
+  });
+
+  test("has five minutes to add the key", async () => {
+    const shop = await adopted(original);
+    const { events } = await shop.deliver({ ...original, crt: pems(renewal, next) });
+    expect([events("refused")[0].code, shop.value().crt]).toEqual(["key_mismatch", pems(renewal, next)]);
+    expect((await shop.deliver({ ...original, ...pemOf(renewal) })).status).toBe(0);
+    expect(hasInKeystore(shop, renewal)).toBe(true);
+  });
+
+  test("is told when its leaf is older", async () => {
+    const shop = await adopted(original);
+    expect(await shop.refusalsOf({ ...original, ...pemOf(older) })).toEqual(["ambiguous_leaf"]);
+    expect(shop.value()).toEqual(original);
+  });
+
+  test("has an early leaf accepted once that is valid", async () => {
+    const early = leafOf(-2, next);
+    const shop = await adopted(original);
+    expect(await shop.refusalsOf({ ...original, ...pemOf(early) })).toEqual(["not_yet_valid"]);
+    expect(shop.value()).toEqual(original);
+    skip(72 * HOUR);
+    expect((await shop.run("sync")).status).toBe(0);
+    expect(hasInKeystore(shop, early)).toBe(true);
+  });
+});
+
+test("an undo of the CAs alone names the fields that it brings back", async () => {
+  const pair = (leaf, ca) => ({ crt: pems(leaf, ca), key: leaf.keyPem });
+  const shop = await adopted({ ...pair(current, issuing), ca: root.pem, db_password: "one" });
+  const { events } = await shop.deliver(pair(renewal, next));
+  expect(
+    events("written")
+      .map(({ msg }) => msg)
+      .join(),
+  ).toContain("Brought back with it: db_password.");
 });

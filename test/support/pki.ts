@@ -99,6 +99,7 @@ export function issue(subject, issuer = undefined, options = {}) {
   if (options.onlyFor) {
     extensions.push(sequence(oid("551d1e"), tlv(4, sequence(tlv(0xa0, sequence(tlv(0x82, options.onlyFor)))))));
   }
+  if (options.mustStaple) extensions.push(sequence(oid("2b06010505070118"), tlv(4, sequence(tlv(2, [5])))));
   if (options.constraints) extensions.push(sequence(oid("551d1e"), tlv(4, sequence(...options.constraints))));
   if (options.issuerSerial) {
     extensions.push(sequence(oid("551d23"), tlv(4, sequence(tlv(0x82, options.issuerSerial)))));

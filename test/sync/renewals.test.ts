@@ -207,7 +207,7 @@ describe("an ordinary renewal passes", () => {
       "a constrained CA",
       under({ onlyFor: "example.test", pathLength: 0, keyUsage: 0x06, usages: ["server"] }),
       [root],
-      [],
+      ["usage_dropped"],
     ],
     ["another public root", [from(otherCa), otherCa], [root, otherRoot], ["root_changed"]],
     ["a new root that the old one cross-signed", [from(otherCa), otherCa, crossSign], [root], []],
@@ -336,4 +336,39 @@ test.each([
   const stored = site(100, { names: [HOST, "api.example.test"] });
   const shop = storing(jsonFormat(stored, issuing)).drop(setOf(from(issuing, { names: [HOST, garbled] }), issuing));
   expect(await shop.refuses("downgrade")).toContain("malformed name");
+});
+
+test("a usage that only the new chain takes away is named", async () => {
+  const ca = authority("Server CA", root, { usages: ["server"] });
+  const shop = serving().drop(setOf(from(ca, { usages: ["server", "client"] }), ca));
+  expect(await warningsOfWrite(shop)).toMatchObject([
+    { code: "usage_dropped", msg: expect.stringContaining("clientAuth") },
+  ]);
+});
+
+describe("another issue of the stored intermediate", () => {
+  const endingAt = (day) => authority(issuing.subject, root, { key: issuing.key, days: [-900, day] });
+
+  test.each([current, from(issuing)])("is refused if it would end before the leaf", async (leaf) => {
+    expect(
+      await serving()
+        .drop(setOf(leaf, endingAt(3)))
+        .refuses("downgrade"),
+    ).toContain("expires first");
+  });
+
+  test("passes if it outlasts the leaf", async () => {
+    const shop = serving().drop(setOf(from(issuing, { usages: ["server", "client"] }), endingAt(500)));
+    expect(await warningsOfWrite(shop)).toEqual([]);
+  });
+});
+
+test("a leaf that the root issued is not replaced by one that lacks its intermediate", async () => {
+  const shop = storing(jsonFormat(issue(HOST, root, { days: [-50, 40] }))).drop(setOf(from(issuing)));
+  expect(await shop.refuses("chain_incomplete")).toContain("came without its issuer");
+});
+
+test("a renewal that newly demands stapling says so", async () => {
+  const shop = serving().drop(setOf(from(issuing, { mustStaple: true }), issuing));
+  expect((await shop.writes())[0].findings).toContain("must_staple");
 });

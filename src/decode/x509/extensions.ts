@@ -12,6 +12,7 @@ const CRL_DISTRIBUTION_POINTS = "2.5.29.31";
 const AUTHORITY_INFO_ACCESS = "1.3.6.1.5.5.7.1.1";
 const CA_ISSUERS = "1.3.6.1.5.5.7.48.2";
 const PRECERTIFICATE_POISON = "1.3.6.1.4.1.11129.2.4.3";
+const TLS_FEATURE = "1.3.6.1.5.5.7.1.24";
 const SIGNED_TIMESTAMPS = "1.3.6.1.4.1.11129.2.4.2";
 export const NAME_TAG = { email: 0x81, dns: 0x82, directory: 0xa4, uri: 0x86, ip: 0x87 };
 const KEY_IDENTIFIER = 0x80;
@@ -85,6 +86,10 @@ export const hasAlternativeNames = (certificate: Certificate): boolean => altern
 /** Whether it has the timestamps of Certificate Transparency logs, as the leaves of public CAs do. */
 export const isLogged = (certificate: Certificate): boolean =>
   extensionOf(certificate, SIGNED_TIMESTAMPS) !== undefined;
+
+/** Must-Staple: some clients then reject a server that sends no OCSP response. */
+export const demandsStapling = (certificate: Certificate): boolean =>
+  extensionOf(certificate, TLS_FEATURE) !== undefined;
 
 /** How many CAs may follow below this one, if that is limited. */
 export const pathLengthOf = (certificate: Certificate): number | undefined =>

@@ -2,6 +2,7 @@ import type { Canonical } from "../../canon/canonical.ts";
 import { distinct } from "../../canon/certificates.ts";
 import { listFixes } from "../../canon/fixes.ts";
 import { hasPart } from "../../config/sync.ts";
+import { demandsStapling } from "../../decode/x509/extensions.ts";
 import type { StoredValue } from "../destinations/driver.ts";
 import { meansTheSame } from "../destinations/equivalence.ts";
 import { type Change, summarize } from "../result.ts";
@@ -19,10 +20,12 @@ export function describeChange({ material, canonical }: Wanted, found: Found): O
   );
   // A leaf that is stored by itself lacks no issuer: its CAs are elsewhere.
   const findings = fixes.filter(({ code }) => code !== "issuer_missing" || hasPart(destination, "chain"));
+  const isStapled = canonical.kind === "certificate" && demandsStapling(canonical.leaf);
+  const isNewlyStapled = isStapled && stored.some(({ leaf }) => leaf && !demandsStapling(leaf));
   return {
     reason: reasonFor(canonical, stored),
     previousVersion: storedVersion ?? version,
-    findings: [...new Set(findings.map(({ code }) => code))],
+    findings: [...new Set(findings.map(({ code }) => code)), ...(isNewlyStapled ? (["must_staple"] as const) : [])],
     lifted: [],
     about: describeValue(canonical, found),
   };

@@ -3,6 +3,7 @@ import { cameWithoutIssuer } from "../../canon/fixes.ts";
 import { label } from "../../config/references.ts";
 import { hasPart, type Sync } from "../../config/sync.ts";
 import { hasKeyMarker } from "../../decode/salvage.ts";
+import { allowsPurpose } from "../../decode/x509/extensions.ts";
 import { ALIAS } from "../../formats/format.ts";
 import { isFault } from "../../model/fault.ts";
 import { isBlank } from "../../model/fields.ts";
@@ -50,7 +51,7 @@ function fieldsDropped({ destination, state }: DestinationInput): Warning[] {
     .map(({ name }) => shownName(name));
   if (!dropped.length) return [];
   const secret = label(destination.secret);
-  const message = `the job's write to ${secret} lacks ${listed(dropped)}. If that was not meant, copy it from version ${version}.`;
+  const message = `the job's write to ${secret} lacks ${listed(dropped)}. Version ${version} has that, if it is still needed.`;
   return [{ code: "fields_dropped", message, secrets: [secret], isAboutOneWrite: true }];
 }
 
@@ -145,11 +146,22 @@ function namesDropped({ canonical }: Proposal, { leaves }: StoredSet): Warning[]
   return [{ code: "names_dropped", message }];
 }
 
-function usageDropped({ canonical }: Proposal, { leaves }: StoredSet): Warning[] {
+function usageDropped({ canonical, replacements }: Proposal, set: StoredSet): Warning[] {
   if (canonical.kind !== "certificate") return [];
-  const dropped = [...new Set(leaves.flatMap((leaf) => droppedUsages(leaf, canonical.leaf)))];
-  if (!dropped.length) return [];
-  const message = `${named(canonical.leaf)} no longer has the usage ${listed(dropped)}. Whatever relies on that needs another certificate.`;
+  const [leaf, ...issuers] = newPathOf(canonical, set);
+  const dropped = new Set<string>();
+  for (const stored of replacements.flatMap((one) => one.stored)) {
+    if (!stored.leaf) continue;
+    const [storedLeaf, ...storedIssuers] = storedPathOf(stored.leaf, stored.material, set);
+    for (const usage of droppedUsages(storedLeaf, leaf)) dropped.add(usage);
+    // A CA's own usages limit those of all below it.
+    for (const usage of issuers.flatMap((ca) => droppedUsages(storedLeaf, ca))) {
+      const wasAllowed = storedIssuers.length > 0 && storedIssuers.every((ca) => allowsPurpose(ca, usage));
+      if (wasAllowed && allowsPurpose(leaf, usage)) dropped.add(`${usage}, which its new chain does not allow`);
+    }
+  }
+  if (!dropped.size) return [];
+  const message = `${named(canonical.leaf)} no longer has the usage ${listed([...dropped])}. Whatever relies on that needs another certificate.`;
   return [{ code: "usage_dropped", message }];
 }
 

@@ -51,6 +51,14 @@ export function keepsChain(comparison: Comparison): Regression[] {
     return [{ code: "chain_incomplete", message, fix }];
   }
 
+  // A leaf that a root issued has no chain to lose, but its successor may need one.
+  const needsChain = /root/i.test(replacedLeaf.issuer) && isNamedAsIntermediate(leaf.issuer);
+  const hasNoIssuer = needsChain && cameWithoutIssuer(canonical, material) && newPathOf(canonical, set).length === 1;
+  if (hasNoIssuer && stored.slot?.format.parts.chain) {
+    const message = `${named(leaf)} came without its issuer "${leaf.issuer}", while the certificate in ${secret} needs no chain`;
+    return [{ code: "chain_incomplete", message, fix: ADD_INTERMEDIATES }];
+  }
+
   const regressions: Regression[] = [];
   const chain = canonical.chain();
   const path = newPathOf(canonical, set);

@@ -2,9 +2,9 @@ import type { Canonical } from "../../canon/canonical.ts";
 import { label } from "../../config/references.ts";
 import type { Destination } from "../../config/sync.ts";
 import { fieldsOf, JSON_KEYS } from "../../model/fields.ts";
-import type { Material } from "../../model/material.ts";
+import type { Certificate, Material } from "../../model/material.ts";
 import { findField } from "../../model/pointer.ts";
-import { listed, shownName } from "../../model/text.ts";
+import { isoTime, listed, shownName } from "../../model/text.ts";
 import { contentOf, type DestinationState, type StoredValue } from "../destinations/driver.ts";
 import { ownPasswordField, twinPasswordFieldsOf } from "../destinations/own-passwords.ts";
 import { extrasIn, hasMaterial } from "./extras.ts";
@@ -42,6 +42,32 @@ export function whyRepairWouldDrop(
     return { code: "would_lose_material", message };
   }
   return undefined;
+}
+
+/**
+ * Several fields may each have the leaf, and the best of them is chosen. Where a job has just replaced it in one field,
+ * and the accepted leaf in another wins, a repair would throw that delivery away without a word.
+ */
+export function whyDeliveryIsPassedOver(
+  delivered: StoredValue[],
+  { material, canonical }: { material: Material; canonical: Canonical },
+  accepted: StoredValue[],
+  now: number,
+): Violation | undefined {
+  const isAccepted = ({ sha256 }: Certificate) => accepted.some(({ leaf }) => leaf?.sha256 === sha256);
+  if (canonical.kind !== "certificate" || !isAccepted(canonical.leaf)) return undefined;
+  const leaf = delivered.map((value) => value.leaf).find((one) => one && !isAccepted(one));
+  if (!leaf) return undefined;
+  const refusal = (code: Violation["code"], why: string) => ({ code, message: `the job's "${leaf.subject}" ${why}.` });
+  if (material.keys.length && !material.keys.some(({ spkiSha256 }) => spkiSha256 === leaf.spkiSha256))
+    return refusal("key_mismatch", "came without its private key. Deliver both");
+  if (now < leaf.notBefore) return refusal("not_yet_valid", `is not valid before ${isoTime(leaf.notBefore)}`);
+  if (now > leaf.notAfter) return refusal("expired", `expired at ${isoTime(leaf.notAfter)}. Deliver a renewed one`);
+  if (leaf.isPrecertificate) return refusal("no_material", "is a precertificate. Deliver the final certificate");
+  return refusal(
+    "ambiguous_leaf",
+    "is older than the certificate in another field. To use it, store it in every field",
+  );
 }
 
 /** A keystore is written under one password, so it would no longer open with the other field's. */

@@ -1,5 +1,13 @@
 // Compares a new leaf with the stored one.
-import { compareAge, covers, isIssuedBy, isSelfSigned, named, namesOf } from "../../canon/certificates.ts";
+import {
+  compareAge,
+  covers,
+  isIssuedBy,
+  isSelfSigned,
+  named,
+  namesOf,
+  subjectAndKey,
+} from "../../canon/certificates.ts";
 import { buildChain } from "../../canon/chain.ts";
 import { cameWithoutIssuer } from "../../canon/fixes.ts";
 import { allowsPurpose, alternativeNamesOf, isLogged, NAME_TAG, purposesOf } from "../../decode/x509/extensions.ts";
@@ -50,7 +58,8 @@ export function isNoDowngrade(comparison: Comparison): Regression[] {
     whyWorse(path, storedPath, comparison, !skipsRoots) ??
     whyNamesAreGarbled(path[0], stored.leaf) ??
     whyNoClientLeaf(path[0], stored.leaf, `${secret} ${stored.slot?.field}`) ??
-    whyEndsAtOnce(path, storedPath, comparison);
+    whyEndsAtOnce(path, storedPath, comparison) ??
+    whyIssuerEndsSooner(path, storedPath, comparison.now);
   if (!why) return [];
   const message = `${named(canonical.leaf)} ${why}, unlike the certificate in ${secret}`;
   return [{ code: "downgrade", message, fix: "Check how it was issued, and deliver a proper renewal" }];
@@ -85,6 +94,18 @@ function whyEndsAtOnce(path: Path, storedPath: Path, comparison: Comparison): st
   return ending === path[0]
     ? `expires at ${end}`
     : `has the CA "${ending.subject}" in its chain, which expires at ${end}`;
+}
+
+/** A job may still have the copy of an intermediate from before its CA extended it. One that has ended is `expired`. */
+function whyIssuerEndsSooner([leaf, ...issuers]: Path, [, ...storedIssuers]: Path, now: number): string | undefined {
+  const isOutlasted = (ca: Certificate) =>
+    storedIssuers.some(
+      (one) => subjectAndKey(one) === subjectAndKey(ca) && one.issuerId === ca.issuerId && one.notAfter > ca.notAfter,
+    );
+  const stale = issuers.find((ca) => ca.notAfter >= now && ca.notAfter < leaf.notAfter && isOutlasted(ca));
+  return (
+    stale && `has an issue of the CA "${stale.subject}" in its chain that expires first, at ${isoTime(stale.notAfter)}`
+  );
 }
 
 export function keepsNames({ canonical, stored, secret }: Comparison): Regression[] {

@@ -3,7 +3,7 @@
 import { label } from "../../config/references.ts";
 import type { Sync } from "../../config/sync.ts";
 import type { RefusalCode } from "../../model/codes.ts";
-import { type Fault, failed, isFault } from "../../model/fault.ts";
+import { type Fault, failed, isFault, refused } from "../../model/fault.ts";
 import { isSameContent } from "../../model/fields.ts";
 import { isoTime } from "../../model/text.ts";
 import { describeChange } from "../decide/change.ts";
@@ -17,10 +17,10 @@ import { passwordFieldsOf } from "../destinations/own-passwords.ts";
 import { prepareRestore } from "../destinations/secret-driver.ts";
 import type { Violation } from "../guards/guard.ts";
 import { findViolations } from "../guards/guards.ts";
-import { whyPasswordsDiffer, whyRepairWouldDrop } from "../guards/in-place.ts";
+import { whyDeliveryIsPassedOver, whyPasswordsDiffer, whyRepairWouldDrop } from "../guards/in-place.ts";
 import { MOST_WRITES_AN_HOUR } from "../guards/store.ts";
 import type { Change } from "../result.ts";
-import { deliveryOf, type InPlace, isAcceptedCurrent } from "./delivery.ts";
+import { deliveryOf, type InPlace, isAcceptedCurrent, replacementOf } from "./delivery.ts";
 import { markingOf, markingOfOverlap, markingOfRestore, markingOfUndo } from "./marking.ts";
 
 /** A job may write the parts of a set one by one. */
@@ -64,6 +64,8 @@ async function checkDelivery(situation: Situation, state: InPlace, decision: Dec
       `be compared with it, and it cannot be brought back. Check version ${state.snapshot.version}. ${howToForce(sync)}`;
     return refuse(decision, failed(message));
   }
+  const passedOver = decision.action !== "refuse" && (await findPassedOver(situation, state));
+  if (passedOver) return refuse(decision, refused(passedOver.code, passedOver.message));
   if (isAcceptedCurrent(state) && mark.record && !isWrite(decision)) return decision;
 
   const violations: Violation[] = [];
@@ -82,6 +84,15 @@ async function checkDelivery(situation: Situation, state: InPlace, decision: Dec
     violations.push(...findViolations("destination", first), ...findViolations("sync", first));
   }
   return enforce(decision, violations, situation);
+}
+
+async function findPassedOver(situation: Situation, state: InPlace): Promise<Violation | undefined> {
+  const { wanted, isRollback, now } = situation;
+  const { accepted } = state.mark;
+  const delivery = replacementOf(state) ?? (isAcceptedCurrent(state) ? undefined : state.snapshot);
+  if (!delivery || !accepted || isRollback || isFault(wanted)) return undefined;
+  const [delivered, before] = [await lookInto(situation, state, delivery), await lookInto(situation, state, accepted)];
+  return whyDeliveryIsPassedOver(delivered.stored, wanted, before.stored, now);
 }
 
 /** Whoever moves the other content away, or forces the write, must know that the certificate itself is wrong too. */

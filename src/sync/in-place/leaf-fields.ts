@@ -5,13 +5,12 @@ import { servedLeaf } from "../../canon/leaf.ts";
 import { label } from "../../config/references.ts";
 import type { Destination, Sync } from "../../config/sync.ts";
 import { statesFactOf } from "../../inspect/facts.ts";
-import { passwordValuesIn, type Value, valuesIn } from "../../inspect/survey.ts";
+import { passwordValuesIn, type Value } from "../../inspect/survey.ts";
 import { inspectValue, NO_MATERIAL } from "../../inspect/value.ts";
 import { passwordFieldsFor } from "../../model/field-names.ts";
-import { type Content, type Field, type Fields, fieldsOf } from "../../model/fields.ts";
+import { type Content, type Field, fieldsOf } from "../../model/fields.ts";
 import type { Certificate, Material } from "../../model/material.ts";
-import { fieldAt, findField, pathOf, pointerTo } from "../../model/pointer.ts";
-import { shownName } from "../../model/text.ts";
+import { fieldAt } from "../../model/pointer.ts";
 import type { PlannedSync } from "../../plan/planned.ts";
 import type { Write } from "../decide/decision.ts";
 import { withFields } from "../destinations/lost-fields.ts";
@@ -21,6 +20,7 @@ import { readSlot } from "../destinations/slots.ts";
 import type { Warning } from "../result.ts";
 import { hasMoreIssuers } from "../rotation/coverage.ts";
 import { mergeMaterial } from "../versions/timelines.ts";
+import { fieldName, isAmong, pointerIn, valuesByPointer } from "./other-fields.ts";
 
 /** A password of any other name may also be a database's, which has nothing to do with the leaf. */
 const KEYSTORE_PASSWORD = /ssl|tls|key|cert|phrase|store|pfx|p12|pkcs|jks/i;
@@ -36,7 +36,6 @@ interface Context {
 
 /** One version of the secret. */
 interface Version {
-  /** By pointer. The elements of an array may move, so an array is one value. */
   values: Map<string, Buffer>;
   passwordValues: Value[];
   /** What the destination's own fields contain. */
@@ -73,7 +72,7 @@ export async function withFieldsOfLeaf(
   const fields = destinations.flatMap(({ slots }) => slots.map(({ field }) => pointerIn(earlier, field)));
   const ownPasswords = destinations.flatMap((one) => passwordFieldsOf({ sync, destination: one }));
   const owned = [...fields, ...ownPasswords.map((field) => pointerIn(earlier, field))];
-  const isOwned = (pointer: string) => owned.some((one) => `${one}/`.startsWith(`${pointer}/`));
+  const isOwned = (pointer: string) => isAmong(owned, pointer);
   const isChanged = (pointer: string) => !written.values.get(pointer)?.equals(own.values.get(pointer) ?? NO_BYTES);
 
   const back: string[] = [];
@@ -91,38 +90,29 @@ export async function withFieldsOfLeaf(
       warnings.push(...staleField(destination, after, replacedLeaf));
     }
   }
-  const keptFields = changed.filter((one) => written.values.has(one) && !back.includes(one)).map(nameOf);
+  if (!back.length) return { write, warnings };
   const fieldsBack = back.map((name) => ({ name, field: fieldAt(earlier, name) as Field }));
-  const content = back.length ? spelledAsAccepted(withFields(request.content, fieldsBack), origin) : request.content;
-  return { write: { ...write, request: { ...request, content }, change: { ...write.change, keptFields } }, warnings };
+  const content = spelledAsAccepted(withFields(request.content, fieldsBack), origin);
+  return { write: { ...write, request: { ...request, content } }, warnings };
 }
-
-const nameOf = (pointer: string): string => shownName(pointer.slice(1));
 
 /** A field that has no earlier value to go back to, or that no known password opens, is not ours to remove. */
 function staleField({ secret }: Destination, { pointer, material, isLocked }: Opened, leaf: Certificate): Warning[] {
   if (!isLocked && !material.certificates.some(({ sha256 }) => sha256 === leaf.sha256)) return [];
   const has = isLocked ? "is locked, and may still have" : "still has";
   const message =
-    `the field "${nameOf(pointer)}" of ${label(secret)} ${has} the certificate that was replaced, since no sync keeps it. ` +
+    `the field "${fieldName(pointer)}" of ${label(secret)} ${has} the certificate that was replaced, since no sync keeps it. ` +
     "Export it again, and add it to `fields`.";
   return [{ code: "stale_ca_field", message, secrets: [label(secret)], isAboutOneWrite: true }];
 }
 
-const pointerIn = (fields: Fields, field = ""): string => pointerTo(pathOf(field, fields));
-
 async function readVersion(content: Content, { sync, destination, passwords, now }: Context): Promise<Version> {
   const fields = fieldsOf(content) ?? new Map();
-  const values = new Map<string, Buffer>();
-  for (const { field, array, bytes } of valuesIn(fields)) {
-    if (array === undefined) values.set(pointerIn(fields, field), bytes);
-    else if (!values.has(array)) values.set(array, findField(fields, array) as Buffer);
-  }
   const slots = destination.slots.flatMap((slot) => readSlot(content, slot) ?? []);
   const inspected = await Promise.all(slots.map((bytes) => inspectValue(bytes, passwords)));
   const material = mergeMaterial(inspected.flatMap((facts) => facts?.material ?? []));
   return {
-    values,
+    values: valuesByPointer(content),
     passwordValues: passwordValuesIn(fields).filter(({ array }) => array === undefined),
     certificates: material.certificates,
     leaf: servedLeaf(material, { select: sync.select, keyType: sync.keyType, now }),

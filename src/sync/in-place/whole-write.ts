@@ -16,6 +16,7 @@ import { wantedIn } from "../sources.ts";
 import { deliveryOf } from "./delivery.ts";
 import { withFieldsOfLeaf } from "./leaf-fields.ts";
 import { keeping } from "./marking.ts";
+import { withOtherFieldsNamed } from "./other-fields.ts";
 import { deliveredTogether } from "./pair.ts";
 
 export async function withCasBeside(run: Run, assessment: Assessment): Promise<Assessment> {
@@ -23,7 +24,7 @@ export async function withCasBeside(run: Run, assessment: Assessment): Promise<A
   const index = decisions.findIndex(({ destination }) => destination.sharesSecret && hasPart(destination, "leaf"));
   const [leaf, state] = [decisions[index], observation.destinations[index]?.state];
   let write = leaf && writeOf(leaf);
-  if (!leaf || !write?.marking || !state || isFault(state)) return assessment;
+  if (!leaf || !write?.marking || !state || isFault(state)) return withUndosDescribed(assessment);
 
   const { rollback } = run.options;
   // The version that the leaf is taken from, where that is not the current one.
@@ -44,6 +45,7 @@ export async function withCasBeside(run: Run, assessment: Assessment): Promise<A
     }
     if (cas) write = joined(write, cas, isUndo);
   }
+  if (origin && isReplaced) write = withOtherFieldsNamed(write, origin);
   return {
     ...assessment,
     decisions: decisions.with(index, isWrite(leaf) ? write : { ...leaf, repair: write }),
@@ -52,6 +54,16 @@ export async function withCasBeside(run: Run, assessment: Assessment): Promise<A
       ...(followed?.warnings ?? []),
     ],
   };
+}
+
+/** For a sync of CAs, whose undo may bring lost fields back too. */
+function withUndosDescribed(assessment: Assessment): Assessment {
+  const decisions = assessment.decisions.map((decision) => {
+    const undo = decision.action === "refuse" ? decision.repair : undefined;
+    if (undo?.request.base.state !== "present") return decision;
+    return { ...decision, repair: withOtherFieldsNamed(undo, undo.request.base.content) };
+  });
+  return { ...assessment, decisions };
 }
 
 function withOverwrittenFields(write: Write, lastWhole: Content): Write {

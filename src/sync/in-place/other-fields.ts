@@ -1,0 +1,41 @@
+// A write that goes back to an earlier version mixes two values of a shared secret, so its log line says which is where.
+import { valuesIn } from "../../inspect/survey.ts";
+import { type Content, type Fields, fieldsOf } from "../../model/fields.ts";
+import { findField, pathOf, pointerTo } from "../../model/pointer.ts";
+import { shownName } from "../../model/text.ts";
+import type { Write } from "../decide/decision.ts";
+
+export const pointerIn = (fields: Fields, field = ""): string => pointerTo(pathOf(field, fields));
+
+export const fieldName = (pointer: string): string => shownName(pointer.slice(1));
+
+/** The elements of an array may move, so an array is one value. */
+export function valuesByPointer(content: Content): Map<string, Buffer> {
+  const fields = fieldsOf(content) ?? new Map();
+  const values = new Map<string, Buffer>();
+  for (const { field, array, bytes } of valuesIn(fields)) {
+    if (array === undefined) values.set(pointerIn(fields, field), bytes);
+    else if (!values.has(array)) values.set(array, findField(fields, array) as Buffer);
+  }
+  return values;
+}
+
+/** Whether this value is one of these fields, or an array around one. */
+export const isAmong = (pointers: string[], pointer: string): boolean =>
+  pointers.some((one) => `${one}/`.startsWith(`${pointer}/`));
+
+/** `origin` is the version that the write takes its own fields from. */
+export function withOtherFieldsNamed(write: Write, origin: Content): Write {
+  const { destination, request, change } = write;
+  const fields = fieldsOf(request.content);
+  if (write.isStored || !destination.sharesSecret || !fields || request.base.state !== "present") return write;
+  const own = destination.slots.map(({ field }) => pointerIn(fields, field));
+  const [earlier, replaced] = [valuesByPointer(origin), valuesByPointer(request.base.content)];
+  const otherFields = { broughtBack: [] as string[], kept: [] as string[] };
+  for (const [pointer, bytes] of valuesByPointer(request.content)) {
+    if (isAmong(own, pointer)) continue;
+    if (!replaced.get(pointer)?.equals(bytes)) otherFields.broughtBack.push(fieldName(pointer));
+    else if (!earlier.get(pointer)?.equals(bytes)) otherFields.kept.push(fieldName(pointer));
+  }
+  return { ...write, change: { ...change, otherFields } };
+}

@@ -1,5 +1,6 @@
+import { issuerSerialOf } from "../decode/x509/extensions.ts";
 import type { Certificate } from "../model/material.ts";
-import { subjectAndKey } from "./certificates.ts";
+import { isSelfSigned, subjectAndKey } from "./certificates.ts";
 import { IssuerIndex } from "./issuers.ts";
 
 export interface PathSearch {
@@ -26,7 +27,7 @@ export function findPath({ start, pool, compareIssuers, isComplete }: PathSearch
   while (last) {
     const issuers = index.issuersOf(last, isVisited);
     if (isComplete(last, issuers.length > 0)) return path;
-    untried.push(issuers.sort(compareIssuers));
+    untried.push(withNamedIssueFirst(last, issuers.sort(compareIssuers)));
 
     // At a dead end, go back to the nearest certificate that has another issuer.
     while (untried.at(-1)?.length === 0) {
@@ -40,4 +41,11 @@ export function findPath({ start, pool, compareIssuers, isComplete }: PathSearch
     }
   }
   return undefined;
+}
+
+/** A certificate may name the serial number of its intermediate, and OpenSSL then takes no other issue of that. */
+function withNamedIssueFirst(child: Certificate, issuers: Certificate[]): Certificate[] {
+  const serial = issuers.length > 1 ? issuerSerialOf(child) : undefined;
+  const named = issuers.find((issuer) => issuer.serial === serial && !isSelfSigned(issuer));
+  return named ? [named, ...issuers.filter((issuer) => issuer !== named)] : issuers;
 }

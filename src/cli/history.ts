@@ -70,8 +70,8 @@ function describeChanges(changes: NonNullable<VersionReport["changes"]>, usagesD
     if (changes.added.length) lines.push(`added ${listed(changes.added)}`);
     if (changes.removed.length) lines.push(`removed ${listed(changes.removed)}`);
   } else {
-    const { issuer, root, keyType, names, notAfter, key, sha256 } = changes;
-    for (const [what, change] of Object.entries({ issuer, root, "key type": keyType, names, end: notAfter })) {
+    const { subject, issuer, root, keyType, names, notAfter, key, sha256 } = changes;
+    for (const [what, change] of Object.entries({ subject, issuer, root, "key type": keyType, names, end: notAfter })) {
       if (change)
         lines.push(`${what} changed from ${[change.from].flat().join(" ")} to ${[change.to].flat().join(" ")}`);
     }

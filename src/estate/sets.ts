@@ -107,7 +107,7 @@ function judge(group: PlacedGroup, nearby: Certificate[], { roots, now }: ScanCo
   const leaf = kind === "certificate" ? set.certificate : undefined;
   if (leaf) problems.push(...expiryOf([leaf, ...(canonical?.kind === "certificate" ? canonical.chain() : [])], now));
   if (leaf && canonical && !hidesChain(secrets[0] as Secret) && !hasIssuer(leaf, nearby, roots)) {
-    const reason = `its issuer "${leaf.issuer}" is not stored with it. Add the intermediates.`;
+    const reason = `its issuer "${leaf.issuer}" is not stored with it. Add the intermediates. If that is a root, store it in any secret that is scanned.`;
     problems.push({ code: "chain_incomplete", reason });
   }
   return set;

@@ -86,8 +86,10 @@ export function chatText({ data }: Notice): string {
   return printable(sentences.join(" "));
 }
 
-function describeChanges({ issuer, root, keyType, key, names, added, removed }: NonNullable<WriteFields["changes"]>) {
+function describeChanges(changes: NonNullable<WriteFields["changes"]>) {
+  const { subject, issuer, root, keyType, key, names, added, removed } = changes;
   const sentences: string[] = [];
+  if (subject) sentences.push(`Its subject was ${subject.from}.`);
   if (issuer) sentences.push(`New issuer: ${issuer.to} (was ${issuer.from}).`);
   if (root) sentences.push(`New root: ${root.to} (was ${root.from}).`);
   if (keyType) sentences.push(`New key type: ${keyType.to} (was ${keyType.from}).`);

@@ -146,9 +146,10 @@ export function changeRecord({ type, sync, outcome, trigger, forced, isRollback 
   const sentences = [`${secret} ${action}: ${text}.`];
   if (id) sentences.push(`Its id is ${id}.`);
   if (findings.length) sentences.push(`Fixed or noted: ${findings.map((code) => FINDINGS[code]).join(", ")}.`);
-  const { broughtBack = [], kept = [] } = otherFields ?? {};
+  const { broughtBack = [], kept = [], removed = [] } = otherFields ?? {};
   if (broughtBack.length) sentences.push(`Brought back with it: ${listed(broughtBack, 10)}.`);
   if (kept.length) sentences.push(`Other fields keep their newest values: ${listed(kept, 10)}.`);
+  if (removed.length) sentences.push(`Fields that were removed since stay removed: ${listed(removed, 10)}.`);
   if (lifted.length) sentences.push(`Guards lifted: ${lifted.join(", ")}.`);
   return {
     level: "info",
@@ -174,13 +175,17 @@ function describeValue(about: Change["about"]): { text: string; fields: object }
     case "certificate": {
       const { subject, sha256 } = about.leaf;
       const notAfter = isoTime(about.leaf.notAfter);
-      const text = `${subject} (${sha256.slice(0, 8)}), valid to ${notAfter.slice(0, 10)}`;
+      const parts = [`${subject} (${sha256.slice(0, 8)}), valid to ${notAfter.slice(0, 10)}`];
+      const { subject: subjects, keyType } = about.changes ?? {};
+      if (subjects) parts.push(`the subject was ${subjects.from}`);
+      if (keyType) parts.push(`the key type is now ${keyType.to}`);
+      const text = parts.join("; ");
       return { text, fields: { subject, sha256, notAfter, changes: about.changes } };
     }
     case "part":
       return { text: "the value that our write had replaced", fields: {} };
     case "csr":
-      return { text: about.subject, fields: { subject: about.subject } };
+      return { text: `the request for ${about.subject}`, fields: { subject: about.subject } };
     case "bundle": {
       const { certificates, changes } = about;
       const parts = [counted(certificates, "certificate")];

@@ -166,6 +166,7 @@ function situationOf({ engine, planned, options }: Run, observation: Observation
     force,
     hasPublicIssuer,
     isRollback: Boolean(rollback),
+    earlierContent: rollback?.content,
     allowed: force || wasForced ? GUARD_CODES : [...sync.allow, ...lifted],
     recentWrites: ({ secret }) => engine.writeRate.withinTheHour(secret),
     now: engine.clock.now(),

@@ -31,6 +31,8 @@ interface FromTo<Value> {
 /** How a certificate set differs from the one before it. The log shows it as it is. */
 export interface SetChanges {
   sha256?: FromTo<string>;
+  /** Only where more than the common name differs, which `names` shows. */
+  subject?: FromTo<string>;
   issuer?: FromTo<string>;
   root?: FromTo<string>;
   keyType?: FromTo<string>;
@@ -52,8 +54,8 @@ export interface Change {
   findings: FindingCode[];
   /** The guards that would have held it back. */
   lifted: GuardCode[];
-  /** Of a write that goes back to an earlier version: the other fields that go with it, and those that stay newer. */
-  otherFields?: { broughtBack: string[]; kept: string[] };
+  /** Of a write that goes back to an earlier version: the other fields that go with it, and those that do not. */
+  otherFields?: { broughtBack: string[]; kept: string[]; removed: string[] };
   /** What the new value is, and how it differs from the one that it replaces. */
   about:
     | { kind: "certificate"; leaf: Summary; changes?: SetChanges }

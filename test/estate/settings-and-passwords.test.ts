@@ -2,6 +2,7 @@
 import { createPrivateKey, createPublicKey } from "node:crypto";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { isStorePassword, keyEntry, trustedEntry, writeJks } from "../../src/formats/jks-writer.ts";
+import { inspectValue } from "../../src/inspect/value.ts";
 import { authority, issue, newKey, pems } from "../support/pki.ts";
 import { issuing, root } from "../support/project.ts";
 import { HOUR, skip } from "../support/two-roots.ts";
@@ -314,6 +315,37 @@ describe("a job that renews the PEM and leaves the keystore beside it", () => {
     expect((await shop.run("sync")).status).toBe(0);
     expect(hasInKeystore(shop, early)).toBe(true);
   });
+});
+
+test("a truststore keeps the aliases that its job gives, and gets the earlier ones back", async () => {
+  const [partner, successor] = [authority("Partner Root"), authority("Partner Root G2")];
+  const truststoreOf = (cas) =>
+    writeJks(
+      Object.entries(cas).map(([alias, ca]) => trustedEntry(alias, asRead(ca))),
+      "secret-1",
+    );
+  const setOf = (cas) => ({ truststore: truststoreOf(cas).toString("base64"), password: "secret-1" });
+  const shop = await adopted(setOf({ own: root, partner }));
+  async function aliases() {
+    const { keystore } = await inspectValue(Buffer.from(shop.value().truststore), ["secret-1"]);
+    return Object.fromEntries(keystore.trustedAliases);
+  }
+  // The job's alias for the stranger is taken, since the stored root keeps its own.
+  expect((await shop.deliver(setOf({ renamed: root, partner: successor, own: stranger }))).status).toBe(0);
+  expect(await aliases()).toEqual({
+    [root.sha256]: ["own"],
+    [successor.sha256]: ["partner"],
+    [stranger.sha256]: [stranger.sha256],
+  });
+  expect((await shop.run("sync")).events("written")).toEqual([]);
+  expect((await shop.run("rollback", "--only", "shop")).status).toBe(0);
+  expect(await aliases()).toEqual({ [root.sha256]: ["own"], [partner.sha256]: ["partner"] });
+});
+
+test("an undo names a field that stays removed", async () => {
+  const shop = await adopted({ crt: pems(current, issuing), key: current.keyPem, user: "shop", password: "one" });
+  const { events } = await shop.deliver({ crt: pems(older, next), key: older.keyPem, user: "shop" });
+  expect(events("written")[0].msg).toContain("stay removed: password.");
 });
 
 test("an undo of the CAs alone names the fields that it brings back", async () => {

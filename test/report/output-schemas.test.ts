@@ -97,6 +97,7 @@ test("history", async () => {
     days: [-1, 90],
     names: ["www.example.test", "b.test"],
     usages: ["server"],
+    organization: "Shop",
   });
   const syncs = [{}, syncOf("ca", { kind: "bundle", allow: ["ca_in_use"] }), syncOf("folder")];
   const shop = project(syncs, { "drops/ca": pems(root, issuing), "store/folder/file": "" }).drop(combined(first));

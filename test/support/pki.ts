@@ -100,12 +100,15 @@ export function issue(subject, issuer = undefined, options = {}) {
     extensions.push(sequence(oid("551d1e"), tlv(4, sequence(tlv(0xa0, sequence(tlv(0x82, options.onlyFor)))))));
   }
   if (options.mustStaple) extensions.push(sequence(oid("2b06010505070118"), tlv(4, sequence(tlv(2, [5])))));
+  for (const [id, value] of Object.entries(options.extensions ?? {})) extensions.push(sequence(oid(id), tlv(4, value)));
   if (options.constraints) extensions.push(sequence(oid("551d1e"), tlv(4, sequence(...options.constraints))));
   if (options.issuerSerial) {
     extensions.push(sequence(oid("551d23"), tlv(4, sequence(tlv(0x82, options.issuerSerial)))));
   }
   if (options.crlUrl) extensions.push(sequence(oid("551d1f"), tlv(4, sequence(distributionPoint(options.crlUrl)))));
   if (options.keyUsage) extensions.push(sequence(oid("551d0f"), tlv(4, tlv(3, [0, options.keyUsage]))));
+  const part = (id, text) => (text ? [tlv(0x31, sequence(oid(id), tlv(0x0c, text)))] : []);
+  const [organization, commonName] = [part("55040a", options.organization), part("550403", subject)];
   const serial = Buffer.concat([Buffer.from([1]), randomBytes(12)]);
   const body = sequence(
     v1 ? [] : tlv(0xa0, tlv(2, [2])),
@@ -113,7 +116,7 @@ export function issue(subject, issuer = undefined, options = {}) {
     algorithmOf(signer, options.digest),
     name(...issuerName),
     sequence(...days.map(time)),
-    name(subject),
+    sequence(...organization, ...commonName),
     spki(key),
     v1 ? [] : tlv(0xa3, sequence(...extensions)),
   );

@@ -3,7 +3,7 @@ import { generateKeyPairSync } from "node:crypto";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { findRegressions } from "../../src/sync/guards/regressions.ts";
 import { materialOf } from "../canon/support.ts";
-import { armor, authority, bundleFormat, DAY, issue, jsonFormat, newKey, pems, TODAY } from "../support/pki.ts";
+import { armor, authority, bundleFormat, DAY, issue, jsonFormat, newKey, pems, TODAY, tlv } from "../support/pki.ts";
 import { combined, issuing, project, root, site } from "../support/project.ts";
 
 const HOST = "www.example.test";
@@ -58,6 +58,10 @@ describe.each([
   ["may not sign", under({ keyUsage: 0x80 })],
   ["may not issue for servers", under({ usages: ["email"] })],
   ["may not issue for its names", under({ onlyFor: "example.org" })],
+  ["Netscape", [from(issuing, { extensions: { "6086480186f8420101": tlv(3, [5, 0xa0]) } }), issuing]],
+  ["no subject", [issue("", issuing, { names: [HOST], days: [-1, 89] }), issuing]],
+  ["own subject", [issue(issuing.subject, issuing, { names: [HOST], days: [-1, 89] }), issuing]],
+  ["policy", under({ extensions: { "551d24": tlv(0x30, tlv(0x80, [0])) } })],
   ["another issue", [from(issuing, { issuerSerial: otherCa.serial }), issuing]],
   ["no further CA", [from(subCa), subCa, lastCa]],
   ["no alternative name", [from(issuing, { names: [] }), issuing]],
@@ -357,6 +361,13 @@ describe("another issue of the stored intermediate", () => {
     ).toContain("expires first");
   });
 
+  test("is not chosen where the leaf names the first", async () => {
+    const leaf = from(issuing, { issuerSerial: issuing.serial });
+    const shop = serving().drop(setOf(leaf, endingAt(9000), issuing));
+    await shop.writes();
+    expect(shop.read()).toBe(jsonFormat(leaf, issuing));
+  });
+
   test("passes if it outlasts the leaf", async () => {
     const shop = serving().drop(setOf(from(issuing, { usages: ["server", "client"] }), endingAt(500)));
     expect(await warningsOfWrite(shop)).toEqual([]);
@@ -371,4 +382,11 @@ test("a leaf that the root issued is not replaced by one that lacks its intermed
 test("a renewal that newly demands stapling says so", async () => {
   const shop = serving().drop(setOf(from(issuing, { mustStaple: true }), issuing));
   expect((await shop.writes())[0].findings).toContain("must_staple");
+});
+
+test("a new organization under the same names is logged as a change", async () => {
+  const shop = serving().drop(setOf(from(issuing, { organization: "dev" }), issuing));
+  const [{ msg, changes }] = await shop.writes();
+  expect(changes.subject).toEqual({ from: `CN=${HOST}`, to: `CN=${HOST}, O=dev` });
+  expect(msg).toContain(`the subject was CN=${HOST}.`);
 });

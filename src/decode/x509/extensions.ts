@@ -12,10 +12,17 @@ const CRL_DISTRIBUTION_POINTS = "2.5.29.31";
 const AUTHORITY_INFO_ACCESS = "1.3.6.1.5.5.7.1.1";
 const CA_ISSUERS = "1.3.6.1.5.5.7.48.2";
 const PRECERTIFICATE_POISON = "1.3.6.1.4.1.11129.2.4.3";
+const SUBJECT_KEY_ID = "2.5.29.14";
+const POLICIES = "2.5.29.32";
+const POLICY_CONSTRAINTS = "2.5.29.36";
+const NETSCAPE_TYPE = "2.16.840.1.113730.1.1";
 const TLS_FEATURE = "1.3.6.1.5.5.7.1.24";
 const SIGNED_TIMESTAMPS = "1.3.6.1.4.1.11129.2.4.2";
 export const NAME_TAG = { email: 0x81, dns: 0x82, directory: 0xa4, uri: 0x86, ip: 0x87 };
 const KEY_IDENTIFIER = 0x80;
+const ISSUER_SERIAL = 0x82;
+const REQUIRE_EXPLICIT_POLICY = 0x80;
+const NETSCAPE_SERVER = 0x40;
 const IPV6_SIZE = 16;
 
 /** In the order of their bits. */
@@ -105,10 +112,40 @@ export const subtreesOf = (certificate: Certificate, field: number): Element[] =
 const UNDERSTOOD = /^(2\.5\.29\.(14|15|17|18|19|30|31|32|33|35|36|37|54)|2\.16\.840\.1\.113730\.1\.1)$/;
 
 /** A client must reject a certificate that has one. */
-export function hasUnknownCriticalExtension({ der }: Certificate): boolean {
+export const hasUnknownCriticalExtension = (certificate: Certificate): boolean =>
+  criticalExtensionsOf(certificate).some((id) => !UNDERSTOOD.test(id));
+
+export const hasCriticalNames = (certificate: Certificate): boolean =>
+  criticalExtensionsOf(certificate).includes(ALTERNATIVE_NAMES);
+
+function criticalExtensionsOf({ der }: Certificate): string[] {
   const extensions = new Element(der).child(0).find(TAG.context3)?.child(0).children ?? [];
-  return extensions.some((one) => one.find(TAG.boolean)?.content[0] && !UNDERSTOOD.test(one.child(0).oid));
+  return extensions.filter((one) => one.find(TAG.boolean)?.content[0]).map((one) => one.child(0).oid);
 }
+
+export const hasKeyIdentifiers = (certificate: Certificate): boolean =>
+  certificate.authorityKeyId !== undefined && extensionOf(certificate, SUBJECT_KEY_ID) !== undefined;
+
+/** The serial number of its issuer's certificate, where it names one. It is spelled as `Certificate.serial` is. */
+export const issuerSerialOf = (certificate: Certificate): string | undefined =>
+  readOptional(extensionOf(certificate, AUTHORITY_KEY_ID), (id) =>
+    id
+      .find(ISSUER_SERIAL)
+      ?.text("hex")
+      .replace(/^00(?=.)/, ""),
+  );
+
+/** Netscape's certificate type came before the extended key usages, and OpenSSL and Java still obey it. */
+export const hasTypeForNoServer = (certificate: Certificate): boolean =>
+  readOptional(extensionOf(certificate, NETSCAPE_TYPE), ({ bits }) => (bits[0] ?? 0) & NETSCAPE_SERVER) === 0;
+
+export const hasPolicies = (certificate: Certificate): boolean => extensionOf(certificate, POLICIES) !== undefined;
+
+/** How many certificates may follow below this CA before the whole path needs a policy, if that is limited. */
+export const policyRequiredAfter = (certificate: Certificate): number | undefined =>
+  readOptional(extensionOf(certificate, POLICY_CONSTRAINTS), (limits) =>
+    limits.find(REQUIRE_EXPLICIT_POLICY)?.content.at(-1),
+  );
 
 /** The names of the places where its revocation list is published. */
 export const crlPointsOf = (certificate: Certificate): string[] =>

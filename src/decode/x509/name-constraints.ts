@@ -3,7 +3,7 @@ import { isIP } from "node:net";
 import type { Certificate } from "../../model/material.ts";
 import { type Element, TAG } from "../asn1/der.ts";
 import { alternativeNamesOf, NAME_TAG, subtreesOf } from "./extensions.ts";
-import { readName } from "./name.ts";
+import { EMPTY_NAME, readName } from "./name.ts";
 
 /** The names that a certificate has of one type, each as a test of whether it lies within a subtree. */
 type Names = ((subtree: Element) => boolean)[];
@@ -28,7 +28,7 @@ function namesByType(leaf: Certificate): Map<number, Names> {
   const hosts = alternative.length
     ? texts(NAME_TAG.dns)
     : leaf.names.filter((one) => !/[:@\s]/.test(one) && !isIP(one));
-  const subjects = leaf.subjectId === "[]" ? [] : [leaf.subjectId];
+  const subjects = leaf.subjectId === EMPTY_NAME ? [] : [leaf.subjectId];
   return new Map<number, Names>([
     [NAME_TAG.dns, hosts.map((host) => (subtree) => isInDomain(host, textOf(subtree)))],
     [NAME_TAG.ip, ofType(alternative, NAME_TAG.ip).map((address) => (subtree) => isInRange(address, subtree))],

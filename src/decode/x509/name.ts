@@ -9,6 +9,9 @@ export interface Name {
   commonName: string | undefined;
 }
 
+/** The `id` of a name that has no parts. */
+export const EMPTY_NAME = "[]";
+
 const COMMON_NAME = "2.5.4.3";
 const LABELS: Record<string, string> = {
   [COMMON_NAME]: "CN",

@@ -37,10 +37,23 @@ export async function decideDestination(situation: Situation, input: Destination
   const found = await lookInto(situation, state, stored);
   if (keepsAdoptedBytes(state) && containsWanted(found, wanted.canonical)) return { ...found, action: "keep" };
   // A keystore keeps its stored aliases.
-  if (found.stored.some(({ keystore }) => keystore)) payload = prepare(state, wanted.canonical, found.stored);
+  if (found.stored.some(({ keystore }) => keystore)) {
+    payload = prepare(state, wanted.canonical, await withDeliveredKeystores(situation, state, found.stored));
+  }
   if (isFault(payload)) return refuse(found, payload);
   if (payload.isEquivalentTo(found.stored)) return { ...found, action: "keep" };
   return guardedWrite(situation, wanted, found, payload);
+}
+
+async function withDeliveredKeystores(situation: Situation, state: DestinationState, stored: StoredValue[]) {
+  const delivery = deliveryOf(state) ?? state.snapshot;
+  if (!state.mark?.accepted || delivery.state !== "present") return stored;
+  const content = situation.earlierContent ?? delivery.content;
+  const delivered = (await lookInto(situation, state, { ...delivery, content })).stored;
+  return stored.map((value) => ({
+    ...value,
+    deliveredKeystore: delivered.find(({ slot }) => slot === value.slot)?.keystore,
+  }));
 }
 
 /** These bytes were in use before certcanon came, so they stay even where we would have laid them out otherwise. */

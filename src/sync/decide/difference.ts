@@ -32,9 +32,19 @@ export function compareSets(before: SetView, after: SetView): SetChanges {
       Object.assign(changes, { [fact]: { from: from[fact], to: to[fact] } });
     }
   }
+  // A client's rights may go by its organization or unit.
+  if (before.leaf && after.leaf && withoutCommonName(before.leaf) !== withoutCommonName(after.leaf)) {
+    changes.subject = { from: before.leaf.subject, to: after.leaf.subject };
+  }
   if (before.key && after.key) changes.key = before.key === after.key ? "same" : "new";
   return changes;
 }
+
+const withoutCommonName = ({ subject }: Certificate): string =>
+  subject
+    .split(", ")
+    .filter((part) => part.includes("=") && !part.startsWith("CN="))
+    .join();
 
 function factsOf({ leaf, chain }: SetView) {
   if (!leaf) return undefined;

@@ -2,6 +2,7 @@ import { label } from "../../config/references.ts";
 import type { Destination, Sync } from "../../config/sync.ts";
 import { GUARD_CODES, type GuardCode } from "../../model/codes.ts";
 import { type Fault, refused } from "../../model/fault.ts";
+import type { Content } from "../../model/fields.ts";
 import type { DestinationInput } from "../destinations/driver.ts";
 import type { Proposal, Replacement, Violation } from "../guards/guard.ts";
 import { type Decision, isWrite, refuse, type Wanted } from "./decision.ts";
@@ -21,6 +22,8 @@ export interface Situation extends Pick<Proposal, "hasPublicIssuer" | "revoked" 
   force?: boolean;
   /** The material is what the destinations contained before. */
   isRollback?: boolean;
+  /** Of a rollback in place: the secret as it was then. */
+  earlierContent?: Content;
   /** The guards that are lifted. */
   allowed: readonly GuardCode[];
   /** How often this process wrote a destination within the hour. */

@@ -1,5 +1,6 @@
 import type { Canonical } from "../../canon/canonical.ts";
 import type { Destination, Slot, Sync } from "../../config/sync.ts";
+import type { KeystoreFacts } from "../../inspect/keystore.ts";
 import type { ValueFacts } from "../../inspect/value.ts";
 import type { Fault } from "../../model/fault.ts";
 import type { Content } from "../../model/fields.ts";
@@ -67,6 +68,8 @@ export interface StoredValue extends ValueFacts {
   caFields?: CaField[];
   /** The same of the current version. In place, they are the job's, beside a value that is the accepted one. */
   currentCaFields?: CaField[];
+  /** In place: the keystore of the version that the new material is taken from. */
+  deliveredKeystore?: KeystoreFacts;
   /** Completes "it contains …" when the value is not ours to replace. */
   foreign?: string;
   /** Of a foreign value: the settings that would keep its secret's layout, if any would. */

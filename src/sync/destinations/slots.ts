@@ -47,15 +47,21 @@ export function fillSlots(destination: Destination, values: Buffer[], stored?: C
 export function renderOptionsOf(slot: Slot, state: DestinationState, stored: StoredValue[] = []): RenderOptions {
   const { includeRoot, keyEncoding, encryption, alias, keyFirst } = state.destination;
   const protection = slot.passwordProtects === "key" ? { keyPassword: state.password } : { password: state.password };
-  const keystore = stored.find((value) => value.slot === slot)?.keystore;
-  const aliases = keystore && { alias: alias ?? keystore.keyAliases.find(isWritable), aliasesOf: aliasesIn(keystore) };
+  const { keystore, deliveredKeystore } = stored.find((value) => value.slot === slot) ?? {};
+  const aliases = keystore && {
+    alias: alias ?? keystore.keyAliases.find(isWritable),
+    aliasesOf: aliasesIn(keystore, deliveredKeystore),
+  };
   return { includeRoot, keyEncoding, encryption, alias, keyFirst, ...protection, ...aliases };
 }
 
 const isWritable = (alias: string): boolean => ALIAS.pattern.test(alias);
 
-/** An entry keeps its aliases. A successor with the same subject takes them over once that entry is gone. */
-function aliasesIn({ trusted, trustedAliases }: KeystoreFacts): RenderOptions["aliasesOf"] {
+/**
+ * An entry keeps its aliases. A successor with the same subject takes them over once that entry is gone. In place, any
+ * other has those that its job gave it.
+ */
+function aliasesIn({ trusted, trustedAliases }: KeystoreFacts, delivered?: KeystoreFacts): RenderOptions["aliasesOf"] {
   const bySubject = groupBy(trusted, ({ subjectId }) => [subjectId]);
   const chosenFor = ({ sha256 }: Certificate) =>
     (trustedAliases.get(sha256) ?? []).filter((alias) => isWritable(alias) && alias !== sha256);
@@ -68,6 +74,13 @@ function aliasesIn({ trusted, trustedAliases }: KeystoreFacts): RenderOptions["a
       const gone = before.filter((old) => !bundle.some((kept) => kept.sha256 === old.sha256));
       const added = bundle.filter((one) => one.subjectId === subjectId && !trustedAliases.has(one.sha256));
       if (added.at(-1) === certificate) aliases = gone.flatMap(chosenFor);
+    }
+    if (!aliases.length && delivered) {
+      const staying = trusted.filter((old) => bundle.some((one) => one.subjectId === old.subjectId));
+      const others = [...delivered.trustedAliases].flatMap(([hash, own]) => (hash === sha256 ? [] : own));
+      const taken = new Set([...staying.flatMap(chosenFor), ...others].map((alias) => alias.toLowerCase()));
+      const given = delivered.trustedAliases.get(sha256) ?? [];
+      aliases = given.filter((alias) => isWritable(alias) && !taken.has(alias.toLowerCase()));
     }
     return aliases.length ? [...new Set(aliases)] : [sha256];
   };

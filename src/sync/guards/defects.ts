@@ -4,11 +4,17 @@ import { isSelfSigned } from "../../canon/certificates.ts";
 import {
   allowsPurpose,
   hasAlternativeNames,
+  hasCriticalNames,
+  hasKeyIdentifiers,
+  hasPolicies,
+  hasTypeForNoServer,
   hasUnknownCriticalExtension,
   keyUsagesOf,
   pathLengthOf,
+  policyRequiredAfter,
   purposesOf,
 } from "../../decode/x509/extensions.ts";
+import { EMPTY_NAME } from "../../decode/x509/name.ts";
 import { permitsNamesOf } from "../../decode/x509/name-constraints.ts";
 import type { Certificate } from "../../model/material.ts";
 
@@ -66,6 +72,9 @@ const excludesName = (ca: Certificate, [leaf]: Certificate[]): boolean => !permi
 const isOtherIssue = (ca: Certificate, below: Certificate[]): boolean =>
   !isSelfSigned(ca) && !(below.at(-1) as Certificate).x509().checkIssued(ca.x509());
 
+const demandsMissingPolicy = (ca: Certificate, below: Certificate[]): boolean =>
+  !isSelfSigned(ca) && below.length >= (policyRequiredAfter(ca) ?? Infinity) && ![ca, ...below].every(hasPolicies);
+
 const deniesServers = (ca: Certificate, [leaf]: Certificate[]): boolean =>
   !allowsPurpose(ca, "serverAuth") && allowsPurpose(leaf as Certificate, "serverAuth");
 
@@ -95,6 +104,15 @@ const DEFECTS: Defect[] = [
     (leaf) => lacksUsages(leaf, "digitalSignature"),
     () => "lacks the key usage digitalSignature, which TLS 1.3 needs",
   ),
+  ofLeaf(hasTypeForNoServer, () => "has a Netscape certificate type that excludes servers"),
+  ofLeaf(
+    (leaf) => leaf.subjectId === EMPTY_NAME && !hasCriticalNames(leaf),
+    () => "has no subject, and alternative names that are not marked critical, which Java rejects",
+  ),
+  ofLeaf(
+    (leaf) => leaf.subjectId === leaf.issuerId && !isSelfSigned(leaf) && !hasKeyIdentifiers(leaf),
+    () => "has its CA's own subject, so OpenSSL takes it for self-signed",
+  ),
   ofLeaf(hasAddressAsDnsName, () => "has an IP address only as a DNS name, which clients do not match"),
   ofLeaf(hasUnknownCriticalExtension, () => "has an unknown critical extension"),
   ofIssuer((ca) => lacksUsages(ca, "keyCertSign"), "may not sign certificates"),
@@ -102,6 +120,7 @@ const DEFECTS: Defect[] = [
   ofIssuer(deniesServers, "may not issue for servers"),
   ofIssuer(excludesName, "may not issue for its names"),
   ofIssuer(hasUnknownCriticalExtension, "has an unknown critical extension"),
+  ofIssuer(demandsMissingPolicy, "demands a certificate policy that the chain lacks"),
   ofIssuer(isOtherIssue, "is another issue of that CA than the certificate below it names"),
   ofIssuer((ca) => hasWeakKey(ca) || hasWeakSignature(ca), "has a weak key or signature"),
 ];

@@ -31,8 +31,10 @@ export function withOtherFieldsNamed(write: Write, origin: Content): Write {
   if (write.isStored || !destination.sharesSecret || !fields || request.base.state !== "present") return write;
   const own = destination.slots.map(({ field }) => pointerIn(fields, field));
   const [earlier, replaced] = [valuesByPointer(origin), valuesByPointer(request.base.content)];
-  const otherFields = { broughtBack: [] as string[], kept: [] as string[] };
-  for (const [pointer, bytes] of valuesByPointer(request.content)) {
+  const written = valuesByPointer(request.content);
+  const removed = [...earlier.keys()].filter((pointer) => !written.has(pointer) && !isAmong(own, pointer));
+  const otherFields = { broughtBack: [] as string[], kept: [] as string[], removed: removed.map(fieldName) };
+  for (const [pointer, bytes] of written) {
     if (isAmong(own, pointer)) continue;
     if (!replaced.get(pointer)?.equals(bytes)) otherFields.broughtBack.push(fieldName(pointer));
     else if (!earlier.get(pointer)?.equals(bytes)) otherFields.kept.push(fieldName(pointer));

@@ -9,70 +9,27 @@ import { isFault } from "../../model/fault.ts";
 import { isBlank } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
 import { listed, shownName } from "../../model/text.ts";
-import { contentOf, type DestinationInput } from "../destinations/driver.ts";
-import { lostFields } from "../destinations/lost-fields.ts";
-import { lostPasswordFields, passwordFieldsOf } from "../destinations/own-passwords.ts";
-import { readSlot } from "../destinations/slots.ts";
+import type { DestinationInput } from "../destinations/driver.ts";
 import { droppedCrossSign, newPathOf, storedPathOf } from "../guards/chain.ts";
 import { isPlaceholder } from "../guards/defects.ts";
 import { type Proposal, type StoredSet, storedSetOf } from "../guards/guard.ts";
 import { droppedUsages } from "../guards/leaf.ts";
-import { isAcceptedCurrent, replacementOf } from "../in-place/delivery.ts";
 import type { Warning } from "../result.ts";
 import type { Wanted } from "./decision.ts";
+import { fieldWarnings } from "./field-warnings.ts";
 import type { Situation } from "./situation.ts";
 
 const MOST_IGNORED_LEAVES_NAMED = 3;
 
 /** What is doubtful whether or not anything is written. */
 export function standingWarnings({ sync, destinations }: Situation, wanted: Wanted): Warning[] {
-  const warnings = [
-    ...sourceWarnings(wanted, sync),
-    ...destinations.flatMap(fieldsDropped),
-    ...destinations.flatMap(fieldsPutBack),
-  ];
+  const warnings = [...sourceWarnings(wanted, sync), ...destinations.flatMap(fieldWarnings)];
   const hasKey = wanted.canonical.kind === "certificate" && wanted.canonical.key;
   for (const input of destinations) {
     if (!hasKey || !hasPart(input.destination, "key") || !isReadableByAll(input)) continue;
     const secret = label(input.destination.secret);
     const message = `${secret} contains a private key that every user can read. Set a \`mode\` such as "0640", with a \`group\`.`;
     warnings.push({ code: "key_readable", message, secrets: [secret] });
-  }
-  return warnings;
-}
-
-/** A job that renews by replacing the whole secret takes other programs' fields with it. That may also be meant. */
-function fieldsDropped({ destination, state }: DestinationInput): Warning[] {
-  if (isFault(state) || !state.mark?.accepted || !destination.sharesSecret || isAcceptedCurrent(state)) return [];
-  const { version, content } = state.mark.lastWhole ?? state.mark.agreed ?? state.mark.accepted;
-  const restored = passwordFieldsOf(state);
-  const dropped = lostFields(content, contentOf(state), destination)
-    .filter(({ name, field }) => !restored.includes(name) && !field.bytes.includes("-----BEGIN"))
-    .map(({ name }) => shownName(name));
-  if (!dropped.length) return [];
-  const secret = label(destination.secret);
-  const message = `the job's write to ${secret} lacks ${listed(dropped)}. Version ${version} has that, if it is still needed.`;
-  return [{ code: "fields_dropped", message, secrets: [secret], isAboutOneWrite: true }];
-}
-
-/** The config says which fields the secret has, and whether its key has a password. A job may have meant to change that. */
-function fieldsPutBack({ destination, state }: DestinationInput): Warning[] {
-  if (isFault(state) || !state.mark?.accepted || isAcceptedCurrent(state) || replacementOf(state)) return [];
-  const { accepted } = state.mark;
-  const content = contentOf(state);
-  const secret = label(destination.secret);
-  const warnings: Warning[] = [];
-  const lostSlots = destination.slots.filter((slot) => readSlot(accepted.content, slot) && !readSlot(content, slot));
-  const lost = [...lostSlots.flatMap(({ field }) => field ?? []), ...lostPasswordFields(content, state)];
-  if (lost.length) {
-    const message = `the job's write to ${secret} lacks ${listed(lost.map(shownName))}, which its sync puts back. If that is to go, take it out of the config.`;
-    warnings.push({ code: "fields_dropped", message, secrets: [secret], isAboutOneWrite: true });
-  }
-  const isPlain = (bytes?: Buffer) => bytes?.includes("PRIVATE KEY-----") && !bytes.includes("ENCRYPTED");
-  const keys = destination.slots.filter(({ passwordProtects }) => passwordProtects === "key" && state.password);
-  if (keys.some((slot) => isPlain(readSlot(content, slot)))) {
-    const message = `the job stored the key in ${secret} without a password, and its sync encrypts it again. If it is to be plain, remove \`password\` from the destination.`;
-    warnings.push({ code: "would_lose_password", message, secrets: [secret], isAboutOneWrite: true });
   }
   return warnings;
 }

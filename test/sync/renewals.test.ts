@@ -310,16 +310,21 @@ describe("a new chain whose topmost issuer is not at hand", () => {
     return { upper, lower, leaf: from(lower) };
   }
 
-  test.each(["Example Policy CA 2", "Example Intermediate G2"])("is refused until %s comes too", async (name) => {
-    const { upper, lower, leaf } = below(name);
-    const shop = serving().drop(setOf(leaf, lower));
-    expect(await shop.refuses("chain_incomplete")).toContain(name);
-    expect(await warningsOfWrite(shop.drop(setOf(leaf, lower, upper)))).not.toMatchObject([{ code: "root_changed" }]);
-  });
+  test.each(["Example Policy CA 2", "Example Intermediate G2", "Example Authority G2"])(
+    "is refused until %s comes too",
+    async (name) => {
+      const { upper, lower, leaf } = below(name);
+      const shop = serving().drop(setOf(leaf, lower));
+      expect(await shop.refuses("chain_incomplete")).toContain(name);
+      expect(await warningsOfWrite(shop.drop(setOf(leaf, lower, upper)))).not.toMatchObject([{ code: "root_changed" }]);
+    },
+  );
 
-  test("passes where that may be a root, and the warning says that it may be none", async () => {
+  test("passes where no name says what a root is, and the warning says that it may be none", async () => {
     const { lower, leaf } = below("Example Authority G2");
-    const warnings = await warningsOfWrite(serving().drop(setOf(leaf, lower)));
+    const storedCa = authority("Stored CA", authority("Example Authority G1"));
+    const shop = storing(jsonFormat(issue(HOST, storedCa, { days: [-50, 40] }), storedCa));
+    const warnings = await warningsOfWrite(shop.drop(setOf(leaf, lower)));
     expect(warnings.find(({ code }) => code === "root_changed").msg).toContain("if it is an intermediate");
   });
 
@@ -389,4 +394,21 @@ test("a new organization under the same names is logged as a change", async () =
   const [{ msg, changes }] = await shop.writes();
   expect(changes.subject).toEqual({ from: `CN=${HOST}`, to: `CN=${HOST}, O=dev` });
   expect(msg).toContain(`the subject was CN=${HOST}.`);
+});
+
+describe("a stored leaf that names its issuer's key", () => {
+  const stored = issue(HOST, root, { days: [-50, 40], authorityKeyId: "one" });
+
+  test("is not replaced by one that does not", async () => {
+    const shop = storing(jsonFormat(stored)).drop(setOf(from(root)));
+    expect(await shop.refuses("downgrade")).toContain("no authority key identifier");
+  });
+
+  test.each([
+    ["one", root, ["chain_missing"]],
+    ["two", authority(root.subject), ["chain_missing", "root_changed"]],
+  ])("shows whether a root that is not at hand has changed: %s", async (authorityKeyId, issuer, codes) => {
+    const warnings = await warningsOfWrite(storing(jsonFormat(stored)).drop(setOf(from(issuer, { authorityKeyId }))));
+    expect(warnings.map(({ code }) => code)).toEqual(codes);
+  });
 });

@@ -10,7 +10,7 @@ import { isBlank } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
 import { listed, shownName } from "../../model/text.ts";
 import type { DestinationInput } from "../destinations/driver.ts";
-import { droppedCrossSign, newPathOf, storedPathOf } from "../guards/chain.ts";
+import { droppedCrossSign, isNamedAsRoot, newPathOf, storedPathOf } from "../guards/chain.ts";
 import { isPlaceholder } from "../guards/defects.ts";
 import { type Proposal, type StoredSet, storedSetOf } from "../guards/guard.ts";
 import { droppedUsages } from "../guards/leaf.ts";
@@ -130,11 +130,15 @@ function rootChanged({ canonical, material, replacements, hasPublicIssuer }: Pro
   const [top, storedTop] = [path.at(-1), storedPath.at(-1)] as [Certificate, Certificate];
   // A leaf that is stored alone does not show its root, unless a root would sign the new leaf directly too.
   if (storedPath.length === 1 && path.length > 1) return [];
-  if (path.length === 1 && cameWithoutIssuer(canonical, material)) return [];
   if (haveOneIssuer(top, storedTop, canonical.root)) return [];
+  if (path.length === 1 && cameWithoutIssuer(canonical, material)) {
+    // Another name may be only another intermediate's, and `changes` shows it. Nothing else shows another key.
+    const message = `${named(canonical.leaf)} comes from another key of "${top.issuer}" than the stored one. If that is a root, check that all clients trust the new one.`;
+    return top.issuerId === storedTop.issuerId ? [{ code: "root_changed", message }] : [];
+  }
   const other = top.issuer === storedTop.issuer ? "another of that name" : `another, "${storedTop.issuer}"`;
   const isAtHand = canonical.root !== undefined || set.besideNewLeaf.some((ca) => isIssuedBy(top, ca));
-  const isSurelyRoot = isAtHand || /root/i.test(top.issuer) || hasPublicIssuer?.(top);
+  const isSurelyRoot = isAtHand || isNamedAsRoot(top.issuer) || hasPublicIssuer?.(top);
   const doubt = isSurelyRoot ? "" : " Its name leaves a doubt: if it is an intermediate, add it to the source.";
   const message = `${named(canonical.leaf)} chains to the root "${top.issuer}", and the stored one to ${other}. Check that all clients trust the new root.${doubt}`;
   return [{ code: "root_changed", message }];

@@ -52,7 +52,7 @@ export function keepsChain(comparison: Comparison): Regression[] {
   }
 
   // A leaf that a root issued has no chain to lose, but its successor may need one.
-  const needsChain = /root/i.test(replacedLeaf.issuer) && isNamedAsIntermediate(leaf.issuer);
+  const needsChain = isNamedAsRoot(replacedLeaf.issuer) && isNamedAsIntermediate(leaf.issuer);
   const hasNoIssuer = needsChain && cameWithoutIssuer(canonical, material) && newPathOf(canonical, set).length === 1;
   if (hasNoIssuer && stored.slot?.format.parts.chain) {
     const message = `${named(leaf)} came without its issuer "${leaf.issuer}", while the certificate in ${secret} needs no chain`;
@@ -105,16 +105,24 @@ export function reachesItsRoot({ canonical, material, stored, set, hasPublicIssu
     return [{ code: "chain_incomplete", message, fix: "Deliver the chain again" }];
   }
   const root = delivered.find((one) => storedPath.some((ca) => isIssuedBy(ca, one)));
-  // With no root at hand, only its name tells an intermediate that was left out from a new root.
-  const endsAtIntermediate = isNamedAsIntermediate(top.issuer) && top.issuerId !== storedPath.at(-1)?.issuerId;
-  if (!root && !endsAtIntermediate) return [];
-  const why = root ? `and so does not reach ${named(root)}, which came with it` : "which by its name is no root";
-  const message = `the chain of ${named(canonical.leaf)} lacks "${top.issuer}", ${why}`;
-  return [{ code: "chain_incomplete", message, fix: ADD_INTERMEDIATES }];
+  if (root) {
+    const message = `the chain of ${named(canonical.leaf)} lacks "${top.issuer}", and so does not reach ${named(root)}, which came with it`;
+    return [{ code: "chain_incomplete", message, fix: ADD_INTERMEDIATES }];
+  }
+  if (!seemsNoRoot(top, storedPath.at(-1) as Certificate)) return [];
+  const message = `the chain of ${named(canonical.leaf)} lacks "${top.issuer}", which by its name is no root`;
+  return [{ code: "chain_incomplete", message, fix: "Add that certificate to the source, even if it is a root" }];
 }
 
+/** With neither issuer at hand, only their names tell an intermediate that was left out from a new root. */
+const seemsNoRoot = (top: Certificate, storedTop: Certificate): boolean =>
+  top.issuerId !== storedTop.issuerId &&
+  (isNamedAsIntermediate(top.issuer) || (isNamedAsRoot(storedTop.issuer) && !isNamedAsRoot(top.issuer)));
+
+export const isNamedAsRoot = (name: string): boolean => /root/i.test(name);
+
 const isNamedAsIntermediate = (name: string): boolean =>
-  /CN=[^,]*\b(intermediate|issuing|policy|subordinate|sub[ -]?ca)\b/i.test(name) && !/root/i.test(name);
+  /CN=[^,]*\b(intermediate|issuing|policy|subordinate|sub[ -]?ca)\b/i.test(name) && !isNamedAsRoot(name);
 
 /** A public chain may go on to an expired root for the sake of old clients, and is trusted further down. */
 function newExpiredRoot(path: Path, storedPath: Path, comparison: Comparison): Certificate | undefined {
@@ -133,7 +141,7 @@ function newExpiredRoot(path: Path, storedPath: Path, comparison: Comparison): C
  */
 function needsIssuer(set: CertificateSet, [, ...chain]: Path, issuer: Certificate, comparison: Comparison): boolean {
   const top = chain.at(-1);
-  if (!top || set.root || set.isTrusted || issuer.notAfter < comparison.now || /root/i.test(issuer.subject))
+  if (!top || set.root || set.isTrusted || issuer.notAfter < comparison.now || isNamedAsRoot(issuer.subject))
     return false;
   const hasRootBeside = comparison.set.besideNewLeaf.some((ca) => isIssuedBy(top, ca));
   return !hasRootBeside && !chain.some((ca) => comparison.hasPublicIssuer?.(ca));

@@ -57,6 +57,7 @@ export function isNoDowngrade(comparison: Comparison): Regression[] {
   const why =
     whyWorse(path, storedPath, comparison, !skipsRoots) ??
     whyNamesAreGarbled(path[0], stored.leaf) ??
+    whyLessStrict(path[0], stored.leaf) ??
     whyNoClientLeaf(path[0], stored.leaf, `${secret} ${stored.slot?.field}`) ??
     whyEndsAtOnce(path, storedPath, comparison) ??
     whyIssuerEndsSooner(path, storedPath, comparison.now);
@@ -74,6 +75,12 @@ function whyNamesAreGarbled(leaf: Certificate, stored: Certificate): string | un
     if (lost) return `has ${lost} only within the malformed name "${host}"`;
   }
   return undefined;
+}
+
+/** Many private CAs leave this out, so it is a defect only where the leaf that is in service has it. */
+function whyLessStrict(leaf: Certificate, stored: Certificate): string | undefined {
+  const isLost = stored.authorityKeyId !== undefined && leaf.authorityKeyId === undefined && !isPlaceholder(stored);
+  return isLost ? "has no authority key identifier, which strict clients such as Python's demand" : undefined;
 }
 
 /** A stored leaf for clients only may be a mistake that the new one mends, unless the name of its place says that it is meant. */

@@ -12,6 +12,8 @@ const FURTHER = /-\d{1,2}$/;
 
 export interface OutboxPlace extends Reference {
   isDefault?: boolean;
+  /** Of a default one in files: its place in each other store of files that has a destination. */
+  spares?: Reference[];
 }
 
 /** Beside the destinations, so that whatever lets certcanon write those lets it write this too. */
@@ -19,9 +21,17 @@ export function defaultOutbox(stores: Iterable<StoreEntry>, syncs: Sync[], folde
   const destinations = syncs.flatMap(({ to }) => to.map(({ secret }) => secret));
   // By the order of `stores`, so that adding a sync seldom moves the outbox.
   const firsts = [...stores].flatMap((store) => destinations.find((secret) => secret.store === store) ?? []);
-  const file = firsts.find(({ store }) => store.traits.isLocal);
-  return { ...beside(file ?? firsts.find(({ store }) => canKeepOutbox(store)), folder), isDefault: true };
+  const [file, ...spares] = firsts.filter(({ store }) => store.traits.isLocal).map((one) => beside(one, folder));
+  const place =
+    file ??
+    beside(
+      firsts.find(({ store }) => canKeepOutbox(store)),
+      folder,
+    );
+  return { ...place, isDefault: true, spares };
 }
+
+export const placesOf = (outbox: OutboxPlace): Reference[] => [outbox, ...(outbox.spares ?? [])];
 
 /** Where the default would be if any one of the destinations, or any store of files, came first. */
 export function possibleOutboxes(stores: Iterable<StoreEntry>, syncs: Sync[], folder: string): Reference[] {

@@ -81,6 +81,7 @@ export const WARNING_CODES = [
   "cross_sign_dropped",
   "stale_ca_field",
   "delivery_owed",
+  "rolled_back",
   "undone",
 ] as const;
 

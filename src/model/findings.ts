@@ -9,7 +9,7 @@ export const FINDINGS = {
   final_newline: "no final newline",
   label: "unusual PEM label",
   unpacked: "unpacked from a container or encoding",
-  key_decrypted: "key decrypted",
+  key_decrypted: "encrypted key opened",
   key_encoding: "key re-encoded",
   file_skipped: "file without material skipped",
   entry_skipped: "entry that is no certificate, key or request skipped",

@@ -1,4 +1,5 @@
 import type { Config } from "../config/config.ts";
+import { placesOf } from "../config/outbox.ts";
 import { toFault } from "../model/fault.ts";
 import type { Problem } from "../report/problem.ts";
 import type { Engine } from "../sync/engine.ts";
@@ -20,15 +21,19 @@ export const owedProblem = (sync: string, receiver: string, failure: string): Pr
 export async function owedDeliveries(config: Config, engine: Pick<Engine, "open" | "clock">): Promise<Problem[]> {
   const { outbox, notify = [] } = config;
   if (!outbox) return [];
-  let entries: Entry[];
-  try {
-    entries = [...new Owner(config).entriesIn(await new OutboxStorage(outbox, engine).read()).values()];
-  } catch (error) {
-    return [{ type: "failed", code: "store_error", message: describeFailure(outbox, toFault(error).message) }];
+  const entries: Entry[] = [];
+  const failures: Problem[] = [];
+  for (const place of placesOf(outbox)) {
+    try {
+      entries.push(...new Owner(config).entriesIn(await new OutboxStorage(place, engine).read()).values());
+    } catch (error) {
+      const message = describeFailure(place, toFault(error).message);
+      if (place === outbox) failures.push({ type: "failed", code: "store_error", message });
+    }
   }
   const owed = entries.filter((entry) => entry.kind === "delivery" || entry.kind === "backlog");
   const receivers = notify.map((options) => ({ options, key: receiverKey(options) }));
-  return receivers.flatMap((one, index) => {
+  const problems = receivers.flatMap((one, index) => {
     const own = owed.filter(({ receiver }) => receiversOf(receivers, receiver).includes(one));
     // When a receiver is down, only its first deliveries are tried.
     const firstFailure = own.find(({ failure }) => failure)?.failure;
@@ -39,4 +44,5 @@ export async function owedDeliveries(config: Config, engine: Pick<Engine, "open"
     }
     return [...bySync].map(([sync, failure]) => owedProblem(sync, receiverName(one.options, index), failure));
   });
+  return [...failures, ...problems];
 }

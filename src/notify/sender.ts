@@ -156,7 +156,7 @@ export class Sender {
   get #fate(): string {
     const { outbox } = this.#context;
     if (!outbox) return " With `outbox: false`, no later pass tries again.";
-    return outbox.hasFailed
+    return outbox.isFailing
       ? " The outbox has failed too, so no later pass may know of it."
       : " The next pass tries again.";
   }

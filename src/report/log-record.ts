@@ -142,7 +142,8 @@ export function toLogRecord(event: Event): LogRecord | undefined {
 export function changeRecord({ type, sync, outcome, trigger, forced, isRollback }: ChangeEvent): LogRecord {
   const { secret, version, id, previousVersion, reason, findings, lifted, otherFields } = outcome;
   const { text, fields } = describeValue(outcome.about);
-  const action = type === "written" ? `${reason}, version ${version}` : `would be ${reason}`;
+  const verb = isRollback && reason === "rotated" ? "rotated by a rollback" : reason;
+  const action = type === "written" ? `${verb}, version ${version}` : `would be ${verb}`;
   const sentences = [`${secret} ${action}: ${text}.`];
   if (id) sentences.push(`Its id is ${id}.`);
   if (findings.length) sentences.push(`Fixed or noted: ${findings.map((code) => FINDINGS[code]).join(", ")}.`);

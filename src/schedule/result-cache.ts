@@ -74,7 +74,7 @@ export function tokenOfObservation(sync: Sync, observation: Observation): string
     const { snapshot, password, mark } = state;
     add([snapshot.state, snapshot.unwritable, password, mark?.record?.version, mark?.note, mark?.accepted?.version]);
     if (snapshot.state === "absent") continue;
-    add([snapshot.version, snapshot.isWorldReadable]);
+    add([snapshot.version, snapshot.isWorldReadable, snapshot.hasHold]);
     for (const [field, bytes] of entriesOf(snapshot.content)) add(field, bytes);
   }
   const { passwords, unreadPasswords, sources } = observation;

@@ -27,6 +27,8 @@ export interface Present extends Readable {
    * the certificate what saves that call next time.
    */
   complete?(known: Buffer[], mayRecord?: boolean): Promise<Present>;
+  /** It has a rollback's hold, where a read shows that at no cost. */
+  hasHold?: boolean;
   /** Of a file: every user of the machine can read it. */
   isWorldReadable?: boolean;
 }

@@ -23,6 +23,7 @@ import { checkLeaves, revocationWarnings } from "./revocation.ts";
 import { checkMissingCopies } from "./rotation/deleted-bundle.ts";
 import { checkOrder } from "./rotation/guards.ts";
 import { wantedIn } from "./sources.ts";
+import { findUnbegunRollback } from "./versions/unbegun.ts";
 
 /** What was decided on one observation. */
 export interface Assessment {
@@ -63,9 +64,15 @@ export async function assess(run: Run, observation: Observation, wanted: Wanted 
       if (found?.mustDecideAgain) decided = await decideAll(run, observation, situation);
     }
   }
-  const { destinations, now } = situation;
+  const unbegun =
+    !isFault(wanted) && decided.decisions.every(isIdle) ? await findUnbegunRollback(run, situation, wanted) : undefined;
+  const { destinations, now } = { ...situation, ...unbegun };
   const { decisions } = decided;
-  const warnings = [...decided.warnings, ...revocationWarnings(run, checked, wanted, decisions)];
+  const warnings = [
+    ...decided.warnings,
+    ...(unbegun?.warnings ?? []),
+    ...revocationWarnings(run, checked, wanted, decisions),
+  ];
   const dueAt = Math.min(...checked.flatMap((one) => one.dueAt ?? []));
   return { decisions, warnings, observation: { ...observation, destinations }, wanted, dueAt, now };
 }

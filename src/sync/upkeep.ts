@@ -83,7 +83,12 @@ async function clearHolds(
     const outcome = result.destinations[index];
     // A hold on the wanted material itself may have been placed since this run wrote it, and only force ends that.
     const isOver = hold?.state === "held" && (options.force || !hold.ids.includes(materialId(wanted.canonical)));
-    return isOver && outcome?.outcome === "written" && outcome.reason === "rotated";
+    const isKeptByForce =
+      options.force &&
+      outcome?.outcome === "unchanged" &&
+      hold?.state === "held" &&
+      hold.ids.includes(materialId(wanted.canonical));
+    return isKeptByForce || (isOver && outcome?.outcome === "written" && outcome.reason === "rotated");
   });
   await Promise.allSettled(
     renewed.map(({ destination: { secret }, hold }) =>

@@ -1,5 +1,5 @@
 // The state that a kill leaves is made by running the command on some destinations, and placing its hold on the rest.
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { authority, issue, pems } from "../support/pki.ts";
 import { combined, issuing, project, root, site } from "../support/project.ts";
 
@@ -43,4 +43,30 @@ test("a refused rollback does not advise --force, which would do nothing", async
   const [{ msg }] = (await shop.configure({}).run("rollback", "--only", "shop")).events("refused");
   expect(msg).toContain("put expired in the sync's `allow`");
   expect((await shop.configure({ allow: ["expired"] }).run("rollback", "--only", "shop")).status).toBe(0);
+});
+
+describe("a rollback that died after its hold, before any write,", () => {
+  async function unbegun() {
+    const [shop, finished] = [await afterBadRenewal(), await afterBadRenewal()];
+    await finished.run("rollback", "--only", "shop");
+    const holds = Object.entries(finished.contents()).filter(([path]) => path.endsWith(".hold"));
+    shop.put(Object.fromEntries(holds.map(([path, value]) => [`store/${path}`, value])));
+    expect(await warningsOf(shop)).toEqual(["rolled_back"]);
+    return shop;
+  }
+  const warningsOf = async (shop) => (await shop.sync()).events("warning").map(({ code }) => code);
+
+  test("is reported until it is run again", async () => {
+    const shop = await unbegun();
+    expect((await shop.run("status")).stdout).toContain("has not replaced it");
+    expect((await shop.run("rollback", "--only", "shop")).status).toBe(0);
+    expect(partsOf(shop)).toEqual([issuing.pem, good.pem, good.keyPem]);
+    expect(await warningsOf(shop)).toEqual([]);
+  });
+
+  test("or called off with --force", async () => {
+    const shop = await unbegun();
+    expect((await shop.run("sync", "--only", "shop", "--force")).status).toBe(0);
+    expect([await warningsOf(shop), partsOf(shop)]).toEqual([[], [otherCa.pem, bad.pem, bad.keyPem]]);
+  });
 });

@@ -62,7 +62,7 @@ describe.each([
   ["no subject", [issue("", issuing, { names: [HOST], days: [-1, 89] }), issuing]],
   ["own subject", [issue(issuing.subject, issuing, { names: [HOST], days: [-1, 89] }), issuing]],
   ["policy", under({ extensions: { "551d24": tlv(0x30, tlv(0x80, [0])) } })],
-  ["another issue", [from(issuing, { issuerSerial: otherCa.serial }), issuing]],
+  ["another serial number", [from(issuing, { issuerSerial: otherCa.serial }), issuing]],
   ["no further CA", [from(subCa), subCa, lastCa]],
   ["no alternative name", [from(issuing, { names: [] }), issuing]],
 ])("downgrade: %s", (words, worse) => {
@@ -371,6 +371,13 @@ describe("another issue of the stored intermediate", () => {
     const shop = serving().drop(setOf(leaf, endingAt(9000), issuing));
     await shop.writes();
     expect(shop.read()).toBe(jsonFormat(leaf, issuing));
+  });
+
+  test("is refused if it is self-signed, which would leave no chain", async () => {
+    const copy = authority(issuing.subject, undefined, { key: issuing.key });
+    await serving()
+      .drop(setOf(from(issuing), copy))
+      .refuses("chain_incomplete");
   });
 
   test("passes if it outlasts the leaf", async () => {

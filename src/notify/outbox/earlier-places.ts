@@ -2,7 +2,7 @@
 import { dirname } from "node:path";
 import PQueue from "p-queue";
 import type { Config } from "../../config/config.ts";
-import { canKeepOutbox, isDefaultName, possibleOutboxes } from "../../config/outbox.ts";
+import { canKeepOutbox, isDefaultName, placesOf, possibleOutboxes } from "../../config/outbox.ts";
 import { type Reference, secretKey } from "../../config/references.ts";
 import { DAY } from "../../model/text.ts";
 import type { StoreEntry } from "../../stores/registry.ts";
@@ -44,7 +44,8 @@ export class EarlierPlaces {
   async search(results: RunResult[]): Promise<boolean> {
     const { config, engine, queue, outbox } = this.#parts;
     const record = queue.get<Search>(SEARCH);
-    if (!results.length || !outbox.wasRead || (record && record.repeatUntil <= engine.clock.now())) return false;
+    if (!results.length || !outbox.wasRead) return false;
+    if (record && record.repeatUntil <= engine.clock.now()) return this.#searchSpares();
     const outcomes = results.flatMap(({ destinations }) => destinations);
     const remote = [...config.stores.values()].filter((store) => canKeepOutbox(store) && !store.traits.isLocal);
     // An idle pass must not create an outbox for the record, and so cannot afford to look everywhere each time.
@@ -62,7 +63,7 @@ export class EarlierPlaces {
       const isAffordable = ({ store }: Reference) => isThorough || store.traits.isLocal || reads-- > 0;
       const possible = possibleOutboxes(config.stores.values(), config.syncs, dirname(config.file));
       await this.takeFrom(this.#others(possible).filter(isAffordable), owner);
-      const listings = isThorough && outbox.place.isDefault ? remote.map((one) => this.#defaultOutboxesIn(one)) : [];
+      const listings = isThorough && config.outbox?.isDefault ? remote.map((one) => this.#defaultOutboxesIn(one)) : [];
       await this.takeFrom((await Promise.all(listings)).flat(), owner);
       // A config's entries are in one place at a time.
       this.#isDone = !this.#hadOutage && (isThorough || this.#isFound);
@@ -72,6 +73,16 @@ export class EarlierPlaces {
     if (remote.length && (isInUse || this.#isFound) && (this.#isDone || !record)) {
       queue.set(SEARCH, { kind: "search", repeatUntil: this.#isDone ? 0 : engine.clock.now() + REPEATED_FOR_MS });
     }
+    return this.#isFound;
+  }
+
+  /** An outbox goes to a spare place with no edit of the config, so no record rules that out. */
+  async #searchSpares(): Promise<boolean> {
+    const { config, engine } = this.#parts;
+    if (this.#isDone || !config.outbox?.spares?.length) return false;
+    this.#isDone = true;
+    const taken = this.takeFrom(placesOf(config.outbox), new Owner(config, { isElsewhere: true }));
+    await endsWithin(engine.clock, LONGEST_WAIT_MS, taken);
     return this.#isFound;
   }
 
@@ -90,7 +101,8 @@ export class EarlierPlaces {
     // They are deleted there only once they are stored here.
     await outbox.save();
     const addedSince = (stored: Owners) => [...owner.entriesIn(stored)].filter(([key]) => !found.has(key));
-    if (!outbox.isFailing) await storage.update((stored) => owner.replace(stored, new Map(addedSince(stored))));
+    if (outbox.isFailing || secretKey(outbox.place) === secretKey(place)) return;
+    await storage.update((stored) => owner.replace(stored, new Map(addedSince(stored))));
   }
 
   /** The prefix of a destination that has been renamed is no longer in the config, so only a listing shows it. */

@@ -1,5 +1,5 @@
 import type { Config } from "../../config/config.ts";
-import type { OutboxPlace } from "../../config/outbox.ts";
+import { type OutboxPlace, placesOf } from "../../config/outbox.ts";
 import { label, type Reference } from "../../config/references.ts";
 import { backoffMs } from "../../model/backoff.ts";
 import { toFault } from "../../model/fault.ts";
@@ -40,8 +40,9 @@ interface OutboxParts {
 
 /** Stores the queue, and loads what other processes stored. While that fails, the queue goes on working in memory. */
 export class Outbox {
-  readonly place: OutboxPlace;
-  readonly storage: OutboxStorage;
+  /** Where it is now. That is a spare place once the usual one has failed. */
+  place: Reference;
+  storage: OutboxStorage;
   /** Whether it has ever been read, and whether it has ever failed. */
   wasRead = false;
   hasFailed = false;
@@ -67,6 +68,7 @@ export class Outbox {
   #nextRead?: Promise<void>;
   #nextSave?: Promise<void>;
   #failures = 0;
+  #isPlaceRead = false;
 
   constructor(parts: OutboxParts) {
     const { place, config, engine, queue } = parts;
@@ -175,13 +177,14 @@ export class Outbox {
     const earlier = this.#stored;
     this.#stored = this.#owner.entriesIn(owners);
     // What the first read finds is of a process that has most likely ended.
-    const graceMs = this.wasRead ? GRACE_MS : 0;
+    const graceMs = this.#isPlaceRead ? GRACE_MS : 0;
     const load = (key: string, entry?: Entry) => {
       if (!this.#unsaved.has(key) && !this.#standIns.has(key)) this.#parts.queue.load(key, entry, graceMs);
     };
     for (const key of earlier.keys()) if (!this.#stored.has(key)) load(key, undefined);
     for (const [key, entry] of this.#stored) if (entry !== earlier.get(key)) load(key, entry);
-    if (!this.wasRead) this.hadEntries = [...this.#stored.values()].some(({ kind }) => kind !== "search");
+    if (!this.#isPlaceRead) this.hadEntries ||= [...this.#stored.values()].some(({ kind }) => kind !== "search");
+    this.#isPlaceRead = true;
     this.wasRead = true;
   }
 
@@ -215,13 +218,48 @@ export class Outbox {
   }
 
   #inTurn(work: () => Promise<void>): Promise<void> {
-    this.#lastTurn = this.#lastTurn.then(work).then(
-      () => {
-        this.#failures = 0;
-      },
-      (error) => this.#fail(toFault(error).message),
-    );
+    this.#lastTurn = this.#lastTurn
+      .then(() => this.#inSomePlace(work))
+      .then(
+        () => {
+          this.#failures = 0;
+        },
+        (error) => this.#fail(toFault(error).message),
+      );
     return this.#lastTurn;
+  }
+
+  /** A backup disk that fails must not cost the reload of a certificate on another disk. */
+  async #inSomePlace(work: () => Promise<void>): Promise<void> {
+    const usual = this.place;
+    try {
+      return await work();
+    } catch (error) {
+      for (const spare of placesOf(this.#parts.place).filter((place) => place !== usual)) {
+        this.#moveTo(spare);
+        if (
+          !(await work().then(
+            () => true,
+            () => false,
+          ))
+        )
+          continue;
+        this.hasFailed = true;
+        const message = `the outbox ${label(usual)} failed: ${toFault(error).message} It continues in ${label(spare)}.`;
+        return this.#parts.emit({ type: "warning", code: "outbox_failed", message });
+      }
+      if (this.place !== usual) this.#moveTo(usual);
+      throw error;
+    }
+  }
+
+  #moveTo(place: Reference): void {
+    this.place = place;
+    this.storage = new OutboxStorage(place, this.#parts.engine);
+    this.#isPlaceRead = false;
+    this.#stored = new Map();
+    this.#standIns = new Set();
+    for (const key of this.#parts.queue.entries.keys()) this.#noteChange(key);
   }
 
   async #waitFor(work: Promise<unknown>): Promise<void> {

@@ -8,10 +8,9 @@ import { StoreError } from "../../model/errors.ts";
 import { decodeMark, encodeMark, isSameMark, MOST_TRACED, markName, markOf, recordOf, SENT } from "../accepted.ts";
 import type { Marks, Present, TracedVersion } from "../store.ts";
 import type { Api } from "./api.ts";
-import { type AzurePresent, created, versionsOf } from "./snapshot.ts";
+import { type AzurePresent, created, HOLD, versionsOf } from "./snapshot.ts";
 import { readVersion } from "./versions.ts";
 
-const HOLD = "certcanon-hold";
 const MAX_TAGS = 15;
 
 const holdOf = (version: SecretProperties | undefined) => version?.tags?.[HOLD];

@@ -4,6 +4,7 @@ import { instead, isFailure } from "../transport/failure.ts";
 import { DISABLED } from "./access.ts";
 import type { Api } from "./api.ts";
 
+export const HOLD = "certcanon-hold";
 const MANAGED = "it belongs to a Key Vault certificate and is read-only; write to another name";
 
 export interface AzurePresent extends Present {
@@ -14,7 +15,8 @@ export function present({ value = "", properties }: KeyVaultSecret): AzurePresen
   const unwritable = properties.managed ? MANAGED : undefined;
   const { version = "", createdOn } = properties;
   const writtenAt = createdOn?.getTime();
-  return { state: "present", version, content: Buffer.from(value), writtenAt, unwritable, properties };
+  const hasHold = properties.tags?.[HOLD] !== undefined || undefined;
+  return { state: "present", version, content: Buffer.from(value), writtenAt, unwritable, hasHold, properties };
 }
 
 /** In whole seconds, which is all the order that Key Vault gives to versions. */

@@ -5,6 +5,7 @@ import { errorCode } from "../../model/errors.ts";
 import { type Flush, flushFolder, readWhole, statOrNothing, unlessMissing, writeDurably } from "./disk.ts";
 import type { Root } from "./root.ts";
 
+export const HOLD_ENTRY = ".hold";
 const TEMPORARY_PREFIX = ".certcanon-";
 const ABANDONED_AFTER_MS = 600_000;
 
@@ -41,8 +42,8 @@ export class Archive {
   }
 
   /** Newest first. */
-  numbers(): number[] {
-    return this.entries()
+  numbers(entries = this.entries()): number[] {
+    return entries
       .filter(isVersion)
       .map(Number)
       .sort((a, b) => b - a);

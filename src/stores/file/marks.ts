@@ -5,31 +5,30 @@ import { type MarkRecord, mayReplace, recordOf } from "../accepted.ts";
 import type { AcceptedMark, NextMark, Present } from "../store.ts";
 import { readRecord, replaceRecord } from "./accepted-record.ts";
 import { makeFolder } from "./access.ts";
-import type { Archive } from "./archive.ts";
+import { type Archive, HOLD_ENTRY } from "./archive.ts";
 import { statOrNothing } from "./disk.ts";
 import type { SecretFile } from "./secret-file.ts";
 import { readVersion } from "./versions.ts";
 
-const ENTRY = ".hold";
 const LAYOUT = 1;
 
 export function readHold(archive: Archive): string | undefined {
-  const bytes = archive.stat(ENTRY) && archive.read(ENTRY);
+  const bytes = archive.stat(HOLD_ENTRY) && archive.read(HOLD_ENTRY);
   if (!bytes) return undefined;
   const { layout, mark } = parse(bytes);
   if (layout === LAYOUT && typeof mark === "string") return mark;
   const fix = "Upgrade certcanon, or remove that file to lift the hold.";
-  throw new StoreError(`${archive.path}/${ENTRY} is damaged, or a later release wrote it. ${fix}`);
+  throw new StoreError(`${archive.path}/${HOLD_ENTRY} is damaged, or a later release wrote it. ${fix}`);
 }
 
 export async function writeHold({ root, archive }: SecretFile, mark: string | undefined): Promise<void> {
   if (mark === undefined) {
-    if (archive.stat(ENTRY)) await archive.remove(ENTRY);
+    if (archive.stat(HOLD_ENTRY)) await archive.remove(HOLD_ENTRY);
     return;
   }
   makeFolder(root.path);
   archive.create();
-  await archive.put(ENTRY, Buffer.from(`${JSON.stringify({ layout: LAYOUT, mark })}\n`));
+  await archive.put(HOLD_ENTRY, Buffer.from(`${JSON.stringify({ layout: LAYOUT, mark })}\n`));
 }
 
 function parse(bytes: Buffer): { layout?: unknown; mark?: unknown } {

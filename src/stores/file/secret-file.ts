@@ -1,10 +1,10 @@
 import { closeSync, constants, lstatSync, openSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { errorCode, Refusal } from "../../model/errors.ts";
+import { errorCode, Refusal, StoreError } from "../../model/errors.ts";
 import type { Absent, Blocked, FileAccess, Present, WriteRequest, WriteResult } from "../store.ts";
 import { isAccepted } from "./accepted-record.ts";
 import { type Access, changeAccess, hasAccess, makeFolder, resolveAccess, setUpAccess } from "./access.ts";
-import { Archive, temporaryName } from "./archive.ts";
+import { Archive, HOLD_ENTRY, temporaryName } from "./archive.ts";
 import { checkLimits, type Flush, flushFolder, readWhole, statOrNothing, unlessMissing, writeDurably } from "./disk.ts";
 import type { Root } from "./root.ts";
 
@@ -48,15 +48,25 @@ export class SecretFile {
     const isLink = entry?.isSymbolicLink();
     const stats = isLink ? statOrNothing(this.path) : entry;
     const unwritable = isLink ? IS_A_SYMLINK : undefined;
+    if (!stats && statOrNothing(this.root.path)?.isFile())
+      throw new StoreError(`its root ${this.root.path} is a file. Put the folder back, or correct \`root\`.`);
     if (!stats) return { state: "absent", unwritable };
     if (!stats.isFile()) return { state: "blocked", reason: "is a folder or a device. Name a file." };
     if (isLink || this.#name.includes("/")) this.#checkTarget();
     checkLimits("", stats.size);
     const content = readWhole(this.path, stats.size);
     const isWorldReadable = (stats.mode & constants.S_IROTH) !== 0 && isOpenToAll(dirname(this.path));
-    const newest = this.archive.numbers()[0] ?? 0;
+    const entries = this.archive.entries();
+    const newest = this.archive.numbers(entries)[0] ?? 0;
     const number = this.#numberOf(content, newest);
-    const facts = { writtenAt: Math.floor(stats.mtimeMs), isOurs: number <= newest, unwritable, isWorldReadable };
+    const hasHold = entries.includes(HOLD_ENTRY) || undefined;
+    const facts = {
+      hasHold,
+      writtenAt: Math.floor(stats.mtimeMs),
+      isOurs: number <= newest,
+      unwritable,
+      isWorldReadable,
+    };
     return { state: "present", content, version: `${number}`, ...facts };
   }
 

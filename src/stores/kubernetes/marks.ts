@@ -12,9 +12,8 @@ import type { AcceptedMark, Marks, NextMark, Present } from "../store.ts";
 import { instead } from "../transport/failure.ts";
 import { MANAGER } from "./api.ts";
 import type { Layout } from "./layout.ts";
-import { COMPANION, isCompanion, type KubernetesPresent, MANAGED_BY } from "./objects.ts";
+import { COMPANION, HOLD_ANNOTATION, isCompanion, type KubernetesPresent, MANAGED_BY } from "./objects.ts";
 
-const HOLD_ANNOTATION = "certcanon/hold";
 const HOLD_ATTEMPTS = 5;
 const ACCEPTED = "accepted.";
 const DELIVERY = "delivery.";

@@ -4,6 +4,8 @@ import type { Fields } from "../../model/fields.ts";
 import type { Present, Snapshot } from "../store.ts";
 import { type KubernetesObject, MANAGER, type Metadata } from "./api.ts";
 
+export const HOLD_ANNOTATION = "certcanon/hold";
+
 /** The label, and for a Secret the type, of an object that keeps another's accepted value. */
 export const COMPANION = "certcanon/accepted";
 /** The label of each object that certcanon creates. */
@@ -78,6 +80,7 @@ export function snapshotOf(kind: ObjectKind, object: Stored): Snapshot | Kuberne
   const facts = {
     writtenAt: dataWrittenAt(metadata),
     isOurs: isOurs(metadata),
+    hasHold: metadata.annotations?.[HOLD_ANNOTATION] !== undefined || undefined,
     controller: controllerOf(metadata),
     unwritable,
   };

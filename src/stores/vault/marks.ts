@@ -8,9 +8,8 @@ import { decodeMark, encodeMark, type MarkRecord, markName, markOf, mayReplace, 
 import { decodeSent, traceByNumber } from "../sent-writes.ts";
 import type { Marks, Present } from "../store.ts";
 import { looseJson, type Reply } from "../transport/http.ts";
-import type { CustomMetadata, VaultPresent } from "./snapshot.ts";
+import { type CustomMetadata, HOLD, type VaultPresent } from "./snapshot.ts";
 
-const HOLD = "certcanon-hold";
 /** Vault erases all but ten versions by default, so a busy job would push the accepted one out between two passes. */
 const KEPT_VERSIONS = 1000;
 /** Of the 64 keys that a secret's metadata can have. */

@@ -3,6 +3,7 @@ import type { Absent, Present, Snapshot } from "../store.ts";
 import { looseJson, type Reply } from "../transport/http.ts";
 import { notKv2 } from "./api.ts";
 
+export const HOLD = "certcanon-hold";
 const DELETED = "has a deleted or destroyed current version; undelete it, write a new one, or delete its metadata";
 
 export type CustomMetadata = Record<string, string>;
@@ -51,7 +52,8 @@ export function parseRead(reply: Reply): { snapshot: Snapshot | VaultPresent | V
     const content = parseFields(member(data, "data") ?? "") ?? new Map();
     const writtenAt = Date.parse(metadata.created_time);
     const customMetadata = metadata.custom_metadata ?? {};
-    return { metadata, snapshot: { state: "present", version: `${version}`, content, writtenAt, customMetadata } };
+    const facts = { writtenAt, customMetadata, hasHold: HOLD in customMetadata || undefined };
+    return { metadata, snapshot: { state: "present", version: `${version}`, content, ...facts } };
   }
   if (hasExpired(metadata))
     return { metadata, snapshot: { state: "absent", isDeleted: true, expiredVersion: version } };

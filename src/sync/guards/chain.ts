@@ -141,8 +141,10 @@ function newExpiredRoot(path: Path, storedPath: Path, comparison: Comparison): C
  */
 function needsIssuer(set: CertificateSet, [, ...chain]: Path, issuer: Certificate, comparison: Comparison): boolean {
   const top = chain.at(-1);
-  if (!top || set.root || set.isTrusted || issuer.notAfter < comparison.now || isNamedAsRoot(issuer.subject))
-    return false;
+  if (set.isTrusted || issuer.notAfter < comparison.now || isNamedAsRoot(issuer.subject)) return false;
+  // A self-signed copy of the leaf's own intermediate is no root that clients have.
+  if (!top) return set.root !== undefined && Boolean(comparison.stored.slot?.format.parts.chain);
+  if (set.root) return false;
   const hasRootBeside = comparison.set.besideNewLeaf.some((ca) => isIssuedBy(top, ca));
   return !hasRootBeside && !chain.some((ca) => comparison.hasPublicIssuer?.(ca));
 }

@@ -121,7 +121,7 @@ const DEFECTS: Defect[] = [
   ofIssuer(excludesName, "may not issue for its names"),
   ofIssuer(hasUnknownCriticalExtension, "has an unknown critical extension"),
   ofIssuer(demandsMissingPolicy, "demands a certificate policy that the chain lacks"),
-  ofIssuer(isOtherIssue, "is another issue of that CA than the certificate below it names"),
+  ofIssuer(isOtherIssue, "has another serial number than the one that the certificate below it names"),
   ofIssuer((ca) => hasWeakKey(ca) || hasWeakSignature(ca), "has a weak key or signature"),
 ];
 

@@ -245,7 +245,7 @@ export class Outbox {
         )
           continue;
         this.hasFailed = true;
-        const message = `the outbox ${label(usual)} failed: ${toFault(error).message} It continues in ${label(spare)}.`;
+        const message = `the outbox ${label(usual)} failed: ${toFault(error).message} It continues in ${label(spare)}. What it owed before waits until it is back.`;
         return this.#parts.emit({ type: "warning", code: "outbox_failed", message });
       }
       if (this.place !== usual) this.#moveTo(usual);

@@ -4,7 +4,7 @@ import { errorCode, Refusal, StoreError } from "../../model/errors.ts";
 import type { Absent, Blocked, FileAccess, Present, WriteRequest, WriteResult } from "../store.ts";
 import { isAccepted } from "./accepted-record.ts";
 import { type Access, changeAccess, hasAccess, makeFolder, resolveAccess, setUpAccess } from "./access.ts";
-import { Archive, HOLD_ENTRY, temporaryName } from "./archive.ts";
+import { Archive, HOLD_ENTRY, isOwnRecord, temporaryName } from "./archive.ts";
 import { checkLimits, type Flush, flushFolder, readWhole, statOrNothing, unlessMissing, writeDurably } from "./disk.ts";
 import type { Root } from "./root.ts";
 
@@ -48,8 +48,7 @@ export class SecretFile {
     const isLink = entry?.isSymbolicLink();
     const stats = isLink ? statOrNothing(this.path) : entry;
     const unwritable = isLink ? IS_A_SYMLINK : undefined;
-    if (!stats && statOrNothing(this.root.path)?.isFile())
-      throw new StoreError(`its root ${this.root.path} is a file. Put the folder back, or correct \`root\`.`);
+    if (!stats) this.#checkFolders();
     if (!stats) return { state: "absent", unwritable };
     if (!stats.isFile()) return { state: "blocked", reason: "is a folder or a device. Name a file." };
     if (isLink || this.#name.includes("/")) this.#checkTarget();
@@ -214,6 +213,13 @@ export class SecretFile {
   #contains(expected: Buffer | undefined): boolean {
     if (!expected) return !statOrNothing(this.path);
     return unlessMissing(() => readWhole(this.path, expected.length))?.equals(expected) === true;
+  }
+
+  /** Under a file, nothing can be found or made. That must not look like a secret, or an outbox, that is merely absent. */
+  #checkFolders(): void {
+    const folders = [this.root.path, ...(isOwnRecord(this.#name) ? [dirname(this.path)] : [])];
+    const file = folders.find((path) => statOrNothing(path)?.isFile());
+    if (file) throw new StoreError(`${file} is a file. Put the folder back, or correct \`root\`.`);
   }
 
   #checkTarget(): void {

@@ -152,6 +152,7 @@ test("a daemon takes it along from any outbox that a reload replaces", async () 
 
 describe.each([
   ["cannot be read", (site) => site.write({ more: "" })],
+  ["has a file for its versions", (site) => site.write({ "more/.versions": "" })],
   ["cannot be written", (site) => site.write({ "more/.versions/.versions": "" })],
 ])("where the first of two file stores %s", (_, breakIt) => {
   async function afterFailedReload() {

@@ -8,8 +8,7 @@ import { isoTime, wordsOf } from "../model/text.ts";
 const LONGEST_FACT = 4000;
 /** A shorter serial number could be any counter. */
 const FEWEST_UNIQUE_DIGITS = 8;
-/** Where OpenSSL keeps to FIPS, it has no MD5. */
-const DIGESTS = ["md5", "sha1", "sha256", "sha512"].filter((name) => getHashes().includes(name));
+const DIGESTS = ["md5", "sha1", "sha256", "sha512"];
 /** A field named like `host` may be a setting instead. */
 const NAMES_SUBJECT = ["cn", "common", "commonname", "subject"];
 
@@ -41,7 +40,9 @@ function isSerialOf({ serial }: Certificate, text: string, field: string): boole
 function isHashOrKeyOf(certificate: Certificate, text: string): boolean {
   const { x509, der } = certificate;
   const publicKey = hasUsableKey(certificate) ? [x509().publicKey.export({ type: "spki", format: "der" })] : [];
-  const hashes = DIGESTS.flatMap((algorithm) => [der, ...publicKey].map((bytes) => hash(algorithm, bytes, "buffer")));
+  // Where OpenSSL keeps to FIPS, it has no MD5.
+  const digests = DIGESTS.filter((name) => getHashes().includes(name));
+  const hashes = digests.flatMap((algorithm) => [der, ...publicKey].map((bytes) => hash(algorithm, bytes, "buffer")));
   const bare = text.replace(/^sha\d+[:/-]+|-----[A-Z ]+-----/gi, "");
   return [...publicKey, ...hashes].some(
     (bytes) => digitsOf(bare).includes(digitsOf(bytes.toString("hex"))) || bytes.equals(Buffer.from(bare, "base64")),

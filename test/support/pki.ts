@@ -45,10 +45,16 @@ export function armor(label, der, width = 64) {
 }
 
 /** `rsa`, `p256`, `p384`, `p521` or `ed25519`, with canonical numbers. */
+/** Read back from PEM: Node 20 can deadlock when it collects the job that made a key while that key is exported as a JWK. */
+function generate(type, options) {
+  const privateKeyEncoding = { type: "pkcs8", format: "pem" };
+  return createPrivateKey(generateKeyPairSync(type, { ...options, privateKeyEncoding }).privateKey);
+}
+
 export function newKey(kind = "p256") {
-  if (kind === "ed25519") return generateKeyPairSync("ed25519").privateKey;
-  if (kind !== "rsa") return generateKeyPairSync("ec", { namedCurve: `P-${kind.slice(1)}` }).privateKey;
-  return rsaVariant(generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey, { canonical: true });
+  if (kind === "ed25519") return generate("ed25519");
+  if (kind !== "rsa") return generate("ec", { namedCurve: `P-${kind.slice(1)}` });
+  return rsaVariant(generate("rsa", { modulusLength: 2048 }), { canonical: true });
 }
 
 /** The same RSA key with p > q and d mod λ(n), or with p < q and d mod φ(n). */

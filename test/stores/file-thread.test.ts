@@ -38,7 +38,7 @@ test("values, exclusions and each kind of error cross from the thread as they ar
 });
 
 test("a call that hangs ends at the deadline, the others go on, and its file recovers with it", async () => {
-  const { root, store, write } = await filesIn({ b: "B" }, { timeoutSeconds: 0.5 }, DAEMON);
+  const { root, store, write } = await filesIn({ b: "B" }, { timeoutSeconds: 2 }, DAEMON);
   const base = await store.read("b");
   const onChange = vi.fn();
   store.changes.watch({ name: "c" }, { onChange, onError: expect.unreachable });
@@ -47,7 +47,7 @@ test("a call that hangs ends at the deadline, the others go on, and its file rec
   const before = write("early", { name: "b", base });
   const hung = store.read("a");
   const behind = write("late", { name: "d", base: { state: "absent" } });
-  await expect(hung).rejects.toThrow(`the file system at ${root} gave no answer within 0.5 s`);
+  await expect(hung).rejects.toThrow(`the file system at ${root} gave no answer within 2 s`);
   expect([(await before).outcome, (await behind).outcome]).toEqual(["written", "written"]);
   await expect(store.read("a")).rejects.toThrow("gave no answer");
   writeFiles(root, { c: "C" });

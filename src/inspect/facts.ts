@@ -41,7 +41,7 @@ function isHashOrKeyOf(certificate: Certificate, text: string): boolean {
   const { x509, der } = certificate;
   const publicKey = hasUsableKey(certificate) ? [x509().publicKey.export({ type: "spki", format: "der" })] : [];
   // Where OpenSSL keeps to FIPS, it has no MD5.
-  const digests = DIGESTS.filter((name) => getHashes().includes(name));
+  const digests = getHashes().filter((name) => DIGESTS.includes(name));
   const hashes = digests.flatMap((algorithm) => [der, ...publicKey].map((bytes) => hash(algorithm, bytes, "buffer")));
   const bare = text.replace(/^sha\d+[:/-]+|-----[A-Z ]+-----/gi, "");
   return [...publicKey, ...hashes].some(

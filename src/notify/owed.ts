@@ -21,11 +21,12 @@ export const owedProblem = (sync: string, receiver: string, failure: string): Pr
 export async function owedDeliveries(config: Config, engine: Pick<Engine, "open" | "clock">): Promise<Problem[]> {
   const { outbox, notify = [] } = config;
   if (!outbox) return [];
+  const owner = new Owner(config);
   const entries: Entry[] = [];
   const failures: Problem[] = [];
   for (const place of placesOf(outbox)) {
     try {
-      entries.push(...new Owner(config).entriesIn(await new OutboxStorage(place, engine).read()).values());
+      entries.push(...owner.entriesIn(await new OutboxStorage(place, engine).read()).values());
     } catch (error) {
       const message = describeFailure(place, toFault(error).message);
       if (place === outbox) failures.push({ type: "failed", code: "store_error", message });

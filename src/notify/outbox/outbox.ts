@@ -237,13 +237,11 @@ export class Outbox {
     } catch (error) {
       for (const spare of placesOf(this.#parts.place).filter((place) => place !== usual)) {
         this.#moveTo(spare);
-        if (
-          !(await work().then(
-            () => true,
-            () => false,
-          ))
-        )
+        try {
+          await work();
+        } catch {
           continue;
+        }
         this.hasFailed = true;
         const message = `the outbox ${label(usual)} failed: ${toFault(error).message} It continues in ${label(spare)}. What it owed before waits until it is back.`;
         return this.#parts.emit({ type: "warning", code: "outbox_failed", message });

@@ -48,8 +48,10 @@ export class SecretFile {
     const isLink = entry?.isSymbolicLink();
     const stats = isLink ? statOrNothing(this.path) : entry;
     const unwritable = isLink ? IS_A_SYMLINK : undefined;
-    if (!stats) this.#checkFolders();
-    if (!stats) return { state: "absent", unwritable };
+    if (!stats) {
+      this.#checkFolders();
+      return { state: "absent", unwritable };
+    }
     if (!stats.isFile()) return { state: "blocked", reason: "is a folder or a device. Name a file." };
     if (isLink || this.#name.includes("/")) this.#checkTarget();
     checkLimits("", stats.size);

@@ -11,7 +11,8 @@ export interface Settling {
 
 /** The result of one attempt to read a drop. */
 export type DropAttempt =
-  | { state: "read"; files: SourceFile[] }
+  /** `mayBeInWrite`: its times say that it has settled, but they may lag behind a write that has just begun. */
+  | { state: "read"; files: SourceFile[]; mayBeInWrite?: boolean }
   | { state: "absent" }
   /** By its times, it will have been still for long enough in `waitMs`. */
   | { state: "unsettled"; fingerprint: string; waitMs: number }
@@ -21,6 +22,7 @@ export type DropAttempt =
 /** How long past its settle time a drop may keep changing before that is reported. */
 const PATIENCE_MS = 60_000;
 const SHORTEST_WAIT_MS = 25;
+const TIMES_LAG_MS = 250;
 const MOST_INCOMPLETE_ATTEMPTS = 4;
 
 /**
@@ -35,15 +37,19 @@ export async function readSettled(
   const deadline = Date.now() + settleMs + PATIENCE_MS;
   let seen: { fingerprint: string; settlesAt: number } | undefined;
   let incompleteAttempts = 0;
+  let hasWaitedForTimes = settleMs === 0;
 
   while (Date.now() < deadline) {
     const settledFingerprint = seen && seen.settlesAt <= Date.now() ? seen.fingerprint : undefined;
     const result = await attempt({ settleMs, settledFingerprint });
-    if (result.state === "read") return { files: result.files };
+    if (result.state === "read" && (!result.mayBeInWrite || hasWaitedForTimes)) return { files: result.files };
     if (result.state === "absent") return undefined;
 
     let waitMs = 0;
-    if (result.state === "unsettled") {
+    if (result.state === "read") {
+      hasWaitedForTimes = true;
+      waitMs = TIMES_LAG_MS;
+    } else if (result.state === "unsettled") {
       const { fingerprint } = result;
       if (seen?.fingerprint !== fingerprint) seen = { fingerprint, settlesAt: Date.now() + settleMs };
       waitMs = Math.min(result.waitMs, seen.settlesAt - Date.now());

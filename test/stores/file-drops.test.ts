@@ -99,6 +99,18 @@ describe("settling", () => {
     expect(await read(openFiles(root, { settleSeconds: 3600 }), "shop")).toEqual({ a: "A" });
   });
 
+  test("a file that is emptied for a rewrite, and still has its old time, is not read as empty", async () => {
+    const root = scratch({ chain: "", done: "" });
+    for (const path of ["chain", "done", ""]) redate(join(root, path), 1000);
+    const attempt = async (settling) => attemptDrop(() => listFiles(root), settling);
+    let waits = 0;
+    async function wait(ms) {
+      if (++waits === 1) writeFileSync(join(root, "chain"), "C");
+      await sleep(ms);
+    }
+    expect(textsOf(await readSettled(attempt, 50, wait))).toEqual({ chain: "C", done: "" });
+  });
+
   test("a file that arrives during the read starts it over", async () => {
     const root = scratch({ crt: "C" });
     let listings = 0;

@@ -35,9 +35,11 @@ export function attemptDrop(list: () => Listing | undefined, { settleMs, settled
       return { state: "unsettled", fingerprint: fingerprint(before), waitMs };
     }
     const files = before.files.map(({ name, path, stats }) => ({ name, bytes: readWhole(path, stats.size) }));
-    if (isPlainlyUnchanged(before)) return { state: "read", files };
+    // When a file is overwritten, ext4 shows it empty for a moment before it shows the new time.
+    const read = { state: "read", files, mayBeInWrite: files.some(({ bytes }) => !bytes.length) } as const;
+    if (isPlainlyUnchanged(before)) return read;
     const after = list();
-    if (after && fingerprint(after) === fingerprint(before)) return { state: "read", files };
+    if (after && fingerprint(after) === fingerprint(before)) return read;
     return { state: "unsettled", fingerprint: fingerprint(before), waitMs: 0 };
   } catch (error) {
     if (errorCode(error) !== "ENOENT") throw error;

@@ -67,6 +67,7 @@ export interface Sync {
   passwords: SecretReference[];
   /** Takes a pattern's match or a path within a source. */
   isExcluded(path: string): boolean;
+  hasExcludes: boolean;
   select?: string;
   keyType?: KeyType;
   trust: Reference[];
@@ -132,7 +133,7 @@ export function isInPlace(sync: Sync, secret: Reference, field?: string): boolea
 
 /** What to leave out of one of a sync's references. `exclude` applies to its sources alone. */
 export const skipIn = (sync: Sync, reference: Reference): Sync["isExcluded"] | undefined =>
-  sync.from.includes(reference) ? sync.isExcluded : undefined;
+  sync.hasExcludes && sync.from.includes(reference) ? sync.isExcluded : undefined;
 
 export const haveCommonSource = (a: Sync, b: Sync): boolean =>
   a.from.some((one) => b.from.some((other) => one.name === other.name && one.store === other.store));

@@ -4,6 +4,7 @@ import type { Emit } from "../report/event.ts";
 import { emitResult } from "../report/run-events.ts";
 import { ResultCache } from "../schedule/result-cache.ts";
 import { Retry } from "../schedule/retry.ts";
+import type { WatchListener } from "../stores/store.ts";
 import type { Engine, RunOptions } from "../sync/engine.ts";
 import type { RunResult } from "../sync/result.ts";
 import { watchesOf } from "./watches.ts";
@@ -20,7 +21,7 @@ export interface RecordContext {
 }
 
 /** All that the daemon keeps for one sync or pattern. Disposing of it leaves nothing behind. */
-export class SyncRecord {
+export class SyncRecord implements WatchListener {
   readonly sync: Sync;
   readonly cache = new ResultCache();
   /** It is new or changed, and has not run since. */
@@ -51,13 +52,20 @@ export class SyncRecord {
   /** Call it before each read, so that no change falls between the read and the watch. */
   async watch(): Promise<void> {
     if (this.#endWatches) return;
-    const { engine, revisit, onWatchError } = this.#context;
+    const { engine } = this.#context;
     const targets = watchesOf(this.sync);
     // A store that cannot be opened is reported by the read, and watched from the first read that it allows.
     const stores = await Promise.all(targets.map(({ store }) => engine.open(store))).catch(() => undefined);
     if (!stores || this.#endWatches || this.#isDisposed) return;
-    const listener = { onChange: () => revisit(this.sync, "watch"), onError: onWatchError };
-    this.#endWatches = targets.map(({ target }, index) => stores[index]?.changes?.watch?.(target, listener));
+    this.#endWatches = targets.map(({ target }, index) => stores[index]?.changes?.watch?.(target, this));
+  }
+
+  onChange(): void {
+    this.#context.revisit(this.sync, "watch");
+  }
+
+  onError(message: string): void {
+    this.#context.onWatchError(message);
   }
 
   /** Local files are never prefetched, and their watches are dear enough to be left to each sync's own run. */

@@ -7,15 +7,16 @@ import type { NotificationQueue } from "./queue.ts";
 import { type Sender, sendersOf } from "./sender.ts";
 
 export function takeOverLeftovers(queue: NotificationQueue, senders: Sender[], now: number): void {
-  for (const [key, entry] of queue.claimLeftovers()) {
-    if (entry.kind === "backlog") {
+  for (const key of queue.claimLeftovers()) {
+    const entry = queue.get(key);
+    if (entry?.kind === "backlog") {
       const { receiver, syncs, failure, isUnconfirmed } = entry;
       for (const sync of syncs) {
         const notice = sync ? syncNotice(key, sync, now) : summary(key, receiver, 1, now).notice;
         for (const sender of sendersOf(senders, receiver, notice.data)) sender.add({ notice, failure, isUnconfirmed });
       }
       queue.delete(key);
-    } else if (entry.kind === "delivery" && !senders.some((sender) => sender.key === entry.receiver)) {
+    } else if (entry?.kind === "delivery" && !senders.some((sender) => sender.key === entry.receiver)) {
       const takers = sendersOf(senders, entry.receiver, entry.notice.data);
       for (const sender of takers) sender.add({ ...entry, failure: undefined });
       // During a rollout, another replica may have a receiver that this config lacks.

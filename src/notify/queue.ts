@@ -103,13 +103,13 @@ export class NotificationQueue {
     this.#leftToOthers.delete(key);
   }
 
-  /** Claims what other processes have failed to send or kept for too long, and gives all that is now ours. */
-  claimLeftovers(): [key: string, entry: Entry][] {
+  /** Claims what other processes have failed to send or kept for too long, and gives the keys of all that is now ours. */
+  claimLeftovers(): string[] {
     const now = this.#clock.monotonic();
     for (const [key, until] of this.#leftToOthers) {
       if (until <= now || this.get<Delivery>(key)?.failure) this.claim(key);
     }
-    return [...this.#entries].filter(([key]) => !this.#leftToOthers.has(key));
+    return [...this.#entries.keys()].filter((key) => !this.#leftToOthers.has(key));
   }
 
   #put(key: string, entry: Entry): void {

@@ -1,36 +1,69 @@
-import PQueue from "p-queue";
 import type { RunLane } from "../sync/engine.ts";
 
 /** Multiples of `concurrency`. A batch is smaller than the places, so that other runs have work to do during its save. */
 const FIXED = { places: 1, batch: 0.75 };
 const GROWING = { places: 4, batch: 2 };
 
-/** The runs of the syncs that use the same stores, `concurrency` at a time. */
-export class Lane implements RunLane {
-  readonly batchSize: number;
-  readonly #runs: PQueue;
-  readonly #mostPlaces: number;
-
+interface LaneOptions<Job> {
+  concurrency: number;
   /**
-   * With `addsPlaces`, other runs start in place of those that wait for the outbox, so that one save serves more
-   * writes. Those writes then start together, which suits only stores that have no quota.
+   * Other runs start in place of those that wait for the outbox, so that one save serves more writes. Those writes
+   * then start together, which suits only stores that have no quota.
    */
-  constructor(concurrency: number, addsPlaces: boolean, onIdle: () => void) {
-    this.#runs = new PQueue({ concurrency });
-    this.#runs.once("idle", onIdle);
-    const { places, batch } = addsPlaces ? GROWING : FIXED;
-    this.#mostPlaces = places * concurrency;
-    this.batchSize = batch * concurrency;
+  addsPlaces: boolean;
+  run(job: Job): Promise<void>;
+  onIdle(): void;
+}
+
+/**
+ * The runs of the syncs that use the same stores, `concurrency` at a time. A pass queues every sync at once, and
+ * p-queue would take a kilobyte for each.
+ */
+export class Lane<Job> implements RunLane {
+  readonly batchSize: number;
+  readonly #options: LaneOptions<Job>;
+  readonly #mostPlaces: number;
+  readonly #urgent: Job[] = [];
+  /** Routine jobs arrive in `#later`, and move to `#next` in reverse, since `shift` is slow on a long array. */
+  readonly #later: Job[] = [];
+  #next: Job[] = [];
+  #places: number;
+  #running = 0;
+
+  constructor(options: LaneOptions<Job>) {
+    const { places, batch } = options.addsPlaces ? GROWING : FIXED;
+    this.#options = options;
+    this.#places = options.concurrency;
+    this.#mostPlaces = places * options.concurrency;
+    this.batchSize = batch * options.concurrency;
   }
 
-  add(run: () => Promise<void>, isUrgent = false): void {
-    this.#runs.add(run, { priority: isUrgent ? 1 : 0 });
+  add(job: Job, isUrgent = false): void {
+    (isUrgent ? this.#urgent : this.#later).push(job);
+    this.#fillPlaces();
   }
 
   async waitForOutbox(saved: Promise<void>): Promise<void> {
-    if (this.#runs.concurrency >= this.#mostPlaces) return saved;
-    this.#runs.concurrency++;
+    if (this.#places >= this.#mostPlaces) return saved;
+    this.#places++;
+    this.#fillPlaces();
     await saved;
-    this.#runs.concurrency--;
+    this.#places--;
+  }
+
+  #fillPlaces(): void {
+    while (this.#running < this.#places) {
+      if (!this.#next.length) this.#next = this.#later.splice(0).reverse();
+      const job = this.#urgent.shift() ?? this.#next.pop();
+      if (!job) return;
+      this.#running++;
+      this.#options.run(job).finally(() => this.#freePlace());
+    }
+  }
+
+  #freePlace(): void {
+    this.#running--;
+    this.#fillPlaces();
+    if (!this.#running) this.#options.onIdle();
   }
 }

@@ -1,7 +1,7 @@
 import { referencesOf } from "../config/sync.ts";
 import { toFault } from "../model/fault.ts";
 import type { PlannedSync } from "../plan/planned.ts";
-import type { Engine, RunListener, RunOptions } from "../sync/engine.ts";
+import type { Engine, RunLane, RunListener, RunOptions } from "../sync/engine.ts";
 import { emptyResult, faultyResult, type RunResult } from "../sync/result.ts";
 import { forgetBundles } from "../sync/rotation/survey.ts";
 import { observeFor, runSync } from "../sync/run.ts";
@@ -41,7 +41,7 @@ interface Job {
 export class SyncQueue {
   readonly #engine: Engine;
   readonly #options: QueueOptions;
-  readonly #lanes = new Map<string, Lane>();
+  readonly #lanes = new Map<string, Lane<Job>>();
   readonly #waiting = new Map<string, Job>();
   readonly #running = new Map<string, Promise<RunResult>>();
   readonly #routineStarts: Pacer;
@@ -101,19 +101,18 @@ export class SyncQueue {
 
   /** A job that turns urgent is enqueued a second time, and whichever entry comes up first runs it. */
   #enqueue(job: Job): void {
-    const { name } = job.planned.sync;
-    if (this.#running.has(name)) return;
-    const lane = this.#laneOf(job.planned);
-    const start = async () => {
-      if (!job.options.urgent) await this.#routineStarts.wait();
-      if (this.#waiting.get(name) !== job || this.#running.has(name)) return;
-      if (job.options.urgent) this.#urgentHeadStart = endsWithin(this.#engine.clock, URGENT_HEAD_START_MS, job.result);
-      await this.#runJob(job, lane);
-    };
-    lane.add(start, job.options.urgent);
+    if (!this.#running.has(job.planned.sync.name)) this.#laneOf(job.planned).add(job, job.options.urgent);
   }
 
-  async #runJob({ planned, options, result: promised, finish }: Job, lane: Lane): Promise<void> {
+  async #start(job: Job, lane: RunLane): Promise<void> {
+    const { name } = job.planned.sync;
+    if (!job.options.urgent) await this.#routineStarts.wait();
+    if (this.#waiting.get(name) !== job || this.#running.has(name)) return;
+    if (job.options.urgent) this.#urgentHeadStart = endsWithin(this.#engine.clock, URGENT_HEAD_START_MS, job.result);
+    await this.#runJob(job, lane);
+  }
+
+  async #runJob({ planned, options, result: promised, finish }: Job, lane: RunLane): Promise<void> {
     const { name } = planned.sync;
     this.#waiting.delete(name);
     this.#running.set(name, promised);
@@ -128,7 +127,7 @@ export class SyncQueue {
     if (next) this.#enqueue(next);
   }
 
-  async #run(planned: PlannedSync, options: RunOptions, lane: Lane): Promise<RunResult> {
+  async #run(planned: PlannedSync, options: RunOptions, lane: RunLane): Promise<RunResult> {
     const { sync } = planned;
     if (this.#options.listener.isCurrent?.(sync) === false) return { ...emptyResult(sync), wasStopped: true };
     const { listener, memoryOf } = this.#options;
@@ -150,7 +149,7 @@ export class SyncQueue {
   }
 
   /** Syncs on the same stores share a lane, so those stuck on a hung store use up no other store's places. */
-  #laneOf({ sync, turn }: PlannedSync): Lane {
+  #laneOf({ sync, turn }: PlannedSync): Lane<Job> {
     const stores = [...new Set(referencesOf(sync).map(({ store }) => store))];
     const key = turn
       ? `turn ${turn}`
@@ -164,7 +163,8 @@ export class SyncQueue {
     // A daemon keeps to fixed places, since each run that is under way takes memory that it would not give back.
     const addsPlaces = concurrency > 1 && !this.#options.memoryOf && stores.every(({ traits }) => traits.isLocal);
     // Stores and syncs come and go in a daemon, so a lane lasts only while it has work.
-    const lane = new Lane(concurrency, addsPlaces, () => this.#lanes.delete(key));
+    const onIdle = () => this.#lanes.delete(key);
+    const lane: Lane<Job> = new Lane({ concurrency, addsPlaces, onIdle, run: (job) => this.#start(job, lane) });
     this.#lanes.set(key, lane);
     return lane;
   }

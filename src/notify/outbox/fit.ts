@@ -2,8 +2,6 @@
 import { idOf } from "../notice.ts";
 import { type Backlog, type Delivery, deliveryKey, type Entries, type Entry, type Intent } from "./document.ts";
 
-type Detailed = [key: string, entry: Intent | Delivery];
-
 export interface Fitted {
   kept: Entries;
   /** What stands for the others in the stored outbox. */
@@ -20,21 +18,22 @@ export function fit(
   { most, now, isNew }: { most: number; now: number; isNew(key: string): boolean },
   fits: (entries: Entries) => boolean,
 ): Fitted {
-  const isDetailed = (pair: [string, Entry]): pair is Detailed => ["intent", "delivery"].includes(pair[1].kind);
-  const all = [...entries];
-  const detailed = all.filter(isDetailed);
-  const others = all.filter((pair) => !isDetailed(pair));
-  const rank = ([key, entry]: Detailed): number => {
-    if (entry.kind === "intent" && isNew(key)) return 0;
-    // These are what shows that a split set is half written.
-    return entry.set !== undefined || entry.kind === "intent" ? 1 : 2;
-  };
-  detailed.sort((a, b) => rank(a) - rank(b));
+  const others: Entries = new Map();
+  const ranks: Record<"first" | "next" | "last", string[]> = { first: [], next: [], last: [] };
+  for (const key of entries.keys()) {
+    const entry = entries.get(key) as Entry;
+    if (entry.kind === "intent") ranks[isNew(key) ? "first" : "next"].push(key);
+    // With the intents, these are what shows that a split set is half written.
+    else if (entry.kind === "delivery") ranks[entry.set === undefined ? "last" : "next"].push(key);
+    else others.set(key, entry);
+  }
+  const detailed = ranks.first.concat(ranks.next, ranks.last);
+  const entryOf = (key: string) => entries.get(key) as Intent | Delivery;
 
   for (let count = Math.min(most, detailed.length); ; count = Math.floor(count / 2)) {
     const fitted = {
-      kept: new Map([...others, ...detailed.slice(0, count)]),
-      standIns: backlogsOf(detailed.slice(count)),
+      kept: new Map([...others, ...detailed.slice(0, count).map((key) => [key, entryOf(key)] as const)]),
+      standIns: backlogsOf(detailed.slice(count).map(entryOf)),
     };
     if (fits(new Map([...fitted.kept, ...fitted.standIns]))) return fitted;
     if (!count) return { ...fitted, standIns: summariesOf(fitted.standIns, now), isSummary: true };
@@ -42,7 +41,7 @@ export function fit(
 }
 
 /** A problem that is left out needs nothing: it is found again, and has no reminder until it is sent. */
-function backlogsOf(leftOut: Detailed[]): Entries {
+function backlogsOf(leftOut: (Intent | Delivery)[]): Entries {
   const groups = new Map<string, Backlog>();
   function add(receiver: string, sync = "", isUnconfirmed?: boolean, failure?: string): void {
     const key = isUnconfirmed ? `${receiver} unconfirmed` : receiver;
@@ -51,7 +50,7 @@ function backlogsOf(leftOut: Detailed[]): Entries {
     backlog.syncs.push(sync);
     backlog.failure ??= failure;
   }
-  for (const [, one] of leftOut) {
+  for (const one of leftOut) {
     if (one.kind === "intent") for (const receiver of one.to) add(receiver, one.data.sync, true);
     else if (!one.reminder) add(one.receiver, one.notice.data.sync, one.isUnconfirmed, one.failure);
   }

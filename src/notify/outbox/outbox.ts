@@ -190,8 +190,7 @@ export class Outbox {
 
   #forgetOldestAnnounced(): void {
     const { queue } = this.#parts;
-    const announced: string[] = [];
-    for (const [key, { kind }] of queue.entries) if (kind === "announced") announced.push(key);
+    const announced = [...queue.entries.keys()].filter((key) => queue.get(key)?.kind === "announced");
     for (const key of announced.slice(0, -MOST_ANNOUNCED)) queue.delete(key);
   }
 

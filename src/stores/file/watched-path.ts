@@ -24,19 +24,26 @@ export interface Interest {
  * Watches a file, or a folder and what is in it. It also watches each step of the way there, through every symlink and
  * up to the first that is missing. So it notices whatever on that way is replaced, relinked, or deleted and made again.
  */
-export class WatchedPath {
+export class WatchedPath implements Subscriber {
   readonly #folders: FolderWatch;
   readonly #root: Root;
   readonly #interest: Interest;
-  readonly #wayListener: Subscriber;
   #steps: WatchedEntry[] = [];
-  #contents: [entry: WatchedEntry, subscriber: Subscriber][] = [];
+  #contents: FolderContents[] = [];
 
   constructor(folders: FolderWatch, root: Root, interest: Interest) {
     this.#folders = folders;
     this.#root = root;
     this.#interest = interest;
-    this.#wayListener = { onEvent: interest.onChange, onError: interest.onError };
+  }
+
+  /** Something on the way has changed. */
+  onEvent(): void {
+    this.#interest.onChange();
+  }
+
+  onError(path: string, error: unknown): void {
+    this.#interest.onError(path, error);
   }
 
   /** Watches what is there now. After a change, stop and start again, since the folders may be other ones. */
@@ -48,8 +55,8 @@ export class WatchedPath {
   }
 
   stop(): void {
-    for (const step of this.#steps) this.#folders.unsubscribe(step, this.#wayListener);
-    for (const [entry, subscriber] of this.#contents) this.#folders.unsubscribe(entry, subscriber);
+    for (const step of this.#steps) this.#folders.unsubscribe(step, this);
+    for (const contents of this.#contents) this.#folders.unsubscribe(contents.entry, contents);
     this.#steps = [];
     this.#contents = [];
   }
@@ -61,10 +68,10 @@ export class WatchedPath {
       if (!folder || visited.has(folder) || !this.#root.allows(folder)) return;
       visited.add(folder);
       // Before the listing, so that nothing appears unseen in between.
-      this.#watchEntries(folder, name);
+      this.#contents.push(new FolderContents(this.#folders, folder, name, this.#interest));
       if (depth === 0) return;
       for (const entry of readdirSync(folder, { withFileTypes: true })) {
-        if (entry.isFile() || !this.#counts(name, entry.name)) continue;
+        if (entry.isFile() || !counts(this.#interest, name, entry.name)) continue;
         this.#watchTree(folder, entry.name, within(name, entry.name), depth - 1, visited);
       }
     } catch (error) {
@@ -102,26 +109,38 @@ export class WatchedPath {
 
   #watchStep(folder: string, entry: string, isLast: boolean): void {
     try {
-      this.#steps.push(this.#folders.subscribe(folder, entry, this.#wayListener));
+      this.#steps.push(this.#folders.subscribe(folder, entry, this));
     } catch (error) {
       // It is common to be let through a folder, such as a home folder, without being allowed to read it.
       const isOnlyPassable = errorCode(error) === "EACCES" && !isLast;
       if (!isOnlyPassable && !isMissing(error)) this.#interest.onError(folder, error);
     }
   }
+}
 
-  #watchEntries(folder: string, name: string): void {
-    const { isNamesOnly, onChange, onError } = this.#interest;
-    const onEvent = (entry: string, isRename: boolean) => {
-      if ((isRename || !isNamesOnly) && this.#counts(name, entry)) onChange();
-    };
-    const subscriber = { onEvent, onError };
-    this.#contents.push([this.#folders.subscribe(folder, ANY_ENTRY, subscriber), subscriber]);
+/** Listens to every entry of one folder. */
+class FolderContents implements Subscriber {
+  readonly entry: WatchedEntry;
+  readonly #name: string;
+  readonly #interest: Interest;
+
+  constructor(folders: FolderWatch, folder: string, name: string, interest: Interest) {
+    this.#name = name;
+    this.#interest = interest;
+    this.entry = folders.subscribe(folder, ANY_ENTRY, this);
   }
 
-  #counts(folderName: string, entry: string): boolean {
-    return !entry.startsWith(".") && !this.#interest.skip?.(within(folderName, entry));
+  onEvent(entry: string, isRename: boolean): void {
+    const interest = this.#interest;
+    if ((isRename || !interest.isNamesOnly) && counts(interest, this.#name, entry)) interest.onChange();
+  }
+
+  onError(path: string, error: unknown): void {
+    this.#interest.onError(path, error);
   }
 }
+
+const counts = ({ skip }: Interest, folderName: string, entry: string): boolean =>
+  !entry.startsWith(".") && !skip?.(within(folderName, entry));
 
 const within = (folderName: string, entry: string): string => (folderName ? `${folderName}/${entry}` : entry);

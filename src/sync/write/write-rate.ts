@@ -13,7 +13,7 @@ export class WriteRate {
 
   record(secret: Reference): void {
     const now = this.#clock.now();
-    const times = [...this.#recent(secret), now];
+    const times = this.#recent(secret).concat(now);
     // The map stays in the order of the last write, so the records that have run out are at its start.
     this.#times.delete(secretKey(secret));
     this.#times.set(secretKey(secret), times);

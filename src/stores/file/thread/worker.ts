@@ -1,6 +1,7 @@
 // The program of a file store's thread. It makes every file call itself, so none of them takes one of libuv's threads.
 import { fsyncSync } from "node:fs";
 import { parentPort, workerData } from "node:worker_threads";
+import type { WatchListener } from "../../store.ts";
 import type { Skip } from "../listing.ts";
 import { type ArgumentsOf, isReadOnly, localRunner, type OperationName } from "../operations.ts";
 import { packError, type Reply, type Request, RUNNING, restoreBuffers, type ThreadData, VERDICT } from "./messages.ts";
@@ -15,6 +16,22 @@ const watches = new Map<number, () => void>();
 const verdicts = new Map<string, boolean>();
 
 const send = (...replies: Reply[]) => parentPort?.postMessage(replies);
+
+class RemoteListener implements WatchListener {
+  readonly #id: number;
+
+  constructor(id: number) {
+    this.#id = id;
+  }
+
+  onChange(): void {
+    send({ type: "changed", id: this.#id });
+  }
+
+  onError(message: string): void {
+    send({ type: "watchFailed", id: this.#id, message });
+  }
+}
 
 Atomics.store(running, 0, RUNNING.nothing);
 
@@ -44,10 +61,8 @@ async function handle(request: Request): Promise<Reply | undefined> {
   }
   const skip = request.skipId === undefined ? undefined : remoteSkip(id, request.skipId);
   if (request.type === "watch") {
-    const onChange = () => send({ type: "changed", id });
-    const onError = (message: string) => send({ type: "watchFailed", id, message });
     const { name, patternDepth } = request;
-    watches.set(id, runner.watch({ name, patternDepth, skip }, { onChange, onError }));
+    watches.set(id, runner.watch({ name, patternDepth, skip }, new RemoteListener(id)));
     return undefined;
   }
   try {

@@ -1,5 +1,6 @@
 // What a config does with each of its stores, for each command.
 import type { Config } from "../config/config.ts";
+import { placesOf } from "../config/outbox.ts";
 import { isStored, type Reference, secretKey } from "../config/references.ts";
 import { type Destination, inputsOf, isKeptInPlace, type Sync } from "../config/sync.ts";
 import { fill, hasPlaceholder, placeholdersIn } from "../config/template.ts";
@@ -74,8 +75,7 @@ export function usesOf(config: Config, commands: Purpose[], syncs = config.syncs
     }
   }
 
-  const { outbox } = config;
-  if (outbox && config.notify?.length && isFor(...WRITING, "status")) {
+  for (const outbox of config.notify?.length && isFor(...WRITING, "status") ? placesOf(config.outbox) : []) {
     const isWritten = isFor(...WRITING);
     // The outbox may continue in further secrets, NAME-1 and so on.
     const name = outbox.store.traits.versionsPerDay ? `${outbox.name}-{number}` : outbox.name;
@@ -140,7 +140,7 @@ function tokensOf({ secrets, notify = [], webhooks }: Config, uses: StoreUse[], 
 function leaseUses({ lock, outbox, stores, syncs }: Config, uses: StoreUse[]): StoreUse[] {
   if (!lock) return [];
   const names = syncs.flatMap(({ to }) => to.map(({ secret }) => secret.store.name));
-  if (outbox && !outbox.store.traits.hasCompareAndSwap) names.push(`${outbox.store.name}-outbox`);
+  for (const { store } of placesOf(outbox)) if (!store.traits.hasCompareAndSwap) names.push(`${store.name}-outbox`);
   const isOfCluster = ({ options }: StoreUse) => options.type === lock.type && options.endpoint === lock.endpoint;
   const under = uses.find(isOfCluster)?.under ?? (stores.has("lock") ? "lock-leases" : "lock");
   return [...new Set(names)].map((name) => ({

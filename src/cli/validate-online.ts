@@ -1,6 +1,7 @@
 // `validate --online`: reads what a config names, and asks the stores about the rest. It writes nothing.
 import PQueue from "p-queue";
 import type { Config } from "../config/config.ts";
+import { placesOf } from "../config/outbox.ts";
 import { label, type Reference, secretKey } from "../config/references.ts";
 import { inputsOf } from "../config/sync.ts";
 import { toFault } from "../model/fault.ts";
@@ -50,7 +51,7 @@ export async function checkOnline(config: Config, commands: Purpose[]): Promise<
     if (secret.name.includes("*")) continue;
     check(async () => {
       if (await callStore(open, secret, (store) => read(store, secret.name, alike, inputs.has(key)))) existing.add(key);
-      else if (!written.has(key) && secret !== config.outbox) {
+      else if (!written.has(key) && !placesOf(config.outbox).includes(secret)) {
         problems.push(`${label(secret)} does not exist. Deliver it, or correct its name in the config.`);
       }
     });
@@ -87,7 +88,8 @@ export async function checkOnline(config: Config, commands: Purpose[]): Promise<
 
 /** The outbox's uses may name its further secrets too. */
 function literalOf({ store, name }: Reference, { outbox }: Config): Reference {
-  return outbox?.store === store && [outbox.name, `${outbox.name}-*`].includes(name) ? outbox : { store, name };
+  const isNamed = (place: Reference) => place.store === store && [place.name, `${place.name}-*`].includes(name);
+  return placesOf(outbox).find(isNamed) ?? { store, name };
 }
 
 /** False if there is no such secret. */

@@ -25,7 +25,10 @@ export async function validate(options: Options, { stdout, stderr }: Io): Promis
   const config = await loadConfig(options.config, { furtherChecks: certainRefusals });
   const { stores, syncs, outbox } = config;
   const lines = [`${options.config} is valid: ${counted(stores.size, "store")}, ${counted(syncs.length, "sync")}.`];
-  if (outbox?.isDefault) lines.push(`Its outbox is ${label(outbox)}.`);
+  const spares = outbox?.spares?.length
+    ? ` If that fails, it continues in ${outbox.spares.map(label).join(" or ")}.`
+    : "";
+  if (outbox?.isDefault) lines.push(`Its outbox is ${label(outbox)}.${spares}`);
   let problems: string[] = [];
   if (options.online) {
     const found = await (await import("./validate-online.ts")).checkOnline(config, options.for ?? ["sync", "run"]);

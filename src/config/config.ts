@@ -2,7 +2,7 @@ import { dirname } from "node:path";
 import { type StoreEntry, storeEntry } from "../stores/registry.ts";
 import { buildSync } from "./build-sync.ts";
 import { readNotify } from "./notify.ts";
-import type { OutboxPlace } from "./outbox.ts";
+import { type OutboxPlace, placesOf } from "./outbox.ts";
 import type { Complain } from "./problems.ts";
 import { ReferenceReader } from "./reference-reader.ts";
 import { isStored, type SecretReference, secretKey } from "./references.ts";
@@ -94,7 +94,7 @@ export async function buildConfig(
     text,
     outbox,
     // The outbox settles its intents by reading the stores.
-    sinkSettings: JSON.stringify([raw.notify, outbox && secretKey(outbox), outbox && raw.stores]),
+    sinkSettings: JSON.stringify([raw.notify, placesOf(outbox).map(secretKey), outbox && raw.stores]),
     schedule: raw.schedule ?? "*/5 * * * *",
     lock: raw.lock === "kubernetes" ? { type: "kubernetes", prefix: "certcanon" } : raw.lock,
     stores,

@@ -1,4 +1,5 @@
 // Where the outbox lies.
+import { groupBy } from "../model/group.ts";
 import { type StoreEntry, storeEntry } from "../stores/registry.ts";
 import { folderKeys, isStored, type Reference, type SecretReference, secretKey } from "./references.ts";
 import { inputsOf, type Sync } from "./sync.ts";
@@ -12,7 +13,7 @@ const FURTHER = /-\d{1,2}$/;
 
 export interface OutboxPlace extends Reference {
   isDefault?: boolean;
-  /** Of a default one in files: its place in each other store of files that has a destination. */
+  /** Of a default one: its place beside the destinations of each other store, for when this one fails. */
   spares?: Reference[];
 }
 
@@ -21,17 +22,16 @@ export function defaultOutbox(stores: Iterable<StoreEntry>, syncs: Sync[], folde
   const destinations = syncs.flatMap(({ to }) => to.map(({ secret }) => secret));
   // By the order of `stores`, so that adding a sync seldom moves the outbox.
   const firsts = [...stores].flatMap((store) => destinations.find((secret) => secret.store === store) ?? []);
-  const [file, ...spares] = firsts.filter(({ store }) => store.traits.isLocal).map((one) => beside(one, folder));
-  const place =
-    file ??
-    beside(
-      firsts.find(({ store }) => canKeepOutbox(store)),
-      folder,
-    );
+  const rank = ({ store }: Reference) => (store.traits.isLocal ? 0 : canKeepOutbox(store) ? 1 : 2);
+  const places = firsts.sort((a, b) => rank(a) - rank(b)).map((destination) => beside(destination, folder));
+  const [place = beside(undefined, folder), ...spares] = distinctPlaces(places);
   return { ...place, isDefault: true, spares };
 }
 
-export const placesOf = (outbox: OutboxPlace): Reference[] => [outbox, ...(outbox.spares ?? [])];
+export const distinctPlaces = (places: Reference[]): Reference[] =>
+  [...groupBy(places, (place) => [secretKey(place)]).values()].map(([first]) => first as Reference);
+
+export const placesOf = (outbox?: OutboxPlace): Reference[] => (outbox ? [outbox, ...(outbox.spares ?? [])] : []);
 
 /** Where the default would be if any one of the destinations, or any store of files, came first. */
 export function possibleOutboxes(stores: Iterable<StoreEntry>, syncs: Sync[], folder: string): Reference[] {

@@ -1,6 +1,7 @@
 import { dirname } from "node:path";
 import PQueue from "p-queue";
 import type { Config } from "../config/config.ts";
+import { placesOf } from "../config/outbox.ts";
 import type { Sync } from "../config/sync.ts";
 import { counted } from "../model/text.ts";
 import type { ChangeEvent, Emit, Event, Sink } from "../report/event.ts";
@@ -151,7 +152,7 @@ export class Notifier implements Sink {
   async takeOverFrom(earlier: Config): Promise<void> {
     if (!earlier.outbox) return;
     await this.#read();
-    await this.#earlierPlaces?.takeFrom([earlier.outbox], new Owner(earlier));
+    await this.#earlierPlaces?.takeFrom(placesOf(earlier.outbox), new Owner(earlier));
     this.#reviewSoon();
   }
 

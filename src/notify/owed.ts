@@ -3,7 +3,6 @@ import { placesOf } from "../config/outbox.ts";
 import { toFault } from "../model/fault.ts";
 import type { Problem } from "../report/problem.ts";
 import type { Engine } from "../sync/engine.ts";
-import type { Entry } from "./outbox/document.ts";
 import { describeFailure } from "./outbox/outbox.ts";
 import { Owner } from "./outbox/owner.ts";
 import { OutboxStorage } from "./outbox/storage.ts";
@@ -22,15 +21,16 @@ export async function owedDeliveries(config: Config, engine: Pick<Engine, "open"
   const { outbox, notify = [] } = config;
   if (!outbox) return [];
   const owner = new Owner(config);
-  const entries: Entry[] = [];
+  const places = placesOf(outbox);
+  const reads = await Promise.allSettled(places.map((place) => new OutboxStorage(place, engine).read()));
+  const entries = reads.flatMap((read) =>
+    read.status === "fulfilled" ? [...owner.entriesIn(read.value).values()] : [],
+  );
   const failures: Problem[] = [];
-  for (const place of placesOf(outbox)) {
-    try {
-      entries.push(...owner.entriesIn(await new OutboxStorage(place, engine).read()).values());
-    } catch (error) {
-      const message = describeFailure(place, toFault(error).message);
-      if (place === outbox) failures.push({ type: "failed", code: "store_error", message });
-    }
+  if (reads[0]?.status === "rejected") {
+    const spare = places.find((_, index) => reads[index]?.status === "fulfilled");
+    const message = describeFailure(outbox, toFault(reads[0].reason).message, spare);
+    failures.push({ type: "failed", code: "store_error", message });
   }
   const owed = entries.filter((entry) => entry.kind === "delivery" || entry.kind === "backlog");
   const receivers = notify.map((options) => ({ options, key: receiverKey(options) }));

@@ -122,8 +122,8 @@ export class Replica {
           return [key, typeof member === "function" ? this.#inTurn(name, prefix + key, member) : member];
         }),
       );
-    const watch = (target, { onChange }) =>
-      this.#watch({ secret: `${name}:${target.name}`, events: [], tell: () => onChange() });
+    const watch = (target, listener) =>
+      this.#watch({ secret: `${name}:${target.name}`, events: [], tell: () => listener.onChange() });
     // A stamp is made of the files' real times, so it is left out.
     return { ...inTurn(adapter), changes: { watch }, close: adapter.close };
   }

@@ -2,7 +2,7 @@
 import { dirname } from "node:path";
 import PQueue from "p-queue";
 import type { Config } from "../../config/config.ts";
-import { canKeepOutbox, isDefaultName, placesOf, possibleOutboxes } from "../../config/outbox.ts";
+import { canKeepOutbox, distinctPlaces, isDefaultName, placesOf, possibleOutboxes } from "../../config/outbox.ts";
 import { type Reference, secretKey } from "../../config/references.ts";
 import { DAY } from "../../model/text.ts";
 import type { StoreEntry } from "../../stores/registry.ts";
@@ -35,17 +35,26 @@ export class EarlierPlaces {
   #isDone = false;
   #hadOutage = false;
   #isFound = false;
+  /** The keys of the spare places that this process has found empty, or made so. */
+  readonly #emptied = new Set<string>();
 
   constructor(parts: Parts) {
     this.#parts = parts;
   }
 
-  /** Looks wherever the outbox may have been, unless it records that this was done. True if something was found. */
+  /** Looks wherever the outbox may have been. True if something was found. */
   async search(results: RunResult[]): Promise<boolean> {
+    if (!results.length || !this.#parts.outbox.wasRead) return false;
+    this.#isFound = false;
+    await Promise.all([this.#searchSpares(), this.#searchAfterEdit(results)]);
+    return this.#isFound;
+  }
+
+  /** Does nothing if the outbox records that this was done. */
+  async #searchAfterEdit(results: RunResult[]): Promise<void> {
     const { config, engine, queue, outbox } = this.#parts;
     const record = queue.get<Search>(SEARCH);
-    if (!results.length || !outbox.wasRead) return false;
-    if (record && record.repeatUntil <= engine.clock.now()) return this.#searchSpares();
+    if (record && record.repeatUntil <= engine.clock.now()) return;
     const outcomes = results.flatMap(({ destinations }) => destinations);
     const remote = [...config.stores.values()].filter((store) => canKeepOutbox(store) && !store.traits.isLocal);
     // An idle pass must not create an outbox for the record, and so cannot afford to look everywhere each time.
@@ -54,7 +63,6 @@ export class EarlierPlaces {
     // Nothing can be owed from before for destinations that are all new.
     const created = outcomes.filter((one) => one.outcome === "written" && one.reason === "created");
     this.#isDone ||= results.length >= config.syncs.length && created.length === outcomes.length;
-    this.#isFound = false;
 
     const look = async () => {
       this.#hadOutage = false;
@@ -62,9 +70,11 @@ export class EarlierPlaces {
       let reads = Math.ceil(outcomes.length / DESTINATIONS_FOR_EACH_IDLE_READ);
       const isAffordable = ({ store }: Reference) => isThorough || store.traits.isLocal || reads-- > 0;
       const possible = possibleOutboxes(config.stores.values(), config.syncs, dirname(config.file));
-      await this.takeFrom(this.#others(possible).filter(isAffordable), owner);
+      const spares = new Set(placesOf(config.outbox).map(secretKey));
+      const isNoSpare = (place: Reference) => !spares.has(secretKey(place));
+      await this.takeFrom(this.#others(possible).filter(isNoSpare).filter(isAffordable), owner);
       const listings = isThorough && config.outbox?.isDefault ? remote.map((one) => this.#defaultOutboxesIn(one)) : [];
-      await this.takeFrom((await Promise.all(listings)).flat(), owner);
+      await this.takeFrom((await Promise.all(listings)).flat().filter(isNoSpare), owner);
       // A config's entries are in one place at a time.
       this.#isDone = !this.#hadOutage && (isThorough || this.#isFound);
     };
@@ -73,17 +83,25 @@ export class EarlierPlaces {
     if (remote.length && (isInUse || this.#isFound) && (this.#isDone || !record)) {
       queue.set(SEARCH, { kind: "search", repeatUntil: this.#isDone ? 0 : engine.clock.now() + REPEATED_FOR_MS });
     }
-    return this.#isFound;
   }
 
   /** An outbox goes to a spare place with no edit of the config, so no record rules that out. */
-  async #searchSpares(): Promise<boolean> {
-    const { config, engine } = this.#parts;
-    if (this.#isDone || !config.outbox?.spares?.length) return false;
-    this.#isDone = true;
-    const taken = this.takeFrom(placesOf(config.outbox), new Owner(config, { isElsewhere: true }));
-    await endsWithin(engine.clock, LONGEST_WAIT_MS, taken);
-    return this.#isFound;
+  async #searchSpares(): Promise<void> {
+    const { config, engine, outbox } = this.#parts;
+    const owner = new Owner(config, { isElsewhere: true });
+    // It is to be emptied once the outbox has left it.
+    this.#emptied.delete(secretKey(outbox.place));
+    const places = this.#others(placesOf(config.outbox)).filter((place) => !this.#emptied.has(secretKey(place)));
+    const takes = places.map(async (place) => {
+      try {
+        await this.#take(place, owner);
+      } catch (error) {
+        // To try a file again costs nothing, but a cloud logs each denial.
+        if (place.store.traits.isLocal || isOutage(error)) return;
+      }
+      if (!outbox.isFailing) this.#emptied.add(secretKey(place));
+    });
+    await endsWithin(engine.clock, LONGEST_WAIT_MS, Promise.all(takes));
   }
 
   async takeFrom(places: Reference[], owner: Owner): Promise<void> {
@@ -121,13 +139,13 @@ export class EarlierPlaces {
 
   /** Each once, and without the outbox itself. */
   #others(places: Reference[]): Reference[] {
-    const byKey = new Map(places.map((place) => [secretKey(place), place]));
-    byKey.delete(secretKey(this.#parts.outbox.place));
-    return [...byKey.values()];
+    return distinctPlaces(places).filter((place) => secretKey(place) !== secretKey(this.#parts.outbox.place));
   }
 
   /** Most of these places never had an outbox, so a denial or another value there is no error. An outage passes. */
   readonly #noteError = (error: unknown): undefined => {
-    this.#hadOutage ||= isFailure(error, "throttled", "unreachable", "interrupted", "timeout");
+    this.#hadOutage ||= isOutage(error);
   };
 }
+
+const isOutage = (error: unknown): boolean => isFailure(error, "throttled", "unreachable", "interrupted", "timeout");

@@ -2,6 +2,7 @@ import type { Config } from "../../config/config.ts";
 import { type OutboxPlace, placesOf } from "../../config/outbox.ts";
 import { label, type Reference } from "../../config/references.ts";
 import { backoffMs } from "../../model/backoff.ts";
+import { StoreError } from "../../model/errors.ts";
 import { toFault } from "../../model/fault.ts";
 import type { Emit } from "../../report/event.ts";
 import type { Engine } from "../../sync/engine.ts";
@@ -13,8 +14,9 @@ import { type Fitted, fit } from "./fit.ts";
 import { Owner } from "./owner.ts";
 import { OutboxStorage } from "./storage.ts";
 
-/** The longest that a write, a notification or the end of the process waits for the outbox. */
+/** The longest that a write, a notification or the end of the process waits for one place of the outbox. */
 export const LONGEST_WAIT_MS = 10_000;
+const NO_ANSWER = `it did not answer within ${LONGEST_WAIT_MS / 1000} s. Check its store.`;
 const RETRY = { firstMs: 1000, longestMs: 60_000 };
 /** Runs that are about to write wait this long for others, so that one save serves many. */
 const BATCH_MS = 25;
@@ -27,6 +29,9 @@ const LEAST_ENTRY_BYTES = 100;
 const MOST_STAND_INS = 32;
 /** Forgetting a digest only means that a repair is announced. */
 const MOST_ANNOUNCED = 200;
+
+/** A read or a save. One that hangs is given up for a spare place, and must change nothing if it returns later. */
+type Work = (isGivenUp: () => boolean) => Promise<void>;
 
 interface OutboxParts {
   place: OutboxPlace;
@@ -50,7 +55,7 @@ export class Outbox {
   hadEntries = false;
   readonly #parts: OutboxParts;
   readonly #clock: Clock;
-  readonly #owner: Owner;
+  #owner: Owner;
   readonly #saveTimer: Timer;
   readonly #batchTimer: Timer;
   readonly #warnings: RepeatFilter;
@@ -92,9 +97,10 @@ export class Outbox {
   }
 
   read(): Promise<void> {
-    this.#nextRead ??= this.#inTurn(async () => {
+    this.#nextRead ??= this.#inTurn(async (isGivenUp) => {
       this.#nextRead = undefined;
-      this.#load(await this.storage.read());
+      const owners = await this.storage.read();
+      if (!isGivenUp()) this.#load(owners);
     });
     return this.#waitFor(this.#nextRead);
   }
@@ -147,11 +153,12 @@ export class Outbox {
   /** A quick save adds the changes to what is stored, stand-ins included. A full one stores the whole queue anew. */
   #save(wanted: "quick" | "full"): Promise<void> {
     const { queue } = this.#parts;
-    this.#nextSave ??= this.#inTurn(async () => {
+    this.#nextSave ??= this.#inTurn(async (isGivenUp) => {
       this.#nextSave = undefined;
       let changes: [string, Entry | undefined][] = [];
       let fitted: Fitted | undefined;
       const owners = await this.storage.update((stored) => {
+        if (isGivenUp()) return stored;
         this.#load(stored);
         this.#forgetOldestAnnounced();
         this.#changedAt = undefined;
@@ -161,6 +168,7 @@ export class Outbox {
         if (!fitted || fitted.isSummary) fitted = this.#fit(queue.entries, MOST_WHOLE[wanted], stored);
         return this.#owner.replace(stored, new Map([...fitted.kept, ...fitted.standIns]));
       });
+      if (isGivenUp()) return;
       const { kept, standIns } = fitted as Fitted;
       for (const [key, entry] of changes) {
         if (queue.get(key) === entry && (entry?.kind !== "announced" || kept.has(key))) this.#unsaved.delete(key);
@@ -216,7 +224,7 @@ export class Outbox {
     return fit(entries, { most, now: this.#clock.now(), isNew }, fits);
   }
 
-  #inTurn(work: () => Promise<void>): Promise<void> {
+  #inTurn(work: Work): Promise<void> {
     this.#lastTurn = this.#lastTurn
       .then(() => this.#inSomePlace(work))
       .then(
@@ -228,31 +236,42 @@ export class Outbox {
     return this.#lastTurn;
   }
 
-  /** A backup disk that fails must not cost the reload of a certificate on another disk. */
-  async #inSomePlace(work: () => Promise<void>): Promise<void> {
+  /** One store's outage must not cost the notification of a write to another. */
+  async #inSomePlace(work: Work): Promise<void> {
     const usual = this.place;
+    const spares = placesOf(this.#parts.place).filter((place) => place !== usual);
+    if (!spares.length) return work(() => false);
+    const cause = await this.#whyFailed(work);
+    if (cause === undefined) return;
+    for (const spare of spares) {
+      this.#moveTo(spare);
+      if ((await this.#whyFailed(work)) !== undefined) continue;
+      this.hasFailed = true;
+      const message = describeFailure(usual, cause, spare);
+      return this.#parts.emit({ type: "warning", code: "outbox_failed", message });
+    }
+    this.#moveTo(usual);
+    throw new StoreError(cause);
+  }
+
+  async #whyFailed(work: Work): Promise<string | undefined> {
+    let isGivenUp = false;
     try {
-      return await work();
+      isGivenUp = !(await endsWithin(
+        this.#clock,
+        LONGEST_WAIT_MS,
+        work(() => isGivenUp),
+      ));
+      return isGivenUp ? NO_ANSWER : undefined;
     } catch (error) {
-      for (const spare of placesOf(this.#parts.place).filter((place) => place !== usual)) {
-        this.#moveTo(spare);
-        try {
-          await work();
-        } catch {
-          continue;
-        }
-        this.hasFailed = true;
-        const message = `the outbox ${label(usual)} failed: ${toFault(error).message} It continues in ${label(spare)}. What it owed before waits until it is back.`;
-        return this.#parts.emit({ type: "warning", code: "outbox_failed", message });
-      }
-      if (this.place !== usual) this.#moveTo(usual);
-      throw error;
+      return toFault(error).message;
     }
   }
 
   #moveTo(place: Reference): void {
     this.place = place;
     this.storage = new OutboxStorage(place, this.#parts.engine);
+    this.#owner = new Owner(this.#parts.config, { place });
     this.#isPlaceRead = false;
     this.#stored = new Map();
     this.#standIns = new Set();
@@ -260,8 +279,8 @@ export class Outbox {
   }
 
   async #waitFor(work: Promise<unknown>): Promise<void> {
-    if (await endsWithin(this.#clock, LONGEST_WAIT_MS, work)) return;
-    this.#fail(`it did not answer within ${LONGEST_WAIT_MS / 1000} s. Check its store.`);
+    const longestMs = this.#parts.place.spares?.length ? 2 * LONGEST_WAIT_MS : LONGEST_WAIT_MS;
+    if (!(await endsWithin(this.#clock, longestMs, work))) this.#fail(NO_ANSWER);
   }
 
   #fail(cause: string): void {
@@ -274,6 +293,9 @@ export class Outbox {
   }
 }
 
-export const describeFailure = (outbox: Reference, cause: string): string =>
-  `the outbox ${label(outbox)} failed: ${cause.replace(/\.?$/, ".")} Certificates are still written, but a ` +
-  "notification could be lost. Fix that, or set `outbox` to another secret.";
+export function describeFailure(outbox: Reference, cause: string, spare?: Reference): string {
+  const consequence = spare
+    ? `It continues in ${label(spare)}. What it owed before waits until it is back.`
+    : "Certificates are still written, but a notification could be lost. Fix that, or set `outbox` to another secret.";
+  return `the outbox ${label(outbox)} failed: ${cause.replace(/\.?$/, ".")} ${consequence}`;
+}

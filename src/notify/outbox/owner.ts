@@ -33,7 +33,8 @@ export class Owner {
   readonly #isElsewhere: boolean;
 
   /** `isElsewhere` is for an outbox that the config does not use, where only the same path and destination are proof. */
-  constructor({ file, outbox, notify = [], syncs }: Config, { isElsewhere = false } = {}) {
+  constructor(config: Config, { isElsewhere = false, place = config.outbox } = {}) {
+    const { file, notify = [], syncs } = config;
     this.#isElsewhere = isElsewhere;
     const secrets = syncs.flatMap(({ to }) => to.map(({ secret }) => secret));
     const isContainer = CONTAINER_ID.test(hostname()) || SHORT_LIVED_HOSTS.some((variable) => process.env[variable]);
@@ -41,7 +42,7 @@ export class Owner {
     this.#host = isContainer ? ANY_HOST : shortId(hostname());
     // A file's root moves with the config's folder.
     this.#destinations = new Set(secrets.map((one) => shortId(one.store.traits.isLocal ? one.name : secretKey(one))));
-    const hasOwnFiles = !outbox?.store.traits.isLocal && secrets.some(({ store }) => store.traits.isLocal);
+    const hasOwnFiles = !place?.store.traits.isLocal && secrets.some(({ store }) => store.traits.isLocal);
     const isAboutHost = hasOwnFiles || notify.some(({ type }) => type === "command");
     const destinations = [...this.#destinations].sort().slice(0, DESTINATIONS_NAMED);
     this.#name = [isAboutHost ? this.#host : ANY_HOST, destinations.join(), this.#path].join(" ");

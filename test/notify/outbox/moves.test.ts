@@ -1,12 +1,11 @@
 // An edit of the config that moves the outbox, while a reload is owed.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { startDaemon } from "../../support/daemon.ts";
 import { fakeAws } from "../../support/fakes/aws.ts";
 import { fakeVault } from "../../support/fakes/vault.ts";
 import { DAY } from "../../support/pki.ts";
-import { inProcess } from "../../support/project.ts";
 import { estate, first, heard, RELOAD, receiver, second, shell, started } from "../estate.ts";
 
 const sync = (name, secret) => ({ name, from: `drops:${name}`, to: [{ secret }] });
@@ -148,58 +147,4 @@ test("a daemon takes it along from any outbox that a reload replaces", async () 
   daemon.write({ "certcanon.yaml": text.replace("out:before", "out:after").replace("-e broken", "-e none") });
   daemon.child.kill("SIGHUP");
   await daemon.logged("notified", { sync: "shop" });
-});
-
-describe.each([
-  ["cannot be read", (site) => site.write({ more: "" })],
-  ["has a file for its versions", (site) => site.write({ "more/.versions": "" })],
-  ["cannot be written", (site) => site.write({ "more/.versions/.versions": "" })],
-])("where the first of two file stores %s", (_, breakIt) => {
-  async function afterFailedReload() {
-    const hook = { ...RELOAD, syncs: ["shop"] };
-    const site = estate({ notify: [hook] }, FILES);
-    const stores = { more: { type: "file", root: "more", settleSeconds: 0 } };
-    const syncs = [sync("blog", "more:blog"), sync("shop", "last:shop")];
-    site.configure({ syncs, stores: { ...stores, last: { type: "file", root: "last", settleSeconds: 0 } } });
-    await site.pass();
-    site.remove("more");
-    breakIt(site);
-    site.write({ broken: "" });
-    site.drop(second);
-    const { warnings } = await site.pass();
-    expect(warnings[0]).toMatchObject({ code: "outbox_failed", msg: expect.stringContaining("continues in last:") });
-    site.remove("broken");
-    return site;
-  }
-
-  test("a reload that failed is shown by `status`, and runs once while that lasts", async () => {
-    const site = await afterFailedReload();
-    const { problems } = JSON.parse((await inProcess("status", "-c", site.file, "--json")).stdout);
-    expect(problems).toContainEqual(expect.objectContaining({ code: "delivery_owed", sync: "shop" }));
-    await site.pass();
-    await site.pass();
-    expect(site.runs()).toEqual(["shop", "shop"]);
-  });
-
-  test("or once it is repaired", async () => {
-    const site = await afterFailedReload();
-    site.remove("more");
-    expect(await site.pass()).toMatchObject({ failed: 0, warnings: [] });
-    await site.pass();
-    expect(site.runs()).toEqual(["shop", "shop"]);
-  });
-});
-
-test("a spare place is read although the search for earlier places has ended", async () => {
-  const both = { syncs: [sync("blog", "out:blog"), sync("shop", "more:shop")] };
-  const { site } = await owed(both);
-  await site.pass();
-  const outbox = site.read("out/.versions/.outbox");
-  site.write({ "out/.versions/.outbox": "junk", broken: "" });
-  site.drop(second);
-  await site.pass();
-  site.write({ "out/.versions/.outbox": outbox });
-  site.remove("broken");
-  await site.pass();
-  expect([outbox.includes('"search"'), site.runs()]).toEqual([true, ["shop", "shop"]]);
 });

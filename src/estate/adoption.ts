@@ -104,6 +104,7 @@ function draft(set: FoundSet): SyncEntry | string {
 function keyTypeInName({ kind, certificate, locations }: FoundSet): Sync["keyType"] {
   const { secret, members } = locations[0] as Location;
   const names = [secret.reference.name, ...members.map(({ value }) => value.field ?? "")];
+  // Digits stay with their word, since `ec2` names no type of key.
   const words = names.flatMap((name) => name.split(/[^A-Za-z\d]+|(?<=[a-z])(?=[A-Z])/));
   const keyType = kind === "certificate" ? certificate?.keyType : undefined;
   if (keyType !== "rsa" && keyType !== "ec") return undefined;

@@ -13,11 +13,16 @@ export function nearestByName<T>(field: string, candidates: T[], fieldOf: (candi
   return bestOf(candidates, (one) => ownerWordsOf(fieldOf(one)).filter((word) => words.includes(word)).length);
 }
 
+const isAboutKey = (field: string): boolean => /ssl|tls|key|cert|phrase/i.test(field);
+
+/** A password of any other name may also be a database's, which has nothing to do with a leaf. */
+export const isAboutTls = (field: string): boolean => isAboutKey(field) || /store|pfx|p12|pkcs|jks/i.test(field);
+
 /** Those password fields that are likeliest to be this key's: named after it, after nothing else, and after TLS. */
 export function passwordFieldsFor(keyField: string, fields: string[]): string[] {
   const nearest = nearestByName(keyField, fields, String);
   const plainest = bestOf(nearest, (field) => -ownerWordsOf(field).length);
-  return bestOf(plainest, (field) => Number(/ssl|tls|key|cert|phrase/i.test(field)));
+  return bestOf(plainest, (field) => Number(isAboutKey(field)));
 }
 
 /** As `store_password` and `ssl.key.password` are of `ssl.keystore`, and `truststore_password` and `password` are not. */

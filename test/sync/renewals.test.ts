@@ -1,44 +1,27 @@
 // Renewals that are worse than the stored certificate, and ordinary ones that must pass.
 import { generateKeyPairSync } from "node:crypto";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { findRegressions } from "../../src/sync/guards/regressions.ts";
 import { materialOf } from "../canon/support.ts";
 import { armor, authority, bundleFormat, DAY, issue, jsonFormat, newKey, pems, TODAY, tlv } from "../support/pki.ts";
 import { combined, issuing, project, root, site } from "../support/project.ts";
-
-const HOST = "www.example.test";
-const current = site(100, { usages: ["server", "client"] });
-const storing = (stored, sync = {}) => project(sync, { "store/shop": stored });
-const serving = (sync = {}) => storing(jsonFormat(current, issuing), sync);
-const setOf = (leaf, ...chain) => pems(leaf, ...chain) + leaf.keyPem;
-const from = (issuer, options = {}) => issue(HOST, issuer, { days: [-1, 89], ...options });
-const rsa = (modulusLength) => generateKeyPairSync("rsa", { modulusLength }).privateKey;
-
-const otherRoot = authority("Other Root");
-const otherCa = authority("Other CA", otherRoot);
-const temporary = from(authority("cert-manager.local"));
-
-const lastCa = authority("Last CA", root, { pathLength: 0 });
-const subCa = authority("Sub CA", lastCa);
-
-/** A leaf and its chain, under a new CA with these options. */
-function under(options) {
-  const ca = authority("New CA", root, options);
-  return [from(ca), ca];
-}
-
-/** Makes these roots public, as NODE_EXTRA_CA_CERTS does. */
-function trusting(shop, ...roots) {
-  vi.stubEnv("NODE_EXTRA_CA_CERTS", shop.put({ "roots.pem": pems(...roots) }).path("roots.pem"));
-  onTestFinished(() => vi.unstubAllEnvs());
-  return shop;
-}
-
-async function warningsOfWrite(shop) {
-  const { status, events } = await shop.sync();
-  expect([status, events("written").length > 0]).toEqual([0, true]);
-  return events("warning");
-}
+import {
+  current,
+  from,
+  HOST,
+  lastCa,
+  otherCa,
+  otherRoot,
+  rsa,
+  serving,
+  setOf,
+  storing,
+  subCa,
+  temporary,
+  trusting,
+  under,
+  warningsOfWrite,
+} from "./renewing.ts";
 
 describe.each([
   ["root that Node trusts", [from(otherCa), otherCa]],
@@ -117,25 +100,6 @@ test("a public leaf that is stored alone is known by its CT timestamps", async (
   await shop.drop(logged(otherCa, -1)).writes();
 });
 
-test("a renewal does not move to a root that has expired", async () => {
-  const ended = authority("Ended Root", undefined, { days: [-900, -3] });
-  const ca = authority("New CA", ended);
-  expect(
-    await serving()
-      .drop(setOf(from(ca), ca, ended))
-      .refuses("expired"),
-  ).toContain("Ended Root");
-});
-
-test("a chain must reach the root that came with it, and have no damaged CA", async () => {
-  const damaged = ({ der }) =>
-    armor("CERTIFICATE", Buffer.concat([der.subarray(0, -1), Buffer.from([der.at(-1) ^ 1])]));
-  const shop = serving();
-  expect(await shop.drop(setOf(from(subCa), subCa, root)).refuses("chain_incomplete")).toContain("Last CA");
-  expect(await shop.drop(setOf(from(lastCa), root) + damaged(lastCa)).refuses("chain_incomplete")).toContain("damaged");
-  expect(await shop.drop(setOf(current) + damaged(issuing)).refuses("chain_incomplete")).toContain("damaged");
-});
-
 test("another site's leaf is refused although both list localhost", async () => {
   const withLocalhost = (name, start) => issue(name, issuing, { names: [name, "localhost"], days: [start, 80] });
   const shop = storing(jsonFormat(withLocalhost(HOST, -9), issuing));
@@ -188,17 +152,6 @@ test("a damaged copy of a bundle's CA does not replace it", async () => {
   expect(await shop.refuses("would_shrink")).toContain("damaged copy");
 });
 
-test("a renewal must bring the upper intermediate too, and one that is valid by now", async () => {
-  const lower = authority("Example Lower CA", issuing);
-  const shop = storing(jsonFormat(from(lower, { days: [-50, 40] }), lower, issuing));
-  expect(await shop.drop(setOf(from(lower), lower)).refuses("chain_incomplete")).toContain(issuing.subject);
-  const sibling = authority("Other Lower CA", issuing);
-  expect(await shop.drop(setOf(from(sibling), sibling)).refuses("chain_incomplete")).toContain(issuing.subject);
-  const early = authority("Early CA", root, { days: [3, 900] });
-  await shop.drop(setOf(from(early), early)).refuses("not_yet_valid");
-  await shop.drop(setOf(from(lower), lower, issuing)).writes();
-});
-
 describe("an ordinary renewal passes", () => {
   const nextCa = authority("Example Issuing CA 2", root);
   const crossSign = authority(otherRoot.subject, root, { key: otherRoot.key });
@@ -245,23 +198,6 @@ test("the stored key type stays when the other twin is renewed, and goes when it
   expect(shop.read()).toBe(jsonFormat(renewed, issuing));
 });
 
-describe("includeRoot and a cross-sign", () => {
-  const crossSign = authority(root.subject, otherRoot, { key: root.key });
-  const to = [{ secret: "store:shop", includeRoot: true }];
-  const drop = setOf(from(issuing), issuing, crossSign, root);
-
-  test("a stored one is not dropped in silence", async () => {
-    const shop = storing(jsonFormat(current, issuing, crossSign), { to }).drop(drop);
-    expect(await shop.refuses("chain_incomplete")).toContain("cross-signed");
-    await shop.drop(drop + otherRoot.pem).writes();
-    expect(JSON.parse(shop.read()).chain).toBe(pems(issuing, crossSign, otherRoot));
-  });
-
-  test("a first write names it", async () => {
-    expect(await warningsOfWrite(project({ to }).drop(drop))).toMatchObject([{ code: "cross_sign_dropped" }]);
-  });
-});
-
 test("another writer's CA field that no longer fits is named", async () => {
   const stored = JSON.stringify({ crt: pems(current, issuing), key: current.keyPem, "ca.crt": root.pem });
   const shop = storing(stored, { to: [{ secret: "store:shop", fields: { crt: "fullchain", key: "private_key" } }] });
@@ -303,94 +239,6 @@ test.each([
   expect(regressions.map(({ code }) => code)).toEqual(codes);
 });
 
-describe("a new chain whose topmost issuer is not at hand", () => {
-  function below(name) {
-    const upper = authority(name, root);
-    const lower = authority("Lower CA", upper);
-    return { upper, lower, leaf: from(lower) };
-  }
-
-  test.each(["Example Policy CA 2", "Example Intermediate G2", "Example Authority G2"])(
-    "is refused until %s comes too",
-    async (name) => {
-      const { upper, lower, leaf } = below(name);
-      const shop = serving().drop(setOf(leaf, lower));
-      expect(await shop.refuses("chain_incomplete")).toContain(name);
-      expect(await warningsOfWrite(shop.drop(setOf(leaf, lower, upper)))).not.toMatchObject([{ code: "root_changed" }]);
-    },
-  );
-
-  test("passes where no name says what a root is, and the warning says that it may be none", async () => {
-    const { lower, leaf } = below("Example Authority G2");
-    const storedCa = authority("Stored CA", authority("Example Authority G1"));
-    const shop = storing(jsonFormat(issue(HOST, storedCa, { days: [-50, 40] }), storedCa));
-    const warnings = await warningsOfWrite(shop.drop(setOf(leaf, lower)));
-    expect(warnings.find(({ code }) => code === "root_changed").msg).toContain("if it is an intermediate");
-  });
-
-  test("passes where the stored chain ends at the same CA", async () => {
-    const { upper, lower, leaf } = below("Example Policy CA 2");
-    const sibling = authority("Sibling CA", upper);
-    const shop = storing(jsonFormat(issue(HOST, sibling, { days: [-50, 40] }), sibling));
-    expect(await warningsOfWrite(shop.drop(setOf(leaf, lower)))).toEqual([]);
-  });
-});
-
-test.each([
-  "api.example.test,cdn.example.test",
-  "https://api.example.test",
-  "api.example.test:443",
-  "api.example.test.",
-])("a stored name that survives only as %s is a downgrade", async (garbled) => {
-  const stored = site(100, { names: [HOST, "api.example.test"] });
-  const shop = storing(jsonFormat(stored, issuing)).drop(setOf(from(issuing, { names: [HOST, garbled] }), issuing));
-  expect(await shop.refuses("downgrade")).toContain("malformed name");
-});
-
-test("a usage that only the new chain takes away is named", async () => {
-  const ca = authority("Server CA", root, { usages: ["server"] });
-  const shop = serving().drop(setOf(from(ca, { usages: ["server", "client"] }), ca));
-  expect(await warningsOfWrite(shop)).toMatchObject([
-    { code: "usage_dropped", msg: expect.stringContaining("clientAuth") },
-  ]);
-});
-
-describe("another issue of the stored intermediate", () => {
-  const endingAt = (day) => authority(issuing.subject, root, { key: issuing.key, days: [-900, day] });
-
-  test.each([current, from(issuing)])("is refused if it would end before the leaf", async (leaf) => {
-    expect(
-      await serving()
-        .drop(setOf(leaf, endingAt(3)))
-        .refuses("downgrade"),
-    ).toContain("expires first");
-  });
-
-  test("is not chosen where the leaf names the first", async () => {
-    const leaf = from(issuing, { issuerSerial: issuing.serial });
-    const shop = serving().drop(setOf(leaf, endingAt(9000), issuing));
-    await shop.writes();
-    expect(shop.read()).toBe(jsonFormat(leaf, issuing));
-  });
-
-  test("is refused if it is self-signed, which would leave no chain", async () => {
-    const copy = authority(issuing.subject, undefined, { key: issuing.key });
-    await serving()
-      .drop(setOf(from(issuing), copy))
-      .refuses("chain_incomplete");
-  });
-
-  test("passes if it outlasts the leaf", async () => {
-    const shop = serving().drop(setOf(from(issuing, { usages: ["server", "client"] }), endingAt(500)));
-    expect(await warningsOfWrite(shop)).toEqual([]);
-  });
-});
-
-test("a leaf that the root issued is not replaced by one that lacks its intermediate", async () => {
-  const shop = storing(jsonFormat(issue(HOST, root, { days: [-50, 40] }))).drop(setOf(from(issuing)));
-  expect(await shop.refuses("chain_incomplete")).toContain("came without its issuer");
-});
-
 test("a renewal that newly demands stapling says so", async () => {
   const shop = serving().drop(setOf(from(issuing, { mustStaple: true }), issuing));
   expect((await shop.writes())[0].findings).toContain("must_staple");
@@ -401,21 +249,4 @@ test("a new organization under the same names is logged as a change", async () =
   const [{ msg, changes }] = await shop.writes();
   expect(changes.subject).toEqual({ from: `CN=${HOST}`, to: `CN=${HOST}, O=dev` });
   expect(msg).toContain(`the subject was CN=${HOST}.`);
-});
-
-describe("a stored leaf that names its issuer's key", () => {
-  const stored = issue(HOST, root, { days: [-50, 40], authorityKeyId: "one" });
-
-  test("is not replaced by one that does not", async () => {
-    const shop = storing(jsonFormat(stored)).drop(setOf(from(root)));
-    expect(await shop.refuses("downgrade")).toContain("no authority key identifier");
-  });
-
-  test.each([
-    ["one", root, ["chain_missing"]],
-    ["two", authority(root.subject), ["chain_missing", "root_changed"]],
-  ])("shows whether a root that is not at hand has changed: %s", async (authorityKeyId, issuer, codes) => {
-    const warnings = await warningsOfWrite(storing(jsonFormat(stored)).drop(setOf(from(issuer, { authorityKeyId }))));
-    expect(warnings.map(({ code }) => code)).toEqual(codes);
-  });
 });

@@ -42,6 +42,8 @@ export interface Keep extends Found {
 export interface Refuse extends Found {
   action: "refuse";
   fault: Fault;
+  /** Of a guard that can be lifted: the fault's message without how to do that. */
+  cause?: string;
   /** Brings back what the destination had before a job's delivery, or before our own write. */
   repair?: Write;
   /** When time alone changes this decision. */

@@ -64,7 +64,7 @@ export function enforce(
       const howToLift = isRollback
         ? `To roll back anyway, put ${code} in the sync's \`allow\` in the config, and take it out afterwards.`
         : howToForce(sync);
-      return refuse(decision, refused(code, `${message} ${howToLift}`));
+      return { ...refuse(decision, refused(code, `${message} ${howToLift}`)), cause: message };
     }
     lifted.add(guard);
   }

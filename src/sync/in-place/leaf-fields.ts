@@ -7,7 +7,7 @@ import type { Destination, Sync } from "../../config/sync.ts";
 import { statesFactOf } from "../../inspect/facts.ts";
 import { passwordValuesIn, type Value } from "../../inspect/survey.ts";
 import { inspectValue, NO_MATERIAL } from "../../inspect/value.ts";
-import { passwordFieldsFor } from "../../model/field-names.ts";
+import { isAboutTls, passwordFieldsFor } from "../../model/field-names.ts";
 import { type Content, type Field, fieldsOf } from "../../model/fields.ts";
 import type { Certificate, Material } from "../../model/material.ts";
 import { fieldAt } from "../../model/pointer.ts";
@@ -22,8 +22,6 @@ import { hasMoreIssuers } from "../rotation/coverage.ts";
 import { mergeMaterial } from "../versions/timelines.ts";
 import { fieldName, isAmong, pointerIn, valuesByPointer } from "./other-fields.ts";
 
-/** A password of any other name may also be a database's, which has nothing to do with the leaf. */
-const KEYSTORE_PASSWORD = /ssl|tls|key|cert|phrase|store|pfx|p12|pkcs|jks/i;
 const MOST_PASSWORDS_TRIED = 4;
 const NO_BYTES = Buffer.alloc(0);
 
@@ -38,9 +36,6 @@ interface Context {
 interface Version {
   values: Map<string, Buffer>;
   passwordValues: Value[];
-  /** What the destination's own fields contain. */
-  certificates: Certificate[];
-  leaf?: Certificate;
 }
 
 /** What one field of a version contains. */
@@ -64,9 +59,9 @@ export async function withFieldsOfLeaf(
   const [earlier, next] = [fieldsOf(origin), fieldsOf(request.content)];
   if (write.isStored || !earlier || !next || request.base.state !== "present") return { write, warnings: [] };
   const context = { sync, destination, passwords, now };
-  const own = await readVersion(origin, context);
-  const { leaf: replacedLeaf } = await readVersion(request.base.content, context);
-  const written = await readVersion(request.content, context);
+  const [own, written] = [versionOf(origin), versionOf(request.content)];
+  const { leaf, certificates } = await readOwnFields(origin, context);
+  const { leaf: replacedLeaf } = await readOwnFields(request.base.content, context);
 
   const destinations = sharers?.get(destination) ?? [destination];
   const fields = destinations.flatMap(({ slots }) => slots.map(({ field }) => pointerIn(earlier, field)));
@@ -83,10 +78,10 @@ export async function withFieldsOfLeaf(
     const [before, after] = [await open(own, pointer, passwords), await open(written, pointer, passwords)];
     const password = before.passwordField && pointerIn(earlier, before.passwordField);
     const newPassword = password && isChanged(password) ? [password] : [];
-    const canGoBack = newPassword.every((one) => KEYSTORE_PASSWORD.test(one) && !isOwned(one));
-    if (canGoBack && (isChainOf(own, before, after) || followsLeaf(before, after, own.leaf, replacedLeaf))) {
+    const canGoBack = newPassword.every((one) => isAboutTls(one) && !isOwned(one));
+    if (canGoBack && (isChainOf(certificates, before, after) || followsLeaf(before, after, leaf, replacedLeaf))) {
       back.push(pointer, ...newPassword);
-    } else if (replacedLeaf && replacedLeaf.sha256 !== own.leaf?.sha256) {
+    } else if (replacedLeaf && replacedLeaf.sha256 !== leaf?.sha256) {
       warnings.push(...staleField(destination, after, replacedLeaf));
     }
   }
@@ -106,17 +101,17 @@ function staleField({ secret }: Destination, { pointer, material, isLocked }: Op
   return [{ code: "stale_ca_field", message, secrets: [label(secret)], isAboutOneWrite: true }];
 }
 
-async function readVersion(content: Content, { sync, destination, passwords, now }: Context): Promise<Version> {
-  const fields = fieldsOf(content) ?? new Map();
+const versionOf = (content: Content): Version => ({
+  values: valuesByPointer(content),
+  passwordValues: passwordValuesIn(fieldsOf(content) ?? new Map()).filter(({ array }) => array === undefined),
+});
+
+async function readOwnFields(content: Content, { sync, destination, passwords, now }: Context) {
   const slots = destination.slots.flatMap((slot) => readSlot(content, slot) ?? []);
   const inspected = await Promise.all(slots.map((bytes) => inspectValue(bytes, passwords)));
   const material = mergeMaterial(inspected.flatMap((facts) => facts?.material ?? []));
-  return {
-    values: valuesByPointer(content),
-    passwordValues: passwordValuesIn(fields).filter(({ array }) => array === undefined),
-    certificates: material.certificates,
-    leaf: servedLeaf(material, { select: sync.select, keyType: sync.keyType, now }),
-  };
+  const leaf = servedLeaf(material, { select: sync.select, keyType: sync.keyType, now });
+  return { certificates: material.certificates, leaf };
 }
 
 async function open({ values, passwordValues }: Version, pointer: string, passwords: string[]): Promise<Opened> {
@@ -134,7 +129,7 @@ async function open({ values, passwordValues }: Version, pointer: string, passwo
   };
 }
 
-function isChainOf({ certificates: path }: Version, before: Opened, after: Opened): boolean {
+function isChainOf(path: Certificate[], before: Opened, after: Opened): boolean {
   const cas = before.material.certificates;
   return cas.every(canIssue) && hasMoreIssuers(cas, after.material.certificates, path);
 }

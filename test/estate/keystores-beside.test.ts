@@ -1,0 +1,159 @@
+import { afterEach, describe, expect, test, vi } from "vitest";
+import { isStorePassword, keyEntry, trustedEntry, writeJks } from "../../src/formats/jks-writer.ts";
+import { inspectValue } from "../../src/inspect/value.ts";
+import { authority, issue, newKey, pems } from "../support/pki.ts";
+import { issuing, root } from "../support/project.ts";
+import { HOUR, skip } from "../support/two-roots.ts";
+import { adopted, current, leafOf, next, older, renewal, stranger } from "./adopted.ts";
+import { folderOf } from "./folder.ts";
+
+afterEach(() => vi.useRealTimers());
+
+const asRead = ({ der }) => ({ der, notBefore: 0 });
+
+function jksOf(leaf, chain, storePassword, keyPassword = storePassword) {
+  const pkcs8 = leaf.key.export({ type: "pkcs8", format: "der" });
+  return writeJks([keyEntry("app", pkcs8, keyPassword, asRead(leaf), chain.map(asRead))], storePassword).toString(
+    "base64",
+  );
+}
+
+describe.each([
+  ["store_password", "key_password"],
+  ["ssl.keystore.password", "ssl.key.password"],
+  ["storepass", "keypass"],
+])("a keystore with the fields %s and %s", (storeField, keyField) => {
+  const setOf = (leaf, ca, storePassword, keyPassword) => ({
+    keystore: jksOf(leaf, [ca], storePassword, keyPassword),
+    [storeField]: storePassword,
+    [keyField]: keyPassword,
+  });
+  const original = setOf(current, issuing, "secret-1", "secret-1");
+
+  test.each([
+    ["a renewal with a new store password", setOf(renewal, next, "secret-2", "secret-1"), "bad_password"],
+    ["a renewal with a new key password", setOf(renewal, next, "secret-1", "secret-2"), "bad_password"],
+    ["a new export with a new store password", setOf(current, issuing, "secret-2", "secret-1"), "bad_password"],
+    ["a bad renewal with one new password for both", setOf(older, next, "secret-2", "secret-2"), "older_than_stored"],
+  ])("is undone with both after %s", async (_, delivery, code) => {
+    const shop = await adopted(original);
+    expect(await shop.refusalsOf(delivery)).toEqual([code]);
+    expect(shop.value()).toEqual(original);
+  });
+
+  test("is renewed with one new password for both, whatever a truststore's is", async () => {
+    const shop = await adopted({ ...original, truststore_password: "secret-1" });
+    const { status } = await shop.deliver({
+      ...setOf(renewal, next, "secret-2", "secret-2"),
+      truststore_password: "secret-1",
+    });
+    expect(status).toBe(0);
+    expect(isStorePassword(Buffer.from(shop.value().keystore, "base64"), "secret-2")).toBe(true);
+  });
+});
+
+test("a truststore beside a keystore is rolled back with it after a change of root", async () => {
+  const password = "secret-1";
+  const setOf = (leaf, ca, top) => ({
+    keystore: jksOf(leaf, [ca], password),
+    truststore: writeJks([trustedEntry("root", asRead(top))], password).toString("base64"),
+    password,
+  });
+  const newCa = authority("New CA", stranger);
+  const shop = await adopted(setOf(current, issuing, root));
+  expect((await shop.deliver(setOf(leafOf(1, newCa), newCa, stranger))).status).toBe(0);
+  const { status, stdout } = await shop.run("rollback", "--only", "shop");
+  expect(status, stdout).toBe(0);
+  const { keystore, truststore } = shop.value();
+  expect(Buffer.from(keystore, "base64").includes(current.der)).toBe(true);
+  expect(Buffer.from(truststore, "base64").includes(root.der)).toBe(true);
+});
+
+test("a renewal with a plain key and no password says that both were put back", async () => {
+  const locked = current.key.export({ type: "pkcs8", format: "pem", cipher: "aes-256-cbc", passphrase: "secret-1" });
+  const shop = await adopted({ crt: pems(current, issuing), key: locked, passphrase: "secret-1" });
+  const { events } = await shop.deliver({ crt: pems(renewal, next), key: renewal.keyPem });
+  expect(events("warning").map(({ code }) => code)).toEqual(["fields_dropped", "would_lose_password"]);
+  expect(shop.value()).toMatchObject({ key: expect.stringContaining("ENCRYPTED"), passphrase: "secret-1" });
+});
+
+test.each([
+  ["shop-ecdsa", "ec"],
+  ["shop-ec256", "ec"],
+  ["ec2-proxy", undefined],
+  ["shop-ec4e", undefined],
+])("init takes the key type of %s to be %s", async (name, keyType) => {
+  const { syncs } = await folderOf({ [name]: pems(current, issuing) + current.keyPem }).init();
+  expect(syncs[0].keyType).toBe(keyType);
+});
+
+describe("a job that renews the PEM and leaves the keystore beside it", () => {
+  const pemOf = (leaf, ca = next) => ({ crt: pems(leaf, ca), key: leaf.keyPem });
+  const original = {
+    ...pemOf(current, issuing),
+    keystore: jksOf(current, [issuing], "secret-1"),
+    password: "secret-1",
+  };
+  const hasInKeystore = (shop, leaf) => Buffer.from(shop.value().keystore, "base64").includes(leaf.der);
+
+  test("may change the key's type", async () => {
+    const rsa = issue(current.subject, next, { key: newKey("rsa"), days: [-1, 364] });
+    const shop = await adopted(original);
+    const { status, events } = await shop.deliver({ ...original, ...pemOf(rsa) });
+    expect([status, events("warning"), shop.value().crt, hasInKeystore(shop, rsa)]).toEqual([
+      0,
+      [],
+      pems(rsa, next),
+      true,
+    ]);
+  });
+
+  test("has five minutes to add the key", async () => {
+    const shop = await adopted(original);
+    const { events } = await shop.deliver({ ...original, crt: pems(renewal, next) });
+    expect([events("refused")[0].code, shop.value().crt]).toEqual(["key_mismatch", pems(renewal, next)]);
+    expect((await shop.deliver({ ...original, ...pemOf(renewal) })).status).toBe(0);
+    expect(hasInKeystore(shop, renewal)).toBe(true);
+  });
+
+  test("is told when its leaf is older", async () => {
+    const shop = await adopted(original);
+    expect(await shop.refusalsOf({ ...original, ...pemOf(older) })).toEqual(["ambiguous_leaf"]);
+    expect(shop.value()).toEqual(original);
+  });
+
+  test("has an early leaf accepted once that is valid", async () => {
+    const early = leafOf(-2, next);
+    const shop = await adopted(original);
+    expect(await shop.refusalsOf({ ...original, ...pemOf(early) })).toEqual(["not_yet_valid"]);
+    expect(shop.value()).toEqual(original);
+    skip(72 * HOUR);
+    expect((await shop.run("sync")).status).toBe(0);
+    expect(hasInKeystore(shop, early)).toBe(true);
+  });
+});
+
+test("a truststore keeps the aliases that its job gives, and gets the earlier ones back", async () => {
+  const [partner, successor] = [authority("Partner Root"), authority("Partner Root G2")];
+  const truststoreOf = (cas) =>
+    writeJks(
+      Object.entries(cas).map(([alias, ca]) => trustedEntry(alias, asRead(ca))),
+      "secret-1",
+    );
+  const setOf = (cas) => ({ truststore: truststoreOf(cas).toString("base64"), password: "secret-1" });
+  const shop = await adopted(setOf({ own: root, partner }));
+  async function aliases() {
+    const { keystore } = await inspectValue(Buffer.from(shop.value().truststore), ["secret-1"]);
+    return Object.fromEntries(keystore.trustedAliases);
+  }
+  // The job's alias for the stranger is taken, since the stored root keeps its own.
+  expect((await shop.deliver(setOf({ renamed: root, partner: successor, own: stranger }))).status).toBe(0);
+  expect(await aliases()).toEqual({
+    [root.sha256]: ["own"],
+    [successor.sha256]: ["partner"],
+    [stranger.sha256]: [stranger.sha256],
+  });
+  expect((await shop.run("sync")).events("written")).toEqual([]);
+  expect((await shop.run("rollback", "--only", "shop")).status).toBe(0);
+  expect(await aliases()).toEqual({ [root.sha256]: ["own"], [partner.sha256]: ["partner"] });
+});

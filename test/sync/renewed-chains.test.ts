@@ -1,0 +1,156 @@
+import { describe, expect, test } from "vitest";
+import { armor, authority, issue, jsonFormat, pems } from "../support/pki.ts";
+import { issuing, project, root, site } from "../support/project.ts";
+import { current, from, HOST, lastCa, otherRoot, serving, setOf, storing, subCa, warningsOfWrite } from "./renewing.ts";
+
+test("a renewal does not move to a root that has expired", async () => {
+  const ended = authority("Ended Root", undefined, { days: [-900, -3] });
+  const ca = authority("New CA", ended);
+  expect(
+    await serving()
+      .drop(setOf(from(ca), ca, ended))
+      .refuses("expired"),
+  ).toContain("Ended Root");
+});
+
+test("a chain must reach the root that came with it, and have no damaged CA", async () => {
+  const damaged = ({ der }) =>
+    armor("CERTIFICATE", Buffer.concat([der.subarray(0, -1), Buffer.from([der.at(-1) ^ 1])]));
+  const shop = serving();
+  expect(await shop.drop(setOf(from(subCa), subCa, root)).refuses("chain_incomplete")).toContain("Last CA");
+  expect(await shop.drop(setOf(from(lastCa), root) + damaged(lastCa)).refuses("chain_incomplete")).toContain("damaged");
+  expect(await shop.drop(setOf(current) + damaged(issuing)).refuses("chain_incomplete")).toContain("damaged");
+});
+
+test("a renewal must bring the upper intermediate too, and one that is valid by now", async () => {
+  const lower = authority("Example Lower CA", issuing);
+  const shop = storing(jsonFormat(from(lower, { days: [-50, 40] }), lower, issuing));
+  expect(await shop.drop(setOf(from(lower), lower)).refuses("chain_incomplete")).toContain(issuing.subject);
+  const sibling = authority("Other Lower CA", issuing);
+  expect(await shop.drop(setOf(from(sibling), sibling)).refuses("chain_incomplete")).toContain(issuing.subject);
+  const early = authority("Early CA", root, { days: [3, 900] });
+  await shop.drop(setOf(from(early), early)).refuses("not_yet_valid");
+  await shop.drop(setOf(from(lower), lower, issuing)).writes();
+});
+
+describe("includeRoot and a cross-sign", () => {
+  const crossSign = authority(root.subject, otherRoot, { key: root.key });
+  const to = [{ secret: "store:shop", includeRoot: true }];
+  const drop = setOf(from(issuing), issuing, crossSign, root);
+
+  test("a stored one is not dropped in silence", async () => {
+    const shop = storing(jsonFormat(current, issuing, crossSign), { to }).drop(drop);
+    expect(await shop.refuses("chain_incomplete")).toContain("cross-signed");
+    await shop.drop(drop + otherRoot.pem).writes();
+    expect(JSON.parse(shop.read()).chain).toBe(pems(issuing, crossSign, otherRoot));
+  });
+
+  test("a first write names it", async () => {
+    expect(await warningsOfWrite(project({ to }).drop(drop))).toMatchObject([{ code: "cross_sign_dropped" }]);
+  });
+});
+
+describe("a new chain whose topmost issuer is not at hand", () => {
+  function below(name) {
+    const upper = authority(name, root);
+    const lower = authority("Lower CA", upper);
+    return { upper, lower, leaf: from(lower) };
+  }
+
+  test.each(["Example Policy CA 2", "Example Intermediate G2", "Example Authority G2"])(
+    "is refused until %s comes too",
+    async (name) => {
+      const { upper, lower, leaf } = below(name);
+      const shop = serving().drop(setOf(leaf, lower));
+      expect(await shop.refuses("chain_incomplete")).toContain(name);
+      expect(await warningsOfWrite(shop.drop(setOf(leaf, lower, upper)))).not.toMatchObject([{ code: "root_changed" }]);
+    },
+  );
+
+  test("passes where no name says what a root is, and the warning says that it may be none", async () => {
+    const { lower, leaf } = below("Example Authority G2");
+    const storedCa = authority("Stored CA", authority("Example Authority G1"));
+    const shop = storing(jsonFormat(issue(HOST, storedCa, { days: [-50, 40] }), storedCa));
+    const warnings = await warningsOfWrite(shop.drop(setOf(leaf, lower)));
+    expect(warnings.find(({ code }) => code === "root_changed").msg).toContain("if it is an intermediate");
+  });
+
+  test("passes where the stored chain ends at the same CA", async () => {
+    const { upper, lower, leaf } = below("Example Policy CA 2");
+    const sibling = authority("Sibling CA", upper);
+    const shop = storing(jsonFormat(issue(HOST, sibling, { days: [-50, 40] }), sibling));
+    expect(await warningsOfWrite(shop.drop(setOf(leaf, lower)))).toEqual([]);
+  });
+});
+
+test.each([
+  "api.example.test,cdn.example.test",
+  "https://api.example.test",
+  "api.example.test:443",
+  "api.example.test.",
+])("a stored name that survives only as %s is a downgrade", async (garbled) => {
+  const stored = site(100, { names: [HOST, "api.example.test"] });
+  const shop = storing(jsonFormat(stored, issuing)).drop(setOf(from(issuing, { names: [HOST, garbled] }), issuing));
+  expect(await shop.refuses("downgrade")).toContain("malformed name");
+});
+
+test("a usage that only the new chain takes away is named", async () => {
+  const ca = authority("Server CA", root, { usages: ["server"] });
+  const shop = serving().drop(setOf(from(ca, { usages: ["server", "client"] }), ca));
+  expect(await warningsOfWrite(shop)).toMatchObject([
+    { code: "usage_dropped", msg: expect.stringContaining("clientAuth") },
+  ]);
+});
+
+describe("another issue of the stored intermediate", () => {
+  const endingAt = (day) => authority(issuing.subject, root, { key: issuing.key, days: [-900, day] });
+
+  test.each([current, from(issuing)])("is refused if it would end before the leaf", async (leaf) => {
+    expect(
+      await serving()
+        .drop(setOf(leaf, endingAt(3)))
+        .refuses("downgrade"),
+    ).toContain("expires first");
+  });
+
+  test("is not chosen where the leaf names the first", async () => {
+    const leaf = from(issuing, { issuerSerial: issuing.serial });
+    const shop = serving().drop(setOf(leaf, endingAt(9000), issuing));
+    await shop.writes();
+    expect(shop.read()).toBe(jsonFormat(leaf, issuing));
+  });
+
+  test("is refused if it is self-signed, which would leave no chain", async () => {
+    const copy = authority(issuing.subject, undefined, { key: issuing.key });
+    await serving()
+      .drop(setOf(from(issuing), copy))
+      .refuses("chain_incomplete");
+  });
+
+  test("passes if it outlasts the leaf", async () => {
+    const shop = serving().drop(setOf(from(issuing, { usages: ["server", "client"] }), endingAt(500)));
+    expect(await warningsOfWrite(shop)).toEqual([]);
+  });
+});
+
+test("a leaf that the root issued is not replaced by one that lacks its intermediate", async () => {
+  const shop = storing(jsonFormat(issue(HOST, root, { days: [-50, 40] }))).drop(setOf(from(issuing)));
+  expect(await shop.refuses("chain_incomplete")).toContain("came without its issuer");
+});
+
+describe("a stored leaf that names its issuer's key", () => {
+  const stored = issue(HOST, root, { days: [-50, 40], authorityKeyId: "one" });
+
+  test("is not replaced by one that does not", async () => {
+    const shop = storing(jsonFormat(stored)).drop(setOf(from(root)));
+    expect(await shop.refuses("downgrade")).toContain("no authority key identifier");
+  });
+
+  test.each([
+    ["one", root, ["chain_missing"]],
+    ["two", authority(root.subject), ["chain_missing", "root_changed"]],
+  ])("shows whether a root that is not at hand has changed: %s", async (authorityKeyId, issuer, codes) => {
+    const warnings = await warningsOfWrite(storing(jsonFormat(stored)).drop(setOf(from(issuer, { authorityKeyId }))));
+    expect(warnings.map(({ code }) => code)).toEqual(codes);
+  });
+});

@@ -14,12 +14,11 @@ import type { RunOptions } from "../sync/engine.ts";
 import { HALF_DONE } from "../sync/in-place/decide.ts";
 import { type Observation, observe } from "../sync/read/observe.ts";
 import { faultyResult } from "../sync/result.ts";
-import { runSync } from "../sync/run.ts";
 import { traceLineages } from "../sync/versions/lineage.ts";
 import { findRollback, LIFTED_BY_ROLLBACK } from "../sync/versions/rollback.ts";
 import { readTimelines } from "../sync/versions/timelines.ts";
 import type { Io } from "../system/io.ts";
-import { runOnePass } from "./one-pass.ts";
+import { dryRunOf, runOnePass } from "./one-pass.ts";
 import { selectSyncs } from "./select.ts";
 
 const ALREADY_CURRENT =
@@ -82,7 +81,7 @@ async function prepare(planned: PlannedSync, given: Options, connection: Connect
     dryRun,
     rollback: { material, cas, content: origin?.content, lastWhole, allowed: LIFTED_BY_ROLLBACK },
   };
-  const outcomes = await dryRunOf(planned, options, connection);
+  const outcomes = await outcomesOfDryRun(planned, options, connection);
   // A rollback that is refused everywhere must not leave the stored certificate on hold.
   const [first] = outcomes;
   if (isFault(first) && outcomes.every(isFault)) throw toError(first);
@@ -98,16 +97,16 @@ async function prepare(planned: PlannedSync, given: Options, connection: Connect
   return options;
 }
 
-async function dryRunOf(planned: PlannedSync, options: RunOptions, engine: Connection) {
-  const listener = { onWritten() {}, onFinished() {} };
-  return (await runSync({ engine, planned, options: { ...options, dryRun: true }, listener })).destinations;
+async function outcomesOfDryRun(planned: PlannedSync, options: RunOptions, connection: Connection) {
+  const results = await dryRunOf([planned], connection, { ...options, concurrency: 1 });
+  return results.flatMap(({ destinations }) => destinations);
 }
 
 /** Whether a pass refuses what a job stored in place only because its key or chain is missing or wrong. */
 async function isHalfDone(planned: PlannedSync, connection: Connection): Promise<boolean> {
   const { sync } = planned;
   if (sync.kind !== "certificate" || !sync.to.some((destination) => isKeptInPlace(sync, destination))) return false;
-  const outcomes = await dryRunOf(planned, { trigger: "rollback" }, connection);
+  const outcomes = await outcomesOfDryRun(planned, { trigger: "rollback" }, connection);
   return outcomes.some((one) => isFault(one) && HALF_DONE.some((code) => code === one.code));
 }
 

@@ -92,7 +92,7 @@ export const SERVICES = {
       DescribeSecret: { for: ["writeFields", "accept"] },
       UpdateSecretVersionStage: { for: ["writeFields", "accept", "hold", "prune"] },
       ListSecretVersionIds: { for: ["history"] },
-      "ListSecretVersionIds#undo": { for: ["accept"], optional: "give an undo the newest of the other fields" },
+      "ListSecretVersionIds#undo": { for: ["accept"], optional: "give an undo the newest renewal and other fields" },
       ListSecrets: { for: ["list"], on: "store" },
       "kms:Decrypt": { for: ["read"], on: "KMS key", with: "kmsKeyId" },
       "kms:GenerateDataKey": { for: ["write"], on: "KMS key", with: "kmsKeyId" },

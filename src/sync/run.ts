@@ -6,6 +6,7 @@ import { isWrite, type Write } from "./decide/decision.ts";
 import { withTakeBacks } from "./decide/take-back.ts";
 import { withKeysRecorded } from "./denied-certificates.ts";
 import type { Run } from "./engine.ts";
+import { withOverwrittenRenewal } from "./in-place/overwritten.ts";
 import { withCasBeside } from "./in-place/whole-write.ts";
 import { type Observation, observe } from "./read/observe.ts";
 import { emptyResult, type RunResult } from "./result.ts";
@@ -82,7 +83,7 @@ async function decideOn(run: Run, observation: Observation, states: WriteStates,
   );
   if (earlier && (isFault(wanted) || hasUnreadPart) && states.hasSentParts()) wanted = earlier.wanted;
   const alone = (await assessHidden(run, observation)) ?? (await assess(run, observation, wanted));
-  const assessment = await withCasBeside(run, alone);
+  const assessment = await withCasBeside(run, await withOverwrittenRenewal(run, alone));
   const { destinations } = assessment.observation;
   states.confirmFrom(destinations, run);
   const decisions = withTakeBacks(assessment.decisions, destinations, states.made());

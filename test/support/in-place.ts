@@ -35,11 +35,11 @@ export async function inPlaceStores() {
 }
 
 /** A secret in place with this value, after the pass that adopts it. `job(value)` writes it and runs a pass. */
-async function adopted(servers, type, value = original, { format = "combined", ...sync } = {}) {
+async function adopted(servers, type, value = original, { format = "combined", field: named, ...sync } = {}) {
   const server = servers[type];
   const name = `shop${count++}`;
-  const field = type === "vault" || type === "kubernetes" ? "#value" : "";
-  const secret = `${server ? "cloud" : "store"}:${name}${field}`;
+  const field = named ?? (type === "vault" || type === "kubernetes" ? "value" : undefined);
+  const secret = `${server ? "cloud" : "store"}:${name}${field ? `#${field}` : ""}`;
   const to = [{ secret, format, adopt: true, allowRaces: true }];
   const shop = project({ from: secret, to, ...sync }, {}, server ? { cloud: server.config } : {});
   const put = (text) => (server ? server.put(name, text) : shop.put({ [`store/${name}`]: text }));

@@ -6,12 +6,13 @@ import type { RefusalCode } from "../../model/codes.ts";
 import { type Fault, failed, isFault, refused } from "../../model/fault.ts";
 import { isSameContent } from "../../model/fields.ts";
 import { isoTime } from "../../model/text.ts";
+import type { Present } from "../../stores/store.ts";
 import { describeChange } from "../decide/change.ts";
 import { keepPartsTogether } from "../decide/decide.ts";
 import { type Decision, type Found, isWrite, refuse, type Wanted, type Write } from "../decide/decision.ts";
 import { lookInto } from "../decide/destination.ts";
 import { enforce, howToForce, pastable, propose, type Situation } from "../decide/situation.ts";
-import { contentOf, type DestinationState } from "../destinations/driver.ts";
+import { contentOf, type StoredValue } from "../destinations/driver.ts";
 import { materialId } from "../destinations/identity.ts";
 import { passwordFieldsOf } from "../destinations/own-passwords.ts";
 import { prepareRestore } from "../destinations/secret-driver.ts";
@@ -20,7 +21,7 @@ import { findViolations } from "../guards/guards.ts";
 import { whyDeliveryIsPassedOver, whyPasswordsDiffer, whyRepairWouldDrop } from "../guards/in-place.ts";
 import { MOST_WRITES_AN_HOUR } from "../guards/store.ts";
 import type { Change } from "../result.ts";
-import { deliveryOf, type InPlace, isAcceptedCurrent, replacementOf } from "./delivery.ts";
+import { deliveryOf, type InPlace, isAcceptedCurrent, isMarkable, replacementOf } from "./delivery.ts";
 import { markingOf, markingOfOverlap, markingOfRestore, markingOfUndo } from "./marking.ts";
 
 /** A job may write the parts of a set one by one. */
@@ -29,8 +30,6 @@ export const HALF_DONE: RefusalCode[] = ["key_mismatch", "would_lose_key", "key_
 const EARLY: RefusalCode[] = ["not_yet_valid", "not_yet_trusted", "ca_in_use"];
 /** An undo would destroy what is not ours, or the delivery is not what is wrong. */
 const NEVER_UNDONE: RefusalCode[] = ["would_lose_material", "foreign_content", "too_many_writes"];
-
-const isMarkable = (state: DestinationState | Fault): state is InPlace => !isFault(state) && Boolean(state.mark);
 
 /** What the sync would be with its accepted versions back. */
 export interface Baseline {
@@ -64,15 +63,16 @@ async function checkDelivery(situation: Situation, state: InPlace, decision: Dec
       `be compared with it, and it cannot be brought back. Check version ${state.snapshot.version}. ${howToForce(sync)}`;
     return refuse(decision, failed(message));
   }
-  const passedOver = decision.action !== "refuse" && (await findPassedOver(situation, state));
+  const valuesIn = inspectingOnce(situation, state);
+  const passedOver = decision.action !== "refuse" && (await findPassedOver(situation, state, valuesIn));
   if (passedOver) return refuse(decision, refused(passedOver.code, passedOver.message));
   if (isAcceptedCurrent(state) && mark.record && !isWrite(decision)) return decision;
 
   const violations: Violation[] = [];
   const isReplaced = isWrite(decision) || (mark.accepted && !isAcceptedCurrent(state));
   if (isReplaced || (decision.action === "refuse" && decision.fault.code === "foreign_content")) {
-    const { stored } = await lookInto(situation, state, state.snapshot);
-    const accepted = mark.accepted && (await lookInto(situation, state, mark.accepted)).stored;
+    const stored = await valuesIn(state.snapshot);
+    const accepted = mark.accepted && (await valuesIn(mark.accepted));
     const loss = whyRepairWouldDrop(stored, isFault(wanted) ? undefined : wanted, destination, { now, accepted });
     if (loss) violations.push(withOtherCause(loss, decision));
   }
@@ -86,20 +86,34 @@ async function checkDelivery(situation: Situation, state: InPlace, decision: Dec
   return enforce(decision, violations, situation);
 }
 
-async function findPassedOver(situation: Situation, state: InPlace): Promise<Violation | undefined> {
+type ValuesIn = (version: Present) => Promise<StoredValue[]>;
+
+function inspectingOnce(situation: Situation, state: InPlace): ValuesIn {
+  const known = new Map<Present, StoredValue[]>();
+  return async (version) => {
+    const values = known.get(version) ?? (await lookInto(situation, state, version)).stored;
+    known.set(version, values);
+    return values;
+  };
+}
+
+async function findPassedOver(
+  situation: Situation,
+  state: InPlace,
+  valuesIn: ValuesIn,
+): Promise<Violation | undefined> {
   const { wanted, isRollback, now } = situation;
   const { accepted } = state.mark;
   const delivery = replacementOf(state) ?? (isAcceptedCurrent(state) ? undefined : state.snapshot);
   if (!delivery || !accepted || isRollback || isFault(wanted)) return undefined;
-  const [delivered, before] = [await lookInto(situation, state, delivery), await lookInto(situation, state, accepted)];
-  return whyDeliveryIsPassedOver(delivered.stored, wanted, before.stored, now);
+  return whyDeliveryIsPassedOver(await valuesIn(delivery), wanted, await valuesIn(accepted), now);
 }
 
 /** Whoever moves the other content away, or forces the write, must know that the certificate itself is wrong too. */
 function withOtherCause(loss: Violation, decision: Decision): Violation {
   if (decision.action !== "refuse" || NEVER_UNDONE.some((code) => code === decision.fault.code)) return loss;
   const { code, message } = decision.fault;
-  const cause = message.replace(/ To (write it|roll back) anyway.*$/s, "");
+  const { cause = message } = decision;
   return { ...loss, message: `${loss.message} Its readers get a value that is refused as ${code} too: ${cause}` };
 }
 

@@ -1,11 +1,14 @@
 // Which version of a secret in place is the job's delivery.
 import type { Destination } from "../../config/sync.ts";
+import { type Fault, isFault } from "../../model/fault.ts";
 import { type Content, fieldsOf, isSameContent } from "../../model/fields.ts";
 import type { Present } from "../../stores/store.ts";
 import { contentOf, type DestinationState, type Mark } from "../destinations/driver.ts";
 import { readSlot } from "../destinations/slots.ts";
 
 export type InPlace = DestinationState & { snapshot: Present; mark: Mark };
+
+export const isMarkable = (state: DestinationState | Fault): state is InPlace => !isFault(state) && Boolean(state.mark);
 
 /** Whether two values of a secret are the same in all that this destination writes. */
 export function haveSameSlots({ slots }: Destination, a: Content | undefined, b: Content | undefined): boolean {

@@ -10,7 +10,7 @@ import type { Write } from "../decide/decision.ts";
 import { contentOf, type DestinationInput, type DestinationState } from "../destinations/driver.ts";
 import { haveOnePassword, passwordsIn } from "../destinations/own-passwords.ts";
 import { whyUnnameable } from "../destinations/store-limits.ts";
-import { isAcceptedCurrent, replacementOf } from "../in-place/delivery.ts";
+import { type InPlace, isAcceptedCurrent, replacementOf } from "../in-place/delivery.ts";
 import { withHiddenAsSource } from "../in-place/hidden.ts";
 import { readLastWhole } from "./last-whole.ts";
 import { readAccepted, readMark } from "./marks.ts";
@@ -53,6 +53,8 @@ type Observed = Omit<PlannedSync, "peers">;
 /** Values to read in place of the current ones, by `secretKey`. */
 type Replacements = ReadonlyMap<string, Present>;
 
+/** An editor or echo adds it, so it is no part of a password. */
+const FINAL_NEWLINE = /\r?\n$/;
 const skipNothing = () => false;
 const NO_SOURCES: SourceFiles = { files: [], trust: [], versions: [] };
 
@@ -97,6 +99,26 @@ export async function observe(planned: Observed, open: OpenStore, options: Obser
   };
 }
 
+/** The observation as it would have been while an earlier version of a secret in place was current. */
+export async function observeAsIfCurrent(
+  planned: Observed,
+  { destinations, passwords, unreadPasswords, reader }: Observation,
+  present: InPlace,
+  snapshot: Present,
+): Promise<Observation> {
+  const { destination } = present;
+  const state = { ...present, snapshot, mark: { ...present.mark, lastWhole: undefined } };
+  state.password = passwordInPlace(state)?.replace(FINAL_NEWLINE, "") ?? present.password;
+  const replacements = new Map([[secretKey(destination.secret), snapshot]]);
+  return {
+    destinations: destinations.map((input) => (input.destination === destination ? { destination, state } : input)),
+    sources: await readSources(planned, reader, replacements, { hasAccepted: true }).catch(toFault),
+    passwords: [...passwords, ...passwordsIn(snapshot.content, state)],
+    unreadPasswords,
+    reader,
+  };
+}
+
 const inPlaceAmong = (inputs: DestinationInput[]): DestinationState[] =>
   inputs.flatMap(({ state }) => (!isFault(state) && state.mark ? state : []));
 
@@ -135,8 +157,7 @@ async function readDestination(
   if (text === undefined) {
     return refused("bad_password", `${label(password)}, the password for ${label(secret)}, is not set. Set it.`);
   }
-  // An editor's or echo's final newline is no part of a password.
-  return { ...state, password: text.replace(/\r?\n$/, "") };
+  return { ...state, password: text.replace(FINAL_NEWLINE, "") };
 }
 
 /** The destination's password, where that is a field of the secret in place. A job's error page must be undone without it. */

@@ -76,6 +76,12 @@ function endOf(decision: Decision, found: Found, states: WriteStates, run: Run, 
   const isUnwritten = write && !states.isMade(write) && !(write.isSilent && state.status === "written");
   if (last && !isUnwritten && (decision.action !== "refuse" || write || !last.write.marking)) {
     const { version, stored } = last.outcome;
+    // A renewal that was pending is stored after the undo, which must not hide that the job's last write was refused.
+    const undo = made.find(({ cause, write }) => cause && write.marking?.after.note.delivery === "pending");
+    if (undo?.cause && !last.cause && !run.options.force) {
+      const message = `${undo.cause.message} The renewal that it had replaced is back, as version ${version}.`;
+      return { ...found, ...undo.cause, message, version, stored };
+    }
     if (!last.cause) return last.outcome;
     const message = `${last.cause.message} The ${last.write.marking ? "accepted" : "earlier"} value is back, as version ${version}.`;
     return { ...found, ...last.cause, message, version, stored };

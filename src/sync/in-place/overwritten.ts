@@ -1,0 +1,71 @@
+// A job can store a good renewal, and something bad over it, between two passes. The undo alone would then go back past
+// the renewal. So it notes the renewal as pending, and the next round takes that up.
+import { secretKey } from "../../config/references.ts";
+import { callStore, type OpenStore } from "../../stores/pool.ts";
+import type { Present } from "../../stores/store.ts";
+import { type Assessment, assess } from "../assess.ts";
+import { isWrite } from "../decide/decision.ts";
+import type { Run } from "../engine.ts";
+import { observeAsIfCurrent } from "../read/observe.ts";
+import { wantedIn } from "../sources.ts";
+import { changesMaterial } from "../write/state.ts";
+import { haveSameSlots, type InPlace, isMarkable } from "./delivery.ts";
+import { keeping } from "./marking.ts";
+
+const MOST_SEARCHED = 10;
+
+export async function withOverwrittenRenewal(run: Run, assessment: Assessment): Promise<Assessment> {
+  const { decisions, observation } = assessment;
+  const states = observation.destinations.map(({ state }) => state);
+  // Where a set is in several secrets, nothing says which of their versions belong together.
+  const [state, another] = states.filter(isMarkable);
+  if (!state || another || state.isBesideLeaf || run.options.dryRun || run.options.force) return assessment;
+  const index = states.indexOf(state);
+  const refusal = decisions[index];
+  if (refusal?.action !== "refuse" || !refusal.repair?.marking || refusal.repair.isStored) return assessment;
+  const { mark, before, after } = refusal.repair.marking;
+  if (mark.hidden || after.note.delivery === "pending" || after.note.delivery === "early") return assessment;
+
+  // The undo is urgent, so it does not wait for a history that cannot be read.
+  const renewal = await findRenewal(run, assessment, state, index).catch(() => undefined);
+  if (!renewal) return assessment;
+  const refusedNext = before && state.snapshot.version;
+  const both = keeping({ ...after.note, refusedNext }, renewal, "pending");
+  const repair = { ...refusal.repair, marking: { mark, before: both, after: both } };
+  return { ...assessment, decisions: decisions.with(index, { ...refusal, repair }) };
+}
+
+/** The newest version that a pass would have accepted in its time. */
+async function findRenewal(run: Run, { observation }: Assessment, state: InPlace, index: number) {
+  for (const version of await readOverwritten(state, run.engine.open)) {
+    if (!hasAcceptedCas(run, state, version)) continue;
+    const earlier = await observeAsIfCurrent(run.planned, observation, state, version);
+    const decision = (await assess(run, earlier, await wantedIn(run, earlier))).decisions[index];
+    if (decision && isWrite(decision) && changesMaterial(decision)) return version;
+    // The job has gone back to the accepted material since any earlier renewal.
+    if (decision && decision.action !== "refuse") return undefined;
+  }
+  return undefined;
+}
+
+/** The undo takes the CAs in other fields back too, and a renewal must not end up beside another's. */
+function hasAcceptedCas({ planned }: Run, { destination, mark }: InPlace, { content }: Present): boolean {
+  return (planned.casBeside ?? [])
+    .flatMap(({ sync }) => sync.to.filter(({ secret }) => secretKey(secret) === secretKey(destination.secret)))
+    .every((cas) => haveSameSlots(cas, mark.accepted?.content, content));
+}
+
+/** The versions between the accepted and the current one that readers have had, newest first. */
+function readOverwritten({ destination: { secret }, snapshot, mark }: InPlace, open: OpenStore): Promise<Present[]> {
+  return callStore(open, secret, async ({ versions }) => {
+    const listed = (await versions?.list(secret.name)) ?? [];
+    const current = listed.findIndex(({ version }) => version === snapshot.version);
+    const accepted = listed.findIndex(({ version }) => version === mark.accepted?.version);
+    if (!versions || current < 0 || accepted < current) return [];
+    const between = listed.slice(current + 1, accepted).filter(({ isStaged }) => !isStaged);
+    // Where versions can be staged, only the last one is known to have been current.
+    const readable = between.slice(0, versions.baseOf ? 1 : MOST_SEARCHED).filter(({ isReadable }) => isReadable);
+    const values = await Promise.all(readable.map(({ version }) => versions.read(secret.name, version)));
+    return values.filter((value) => value !== undefined);
+  });
+}

@@ -87,7 +87,9 @@ function draft(set: FoundSet): SyncEntry | string {
       return "several of its fields have the key's password, and their names do not say which one is meant. Remove or rename the others.";
     }
     const allowRaces = reference.store.traits.hasCompareAndSwap ? undefined : true;
-    to.push({ secret: label(reference), ...fit, password: password && label(password), allowRaces, adopt: true });
+    // A keystore keeps its stored alias anyway. Named in the config, it could never follow the job's.
+    const { alias: _stored, ...layout } = fit;
+    to.push({ secret: label(reference), ...layout, password: password && label(password), allowRaces, adopt: true });
   }
   const passwords = [...new Set(locations.flatMap(passwordsOf).map(label))];
   return {

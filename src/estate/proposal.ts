@@ -5,6 +5,7 @@ import { isInPlace } from "../config/sync.ts";
 import { shownName } from "../model/text.ts";
 import { adopt } from "./adoption.ts";
 import type { Estate } from "./estate.ts";
+import { isSpareField } from "./other-uses.ts";
 import type { Adoption } from "./patterns.ts";
 import type { FoundSet, Location } from "./sets.ts";
 import type { SyncIndex } from "./sync-index.ts";
@@ -84,12 +85,21 @@ function isManaged({ locations }: FoundSet, syncIndex: SyncIndex): boolean {
 const arrayOf = ({ locations }: FoundSet): string | undefined =>
   locations.flatMap(({ members }) => members).find(({ value }) => value.array !== undefined)?.value.array;
 
+function isSpare({ kind, locations }: FoundSet): boolean {
+  const { secret, members } = locations[0] as Location;
+  const hasOtherLeaf = secret.values.some(
+    ({ field, material }) => !isSpareField(field) && material.certificates.some(({ isCa }) => !isCa),
+  );
+  return kind === "certificate" && hasOtherLeaf && members.every(({ value }) => isSpareField(value.field));
+}
+
 function whyUnfit(set: FoundSet, syncIndex: SyncIndex): string | undefined {
   const { locations, problems } = set;
   const array = arrayOf(set);
   if (array !== undefined) {
     return `it lies in the array "${shownName(array)}", whose order a job may change. Give it a field of its own.`;
   }
+  if (isSpare(set)) return "its fields are named as a spare copy, which a job may empty or set back at any time.";
   const unsound = problems.filter(({ code }) => code !== "expiring");
   if (unsound.length) return unsound.map(({ code, reason }) => `${code}: ${reason}`).join(" ");
   for (const { reference, snapshot } of locations.map(({ secret }) => secret)) {

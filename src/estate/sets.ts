@@ -8,8 +8,9 @@ import { Refusal } from "../model/errors.ts";
 import { fieldsOf } from "../model/fields.ts";
 import type { Kind } from "../model/kinds.ts";
 import type { Certificate, Material } from "../model/material.ts";
-import { isoTime, shownName, wordsOf } from "../model/text.ts";
+import { isoTime, shownName } from "../model/text.ts";
 import { isExpiring } from "../report/run-problems.ts";
+import { withoutOtherUses } from "./other-uses.ts";
 import type { Secret } from "./secrets.ts";
 import { type PlacedGroup, type PlacedValue, separateTrustLists } from "./trust-lists.ts";
 
@@ -63,20 +64,9 @@ export function setsOf(related: Secret[], context: ScanContext): FoundSet[] {
   const groups = arrange(values, (a, b) => a.secret === b.secret);
   // A certificate service stores one set, even where it has added CAs of its own to the chain.
   const isService = related[0]?.reference.store.traits.valueType === "certificate";
-  return (isService ? groups.slice(0, 1) : groups.map(withoutSpareCopies).flatMap(separateTrustLists)).map((group) =>
+  return (isService ? groups.slice(0, 1) : groups.map(withoutOtherUses).flatMap(separateTrustLists)).map((group) =>
     judge(group, nearby, context),
   );
-}
-
-const SPARE_WORD = /^(prev|previous|old|last|backup|bak|next|new|pending|staged)$/;
-
-/** A field such as `previous_cert` may equal the current one today. It must not change along with it. */
-function withoutSpareCopies(group: PlacedGroup): PlacedGroup {
-  const isSpare = ({ value }: Member) => wordsOf(value.field ?? "").some((word) => SPARE_WORD.test(word));
-  const members = group.members.filter((member) => !isSpare(member));
-  return members.some(({ parts }) => parts.leaf) && group.members.some((one) => one.parts.leaf && isSpare(one))
-    ? { ...group, members }
-    : group;
 }
 
 function judge(group: PlacedGroup, nearby: Certificate[], { roots, now }: ScanContext): FoundSet {

@@ -7,6 +7,14 @@ const SAYS_ONLY_WHAT = /^(|ssl|tls|cas?|certs?|certificates?|crt|(full)?chain|pr
 
 const ownerWordsOf = (field: string): string[] => wordsOf(field).filter((word) => !SAYS_ONLY_WHAT.test(word));
 
+/** These say how a copy is encoded, or that it is served. */
+const SAYS_ONLY_HOW =
+  /^(https?|server|leaf|body|priv(key)?|pub(lic)?|x|der|pfx|p|pkcs|jks|(key)?store|combined|bundle|full|with|and|b|base|enc(oded|rypted)?|plain|rsa|ec)$/;
+
+/** The words that say what a field is for, as `jwt` and `signing` do in `jwt_signing_key`. */
+export const purposeWordsOf = (field: string): string[] =>
+  ownerWordsOf(field).filter((word) => !SAYS_ONLY_HOW.test(word));
+
 /** Those whose names have the most words in common with this one, as `server_key` has with `server_password`. */
 export function nearestByName<T>(field: string, candidates: T[], fieldOf: (candidate: T) => string): T[] {
   const words = ownerWordsOf(field);
@@ -32,6 +40,10 @@ export function isPasswordOfKeystore(field: string, keystoreField: string): bool
   const isAboutKeystore = words.some((word) => word === "key" || owners.includes(word));
   return isAboutKeystore && words.every((word) => SAYS_ONLY_WHAT.test(word) || owners.includes(word));
 }
+
+/** Java compares aliases without regard to case. */
+export const namesAlias = (field: string, value: string, alias: string): boolean =>
+  /alias|friendly/i.test(field) && value.trim().toLowerCase() === alias.toLowerCase();
 
 function bestOf<T>(candidates: T[], scoreOf: (candidate: T) => number): T[] {
   const scores = candidates.map(scoreOf);

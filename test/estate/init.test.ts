@@ -181,7 +181,7 @@ describe("a sync", () => {
     ["a renewal would be refused as would_lose_material", whole(shop) + revocations],
     ["no format is laid out as it is", `certificate: ${json(chained)}\n`],
     ["expired: ", whole(leafFor("old", 400))],
-    ["the first pass would write it", json({ a: chained, b: pems(shop, reissued) })],
+    ["the first pass would write it", json({ cert: chained, fullchain: pems(shop, reissued) })],
   ])("gives way to the comment: %s", async (reason, value) => {
     const { text, syncs } = await folderOf({ odd: value, blog: whole(blog) }).init();
     expect(syncs.map(({ name }) => name)).toEqual(["blog"]);
@@ -276,7 +276,7 @@ describe("a locked secret", () => {
     const leaf = current.protected;
     const store = folderOf({
       both: json({ pfx: base64(pfxOf(leaf, PASSWORD)), key: encryptedKey(leaf) }),
-      half: json({ crt: pems(shop, issuing), plain: shop.keyPem, locked: encryptedKey(shop) }),
+      half: json({ crt: pems(shop, issuing), key: shop.keyPem, encrypted_key: encryptedKey(shop) }),
     });
     const { stdout } = await store.run("init", "--password-env", "KEY_PASSWORD");
     expect(stdout).toContain("store:both\n#     it has both a keystore and an encrypted key");
@@ -284,14 +284,14 @@ describe("a locked secret", () => {
   });
 
   test.each([[{ format: "jks", alias: "tomcat" }], [{ format: "pfx", encryption: "aes256" }]])(
-    "that is a keystore keeps the settings %j",
+    "that is a keystore keeps the settings %j, but for the alias, which needs none",
     async (settings) => {
       const to = [{ secret: "store:shop", ...settings, password: "drops:password" }];
       const made = project({ to }, { "drops/password": PASSWORD }).drop(whole(shop));
       await made.writes();
       const store = folderOf({ shop: readFileSync(made.path("store/shop")), password: PASSWORD });
       const { syncs } = await store.init("--password-from", "store:password");
-      expect(syncs[0].to).toEqual([{ ...to[0], password: "store:password", adopt: true }]);
+      expect(syncs[0].to).toEqual([{ ...to[0], alias: undefined, password: "store:password", adopt: true }]);
     },
   );
 });

@@ -157,3 +157,35 @@ test("a truststore keeps the aliases that its job gives, and gets the earlier on
   expect((await shop.run("rollback", "--only", "shop")).status).toBe(0);
   expect(await aliases()).toEqual({ [root.sha256]: ["own"], [partner.sha256]: ["partner"] });
 });
+
+describe("a job that gives the key another alias", () => {
+  const setOf = (leaf, ca, alias, field = "key_alias") => {
+    const pkcs8 = leaf.key.export({ type: "pkcs8", format: "der" });
+    const keystore = writeJks([keyEntry(alias, pkcs8, "secret-1", asRead(leaf), [asRead(ca)])], "secret-1");
+    return { keystore: keystore.toString("base64"), password: "secret-1", [field]: alias };
+  };
+  async function aliasesOf(shop) {
+    const { keystore, key_alias } = shop.value();
+    return [...(await inspectValue(Buffer.from(keystore), ["secret-1"])).keystore.keyAliases, key_alias];
+  }
+
+  test("is followed where a field beside the keystore says so, in a rollback too", async () => {
+    const shop = await adopted(setOf(current, issuing, "one"));
+    expect((await shop.deliver(setOf(renewal, next, "two"))).status).toBe(0);
+    expect(await aliasesOf(shop)).toEqual(["two", "two"]);
+    expect((await shop.run("rollback", "--only", "shop")).status).toBe(0);
+    expect(await aliasesOf(shop)).toEqual(["two", "two"]);
+  });
+
+  test("has that field undone with a bad renewal", async () => {
+    const shop = await adopted(setOf(current, issuing, "one"));
+    expect((await shop.deliver(setOf(older, next, "two"))).status).toBe(1);
+    expect(await aliasesOf(shop)).toEqual(["one", "one"]);
+  });
+
+  test("is not followed otherwise, since readers ask for the stored alias", async () => {
+    const shop = await adopted(setOf(current, issuing, "one"));
+    await shop.deliver({ ...setOf(renewal, next, "two", "job"), key_alias: "one" });
+    expect(await aliasesOf(shop)).toEqual(["one", "one"]);
+  });
+});

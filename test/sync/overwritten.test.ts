@@ -82,3 +82,11 @@ test("on AWS, a history that may not be listed does not delay the undo", async (
   expect((await shop.job(ERROR_PAGE)).summary).toEqual(["restored", "no_material"]);
   expect(shop.value()).toBe(original);
 });
+
+test("an undo does not bring back a field that was removed before the bad write", async () => {
+  const pem = combined(current);
+  const shop = await adopted("aws", JSON.stringify({ pem, token: "leaked" }), { field: "pem" });
+  shop.put(JSON.stringify({ pem }));
+  await shop.job(JSON.stringify({ pem: combined(older) }));
+  expect(JSON.parse(shop.value())).toEqual({ pem });
+});

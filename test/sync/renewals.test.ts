@@ -250,3 +250,13 @@ test("a new organization under the same names is logged as a change", async () =
   expect(changes.subject).toEqual({ from: `CN=${HOST}`, to: `CN=${HOST}, O=dev` });
   expect(msg).toContain(`the subject was CN=${HOST}.`);
 });
+
+test.each([
+  ["a renewal", serving],
+  ["a first write", () => project()],
+])("%s does not publish the CA's own key as the site's", async (_, shopOf) => {
+  const shop = shopOf().drop(setOf(from(issuing, { key: issuing.key }), issuing));
+  const { events } = await shop.sync();
+  expect(events("refused")).toMatchObject([{ code: "downgrade", msg: expect.stringContaining("key of its CA") }]);
+  expect(events("written")).toEqual([]);
+});

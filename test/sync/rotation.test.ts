@@ -32,6 +32,13 @@ afterEach(() => {
   cluster.reset();
 });
 
+test("a bundle of intermediates is asked for the new intermediate, and not for its root", async () => {
+  const shop = await estate();
+  await shop.put({ "drops/ca.pem": oldCa.pem }).sync("--only", "ca", "--force");
+  const { events } = await shop.put({ "drops/leaves/a.pem": newA.drop }).sync();
+  expect(events("refused")[0].msg).toContain(`comes from "CN=${newCa.subject}"`);
+});
+
 /** The leaves come first in the config. All is published under the old root. */
 async function estate({ bundle = {}, leaves = {}, stores = {} } = {}) {
   const syncs = [

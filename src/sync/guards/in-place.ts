@@ -36,12 +36,23 @@ export function whyRepairWouldDrop(
     const extras = [...otherJsonKeys(value), ...extrasIn(value, { leaf, leaves, cas, source: wanted?.material, now })];
     if (wanted && value.hasKey && !destination.slots.some(({ format }) => format.parts.key))
       extras.push("a private key");
+    if (chosen && hasStrayKey(value, delivered, accepted, chosen)) extras.push("a new key of no certificate there");
     if (!extras.length) continue;
     const orShare = otherJsonKeys(value).length ? ", or name this sync's keys in `fields`" : "";
     const message = `${placeOf(destination, value)} also contains ${listed(extras)}, which a repair in place would drop. Move that elsewhere${orShare}.`;
     return { code: "would_lose_material", message };
   }
   return undefined;
+}
+
+/** Several fields may each have the leaf's key. Where one gets an unrelated key, another program may need that. */
+function hasStrayKey(value: StoredValue, delivered: StoredValue[], accepted: StoredValue[], leaf: Certificate) {
+  const keysIn = (values: StoredValue[]) => values.flatMap(({ material }) => material.keys);
+  const certificates = delivered.flatMap(({ material }) => material.certificates);
+  const known = [leaf, ...certificates, ...keysIn(accepted)].map(({ spkiSha256 }) => spkiSha256);
+  const { keys } = value.material;
+  const hasOwnKey = keysIn(delivered).some(({ spkiSha256 }) => spkiSha256 === leaf.spkiSha256);
+  return hasOwnKey && keys.length > 0 && keys.every(({ spkiSha256 }) => !known.includes(spkiSha256));
 }
 
 /**

@@ -34,6 +34,16 @@ export function leafIsValid({ canonical, now }: Pick<Comparison, "canonical" | "
   return [];
 }
 
+/** A script that passes the CA's key where the site's belongs gets a valid certificate, and would publish that key. */
+export function hasKeyOfItsOwn({ canonical }: Pick<Comparison, "canonical">): Regression[] {
+  if (canonical.kind !== "certificate" || !canonical.key || canonical.leaf.isCa) return [];
+  const { leaf, root } = canonical;
+  const ca = [...canonical.chain(), root].find((one) => one?.isCa && one.spkiSha256 === leaf.spkiSha256);
+  if (!ca) return [];
+  const message = `${named(leaf)} has the private key of its CA "${ca.subject}", which its readers would get`;
+  return [{ code: "downgrade", message, fix: "Have it reissued for a key of its own, and treat the CA's as exposed" }];
+}
+
 /** `denyKeys` may name a key by its certificate's hash, and a reissued certificate may have that key again. */
 export const avoidsDeniedKey: Guard = {
   scope: "sync",

@@ -7,7 +7,7 @@ import type { Destination, Sync } from "../../config/sync.ts";
 import { statesFactOf } from "../../inspect/facts.ts";
 import { passwordValuesIn, type Value } from "../../inspect/survey.ts";
 import { inspectValue, NO_MATERIAL } from "../../inspect/value.ts";
-import { isAboutTls, passwordFieldsFor } from "../../model/field-names.ts";
+import { isAboutTls, namesAlias, passwordFieldsFor } from "../../model/field-names.ts";
 import { type Content, type Field, fieldsOf } from "../../model/fields.ts";
 import type { Certificate, Material } from "../../model/material.ts";
 import { fieldAt } from "../../model/pointer.ts";
@@ -60,7 +60,7 @@ export async function withFieldsOfLeaf(
   if (write.isStored || !earlier || !next || request.base.state !== "present") return { write, warnings: [] };
   const context = { sync, destination, passwords, now };
   const [own, written] = [versionOf(origin), versionOf(request.content)];
-  const { leaf, certificates } = await readOwnFields(origin, context);
+  const { leaf, certificates, aliases } = await readOwnFields(origin, context);
   const { leaf: replacedLeaf } = await readOwnFields(request.base.content, context);
 
   const destinations = sharers?.get(destination) ?? [destination];
@@ -74,7 +74,11 @@ export async function withFieldsOfLeaf(
   const warnings: Warning[] = [];
   const pointers = [...new Set([...own.values.keys(), ...written.values.keys()])];
   const changed = pointers.filter((pointer) => !isOwned(pointer) && isChanged(pointer));
+  const namesOneOf = (some: string[], { values }: Version, pointer: string) =>
+    some.some((alias) => namesAlias(pointer, `${values.get(pointer)}`, alias));
+  const writtenAliases = aliases.length ? (await readOwnFields(request.content, context)).aliases : [];
   for (const pointer of changed) {
+    if (namesOneOf(aliases, own, pointer) && !namesOneOf(writtenAliases, written, pointer)) back.push(pointer);
     const [before, after] = [await open(own, pointer, passwords), await open(written, pointer, passwords)];
     const password = before.passwordField && pointerIn(earlier, before.passwordField);
     const newPassword = password && isChanged(password) ? [password] : [];
@@ -111,7 +115,8 @@ async function readOwnFields(content: Content, { sync, destination, passwords, n
   const inspected = await Promise.all(slots.map((bytes) => inspectValue(bytes, passwords)));
   const material = mergeMaterial(inspected.flatMap((facts) => facts?.material ?? []));
   const leaf = servedLeaf(material, { select: sync.select, keyType: sync.keyType, now });
-  return { certificates: material.certificates, leaf };
+  const aliases = inspected.flatMap((facts) => facts?.keystore?.keyAliases ?? []);
+  return { certificates: material.certificates, leaf, aliases };
 }
 
 async function open({ values, passwordValues }: Version, pointer: string, passwords: string[]): Promise<Opened> {

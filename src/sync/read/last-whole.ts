@@ -3,7 +3,7 @@ import type { OpenStore } from "../../stores/pool.ts";
 import type { Present } from "../../stores/store.ts";
 import { lostFields } from "../destinations/lost-fields.ts";
 import { readSlot } from "../destinations/slots.ts";
-import { type InPlace, isAcceptedCurrent } from "../in-place/delivery.ts";
+import { haveSameSlots, type InPlace, isAcceptedCurrent } from "../in-place/delivery.ts";
 import { versionsOf } from "./earlier-versions.ts";
 
 /** A job that keeps failing is undone at each pass, so the version is never far back. */
@@ -25,7 +25,8 @@ export async function readLastWhole(state: InPlace, open: OpenStore): Promise<Pr
   let searched = 0;
   for await (const value of versionsOf(destination.secret, open)) {
     if (!value || value.version === oldest || ++searched > MOST_SEARCHED) break;
-    if (isWhole(value)) return value;
+    // Whoever removed fields and left ours as they were did so on purpose.
+    if (isWhole(value) || haveSameSlots(destination, value.content, accepted)) return value;
   }
   return undefined;
 }

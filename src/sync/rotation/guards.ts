@@ -1,6 +1,6 @@
 // The safe order of a change of CA: trust both, switch the leaves, drop the old. These two guards keep it across syncs.
 import type { Bundle, CertificateSet } from "../../canon/canonical.ts";
-import { distinct, named } from "../../canon/certificates.ts";
+import { distinct, isSelfSigned, named } from "../../canon/certificates.ts";
 import { buildChain } from "../../canon/chain.ts";
 import { label } from "../../config/references.ts";
 import { type Destination, hasPart, isKeptInPlace, type Sync } from "../../config/sync.ts";
@@ -93,7 +93,10 @@ async function notYetTrusted(run: Run, set: CertificateSet, writes: Write[]): Pr
       const fix = covers(bundle.source ?? [], next)
         ? "It is written once a pass has put that CA into every copy. Fix any error of that sync."
         : "Add that CA to the bundle's source.";
-      const message = `${named(set.leaf)} comes from "${next.at(-1)?.issuer}", which ${name} does not trust yet in ${listed(lacking)}. ${fix}${overlapAdvice(bundle.sync)}`;
+      // A bundle that lists only intermediates would trust much more with their root.
+      const hasOnlyIntermediates = storedCasOf(bundle).length > 0 && !storedCasOf(bundle).some(isSelfSigned);
+      const ca = hasOnlyIntermediates ? set.leaf.issuer : next.at(-1)?.issuer;
+      const message = `${named(set.leaf)} comes from "${ca}", which ${name} does not trust yet in ${listed(lacking)}. ${fix}${overlapAdvice(bundle.sync)}`;
       return { code: "not_yet_trusted", message };
     }
     // On a first write the command may be waiting for this very leaf, as a rollout does.

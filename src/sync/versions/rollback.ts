@@ -8,7 +8,7 @@ import type { Content } from "../../model/fields.ts";
 import type { Certificate, Material } from "../../model/material.ts";
 import { listed } from "../../model/text.ts";
 import { lostFields } from "../destinations/lost-fields.ts";
-import { isAcceptedCurrent } from "../in-place/delivery.ts";
+import { haveSameSlots, isAcceptedCurrent } from "../in-place/delivery.ts";
 import { isLoosePart, type Lineage } from "./lineage.ts";
 import { heldIn, mergeMaterial, type Version } from "./timelines.ts";
 
@@ -46,9 +46,12 @@ export function findRollback(sync: Sync, lineages: Lineage[], to?: string): Roll
 }
 
 function findLastWhole({ versions, destination }: Lineage, earlier: Content): Content | undefined {
-  const isWhole = ({ content, isStaged }: Version) =>
-    content && !isStaged && !lostFields(earlier, content, destination).some(({ isOverwritten }) => isOverwritten);
-  return destination.sharesSecret ? versions.find(isWhole)?.content : undefined;
+  if (!destination.sharesSecret) return undefined;
+  const contents = versions.flatMap(({ content, isStaged }) => (content && !isStaged ? [content] : []));
+  const index = contents.findIndex((one) => !lostFields(earlier, one, destination).some((lost) => lost.isOverwritten));
+  const [whole, next] = [contents[index], contents[index - 1]];
+  // A write that left our fields as they were is no job's overwrite. Somebody removed the others on purpose.
+  return next && haveSameSlots(destination, whole, next) ? undefined : whole;
 }
 
 /** The latest accepted material that is not on hold. A hold contains all that its rollback passed over. */

@@ -1,0 +1,82 @@
+// Fields that have the served certificate or its key for another use, under the config that `init` printed.
+import { describe, expect, test } from "vitest";
+import { pems } from "../support/pki.ts";
+import { issuing, project } from "../support/project.ts";
+import { adopted, current, leafOf, next, older, prefixed, renewal } from "./adopted.ts";
+
+const setOf = (leaf, ca = next) => ({ cert: pems(leaf, ca), key: leaf.keyPem });
+const served = setOf(current, issuing);
+const theirs = leafOf(0.5, next);
+
+describe.each([
+  ["a signing key", ({ key }) => ({ jwt_signing_key: key })],
+  ["an earlier key", ({ key }) => ({ previous_key: key })],
+  ["a peer's certificate", ({ cert }) => ({ peerCert: cert })],
+  ["a set for SAML", (set) => prefixed("saml", set)],
+])("%s that equals the served one", (_, fieldsFor) => {
+  // It comes first, so that its place does not decide.
+  const original = { ...fieldsFor(served), ...served };
+
+  test.each([
+    ["stays through a renewal", { ...original, ...setOf(renewal) }],
+    ["changes by itself", { ...original, ...fieldsFor(setOf(theirs)) }],
+    ["changes to another than the renewal", { ...fieldsFor(setOf(theirs)), ...setOf(renewal) }],
+  ])("%s", async (_, delivery) => {
+    const shop = await adopted(original);
+    expect((await shop.deliver(delivery)).status).toBe(0);
+    expect(shop.value()).toEqual(delivery);
+  });
+
+  test("goes back with a bad renewal that it was part of", async () => {
+    const shop = await adopted(original);
+    expect((await shop.deliver({ ...fieldsFor(setOf(older)), ...setOf(older) })).status).toBe(1);
+    expect(shop.value()).toEqual(original);
+  });
+});
+
+test.each([
+  [{ shop_cert: served.cert, secret_material: served.key }],
+  [{ ...served, combined_pem: served.cert + served.key, tls_key_pkcs8: served.key }],
+  [prefixed("saml", served)],
+])("all the fields of one use are kept: %#", async (fields) => {
+  const { syncs } = await adopted(fields);
+  expect(Object.keys(syncs[0].to[0].fields)).toEqual(Object.keys(fields));
+});
+
+test("a job may promote the next certificate and empty its fields", async () => {
+  const shop = await adopted({ ...served, ...prefixed("next", setOf(renewal)) });
+  const promoted = { ...setOf(renewal), next_cert: "", next_key: "" };
+  expect((await shop.deliver(promoted)).status).toBe(0);
+  expect(shop.value()).toEqual(promoted);
+});
+
+test("where a config keeps two fields for the key, an unrelated key in one is not overwritten", async () => {
+  const fields = { cert: "fullchain", key: "private_key", jwt: "private_key" };
+  const put = (more) => ({ "store/shop": JSON.stringify({ ...served, jwt: served.key, ...more }) });
+  const shop = project({ from: "store:shop", to: [{ secret: "store:shop", fields, adopt: true }] }, put());
+  await shop.sync();
+  for (const delivery of [put({ jwt: theirs.keyPem }), put({ ...setOf(renewal), jwt: theirs.keyPem })]) {
+    shop.put(delivery);
+    expect((await shop.sync()).events("refused")).toMatchObject([{ code: "would_lose_material" }]);
+    expect(shop.read("store/shop")).toBe(delivery["store/shop"]);
+  }
+});
+
+describe("the last other field, removed by a write of its own,", () => {
+  const withToken = (set) => ({ ...set, api_token: "leaked" });
+
+  test("stays removed in a rollback", async () => {
+    const shop = await adopted(withToken(served));
+    await shop.deliver(withToken(setOf(renewal)));
+    await shop.deliver(setOf(renewal));
+    expect((await shop.run("rollback", "--only", "shop")).status).toBe(0);
+    expect(shop.value()).toEqual(served);
+  });
+
+  test("but comes back if it went with the renewal", async () => {
+    const shop = await adopted(withToken(served));
+    await shop.deliver(setOf(renewal));
+    await shop.run("rollback", "--only", "shop");
+    expect(shop.value()).toEqual(withToken(served));
+  });
+});

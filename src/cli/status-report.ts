@@ -13,6 +13,8 @@ export interface Survey {
   results: RunResult[];
   orphans: Orphan[];
   problems: Problem[];
+  /** How many syncs have a write that the outbox has yet to announce. */
+  unannounced?: number;
   now: number;
 }
 

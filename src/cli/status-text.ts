@@ -45,14 +45,17 @@ export function drawProblems(survey: Survey, { all }: { all?: boolean }): string
   return [summaryOf(survey), ...(lines.length ? ["", ...lines] : [])].map((line) => `${printable(line)}\n`).join("");
 }
 
-function summaryOf({ problems, results }: Survey): string {
+function summaryOf({ problems, results, unannounced }: Survey): string {
   const errors = problems.filter((problem) => severityOf(problem) === "error").length;
   const warnings = problems.length - errors;
   const counts = [errors && counted(errors, "error"), warnings && counted(warnings, "warning")].filter(Boolean);
   const outcomes = results.flatMap(({ destinations }) => destinations);
   const due = outcomes.filter(({ outcome }) => outcome === "would_write").length;
   const scope = `${counted(results.length, "sync")} with ${counted(outcomes.length, "destination")}`;
-  return `${counts.join(" and ") || "No problems"} in ${scope}.${due ? ` The next pass writes ${due}.` : ""}`;
+  const sentences = [`${counts.join(" and ") || "No problems"} in ${scope}.`];
+  if (due) sentences.push(`The next pass writes ${due}.`);
+  if (unannounced) sentences.push(`The next pass announces what ${counted(unannounced, "sync")} wrote.`);
+  return sentences.join(" ");
 }
 
 function describe(problem: Problem): string {

@@ -51,7 +51,7 @@ async function check(config: Config, connection: Connection, only?: string[]): P
   const { concurrency } = config;
   const selection = await selectSyncs(config, connection.open, only);
   const { syncs, unresolved, unresolvedAfter } = selection;
-  const { owed, owesCommand } = await readOutbox(config, connection);
+  const { owed, owesCommand, countUnannounced } = await readOutbox(config, connection);
   const runs = await dryRunOf(syncs, connection, { trigger: "status", concurrency, named: only, owesCommand });
   const existing = runs.filter((one) => !one.isDeletedMatch);
   const results = [
@@ -76,7 +76,8 @@ async function check(config: Config, connection: Connection, only?: string[]): P
   const ofDeliveries = owed.filter(({ sync }) => !only || !sync || chosen.has(sync));
   const now = connection.clock.now();
   const ofRuns = results.flatMap((result) => problemsOf(result, now)).map((one) => withConfigNamed(one, config));
-  return { results, orphans, problems: [...ofRuns, ...endpoints.flat(), ...ofDeliveries, ...ofOrphans], now };
+  const problems = [...ofRuns, ...endpoints.flat(), ...ofDeliveries, ...ofOrphans];
+  return { results, orphans, problems, unannounced: countUnannounced?.(results), now };
 }
 
 /** A run does not know its config's path. With it, a command in a message can be pasted. */
@@ -88,15 +89,15 @@ const withConfigNamed = (problem: Problem, { file }: Config): Problem => ({
 /** The deliveries that have failed. While a bundle's command is among them, a pass refuses the leaves of its new CA. */
 async function readOutbox(config: Config, connection: Connection) {
   if (!config.outbox) return { owed: [] };
-  const [{ owedDeliveries }, { receiverName }] = await Promise.all([
+  const [{ countUnannounced, readOwed }, { receiverName }] = await Promise.all([
     import("../notify/owed.ts"),
     import("../notify/receiver.ts"),
   ]);
-  const owed = await owedDeliveries(config, connection);
+  const { entries, problems: owed } = await readOwed(config, config.outbox, connection);
   const commands = config.notify?.flatMap((one, index) => (one.type === "command" ? receiverName(one, index) : []));
   const owesCommand = async (name: string) =>
     owed.some(({ sync, receiver = "" }) => sync === name && commands?.includes(receiver));
-  return { owed, owesCommand };
+  return { owed, owesCommand, countUnannounced: (results: RunResult[]) => countUnannounced(entries, results) };
 }
 
 async function checkEndpoints(sync: Sync, connection: Connection): Promise<Problem[]> {

@@ -77,6 +77,7 @@ export const WARNING_CODES = [
   "unlisted",
   "revoked",
   "key_denied",
+  "key_mismatch",
   "distrusted_ca",
   "cross_sign_dropped",
   "stale_ca_field",

@@ -1,8 +1,11 @@
 import type { Config } from "../config/config.ts";
-import { placesOf } from "../config/outbox.ts";
+import { type OutboxPlace, placesOf } from "../config/outbox.ts";
 import { toFault } from "../model/fault.ts";
 import type { Problem } from "../report/problem.ts";
 import type { Engine } from "../sync/engine.ts";
+import type { RunResult } from "../sync/result.ts";
+import { isOfWrite } from "./notice.ts";
+import type { Entry } from "./outbox/document.ts";
 import { describeFailure } from "./outbox/outbox.ts";
 import { Owner } from "./outbox/owner.ts";
 import { OutboxStorage } from "./outbox/storage.ts";
@@ -16,10 +19,9 @@ export const owedProblem = (sync: string, receiver: string, failure: string): Pr
   message: `${receiver} is still owed a notification: ${failure} The log has the details, such as what a command printed, under \`notify_failed\`. Once that is fixed, the next pass sends it.`,
 });
 
-/** For `status`: the notifications that have failed and are still in the outbox. It only reads. */
-export async function owedDeliveries(config: Config, engine: Pick<Engine, "open" | "clock">): Promise<Problem[]> {
-  const { outbox, notify = [] } = config;
-  if (!outbox) return [];
+/** For `status`: the outbox's entries, and as `problems` those that have failed. It only reads. */
+export async function readOwed(config: Config, outbox: OutboxPlace, engine: Pick<Engine, "open" | "clock">) {
+  const { notify = [] } = config;
   const owner = new Owner(config);
   const places = placesOf(outbox);
   const reads = await Promise.allSettled(places.map((place) => new OutboxStorage(place, engine).read()));
@@ -45,5 +47,23 @@ export async function owedDeliveries(config: Config, engine: Pick<Engine, "open"
     }
     return [...bySync].map(([sync, failure]) => owedProblem(sync, receiverName(one.options, index), failure));
   });
-  return [...failures, ...problems];
+  return { entries, problems: [...failures, ...problems] };
+}
+
+/** How many of these syncs have a write that is not announced yet. After a kill, only an intent shows that. */
+export function countUnannounced(entries: Entry[], results: RunResult[]): number {
+  const outcomes = new Map(results.flatMap(({ destinations }) => destinations.map((one) => [one.secret, one])));
+  const syncs = entries.flatMap((entry) => {
+    // That is one of the problems.
+    if ("failure" in entry && entry.failure) return [];
+    if (entry.kind === "backlog") return entry.syncs;
+    if (entry.kind === "delivery") return isOfWrite(entry.notice) ? [entry.notice.data.sync] : [];
+    if (entry.kind !== "intent") return [];
+    const found = outcomes.get(entry.data.secret ?? "");
+    const wasMade =
+      found?.version !== undefined && (entry.mark ? found.outcome === "unchanged" : found.version !== entry.base);
+    return wasMade ? [entry.data.sync] : [];
+  });
+  const owed = new Set(syncs);
+  return results.filter(({ sync }) => owed.has(sync)).length;
 }

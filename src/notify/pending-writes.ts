@@ -174,12 +174,15 @@ export class PendingWrites {
     }
   }
 
-  /** A repair changes no meaning. It is news only for programs, and only if its bytes are not those last announced. */
+  /**
+   * A repair is news only for programs, and only if its bytes are not those last announced. An undo always is, since the
+   * job may have had its bad value loaded. Chat hears of that as a refusal.
+   */
   #receiversOf(data: NoticeData, digest?: string): string[] {
     const senders = this.#parts.senders.filter((sender) => sender.wants(data));
     if (data.reason !== "restored" && data.reason !== "reformatted") return senders.map(({ key }) => key);
     const last = this.#parts.queue.get<Announced>(announcedKey(data));
-    const isSame = last ? last.digest === digest : data.reason === "restored";
+    const isSame = !data.undo && (last ? last.digest === digest : data.reason === "restored");
     return senders.filter(({ receiver }) => !isSame && !receiver.isChat).map(({ key }) => key);
   }
 

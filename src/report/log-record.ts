@@ -165,6 +165,7 @@ export function changeRecord({ type, sync, outcome, trigger, forced, isRollback 
     trigger,
     forced,
     rollback: isRollback || undefined,
+    undo: outcome.isUndo,
     lifted: lifted.length ? lifted : undefined,
     findings,
     ...fields,

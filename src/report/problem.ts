@@ -33,7 +33,7 @@ export interface Problem {
 export type Check = "run" | "endpoints" | "deliveries" | "orphans";
 
 /** What is stored or served is unusable or unsafe right now. */
-const OUTAGES: Problem["code"][] = ["expired", "revoked", "key_denied"];
+const OUTAGES: Problem["code"][] = ["expired", "revoked", "key_denied", "key_mismatch"];
 const ERRORS: Problem["code"][] = [...OUTAGES, "not_served", "delivery_owed"];
 
 export const blocksWrite = ({ type }: Problem): boolean => type === "refused" || type === "failed";

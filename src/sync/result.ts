@@ -50,6 +50,8 @@ export interface BundleChanges {
 export interface Change {
   outcome: "written" | "would_write";
   reason: "created" | "rotated" | "reformatted" | "restored";
+  /** It restores the accepted value in place of a refused one, which readers may have taken meanwhile. */
+  isUndo?: true;
   previousVersion?: string;
   findings: FindingCode[];
   /** The guards that would have held it back. */

@@ -60,7 +60,7 @@ test("a renewal that no pass saw was neither refused nor taken back", async () =
   const shop = await adopted("aws");
   shop.put(combined(renewal));
   await shop.job(ERROR_PAGE);
-  expect(await statesOf(shop)).toEqual(["accepted", "unknown", "no_material", "accepted"]);
+  expect(await statesOf(shop)).toEqual(["accepted", "unknown", "no_material", "accepted", "accepted"]);
 });
 
 test("status no longer reports an undo once the job has written again", async () => {

@@ -8,9 +8,9 @@ import { loadConfig } from "../../src/config/load.ts";
 import { StoreError } from "../../src/model/errors.ts";
 import { openSinks } from "../../src/notify/sinks.ts";
 import { connect } from "../../src/sync/connect.ts";
-import { startDaemon } from "../support/daemon.ts";
+import { ca, startDaemon } from "../support/daemon.ts";
 import { fakeAws } from "../support/fakes/aws.ts";
-import { DAY, issue } from "../support/pki.ts";
+import { crlf, DAY, issue } from "../support/pki.ts";
 import { inProcess } from "../support/project.ts";
 import { DOWN, estate, first, heard, RELOAD, receiver, second, shell, started, third } from "./estate.ts";
 
@@ -300,7 +300,20 @@ describe("what is news", () => {
     slack.before = undefined;
     expect((await site.pass()).refused).toBe(0);
     expect(said()).toEqual([expect.stringContaining("certcanon refused, shop")]);
-    expect(site.runs()).toEqual(["shop"]);
+  });
+
+  test("in place, an undo runs a command once both parts are back, and a restored re-export does not", async () => {
+    const split = { name: "shop", from: PARTS.map(({ secret }) => secret), to: PARTS };
+    const partsOf = (leaf) => ({ "out/crt": leaf.pem + ca.pem, "out/keys/key": leaf.keyPem });
+    const site = estate({ syncs: [split], notify: [shell("cat out/crt out/keys/key >> loaded")] }, partsOf(second));
+    await site.pass();
+    site.write({ "out/crt": crlf(second.pem + ca.pem) });
+    expect((await site.pass()).written).toBe(1);
+    expect(site.read("loaded")).toBeUndefined();
+    site.write(partsOf(first));
+    expect((await site.pass()).refused).toBe(2);
+    await site.pass();
+    expect(site.read("loaded")).toBe(Object.values(partsOf(second)).join(""));
   });
 
   test("in place, a renewal that a killed pass had not accepted yet is not announced", async () => {

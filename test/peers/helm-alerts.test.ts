@@ -90,13 +90,14 @@ test("a certificate alerts when the log warns of it, unless a replica has seen i
 });
 
 test("each problem raises one alert, which is critical only for an outage", async () => {
-  const refusals = ["expired", "revoked", "key_denied"];
+  const refusals = ["expired", "revoked", "key_denied", "key_mismatch"];
   const endpoint = (sync, state, leaf = undefined) =>
     checked("endpoints", sync, notServed(sync, { endpoint: { address: "a:443" }, state, ips: [{ leaf }] }, 0));
   const series = await servedAfter([
     ran("sound", SOUND),
     ran("revoked", SOUND, { warnings: [{ code: "revoked", message: "", secrets: ["out:revoked"] }] }),
     ran("denied", SOUND, { outcome: { hasDeniedKey: true } }),
+    ran("torn", SOUND, { warnings: [{ code: "key_mismatch", message: "", secrets: ["out:torn"] }] }),
     ran("paused", SOUND, { warnings: [{ code: "paused", message: "" }] }),
     ran("down", SOUND, { outcome: { outcome: "failed", code: "store_error", message: "" } }),
     ...refusals.map((code) => ran(`kept-out-${code}`, SOUND, { outcome: { outcome: "refused", code, message: "" } })),
@@ -109,6 +110,7 @@ test("each problem raises one alert, which is critical only for an outage", asyn
   await expectAlerts("deployment", [SCRAPED, ...series], "sync", [
     ["CertcanonCertificateUnsafe", "revoked", "critical"],
     ["CertcanonCertificateUnsafe", "denied", "critical"],
+    ["CertcanonCertificateUnsafe", "torn", "critical"],
     ["CertcanonProblem", "paused"],
     ["CertcanonDestinationRefused", "down"],
     ...refusals.map((code) => ["CertcanonDestinationRefused", `kept-out-${code}`]),

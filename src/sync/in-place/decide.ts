@@ -162,7 +162,13 @@ function restoring(wanted: Wanted, state: InPlace, found: Found, isUndo = false)
     payload,
     request,
     isStored: payload.isStoredIn(contentOf(state)) && !isRespaced,
-    change: { ...change, reason: "restored", findings: [], about: withoutChanges(change.about) },
+    change: {
+      ...change,
+      reason: "restored",
+      isUndo: isUndo || undefined,
+      findings: [],
+      about: withoutChanges(change.about),
+    },
     summaryOnceWritten: summary,
   };
 }

@@ -101,12 +101,13 @@ function fromMark(timeline: Timeline): Lineage {
   return withStates(timeline, accepted, new Set(held.filter((id) => id !== latest)), stateOf);
 }
 
-/** Leaves out each delivery that came early and was undone, although its material was accepted later. */
+/** Leaves out each delivery that an undo went back past, early or overwritten, although its material was accepted later. */
 function withoutEarly({ versions, destination }: Timeline, accepted: string[]): Version[] {
-  return versions.filter((version, index) => {
+  const withAcceptedMaterial = versions.filter(({ id = "" }) => accepted.includes(id));
+  return withAcceptedMaterial.filter((version, index) => {
     const { id = "", leaf, content, writtenAt } = version;
-    const next = versions[index - 1];
-    const isFollowedByEarlier = accepted.includes(id) && accepted.indexOf(next?.id ?? "") > accepted.indexOf(id);
+    const next = withAcceptedMaterial[index - 1];
+    const isFollowedByEarlier = accepted.indexOf(next?.id ?? "") > accepted.indexOf(id);
     if (!isFollowedByEarlier || version.isOurs) return true;
     if (next?.isOurs !== undefined) return !next.isOurs;
     // Or else a stale job wrote the next version. But then this one was valid, and had the bytes that were accepted.

@@ -10,6 +10,7 @@ import type { Run } from "../engine.ts";
 import { deliveryOf } from "../in-place/delivery.ts";
 import { sourceFilesOf } from "../read/observe.ts";
 import type { Outcome, RunResult, Warning } from "../result.ts";
+import { mismatchedParts } from "./mismatch.ts";
 import { changesMaterial, type Progress, type WriteState, type WriteStates } from "./state.ts";
 
 /** A refused source leaves no material whose dates could be watched, so it is simply reconsidered now and then. */
@@ -162,7 +163,7 @@ function writtenLeafOf({ made }: Progress): string | undefined {
 
 function warningsOf({ to }: Sync, assessments: Assessment[], states: WriteStates): Warning[] {
   const decided = new Map(assessments.flatMap(({ warnings }) => warnings).map((one) => [one.message, one]));
-  if (!states.hasBegun) return [...decided.values()];
+  if (!states.hasBegun) return [...decided.values(), ...mismatchedParts(assessments.at(-1) as Assessment)];
   const fromStores = to.flatMap((destination) =>
     states
       .of(destination)

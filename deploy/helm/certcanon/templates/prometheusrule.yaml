@@ -29,11 +29,11 @@ spec:
           annotations:
             summary: {{ `A certificate in {{ $labels.secret }} has expired. Renew the source of sync {{ $labels.sync }}.` | quote }}
         - alert: CertcanonCertificateUnsafe
-          expr: max by (namespace, job, sync, secret, code) ({{ $problem }}, code=~"revoked|key_denied", outage="true"})
+          expr: max by (namespace, job, sync, secret, code) ({{ $problem }}, code=~"revoked|key_denied|key_mismatch", outage="true"})
           for: 1m
           labels: { severity: critical }
           annotations:
-            summary: {{ `{{ $labels.secret }} must be replaced ({{ $labels.code }}). Deliver a new certificate to the source of sync {{ $labels.sync }}.` | quote }}
+            summary: {{ `{{ $labels.secret }} must be replaced ({{ $labels.code }}). Deliver a sound certificate and key to the source of sync {{ $labels.sync }}.` | quote }}
         - alert: CertcanonCertificateExpiring
           expr: max by (namespace, job, sync, secret) ({{ $problem }}, code="expiring"}) {{ $unlessRenewed }}
           for: {{ $for }}

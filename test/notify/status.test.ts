@@ -1,0 +1,42 @@
+// What `status` says after a pass was killed.
+import { expect, test } from "vitest";
+import { inProcess } from "../support/project.ts";
+import { estate, RELOAD, second } from "./estate.ts";
+
+const PARTS = [
+  { secret: "out:crt", format: "fullchain" },
+  { secret: "out:key", format: "private_key" },
+];
+
+async function beforeRenewal(to) {
+  const site = estate({ notify: [RELOAD], syncs: [{ name: "shop", from: "drops:shop", to }] });
+  await site.pass();
+  site.drop(second);
+  return { site, status: () => inProcess("status", "-c", site.file) };
+}
+
+test("a write that has yet to be announced is counted, and one that was only intended is not", async () => {
+  const { site, status } = await beforeRenewal([{ secret: "out:shop" }]);
+  await site.dyingPass(({ method, name }) => method === "write" && name.includes("outbox"));
+  expect((await status()).stdout).toMatch(/^No problems .* The next pass writes 1\.\n/);
+  await site.dyingPass(({ method, name }) => method === "write" && name === "shop");
+  expect((await status()).stdout).toMatch(/^No problems .* The next pass announces what 1 sync wrote\.\n/);
+  await site.pass();
+  expect((await status()).stdout).not.toContain("The next pass");
+});
+
+test.each(["crt", "key"])(
+  "a %s that is ahead of the other part is an error, with or without a source",
+  async (part) => {
+    const { site, status } = await beforeRenewal(PARTS);
+    expect((await status()).status).toBe(0);
+    site.write({ [`out/${part}`]: part === "key" ? second.keyPem : second.pem + JSON.parse(second.json).chain });
+    const mismatch = { status: 1, stdout: expect.stringContaining("out:crt does not belong to the key in out:key") };
+    expect(await status()).toMatchObject(mismatch);
+    site.remove("drops/shop");
+    expect(await status()).toMatchObject(mismatch);
+    site.drop(second);
+    expect((await site.pass()).lines.filter(({ code }) => code)).toEqual([]);
+    expect((await status()).status).toBe(0);
+  },
+);

@@ -7,7 +7,7 @@ import type { PlacedGroup, PlacedValue } from "./trust-lists.ts";
 
 type Placed = Member<PlacedValue>;
 
-const SPARE_WORD = /^(prev|previous|old|last|backup|bak|next|new|pending|staged)$/;
+const SPARE_WORD = /^(prev|previous|old|last|backup|bak|next|new|pending|staged|standby|spare|upcoming|future)$/;
 
 export const isSpareField = (field = ""): boolean => wordsOf(field).some((word) => SPARE_WORD.test(word));
 

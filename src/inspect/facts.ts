@@ -11,6 +11,8 @@ const FEWEST_UNIQUE_DIGITS = 8;
 const DIGESTS = ["md5", "sha1", "sha256", "sha512"];
 /** A field named like `host` may be a setting instead. */
 const NAMES_SUBJECT = ["cn", "common", "commonname", "subject"];
+/** One job may renew these along with the certificate, for the same time. */
+const NAMES_CREDENTIAL = ["token", "password", "passwd", "apikey", "api", "license", "licence"];
 
 /** Whether a field gives the certificate's serial number, fingerprint, public key, dates, names or key type. */
 export function statesFactOf(certificate: Certificate, field: string, value: string): boolean {
@@ -19,12 +21,12 @@ export function statesFactOf(certificate: Certificate, field: string, value: str
   const text = value.replace(/^[\w -]+=(?![=\s]*$)/, "").trim();
   const { notBefore, notAfter, keyType, subject, issuer } = certificate;
   const words = wordsOf(field);
+  const isDate = [notBefore, notAfter].some((time) => isTime(text, time)) || text === isoTime(notAfter).slice(0, 10);
   const spells = (name: string) => [name, ...name.split(", ")].some((part) => part === value || part === `CN=${text}`);
   return (
     isSerialOf(certificate, text, field) ||
     isHashOrKeyOf(certificate, text) ||
-    [notBefore, notAfter].some((time) => isTime(text, time)) ||
-    text === isoTime(notAfter).slice(0, 10) ||
+    (isDate && !words.some((word) => NAMES_CREDENTIAL.includes(word))) ||
     (words.includes("key") && text.toLowerCase() === keyType) ||
     (words.some((word) => NAMES_SUBJECT.includes(word)) && spells(subject)) ||
     (words.includes("issuer") && spells(issuer))

@@ -11,9 +11,11 @@ const ownerWordsOf = (field: string): string[] => wordsOf(field).filter((word) =
 const SAYS_ONLY_HOW =
   /^(https?|server|leaf|body|priv(key)?|pub(lic)?|x|der|pfx|p|pkcs|jks|(key)?store|combined|bundle|full|with|and|b|base|enc(oded|rypted)?|plain|rsa|ec)$/;
 
-/** The words that say what a field is for, as `jwt` and `signing` do in `jwt_signing_key`. */
-export const purposeWordsOf = (field: string): string[] =>
-  ownerWordsOf(field).filter((word) => !SAYS_ONLY_HOW.test(word));
+/** The words that say what a field is for, as `jwt` does in `jwt_key`, or `2026` in `key_2026`. */
+export function purposeWordsOf(field: string): string[] {
+  const numbers = field.replace(/pkcs\W?\d+|p12|x509|b(ase)?64|rsa\d+/gi, "").match(/\d+/g) ?? [];
+  return [...ownerWordsOf(field).filter((word) => !SAYS_ONLY_HOW.test(word)), ...numbers];
+}
 
 /** Those whose names have the most words in common with this one, as `server_key` has with `server_password`. */
 export function nearestByName<T>(field: string, candidates: T[], fieldOf: (candidate: T) => string): T[] {
@@ -41,9 +43,7 @@ export function isPasswordOfKeystore(field: string, keystoreField: string): bool
   return isAboutKeystore && words.every((word) => SAYS_ONLY_WHAT.test(word) || owners.includes(word));
 }
 
-/** Java compares aliases without regard to case. */
-export const namesAlias = (field: string, value: string, alias: string): boolean =>
-  /alias|friendly/i.test(field) && value.trim().toLowerCase() === alias.toLowerCase();
+export const isAliasField = (field: string): boolean => /alias|friendly/i.test(field);
 
 function bestOf<T>(candidates: T[], scoreOf: (candidate: T) => number): T[] {
   const scores = candidates.map(scoreOf);

@@ -83,7 +83,7 @@ async function decideOn(run: Run, observation: Observation, states: WriteStates,
   );
   if (earlier && (isFault(wanted) || hasUnreadPart) && states.hasSentParts()) wanted = earlier.wanted;
   const alone = (await assessHidden(run, observation)) ?? (await assess(run, observation, wanted));
-  const assessment = await withCasBeside(run, await withOverwrittenRenewal(run, alone));
+  const assessment = await withOverwrittenRenewal(run, await withCasBeside(run, alone));
   const { destinations } = assessment.observation;
   states.confirmFrom(destinations, run);
   const decisions = withTakeBacks(assessment.decisions, destinations, states.made());

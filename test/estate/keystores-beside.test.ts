@@ -177,6 +177,25 @@ describe("a job that gives the key another alias", () => {
     expect(await aliasesOf(shop)).toEqual(["two", "two"]);
   });
 
+  test.each([
+    ["with the same certificate", [setOf(current, issuing, "two")]],
+    ["before it names that", [{ ...setOf(renewal, next, "two"), key_alias: "one" }, { key_alias: "two" }]],
+    ["after it names that", [{ key_alias: "two" }, setOf(renewal, next, "two")]],
+  ])("%s is followed too", async (_, writes) => {
+    const shop = await adopted(setOf(current, issuing, "one"));
+    for (const fields of writes) expect((await shop.deliver({ ...shop.value(), ...fields })).status).toBe(0);
+    expect(await aliasesOf(shop)).toEqual(["two", "two"]);
+    expect((await shop.run("sync")).events("pass")).toMatchObject([{ written: 0 }]);
+  });
+
+  test("is followed under any field that changes with it, but not a setting that only had the same value", async () => {
+    const shop = await adopted({ ...setOf(current, issuing, "one", "entry"), service: "one" });
+    await shop.deliver({ ...shop.value(), service: "other" });
+    expect(await aliasesOf(shop)).toEqual(["one", undefined]);
+    await shop.deliver(setOf(renewal, next, "two", "entry"));
+    expect(await aliasesOf(shop)).toEqual(["two", undefined]);
+  });
+
   test("has that field undone with a bad renewal", async () => {
     const shop = await adopted(setOf(current, issuing, "one"));
     expect((await shop.deliver(setOf(older, next, "two"))).status).toBe(1);
@@ -188,4 +207,20 @@ describe("a job that gives the key another alias", () => {
     await shop.deliver({ ...setOf(renewal, next, "two", "job"), key_alias: "one" });
     expect(await aliasesOf(shop)).toEqual(["one", "one"]);
   });
+});
+
+test("an undo that locks a keystore with a shared new password keeps its alias", async () => {
+  const setOf = (leaf, ca, password) => ({
+    keystore: jksOf(leaf, [ca], password),
+    truststore: writeJks([trustedEntry("root", asRead(root))], password).toString("base64"),
+    password,
+  });
+  const shop = await adopted(setOf(current, issuing, "secret-1"));
+  expect((await shop.deliver(setOf(older, next, "secret-2"))).status).toBe(1);
+  const { keystore, truststore, password } = shop.value();
+  const [keys, trusted] = await Promise.all(
+    [keystore, truststore].map((one) => inspectValue(Buffer.from(one), [password])),
+  );
+  expect(keys.material.certificates[0].sha256).toBe(current.sha256);
+  expect([keys.keystore.keyAliases, ...trusted.keystore.trustedAliases.values()]).toEqual([["app"], ["root"]]);
 });

@@ -1,7 +1,8 @@
 // Fields that have the served certificate or its key for another use, under the config that `init` printed.
+import { X509Certificate } from "node:crypto";
 import { describe, expect, test } from "vitest";
-import { pems } from "../support/pki.ts";
-import { issuing, project } from "../support/project.ts";
+import { issue, pems } from "../support/pki.ts";
+import { issuing, project, root } from "../support/project.ts";
 import { adopted, current, leafOf, next, older, prefixed, renewal } from "./adopted.ts";
 
 const setOf = (leaf, ca = next) => ({ cert: pems(leaf, ca), key: leaf.keyPem });
@@ -11,6 +12,7 @@ const theirs = leafOf(0.5, next);
 describe.each([
   ["a signing key", ({ key }) => ({ jwt_signing_key: key })],
   ["an earlier key", ({ key }) => ({ previous_key: key })],
+  ["a numbered key", ({ key }) => ({ key_2026: key })],
   ["a peer's certificate", ({ cert }) => ({ peerCert: cert })],
   ["a set for SAML", (set) => prefixed("saml", set)],
 ])("%s that equals the served one", (_, fieldsFor) => {
@@ -79,4 +81,23 @@ describe("the last other field, removed by a write of its own,", () => {
     await shop.run("rollback", "--only", "shop");
     expect(shop.value()).toEqual(withToken(served));
   });
+});
+
+test.each([
+  ["the root in another field", root],
+  ["the stored intermediate", issuing],
+])("a renewal on the key of %s is undone", async (_, ca) => {
+  const shop = await adopted({ ...served, ca: root.pem });
+  const leaf = issue("shop.example.test", next, { days: [-1, 300], key: ca.key });
+  expect(await shop.refusalsOf({ ...setOf(leaf), ca: root.pem })).toEqual(["downgrade"]);
+  expect(shop.value().key).toBe(served.key);
+});
+
+test("a token's expiry does not go back with a leaf that had the same", async () => {
+  const endOf = ({ der }) => new Date(new X509Certificate(der).validTo).toISOString();
+  const datesOf = (leaf) => ({ expires: endOf(leaf), api_token_expires: endOf(leaf) });
+  const shop = await adopted({ ...served, ...datesOf(current) });
+  await shop.deliver({ ...setOf(renewal), ...datesOf(renewal) });
+  await shop.run("rollback", "--only", "shop");
+  expect(shop.value()).toMatchObject({ expires: endOf(current), api_token_expires: endOf(renewal) });
 });

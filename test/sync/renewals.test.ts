@@ -257,6 +257,12 @@ test.each([
 ])("%s does not publish the CA's own key as the site's", async (_, shopOf) => {
   const shop = shopOf().drop(setOf(from(issuing, { key: issuing.key }), issuing));
   const { events } = await shop.sync();
-  expect(events("refused")).toMatchObject([{ code: "downgrade", msg: expect.stringContaining("key of its CA") }]);
+  expect(events("refused")).toMatchObject([{ code: "downgrade", msg: expect.stringContaining("key of the CA") }]);
   expect(events("written")).toEqual([]);
+});
+
+test("the real certificate may keep the key of a placeholder that is marked as a CA", async () => {
+  const placeholder = authority(HOST);
+  const shop = storing(jsonFormat(placeholder)).drop(setOf(from(issuing, { key: placeholder.key }), issuing));
+  expect((await shop.sync()).events("written")).toHaveLength(1);
 });

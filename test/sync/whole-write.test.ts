@@ -47,6 +47,21 @@ async function site(type, ...accepted) {
 /** A mark or a hold may make a version in Kubernetes, with the same content. */
 const changesIn = ({ seen }) => seen.filter((one, index) => JSON.stringify(one) !== JSON.stringify(seen[index - 1]));
 
+describe.each(["aws", "gcp", "azure", "vault"])("on %s, a renewal with other CAs that is overwritten", (type) => {
+  test.each([
+    ["empty fields", { tls: "", ca: "" }],
+    ["an older set with the accepted CAs", setOf(leafOf("a", oldCa, 50), oldCa, oldRoot)],
+  ])("with %s is taken up whole", async (_, bad) => {
+    const shop = await site(type, before);
+    shop.deliver(renewed);
+    shop.deliver(bad);
+    expect((await shop.sync()).status).toBe(1);
+    expect((await shop.sync()).status).toBe(0);
+    await shop.idles();
+    expect(changesIn(shop)).toEqual([bad, before, renewed]);
+  });
+});
+
 describe.each(Object.keys(servers))("on %s", (type) => {
   test("a stale delivery is undone, and then forced, in one version each", async () => {
     const shop = await site(type, renewed);

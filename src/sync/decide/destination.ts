@@ -16,6 +16,7 @@ import { driverOf } from "../destinations/drivers.ts";
 import { meansTheSame } from "../destinations/equivalence.ts";
 import { hasNewPassword } from "../destinations/own-passwords.ts";
 import { findViolations } from "../guards/guards.ts";
+import { findNewAlias } from "../in-place/alias.ts";
 import { deliveryOf } from "../in-place/delivery.ts";
 import { describeChange } from "./change.ts";
 import { type Decision, type Found, refuse, type Wanted, type Write } from "./decision.ts";
@@ -24,11 +25,13 @@ import { summarizeStored, summarizeWanted } from "./summary.ts";
 
 export async function decideDestination(situation: Situation, input: DestinationInput): Promise<Decision> {
   const { wanted, now } = situation;
-  const { destination, state } = input;
-  if (isFault(state)) return refuse({ destination, stored: [] }, state);
-  const stored = storedOf(state);
-  if (isFault(wanted)) return refuse(await lookInto(situation, state, stored), wanted);
+  const { destination, state: read } = input;
+  if (isFault(read)) return refuse({ destination, stored: [] }, read);
+  const stored = storedOf(read);
+  if (isFault(wanted)) return refuse(await lookInto(situation, read, stored), wanted);
 
+  const newAlias = await findNewAlias(read, async (version) => (await lookInto(situation, read, version)).stored);
+  const state = newAlias ? { ...read, newAlias } : read;
   let payload = prepare(state, wanted.canonical);
   if (!isFault(payload) && stored.state === "present" && payload.isStoredIn(stored.content)) {
     const summary = summarizeWanted(wanted.canonical, destination, now);
@@ -58,7 +61,7 @@ async function withDeliveredKeystores(situation: Situation, state: DestinationSt
 
 /** These bytes were in use before certcanon came, so they stay even where we would have laid them out otherwise. */
 const keepsAdoptedBytes = (state: DestinationState): boolean =>
-  state.destination.adopt && Boolean(state.mark ?? state.destination.pin) && !hasNewPassword(state);
+  state.destination.adopt && Boolean(state.mark ?? state.destination.pin) && !hasNewPassword(state) && !state.newAlias;
 
 export function containsWanted({ destination, stored }: Found, canonical: Canonical): boolean {
   const isSame = (value: StoredValue) => !value.refusal && !value.foreign && meansTheSame(value, canonical);

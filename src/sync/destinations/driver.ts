@@ -15,6 +15,8 @@ export interface DestinationState {
   snapshot: Present | Absent;
   /** The destination's own password. */
   password?: string;
+  /** In place: the alias that a job has just named for the key, in a field beside its keystore. */
+  newAlias?: string;
   /** The destination is a field of CAs beside a leaf. */
   isBesideLeaf?: boolean;
   /** Another sync keeps a key in the same secret, under the same password. */

@@ -5,6 +5,7 @@ import { type Destination, hasPart, isInPlace, type Slot } from "../../config/sy
 import { type Content, fieldsOf } from "../../model/fields.ts";
 import type { Present } from "../../stores/store.ts";
 import type { Write } from "../decide/decision.ts";
+import type { InPlace } from "../in-place/delivery.ts";
 import {
   contentOf,
   type DestinationDriver,
@@ -41,15 +42,16 @@ export const secretDriver: DestinationDriver = {
   },
 };
 
-/** The payload that brings back the bytes of an accepted version. */
-export function prepareRestore(state: DestinationState, wanted: Canonical, accepted: Present, isUndo = false): Payload {
+/** The payload that brings back the bytes of the accepted version, which contains `stored`. With none yet, the current. */
+export function prepareRestore(state: InPlace, wanted: Canonical, stored: StoredValue[], isUndo = false): Payload {
   const { destination } = state;
+  const accepted = state.mark.accepted ?? state.snapshot;
   // An accepted value may lack the field of an empty chain.
   const slots = destination.slots.filter((slot) => readSlot(accepted.content, slot));
   // Another key of the secret may need the new password, so the accepted key is locked with that.
   const isLockedAnew = (slot: Slot) => slot.passwordProtects && hasNewPassword(state) && isPasswordShared(state);
   const values = slots.map((slot) =>
-    isLockedAnew(slot) ? renderSlot(slot, wanted, state) : (readSlot(accepted.content, slot) as Buffer),
+    isLockedAnew(slot) ? renderSlot(slot, wanted, state, stored) : (readSlot(accepted.content, slot) as Buffer),
   );
   const others = isUndo && destination.sharesSecret ? withLostFields(state, accepted) : undefined;
   const payload = payloadOf(values, wanted, { ...state, destination: { ...destination, slots } }, others);
@@ -57,7 +59,7 @@ export function prepareRestore(state: DestinationState, wanted: Canonical, accep
     ...payload,
     toRequest() {
       const request = payload.toRequest();
-      const whole = (state.mark?.agreed ?? accepted).content;
+      const whole = (state.mark.agreed ?? accepted).content;
       return {
         ...request,
         content: spelledAsAccepted(request.content, whole),
@@ -150,7 +152,7 @@ function mayStay(slot: Slot, ours: Buffer, stored: StoredValue[], wanted: Canoni
   // A store that takes no empty value can contain a blank in place of an empty chain.
   if (!value) return ours.length === 0;
   if (!isAdoptable(value, wanted, includeRoot)) return false;
-  if (adopt) return hasAlias(value, state.destination) && hasKeyOrder(value, state.destination);
+  if (adopt) return hasAlias(value, state.destination.alias ?? state.newAlias) && hasKeyOrder(value, state.destination);
   // Each signature of one request gives other bytes, so a canonical copy under an earlier signature stays.
   const [request] = value.material.requests;
   return (
@@ -159,7 +161,7 @@ function mayStay(slot: Slot, ours: Buffer, stored: StoredValue[], wanted: Canoni
 }
 
 /** Whoever sets `alias` has a reader that asks for the key by it, without regard to case. */
-function hasAlias({ slot, keystore }: StoredValue, { alias }: Destination): boolean {
+function hasAlias({ slot, keystore }: StoredValue, alias?: string): boolean {
   if (alias === undefined || !slot.format.options.includes("alias")) return true;
   return keystore?.keyAliases.some((stored) => stored.toLowerCase() === alias.toLowerCase()) ?? false;
 }

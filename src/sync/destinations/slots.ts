@@ -3,14 +3,12 @@
 import type { Destination, Slot } from "../../config/sync.ts";
 import { ALIAS, type RenderOptions } from "../../formats/format.ts";
 import type { KeystoreFacts } from "../../inspect/keystore.ts";
-import { valuesIn } from "../../inspect/survey.ts";
-import { namesAlias } from "../../model/field-names.ts";
 import { type Content, type Field, type Fields, fieldsOf, JSON_KEYS, stringifyFields } from "../../model/fields.ts";
 import { groupBy } from "../../model/group.ts";
 import type { Certificate } from "../../model/material.ts";
 import { asPemArray, joinedElements } from "../../model/pem-arrays.ts";
 import { fieldAt, pathOf, withField } from "../../model/pointer.ts";
-import { contentOf, type DestinationState, type StoredValue } from "./driver.ts";
+import type { DestinationState, StoredValue } from "./driver.ts";
 
 /** What a secret contains in one slot. A map that is taken whole reads as format `json` would write it. */
 export function readSlot(content: Content | undefined, slot: Slot): Buffer | undefined {
@@ -47,25 +45,17 @@ export function fillSlots(destination: Destination, values: Buffer[], stored?: C
 
 /** How a slot is rendered. A keystore keeps the stored aliases that the config does not name. */
 export function renderOptionsOf(slot: Slot, state: DestinationState, stored: StoredValue[] = []): RenderOptions {
-  const { includeRoot, keyEncoding, encryption, alias, keyFirst } = state.destination;
+  const { includeRoot, keyEncoding, encryption, keyFirst, alias = state.newAlias } = state.destination;
   const protection = slot.passwordProtects === "key" ? { keyPassword: state.password } : { password: state.password };
   const { keystore, deliveredKeystore } = stored.find((value) => value.slot === slot) ?? {};
   const aliases = keystore && {
-    alias: alias ?? aliasNamedBeside(state, deliveredKeystore) ?? keystore.keyAliases.find(isWritable),
+    alias: alias ?? keystore.keyAliases.find(isWritable),
     aliasesOf: aliasesIn(keystore, deliveredKeystore),
   };
   return { includeRoot, keyEncoding, encryption, alias, keyFirst, ...protection, ...aliases };
 }
 
 const isWritable = (alias: string): boolean => ALIAS.pattern.test(alias);
-
-/** A job that gives the key another alias, and says so in a field such as `key_alias`, has told its readers. */
-function aliasNamedBeside(state: DestinationState, delivered?: KeystoreFacts): string | undefined {
-  const content = contentOf(state);
-  const fields = content && delivered ? valuesIn(content) : [];
-  const isNamed = (alias: string) => fields.some(({ field = "", bytes }) => namesAlias(field, `${bytes}`, alias));
-  return delivered?.keyAliases.find((alias) => isWritable(alias) && isNamed(alias));
-}
 
 /**
  * An entry keeps its aliases. A successor with the same subject takes them over once that entry is gone. In place, any

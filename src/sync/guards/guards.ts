@@ -1,7 +1,7 @@
 import { keepsChain, keepsCrossSign } from "./chain.ts";
 import { consumersTakeValue, formatKeepsKey, keepsKeyFirst, keepsPassword, respectsHold } from "./destination.ts";
 import { type Comparison, type Guard, type Proposal, type Regression, storedSetOf, type Violation } from "./guard.ts";
-import { avoidsDeniedKey } from "./leaf.ts";
+import { avoidsDeniedKey, hasKeyOfItsOwn } from "./leaf.ts";
 import {
   keepsCasOfOthers,
   keepsExtras,
@@ -54,6 +54,7 @@ const GUARDS: Guard[] = [
   respectsHold,
   writesRarely,
   ...CHECKS_OF_NEW_MATERIAL.map(onNewMaterial),
+  hasKeyOfItsOwn,
   replacesOwnPart,
   formatKeepsKey,
   ...COMPARISONS.map(onEachStoredValue),

@@ -35,14 +35,21 @@ export function leafIsValid({ canonical, now }: Pick<Comparison, "canonical" | "
 }
 
 /** A script that passes the CA's key where the site's belongs gets a valid certificate, and would publish that key. */
-export function hasKeyOfItsOwn({ canonical }: Pick<Comparison, "canonical">): Regression[] {
-  if (canonical.kind !== "certificate" || !canonical.key || canonical.leaf.isCa) return [];
-  const { leaf, root } = canonical;
-  const ca = [...canonical.chain(), root].find((one) => one?.isCa && one.spkiSha256 === leaf.spkiSha256);
-  if (!ca) return [];
-  const message = `${named(leaf)} has the private key of its CA "${ca.subject}", which its readers would get`;
-  return [{ code: "downgrade", message, fix: "Have it reissued for a key of its own, and treat the CA's as exposed" }];
-}
+export const hasKeyOfItsOwn: Guard = {
+  scope: "sync",
+  check({ canonical, material }, { stored }, set) {
+    if (canonical.kind !== "certificate" || !canonical.key || canonical.leaf.isCa) return [];
+    const { leaf, root } = canonical;
+    const known = [material, ...stored.map((value) => value.material)].flatMap(({ certificates }) => certificates);
+    known.push(...set.chain, ...set.besideNewLeaf, ...(root ? [root] : []));
+    // A self-signed placeholder is often marked as a CA too, and the real certificate may keep its key.
+    const hasIssued = (ca: Certificate) => known.some((one) => !isSelfSigned(one) && isIssuedBy(one, ca));
+    const ca = known.find((one) => one.isCa && one.spkiSha256 === leaf.spkiSha256 && hasIssued(one));
+    if (!ca) return [];
+    const message = `${named(leaf)} has the private key of the CA "${ca.subject}", which its readers would get. Have it reissued for a key of its own, and treat the CA's as exposed.`;
+    return [{ code: "downgrade", message }];
+  },
+};
 
 /** `denyKeys` may name a key by its certificate's hash, and a reissued certificate may have that key again. */
 export const avoidsDeniedKey: Guard = {

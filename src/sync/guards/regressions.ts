@@ -9,10 +9,10 @@ import { counted, listed } from "../../model/text.ts";
 import { isDenied, isDistrusted } from "../denied-keys.ts";
 import { keepsChain, leafHasItsIssuer, reachesItsRoot } from "./chain.ts";
 import type { Comparison, Regression } from "./guard.ts";
-import { hasKeyOfItsOwn, isNoDowngrade, isNoOlder, keepsNames, leafIsValid } from "./leaf.ts";
+import { isNoDowngrade, isNoOlder, keepsNames, leafIsValid } from "./leaf.ts";
 
 /** These apply to a first write too. */
-export const CHECKS_OF_NEW_MATERIAL = [leafIsValid, leafHasItsIssuer, hasKeyOfItsOwn];
+export const CHECKS_OF_NEW_MATERIAL = [leafIsValid, leafHasItsIssuer];
 
 export const COMPARISONS = [keepsBundle, isNoDowngrade, keepsNames, isNoOlder, keepsChain, reachesItsRoot, keepsKey];
 

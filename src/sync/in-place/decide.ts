@@ -147,7 +147,7 @@ function withRepair(situation: Situation, state: InPlace, decision: Decision, ba
 /** The write that brings the accepted bytes back. With no mark yet, those are the current ones. */
 function restoring(wanted: Wanted, state: InPlace, found: Found, isUndo = false): Write {
   const { destination, version, stored, summary } = found;
-  const payload = prepareRestore(state, wanted.canonical, state.mark.accepted ?? state.snapshot, isUndo);
+  const payload = prepareRestore(state, wanted.canonical, stored, isUndo);
   const request = payload.toRequest();
   // A reader of the whole JSON would see a job's spacing, though no field has changed.
   const whole = (state.mark.agreed ?? state.mark.accepted)?.content;

@@ -7,7 +7,7 @@ import type { Destination, Sync } from "../../config/sync.ts";
 import { statesFactOf } from "../../inspect/facts.ts";
 import { passwordValuesIn, type Value } from "../../inspect/survey.ts";
 import { inspectValue, NO_MATERIAL } from "../../inspect/value.ts";
-import { isAboutTls, namesAlias, passwordFieldsFor } from "../../model/field-names.ts";
+import { isAboutTls, isAliasField, passwordFieldsFor } from "../../model/field-names.ts";
 import { type Content, type Field, fieldsOf } from "../../model/fields.ts";
 import type { Certificate, Material } from "../../model/material.ts";
 import { fieldAt } from "../../model/pointer.ts";
@@ -20,6 +20,7 @@ import { readSlot } from "../destinations/slots.ts";
 import type { Warning } from "../result.ts";
 import { hasMoreIssuers } from "../rotation/coverage.ts";
 import { mergeMaterial } from "../versions/timelines.ts";
+import { isAmongAliases } from "./alias.ts";
 import { fieldName, isAmong, pointerIn, valuesByPointer } from "./other-fields.ts";
 
 const MOST_PASSWORDS_TRIED = 4;
@@ -61,7 +62,7 @@ export async function withFieldsOfLeaf(
   const context = { sync, destination, passwords, now };
   const [own, written] = [versionOf(origin), versionOf(request.content)];
   const { leaf, certificates, aliases } = await readOwnFields(origin, context);
-  const { leaf: replacedLeaf } = await readOwnFields(request.base.content, context);
+  const { leaf: replacedLeaf, aliases: replacedAliases } = await readOwnFields(request.base.content, context);
 
   const destinations = sharers?.get(destination) ?? [destination];
   const fields = destinations.flatMap(({ slots }) => slots.map(({ field }) => pointerIn(earlier, field)));
@@ -74,11 +75,12 @@ export async function withFieldsOfLeaf(
   const warnings: Warning[] = [];
   const pointers = [...new Set([...own.values.keys(), ...written.values.keys()])];
   const changed = pointers.filter((pointer) => !isOwned(pointer) && isChanged(pointer));
-  const namesOneOf = (some: string[], { values }: Version, pointer: string) =>
-    some.some((alias) => namesAlias(pointer, `${values.get(pointer)}`, alias));
   const writtenAliases = aliases.length ? (await readOwnFields(request.content, context)).aliases : [];
   for (const pointer of changed) {
-    if (namesOneOf(aliases, own, pointer) && !namesOneOf(writtenAliases, written, pointer)) back.push(pointer);
+    const value = written.values.get(pointer);
+    const isAlias = isAliasField(pointer) || isAmongAliases(replacedAliases, value);
+    const wasAlias = isAmongAliases(aliases, own.values.get(pointer));
+    if (isAlias && wasAlias && !isAmongAliases(writtenAliases, value)) back.push(pointer);
     const [before, after] = [await open(own, pointer, passwords), await open(written, pointer, passwords)];
     const password = before.passwordField && pointerIn(earlier, before.passwordField);
     const newPassword = password && isChanged(password) ? [password] : [];

@@ -4,9 +4,10 @@ import { secretKey } from "../../config/references.ts";
 import { callStore, type OpenStore } from "../../stores/pool.ts";
 import type { Present } from "../../stores/store.ts";
 import { type Assessment, assess } from "../assess.ts";
-import { isWrite } from "../decide/decision.ts";
+import { isWrite, type MarkContent, type Write } from "../decide/decision.ts";
 import type { Run } from "../engine.ts";
-import { observeAsIfCurrent } from "../read/observe.ts";
+import { DryRunWrites } from "../read/dry-run-writes.ts";
+import { observe, observeAsIfCurrent } from "../read/observe.ts";
 import { wantedIn } from "../sources.ts";
 import { changesMaterial } from "../write/state.ts";
 import { haveSameSlots, type InPlace, isMarkable } from "./delivery.ts";
@@ -29,18 +30,31 @@ export async function withOverwrittenRenewal(run: Run, assessment: Assessment): 
   // The undo is urgent, so it does not wait for a history that cannot be read.
   const renewal = await findRenewal(run, assessment, state, index).catch(() => undefined);
   if (!renewal) return assessment;
-  const refusedNext = before && state.snapshot.version;
-  const both = keeping({ ...after.note, refusedNext }, renewal, "pending");
-  const repair = { ...refusal.repair, marking: { mark, before: both, after: both } };
+  const pendingFor = ({ note }: MarkContent, refusedNext?: string) =>
+    keeping({ ...note, refusedNext }, renewal, "pending");
+  const both = pendingFor(after, before && state.snapshot.version);
+  let casMarkings = refusal.repair.casMarkings ?? [];
+  for (const cas of await casThatDiffer(run, assessment, refusal.repair, renewal)) {
+    if (!isMarkable(cas) || !cas.mark.accepted) return assessment;
+    // The job's last write has good CAs of its own, which the renewal's must not replace.
+    if (!haveSameSlots(cas.destination, cas.mark.accepted.content, refusal.repair.request.content)) return assessment;
+    const pending = pendingFor(cas.mark);
+    const others = casMarkings.filter((one) => one.mark.part !== cas.mark.part);
+    casMarkings = [...others, { mark: cas.mark, before: pending, after: pending }];
+  }
+  const repair = { ...refusal.repair, marking: { mark, before: both, after: both }, casMarkings };
   return { ...assessment, decisions: decisions.with(index, { ...refusal, repair }) };
 }
 
 /** The newest version that a pass would have accepted in its time. */
 async function findRenewal(run: Run, { observation }: Assessment, state: InPlace, index: number) {
   for (const version of await readOverwritten(state, run.engine.open)) {
-    if (!hasAcceptedCas(run, state, version)) continue;
     const earlier = await observeAsIfCurrent(run.planned, observation, state, version);
-    const decision = (await assess(run, earlier, await wantedIn(run, earlier))).decisions[index];
+    // The guards then find its own CAs in the fields beside it.
+    const pending = new DryRunWrites([run.planned]);
+    pending.add(state.destination.secret, version.content);
+    const dryRun = { ...run, options: { ...run.options, dryRun: true, prefetch: undefined, pending } };
+    const decision = (await assess(dryRun, earlier, await wantedIn(dryRun, earlier))).decisions[index];
     if (decision && isWrite(decision) && changesMaterial(decision)) return version;
     // The job has gone back to the accepted material since any earlier renewal.
     if (decision && decision.action !== "refuse") return undefined;
@@ -48,11 +62,15 @@ async function findRenewal(run: Run, { observation }: Assessment, state: InPlace
   return undefined;
 }
 
-/** The undo takes the CAs in other fields back too, and a renewal must not end up beside another's. */
-function hasAcceptedCas({ planned }: Run, { destination, mark }: InPlace, { content }: Present): boolean {
-  return (planned.casBeside ?? [])
-    .flatMap(({ sync }) => sync.to.filter(({ secret }) => secretKey(secret) === secretKey(destination.secret)))
-    .every((cas) => haveSameSlots(cas, mark.accepted?.content, content));
+/** The fields of CAs in which the renewal differs from the undo. It must not end up beside another delivery's CAs. */
+async function casThatDiffer({ planned, engine }: Run, { observation }: Assessment, undo: Write, renewal: Present) {
+  const { reader } = observation;
+  const others = await Promise.all((planned.casBeside ?? []).map((cas) => observe(cas, engine.open, { reader })));
+  return others
+    .flatMap(({ destinations }) => destinations)
+    .filter(({ destination }) => secretKey(destination.secret) === secretKey(undo.destination.secret))
+    .filter(({ destination }) => !haveSameSlots(destination, undo.request.content, renewal.content))
+    .map(({ state }) => state);
 }
 
 /** The versions between the accepted and the current one that readers have had, newest first. */

@@ -22,6 +22,7 @@ import { contentOf, type DestinationInput, storedOf } from "../destinations/driv
 import { readSlot } from "../destinations/slots.ts";
 import { askEndpoint } from "../endpoint-targets.ts";
 import type { Run } from "../engine.ts";
+import type { DryRunWrites } from "../read/dry-run-writes.ts";
 import { type Observation, observe } from "../read/observe.ts";
 import { Prefetch } from "../read/prefetch.ts";
 import { type Path, rootToReuse } from "./coverage.ts";
@@ -204,16 +205,18 @@ async function presentedAt(endpoint: Endpoint, stored: Certificate, clock: Clock
   );
 }
 
-const recentBundles = new WeakMap<Peers, { until: number; bundles: Promise<StoredBundle[]> }>();
+const recentBundles = new WeakMap<Peers, { until: number; bundles: Promise<StoredBundle[]>; pending?: DryRunWrites }>();
 
 export function surveyBundles(run: Run): Promise<StoredBundle[]> {
   const { peers } = run.planned;
   const now = run.engine.clock.monotonic();
   const recent = recentBundles.get(peers);
-  if (recent && now < recent.until) return recent.bundles;
+  // What a dry run takes for written is not there for any other run.
+  const { pending } = run.options;
+  if (recent && now < recent.until && recent.pending === pending) return recent.bundles;
   const unlisted = peers.unlisted.filter(({ kind }) => kind === "bundle").map((sync) => ({ sync, copies: [] }));
   const bundles = Promise.all([...unlisted, ...peers.bundles.map((planned) => bundleOf(planned, run))]);
-  recentBundles.set(peers, { until: now + BUNDLES_LIFE_MS, bundles });
+  recentBundles.set(peers, { until: now + BUNDLES_LIFE_MS, bundles, pending });
   return bundles;
 }
 

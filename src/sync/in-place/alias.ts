@@ -1,0 +1,34 @@
+// A keystore keeps its stored alias, since readers ask for the key by it. But they may take that alias from a field
+// beside the keystore, such as `key_alias`. When a job changes that field, the keystore has to follow.
+import { ALIAS } from "../../formats/format.ts";
+import { isAliasField } from "../../model/field-names.ts";
+import type { Present } from "../../stores/store.ts";
+import type { DestinationState, StoredValue } from "../destinations/driver.ts";
+import { isMarkable } from "./delivery.ts";
+import { valuesByPointer } from "./other-fields.ts";
+
+/** Java compares aliases without regard to case. */
+export const isAmongAliases = (aliases: string[], value?: Buffer): boolean =>
+  aliases.some((alias) => alias.toLowerCase() === `${value}`.trim().toLowerCase());
+
+export async function findNewAlias(
+  state: DestinationState,
+  valuesIn: (version: Present) => Promise<StoredValue[]>,
+): Promise<string | undefined> {
+  const { slots, alias, sharesSecret } = state.destination;
+  const accepted = state.mark?.accepted;
+  const hasAlias = sharesSecret && slots.some(({ format }) => format.options.includes("alias"));
+  if (!isMarkable(state) || !accepted || accepted === state.snapshot || !hasAlias || alias) return undefined;
+
+  const aliasesIn = async (version: Present) =>
+    (await valuesIn(version)).flatMap(({ keystore }) => keystore?.keyAliases ?? []);
+  const [stored, delivered] = [await aliasesIn(accepted), await aliasesIn(state.snapshot)];
+  const before = valuesByPointer(accepted.content);
+  for (const [pointer, value] of valuesByPointer(state.snapshot.content)) {
+    const hasChanged = isAmongAliases(stored, before.get(pointer)) && !isAmongAliases(stored, value);
+    // Under another name, it could be a setting that merely had the same value, such as the service's name.
+    const isAlias = isAliasField(pointer) || isAmongAliases(delivered, value);
+    if (hasChanged && isAlias && ALIAS.pattern.test(`${value}`.trim())) return `${value}`.trim();
+  }
+  return undefined;
+}

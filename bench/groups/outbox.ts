@@ -53,10 +53,11 @@ export async function run() {
   }
   report("writes announced", count(fewestAnnounced), count(DROPS), fewestAnnounced === DROPS);
 
-  configure({ notify, outbox: "aws:outbox" });
+  // The worst case: scheduled passes begin while the first is still under way.
+  configure({ notify, outbox: "aws:outbox", schedule: "*/30 * * * * *" });
   receiver.before = () => ({ status: 503 });
   const peakMb = await withDaemon(file, async ({ next, pid }) => {
-    await next("pass");
+    await next("pass", "start");
     await systemClock.sleep(5000);
     return readFileSync(`/proc/${pid}/status`, "utf8").match(/VmHWM:\s*(\d+)/)[1] / 1000;
   });

@@ -14,41 +14,54 @@ const NAMES_SUBJECT = ["cn", "common", "commonname", "subject"];
 /** One job may renew these along with the certificate, for the same time. */
 const NAMES_CREDENTIAL = ["token", "password", "passwd", "apikey", "api", "license", "licence"];
 
-/** Whether a field gives the certificate's serial number, fingerprint, public key, dates, names or key type. */
-export function statesFactOf(certificate: Certificate, field: string, value: string): boolean {
-  if (value.length > LONGEST_FACT) return false;
+/** A day or a short number could be anything's. Its field must name the certificate, or have only words such as these. */
+const NAMES_CERTIFICATE = /^(cert|certs|certificate|crt|tls|ssl|leaf)$/;
+const NAMES_ONLY_FACT =
+  /^(|serial|number|no|not|after|before|from|issued|valid\w*|to|until|till|expir\w*|ends?|enddate|notafter|date|at|on)$/;
+
+/**
+ * Undefined unless a field gives the certificate's serial number, fingerprint, public key, dates, names or key type.
+ * Otherwise it is the value's other text, as around a fingerprint in an ARN or among settings.
+ */
+export function textBesideFactOf(certificate: Certificate, field: string, value: string): string | undefined {
+  if (value.length > LONGEST_FACT) return undefined;
   // OpenSSL prints "serial=" and the like before each.
   const text = value.replace(/^[\w -]+=(?![=\s]*$)/, "").trim();
   const { notBefore, notAfter, keyType, subject, issuer } = certificate;
   const words = wordsOf(field);
-  const isDate = [notBefore, notAfter].some((time) => isTime(text, time)) || text === isoTime(notAfter).slice(0, 10);
+  const isNamedForIt =
+    words.some((word) => NAMES_CERTIFICATE.test(word)) ||
+    wordsOf(field.split("/").at(-1) ?? "").every((word) => NAMES_ONLY_FACT.test(word));
   const spells = (name: string) => [name, ...name.split(", ")].some((part) => part === value || part === `CN=${text}`);
-  return (
-    isSerialOf(certificate, text, field) ||
-    isHashOrKeyOf(certificate, text) ||
-    (isDate && !words.some((word) => NAMES_CREDENTIAL.includes(word))) ||
+  const isDay = [notBefore, notAfter].some((time) => text === isoTime(time).slice(0, 10));
+  const isInstant = !isDay && [notBefore, notAfter].some((time) => isTime(text, time));
+  const isWhole =
+    (isSerialOf(certificate, text) && (isNamedForIt || certificate.serial.length >= FEWEST_UNIQUE_DIGITS)) ||
+    (isInstant && !words.some((word) => NAMES_CREDENTIAL.includes(word))) ||
+    (isDay && isNamedForIt) ||
     (words.includes("key") && text.toLowerCase() === keyType) ||
     (words.some((word) => NAMES_SUBJECT.includes(word)) && spells(subject)) ||
-    (words.includes("issuer") && spells(issuer))
-  );
+    (words.includes("issuer") && spells(issuer));
+  return isWhole ? "" : textBesideHashOf(certificate, value, text);
 }
 
-function isSerialOf({ serial }: Certificate, text: string, field: string): boolean {
-  if (serial.length < FEWEST_UNIQUE_DIGITS && !/serial/i.test(field)) return false;
-  return digitsOf(text) === digitsOf(serial) || text === `${BigInt(`0x${serial}`)}`;
-}
+const isSerialOf = ({ serial }: Certificate, text: string): boolean =>
+  digitsOf(text) === digitsOf(serial) || text === `${BigInt(`0x${serial}`)}`;
 
-/** A fingerprint is of the certificate, and a pin of its public key. Either may be in base64, or in hex within an ARN or a record. */
-function isHashOrKeyOf(certificate: Certificate, text: string): boolean {
+/** A fingerprint is of the certificate, and a pin of its public key. Either may be in base64, or in hex among other text. */
+function textBesideHashOf(certificate: Certificate, value: string, text: string): string | undefined {
   const { x509, der } = certificate;
   const publicKey = hasUsableKey(certificate) ? [x509().publicKey.export({ type: "spki", format: "der" })] : [];
   // Where OpenSSL keeps to FIPS, it has no MD5.
   const digests = getHashes().filter((name) => DIGESTS.includes(name));
   const hashes = digests.flatMap((algorithm) => [der, ...publicKey].map((bytes) => hash(algorithm, bytes, "buffer")));
   const bare = text.replace(/^sha\d+[:/-]+|-----[A-Z ]+-----/gi, "");
-  return [...publicKey, ...hashes].some(
-    (bytes) => digitsOf(bare).includes(digitsOf(bytes.toString("hex"))) || bytes.equals(Buffer.from(bare, "base64")),
-  );
+  const isWhole = (bytes: Buffer) =>
+    digitsOf(bare) === digitsOf(bytes.toString("hex")) || bytes.equals(Buffer.from(bare, "base64"));
+  if ([...publicKey, ...hashes].some(isWhole)) return "";
+  const inHex = new RegExp(hashes.map((bytes) => [...bytes.toString("hex")].join("[\\s:-]?")).join("|"), "gi");
+  const rest = value.replace(inHex, "");
+  return rest === value ? undefined : rest;
 }
 
 const digitsOf = (text: string): string =>

@@ -28,6 +28,7 @@ export const FINDINGS = {
   expired_dropped: "expired certificate dropped",
   issuer_missing: "no issuer found",
   newer_leaf_ignored: "newer leaf ignored",
+  serial_reused: "its CA gave it the serial number of the one before, so revoking one revokes both",
   must_staple: "it now demands OCSP stapling of its servers",
 } as const;
 

@@ -93,11 +93,36 @@ test.each([
   expect(shop.value().key).toBe(served.key);
 });
 
-test("a token's expiry does not go back with a leaf that had the same", async () => {
+test("another thing's expiry does not go back with a leaf that had the same", async () => {
   const endOf = ({ der }) => new Date(new X509Certificate(der).validTo).toISOString();
-  const datesOf = (leaf) => ({ expires: endOf(leaf), api_token_expires: endOf(leaf) });
+  const ownDates = (leaf) => ({ expires: endOf(leaf), valid_until: endOf(leaf).slice(0, 10) });
+  const otherDates = (leaf) => ({ api_token_expires: endOf(leaf), contract_end: endOf(leaf).slice(0, 10) });
+  const datesOf = (leaf) => ({ ...ownDates(leaf), ...otherDates(leaf) });
   const shop = await adopted({ ...served, ...datesOf(current) });
   await shop.deliver({ ...setOf(renewal), ...datesOf(renewal) });
   await shop.run("rollback", "--only", "shop");
-  expect(shop.value()).toMatchObject({ expires: endOf(current), api_token_expires: endOf(renewal) });
+  expect(shop.value()).toMatchObject({ ...ownDates(current), ...otherDates(renewal) });
+});
+
+describe.each([
+  ["settings with its fingerprint", (leaf, rest) => `DB_PASSWORD=${rest}\nTLS_FINGERPRINT=${leaf.sha256}\n`],
+  ["settings with its PEM", (leaf, rest) => `password: ${rest}\ncert: |\n${leaf.pem.replace(/^(?=.)/gm, "  ")}`],
+  ["JSON text", (leaf, rest) => JSON.stringify({ password: rest, pem: leaf.pem })],
+  ["a list", (leaf, rest) => [leaf.sha256.toUpperCase(), rest]],
+  ["a list of users", (leaf, rest) => [{ fp: leaf.sha256 }, { password: rest }]],
+])("a field that has the leaf among %s", (_, fieldFor) => {
+  async function rolledBackAfter(rest) {
+    const shop = await adopted({ ...served, other: fieldFor(current, "old") });
+    await shop.deliver({ ...setOf(renewal), other: fieldFor(renewal, rest) });
+    const { events } = await shop.run("rollback", "--only", "shop");
+    return [shop.value(), events("warning").map(({ code }) => code)];
+  }
+
+  test("goes back with it if nothing else has changed there", async () => {
+    expect(await rolledBackAfter("old")).toEqual([{ ...served, other: fieldFor(current, "old") }, []]);
+  });
+
+  test("and otherwise stays, with a warning", async () => {
+    expect(await rolledBackAfter("new")).toEqual([{ ...served, other: fieldFor(renewal, "new") }, ["stale_ca_field"]]);
+  });
 });

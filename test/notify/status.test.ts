@@ -1,7 +1,9 @@
 // What `status` says after a pass was killed.
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { ca } from "../support/daemon.ts";
 import { inProcess } from "../support/project.ts";
-import { estate, RELOAD, second } from "./estate.ts";
+import { estate, first, RELOAD, second } from "./estate.ts";
 
 const PARTS = [
   { secret: "out:crt", format: "fullchain" },
@@ -40,3 +42,26 @@ test.each(["crt", "key"])(
     expect((await status()).status).toBe(0);
   },
 );
+
+test("a paused sync does not hide it", async () => {
+  const { site, status } = await beforeRenewal(PARTS);
+  site.write({ "out/key": second.keyPem });
+  site.configure({ syncs: [{ name: "shop", from: "drops:shop", to: PARTS, paused: true }] });
+  expect(await status()).toMatchObject({ status: 1, stdout: expect.stringContaining("key_mismatch") });
+});
+
+test("in place, it describes the refused write, and an undo that was killed halfway is finished at once", async () => {
+  const partsOf = (leaf) => ({ "out/crt": leaf.pem + ca.pem, "out/key": leaf.keyPem });
+  const syncs = [{ name: "shop", from: PARTS.map(({ secret }) => secret), to: PARTS }];
+  const site = estate({ notify: [RELOAD], syncs }, partsOf(second));
+  await site.pass();
+  site.write(partsOf(first));
+  const { destinations } = JSON.parse((await inProcess("status", "-c", site.file, "--json")).stdout);
+  expect(destinations[0].sha256).toBe(first.sha256);
+  // File times are only as fine as the kernel's tick.
+  await sleep(20);
+  await site.dyingPass(({ method, name }) => method === "write" && name === "key");
+  expect([site.read("out/crt"), site.read("out/key")]).toEqual([first.pem + ca.pem, second.keyPem]);
+  await site.pass();
+  expect([site.read("out/crt"), site.runs()]).toEqual([second.pem + ca.pem, ["shop"]]);
+});

@@ -115,7 +115,7 @@ export function issue(subject, issuer = undefined, options = {}) {
   if (options.keyUsage) extensions.push(sequence(oid("551d0f"), tlv(4, tlv(3, [0, options.keyUsage]))));
   const part = (id, text) => (text ? [tlv(0x31, sequence(oid(id), tlv(0x0c, text)))] : []);
   const [organization, commonName] = [part("55040a", options.organization), part("550403", subject)];
-  const serial = Buffer.concat([Buffer.from([1]), randomBytes(12)]);
+  const serial = options.serial ?? Buffer.concat([Buffer.from([1]), randomBytes(12)]);
   const body = sequence(
     v1 ? [] : tlv(0xa0, tlv(2, [2])),
     tlv(2, serial),

@@ -266,3 +266,8 @@ test("the real certificate may keep the key of a placeholder that is marked as a
   const shop = storing(jsonFormat(placeholder)).drop(setOf(from(issuing, { key: placeholder.key }), issuing));
   expect((await shop.sync()).events("written")).toHaveLength(1);
 });
+
+test("a serial number that the CA has used before is noted", async () => {
+  const shop = serving().drop(setOf(site(1, { serial: current.serial }), issuing));
+  expect((await shop.sync()).events("written")[0].findings).toContain("serial_reused");
+});

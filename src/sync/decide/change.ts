@@ -3,6 +3,7 @@ import { distinct } from "../../canon/certificates.ts";
 import { listFixes } from "../../canon/fixes.ts";
 import { hasPart } from "../../config/sync.ts";
 import { demandsStapling } from "../../decode/x509/extensions.ts";
+import type { Certificate } from "../../model/material.ts";
 import type { StoredValue } from "../destinations/driver.ts";
 import { meansTheSame } from "../destinations/equivalence.ts";
 import { type Change, summarize } from "../result.ts";
@@ -22,14 +23,25 @@ export function describeChange({ material, canonical }: Wanted, found: Found): O
   const findings = fixes.filter(({ code }) => code !== "issuer_missing" || hasPart(destination, "chain"));
   const isStapled = canonical.kind === "certificate" && demandsStapling(canonical.leaf);
   const isNewlyStapled = isStapled && stored.some(({ leaf }) => leaf && !demandsStapling(leaf));
+  const codes = [...new Set(findings.map(({ code }) => code))];
+  if (isNewlyStapled) codes.push("must_staple");
+  if (canonical.kind === "certificate" && stored.some(({ leaf }) => leaf && reusesSerial(canonical.leaf, leaf))) {
+    codes.push("serial_reused");
+  }
   return {
     reason: reasonFor(canonical, stored),
     previousVersion: storedVersion ?? version,
-    findings: [...new Set(findings.map(({ code }) => code)), ...(isNewlyStapled ? (["must_staple"] as const) : [])],
+    findings: codes,
     lifted: [],
     about: describeValue(canonical, found),
   };
 }
+
+const reusesSerial = (leaf: Certificate, earlier: Certificate): boolean =>
+  leaf.serial === earlier.serial &&
+  leaf.issuerId === earlier.issuerId &&
+  leaf.sha256 !== earlier.sha256 &&
+  !earlier.isPrecertificate;
 
 function reasonFor(canonical: Canonical, stored: StoredValue[]): Change["reason"] {
   if (!stored.length) return "created";

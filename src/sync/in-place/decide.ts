@@ -50,7 +50,17 @@ export async function decideInPlace(
   const baseline = undone && (await readBaseline?.());
   // No other destination may get what is about to be taken out of their source.
   if (undone?.action === "refuse") decisions = decisions.map((one) => (isWrite(one) ? refuse(one, undone.fault) : one));
-  return decisions.map((one, index) => (states[index] ? withRepair(situation, states[index], one, baseline) : one));
+  const repairs = decisions.map((one, index) => {
+    const state = states[index];
+    return state ? withCurrentSummary(situation, state, withRepair(situation, state, one, baseline)) : one;
+  });
+  return Promise.all(repairs);
+}
+
+/** Until a refused write is undone, readers get that one, so `status` and the metrics describe it. */
+async function withCurrentSummary(situation: Situation, state: InPlace, decision: Decision): Promise<Decision> {
+  if (decision.action !== "refuse" || isAcceptedCurrent(state)) return decision;
+  return { ...decision, summary: (await lookInto(situation, state, state.snapshot)).summary };
 }
 
 /** Refuses what cannot be accepted although the comparison with the stored value allows it. */
@@ -215,7 +225,7 @@ function withUndo(
   const isHalfDone =
     (awaitsPassword || HALF_DONE.some((code) => code === fault.code)) &&
     !situation.outOfOrder?.get(destination)?.isWhole;
-  if (isHalfDone && undoAt > situation.now) {
+  if (isHalfDone && undoAt > situation.now && !isHalfUndone(situation, state)) {
     const sentence =
       `Readers of ${secret} get this version, ${delivery.version}, now. Unless the job completes it, the first pass after ` +
       `${isoTime(undoAt)} undoes it. ${howToUndoNow(situation.sync, state)}`;
@@ -236,6 +246,15 @@ const howToUndoNow = (sync: Sync, { mark }: InPlace): string =>
 function verdictOf({ code }: Fault) {
   if (code === "key_denied") return "denied";
   return EARLY.some((early) => early === code) ? "early" : "refused";
+}
+
+/** Another part was undone after the job wrote this one. Then it is our own undo that is half done, as after a kill. */
+function isHalfUndone({ destinations }: Situation, { mark: { deliveredAt = Infinity } }: InPlace): boolean {
+  const undone = destinations
+    .map(({ state }) => state)
+    .filter(isMarkable)
+    .filter((other) => other.mark.note.delivery === "refused" && isAcceptedCurrent(other));
+  return undone.some(({ mark, snapshot }) => (mark.deliveredAt ?? snapshot.writtenAt ?? -Infinity) > deliveredAt);
 }
 
 /** The wait runs from the job's latest write to any part. A time far ahead is a wrong clock's, and earns no wait. */

@@ -1,14 +1,14 @@
 // A field that no sync writes keeps its newest value. But one that belongs to a leaf would be wrong beside another, and
 // so goes with its own: its chain, a keystore of it, or its serial number, as in a response of Vault's PKI.
 import { canIssue } from "../../canon/certificates.ts";
-import { servedLeaf } from "../../canon/leaf.ts";
+import { leafCandidates, servedLeaf } from "../../canon/leaf.ts";
 import { label } from "../../config/references.ts";
 import type { Destination, Sync } from "../../config/sync.ts";
-import { statesFactOf } from "../../inspect/facts.ts";
+import { textBesideFactOf } from "../../inspect/facts.ts";
 import { passwordValuesIn, type Value } from "../../inspect/survey.ts";
-import { inspectValue, NO_MATERIAL } from "../../inspect/value.ts";
+import { inspectValue, NO_MATERIAL, type ValueFacts } from "../../inspect/value.ts";
 import { isAboutTls, isAliasField, passwordFieldsFor } from "../../model/field-names.ts";
-import { type Content, type Field, fieldsOf } from "../../model/fields.ts";
+import { type Content, type Field, fieldsOf, isBlank, JSON_KEYS } from "../../model/fields.ts";
 import type { Certificate, Material } from "../../model/material.ts";
 import { fieldAt } from "../../model/pointer.ts";
 import type { PlannedSync } from "../../plan/planned.ts";
@@ -18,12 +18,13 @@ import { passwordFieldsOf } from "../destinations/own-passwords.ts";
 import { spelledAsAccepted } from "../destinations/secret-driver.ts";
 import { readSlot } from "../destinations/slots.ts";
 import type { Warning } from "../result.ts";
-import { hasMoreIssuers } from "../rotation/coverage.ts";
+import { extended, hasMoreIssuers } from "../rotation/coverage.ts";
 import { mergeMaterial } from "../versions/timelines.ts";
 import { isAmongAliases } from "./alias.ts";
 import { fieldName, isAmong, pointerIn, valuesByPointer } from "./other-fields.ts";
 
 const MOST_PASSWORDS_TRIED = 4;
+const PEM_MATERIAL = /-----BEGIN [A-Z ]*(CERTIFICATE|KEY|REQUEST)-----[^-]*-----END [A-Z ]*-----(\s|\\[rn])*/g;
 const NO_BYTES = Buffer.alloc(0);
 
 interface Context {
@@ -45,6 +46,8 @@ interface Opened {
   bytes: Buffer;
   material: Material;
   isLocked: boolean;
+  /** What it has besides its material: settings, or a keystore's other entries. */
+  rest: string;
   /** The field with the password that opened it. */
   passwordField?: string;
 }
@@ -97,13 +100,15 @@ export async function withFieldsOfLeaf(
   return { write: { ...write, request: { ...request, content } }, warnings };
 }
 
-/** A field that has no earlier value to go back to, or that no known password opens, is not ours to remove. */
-function staleField({ secret }: Destination, { pointer, material, isLocked }: Opened, leaf: Certificate): Warning[] {
-  if (!isLocked && !material.certificates.some(({ sha256 }) => sha256 === leaf.sha256)) return [];
-  const has = isLocked ? "is locked, and may still have" : "still has";
+/** A field is left as it is if it has no earlier value, has other changes too, or opens with no known password. */
+function staleField({ secret }: Destination, field: Opened, leaf: Certificate): Warning[] {
+  const { pointer, bytes, material, isLocked } = field;
+  const hasLeaf = material.certificates.some(({ sha256 }) => sha256 === leaf.sha256);
+  if (!isLocked && !hasLeaf && !textBesideFactOf(leaf, pointer, `${bytes}`)) return [];
+  const has = isLocked ? "is locked, and may still have" : hasLeaf ? "still has" : "still names";
   const message =
     `the field "${fieldName(pointer)}" of ${label(secret)} ${has} the certificate that was replaced, since no sync keeps it. ` +
-    "Export it again, and add it to `fields`.";
+    "Update it. If it has nothing else, add it to `fields`.";
   return [{ code: "stale_ca_field", message, secrets: [label(secret)], isAboutOneWrite: true }];
 }
 
@@ -132,27 +137,40 @@ async function open({ values, passwordValues }: Version, pointer: string, passwo
     bytes,
     material: facts?.material ?? NO_MATERIAL,
     isLocked: facts?.refusal === "bad_password",
+    rest: facts ? restOf(bytes, facts) : "",
     passwordField,
   };
 }
 
+function restOf(bytes: Buffer, { material, keystore, hasOtherText, jsonKeys, foreignBlocks }: ValueFacts): string {
+  if (hasOtherText || foreignBlocks.length || jsonKeys.some((key) => !JSON_KEYS.includes(key))) {
+    return `${bytes}`.replace(PEM_MATERIAL, "");
+  }
+  if (!keystore?.keyCount) return "";
+  const chain = extended(leafCandidates(material).slice(0, 1), material.certificates);
+  const others = keystore.trusted.filter((ca) => !chain.some(({ sha256 }) => sha256 === ca.sha256));
+  return [...others.map(({ sha256 }) => sha256).sort(), ...(keystore.otherCount ? [keystore.otherCount] : [])].join();
+}
+
 function isChainOf(path: Certificate[], before: Opened, after: Opened): boolean {
   const cas = before.material.certificates;
-  return cas.every(canIssue) && hasMoreIssuers(cas, after.material.certificates, path);
+  return cas.every(canIssue) && before.rest === after.rest && hasMoreIssuers(cas, after.material.certificates, path);
 }
 
-/** The field was about its version's leaf, and changed with that. Any other new value is somebody's own change. */
+/** The field was about its version's leaf, and changed with that in nothing else. Any other change is somebody's own. */
 function followsLeaf(before: Opened, after: Opened, leaf?: Certificate, replacedLeaf?: Certificate): boolean {
-  if (!leaf || !isAbout(before, leaf) || isAbout(after, leaf)) return false;
-  return !replacedLeaf || isAbout(after, replacedLeaf);
+  const rest = leaf && restBeside(leaf, before);
+  if (!leaf || rest === undefined || restBeside(leaf, after) !== undefined) return false;
+  return replacedLeaf ? restBeside(replacedLeaf, after) === rest : rest === "" || isBlank(after.bytes);
 }
 
-function isAbout({ pointer, bytes, material }: Opened, leaf: Certificate): boolean {
+/** Undefined unless the field is about this leaf. Otherwise it is what the field has besides. */
+function restBeside(leaf: Certificate, { pointer, bytes, material, rest }: Opened): string | undefined {
   const { certificates, keys, requests } = material;
   const others = certificates.filter(({ sha256 }) => sha256 !== leaf.sha256);
   // A list of several sites' certificates may have had other changes too.
-  if (certificates.length) return others.length < certificates.length && others.every(canIssue);
+  if (certificates.length) return others.length < certificates.length && others.every(canIssue) ? rest : undefined;
   const keyHashes = [...keys, ...requests].map(({ spkiSha256 }) => spkiSha256);
-  if (keyHashes.length) return keyHashes.every((hash) => hash === leaf.spkiSha256);
-  return statesFactOf(leaf, pointer, `${bytes}`);
+  if (keyHashes.length) return keyHashes.every((hash) => hash === leaf.spkiSha256) ? rest : undefined;
+  return textBesideFactOf(leaf, pointer, `${bytes}`);
 }

@@ -54,7 +54,7 @@ export function resultOf(run: Run, assessments: Assessment[], states: WriteState
     sync: sync.name,
     warnBefore: sync.warnBefore,
     destinations: last.decisions.map(outcomeOf),
-    warnings: isPaused ? [PAUSED] : warningsOf(sync, assessments, states),
+    warnings: isPaused ? [PAUSED, ...mismatchedParts(last)] : warningsOf(sync, assessments, states),
     sourceVersions: sourceVersionsOf(last, states),
     rotation: kept.length ? kept : undefined,
     recheckAt: rechecks.length ? Math.min(...rechecks) : undefined,

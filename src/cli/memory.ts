@@ -14,6 +14,9 @@ export function keepDaemonSmall(): void {
   keepHeapSmall();
   // By default V8 lets garbage grow to several times the live heap, which on a memory graph looks like a leak.
   setFlagsFromString("--heap-growing-percent=10");
+  // Node 24 collects no young garbage while it marks the old, which in a large pass adds peaks of 30 MB. This is what
+  // Node 20 does by default. Another V8 may not know the flag.
+  if (process.versions.v8.startsWith("13.")) setFlagsFromString("--no-separate-gc-phases");
   const check = setInterval(() => {
     if (process.memoryUsage.rss() < LARGE_DAEMON_BYTES) return;
     // V8 then compacts its heaps and gives free pages back. That makes a pass a fifth slower, so a small daemon does without.

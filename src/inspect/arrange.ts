@@ -4,6 +4,7 @@ import { buildChain } from "../canon/chain.ts";
 import { leafCandidates } from "../canon/leaf.ts";
 import type { Parts } from "../formats/format.ts";
 import { Refusal } from "../model/errors.ts";
+import { purposeWordsOf } from "../model/field-names.ts";
 import type { Kind } from "../model/kinds.ts";
 import type { Certificate, Material, PrivateKey } from "../model/material.ts";
 import type { SurveyedValue } from "./survey.ts";
@@ -106,7 +107,13 @@ function siteOfKey<Value extends SurveyedValue>(value: Value, sites: Site<Value>
   if (owner) return owner;
   const isKeystore = value.refusal !== undefined && value.keystore !== undefined;
   const lacking = sites.filter(({ members }) => isKeystore || !members.some(({ parts }) => parts.key));
-  return lacking.length === 1 ? lacking[0] : undefined;
+  const [site] = lacking;
+  if (!site || lacking.length > 1) return undefined;
+  // Beside another site, a `jwt_key` is not the wrong key of a `partner_cert`.
+  const purposes = purposeWordsOf(value.field ?? "");
+  const theirs = site.members.flatMap((member) => purposeWordsOf(member.value.field ?? ""));
+  const isOthers = !isKeystore && sites.length > 1 && purposes.length > 0 && theirs.length > 0;
+  return isOthers && !purposes.some((word) => theirs.includes(word)) ? undefined : site;
 }
 
 /** CAs are part of a site only if they are exactly its chain or its root. Otherwise a rotation would drop some. */

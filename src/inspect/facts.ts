@@ -17,7 +17,7 @@ const NAMES_CREDENTIAL = ["token", "password", "passwd", "apikey", "api", "licen
 /** A day or a short number could be anything's. Its field must name the certificate, or have only words such as these. */
 const NAMES_CERTIFICATE = /^(cert|certs|certificate|crt|tls|ssl|leaf)$/;
 const NAMES_ONLY_FACT =
-  /^(|serial|number|no|not|after|before|from|issued|valid\w*|to|until|till|expir\w*|ends?|enddate|notafter|date|at|on)$/;
+  /^(|serial|number|no|not|after|before|from|issued|valid\w*|to|until|till|expir\w*|ends?|enddate|notafter|date|at|on|meta|metadata|info)$/;
 
 /**
  * Undefined unless a field gives the certificate's serial number, fingerprint, public key, dates, names or key type.
@@ -30,8 +30,7 @@ export function textBesideFactOf(certificate: Certificate, field: string, value:
   const { notBefore, notAfter, keyType, subject, issuer } = certificate;
   const words = wordsOf(field);
   const isNamedForIt =
-    words.some((word) => NAMES_CERTIFICATE.test(word)) ||
-    wordsOf(field.split("/").at(-1) ?? "").every((word) => NAMES_ONLY_FACT.test(word));
+    words.some((word) => NAMES_CERTIFICATE.test(word)) || words.every((word) => NAMES_ONLY_FACT.test(word));
   const spells = (name: string) => [name, ...name.split(", ")].some((part) => part === value || part === `CN=${text}`);
   const isDay = [notBefore, notAfter].some((time) => text === isoTime(time).slice(0, 10));
   const isInstant = !isDay && [notBefore, notAfter].some((time) => isTime(text, time));

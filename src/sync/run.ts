@@ -5,14 +5,14 @@ import { type Assessment, assess, isIdle } from "./assess.ts";
 import { isWrite, type Write } from "./decide/decision.ts";
 import { withTakeBacks } from "./decide/take-back.ts";
 import { withKeysRecorded } from "./denied-certificates.ts";
-import type { Run } from "./engine.ts";
+import type { Run, RunOptions } from "./engine.ts";
 import { withOverwrittenRenewal } from "./in-place/overwritten.ts";
 import { withCasBeside } from "./in-place/whole-write.ts";
 import { type Observation, observe } from "./read/observe.ts";
 import { emptyResult, type RunResult } from "./result.ts";
 import { wantedIn } from "./sources.ts";
 import { withUpkeep } from "./upkeep.ts";
-import { findUnfinishedRollback } from "./versions/unfinished.ts";
+import { findUnfinishedInPlace, findUnfinishedRollback } from "./versions/unfinished.ts";
 import { areInPlaceUnchanged, arePartsUnchanged, confirmFresh, isConsistent, showsBaseOf } from "./write/freshness.ts";
 import { HeldLocks } from "./write/locks.ts";
 import { resultOf } from "./write/outcome.ts";
@@ -43,13 +43,16 @@ export async function runSync(run: Run, first?: Observation): Promise<RunResult>
   const states = new WriteStates();
   const locks = new HeldLocks(engine.lock);
   const assessments: Assessment[] = [];
+  let rollback: RunOptions["rollback"];
   try {
     for (let retries = 0; ; observation = await observeFor(run, states)) {
       const assessment = await decideOn(run, observation, states, assessments.at(-1));
       assessments.push(assessment);
       const writes = states.pending(assessment.decisions);
       if (sync.paused && !options.rollback) break;
-      if (retries === MOST_RETRIES || assessments.length === MOST_ROUNDS) break;
+      // This comes before the writes, since they would undo the rollback's.
+      rollback = states.hasBegun ? undefined : await findUnfinishedInPlace(run, assessment);
+      if (rollback || retries === MOST_RETRIES || assessments.length === MOST_ROUNDS) break;
 
       const step = await nextStep(run, assessment, writes, states, locks);
       if (step === "stopped") return { ...emptyResult(sync), wasStopped: true };
@@ -66,7 +69,7 @@ export async function runSync(run: Run, first?: Observation): Promise<RunResult>
     await locks.release();
     engine.gate.leave(sync);
   }
-  const rollback = await findUnfinishedRollback(run, assessments.at(-1) as Assessment);
+  rollback ??= await findUnfinishedRollback(run, assessments.at(-1) as Assessment);
   if (rollback) return runSync({ ...run, options: { ...options, rollback, prefetch: undefined } });
   const result = await withUpkeep(run, assessments, resultOf(run, assessments, states));
   const [found] = assessments as [Assessment];

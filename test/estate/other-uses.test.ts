@@ -1,12 +1,13 @@
 // Fields that have the served certificate or its key for another use, under the config that `init` printed.
 import { X509Certificate } from "node:crypto";
 import { describe, expect, test } from "vitest";
-import { issue, pems } from "../support/pki.ts";
+import { authority, issue, pems } from "../support/pki.ts";
 import { issuing, project, root } from "../support/project.ts";
 import { adopted, current, leafOf, next, older, prefixed, renewal } from "./adopted.ts";
 
 const setOf = (leaf, ca = next) => ({ cert: pems(leaf, ca), key: leaf.keyPem });
 const served = setOf(current, issuing);
+const partners = { old: authority("Old Partner"), new: authority("New Partner") };
 const theirs = leafOf(0.5, next);
 
 describe.each([
@@ -96,7 +97,11 @@ test.each([
 test("another thing's expiry does not go back with a leaf that had the same", async () => {
   const endOf = ({ der }) => new Date(new X509Certificate(der).validTo).toISOString();
   const ownDates = (leaf) => ({ expires: endOf(leaf), valid_until: endOf(leaf).slice(0, 10) });
-  const otherDates = (leaf) => ({ api_token_expires: endOf(leaf), contract_end: endOf(leaf).slice(0, 10) });
+  const otherDates = (leaf) => ({
+    api_token_expires: endOf(leaf),
+    contract_end: endOf(leaf).slice(0, 10),
+    lease: { end: endOf(leaf).slice(0, 10) },
+  });
   const datesOf = (leaf) => ({ ...ownDates(leaf), ...otherDates(leaf) });
   const shop = await adopted({ ...served, ...datesOf(current) });
   await shop.deliver({ ...setOf(renewal), ...datesOf(renewal) });
@@ -108,6 +113,8 @@ describe.each([
   ["settings with its fingerprint", (leaf, rest) => `DB_PASSWORD=${rest}\nTLS_FINGERPRINT=${leaf.sha256}\n`],
   ["settings with its PEM", (leaf, rest) => `password: ${rest}\ncert: |\n${leaf.pem.replace(/^(?=.)/gm, "  ")}`],
   ["JSON text", (leaf, rest) => JSON.stringify({ password: rest, pem: leaf.pem })],
+  ["a comment", (leaf, rest) => `# password ${rest}\n${leaf.pem}`],
+  ["CAs to trust", (leaf, rest) => pems(leaf, partners[rest])],
   ["a list", (leaf, rest) => [leaf.sha256.toUpperCase(), rest]],
   ["a list of users", (leaf, rest) => [{ fp: leaf.sha256 }, { password: rest }]],
 ])("a field that has the leaf among %s", (_, fieldFor) => {
@@ -125,4 +132,10 @@ describe.each([
   test("and otherwise stays, with a warning", async () => {
     expect(await rolledBackAfter("new")).toEqual([{ ...served, other: fieldFor(renewal, "new") }, ["stale_ca_field"]]);
   });
+});
+
+test("a signing key is not taken for the wrong key of a partner's certificate", async () => {
+  const others = { jwt_signing_key: theirs.keyPem, partner_cert: pems(leafOf(5, next, "partner"), next) };
+  const shop = await adopted({ ...served, ...others });
+  expect((await shop.run("scan")).stdout).not.toContain("key_mismatch");
 });

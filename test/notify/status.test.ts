@@ -65,3 +65,14 @@ test("in place, it describes the refused write, and an undo that was killed half
   await site.pass();
   expect([site.read("out/crt"), site.runs()]).toEqual([second.pem + ca.pem, ["shop"]]);
 });
+
+test("nor does a paused sync in place", async () => {
+  const sync = { name: "shop", from: PARTS.map(({ secret }) => secret), to: PARTS };
+  const site = estate({ syncs: [sync] }, { "out/crt": first.pem + ca.pem, "out/key": first.keyPem });
+  await site.pass();
+  site.configure({ syncs: [{ ...sync, paused: true }] });
+  expect((await inProcess("status", "-c", site.file)).status).toBe(0);
+  site.write({ "out/key": second.keyPem });
+  const mismatch = { status: 1, stdout: expect.stringContaining("key_mismatch") };
+  expect(await inProcess("status", "-c", site.file)).toMatchObject(mismatch);
+});

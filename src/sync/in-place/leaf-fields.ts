@@ -1,15 +1,15 @@
 // A field that no sync writes keeps its newest value. But one that belongs to a leaf would be wrong beside another, and
 // so goes with its own: its chain, a keystore of it, or its serial number, as in a response of Vault's PKI.
 import { canIssue } from "../../canon/certificates.ts";
-import { leafCandidates, servedLeaf } from "../../canon/leaf.ts";
+import { servedLeaf } from "../../canon/leaf.ts";
 import { label } from "../../config/references.ts";
 import type { Destination, Sync } from "../../config/sync.ts";
 import { textBesideFactOf } from "../../inspect/facts.ts";
 import { passwordValuesIn, type Value } from "../../inspect/survey.ts";
-import { inspectValue, NO_MATERIAL, type ValueFacts } from "../../inspect/value.ts";
+import { inspectValue, NO_MATERIAL } from "../../inspect/value.ts";
 import { isAboutTls, isAliasField, passwordFieldsFor } from "../../model/field-names.ts";
-import { type Content, type Field, fieldsOf, isBlank, JSON_KEYS } from "../../model/fields.ts";
-import type { Certificate, Material } from "../../model/material.ts";
+import { type Content, type Field, fieldsOf, isBlank } from "../../model/fields.ts";
+import type { Certificate } from "../../model/material.ts";
 import { fieldAt } from "../../model/pointer.ts";
 import type { PlannedSync } from "../../plan/planned.ts";
 import type { Write } from "../decide/decision.ts";
@@ -18,13 +18,13 @@ import { passwordFieldsOf } from "../destinations/own-passwords.ts";
 import { spelledAsAccepted } from "../destinations/secret-driver.ts";
 import { readSlot } from "../destinations/slots.ts";
 import type { Warning } from "../result.ts";
-import { extended, hasMoreIssuers } from "../rotation/coverage.ts";
+import { hasMoreIssuers, isOneChain, type Path } from "../rotation/coverage.ts";
 import { mergeMaterial } from "../versions/timelines.ts";
 import { isAmongAliases } from "./alias.ts";
+import { casOffPath, type FieldContents, restBeside, textIn } from "./field-contents.ts";
 import { fieldName, isAmong, pointerIn, valuesByPointer } from "./other-fields.ts";
 
 const MOST_PASSWORDS_TRIED = 4;
-const PEM_MATERIAL = /-----BEGIN [A-Z ]*(CERTIFICATE|KEY|REQUEST)-----[^-]*-----END [A-Z ]*-----(\s|\\[rn])*/g;
 const NO_BYTES = Buffer.alloc(0);
 
 interface Context {
@@ -41,13 +41,9 @@ interface Version {
 }
 
 /** What one field of a version contains. */
-interface Opened {
+interface Opened extends FieldContents {
   pointer: string;
-  bytes: Buffer;
-  material: Material;
   isLocked: boolean;
-  /** What it has besides its material: settings, or a keystore's other entries. */
-  rest: string;
   /** The field with the password that opened it. */
   passwordField?: string;
 }
@@ -65,12 +61,17 @@ export async function withFieldsOfLeaf(
   const context = { sync, destination, passwords, now };
   const [own, written] = [versionOf(origin), versionOf(request.content)];
   const { leaf, certificates, aliases } = await readOwnFields(origin, context);
-  const { leaf: replacedLeaf, aliases: replacedAliases } = await readOwnFields(request.base.content, context);
+  const {
+    leaf: replacedLeaf,
+    certificates: replacedPath,
+    aliases: replacedAliases,
+  } = await readOwnFields(request.base.content, context);
 
   const destinations = sharers?.get(destination) ?? [destination];
   const fields = destinations.flatMap(({ slots }) => slots.map(({ field }) => pointerIn(earlier, field)));
   const ownPasswords = destinations.flatMap((one) => passwordFieldsOf({ sync, destination: one }));
   const owned = [...fields, ...ownPasswords.map((field) => pointerIn(earlier, field))];
+  const parent = pointerIn(earlier, destination.slots[0]?.field).replace(/\/[^/]*$/, "");
   const isOwned = (pointer: string) => isAmong(owned, pointer);
   const isChanged = (pointer: string) => !written.values.get(pointer)?.equals(own.values.get(pointer) ?? NO_BYTES);
 
@@ -84,11 +85,15 @@ export async function withFieldsOfLeaf(
     const isAlias = isAliasField(pointer) || isAmongAliases(replacedAliases, value);
     const wasAlias = isAmongAliases(aliases, own.values.get(pointer));
     if (isAlias && wasAlias && !isAmongAliases(writtenAliases, value)) back.push(pointer);
-    const [before, after] = [await open(own, pointer, passwords), await open(written, pointer, passwords)];
+    const field = { pointer, name: pointer.startsWith(`${parent}/`) ? pointer.slice(parent.length) : pointer };
+    const [before, after] = [await open(own, field, passwords), await open(written, field, passwords)];
     const password = before.passwordField && pointerIn(earlier, before.passwordField);
     const newPassword = password && isChanged(password) ? [password] : [];
     const canGoBack = newPassword.every((one) => isAboutTls(one) && !isOwned(one));
-    if (canGoBack && (isChainOf(certificates, before, after) || followsLeaf(before, after, leaf, replacedLeaf))) {
+    if (
+      canGoBack &&
+      (isChainOf(certificates, replacedPath, before, after) || followsLeaf(before, after, leaf, replacedLeaf))
+    ) {
       back.push(pointer, ...newPassword);
     } else if (replacedLeaf && replacedLeaf.sha256 !== leaf?.sha256) {
       warnings.push(...staleField(destination, after, replacedLeaf));
@@ -102,9 +107,9 @@ export async function withFieldsOfLeaf(
 
 /** A field is left as it is if it has no earlier value, has other changes too, or opens with no known password. */
 function staleField({ secret }: Destination, field: Opened, leaf: Certificate): Warning[] {
-  const { pointer, bytes, material, isLocked } = field;
+  const { pointer, name, bytes, material, isLocked } = field;
   const hasLeaf = material.certificates.some(({ sha256 }) => sha256 === leaf.sha256);
-  if (!isLocked && !hasLeaf && !textBesideFactOf(leaf, pointer, `${bytes}`)) return [];
+  if (!isLocked && !hasLeaf && !textBesideFactOf(leaf, name, `${bytes}`)) return [];
   const has = isLocked ? "is locked, and may still have" : hasLeaf ? "still has" : "still names";
   const message =
     `the field "${fieldName(pointer)}" of ${label(secret)} ${has} the certificate that was replaced, since no sync keeps it. ` +
@@ -126,7 +131,11 @@ async function readOwnFields(content: Content, { sync, destination, passwords, n
   return { certificates: material.certificates, leaf, aliases };
 }
 
-async function open({ values, passwordValues }: Version, pointer: string, passwords: string[]): Promise<Opened> {
+async function open(
+  { values, passwordValues }: Version,
+  { pointer, name }: Pick<Opened, "pointer" | "name">,
+  passwords: string[],
+): Promise<Opened> {
   const bytes = values.get(pointer) ?? NO_BYTES;
   const tried = passwordValues.slice(0, MOST_PASSWORDS_TRIED);
   const facts = await inspectValue(bytes, [...passwords, ...tried.map((one) => `${one.bytes}`)]);
@@ -134,27 +143,21 @@ async function open({ values, passwordValues }: Version, pointer: string, passwo
   const [passwordField] = passwordFieldsFor(pointer, opening);
   return {
     pointer,
+    name,
     bytes,
     material: facts?.material ?? NO_MATERIAL,
     isLocked: facts?.refusal === "bad_password",
-    rest: facts ? restOf(bytes, facts) : "",
+    text: facts ? textIn(bytes, facts) : "",
     passwordField,
   };
 }
 
-function restOf(bytes: Buffer, { material, keystore, hasOtherText, jsonKeys, foreignBlocks }: ValueFacts): string {
-  if (hasOtherText || foreignBlocks.length || jsonKeys.some((key) => !JSON_KEYS.includes(key))) {
-    return `${bytes}`.replace(PEM_MATERIAL, "");
-  }
-  if (!keystore?.keyCount) return "";
-  const chain = extended(leafCandidates(material).slice(0, 1), material.certificates);
-  const others = keystore.trusted.filter((ca) => !chain.some(({ sha256 }) => sha256 === ca.sha256));
-  return [...others.map(({ sha256 }) => sha256).sort(), ...(keystore.otherCount ? [keystore.otherCount] : [])].join();
-}
-
-function isChainOf(path: Certificate[], before: Opened, after: Opened): boolean {
-  const cas = before.material.certificates;
-  return cas.every(canIssue) && before.rest === after.rest && hasMoreIssuers(cas, after.material.certificates, path);
+/** The field had the leaf's issuers and has lost them. One that lists other CAs too must have the same ones. */
+function isChainOf(path: Path, replacedPath: Path, before: Opened, after: Opened): boolean {
+  const [cas, next] = [before.material.certificates, after.material.certificates];
+  const others = casOffPath(cas, path);
+  const hasSameOthers = others === casOffPath(next, replacedPath) || (!others && isOneChain(next));
+  return cas.every(canIssue) && before.text === after.text && hasSameOthers && hasMoreIssuers(cas, next, path);
 }
 
 /** The field was about its version's leaf, and changed with that in nothing else. Any other change is somebody's own. */
@@ -162,15 +165,4 @@ function followsLeaf(before: Opened, after: Opened, leaf?: Certificate, replaced
   const rest = leaf && restBeside(leaf, before);
   if (!leaf || rest === undefined || restBeside(leaf, after) !== undefined) return false;
   return replacedLeaf ? restBeside(replacedLeaf, after) === rest : rest === "" || isBlank(after.bytes);
-}
-
-/** Undefined unless the field is about this leaf. Otherwise it is what the field has besides. */
-function restBeside(leaf: Certificate, { pointer, bytes, material, rest }: Opened): string | undefined {
-  const { certificates, keys, requests } = material;
-  const others = certificates.filter(({ sha256 }) => sha256 !== leaf.sha256);
-  // A list of several sites' certificates may have had other changes too.
-  if (certificates.length) return others.length < certificates.length && others.every(canIssue) ? rest : undefined;
-  const keyHashes = [...keys, ...requests].map(({ spkiSha256 }) => spkiSha256);
-  if (keyHashes.length) return keyHashes.every((hash) => hash === leaf.spkiSha256) ? rest : undefined;
-  return textBesideFactOf(leaf, pointer, `${bytes}`);
 }

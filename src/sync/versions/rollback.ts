@@ -162,7 +162,7 @@ function namesVersion(to: string, secret: string, version: string): boolean {
 }
 
 /** A split set keeps the leaf's key and issuers in other secrets, at versions of their own. */
-function completeSet({ leaf, material: own, stored }: Version, lineages: Lineage[], sync: Sync): Material {
+export function completeSet({ leaf, material: own, stored }: Version, lineages: Lineage[], sync: Sync): Material {
   if (!leaf) return own;
   const all = mergeMaterial(lineages.flatMap(({ versions }) => versions.map(({ material }) => material)));
   const hasChain = stored.some(({ slot }) => slot.format.parts.chain);

@@ -3,12 +3,14 @@
 import { areOfOneSet, hasPart, isPartOfSet } from "../../config/sync.ts";
 import { Refusal } from "../../model/errors.ts";
 import { isFault } from "../../model/fault.ts";
+import type { Material } from "../../model/material.ts";
 import type { Assessment } from "../assess.ts";
 import type { Decision } from "../decide/decision.ts";
 import { materialId } from "../destinations/identity.ts";
 import type { Run, RunOptions } from "../engine.ts";
-import { type Lineage, traceLineages } from "./lineage.ts";
-import { findUnheld, LIFTED_BY_ROLLBACK } from "./rollback.ts";
+import { type InPlace, isAcceptedCurrent, isMarkable } from "../in-place/delivery.ts";
+import { type Lineage, linksOf, traceLineages } from "./lineage.ts";
+import { completeSet, findUnheld, LIFTED_BY_ROLLBACK } from "./rollback.ts";
 import { heldIn, readTimelines } from "./timelines.ts";
 
 /** The rollback that is left to do, if the last assessment of a run shows one. */
@@ -22,7 +24,7 @@ export async function findUnfinishedRollback(
   const onHold = decisions.filter((one) => one.action === "refuse" && one.fault.code === "rolled_back");
   if (!onHold.length) return undefined;
 
-  // Only a hold on every destination is a rollback's that has begun to write. In place, the mark says what is unfinished.
+  // Only a hold on every destination is a rollback's that has begun to write.
   const id = materialId(wanted.canonical);
   const isEveryHeld = observation.destinations.every(
     ({ state, hold }) => !isFault(state) && !state.mark && (!hold || (hold.state === "held" && hold.ids.includes(id))),
@@ -44,8 +46,36 @@ export async function findUnfinishedRollback(
 
   const lineages = traceLineages(sync, await readTimelines(observation, engine), id);
   if (lineages.some((lineage) => lineage.fault || isForcedBack(lineage))) return undefined;
+  return rollbackTo(() => findUnheld(sync, lineages));
+}
+
+/** Some parts of a set in place have gone back, and the others still have their accepted material, which is on hold. */
+export async function findUnfinishedInPlace({ engine, planned, options }: Run, { wanted, observation }: Assessment) {
+  const { sync } = planned;
+  if (options.rollback || options.dryRun || !isFault(wanted) || wanted.code !== "key_mismatch") return undefined;
+  const parts = observation.destinations.map(({ state }) => state).filter(isMarkable);
+  const idOf = ({ mark: { note } }: InPlace) => (note.forced?.isRollback ? note.forced.id : note.accepted);
+  const ids = new Set(parts.flatMap((part) => [idOf(part), part.mark.note.accepted]));
+  if (parts.length < 2 || ids.size !== 2) return undefined;
+
+  const lineages = traceLineages(sync, await readTimelines(observation, engine));
+  const held = lineages.flatMap(heldIn);
+  const [id, another] = [...ids].filter((one) => !held.includes(one ?? ""));
+  const target = lineages.flatMap(({ versions }) => versions).find((version) => version.leaf && version.id === id);
+  if (!id || another || !target || lineages.some(({ fault }) => fault)) return undefined;
+  // Any other value is a job's, which has the last word.
+  const isOurs = (part: InPlace) => {
+    const { versions = [] } = lineages.find(({ destination }) => destination === part.destination) ?? {};
+    const current = versions.find(({ isCurrent }) => isCurrent);
+    const isBack = current && idOf(part) === id && linksOf(current).some((link) => linksOf(target).includes(link));
+    return isAcceptedCurrent(part) || (isBack && (!current.leaf || current.id === id));
+  };
+  return parts.every(isOurs) ? rollbackTo(() => completeSet(target, lineages, sync)) : undefined;
+}
+
+function rollbackTo(findMaterial: () => Material): RunOptions["rollback"] {
   try {
-    return { material: findUnheld(sync, lineages), allowed: LIFTED_BY_ROLLBACK };
+    return { material: findMaterial(), allowed: LIFTED_BY_ROLLBACK };
   } catch (error) {
     if (error instanceof Refusal) return undefined;
     throw error;

@@ -2,13 +2,28 @@
 import { label } from "../../config/references.ts";
 import { areOfOneSet, hasPart } from "../../config/sync.ts";
 import { isFault } from "../../model/fault.ts";
+import { listed } from "../../model/text.ts";
 import type { Assessment } from "../assess.ts";
 import type { Decision } from "../decide/decision.ts";
+import { isAcceptedCurrent, isMarkable } from "../in-place/delivery.ts";
 import type { Warning } from "../result.ts";
+
+/** A paused sync reports no refusal. But in place, readers get the very value that would be refused. */
+export function mismatchedInPlace({ decisions, observation }: Assessment): Warning[] {
+  const secrets = decisions.flatMap((decision, index) => {
+    const state = observation.destinations[index]?.state;
+    const isLive = state && isMarkable(state) && !isAcceptedCurrent(state);
+    return isLive && decision.action === "refuse" && decision.fault.code === "key_mismatch"
+      ? label(decision.destination.secret)
+      : [];
+  });
+  const message = `the last write to ${listed(secrets)} left a certificate with another's key. Resume the sync, or roll it back.`;
+  return secrets.length ? [{ code: "key_mismatch", message, secrets }] : [];
+}
 
 /** For a run that has written nothing. In place, the decisions are about accepted versions, and not what readers get. */
 export function mismatchedParts({ decisions, wanted, observation }: Assessment): Warning[] {
-  const isInPlace = observation.destinations.some(({ state }) => !isFault(state) && state.mark);
+  const isInPlace = observation.destinations.some(({ state }) => isMarkable(state));
   if (isInPlace || decisions.every(({ action }) => action === "keep")) return [];
   const wantedKey = !isFault(wanted) && wanted.canonical.kind === "certificate" && wanted.canonical.key?.spkiSha256;
   // A value that is exactly ours is not looked into.

@@ -10,7 +10,7 @@ import type { Run } from "../engine.ts";
 import { deliveryOf } from "../in-place/delivery.ts";
 import { sourceFilesOf } from "../read/observe.ts";
 import type { Outcome, RunResult, Warning } from "../result.ts";
-import { mismatchedParts } from "./mismatch.ts";
+import { mismatchedInPlace, mismatchedParts } from "./mismatch.ts";
 import { changesMaterial, type Progress, type WriteState, type WriteStates } from "./state.ts";
 
 /** A refused source leaves no material whose dates could be watched, so it is simply reconsidered now and then. */
@@ -54,7 +54,9 @@ export function resultOf(run: Run, assessments: Assessment[], states: WriteState
     sync: sync.name,
     warnBefore: sync.warnBefore,
     destinations: last.decisions.map(outcomeOf),
-    warnings: isPaused ? [PAUSED, ...mismatchedParts(last)] : warningsOf(sync, assessments, states),
+    warnings: isPaused
+      ? [PAUSED, ...mismatchedParts(last), ...mismatchedInPlace(last)]
+      : warningsOf(sync, assessments, states),
     sourceVersions: sourceVersionsOf(last, states),
     rotation: kept.length ? kept : undefined,
     recheckAt: rechecks.length ? Math.min(...rechecks) : undefined,

@@ -1,0 +1,47 @@
+// What a field that no sync keeps says of a leaf, and what it has besides. Only a field whose rest is unchanged may go
+// back with its leaf, since anything else in it is another program's.
+import { canIssue } from "../../canon/certificates.ts";
+import { textBesideFactOf } from "../../inspect/facts.ts";
+import type { ValueFacts } from "../../inspect/value.ts";
+import { JSON_KEYS } from "../../model/fields.ts";
+import type { Certificate, Material } from "../../model/material.ts";
+import { extended, type Path } from "../rotation/coverage.ts";
+
+const PEM_MATERIAL = /-----BEGIN [A-Z ]*(CERTIFICATE|KEY|REQUEST)-----[^-]*-----END [A-Z ]*-----(\s|\\[rn])*/g;
+
+export interface FieldContents {
+  /** Its path from the object that has the leaf. */
+  name: string;
+  bytes: Buffer;
+  material: Material;
+  /** What it has besides its material: settings, comments, or a keystore's secret keys. */
+  text: string;
+}
+
+export function textIn(bytes: Buffer, { keystore, hasOtherText, jsonKeys, foreignBlocks }: ValueFacts): string {
+  if (keystore) return "secret key ".repeat(keystore.otherCount);
+  const hasMore = hasOtherText || foreignBlocks.length || jsonKeys.some((key) => !JSON_KEYS.includes(key));
+  const text = `${bytes}`.replace(PEM_MATERIAL, "");
+  return hasMore ? text : (text.match(/^#.*/gm) ?? []).join();
+}
+
+/** Undefined unless the field is about this leaf. Otherwise it is what the field has besides. */
+export function restBeside(leaf: Certificate, { name, bytes, material, text }: FieldContents): string | undefined {
+  const { certificates, keys, requests } = material;
+  if (certificates.length) {
+    const others = certificates.filter(({ sha256 }) => sha256 !== leaf.sha256);
+    // A list of several sites' certificates may have had other changes too.
+    const isAboutLeaf = others.length < certificates.length && others.every(canIssue);
+    return isAboutLeaf ? text + casOffPath(others, [leaf]) : undefined;
+  }
+  const keyHashes = [...keys, ...requests].map(({ spkiSha256 }) => spkiSha256);
+  if (keyHashes.length) return keyHashes.every((hash) => hash === leaf.spkiSha256) ? text : undefined;
+  return textBesideFactOf(leaf, name, `${bytes}`);
+}
+
+/** The hashes of those CAs that are there to be trusted, and not as this leaf's issuers. */
+export function casOffPath(cas: Certificate[], path: Path): string {
+  const issuerNames = new Set(extended(path, cas).map(({ issuerId }) => issuerId));
+  const others = cas.filter(({ subjectId }) => !issuerNames.has(subjectId));
+  return [...new Set(others.map(({ sha256 }) => sha256))].sort().join();
+}

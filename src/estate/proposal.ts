@@ -58,8 +58,11 @@ export async function propose(estate: Estate, config: Config, now: number): Prom
   return { adoptions, leftAlone };
 }
 
+/** The first set of a secret gets its name, and whoever rolls that back means the one that is served. */
 const leafFirst = (a: FoundSet, b: FoundSet): number =>
-  Number(b.kind === "certificate") - Number(a.kind === "certificate");
+  Number(b.kind === "certificate") - Number(a.kind === "certificate") || Number(hasKey(b)) - Number(hasKey(a));
+
+const hasKey = ({ material }: FoundSet): boolean => material.keys.length > 0;
 
 function hasLeafInPlace({ locations }: FoundSet, syncIndex: SyncIndex): boolean {
   const { reference } = (locations[0] as Location).secret;

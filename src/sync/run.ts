@@ -12,7 +12,7 @@ import { type Observation, observe } from "./read/observe.ts";
 import { emptyResult, type RunResult } from "./result.ts";
 import { wantedIn } from "./sources.ts";
 import { withUpkeep } from "./upkeep.ts";
-import { findUnfinishedInPlace, findUnfinishedRollback } from "./versions/unfinished.ts";
+import { findUnfinishedInPlace, findUnfinishedRollback, withTornSet } from "./versions/unfinished.ts";
 import { areInPlaceUnchanged, arePartsUnchanged, confirmFresh, isConsistent, showsBaseOf } from "./write/freshness.ts";
 import { HeldLocks } from "./write/locks.ts";
 import { resultOf } from "./write/outcome.ts";
@@ -70,7 +70,10 @@ export async function runSync(run: Run, first?: Observation): Promise<RunResult>
     engine.gate.leave(sync);
   }
   rollback ??= await findUnfinishedRollback(run, assessments.at(-1) as Assessment);
-  if (rollback) return runSync({ ...run, options: { ...options, rollback, prefetch: undefined } });
+  if (rollback) {
+    const finished = await runSync({ ...run, options: { ...options, rollback, prefetch: undefined } });
+    return options.dryRun ? withTornSet(finished) : finished;
+  }
   const result = await withUpkeep(run, assessments, resultOf(run, assessments, states));
   const [found] = assessments as [Assessment];
   if (!sync.deniedKeys.size || options.dryRun || sync.paused || found.decisions.every(isIdle)) return result;

@@ -1,5 +1,5 @@
 // Fields that have the served certificate or its key for another use, under the config that `init` printed.
-import { X509Certificate } from "node:crypto";
+import { createPrivateKey, X509Certificate } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { authority, issue, pems } from "../support/pki.ts";
 import { issuing, project, root } from "../support/project.ts";
@@ -30,10 +30,13 @@ describe.each([
     expect(shop.value()).toEqual(delivery);
   });
 
-  test("goes back with a bad renewal that it was part of", async () => {
+  test("goes back with a bad renewal that it was part of, unless it is a key by itself", async () => {
     const shop = await adopted(original);
-    expect((await shop.deliver({ ...fieldsFor(setOf(older)), ...setOf(older) })).status).toBe(1);
-    expect(shop.value()).toEqual(original);
+    const delivered = fieldsFor(setOf(older));
+    const isKey = Object.values(delivered).every((value) => value === older.keyPem);
+    const { status, events } = await shop.deliver({ ...delivered, ...setOf(older) });
+    expect(shop.value()).toEqual(isKey ? { ...delivered, ...served } : original);
+    expect([status, events("warning").map(({ code }) => code)]).toEqual([1, isKey ? ["stale_ca_field"] : []]);
   });
 });
 
@@ -138,4 +141,40 @@ test("a signing key is not taken for the wrong key of a partner's certificate", 
   const others = { jwt_signing_key: theirs.keyPem, partner_cert: pems(leafOf(5, next, "partner"), next) };
   const shop = await adopted({ ...served, ...others });
   expect((await shop.run("scan")).stdout).not.toContain("key_mismatch");
+});
+
+test("a fingerprint that has no earlier value is named after a rollback", async () => {
+  const shop = await adopted(served);
+  await shop.deliver({ ...setOf(renewal), registered: renewal.sha256 });
+  const { events } = await shop.run("rollback", "--only", "shop");
+  expect(events("warning")).toMatchObject([{ code: "stale_ca_field", msg: expect.stringContaining("registered") }]);
+});
+
+test.each([
+  ["db_password", {}],
+  ["password", { username: "app" }],
+])("an undo locks the key with the newest %s, which may be a login's too", async (field, login) => {
+  const lockedSet = (leaf, ca, passphrase) => ({
+    cert: pems(leaf, ca),
+    key: leaf.key.export({ type: "pkcs8", format: "pem", cipher: "aes-256-cbc", passphrase }),
+    [field]: passphrase,
+    ...login,
+  });
+  const shop = await adopted(lockedSet(current, issuing, "secret-1"));
+  expect((await shop.deliver(lockedSet(older, next, "secret-2"))).status).toBe(1);
+  expect(shop.value()).toMatchObject({ cert: served.cert, [field]: "secret-2" });
+  expect(createPrivateKey({ key: shop.value().key, passphrase: "secret-2" }).equals(current.key)).toBe(true);
+  expect((await shop.run("sync")).status).toBe(0);
+});
+
+test("the secret's name goes to the sync of the leaf that has a key", async () => {
+  const { syncs } = await adopted({ idp_cert: pems(leafOf(5, next, "idp"), next), ...served });
+  expect(syncs.map(({ name }) => name)).toEqual(["shop", "shop/idp_cert"]);
+});
+
+test("a block of another type is not dropped, however short", async () => {
+  const shop = await adopted(served);
+  const cert = `${setOf(renewal).cert}-----BEGIN DH PARAMETERS-----\nMAYCARcCAQI=\n-----END DH PARAMETERS-----\n`;
+  const { events } = await shop.deliver({ ...setOf(renewal), cert });
+  expect([events("refused")[0].code, shop.value().cert]).toEqual(["would_lose_material", cert]);
 });

@@ -28,6 +28,8 @@ test.each([0, HOUR])("a pass %i ms later ends with a pair, whichever call was th
     const wasTorn = stored().filter((part) => partsOf(current).includes(part)).length === 1;
 
     skip(laterMs);
+    const told = await shop.run("status");
+    expect([told.status, told.stdout.includes("a rollback stopped")]).toEqual([Number(wasTorn), wasTorn]);
     const { stdout } = await shop.sync();
     const end = [current, renewal].find((leaf) => partsOf(leaf).join() === stored().join());
     expect(end, `after ${last} writes: ${stdout}`).toBeDefined();

@@ -62,6 +62,17 @@ describe.each(["aws", "gcp", "azure", "vault"])("on %s, a renewal with other CAs
   });
 });
 
+test("an overwritten renewal does not bring back CAs that have been replaced since", async () => {
+  const shop = await site("gcp", before);
+  const [leaf, stale] = [leafOf("a", oldCa, 1), leafOf("a", oldCa, 50)];
+  shop.deliver(setOf(leaf, oldCa, oldRoot));
+  shop.deliver(setOf(stale, oldCa, oldRoot, newRoot));
+  await shop.sync("--only", "ca");
+  const { ca } = shop.value();
+  await shop.sync();
+  expect([shop.value(), ca.includes(newRoot.pem)]).toEqual([{ tls: leaf.pem + leaf.keyPem, ca }, true]);
+});
+
 describe.each(Object.keys(servers))("on %s", (type) => {
   test("a stale delivery is undone, and then forced, in one version each", async () => {
     const shop = await site(type, renewed);

@@ -117,7 +117,9 @@ export function splitPem(text: string, context: DecodeContext): PemText {
     if (closing) index++;
     if (closing && !isMaterial) {
       otherLabels.add(label);
-      if (hasData(body) && !isCommentedOut(before, body)) recordOtherBlock(label, body, here);
+      // DER starts with an M in base64, which tells short parameters from a placeholder.
+      const isReal = hasData(body) || /^\s*M[A-Za-z\d+/]{7}/.test(body);
+      if (isReal && !isCommentedOut(before, body)) recordOtherBlock(label, body, here);
       if (!FOREIGN_LABEL.test(label)) otherText.push(body);
       continue;
     }

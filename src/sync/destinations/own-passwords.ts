@@ -3,7 +3,7 @@ import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { isStored, label, secretKey } from "../../config/references.ts";
 import type { Destination } from "../../config/sync.ts";
 import { passwordValuesIn, valuesIn } from "../../inspect/survey.ts";
-import { isPasswordOfKeystore } from "../../model/field-names.ts";
+import { isAboutTls, isPasswordOfKeystore, purposeWordsOf } from "../../model/field-names.ts";
 import { type Content, fieldsOf } from "../../model/fields.ts";
 import { fieldAt, findField } from "../../model/pointer.ts";
 import { contentOf, type DestinationState } from "./driver.ts";
@@ -72,11 +72,21 @@ export function hasNewPassword(state: DestinationState): boolean {
 export const haveOnePassword = (a: Destination, b: Destination): boolean =>
   a !== b && a.password !== undefined && b.password !== undefined && label(a.password) === label(b.password);
 
-/** Whether the password must keep its newest value, since a key that is not this destination's may need that. */
+/** A `db_password`, or a `password` beside a `username`, may be a login's too. */
+function mayBeLogin(state: DestinationState, content: Content): boolean {
+  const field = ownPasswordField(state);
+  if (field === undefined || isAboutTls(field)) return false;
+  const own = state.destination.slots.flatMap((slot) => purposeWordsOf(slot.field ?? ""));
+  const hasUser = valuesIn(content).some((value) => /^(db_?)?(user(_?name)?|login)$/i.test(value.field ?? ""));
+  return hasUser || purposeWordsOf(field).some((word) => !own.includes(word));
+}
+
+/** Whether the password must keep its newest value, since a login or another destination's key may need that. */
 export function isPasswordShared(state: DestinationState): boolean {
   const { destination, mark, sharesPassword } = state;
   const [before, current] = [fieldsOf(mark?.accepted?.content), contentOf(state)];
   if (sharesPassword || !current) return Boolean(sharesPassword);
+  if (mayBeLogin(state, current)) return true;
   const isOurs = (field: string) => destination.slots.some((slot) => slot.field === field);
   return valuesIn(current).some(
     ({ field, bytes }) =>

@@ -4,10 +4,9 @@ import { canIssue } from "../../canon/certificates.ts";
 import { servedLeaf } from "../../canon/leaf.ts";
 import { label } from "../../config/references.ts";
 import type { Destination, Sync } from "../../config/sync.ts";
-import { textBesideFactOf } from "../../inspect/facts.ts";
 import { passwordValuesIn, type Value } from "../../inspect/survey.ts";
 import { inspectValue, NO_MATERIAL } from "../../inspect/value.ts";
-import { isAboutTls, isAliasField, passwordFieldsFor } from "../../model/field-names.ts";
+import { isAboutTls, isAliasField, passwordFieldsFor, purposeWordsOf } from "../../model/field-names.ts";
 import { type Content, type Field, fieldsOf, isBlank } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
 import { fieldAt } from "../../model/pointer.ts";
@@ -89,14 +88,15 @@ export async function withFieldsOfLeaf(
     const [before, after] = [await open(own, field, passwords), await open(written, field, passwords)];
     const password = before.passwordField && pointerIn(earlier, before.passwordField);
     const newPassword = password && isChanged(password) ? [password] : [];
-    const canGoBack = newPassword.every((one) => isAboutTls(one) && !isOwned(one));
+    const canGoBack =
+      newPassword.every((one) => isAboutTls(one) && !isOwned(one)) && !isKeyForOtherUse(before, own, fields);
     if (
       canGoBack &&
       (isChainOf(certificates, replacedPath, before, after) || followsLeaf(before, after, leaf, replacedLeaf))
     ) {
       back.push(pointer, ...newPassword);
     } else if (replacedLeaf && replacedLeaf.sha256 !== leaf?.sha256) {
-      warnings.push(...staleField(destination, after, replacedLeaf));
+      warnings.push(...staleField(destination, after, replacedLeaf, leaf));
     }
   }
   if (!back.length) return { write, warnings };
@@ -106,11 +106,12 @@ export async function withFieldsOfLeaf(
 }
 
 /** A field is left as it is if it has no earlier value, has other changes too, or opens with no known password. */
-function staleField({ secret }: Destination, field: Opened, leaf: Certificate): Warning[] {
-  const { pointer, name, bytes, material, isLocked } = field;
+function staleField({ secret }: Destination, field: Opened, leaf: Certificate, restored?: Certificate): Warning[] {
+  const { pointer, material, isLocked } = field;
   const hasLeaf = material.certificates.some(({ sha256 }) => sha256 === leaf.sha256);
-  if (!isLocked && !hasLeaf && !textBesideFactOf(leaf, name, `${bytes}`)) return [];
-  const has = isLocked ? "is locked, and may still have" : hasLeaf ? "still has" : "still names";
+  const isAbout = (one?: Certificate) => one && restBeside(one, field) !== undefined;
+  if (!isLocked && !hasLeaf && (!isAbout(leaf) || isAbout(restored))) return [];
+  const has = isLocked ? "is locked, and may still have" : hasLeaf ? "still has" : "still belongs to";
   const message =
     `the field "${fieldName(pointer)}" of ${label(secret)} ${has} the certificate that was replaced, since no sync keeps it. ` +
     "Update it. If it has nothing else, add it to `fields`.";
@@ -150,6 +151,16 @@ async function open(
     text: facts ? textIn(bytes, facts) : "",
     passwordField,
   };
+}
+
+/** Whatever a `data_encryption_key` has protected since needs its newest value. A `saml_key` goes with a `saml_cert`. */
+function isKeyForOtherUse({ name, material }: Opened, { values }: Version, ownPointers: string[]): boolean {
+  const purposes = purposeWordsOf(name);
+  if (!material.keys.length || material.certificates.length || !purposes.length) return false;
+  const certificates = [...values].flatMap(([other, bytes]) => (bytes.includes("BEGIN CERTIFICATE") ? other : []));
+  return ![...certificates, ...ownPointers].some((other) =>
+    purposes.every((word) => purposeWordsOf(other).includes(word)),
+  );
 }
 
 /** The field had the leaf's issuers and has lost them. One that lists other CAs too must have the same ones. */

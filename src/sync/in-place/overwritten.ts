@@ -1,10 +1,11 @@
 // A job can store a good renewal, and something bad over it, between two passes. The undo alone would then go back past
 // the renewal. So it notes the renewal as pending, and the next round takes that up.
 import { secretKey } from "../../config/references.ts";
+import type { Content } from "../../model/fields.ts";
 import { callStore, type OpenStore } from "../../stores/pool.ts";
 import type { Present } from "../../stores/store.ts";
 import { type Assessment, assess } from "../assess.ts";
-import { isWrite, type MarkContent, type Write } from "../decide/decision.ts";
+import { isWrite, type MarkContent } from "../decide/decision.ts";
 import type { Run } from "../engine.ts";
 import { DryRunWrites } from "../read/dry-run-writes.ts";
 import { observe, observeAsIfCurrent } from "../read/observe.ts";
@@ -34,10 +35,12 @@ export async function withOverwrittenRenewal(run: Run, assessment: Assessment): 
     keeping({ ...note, refusedNext }, renewal, "pending");
   const both = pendingFor(after, before && state.snapshot.version);
   let casMarkings = refusal.repair.casMarkings ?? [];
-  for (const cas of await casThatDiffer(run, assessment, refusal.repair, renewal)) {
+  for (const cas of await casRenewedIn(renewal, state, run, assessment)) {
     if (!isMarkable(cas) || !cas.mark.accepted) return assessment;
-    // The job's last write has good CAs of its own, which the renewal's must not replace.
-    if (!haveSameSlots(cas.destination, cas.mark.accepted.content, refusal.repair.request.content)) return assessment;
+    const areAcceptedIn = (content?: Content) => haveSameSlots(cas.destination, cas.mark.accepted?.content, content);
+    if (areAcceptedIn(renewal.content)) continue;
+    // Later CAs have been accepted, or are about to be, and the renewal's must not replace them.
+    if (!areAcceptedIn(mark.accepted?.content) || !areAcceptedIn(refusal.repair.request.content)) return assessment;
     const pending = pendingFor(cas.mark);
     const others = casMarkings.filter((one) => one.mark.part !== cas.mark.part);
     casMarkings = [...others, { mark: cas.mark, before: pending, after: pending }];
@@ -62,14 +65,14 @@ async function findRenewal(run: Run, { observation }: Assessment, state: InPlace
   return undefined;
 }
 
-/** The fields of CAs in which the renewal differs from the undo. It must not end up beside another delivery's CAs. */
-async function casThatDiffer({ planned, engine }: Run, { observation }: Assessment, undo: Write, renewal: Present) {
+/** The fields of CAs that changed along with the renewal. It must not end up beside another delivery's CAs. */
+async function casRenewedIn(renewal: Present, leaf: InPlace, { planned, engine }: Run, { observation }: Assessment) {
   const { reader } = observation;
   const others = await Promise.all((planned.casBeside ?? []).map((cas) => observe(cas, engine.open, { reader })));
   return others
     .flatMap(({ destinations }) => destinations)
-    .filter(({ destination }) => secretKey(destination.secret) === secretKey(undo.destination.secret))
-    .filter(({ destination }) => !haveSameSlots(destination, undo.request.content, renewal.content))
+    .filter(({ destination }) => secretKey(destination.secret) === secretKey(leaf.destination.secret))
+    .filter(({ destination }) => !haveSameSlots(destination, leaf.mark.accepted?.content, renewal.content))
     .map(({ state }) => state);
 }
 

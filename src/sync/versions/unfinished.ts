@@ -4,11 +4,13 @@ import { areOfOneSet, hasPart, isPartOfSet } from "../../config/sync.ts";
 import { Refusal } from "../../model/errors.ts";
 import { isFault } from "../../model/fault.ts";
 import type { Material } from "../../model/material.ts";
+import { listed } from "../../model/text.ts";
 import type { Assessment } from "../assess.ts";
 import type { Decision } from "../decide/decision.ts";
 import { materialId } from "../destinations/identity.ts";
 import type { Run, RunOptions } from "../engine.ts";
 import { type InPlace, isAcceptedCurrent, isMarkable } from "../in-place/delivery.ts";
+import type { RunResult } from "../result.ts";
 import { type Lineage, linksOf, traceLineages } from "./lineage.ts";
 import { completeSet, findUnheld, LIFTED_BY_ROLLBACK } from "./rollback.ts";
 import { heldIn, readTimelines } from "./timelines.ts";
@@ -52,7 +54,7 @@ export async function findUnfinishedRollback(
 /** Some parts of a set in place have gone back, and the others still have their accepted material, which is on hold. */
 export async function findUnfinishedInPlace({ engine, planned, options }: Run, { wanted, observation }: Assessment) {
   const { sync } = planned;
-  if (options.rollback || options.dryRun || !isFault(wanted) || wanted.code !== "key_mismatch") return undefined;
+  if (options.rollback || !isFault(wanted) || wanted.code !== "key_mismatch") return undefined;
   const parts = observation.destinations.map(({ state }) => state).filter(isMarkable);
   const idOf = ({ mark: { note } }: InPlace) => (note.forced?.isRollback ? note.forced.id : note.accepted);
   const ids = new Set(parts.flatMap((part) => [idOf(part), part.mark.note.accepted]));
@@ -71,6 +73,13 @@ export async function findUnfinishedInPlace({ engine, planned, options }: Run, {
     return isAcceptedCurrent(part) || (isBack && (!current.leaf || current.id === id));
   };
   return parts.every(isOurs) ? rollbackTo(() => completeSet(target, lineages, sync)) : undefined;
+}
+
+/** A dry run shows what finishing the rollback would write, and must also say what is wrong until then. */
+export function withTornSet(result: RunResult): RunResult {
+  const secrets = result.destinations.map(({ secret }) => secret);
+  const message = `a rollback stopped between its writes to ${listed(secrets)}, so the certificate and key do not match. Run \`sync\` to finish it.`;
+  return { ...result, warnings: [...result.warnings, { code: "key_mismatch", message, secrets }] };
 }
 
 function rollbackTo(findMaterial: () => Material): RunOptions["rollback"] {

@@ -122,8 +122,10 @@ export const GOING_BACK = {
     publicationsOf(history)
       .filter((one) => !one.isLate && dropsNeighbour(one))
       .filter((one) => {
-        const outcome = outcomeAfter(history, one, one.destination);
-        return outcome && !reportsRace(outcome);
+        // One write may store the fields of two syncs, and the sync that made it reports.
+        const ofWrite = publicationsOf(history).filter(({ step }) => step === one.step);
+        const outcomes = ofWrite.map((part) => outcomeAfter(history, part, part.destination));
+        return outcomes.every((outcome) => outcome && !reportsRace(outcome));
       })
       .map(at),
 

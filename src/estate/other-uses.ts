@@ -1,15 +1,10 @@
 // Fields such as `previous_cert` or `jwt_signing_key` may have the served certificate or its key today, and something
-// else tomorrow. A sync that kept them would overwrite that. Left alone, they still go back with their leaf in an undo.
+// else tomorrow. A sync that kept them would overwrite that.
 import type { Member } from "../inspect/arrange.ts";
-import { purposeWordsOf } from "../model/field-names.ts";
-import { wordsOf } from "../model/text.ts";
+import { isSpareField, purposeWordsOf } from "../model/field-names.ts";
 import type { PlacedGroup, PlacedValue } from "./trust-lists.ts";
 
 type Placed = Member<PlacedValue>;
-
-const SPARE_WORD = /^(prev|previous|old|last|backup|bak|next|new|pending|staged|standby|spare|upcoming|future)$/;
-
-export const isSpareField = (field = ""): boolean => wordsOf(field).some((word) => SPARE_WORD.test(word));
 
 export function withoutOtherUses(group: PlacedGroup): PlacedGroup {
   const leaves = group.members.filter(({ parts }) => parts.leaf);

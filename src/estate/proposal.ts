@@ -2,10 +2,10 @@
 import type { Config } from "../config/config.ts";
 import { secretKey, secretLabel } from "../config/references.ts";
 import { isInPlace } from "../config/sync.ts";
+import { isSpareField } from "../model/field-names.ts";
 import { shownName } from "../model/text.ts";
 import { adopt } from "./adoption.ts";
 import type { Estate } from "./estate.ts";
-import { isSpareField } from "./other-uses.ts";
 import type { Adoption } from "./patterns.ts";
 import type { FoundSet, Location } from "./sets.ts";
 import type { SyncIndex } from "./sync-index.ts";
@@ -31,8 +31,7 @@ export const secretsOf = ({ locations }: FoundSet): string[] =>
 export async function propose(estate: Estate, config: Config, now: number): Promise<Proposal> {
   const { sets, unread, syncIndex } = estate;
   const adoptions: Adoption[] = [];
-  // Several sets of one secret may have the same reason, which is given once.
-  const reasons = new Map<string, LeftAlone>();
+  const unadopted: { set: FoundSet; reason: string }[] = [];
   const inOrder = sets.toSorted(
     (a, b) => `${secretsOf(a)[0]}`.localeCompare(`${secretsOf(b)[0]}`, "en") || leafFirst(a, b),
   );
@@ -44,11 +43,17 @@ export async function propose(estate: Estate, config: Config, now: number): Prom
     const lacksLeaf = isBesideLeaf && !adoptedLeaves.has(secrets[0]) && !hasLeafInPlace(set, syncIndex);
     const entry = whyUnfit(set, syncIndex) ?? (lacksLeaf ? WITHOUT_LEAF : await adopt(set, config, now));
     if (typeof entry === "string") {
-      reasons.set(`${secrets} ${entry}`, { secrets, reason: entry });
+      unadopted.push({ set, reason: entry });
       continue;
     }
     adoptions.push({ entry, sets: [set], isBesideLeaf });
     if (set.kind === "certificate") adoptedLeaves.add(secrets[0]);
+  }
+  // Several sets of one secret may have the same reason, which is given once.
+  const reasons = new Map<string, LeftAlone>();
+  for (const { set, reason } of unadopted) {
+    const secrets = adoptedLeaves.has(secretsOf(set)[0]) ? fieldsOf(set) : secretsOf(set);
+    reasons.set(`${secrets} ${reason}`, { secrets, reason });
   }
   const leftAlone = [...reasons.values()];
   for (const { reference, reason } of unread) {
@@ -57,6 +62,11 @@ export async function propose(estate: Estate, config: Config, now: number): Prom
   nameSyncs(adoptions, takenNames(config, syncIndex));
   return { adoptions, leftAlone };
 }
+
+const fieldsOf = ({ locations }: FoundSet): string[] =>
+  locations.flatMap(({ secret, members }) =>
+    members.map(({ value: { field = "" } }) => `${secretLabel(secret.reference)}#${shownName(field)}`),
+  );
 
 /** The first set of a secret gets its name, and whoever rolls that back means the one that is served. */
 const leafFirst = (a: FoundSet, b: FoundSet): number =>

@@ -17,6 +17,16 @@ export function purposeWordsOf(field: string): string[] {
   return [...ownerWordsOf(field).filter((word) => !SAYS_ONLY_HOW.test(word)), ...numbers];
 }
 
+const SPARE_WORD = /^(prev|previous|old|last|backup|bak|next|new|pending|staged|standby|spare|upcoming|future)$/;
+
+export const isSpareField = (field = ""): boolean => wordsOf(field).some((word) => SPARE_WORD.test(word));
+
+const NOT_TLS_WORD = /^(jwt|jwks?|saml|oidc|dkim|ssh|sign|signing|signer|(en|de)crypt(ion)?)$/;
+
+/** What was signed or encrypted with such a field's key goes on needing it, whichever certificate is served. */
+export const isNotServed = (field: string): boolean =>
+  isSpareField(field) || wordsOf(field).some((word) => NOT_TLS_WORD.test(word));
+
 /** Those whose names have the most words in common with this one, as `server_key` has with `server_password`. */
 export function nearestByName<T>(field: string, candidates: T[], fieldOf: (candidate: T) => string): T[] {
   const words = ownerWordsOf(field);

@@ -16,7 +16,7 @@ export const prefixed = (prefix, fields) =>
 
 export async function adopted(fields, others = {}) {
   const store = folderOf({ shop: JSON.stringify(fields), ...others });
-  const { syncs } = await store.init();
+  const { syncs, text } = await store.init();
   async function deliver(value) {
     store.put({ shop: typeof value === "string" ? value : JSON.stringify(value) });
     return store.run("sync");
@@ -29,5 +29,5 @@ export async function adopted(fields, others = {}) {
     vi.useRealTimers();
     return events("refused").map(({ code }) => code);
   }
-  return { ...store, syncs, deliver, refusalsOf, value: () => JSON.parse(store.read("shop")) };
+  return { ...store, syncs, text, deliver, refusalsOf, value: () => JSON.parse(store.read("shop")) };
 }

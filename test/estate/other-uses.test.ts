@@ -16,7 +16,9 @@ describe.each([
   ["a numbered key", ({ key }) => ({ key_2026: key })],
   ["a peer's certificate", ({ cert }) => ({ peerCert: cert })],
   ["a set for SAML", (set) => prefixed("saml", set)],
-])("%s that equals the served one", (_, fieldsFor) => {
+  ["a set for encryption", (set) => prefixed("data_encryption", set)],
+  ["a set for a proxy", (set) => prefixed("proxy", set)],
+])("%s that equals the served one", (what, fieldsFor) => {
   // It comes first, so that its place does not decide.
   const original = { ...fieldsFor(served), ...served };
 
@@ -30,13 +32,14 @@ describe.each([
     expect(shop.value()).toEqual(delivery);
   });
 
-  test("goes back with a bad renewal that it was part of, unless it is a key by itself", async () => {
+  const isCopy = /peer|proxy/.test(what);
+  test(`${isCopy ? "goes back with" : "stays, with a warning, after"} a bad renewal that it was part of`, async () => {
     const shop = await adopted(original);
     const delivered = fieldsFor(setOf(older));
-    const isKey = Object.values(delivered).every((value) => value === older.keyPem);
     const { status, events } = await shop.deliver({ ...delivered, ...setOf(older) });
-    expect(shop.value()).toEqual(isKey ? { ...delivered, ...served } : original);
-    expect([status, events("warning").map(({ code }) => code)]).toEqual([1, isKey ? ["stale_ca_field"] : []]);
+    expect(shop.value()).toEqual(isCopy ? original : { ...delivered, ...served });
+    const warnings = isCopy ? [] : Object.keys(delivered).map(() => "stale_ca_field");
+    expect([status, events("warning").map(({ code }) => code)]).toEqual([1, warnings]);
   });
 });
 
@@ -51,6 +54,7 @@ test.each([
 
 test("a job may promote the next certificate and empty its fields", async () => {
   const shop = await adopted({ ...served, ...prefixed("next", setOf(renewal)) });
+  expect(shop.text).toContain("#   store:shop#next_cert, store:shop#next_key\n#     its fields are named as a spare");
   const promoted = { ...setOf(renewal), next_cert: "", next_key: "" };
   expect((await shop.deliver(promoted)).status).toBe(0);
   expect(shop.value()).toEqual(promoted);

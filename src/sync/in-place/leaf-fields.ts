@@ -6,7 +6,7 @@ import { label } from "../../config/references.ts";
 import type { Destination, Sync } from "../../config/sync.ts";
 import { passwordValuesIn, type Value } from "../../inspect/survey.ts";
 import { inspectValue, NO_MATERIAL } from "../../inspect/value.ts";
-import { isAboutTls, isAliasField, passwordFieldsFor, purposeWordsOf } from "../../model/field-names.ts";
+import { isAboutTls, isAliasField, isNotServed, passwordFieldsFor, purposeWordsOf } from "../../model/field-names.ts";
 import { type Content, type Field, fieldsOf, isBlank } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
 import { fieldAt } from "../../model/pointer.ts";
@@ -89,7 +89,7 @@ export async function withFieldsOfLeaf(
     const password = before.passwordField && pointerIn(earlier, before.passwordField);
     const newPassword = password && isChanged(password) ? [password] : [];
     const canGoBack =
-      newPassword.every((one) => isAboutTls(one) && !isOwned(one)) && !isKeyForOtherUse(before, own, fields);
+      newPassword.every((one) => isAboutTls(one) && !isOwned(one)) && !isForOtherUse(before, own, fields);
     if (
       canGoBack &&
       (isChainOf(certificates, replacedPath, before, after) || followsLeaf(before, after, leaf, replacedLeaf))
@@ -114,7 +114,7 @@ function staleField({ secret }: Destination, field: Opened, leaf: Certificate, r
   const has = isLocked ? "is locked, and may still have" : hasLeaf ? "still has" : "still belongs to";
   const message =
     `the field "${fieldName(pointer)}" of ${label(secret)} ${has} the certificate that was replaced, since no sync keeps it. ` +
-    "Update it. If it has nothing else, add it to `fields`.";
+    "Check whether its readers need the change too. If it is only a copy, add it to `fields`.";
   return [{ code: "stale_ca_field", message, secrets: [label(secret)], isAboutOneWrite: true }];
 }
 
@@ -153,8 +153,9 @@ async function open(
   };
 }
 
-/** Whatever a `data_encryption_key` has protected since needs its newest value. A `saml_key` goes with a `saml_cert`. */
-function isKeyForOtherUse({ name, material }: Opened, { values }: Version, ownPointers: string[]): boolean {
+/** A key that is named for anything else goes back only with a certificate of that name, as `nginx_key` with `nginx_cert`. */
+function isForOtherUse({ name, material }: Opened, { values }: Version, ownPointers: string[]): boolean {
+  if (isNotServed(name)) return true;
   const purposes = purposeWordsOf(name);
   if (!material.keys.length || material.certificates.length || !purposes.length) return false;
   const certificates = [...values].flatMap(([other, bytes]) => (bytes.includes("BEGIN CERTIFICATE") ? other : []));

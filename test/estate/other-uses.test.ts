@@ -17,7 +17,8 @@ describe.each([
   ["a peer's certificate", ({ cert }) => ({ peerCert: cert })],
   ["a set for SAML", (set) => prefixed("saml", set)],
   ["a set for encryption", (set) => prefixed("data_encryption", set)],
-  ["a set for a proxy", (set) => prefixed("proxy", set)],
+  ["a set of any other name", (set) => prefixed("sealing", set)],
+  ["one file for a proxy", ({ cert, key }) => ({ haproxy_pem: cert + key })],
 ])("%s that equals the served one", (what, fieldsFor) => {
   // It comes first, so that its place does not decide.
   const original = { ...fieldsFor(served), ...served };

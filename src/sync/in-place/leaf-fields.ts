@@ -153,15 +153,19 @@ async function open(
   };
 }
 
-/** A key that is named for anything else goes back only with a certificate of that name, as `nginx_key` with `nginx_cert`. */
+/**
+ * A key by itself whose name gives a use of its own, such as `sealing_key`, may be needed for what it has protected
+ * since. It stays, and so does the certificate of that name.
+ */
 function isForOtherUse({ name, material }: Opened, { values }: Version, ownPointers: string[]): boolean {
   if (isNotServed(name)) return true;
-  const purposes = purposeWordsOf(name);
-  if (!material.keys.length || material.certificates.length || !purposes.length) return false;
-  const certificates = [...values].flatMap(([other, bytes]) => (bytes.includes("BEGIN CERTIFICATE") ? other : []));
-  return ![...certificates, ...ownPointers].some((other) =>
-    purposes.every((word) => purposeWordsOf(other).includes(word)),
-  );
+  const own = ownPointers.flatMap(purposeWordsOf);
+  const purposes = purposeWordsOf(name).filter((word) => !own.includes(word));
+  const isKeyAlone = (bytes: Buffer) => bytes.includes("PRIVATE KEY-----") && !bytes.includes("BEGIN CERTIFICATE");
+  const hasPurposes = (pointer: string) => purposes.every((word) => purposeWordsOf(pointer).includes(word));
+  if (!purposes.length) return false;
+  if (material.keys.length) return !material.certificates.length;
+  return [...values].some(([pointer, bytes]) => isKeyAlone(bytes) && hasPurposes(pointer));
 }
 
 /** The field had the leaf's issuers and has lost them. One that lists other CAs too must have the same ones. */

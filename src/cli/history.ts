@@ -72,8 +72,9 @@ function describeChanges(changes: NonNullable<VersionReport["changes"]>, usagesD
   } else {
     const { subject, issuer, root, keyType, names, notAfter, key, sha256 } = changes;
     for (const [what, change] of Object.entries({ subject, issuer, root, "key type": keyType, names, end: notAfter })) {
-      if (change)
-        lines.push(`${what} changed from ${[change.from].flat().join(" ")} to ${[change.to].flat().join(" ")}`);
+      if (!change) continue;
+      const [from, to] = [change.from, change.to].map((side) => [side].flat().join(" "));
+      lines.push(`${what} changed from ${from} to ${from === to ? "another of that name" : to}`);
     }
     if (usagesDropped.length) lines.push(`no longer has the usage ${listed(usagesDropped)}`);
     if (key === "new") lines.push("the key changed");

@@ -88,3 +88,7 @@ export interface FormatDefinition extends Packing {
   bundle?: Rendering<Bundle>;
   csr?: Rendering<SigningRequest>;
 }
+
+/** Java compares aliases without regard to case. */
+export const includesAlias = (aliases: string[], alias: string): boolean =>
+  aliases.some((one) => one.toLowerCase() === alias.toLowerCase());

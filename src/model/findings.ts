@@ -29,7 +29,6 @@ export const FINDINGS = {
   issuer_missing: "no issuer found",
   newer_leaf_ignored: "newer leaf ignored",
   serial_reused: "its CA gave it the serial number of the one before, so revoking one revokes both",
-  must_staple: "it now demands OCSP stapling of its servers",
 } as const;
 
 export type FindingCode = keyof typeof FINDINGS;

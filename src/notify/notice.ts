@@ -91,7 +91,7 @@ function describeChanges(changes: NonNullable<WriteFields["changes"]>) {
   const sentences: string[] = [];
   if (subject) sentences.push(`Its subject was ${subject.from}.`);
   if (issuer) sentences.push(`New issuer: ${issuer.to} (was ${issuer.from}).`);
-  if (root) sentences.push(`New root: ${root.to} (was ${root.from}).`);
+  if (root) sentences.push(`New root: ${root.to} (was ${root.from === root.to ? "another of that name" : root.from}).`);
   if (keyType) sentences.push(`New key type: ${keyType.to} (was ${keyType.from}).`);
   else if (key === "new") sentences.push("New key.");
   const gained = added ?? names?.to.filter((name) => !names.from.includes(name));

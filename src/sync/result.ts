@@ -34,6 +34,7 @@ export interface SetChanges {
   /** Only where more than the common name differs, which `names` shows. */
   subject?: FromTo<string>;
   issuer?: FromTo<string>;
+  /** Both names are the same where a new root has the old one's. */
   root?: FromTo<string>;
   keyType?: FromTo<string>;
   names?: FromTo<string[]>;

@@ -239,9 +239,58 @@ test.each([
   expect(regressions.map(({ code }) => code)).toEqual(codes);
 });
 
-test("a renewal that newly demands stapling says so", async () => {
-  const shop = serving().drop(setOf(from(issuing, { mustStaple: true }), issuing));
-  expect((await shop.writes())[0].findings).toContain("must_staple");
+test.each([
+  ["must be stapled", { mustStaple: true }, "OCSP stapling"],
+  ["has an Ed25519 key", { key: newKey("ed25519") }, "browsers"],
+])("the first renewal that %s gets a warning", async (_, options, words) => {
+  const shop = serving();
+  const renewal = (start) => setOf(from(issuing, { ...options, days: [start, 300] }), issuing);
+  const warning = { code: "usage_dropped", msg: expect.stringContaining(words) };
+  expect(await warningsOfWrite(shop.drop(renewal(-2)))).toMatchObject([warning]);
+  expect(await warningsOfWrite(shop.drop(renewal(-1)))).toEqual([]);
+});
+
+test.each([
+  ["a client", { usages: ["server", "client"] }, ["names_dropped"]],
+  ["a server", { usages: ["server"] }, []],
+  ["a public CA's leaf", { usages: ["server", "client"], logged: true }, []],
+])("another subject of %s gives the warnings %3$j", async (_, options, codes) => {
+  const leaf = (start, organization) => from(issuing, { ...options, organization, days: [start, 300] });
+  const shop = storing(jsonFormat(leaf(-9, "admins"), issuing)).drop(setOf(leaf(-1, "guests"), issuing));
+  expect((await warningsOfWrite(shop)).map(({ code }) => code)).toEqual(codes);
+});
+
+describe("a CA that has a new key under its old name", () => {
+  const rebuilt = (top, options) => authority(issuing.subject, top, options);
+  const twin = authority(root.subject);
+
+  test.each([
+    ["another root that is not delivered", twin, [], ["root_changed"]],
+    ["another root that is", twin, [twin], ["root_changed"]],
+    ["the same root, which is delivered", root, [root], []],
+  ])("under %s", async (_, top, roots, codes) => {
+    const ca = rebuilt(top);
+    const warnings = await warningsOfWrite(serving().drop(setOf(from(ca), ca, ...roots)));
+    expect(warnings.map(({ code }) => code)).toEqual(codes);
+  });
+
+  test.each([
+    ["the same", root, "one", []],
+    ["another", twin, "two", ["root_changed"]],
+  ])("whose key identifier names %s root", async (_, top, authorityKeyId, codes) => {
+    const [old, ca] = [rebuilt(root, { authorityKeyId: "one" }), rebuilt(top, { authorityKeyId })];
+    const shop = storing(jsonFormat(from(old, { days: [-9, 300] }), old)).drop(setOf(from(ca), ca));
+    const { events } = await shop.sync();
+    expect(events("warning").map(({ code }) => code)).toEqual(codes);
+    expect(events("written")[0].changes.root).toEqual(
+      codes.length ? { from: "CN=Example Root", to: "CN=Example Root" } : undefined,
+    );
+  });
+});
+
+test("a leaf that a root issued is followed by one under another root's intermediate", async () => {
+  const shop = storing(jsonFormat(from(root, { days: [-9, 300] }))).drop(setOf(from(otherCa), otherCa));
+  expect(await warningsOfWrite(shop)).toMatchObject([{ code: "root_changed" }]);
 });
 
 test("a new organization under the same names is logged as a change", async () => {

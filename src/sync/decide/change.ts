@@ -2,7 +2,6 @@ import type { Canonical } from "../../canon/canonical.ts";
 import { distinct } from "../../canon/certificates.ts";
 import { listFixes } from "../../canon/fixes.ts";
 import { hasPart } from "../../config/sync.ts";
-import { demandsStapling } from "../../decode/x509/extensions.ts";
 import type { Certificate } from "../../model/material.ts";
 import type { StoredValue } from "../destinations/driver.ts";
 import { meansTheSame } from "../destinations/equivalence.ts";
@@ -21,10 +20,7 @@ export function describeChange({ material, canonical }: Wanted, found: Found): O
   );
   // A leaf that is stored by itself lacks no issuer: its CAs are elsewhere.
   const findings = fixes.filter(({ code }) => code !== "issuer_missing" || hasPart(destination, "chain"));
-  const isStapled = canonical.kind === "certificate" && demandsStapling(canonical.leaf);
-  const isNewlyStapled = isStapled && stored.some(({ leaf }) => leaf && !demandsStapling(leaf));
   const codes = [...new Set(findings.map(({ code }) => code))];
-  if (isNewlyStapled) codes.push("must_staple");
   if (canonical.kind === "certificate" && stored.some(({ leaf }) => leaf && reusesSerial(canonical.leaf, leaf))) {
     codes.push("serial_reused");
   }

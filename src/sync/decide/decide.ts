@@ -8,7 +8,8 @@ import { decideDestination } from "./destination.ts";
 import { unknownHoldsOf } from "./holds.ts";
 import { enforce, propose, type Situation } from "./situation.ts";
 import { enforceSyncGuards } from "./sync-guards.ts";
-import { standingWarnings, writeWarnings } from "./warnings.ts";
+import { standingWarnings } from "./warnings.ts";
+import { writeWarnings } from "./write-warnings.ts";
 
 /** Decides each destination of a sync. It does no I/O, so real and dry runs cannot differ. */
 export async function decide(situation: Situation): Promise<{ decisions: Decision[]; warnings: Warning[] }> {

@@ -1,4 +1,4 @@
-import { isSelfSigned } from "../../canon/certificates.ts";
+import { isIssuedBy, isSelfSigned } from "../../canon/certificates.ts";
 import { buildChain } from "../../canon/chain.ts";
 import type { Certificate } from "../../model/material.ts";
 import { isoTime } from "../../model/text.ts";
@@ -32,12 +32,30 @@ export function compareSets(before: SetView, after: SetView): SetChanges {
       Object.assign(changes, { [fact]: { from: from[fact], to: to[fact] } });
     }
   }
+  const [storedTop, top] = [before.chain?.at(-1), after.chain?.at(-1)];
+  if (storedTop && top && compareIssuers(storedTop, top) === "other") {
+    changes.root = { from: storedTop.issuer, to: top.issuer };
+  }
   // A client's rights may go by its organization or unit.
   if (before.leaf && after.leaf && withoutCommonName(before.leaf) !== withoutCommonName(after.leaf)) {
     changes.subject = { from: before.leaf.subject, to: after.leaf.subject };
   }
   if (before.key && after.key) changes.key = before.key === after.key ? "same" : "new";
   return changes;
+}
+
+/**
+ * A new CA may have the old one's name. Its key shows in the CA itself, if that is among `cas`, or else in the key
+ * identifiers. Without either, the one sign of a rebuilt PKI is that the CA below has a new key under its old name.
+ */
+export function compareIssuers(a: Certificate, b: Certificate, cas: Certificate[] = []) {
+  if (a.sha256 === b.sha256) return "same";
+  if (a.issuerId !== b.issuerId) return "other";
+  const issuer = [a, b, ...cas].find((ca) => isIssuedBy(a, ca) || isIssuedBy(b, ca));
+  if (issuer) return isIssuedBy(a, issuer) && isIssuedBy(b, issuer) ? "same" : "other";
+  if (a.authorityKeyId && b.authorityKeyId) return a.authorityKeyId === b.authorityKeyId ? "same" : "other";
+  const hasNewKey = a.isCa && a.subjectId === b.subjectId && a.spkiSha256 !== b.spkiSha256;
+  return hasNewKey ? "perhaps rebuilt" : "same";
 }
 
 const withoutCommonName = ({ subject }: Certificate): string =>

@@ -6,7 +6,7 @@ import { entryNameOf } from "../config/sync.ts";
 import { configText, type TextOptions } from "../estate/config-text.ts";
 import type { Estate } from "../estate/estate.ts";
 import { foldIntoPatterns } from "../estate/patterns.ts";
-import { type Proposal, propose, secretsOf, takenNames } from "../estate/proposal.ts";
+import { type LeftAlone, type Proposal, propose, secretsOf, takenNames } from "../estate/proposal.ts";
 import { isFault } from "../model/fault.ts";
 import { counted } from "../model/text.ts";
 import { connect } from "../sync/connect.ts";
@@ -32,14 +32,22 @@ export function init(targets: string[], options: StoreOptions & { patterns?: boo
 
     const { adoptions, leftAlone } = proposal;
     const adopted = new Set(adoptions.flatMap(({ sets }) => sets.flatMap(secretsOf)));
-    const left = new Set(leftAlone.flatMap(({ secrets }) => secrets));
     const summary = `Adopted ${counted(adopted.size, "secret")} in ${counted(adoptions.length, "sync")}.`;
     io.stderr.write(`${adoptions.length ? summary : "There is nothing to adopt."}\n`);
-    if (left.size) io.stderr.write(`Not adopted: ${left.size}. The comments at the config's end say why.\n`);
+    if (leftAlone.length)
+      io.stderr.write(`Not adopted: ${countedParts(leftAlone)}. The comments at the config's end say why.\n`);
     if (!adoptions.length && !config.syncs.length) return 1;
     if (adoptions.length) io.stderr.write(NEXT_STEPS);
     return estate.listings.some(({ unlisted }) => unlisted.length > 0) ? 1 : 0;
   });
+}
+
+function countedParts(leftAlone: LeftAlone[]): string {
+  const counts = ["secret", "field"].map((noun) => {
+    const some = leftAlone.filter(({ areFields }) => noun === (areFields ? "field" : "secret"));
+    return { noun, count: new Set(some.flatMap(({ secrets }) => secrets)).size };
+  });
+  return counts.flatMap(({ noun, count }) => (count ? counted(count, noun) : [])).join(" and ");
 }
 
 function textOptionsFor(configFile: string): TextOptions {

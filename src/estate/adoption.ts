@@ -8,7 +8,7 @@ import type { Destination, Sync } from "../config/sync.ts";
 import { hasPlaceholder } from "../config/template.ts";
 import { type Fit, fitOf } from "../inspect/fit.ts";
 import type { Kind } from "../model/kinds.ts";
-import { isPlainName } from "../model/text.ts";
+import { isPlainName, withoutFinalNewline } from "../model/text.ts";
 import { driverOf } from "../sync/destinations/drivers.ts";
 import { describeValue } from "../sync/destinations/ownership.ts";
 import { findViolations } from "../sync/guards/guards.ts";
@@ -52,7 +52,8 @@ export async function adopt(set: FoundSet, config: Config, now: number): Promise
     const location = locations[index] as Location;
     const obstacle = whyLayoutWouldChange(destination, location);
     if (obstacle) return obstacle;
-    const password = location.members.find(({ value }) => value.password)?.value.password?.replace(/\r?\n$/, "");
+    const found = location.members.find(({ value }) => value.password)?.value.password;
+    const password = found && withoutFinalNewline(found);
     const state = { sync, destination, snapshot: location.secret.snapshot, password };
     const stored = await driverOf(destination).inspect(state, { passwords, leafIsCa, now });
     const replacements = [{ destination, secret: label(destination.secret), stored, recentWrites: 0 }];

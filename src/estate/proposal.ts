@@ -1,18 +1,21 @@
 // Decides what a new config adopts, and what it leaves alone.
 import type { Config } from "../config/config.ts";
-import { secretKey, secretLabel } from "../config/references.ts";
+import { label, secretKey, secretLabel } from "../config/references.ts";
 import { isInPlace } from "../config/sync.ts";
-import { isSpareField } from "../model/field-names.ts";
+import { isSpareField, purposeWordsOf } from "../model/field-names.ts";
 import { shownName } from "../model/text.ts";
 import { adopt } from "./adoption.ts";
 import type { Estate } from "./estate.ts";
 import type { Adoption } from "./patterns.ts";
 import type { FoundSet, Location } from "./sets.ts";
 import type { SyncIndex } from "./sync-index.ts";
+import type { PlacedValue } from "./trust-lists.ts";
 
 export interface LeftAlone {
   /** One secret, or those of one set. */
   secrets: string[];
+  /** They are fields of a secret whose certificate is adopted. */
+  areFields?: boolean;
   reason: string;
 }
 
@@ -23,6 +26,9 @@ export interface Proposal {
 
 /** Guarding them alone would undo the CAs of a renewal, and leave its leaf. */
 const WITHOUT_LEAF = "its CAs change with the certificate beside them, so they are adopted only along with that.";
+
+const OTHER_USE =
+  "it belongs to the served certificate today, but is named for another use. If it is only a copy, add it to `from` and `fields`.";
 
 export const secretsOf = ({ locations }: FoundSet): string[] =>
   locations.map(({ secret }) => secretLabel(secret.reference));
@@ -52,8 +58,13 @@ export async function propose(estate: Estate, config: Config, now: number): Prom
   // Several sets of one secret may have the same reason, which is given once.
   const reasons = new Map<string, LeftAlone>();
   for (const { set, reason } of unadopted) {
-    const secrets = adoptedLeaves.has(secretsOf(set)[0]) ? fieldsOf(set) : secretsOf(set);
-    reasons.set(`${secrets} ${reason}`, { secrets, reason });
+    const areFields = adoptedLeaves.has(secretsOf(set)[0]);
+    const secrets = areFields ? placedValuesOf(set).map(fieldLabel) : secretsOf(set);
+    reasons.set(`${secrets} ${reason}`, { secrets, areFields, reason });
+  }
+  for (const { otherUses } of adoptions.flatMap(({ sets }) => sets).filter((set) => set.otherUses.length)) {
+    const secrets = otherUses.map(fieldLabel);
+    reasons.set(`${secrets}`, { secrets, areFields: true, reason: OTHER_USE });
   }
   const leftAlone = [...reasons.values()];
   for (const { reference, reason } of unread) {
@@ -63,14 +74,21 @@ export async function propose(estate: Estate, config: Config, now: number): Prom
   return { adoptions, leftAlone };
 }
 
-const fieldsOf = ({ locations }: FoundSet): string[] =>
-  locations.flatMap(({ secret, members }) =>
-    members.map(({ value: { field = "" } }) => `${secretLabel(secret.reference)}#${shownName(field)}`),
-  );
+const placedValuesOf = ({ locations }: FoundSet): PlacedValue[] =>
+  locations.flatMap(({ secret, members }) => members.map(({ value }) => ({ ...value, secret })));
+
+const fieldLabel = ({ secret, field = "" }: PlacedValue): string =>
+  label({ ...secret.reference, field: shownName(field) });
 
 /** The first set of a secret gets its name, and whoever rolls that back means the one that is served. */
 const leafFirst = (a: FoundSet, b: FoundSet): number =>
-  Number(b.kind === "certificate") - Number(a.kind === "certificate") || Number(hasKey(b)) - Number(hasKey(a));
+  Number(b.kind === "certificate") - Number(a.kind === "certificate") ||
+  Number(hasKey(b)) - Number(hasKey(a)) ||
+  purposesIn(a) - purposesIn(b);
+
+/** `tls_cert` is likelier to be served than `client_cert`. */
+const purposesIn = (set: FoundSet): number =>
+  Math.min(...placedValuesOf(set).map(({ field = "" }) => purposeWordsOf(field).length));
 
 const hasKey = ({ material }: FoundSet): boolean => material.keys.length > 0;
 

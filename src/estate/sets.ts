@@ -42,6 +42,8 @@ export interface FoundSet {
   kind: Kind;
   /** The leaf's secret comes first. */
   locations: Location[];
+  /** Fields that have some of its material, and are left out for their names. */
+  otherUses: PlacedValue[];
   material: Material;
   /** Absent if a sync would refuse the material. */
   canonical?: Canonical;
@@ -70,12 +72,13 @@ export function setsOf(related: Secret[], context: ScanContext): FoundSet[] {
 }
 
 function judge(group: PlacedGroup, nearby: Certificate[], { roots, now }: ScanContext): FoundSet {
-  const { kind, members } = group;
+  const { kind, members, otherUses = [] } = group;
   const leafFirst = members.toSorted((a, b) => Number(b.parts.leaf) - Number(a.parts.leaf));
   const secrets = [...new Set(leafFirst.map(({ value }) => value.secret))];
   const set: FoundSet = {
     kind,
     locations: secrets.map((secret) => ({ secret, members: members.filter(({ value }) => value.secret === secret) })),
+    otherUses,
     material: materialOf(group),
     certificate: group.leaf,
     isKeyAlone: members.every(({ value }) => isKeyAlone(value)),

@@ -7,7 +7,7 @@ import { wordsOf } from "../model/text.ts";
 import type { Secret } from "./secrets.ts";
 
 export type PlacedValue = SurveyedValue & { secret: Secret };
-export type PlacedGroup = Group<PlacedValue>;
+export type PlacedGroup = Group<PlacedValue> & { otherUses?: PlacedValue[] };
 
 const CHAIN_NAME = /chain|intermediate/i;
 const TRUST_WORD = /^((ssl|tls|client|root)?cas?(certs?|crt|bundle|file|pem)?|roots?|trust.*|anchors?)$/;

@@ -8,6 +8,7 @@ import { Refusal } from "../model/errors.ts";
 import { fieldsOf, fieldValue, isBlank, JSON_KEYS } from "../model/fields.ts";
 import type { Layout } from "../model/layout.ts";
 import type { Material, SourceFile } from "../model/material.ts";
+import { withoutFinalNewline } from "../model/text.ts";
 import { type KeystoreFacts, keystoreOf } from "./keystore.ts";
 import { isKeyFirst, jsonLayoutOf, layoutOf } from "./layout.ts";
 import { hasTextBesidePem, type PemFacts } from "./other-text.ts";
@@ -101,7 +102,7 @@ function hasOtherText(parts: Buffer[], layout: Layout, { forms }: DecodeReport, 
 function withStorePassword(facts: ValueFacts, bytes: Buffer, passwords: string[]): ValueFacts {
   const keystore = withoutBase64(bytes, facts.layout);
   const password = [...passwords, ""].find(
-    (given) => isStorePassword(keystore, given) || isStorePassword(keystore, given.replace(/\r?\n$/, "")),
+    (given) => isStorePassword(keystore, given) || isStorePassword(keystore, withoutFinalNewline(given)),
   );
   if (password === undefined) return { ...facts, password, refusal: "bad_password" };
   // Of a keystore whose key has another password, the later given counts, as for any value that needs two.

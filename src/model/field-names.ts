@@ -17,6 +17,12 @@ export function purposeWordsOf(field: string): string[] {
   return [...ownerWordsOf(field).filter((word) => !SAYS_ONLY_HOW.test(word)), ...numbers];
 }
 
+/** Those of them that none of our own fields has. A field with any may be another program's. */
+export function otherPurposesOf(field: string, ownFields: string[]): string[] {
+  const own = ownFields.flatMap(purposeWordsOf);
+  return purposeWordsOf(field).filter((word) => !own.includes(word));
+}
+
 const SPARE_WORD = /^(prev|previous|old|last|backup|bak|next|new|pending|staged|standby|spare|upcoming|future)$/;
 
 export const isSpareField = (field = ""): boolean => wordsOf(field).some((word) => SPARE_WORD.test(word));

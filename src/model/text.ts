@@ -48,3 +48,6 @@ export const shownName = (text: string): string => (isPlainName(text) ? text : "
 /** The words of a name such as `ssl_ca` or `clientCa`, in lower case. */
 export const wordsOf = (name: string): string[] =>
   name.split(/[^A-Za-z]+|(?<=[a-z])(?=[A-Z])/).map((word) => word.toLowerCase());
+
+/** An editor or `echo` ends a password's file with a newline. */
+export const withoutFinalNewline = (text: string): string => text.replace(/\r?\n$/, "");

@@ -80,15 +80,12 @@ async function clearHolds(
 ): Promise<void> {
   if (isFault(wanted)) return;
   const renewed = observation.destinations.filter(({ hold }, index) => {
+    if (hold?.state !== "held") return false;
     const outcome = result.destinations[index];
+    const isRenewed = outcome?.outcome === "written" && outcome.reason === "rotated";
     // A hold on the wanted material itself may have been placed since this run wrote it, and only force ends that.
-    const isOver = hold?.state === "held" && (options.force || !hold.ids.includes(materialId(wanted.canonical)));
-    const isKeptByForce =
-      options.force &&
-      outcome?.outcome === "unchanged" &&
-      hold?.state === "held" &&
-      hold.ids.includes(materialId(wanted.canonical));
-    return isKeptByForce || (isOver && outcome?.outcome === "written" && outcome.reason === "rotated");
+    if (!hold.ids.includes(materialId(wanted.canonical))) return isRenewed;
+    return options.force && (isRenewed || outcome?.outcome === "unchanged");
   });
   await Promise.allSettled(
     renewed.map(({ destination: { secret }, hold }) =>

@@ -53,6 +53,16 @@ test.each([
   expect(Object.keys(syncs[0].to[0].fields)).toEqual(Object.keys(fields));
 });
 
+test("init names the copies that it leaves out", async () => {
+  const shop = await adopted({ ...served, jwt_key: served.key, ...prefixed("saml", served) });
+  expect(shop.text).toContain("#   store:shop#jwt_key, store:shop#saml_cert, store:shop#saml_key\n#     it belongs to");
+});
+
+test("the secret's own name goes to the sync of the pair that is likeliest to be served", async () => {
+  const { syncs } = await adopted({ ...prefixed("client", setOf(leafOf(1, next, "api"))), ...prefixed("tls", served) });
+  expect(syncs.find(({ name }) => name === "shop").from).toEqual(["store:shop#tls_cert", "store:shop#tls_key"]);
+});
+
 test("a job may promote the next certificate and empty its fields", async () => {
   const shop = await adopted({ ...served, ...prefixed("next", setOf(renewal)) });
   expect(shop.text).toContain("#   store:shop#next_cert, store:shop#next_key\n#     its fields are named as a spare");

@@ -44,13 +44,13 @@ export function armor(label, der, width = 64) {
   return `-----BEGIN ${label}-----\n${lines.join("\n")}\n-----END ${label}-----\n`;
 }
 
-/** `rsa`, `p256`, `p384`, `p521` or `ed25519`, with canonical numbers. */
 /** Read back from PEM: Node 20 can deadlock when it collects the job that made a key while that key is exported as a JWK. */
 function generate(type, options) {
   const privateKeyEncoding = { type: "pkcs8", format: "pem" };
   return createPrivateKey(generateKeyPairSync(type, { ...options, privateKeyEncoding }).privateKey);
 }
 
+/** `rsa`, `p256`, `p384`, `p521` or `ed25519`, with canonical numbers. */
 export function newKey(kind = "p256") {
   if (kind === "ed25519") return generate("ed25519");
   if (kind !== "rsa") return generate("ec", { namedCurve: `P-${kind.slice(1)}` });

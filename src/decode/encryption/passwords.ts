@@ -1,4 +1,5 @@
 import { LIMITS } from "../../model/limits.ts";
+import { withoutFinalNewline } from "../../model/text.ts";
 import type { DecodeContext } from "../context.ts";
 
 /** One way of turning a password into bytes. Formats and their writers disagree, so several may be tried. */
@@ -24,9 +25,6 @@ export function checkedRounds(rounds: number, context: DecodeContext): number {
   );
 }
 
-/** `echo` adds a newline, to the stored password or to the one that the file was made with. */
-const withoutNewline = (password: string) => password.replace(/\r?\n$/, "");
-
 /** The passwords of one source. */
 export class Passwords {
   /** Those that opened something, as they were given. The empty password is always tried, and is listed as "". */
@@ -36,7 +34,7 @@ export class Passwords {
   #lastEncoding: PasswordEncoding | undefined;
 
   constructor(given: readonly string[]) {
-    const bare = given.map(withoutNewline);
+    const bare = given.map(withoutFinalNewline);
     this.#given = given;
     this.#candidates = [...new Set([...bare, "", ...given, ...bare.map((password) => `${password}\n`)])];
   }
@@ -70,7 +68,8 @@ export class Passwords {
   #recordSuccess(candidate: string, encoding: PasswordEncoding): void {
     this.#candidates = [...new Set([candidate, ...this.#candidates])];
     this.#lastEncoding = encoding;
-    const isOrigin = (given: string) => given === candidate || withoutNewline(given) === candidate.replace(/\n$/, "");
+    const isOrigin = (given: string) =>
+      given === candidate || withoutFinalNewline(given) === candidate.replace(/\n$/, "");
     this.used.add(candidate === "" ? "" : (this.#given.find(isOrigin) ?? candidate));
   }
 }

@@ -51,8 +51,8 @@ export async function decideDestination(situation: Situation, input: Destination
 async function withDeliveredKeystores(situation: Situation, state: DestinationState, stored: StoredValue[]) {
   const delivery = deliveryOf(state) ?? state.snapshot;
   if (!state.mark?.accepted || delivery.state !== "present") return stored;
-  const content = situation.earlierContent ?? delivery.content;
-  const delivered = (await lookInto(situation, state, { ...delivery, content })).stored;
+  const { earlierContent: content } = situation;
+  const delivered = (await lookInto(situation, state, content ? { ...delivery, content } : delivery)).stored;
   return stored.map((value) => ({
     ...value,
     deliveredKeystore: delivered.find(({ slot }) => slot === value.slot)?.keystore,
@@ -96,12 +96,21 @@ function prepare(state: DestinationState, canonical: Canonical, stored?: StoredV
   }
 }
 
+type Viewer = Pick<Situation, "wanted" | "passwords" | "now">;
+
+/** One decision asks about a version several times, and opening a keystore derives a key each time. */
+const looks = new WeakMap<Viewer, Map<DestinationState, Map<Present | Absent, Promise<Found>>>>();
+
 /** Says what one version of a destination contains. */
-export async function lookInto(
-  { wanted, passwords, now }: Pick<Situation, "wanted" | "passwords" | "now">,
-  state: DestinationState,
-  snapshot: Present | Absent,
-): Promise<Found> {
+export function lookInto(viewer: Viewer, state: DestinationState, snapshot: Present | Absent): Promise<Found> {
+  const byState = looks.get(viewer) ?? new Map();
+  const bySnapshot: Map<Present | Absent, Promise<Found>> = byState.get(state) ?? new Map();
+  const found = bySnapshot.get(snapshot) ?? inspect(viewer, state, snapshot);
+  looks.set(viewer, byState.set(state, bySnapshot.set(snapshot, found)));
+  return found;
+}
+
+async function inspect({ wanted, passwords, now }: Viewer, state: DestinationState, snapshot: Present | Absent) {
   const { destination } = state;
   const leafIsCa = !isFault(wanted) && wanted.canonical.kind === "certificate" && wanted.canonical.leaf.isCa;
   const stored = await driverOf(destination).inspect(

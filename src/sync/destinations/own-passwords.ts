@@ -3,7 +3,7 @@ import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { isStored, label, secretKey } from "../../config/references.ts";
 import type { Destination } from "../../config/sync.ts";
 import { passwordValuesIn, valuesIn } from "../../inspect/survey.ts";
-import { isAboutTls, isPasswordOfKeystore, purposeWordsOf } from "../../model/field-names.ts";
+import { isAboutTls, isPasswordOfKeystore, otherPurposesOf } from "../../model/field-names.ts";
 import { type Content, fieldsOf } from "../../model/fields.ts";
 import { fieldAt, findField } from "../../model/pointer.ts";
 import { contentOf, type DestinationState } from "./driver.ts";
@@ -76,9 +76,9 @@ export const haveOnePassword = (a: Destination, b: Destination): boolean =>
 function mayBeLogin(state: DestinationState, content: Content): boolean {
   const field = ownPasswordField(state);
   if (field === undefined || isAboutTls(field)) return false;
-  const own = state.destination.slots.flatMap((slot) => purposeWordsOf(slot.field ?? ""));
+  const own = state.destination.slots.map((slot) => slot.field ?? "");
   const hasUser = valuesIn(content).some((value) => /^(db_?)?(user(_?name)?|login)$/i.test(value.field ?? ""));
-  return hasUser || purposeWordsOf(field).some((word) => !own.includes(word));
+  return hasUser || otherPurposesOf(field, own).length > 0;
 }
 
 /** Whether the password must keep its newest value, since a login or another destination's key may need that. */

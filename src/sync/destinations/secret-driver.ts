@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Canonical } from "../../canon/canonical.ts";
 import { inChainOrder } from "../../canon/chain.ts";
 import { type Destination, hasPart, isInPlace, type Slot } from "../../config/sync.ts";
+import { includesAlias } from "../../formats/format.ts";
 import { type Content, fieldsOf } from "../../model/fields.ts";
 import type { Present } from "../../stores/store.ts";
 import type { Write } from "../decide/decision.ts";
@@ -160,10 +161,10 @@ function mayStay(slot: Slot, ours: Buffer, stored: StoredValue[], wanted: Canoni
   );
 }
 
-/** Whoever sets `alias` has a reader that asks for the key by it, without regard to case. */
+/** Whoever sets `alias` has a reader that asks for the key by it. */
 function hasAlias({ slot, keystore }: StoredValue, alias?: string): boolean {
   if (alias === undefined || !slot.format.options.includes("alias")) return true;
-  return keystore?.keyAliases.some((stored) => stored.toLowerCase() === alias.toLowerCase()) ?? false;
+  return includesAlias(keystore?.keyAliases ?? [], alias);
 }
 
 const hasKeyOrder = ({ slot, isKeyFirst }: StoredValue, { keyFirst }: Destination): boolean =>

@@ -4,7 +4,7 @@ import type { Destination } from "../../config/sync.ts";
 import { fieldsOf, JSON_KEYS } from "../../model/fields.ts";
 import type { Certificate, Material } from "../../model/material.ts";
 import { findField } from "../../model/pointer.ts";
-import { isoTime, listed, shownName } from "../../model/text.ts";
+import { isoTime, listed, shownName, withoutFinalNewline } from "../../model/text.ts";
 import { contentOf, type DestinationState, type StoredValue } from "../destinations/driver.ts";
 import { ownPasswordField, twinPasswordFieldsOf } from "../destinations/own-passwords.ts";
 import { extrasIn, hasMaterial } from "./extras.ts";
@@ -85,7 +85,7 @@ export function whyDeliveryIsPassedOver(
 export function whyPasswordsDiffer(state: DestinationState): Violation | undefined {
   const fields = fieldsOf(contentOf(state));
   const other = twinPasswordFieldsOf(state).find((field) => {
-    const password = `${findField(fields, field) ?? ""}`.replace(/\r?\n$/, "");
+    const password = withoutFinalNewline(`${findField(fields, field) ?? ""}`);
     return password !== "" && password !== state.password;
   });
   if (other === undefined) return undefined;

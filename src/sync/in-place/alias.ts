@@ -1,15 +1,13 @@
 // A keystore keeps its stored alias, since readers ask for the key by it. But they may take that alias from a field
 // beside the keystore, such as `key_alias`. When a job changes that field, the keystore has to follow.
-import { ALIAS } from "../../formats/format.ts";
+import { ALIAS, includesAlias } from "../../formats/format.ts";
 import { isAliasField } from "../../model/field-names.ts";
 import type { Present } from "../../stores/store.ts";
 import type { DestinationState, StoredValue } from "../destinations/driver.ts";
 import { isMarkable } from "./delivery.ts";
 import { valuesByPointer } from "./other-fields.ts";
 
-/** Java compares aliases without regard to case. */
-export const isAmongAliases = (aliases: string[], value?: Buffer): boolean =>
-  aliases.some((alias) => alias.toLowerCase() === `${value}`.trim().toLowerCase());
+export const isAmongAliases = (aliases: string[], field?: Buffer): boolean => includesAlias(aliases, `${field}`.trim());
 
 export async function findNewAlias(
   state: DestinationState,

@@ -73,16 +73,15 @@ async function checkDelivery(situation: Situation, state: InPlace, decision: Dec
       `be compared with it, and it cannot be brought back. Check version ${state.snapshot.version}. ${howToForce(sync)}`;
     return refuse(decision, failed(message));
   }
-  const valuesIn = inspectingOnce(situation, state);
-  const passedOver = decision.action !== "refuse" && (await findPassedOver(situation, state, valuesIn));
+  const passedOver = decision.action !== "refuse" && (await findPassedOver(situation, state));
   if (passedOver) return refuse(decision, refused(passedOver.code, passedOver.message));
   if (isAcceptedCurrent(state) && mark.record && !isWrite(decision)) return decision;
 
   const violations: Violation[] = [];
   const isReplaced = isWrite(decision) || (mark.accepted && !isAcceptedCurrent(state));
   if (isReplaced || (decision.action === "refuse" && decision.fault.code === "foreign_content")) {
-    const stored = await valuesIn(state.snapshot);
-    const accepted = mark.accepted && (await valuesIn(mark.accepted));
+    const stored = await valuesIn(situation, state, state.snapshot);
+    const accepted = mark.accepted && (await valuesIn(situation, state, mark.accepted));
     const loss = whyRepairWouldDrop(stored, isFault(wanted) ? undefined : wanted, destination, { now, accepted });
     if (loss) violations.push(withOtherCause(loss, decision));
   }
@@ -96,27 +95,16 @@ async function checkDelivery(situation: Situation, state: InPlace, decision: Dec
   return enforce(decision, violations, situation);
 }
 
-type ValuesIn = (version: Present) => Promise<StoredValue[]>;
+const valuesIn = async (situation: Situation, state: InPlace, version: Present): Promise<StoredValue[]> =>
+  (await lookInto(situation, state, version)).stored;
 
-function inspectingOnce(situation: Situation, state: InPlace): ValuesIn {
-  const known = new Map<Present, StoredValue[]>();
-  return async (version) => {
-    const values = known.get(version) ?? (await lookInto(situation, state, version)).stored;
-    known.set(version, values);
-    return values;
-  };
-}
-
-async function findPassedOver(
-  situation: Situation,
-  state: InPlace,
-  valuesIn: ValuesIn,
-): Promise<Violation | undefined> {
+async function findPassedOver(situation: Situation, state: InPlace): Promise<Violation | undefined> {
   const { wanted, isRollback, now } = situation;
   const { accepted } = state.mark;
   const delivery = replacementOf(state) ?? (isAcceptedCurrent(state) ? undefined : state.snapshot);
   if (!delivery || !accepted || isRollback || isFault(wanted)) return undefined;
-  return whyDeliveryIsPassedOver(await valuesIn(delivery), wanted, await valuesIn(accepted), now);
+  const delivered = await valuesIn(situation, state, delivery);
+  return whyDeliveryIsPassedOver(delivered, wanted, await valuesIn(situation, state, accepted), now);
 }
 
 /** Whoever moves the other content away, or forces the write, must know that the certificate itself is wrong too. */

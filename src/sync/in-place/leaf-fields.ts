@@ -6,7 +6,14 @@ import { label } from "../../config/references.ts";
 import type { Destination, Sync } from "../../config/sync.ts";
 import { passwordValuesIn, type Value } from "../../inspect/survey.ts";
 import { inspectValue, NO_MATERIAL } from "../../inspect/value.ts";
-import { isAboutTls, isAliasField, isNotServed, passwordFieldsFor, purposeWordsOf } from "../../model/field-names.ts";
+import {
+  isAboutTls,
+  isAliasField,
+  isNotServed,
+  otherPurposesOf,
+  passwordFieldsFor,
+  purposeWordsOf,
+} from "../../model/field-names.ts";
 import { type Content, type Field, fieldsOf, isBlank } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
 import { fieldAt } from "../../model/pointer.ts";
@@ -37,6 +44,10 @@ interface Context {
 interface Version {
   values: Map<string, Buffer>;
   passwordValues: Value[];
+  /** These three are of the sync's own fields. */
+  certificates: Certificate[];
+  leaf?: Certificate;
+  aliases: string[];
 }
 
 /** What one field of a version contains. */
@@ -58,51 +69,51 @@ export async function withFieldsOfLeaf(
   const [earlier, next] = [fieldsOf(origin), fieldsOf(request.content)];
   if (write.isStored || !earlier || !next || request.base.state !== "present") return { write, warnings: [] };
   const context = { sync, destination, passwords, now };
-  const [own, written] = [versionOf(origin), versionOf(request.content)];
-  const { leaf, certificates, aliases } = await readOwnFields(origin, context);
-  const {
-    leaf: replacedLeaf,
-    certificates: replacedPath,
-    aliases: replacedAliases,
-  } = await readOwnFields(request.base.content, context);
+  const [own, written] = [await readVersion(origin, context), await readVersion(request.content, context)];
+  const replaced = await readVersion(request.base.content, context);
 
   const destinations = sharers?.get(destination) ?? [destination];
   const fields = destinations.flatMap(({ slots }) => slots.map(({ field }) => pointerIn(earlier, field)));
   const ownPasswords = destinations.flatMap((one) => passwordFieldsOf({ sync, destination: one }));
   const owned = [...fields, ...ownPasswords.map((field) => pointerIn(earlier, field))];
   const parent = pointerIn(earlier, destination.slots[0]?.field).replace(/\/[^/]*$/, "");
-  const isOwned = (pointer: string) => isAmong(owned, pointer);
-  const isChanged = (pointer: string) => !written.values.get(pointer)?.equals(own.values.get(pointer) ?? NO_BYTES);
+  const changed = changedFields(own, written);
 
   const back: string[] = [];
   const warnings: Warning[] = [];
-  const pointers = [...new Set([...own.values.keys(), ...written.values.keys()])];
-  const changed = pointers.filter((pointer) => !isOwned(pointer) && isChanged(pointer));
-  const writtenAliases = aliases.length ? (await readOwnFields(request.content, context)).aliases : [];
-  for (const pointer of changed) {
-    const value = written.values.get(pointer);
-    const isAlias = isAliasField(pointer) || isAmongAliases(replacedAliases, value);
-    const wasAlias = isAmongAliases(aliases, own.values.get(pointer));
-    if (isAlias && wasAlias && !isAmongAliases(writtenAliases, value)) back.push(pointer);
+  for (const pointer of changed.filter((one) => !isAmong(owned, one))) {
+    if (isStaleAlias(pointer, own, written, replaced)) back.push(pointer);
     const field = { pointer, name: pointer.startsWith(`${parent}/`) ? pointer.slice(parent.length) : pointer };
     const [before, after] = [await open(own, field, passwords), await open(written, field, passwords)];
     const password = before.passwordField && pointerIn(earlier, before.passwordField);
-    const newPassword = password && isChanged(password) ? [password] : [];
+    const newPassword = changed.filter((one) => one === password);
     const canGoBack =
-      newPassword.every((one) => isAboutTls(one) && !isOwned(one)) && !isForOtherUse(before, own, fields);
-    if (
-      canGoBack &&
-      (isChainOf(certificates, replacedPath, before, after) || followsLeaf(before, after, leaf, replacedLeaf))
-    ) {
+      newPassword.every((one) => isAboutTls(one) && !isAmong(owned, one)) && !isForOtherUse(before, own, fields);
+    const belongsToLeaf =
+      isChainOf(own.certificates, replaced.certificates, before, after) ||
+      followsLeaf(before, after, own.leaf, replaced.leaf);
+    if (canGoBack && belongsToLeaf) {
       back.push(pointer, ...newPassword);
-    } else if (replacedLeaf && replacedLeaf.sha256 !== leaf?.sha256) {
-      warnings.push(...staleField(destination, after, replacedLeaf, leaf));
+    } else if (replaced.leaf && replaced.leaf.sha256 !== own.leaf?.sha256) {
+      warnings.push(...staleField(destination, after, replaced.leaf, own.leaf));
     }
   }
   if (!back.length) return { write, warnings };
   const fieldsBack = back.map((name) => ({ name, field: fieldAt(earlier, name) as Field }));
   const content = spelledAsAccepted(withFields(request.content, fieldsBack), origin);
   return { write: { ...write, request: { ...request, content } }, warnings };
+}
+
+function changedFields({ values: before }: Version, { values: after }: Version): string[] {
+  const pointers = [...new Set([...before.keys(), ...after.keys()])];
+  return pointers.filter((pointer) => !after.get(pointer)?.equals(before.get(pointer) ?? NO_BYTES));
+}
+
+/** The field named the key in its own version's keystore, and names none in the keystore that is being written. */
+function isStaleAlias(pointer: string, own: Version, written: Version, replaced: Version): boolean {
+  const value = written.values.get(pointer);
+  const isAlias = isAliasField(pointer) || isAmongAliases(replaced.aliases, value);
+  return isAlias && isAmongAliases(own.aliases, own.values.get(pointer)) && !isAmongAliases(written.aliases, value);
 }
 
 /** A field is left as it is if it has no earlier value, has other changes too, or opens with no known password. */
@@ -118,18 +129,14 @@ function staleField({ secret }: Destination, field: Opened, leaf: Certificate, r
   return [{ code: "stale_ca_field", message, secrets: [label(secret)], isAboutOneWrite: true }];
 }
 
-const versionOf = (content: Content): Version => ({
-  values: valuesByPointer(content),
-  passwordValues: passwordValuesIn(fieldsOf(content) ?? new Map()).filter(({ array }) => array === undefined),
-});
-
-async function readOwnFields(content: Content, { sync, destination, passwords, now }: Context) {
+async function readVersion(content: Content, { sync, destination, passwords, now }: Context): Promise<Version> {
   const slots = destination.slots.flatMap((slot) => readSlot(content, slot) ?? []);
   const inspected = await Promise.all(slots.map((bytes) => inspectValue(bytes, passwords)));
   const material = mergeMaterial(inspected.flatMap((facts) => facts?.material ?? []));
   const leaf = servedLeaf(material, { select: sync.select, keyType: sync.keyType, now });
   const aliases = inspected.flatMap((facts) => facts?.keystore?.keyAliases ?? []);
-  return { certificates: material.certificates, leaf, aliases };
+  const passwordValues = passwordValuesIn(fieldsOf(content) ?? new Map()).filter(({ array }) => array === undefined);
+  return { values: valuesByPointer(content), passwordValues, certificates: material.certificates, leaf, aliases };
 }
 
 async function open(
@@ -159,8 +166,7 @@ async function open(
  */
 function isForOtherUse({ name, material }: Opened, { values }: Version, ownPointers: string[]): boolean {
   if (isNotServed(name)) return true;
-  const own = ownPointers.flatMap(purposeWordsOf);
-  const purposes = purposeWordsOf(name).filter((word) => !own.includes(word));
+  const purposes = otherPurposesOf(name, ownPointers);
   const isKeyAlone = (bytes: Buffer) => bytes.includes("PRIVATE KEY-----") && !bytes.includes("BEGIN CERTIFICATE");
   const hasPurposes = (pointer: string) => purposes.every((word) => purposeWordsOf(pointer).includes(word));
   if (!purposes.length) return false;

@@ -3,6 +3,7 @@ import { type Destination, isKeptInPlace, type Sync } from "../../config/sync.ts
 import { Refusal } from "../../model/errors.ts";
 import { type Fault, failed, isFault, refused, toFault } from "../../model/fault.ts";
 import type { SourceFile } from "../../model/material.ts";
+import { withoutFinalNewline } from "../../model/text.ts";
 import type { PlannedSync } from "../../plan/planned.ts";
 import type { OpenStore } from "../../stores/pool.ts";
 import type { Present } from "../../stores/store.ts";
@@ -54,7 +55,6 @@ type Observed = Omit<PlannedSync, "peers">;
 type Replacements = ReadonlyMap<string, Present>;
 
 /** An editor or echo adds it, so it is no part of a password. */
-const FINAL_NEWLINE = /\r?\n$/;
 const skipNothing = () => false;
 const NO_SOURCES: SourceFiles = { files: [], trust: [], versions: [] };
 
@@ -108,7 +108,8 @@ export async function observeAsIfCurrent(
 ): Promise<Observation> {
   const { destination } = present;
   const state = { ...present, snapshot, mark: { ...present.mark, lastWhole: undefined } };
-  state.password = passwordInPlace(state)?.replace(FINAL_NEWLINE, "") ?? present.password;
+  const password = passwordInPlace(state);
+  state.password = password === undefined ? present.password : withoutFinalNewline(password);
   const replacements = new Map([[secretKey(destination.secret), snapshot]]);
   return {
     destinations: destinations.map((input) => (input.destination === destination ? { destination, state } : input)),
@@ -157,7 +158,7 @@ async function readDestination(
   if (text === undefined) {
     return refused("bad_password", `${label(password)}, the password for ${label(secret)}, is not set. Set it.`);
   }
-  return { ...state, password: text.replace(FINAL_NEWLINE, "") };
+  return { ...state, password: withoutFinalNewline(text) };
 }
 
 /** The destination's password, where that is a field of the secret in place. A job's error page must be undone without it. */

@@ -15,14 +15,22 @@ export const publicationsOf = (history) => writesInto(history).filter((one) => !
 
 /** Where two syncs own fields of one secret, a write that was meant to change only the other's fields is the other's. */
 function isOtherSyncs(history, publication) {
+  const changed = sharersChangedBy(history, publication);
+  return changed.length > 0 && !changed.includes(publication.destination);
+}
+
+/** Only the leaf's sync changes two syncs' fields in one write. */
+export const isWrittenByLeafSync = (history, publication) =>
+  sharersChangedBy(history, publication).length > 1 && publication.parts.every(({ format }) => format === "bundle");
+
+function sharersChangedBy(history, publication) {
   const { destination, value, replaced } = publication;
   const sharers = history.scenario.destinations.filter((one) => labelOf(one) === labelOf(destination));
-  if (sharers.length === 1) return false;
+  if (sharers.length === 1) return [];
   const base = lacksSwap(destination.store)
     ? stateAt(history, destination, lastLookBefore(history, publication).step)
     : replaced;
-  const changes = (one) => JSON.stringify(partsOf(one, value)) !== JSON.stringify(partsOf(one, base.value));
-  return !changes(destination) && sharers.some(changes);
+  return sharers.filter((one) => JSON.stringify(partsOf(one, value)) !== JSON.stringify(partsOf(one, base.value)));
 }
 
 /** What a reader of the destination gets: its values or, in place, those of its accepted versions. */

@@ -4,6 +4,7 @@ import {
   at,
   callsBefore,
   commandOf,
+  isWrittenByLeafSync,
   outcomeAfter,
   publicationsOf,
   wasRaced,
@@ -120,12 +121,10 @@ export const GOING_BACK = {
 
   "a hidden field is reported": (history) =>
     publicationsOf(history)
-      .filter((one) => !one.isLate && dropsNeighbour(one))
+      .filter((one) => !one.isLate && dropsNeighbour(one) && !isWrittenByLeafSync(history, one))
       .filter((one) => {
-        // One write may store the fields of two syncs, and the sync that made it reports.
-        const ofWrite = publicationsOf(history).filter(({ step }) => step === one.step);
-        const outcomes = ofWrite.map((part) => outcomeAfter(history, part, part.destination));
-        return outcomes.every((outcome) => outcome && !reportsRace(outcome));
+        const outcome = outcomeAfter(history, one, one.destination);
+        return outcome && !reportsRace(outcome);
       })
       .map(at),
 

@@ -6,8 +6,8 @@ import type { Engine } from "../sync/engine.ts";
 import type { RunResult } from "../sync/result.ts";
 import { isOfWrite } from "./notice.ts";
 import type { Entry } from "./outbox/document.ts";
-import { describeFailure } from "./outbox/outbox.ts";
 import { Owner } from "./outbox/owner.ts";
+import { describeFailure } from "./outbox/spare-places.ts";
 import { OutboxStorage } from "./outbox/storage.ts";
 import { receiverKey, receiverName, receiversOf } from "./receiver.ts";
 

@@ -12,8 +12,9 @@ import type { RunResult } from "../../sync/result.ts";
 import { endsWithin } from "../../system/clock.ts";
 import type { NotificationQueue } from "../queue.ts";
 import type { Owners, Search } from "./document.ts";
-import { LONGEST_WAIT_MS, type Outbox } from "./outbox.ts";
+import type { Outbox } from "./outbox.ts";
 import { Owner } from "./owner.ts";
+import { LONGEST_WAIT_MS } from "./spare-places.ts";
 import { OutboxStorage } from "./storage.ts";
 
 const SEARCH = "search";

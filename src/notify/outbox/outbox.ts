@@ -1,8 +1,7 @@
 import type { Config } from "../../config/config.ts";
 import { type OutboxPlace, placesOf } from "../../config/outbox.ts";
-import { label, type Reference } from "../../config/references.ts";
+import type { Reference } from "../../config/references.ts";
 import { backoffMs } from "../../model/backoff.ts";
-import { StoreError } from "../../model/errors.ts";
 import { toFault } from "../../model/fault.ts";
 import type { Emit } from "../../report/event.ts";
 import type { Engine } from "../../sync/engine.ts";
@@ -12,11 +11,9 @@ import { RepeatFilter, Timer } from "../timer.ts";
 import { type Entries, type Entry, type Owners, serialize } from "./document.ts";
 import { type Fitted, fit } from "./fit.ts";
 import { Owner } from "./owner.ts";
+import { describeFailure, inSomePlace, LONGEST_WAIT_MS, NO_ANSWER, type Work } from "./spare-places.ts";
 import { OutboxStorage } from "./storage.ts";
 
-/** The longest that a write, a notification or the end of the process waits for one place of the outbox. */
-export const LONGEST_WAIT_MS = 10_000;
-const NO_ANSWER = `it did not answer within ${LONGEST_WAIT_MS / 1000} s. Check its store.`;
 const RETRY = { firstMs: 1000, longestMs: 60_000 };
 /** Runs that are about to write wait this long for others, so that one save serves many. */
 const BATCH_MS = 25;
@@ -29,9 +26,6 @@ const LEAST_ENTRY_BYTES = 100;
 const MOST_STAND_INS = 32;
 /** Forgetting a digest only means that a repair is announced. */
 const MOST_ANNOUNCED = 200;
-
-/** A read or a save. One that hangs is given up for a spare place, and must change nothing if it returns later. */
-type Work = (isGivenUp: () => boolean) => Promise<void>;
 
 interface OutboxParts {
   place: OutboxPlace;
@@ -236,36 +230,13 @@ export class Outbox {
     return this.#lastTurn;
   }
 
-  /** One store's outage must not cost the notification of a write to another. */
   async #inSomePlace(work: Work): Promise<void> {
     const usual = this.place;
     const spares = placesOf(this.#parts.place).filter((place) => place !== usual);
-    if (!spares.length) return work(() => false);
-    const cause = await this.#whyFailed(work);
-    if (cause === undefined) return;
-    for (const spare of spares) {
-      this.#moveTo(spare);
-      if ((await this.#whyFailed(work)) !== undefined) continue;
-      this.hasFailed = true;
-      const message = describeFailure(usual, cause, spare);
-      return this.#parts.emit({ type: "warning", code: "outbox_failed", message });
-    }
-    this.#moveTo(usual);
-    throw new StoreError(cause);
-  }
-
-  async #whyFailed(work: Work): Promise<string | undefined> {
-    let isGivenUp = false;
-    try {
-      isGivenUp = !(await endsWithin(
-        this.#clock,
-        LONGEST_WAIT_MS,
-        work(() => isGivenUp),
-      ));
-      return isGivenUp ? NO_ANSWER : undefined;
-    } catch (error) {
-      return toFault(error).message;
-    }
+    const message = await inSomePlace(work, { usual, spares, moveTo: (place) => this.#moveTo(place) }, this.#clock);
+    if (message === undefined) return;
+    this.hasFailed = true;
+    this.#parts.emit({ type: "warning", code: "outbox_failed", message });
   }
 
   #moveTo(place: Reference): void {
@@ -291,11 +262,4 @@ export class Outbox {
     if (this.#warnings.isRepeat(cause)) return;
     this.#parts.emit({ type: "warning", code: "outbox_failed", message: describeFailure(this.place, cause) });
   }
-}
-
-export function describeFailure(outbox: Reference, cause: string, spare?: Reference): string {
-  const consequence = spare
-    ? `It continues in ${label(spare)}. What it owed before waits until it is back.`
-    : "Certificates are still written, but a notification could be lost. Fix that, or set `outbox` to another secret.";
-  return `the outbox ${label(outbox)} failed: ${cause.replace(/\.?$/, ".")} ${consequence}`;
 }

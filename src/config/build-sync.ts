@@ -36,8 +36,7 @@ export function buildSync(raw: RawSync, at: Path, { references, deniedKeys }: Sh
     fetchIssuers: readHostList(raw, "fetchIssuers", complain),
     checkRevocation: readHostList(raw, "checkRevocation", complain),
     serves: buildEndpoints(raw, complain),
-    hasExcludes: exclude.length > 0,
-    isExcluded: (path) => exclude.length > 0 && [path, ...path.split("/")].some(matches),
+    isExcluded: exclude.length ? (path) => [path, ...path.split("/")].some(matches) : undefined,
   };
   sync.settings = JSON.stringify([raw, [...deniedKeys], referencesOf(sync).map(({ store }) => store.settings)]);
 

@@ -65,9 +65,8 @@ export interface Sync {
   from: Reference[];
   to: Destination[];
   passwords: SecretReference[];
-  /** Takes a pattern's match or a path within a source. */
-  isExcluded(path: string): boolean;
-  hasExcludes: boolean;
+  /** Takes a pattern's match or a path within a source. Absent without `exclude`. */
+  isExcluded?(path: string): boolean;
   select?: string;
   keyType?: KeyType;
   trust: Reference[];
@@ -132,8 +131,8 @@ export function isInPlace(sync: Sync, secret: Reference, field?: string): boolea
 }
 
 /** What to leave out of one of a sync's references. `exclude` applies to its sources alone. */
-export const skipIn = (sync: Sync, reference: Reference): Sync["isExcluded"] | undefined =>
-  sync.hasExcludes && sync.from.includes(reference) ? sync.isExcluded : undefined;
+export const skipIn = (sync: Sync, reference: Reference): Sync["isExcluded"] =>
+  sync.from.includes(reference) ? sync.isExcluded : undefined;
 
 export const haveCommonSource = (a: Sync, b: Sync): boolean =>
   a.from.some((one) => b.from.some((other) => one.name === other.name && one.store === other.store));

@@ -26,7 +26,7 @@ export function expand(pattern: Sync, names: Iterable<string>): Sync[] {
       const [source] = sync.from as [Reference];
       const isOutput = outputs.has(secretKey(source)) || looksLikeOutput(source.name);
       if (overlapsOutbox(source, pattern.outbox)) return false;
-      return !isOutput && ![source.name, ...values.values()].some(pattern.isExcluded);
+      return !isOutput && ![source.name, ...values.values()].some((name) => pattern.isExcluded?.(name));
     })
     .map(({ sync }) => sync);
 }

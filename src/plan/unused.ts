@@ -97,7 +97,7 @@ async function listCandidates(
     const values = !isInUse({ store, name: found }) && matches(found);
     if (!values) return [];
     const sync = instantiate(entry, values);
-    const isExcluded = [sync.from[0]?.name ?? "", ...values.values()].some(entry.isExcluded);
+    const isExcluded = [sync.from[0]?.name ?? "", ...values.values()].some((name) => entry.isExcluded?.(name));
     return isExcluded ? [] : candidate(sync, found, false);
   });
 }

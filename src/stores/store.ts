@@ -241,7 +241,7 @@ export interface Namespaces {
 
 export interface Files {
   /** All files under `name`, or the one file. `skip` gets paths within the folder. */
-  readDrop(name: string, skip: (path: string) => boolean): Promise<Drop | undefined>;
+  readDrop(name: string, skip?: (path: string) => boolean): Promise<Drop | undefined>;
   /**
    * Does the part of a write that needs disk space, so that all parts of a set are ready before the first is replaced.
    * A `write` of the same value then only renames. Gives the function that cleans up, to be called in any case.

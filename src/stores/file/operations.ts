@@ -36,7 +36,7 @@ function operationsOn(options: FileOptions, flush: Flush) {
     stamp,
     list: (prefix: string, withDeleted: boolean) =>
       withDeleted ? [...new Set([...root.list(prefix, true), ...archivedNames(root, prefix)])] : root.list(prefix),
-    attemptDrop: (name: string, settling: Settling, skip: Skip) =>
+    attemptDrop: (name: string, settling: Settling, skip?: Skip) =>
       attemptDrop(() => listDrop(root, name, skip), settling),
     read: (name: string) => file(name).read(),
     replace: (name: string, change: Change, prepared?: Prepared) => file(name).replace(change, prepared),

@@ -17,7 +17,7 @@ const PARALLEL_READS = 16;
 /** S3 gives times in whole seconds. */
 const TIMESTAMP_GRAIN_MS = 1000;
 
-type Skip = (path: string) => boolean;
+type Skip = ((path: string) => boolean) | undefined;
 
 const tooLarge = (what: string) => new Refusal("too_large", `${what}; point the source at less, or use \`exclude\``);
 
@@ -97,7 +97,7 @@ export async function open(options: S3Options, { sleep = realSleep }: StoreConte
         objects ??= [];
         const path = object.Key?.slice(folder.length) ?? "";
         // As in the file store, names that start with a dot are passed over. So are the console's folder markers.
-        if (/(^|\/)(\.|$)/.test(path) || skip(path)) continue;
+        if (/(^|\/)(\.|$)/.test(path) || skip?.(path)) continue;
         bytes += object.Size ?? 0;
         if (objects.push(object) > LIMITS.files) throw tooLarge(`the folder contains over ${LIMITS.files} objects`);
         if (bytes > LIMITS.sourceBytes) throw tooLarge(`the folder contains over ${LIMITS.sourceBytes / MIB} MiB`);

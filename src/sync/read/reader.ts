@@ -18,7 +18,7 @@ import type { Absent, Drop, Present, Snapshot, Store } from "../../stores/store.
 import type { DryRunWrites } from "./dry-run-writes.ts";
 import type { Prefetch } from "./prefetch.ts";
 
-type Skip = (path: string) => boolean;
+type Skip = ((path: string) => boolean) | undefined;
 
 export interface ReaderOptions {
   prefetch?: Prefetch;
@@ -126,7 +126,7 @@ export class Reader {
 
   async #folderDrop(reference: Reference, skip: Skip): Promise<Drop | undefined> {
     const drop = await callStore(this.open, reference, async (store) => store.files?.readDrop(reference.name, skip));
-    const pending = this.#pending?.filesIn(reference).filter(({ name }) => !skip(name)) ?? [];
+    const pending = this.#pending?.filesIn(reference).filter(({ name }) => !skip?.(name)) ?? [];
     if (!drop && !pending.length) return undefined;
     const unchanged = drop?.files.filter(({ name }) => !pending.some((file) => file.name === name)) ?? [];
     const folder = secretLabel(reference);

@@ -2,7 +2,7 @@
 import type { Config } from "../config/config.ts";
 import { label, secretKey, secretLabel } from "../config/references.ts";
 import { isInPlace } from "../config/sync.ts";
-import { isSpareField, purposeWordsOf } from "../model/field-names.ts";
+import { isNotServed, isSpareField, purposeWordsOf } from "../model/field-names.ts";
 import { shownName } from "../model/text.ts";
 import { adopt } from "./adoption.ts";
 import type { Estate } from "./estate.ts";
@@ -116,12 +116,13 @@ function isManaged({ locations }: FoundSet, syncIndex: SyncIndex): boolean {
 const arrayOf = ({ locations }: FoundSet): string | undefined =>
   locations.flatMap(({ members }) => members).find(({ value }) => value.array !== undefined)?.value.array;
 
-function isSpare({ kind, locations }: FoundSet): boolean {
+/** The secret serves another leaf, and all of this one's fields have such a name. */
+function isNamedAside({ kind, locations }: FoundSet, isSuch: (field: string) => boolean): boolean {
   const { secret, members } = locations[0] as Location;
   const hasOtherLeaf = secret.values.some(
-    ({ field, material }) => !isSpareField(field) && material.certificates.some(({ isCa }) => !isCa),
+    ({ field = "", material }) => !isSuch(field) && material.certificates.some(({ isCa }) => !isCa),
   );
-  return kind === "certificate" && hasOtherLeaf && members.every(({ value }) => isSpareField(value.field));
+  return kind === "certificate" && hasOtherLeaf && members.every(({ value }) => isSuch(value.field ?? ""));
 }
 
 function whyUnfit(set: FoundSet, syncIndex: SyncIndex): string | undefined {
@@ -130,7 +131,12 @@ function whyUnfit(set: FoundSet, syncIndex: SyncIndex): string | undefined {
   if (array !== undefined) {
     return `it lies in the array "${shownName(array)}", whose order a job may change. Give it a field of its own.`;
   }
-  if (isSpare(set)) return "its fields are named as a spare copy, which a job may empty or set back at any time.";
+  if (isNamedAside(set, isSpareField)) {
+    return "its fields are named as a spare copy, which a job may empty or set back at any time.";
+  }
+  if (isNamedAside(set, isNotServed)) {
+    return "its fields are named for signing or encryption, where an undo would take away a key that is still needed.";
+  }
   const unsound = problems.filter(({ code }) => code !== "expiring");
   if (unsound.length) return unsound.map(({ code, reason }) => `${code}: ${reason}`).join(" ");
   for (const { reference, snapshot } of locations.map(({ secret }) => secret)) {

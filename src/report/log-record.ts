@@ -151,7 +151,7 @@ export function changeRecord({ type, sync, outcome, trigger, forced, isRollback 
   if (broughtBack.length) sentences.push(`Brought back with it: ${listed(broughtBack, 10)}.`);
   if (kept.length) sentences.push(`Other fields keep their newest values: ${listed(kept, 10)}.`);
   if (removed.length) sentences.push(`Fields that were removed since stay removed: ${listed(removed, 10)}.`);
-  if (lifted.length) sentences.push(`Guards lifted: ${lifted.join(", ")}.`);
+  if (lifted.length && !isRollback) sentences.push(`Guards lifted: ${lifted.join(", ")}.`);
   return {
     level: "info",
     event: type,

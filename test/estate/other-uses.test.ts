@@ -63,6 +63,36 @@ test("the secret's own name goes to the sync of the pair that is likeliest to be
   expect(syncs.find(({ name }) => name === "shop").from).toEqual(["store:shop#tls_cert", "store:shop#tls_key"]);
 });
 
+test.each(["jwt_signing", "saml"])(
+  "a %s pair of its own beside the served one is its owner's to replace",
+  async (use) => {
+    const pairOf = (name) => {
+      const { pem, keyPem } = issue(name);
+      return prefixed(use, { cert: pem, key: keyPem });
+    };
+    const shop = await adopted({ ...served, ...pairOf("one.example.test") });
+    expect(shop.text).toContain("named for signing or encryption");
+    const delivery = { ...setOf(renewal), ...pairOf("two.example.test") };
+    expect((await shop.deliver(delivery)).status).toBe(0);
+    expect(shop.value()).toEqual(delivery);
+  },
+);
+
+test("a renewal whose intermediate is not marked as a CA is undone", async () => {
+  const shop = await adopted(served);
+  const faulty = issue("Faulty Issuing CA", root);
+  expect(await shop.refusalsOf(setOf(leafOf(1, faulty), faulty))).toEqual(["chain_incomplete"]);
+  expect(shop.value()).toEqual(served);
+});
+
+test("an undo does not say that it brought back CAs that it accepted", async () => {
+  const shop = await adopted({ ...served, ca: pems(root, partners.old) });
+  const { events } = await shop.deliver({ ...setOf(older), ca: pems(partners.new, root, partners.old) });
+  expect(shop.value().ca).toContain(partners.new.pem);
+  expect(events("written").map(({ reason }) => reason)).toEqual(["restored", "rotated"]);
+  expect(events("written")[0].msg).not.toContain("Brought back");
+});
+
 test("a job may promote the next certificate and empty its fields", async () => {
   const shop = await adopted({ ...served, ...prefixed("next", setOf(renewal)) });
   expect(shop.text).toContain("#   store:shop#next_cert, store:shop#next_key\n#     its fields are named as a spare");

@@ -45,7 +45,7 @@ describe.each([
   ["no subject", [issue("", issuing, { names: [HOST], days: [-1, 89] }), issuing]],
   ["own subject", [issue(issuing.subject, issuing, { names: [HOST], days: [-1, 89] }), issuing]],
   ["policy", under({ extensions: { "551d24": tlv(0x30, tlv(0x80, [0])) } })],
-  ["another serial number", [from(issuing, { issuerSerial: otherCa.serial }), issuing]],
+  ["another key identifier or serial number", [from(issuing, { issuerSerial: otherCa.serial }), issuing]],
   ["no further CA", [from(subCa), subCa, lastCa]],
   ["no alternative name", [from(issuing, { names: [] }), issuing]],
 ])("downgrade: %s", (words, worse) => {

@@ -68,7 +68,7 @@ const breaksPathLength = (ca: Certificate, [, ...cas]: Certificate[]): boolean =
 
 const excludesName = (ca: Certificate, [leaf]: Certificate[]): boolean => !permitsNamesOf(ca, leaf as Certificate);
 
-/** A certificate may name its issuer's serial number, and OpenSSL then takes no other. Clients bring their own root. */
+/** A certificate may name its issuer's key identifier or serial number, and OpenSSL then takes no other. Clients bring their own root. */
 const isOtherIssue = (ca: Certificate, below: Certificate[]): boolean =>
   !isSelfSigned(ca) && !(below.at(-1) as Certificate).x509().checkIssued(ca.x509());
 
@@ -121,7 +121,7 @@ const DEFECTS: Defect[] = [
   ofIssuer(excludesName, "may not issue for its names"),
   ofIssuer(hasUnknownCriticalExtension, "has an unknown critical extension"),
   ofIssuer(demandsMissingPolicy, "demands a certificate policy that the chain lacks"),
-  ofIssuer(isOtherIssue, "has another serial number than the one that the certificate below it names"),
+  ofIssuer(isOtherIssue, "has another key identifier or serial number than the certificate below it names"),
   ofIssuer((ca) => hasWeakKey(ca) || hasWeakSignature(ca), "has a weak key or signature"),
 ];
 

@@ -1,5 +1,14 @@
 // Finds what a value contains besides the material that a sync writes, and that a write would therefore destroy.
-import { canIssue, compareAge, covers, distinct, isIssuedBy, isSelfSigned, namesOf } from "../../canon/certificates.ts";
+import {
+  canIssue,
+  compareAge,
+  covers,
+  distinct,
+  isIssuedBy,
+  isSelfSigned,
+  isSignedBy,
+  namesOf,
+} from "../../canon/certificates.ts";
 import { leafCandidates } from "../../canon/leaf.ts";
 import { describeBlock } from "../../decode/context.ts";
 import { groupBy } from "../../model/group.ts";
@@ -26,7 +35,8 @@ export function extrasIn(value: StoredValue, around: Surroundings): string[] {
   const extras = value.foreignBlocks.filter((label) => !isWrongKey(label)).map(describeBlock);
   if (value.material.distrusted) extras.push("a mark of distrust");
   if (value.hasOtherText && hasMaterial(value)) extras.push("other text, such as settings");
-  for (const { subject } of value.leaf && around.leaf ? otherLeaves(value.material, around.leaf, around.now) : []) {
+  const leaves = value.leaf && around.leaf ? otherLeaves(value.material, around.leaf, around.now) : [];
+  for (const { subject } of leaves.filter((one) => !isFaultyIssuer(one, value.material))) {
     extras.push(`another certificate for "${subject}"`);
   }
   extras.push(...otherEntries(value));
@@ -47,6 +57,10 @@ function otherLeaves(material: Material, leaf: Certificate, now: number): Certif
     (other) => other.notAfter >= now && !other.isPrecertificate && !isRenewed(other),
   );
 }
+
+/** An intermediate that was issued without the mark of a CA looks like a leaf, but is only a wrong chain. */
+const isFaultyIssuer = (issuer: Certificate, { certificates }: Material): boolean =>
+  certificates.some((one) => one.issuerId === issuer.subjectId && !isSelfSigned(one) && isSignedBy(one, issuer));
 
 /** A Java service may keep its trusted CAs, other keys and secret keys in the same keystore as its own key. */
 function otherEntries({ keystore, slot }: StoredValue): string[] {

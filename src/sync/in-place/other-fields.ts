@@ -1,4 +1,5 @@
 // A write that goes back to an earlier version mixes two values of a shared secret, so its log line says which is where.
+import type { Destination } from "../../config/sync.ts";
 import { valuesIn } from "../../inspect/survey.ts";
 import { type Content, type Fields, fieldsOf } from "../../model/fields.ts";
 import { findField, pathOf, pointerTo } from "../../model/pointer.ts";
@@ -24,12 +25,12 @@ export function valuesByPointer(content: Content): Map<string, Buffer> {
 export const isAmong = (pointers: string[], pointer: string): boolean =>
   pointers.some((one) => `${one}/`.startsWith(`${pointer}/`));
 
-/** `origin` is the version that the write takes its own fields from. */
-export function withOtherFieldsNamed(write: Write, origin: Content): Write {
+/** `origin` is the version that the write takes its own fields from. Those of `reported` get lines of their own. */
+export function withOtherFieldsNamed(write: Write, origin: Content, reported: Destination[] = []): Write {
   const { destination, request, change } = write;
   const fields = fieldsOf(request.content);
   if (write.isStored || !destination.sharesSecret || !fields || request.base.state !== "present") return write;
-  const own = destination.slots.map(({ field }) => pointerIn(fields, field));
+  const own = [destination, ...reported].flatMap(({ slots }) => slots.map(({ field }) => pointerIn(fields, field)));
   const [earlier, replaced] = [valuesByPointer(origin), valuesByPointer(request.base.content)];
   const written = valuesByPointer(request.content);
   const removed = [...earlier.keys()].filter((pointer) => !written.has(pointer) && !isAmong(own, pointer));

@@ -2,7 +2,7 @@
 // not write. So the leaf's write also stores what each sync of such a field would write next. That sync then finds its
 // bytes in place, moves its own mark, and reports.
 import { secretKey } from "../../config/references.ts";
-import { hasPart } from "../../config/sync.ts";
+import { type Destination, hasPart } from "../../config/sync.ts";
 import { isFault } from "../../model/fault.ts";
 import type { Content } from "../../model/fields.ts";
 import type { PlannedSync } from "../../plan/planned.ts";
@@ -36,6 +36,7 @@ export async function withCasBeside(run: Run, assessment: Assessment): Promise<A
   const followed = origin && isReplaced ? await withFieldsOfLeaf(write, origin, run.planned, context) : undefined;
   write = followed?.write ?? write;
 
+  const acceptedCas: Destination[] = [];
   for (const planned of run.planned.casBeside ?? []) {
     if (!isAsked(run, planned, observation, leaf, isReplaced)) continue;
     const cas = await decideCas({ ...run, planned, leafDecision: leaf }, run.planned, observation, leaf);
@@ -44,8 +45,9 @@ export async function withCasBeside(run: Run, assessment: Assessment): Promise<A
       return { ...assessment, decisions: decisions.map((one) => refuse(one, cas.fault)) };
     }
     if (cas) write = joined(write, cas, isUndo);
+    if (cas && cas.action !== "refuse" && !rollback) acceptedCas.push(cas.destination);
   }
-  if (origin && isReplaced) write = withOtherFieldsNamed(write, origin);
+  if (origin && isReplaced) write = withOtherFieldsNamed(write, origin, acceptedCas);
   return {
     ...assessment,
     decisions: decisions.with(index, isWrite(leaf) ? write : { ...leaf, repair: write }),

@@ -6,7 +6,7 @@ import { isWrite, type Write } from "./decide/decision.ts";
 import { withTakeBacks } from "./decide/take-back.ts";
 import { withKeysRecorded } from "./denied-certificates.ts";
 import type { Run, RunOptions } from "./engine.ts";
-import { withOverwrittenRenewal } from "./in-place/overwritten.ts";
+import { replacedRenewalWarnings, withOverwrittenRenewal } from "./in-place/overwritten.ts";
 import { withCasBeside } from "./in-place/whole-write.ts";
 import { type Observation, observe } from "./read/observe.ts";
 import { emptyResult, type RunResult } from "./result.ts";
@@ -76,8 +76,11 @@ export async function runSync(run: Run, first?: Observation): Promise<RunResult>
   }
   const result = await withUpkeep(run, assessments, resultOf(run, assessments, states));
   const [found] = assessments as [Assessment];
-  if (!sync.deniedKeys.size || options.dryRun || sync.paused || found.decisions.every(isIdle)) return result;
-  return withKeysRecorded(run, found, result);
+  if (found.decisions.every(isIdle) || options.dryRun || sync.paused) return result;
+  // The writes are done, so a history that cannot be read fails nothing.
+  const replaced = await replacedRenewalWarnings(run, found).catch(() => []);
+  const warned = { ...result, warnings: [...result.warnings, ...replaced] };
+  return sync.deniedKeys.size ? withKeysRecorded(run, found, warned) : warned;
 }
 
 async function decideOn(run: Run, observation: Observation, states: WriteStates, earlier?: Assessment) {

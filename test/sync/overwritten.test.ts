@@ -6,6 +6,12 @@ import { combined, issuing, site } from "../support/project.ts";
 
 const { adopted } = await inPlaceStores();
 
+async function warningsOfPass(shop) {
+  const { status, events } = await shop.run("sync");
+  expect(status).toBe(0);
+  return events("warning");
+}
+
 describe.each(["aws", "gcp", "azure", "vault"])("on %s", (type) => {
   test.each([
     ["an error page", ERROR_PAGE, "no_material"],
@@ -41,6 +47,27 @@ describe.each(["aws", "gcp", "azure", "vault"])("on %s", (type) => {
     expect(await shop.job(ERROR_PAGE)).toMatchObject({ status: 1, summary: ["restored", "no_material"] });
     await shop.pass();
     expect(shop.value()).toBe(original);
+  });
+
+  test.each([
+    ["bytes", () => original],
+    ["certificate in other bytes", () => combined(current)],
+  ])("one under the accepted %s is named once, with a command that brings it back", async (_, stale) => {
+    const shop = await adopted(type);
+    shop.put(combined(renewal));
+    shop.put(stale());
+    const [{ code, msg }] = await warningsOfPass(shop);
+    expect([code, shop.value()]).toEqual(["newer_leaf_ignored", original]);
+    expect(await warningsOfPass(shop)).toEqual([]);
+    expect((await shop.run("rollback", "--only", "shop", "--to", msg.match(/--to (\S+)`/)[1])).status).toBe(0);
+    expect(await warningsOfPass(shop)).toEqual([]);
+    expect(shop.value()).toBe(combined(renewal));
+  });
+
+  test("a bad write under the accepted bytes is not named", async () => {
+    const shop = await adopted(type);
+    for (const value of [combined(older), original]) shop.put(value);
+    expect(await warningsOfPass(shop)).toEqual([]);
   });
 
   test("nor is one that a rollback has put on hold", async () => {

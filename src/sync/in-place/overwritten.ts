@@ -1,14 +1,16 @@
 // A job can store a good renewal, and something bad over it, between two passes. The undo alone would then go back past
 // the renewal. So it notes the renewal as pending, and the next round takes that up.
-import { secretKey } from "../../config/references.ts";
+import { label, secretKey } from "../../config/references.ts";
 import type { Content } from "../../model/fields.ts";
 import { callStore, type OpenStore } from "../../stores/pool.ts";
 import type { Present } from "../../stores/store.ts";
 import { type Assessment, assess } from "../assess.ts";
-import { isWrite, type MarkContent } from "../decide/decision.ts";
+import { type Decision, isWrite, type MarkContent, writeOf } from "../decide/decision.ts";
+import { pastable } from "../decide/situation.ts";
 import type { Run } from "../engine.ts";
 import { DryRunWrites } from "../read/dry-run-writes.ts";
 import { observe, observeAsIfCurrent } from "../read/observe.ts";
+import type { Warning } from "../result.ts";
 import { wantedIn } from "../sources.ts";
 import { changesMaterial } from "../write/state.ts";
 import { haveSameSlots, type InPlace, isMarkable } from "./delivery.ts";
@@ -29,7 +31,7 @@ export async function withOverwrittenRenewal(run: Run, assessment: Assessment): 
   if (mark.hidden || after.note.delivery === "pending" || after.note.delivery === "early") return assessment;
 
   // The undo is urgent, so it does not wait for a history that cannot be read.
-  const renewal = await findRenewal(run, assessment, state, index).catch(() => undefined);
+  const renewal = await findRenewal(run, assessment, state).catch(() => undefined);
   if (!renewal) return assessment;
   const pendingFor = ({ note }: MarkContent, refusedNext?: string) =>
     keeping({ ...note, refusedNext }, renewal, "pending");
@@ -49,20 +51,50 @@ export async function withOverwrittenRenewal(run: Run, assessment: Assessment): 
   return { ...assessment, decisions: decisions.with(index, { ...refusal, repair }) };
 }
 
+/** A job may also store the accepted certificate over a renewal: from an old copy, or because the renewal failed. */
+export async function replacedRenewalWarnings(run: Run, assessment: Assessment): Promise<Warning[]> {
+  const { planned, options, engine } = run;
+  const states = assessment.observation.destinations.map(({ state }) => state);
+  const [state, another] = states.filter(isMarkable);
+  if (!state || another || planned.sync.kind !== "certificate" || options.force || options.rollback) return [];
+  const index = states.indexOf(state);
+  const decision = assessment.decisions[index];
+  const { accepted } = state.mark;
+  const isRestored = decision?.action !== "refuse" && decision && writeOf(decision)?.change.reason === "restored";
+  if (!isRestored || !accepted || accepted.version === state.snapshot.version) return [];
+
+  for (const version of await readOverwritten(state, engine.open)) {
+    if (haveSameSlots(state.destination, version.content, accepted.content)) continue;
+    if (!isRenewal(await decideAsIfCurrent(run, assessment, state, version))) continue;
+    const secret = label(state.destination.secret);
+    const command = `certcanon rollback -c FILE --only ${pastable(planned.sync.name, "NAME")} --to ${pastable(version.version, "VERSION")}`;
+    const message = `version ${version.version} of ${secret} was a renewal, but a job stored the earlier certificate over it. Unless that was meant, run \`${command}\`.`;
+    return [{ code: "newer_leaf_ignored", message, secrets: [secret], isAboutOneWrite: true }];
+  }
+  return [];
+}
+
 /** The newest version that a pass would have accepted in its time. */
-async function findRenewal(run: Run, { observation }: Assessment, state: InPlace, index: number) {
+async function findRenewal(run: Run, assessment: Assessment, state: InPlace) {
   for (const version of await readOverwritten(state, run.engine.open)) {
-    const earlier = await observeAsIfCurrent(run.planned, observation, state, version);
-    // The guards then find its own CAs in the fields beside it.
-    const pending = new DryRunWrites([run.planned]);
-    pending.add(state.destination.secret, version.content);
-    const dryRun = { ...run, options: { ...run.options, dryRun: true, prefetch: undefined, pending } };
-    const decision = (await assess(dryRun, earlier, await wantedIn(dryRun, earlier))).decisions[index];
-    if (decision && isWrite(decision) && changesMaterial(decision)) return version;
+    const decision = await decideAsIfCurrent(run, assessment, state, version);
+    if (isRenewal(decision)) return version;
     // The job has gone back to the accepted material since any earlier renewal.
     if (decision && decision.action !== "refuse") return undefined;
   }
   return undefined;
+}
+
+const isRenewal = (decision?: Decision): boolean => Boolean(decision && isWrite(decision) && changesMaterial(decision));
+
+async function decideAsIfCurrent(run: Run, { observation }: Assessment, state: InPlace, version: Present) {
+  const earlier = await observeAsIfCurrent(run.planned, observation, state, version);
+  // The guards then find its own CAs in the fields beside it.
+  const pending = new DryRunWrites([run.planned]);
+  pending.add(state.destination.secret, version.content);
+  const dryRun = { ...run, options: { ...run.options, dryRun: true, prefetch: undefined, pending } };
+  const { decisions } = await assess(dryRun, earlier, await wantedIn(dryRun, earlier));
+  return decisions.find(({ destination }) => destination === state.destination);
 }
 
 /** The fields of CAs that changed along with the renewal. It must not end up beside another delivery's CAs. */

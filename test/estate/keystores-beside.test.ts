@@ -224,3 +224,37 @@ test("an undo that locks a keystore with a shared new password keeps its alias",
   expect(keys.material.certificates[0].sha256).toBe(current.sha256);
   expect([keys.keystore.keyAliases, ...trusted.keystore.trustedAliases.values()]).toEqual([["app"], ["root"]]);
 });
+
+describe("a password that another program's keystore shares", () => {
+  const signer = issue("signer.example.test");
+  const opens = ({ keystore_password }, keystore) =>
+    isStorePassword(Buffer.from(keystore, "base64"), keystore_password);
+  const theirs = (password) => ({ keystore_password: password, saml_signing_keystore: jksOf(signer, [], password) });
+
+  test("stays through an undo, and the accepted keystore is locked with it", async () => {
+    const shop = await adopted({ keystore: jksOf(current, [issuing], "secret-1"), ...theirs("secret-1") });
+    const delivery = { keystore: jksOf(older, [next], "secret-2"), ...theirs("secret-2") };
+    expect(await shop.refusalsOf(delivery)).toEqual(["older_than_stored"]);
+    const value = shop.value();
+    expect(value).toEqual({ ...delivery, keystore: expect.any(String) });
+    expect(Buffer.from(value.keystore, "base64").includes(current.der)).toBe(true);
+    expect(opens(value, value.keystore)).toBe(true);
+    expect((await shop.run("sync")).events("written")).toEqual([]);
+  });
+
+  test("does not go back with a copy of the leaf that no sync keeps", async () => {
+    const pemOf = (leaf, ca) => ({ cert: pems(leaf, ca), key: leaf.keyPem });
+    const setOf = (leaf, ca, password) => ({
+      ...pemOf(leaf, ca),
+      kafka_keystore: jksOf(leaf, [ca], password),
+      ...theirs(password),
+    });
+    const shop = await adopted(setOf(current, issuing, "secret-1"));
+    const delivery = setOf(older, next, "secret-2");
+    const { events } = await shop.deliver(delivery);
+    expect(shop.value()).toEqual({ ...delivery, ...pemOf(current, issuing) });
+    expect(events("warning")).toMatchObject([
+      { code: "stale_ca_field", msg: expect.stringContaining("kafka_keystore") },
+    ]);
+  });
+});

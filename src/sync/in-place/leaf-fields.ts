@@ -1,19 +1,9 @@
 // A field that no sync writes keeps its newest value. But one that belongs to a leaf would be wrong beside another, and
 // so goes with its own: its chain, a keystore of it, or its serial number, as in a response of Vault's PKI.
 import { canIssue } from "../../canon/certificates.ts";
-import { servedLeaf } from "../../canon/leaf.ts";
 import { label } from "../../config/references.ts";
-import type { Destination, Sync } from "../../config/sync.ts";
-import { passwordValuesIn, type Value } from "../../inspect/survey.ts";
-import { inspectValue, NO_MATERIAL } from "../../inspect/value.ts";
-import {
-  isAboutTls,
-  isAliasField,
-  isNotServed,
-  otherPurposesOf,
-  passwordFieldsFor,
-  purposeWordsOf,
-} from "../../model/field-names.ts";
+import type { Destination } from "../../config/sync.ts";
+import { isAboutTls, isAliasField, isNotServed, otherPurposesOf, purposeWordsOf } from "../../model/field-names.ts";
 import { type Content, type Field, fieldsOf, isBlank } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
 import { fieldAt } from "../../model/pointer.ts";
@@ -22,40 +12,25 @@ import type { Write } from "../decide/decision.ts";
 import { withFields } from "../destinations/lost-fields.ts";
 import { passwordFieldsOf } from "../destinations/own-passwords.ts";
 import { spelledAsAccepted } from "../destinations/secret-driver.ts";
-import { readSlot } from "../destinations/slots.ts";
 import type { Warning } from "../result.ts";
 import { hasMoreIssuers, isOneChain, type Path } from "../rotation/coverage.ts";
-import { mergeMaterial } from "../versions/timelines.ts";
 import { isAmongAliases } from "./alias.ts";
-import { casOffPath, type FieldContents, restBeside, textIn } from "./field-contents.ts";
-import { fieldName, isAmong, pointerIn, valuesByPointer } from "./other-fields.ts";
+import { casOffPath, restBeside } from "./field-contents.ts";
+import { fieldName, isAmong, pointerIn } from "./other-fields.ts";
+import { type Context, changedFields, type Opened, open, readVersion, type Version } from "./version-fields.ts";
 
-const MOST_PASSWORDS_TRIED = 4;
-const NO_BYTES = Buffer.alloc(0);
-
-interface Context {
-  sync: Sync;
-  destination: Destination;
-  passwords: string[];
-  now: number;
+/** The three versions that a write mixes: the one with its leaf, the one that it replaces, and what it would store. */
+interface Versions {
+  own: Version;
+  replaced: Version;
+  written: Version;
 }
 
-/** One version of the secret. */
-interface Version {
-  values: Map<string, Buffer>;
-  passwordValues: Value[];
-  /** These three are of the sync's own fields. */
-  certificates: Certificate[];
-  leaf?: Certificate;
-  aliases: string[];
-}
-
-/** What one field of a version contains. */
-interface Opened extends FieldContents {
-  pointer: string;
-  isLocked: boolean;
-  /** The field with the password that opened it. */
-  passwordField?: string;
+interface Followed {
+  write: Write;
+  warnings: Warning[];
+  /** The write takes back our key's password, although a field that stays is locked with the newer one. */
+  locksOutField?: boolean;
 }
 
 /** `origin` is the version that the write takes its leaf from. */
@@ -64,53 +39,63 @@ export async function withFieldsOfLeaf(
   origin: Content,
   { sync, sharers }: PlannedSync,
   { passwords, now }: Pick<Context, "passwords" | "now">,
-): Promise<{ write: Write; warnings: Warning[] }> {
+): Promise<Followed> {
   const { destination, request } = write;
   const [earlier, next] = [fieldsOf(origin), fieldsOf(request.content)];
   if (write.isStored || !earlier || !next || request.base.state !== "present") return { write, warnings: [] };
   const context = { sync, destination, passwords, now };
   const [own, written] = [await readVersion(origin, context), await readVersion(request.content, context)];
   const replaced = await readVersion(request.base.content, context);
+  const versions = { own, replaced, written };
 
   const destinations = sharers?.get(destination) ?? [destination];
-  const fields = destinations.flatMap(({ slots }) => slots.map(({ field }) => pointerIn(earlier, field)));
+  const slots = destinations.flatMap(({ slots }) => slots.map(({ field }) => pointerIn(earlier, field)));
   const ownPasswords = destinations.flatMap((one) => passwordFieldsOf({ sync, destination: one }));
-  const owned = [...fields, ...ownPasswords.map((field) => pointerIn(earlier, field))];
+  const owned = [...slots, ...ownPasswords.map((field) => pointerIn(earlier, field))];
   const parent = pointerIn(earlier, destination.slots[0]?.field).replace(/\/[^/]*$/, "");
-  const changed = changedFields(own, written);
+  const changed = changedFields(own, written).filter((one) => !isAmong(owned, one));
+  const fields = [];
+  for (const pointer of changed) {
+    const name = pointer.startsWith(`${parent}/`) ? pointer.slice(parent.length) : pointer;
+    fields.push(await judge({ pointer, name }, versions, { slots, owned, passwords }));
+  }
 
-  const back: string[] = [];
+  const neededPasswords = fields.flatMap(({ goesBack, needsPassword }) => (goesBack ? [] : (needsPassword ?? [])));
+  const back = changed.filter((pointer) => isStaleAlias(pointer, versions));
   const warnings: Warning[] = [];
-  for (const pointer of changed.filter((one) => !isAmong(owned, one))) {
-    if (isStaleAlias(pointer, own, written, replaced)) back.push(pointer);
-    const field = { pointer, name: pointer.startsWith(`${parent}/`) ? pointer.slice(parent.length) : pointer };
-    const [before, after] = [await open(own, field, passwords), await open(written, field, passwords)];
-    const password = before.passwordField && pointerIn(earlier, before.passwordField);
-    const newPassword = changed.filter((one) => one === password);
-    const canGoBack =
-      newPassword.every((one) => isAboutTls(one) && !isAmong(owned, one)) && !isForOtherUse(before, own, fields);
-    const belongsToLeaf =
-      isChainOf(own.certificates, replaced.certificates, before, after) ||
-      followsLeaf(before, after, own.leaf, replaced.leaf);
-    if (canGoBack && belongsToLeaf) {
-      back.push(pointer, ...newPassword);
+  for (const { after, goesBack, withPassword } of fields) {
+    if (goesBack && !withPassword.some((one) => neededPasswords.includes(one))) {
+      back.push(after.pointer, ...withPassword);
     } else if (replaced.leaf && replaced.leaf.sha256 !== own.leaf?.sha256) {
       warnings.push(...staleField(destination, after, replaced.leaf, own.leaf));
     }
   }
-  if (!back.length) return { write, warnings };
+  const locksOutField = changedFields(replaced, written).some((pointer) => neededPasswords.includes(pointer));
+  if (!back.length) return { write, warnings, locksOutField };
   const fieldsBack = back.map((name) => ({ name, field: fieldAt(earlier, name) as Field }));
   const content = spelledAsAccepted(withFields(request.content, fieldsBack), origin);
-  return { write: { ...write, request: { ...request, content } }, warnings };
+  return { write: { ...write, request: { ...request, content } }, warnings, locksOutField };
 }
 
-function changedFields({ values: before }: Version, { values: after }: Version): string[] {
-  const pointers = [...new Set([...before.keys(), ...after.keys()])];
-  return pointers.filter((pointer) => !after.get(pointer)?.equals(before.get(pointer) ?? NO_BYTES));
+/** Whether a field goes back, and with which password's field. If it stays, it may need one at its newest. */
+async function judge(
+  field: Pick<Opened, "pointer" | "name">,
+  { own, replaced, written }: Versions,
+  { slots, owned, passwords }: { slots: string[]; owned: string[]; passwords: string[] },
+) {
+  const [before, after] = [await open(own, field, passwords), await open(written, field, passwords)];
+  const withPassword = changedFields(own, written).filter((one) => one === before.passwordPointer);
+  const canGoBack =
+    withPassword.every((one) => isAboutTls(one) && !isAmong(owned, one)) && !isForOtherUse(before, own, slots);
+  const belongsToLeaf =
+    isChainOf(own.certificates, replaced.certificates, before, after) ||
+    followsLeaf(before, after, own.leaf, replaced.leaf);
+  const needsPassword = (await open(replaced, field, passwords)).passwordPointer;
+  return { after, goesBack: canGoBack && belongsToLeaf, withPassword, needsPassword };
 }
 
 /** The field named the key in its own version's keystore, and names none in the keystore that is being written. */
-function isStaleAlias(pointer: string, own: Version, written: Version, replaced: Version): boolean {
+function isStaleAlias(pointer: string, { own, written, replaced }: Versions): boolean {
   const value = written.values.get(pointer);
   const isAlias = isAliasField(pointer) || isAmongAliases(replaced.aliases, value);
   return isAlias && isAmongAliases(own.aliases, own.values.get(pointer)) && !isAmongAliases(written.aliases, value);
@@ -127,37 +112,6 @@ function staleField({ secret }: Destination, field: Opened, leaf: Certificate, r
     `the field "${fieldName(pointer)}" of ${label(secret)} ${has} the certificate that was replaced, since no sync keeps it. ` +
     "Check whether its readers need the change too. If it is only a copy, add it to `fields`.";
   return [{ code: "stale_ca_field", message, secrets: [label(secret)], isAboutOneWrite: true }];
-}
-
-async function readVersion(content: Content, { sync, destination, passwords, now }: Context): Promise<Version> {
-  const slots = destination.slots.flatMap((slot) => readSlot(content, slot) ?? []);
-  const inspected = await Promise.all(slots.map((bytes) => inspectValue(bytes, passwords)));
-  const material = mergeMaterial(inspected.flatMap((facts) => facts?.material ?? []));
-  const leaf = servedLeaf(material, { select: sync.select, keyType: sync.keyType, now });
-  const aliases = inspected.flatMap((facts) => facts?.keystore?.keyAliases ?? []);
-  const passwordValues = passwordValuesIn(fieldsOf(content) ?? new Map()).filter(({ array }) => array === undefined);
-  return { values: valuesByPointer(content), passwordValues, certificates: material.certificates, leaf, aliases };
-}
-
-async function open(
-  { values, passwordValues }: Version,
-  { pointer, name }: Pick<Opened, "pointer" | "name">,
-  passwords: string[],
-): Promise<Opened> {
-  const bytes = values.get(pointer) ?? NO_BYTES;
-  const tried = passwordValues.slice(0, MOST_PASSWORDS_TRIED);
-  const facts = await inspectValue(bytes, [...passwords, ...tried.map((one) => `${one.bytes}`)]);
-  const opening = tried.filter((one) => `${one.bytes}` === facts?.password).map(({ field = "" }) => field);
-  const [passwordField] = passwordFieldsFor(pointer, opening);
-  return {
-    pointer,
-    name,
-    bytes,
-    material: facts?.material ?? NO_MATERIAL,
-    isLocked: facts?.refusal === "bad_password",
-    text: facts ? textIn(bytes, facts) : "",
-    passwordField,
-  };
 }
 
 /**

@@ -34,6 +34,12 @@ export async function withCasBeside(run: Run, assessment: Assessment): Promise<A
   if (rollback?.lastWhole) write = withOverwrittenFields(write, rollback.lastWhole);
   const context = { passwords: observation.passwords, now: assessment.now };
   const followed = origin && isReplaced ? await withFieldsOfLeaf(write, origin, run.planned, context) : undefined;
+  if (followed?.locksOutField && !state.sharesPassword) {
+    // The password stays at its newest, so the earlier key has to be locked with that.
+    const input = { ...observation.destinations[index], destination: leaf.destination };
+    const destinations = observation.destinations.with(index, { ...input, state: { ...state, sharesPassword: true } });
+    return withCasBeside(run, await assess(run, { ...observation, destinations }, assessment.wanted));
+  }
   write = followed?.write ?? write;
 
   const acceptedCas: Destination[] = [];

@@ -1,0 +1,78 @@
+import { servedLeaf } from "../../canon/leaf.ts";
+import type { Destination, Sync } from "../../config/sync.ts";
+import { passwordValuesIn, type Value } from "../../inspect/survey.ts";
+import { inspectValue, NO_MATERIAL } from "../../inspect/value.ts";
+import { passwordFieldsFor } from "../../model/field-names.ts";
+import { type Content, fieldsOf } from "../../model/fields.ts";
+import type { Certificate } from "../../model/material.ts";
+import { readSlot } from "../destinations/slots.ts";
+import { mergeMaterial } from "../versions/timelines.ts";
+import { type FieldContents, textIn } from "./field-contents.ts";
+import { pointerIn, valuesByPointer } from "./other-fields.ts";
+
+const MOST_PASSWORDS_TRIED = 4;
+const NO_BYTES = Buffer.alloc(0);
+
+export interface Context {
+  sync: Sync;
+  destination: Destination;
+  passwords: string[];
+  now: number;
+}
+
+/** One version of the secret. */
+export interface Version {
+  values: Map<string, Buffer>;
+  /** Each is named by its pointer. */
+  passwordValues: Value[];
+  /** These three are of the sync's own fields. */
+  certificates: Certificate[];
+  leaf?: Certificate;
+  aliases: string[];
+}
+
+/** What one field of a version contains. */
+export interface Opened extends FieldContents {
+  pointer: string;
+  isLocked: boolean;
+  /** The field with the password that opened it. */
+  passwordPointer?: string;
+}
+
+export async function readVersion(content: Content, { sync, destination, passwords, now }: Context): Promise<Version> {
+  const slots = destination.slots.flatMap((slot) => readSlot(content, slot) ?? []);
+  const inspected = await Promise.all(slots.map((bytes) => inspectValue(bytes, passwords)));
+  const material = mergeMaterial(inspected.flatMap((facts) => facts?.material ?? []));
+  const leaf = servedLeaf(material, { select: sync.select, keyType: sync.keyType, now });
+  const aliases = inspected.flatMap((facts) => facts?.keystore?.keyAliases ?? []);
+  const fields = fieldsOf(content) ?? new Map();
+  const passwordValues = passwordValuesIn(fields)
+    .filter(({ array }) => array === undefined)
+    .map((value) => ({ ...value, field: pointerIn(fields, value.field) }));
+  return { values: valuesByPointer(content), passwordValues, certificates: material.certificates, leaf, aliases };
+}
+
+export async function open(
+  { values, passwordValues }: Version,
+  { pointer, name }: Pick<Opened, "pointer" | "name">,
+  passwords: string[],
+): Promise<Opened> {
+  const bytes = values.get(pointer) ?? NO_BYTES;
+  const tried = passwordValues.slice(0, MOST_PASSWORDS_TRIED);
+  const facts = await inspectValue(bytes, [...passwords, ...tried.map((one) => `${one.bytes}`)]);
+  const opening = tried.filter((one) => `${one.bytes}` === facts?.password).map(({ field = "" }) => field);
+  return {
+    pointer,
+    name,
+    bytes,
+    material: facts?.material ?? NO_MATERIAL,
+    isLocked: facts?.refusal === "bad_password",
+    text: facts ? textIn(bytes, facts) : "",
+    passwordPointer: passwordFieldsFor(pointer, opening)[0],
+  };
+}
+
+export function changedFields({ values: before }: Version, { values: after }: Version): string[] {
+  const pointers = [...new Set([...before.keys(), ...after.keys()])];
+  return pointers.filter((pointer) => !after.get(pointer)?.equals(before.get(pointer) ?? NO_BYTES));
+}

@@ -112,6 +112,7 @@ const changes = z.union([
     issuer: fromTo(issuer),
     root: fromTo(text("The name of the root.")),
     keyType: fromTo(text("The type of key, such as rsa or ec.")),
+    keyAlgorithm: fromTo(text("Its size or curve, such as RSA 2048, where the type is the same.")),
     subject: fromTo(text("The subject, where more than its common name differs.")),
     names: fromTo(names),
     notAfter: fromTo(notAfter),

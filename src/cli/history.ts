@@ -70,7 +70,7 @@ function describeChanges(changes: NonNullable<VersionReport["changes"]>, usagesD
     if (changes.added.length) lines.push(`added ${listed(changes.added)}`);
     if (changes.removed.length) lines.push(`removed ${listed(changes.removed)}`);
   } else {
-    const { subject, issuer, root, keyType, names, notAfter, key, sha256 } = changes;
+    const { subject, issuer, root, keyAlgorithm, keyType = keyAlgorithm, names, notAfter, key, sha256 } = changes;
     for (const [what, change] of Object.entries({ subject, issuer, root, "key type": keyType, names, end: notAfter })) {
       if (!change) continue;
       const [from, to] = [change.from, change.to].map((side) => [side].flat().join(" "));

@@ -87,7 +87,7 @@ export function chatText({ data }: Notice): string {
 }
 
 function describeChanges(changes: NonNullable<WriteFields["changes"]>) {
-  const { subject, issuer, root, keyType, key, names, added, removed } = changes;
+  const { subject, issuer, root, keyAlgorithm, keyType = keyAlgorithm, key, names, added, removed } = changes;
   const sentences: string[] = [];
   if (subject) sentences.push(`Its subject was ${subject.from}.`);
   if (issuer) sentences.push(`New issuer: ${issuer.to} (was ${issuer.from}).`);

@@ -178,7 +178,7 @@ function describeValue(about: Change["about"]): { text: string; fields: object }
       const { subject, sha256 } = about.leaf;
       const notAfter = isoTime(about.leaf.notAfter);
       const parts = [`${subject} (${sha256.slice(0, 8)}), valid to ${notAfter.slice(0, 10)}`];
-      const { subject: subjects, keyType } = about.changes ?? {};
+      const { subject: subjects, keyAlgorithm, keyType = keyAlgorithm } = about.changes ?? {};
       if (subjects) parts.push(`the subject was ${subjects.from}`);
       if (keyType) parts.push(`the key type is now ${keyType.to}`);
       const text = parts.join("; ");

@@ -37,6 +37,8 @@ export interface SetChanges {
   /** Both names are the same where a new root has the old one's. */
   root?: FromTo<string>;
   keyType?: FromTo<string>;
+  /** Only where the type stays, and its size or curve differs. */
+  keyAlgorithm?: FromTo<string>;
   names?: FromTo<string[]>;
   notAfter?: FromTo<string>;
   key?: "same" | "new";

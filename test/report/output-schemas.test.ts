@@ -102,6 +102,7 @@ test("history", async () => {
   const syncs = [{}, syncOf("ca", { kind: "bundle", allow: ["ca_in_use"] }), syncOf("folder")];
   const shop = project(syncs, { "drops/ca": pems(root, issuing), "store/folder/file": "" }).drop(combined(first));
   await shop.writes("--only", "shop", "--only", "ca", "--force");
+  await shop.drop(combined(site(2, { key: newKey("p384") }))).writes("--only", "shop", "--force");
   await shop
     .put({ "drops/ca": pems(root, otherCa) })
     .drop(pems(other, otherCa) + other.keyPem)

@@ -45,7 +45,7 @@ describe.each([
   ["no subject", [issue("", issuing, { names: [HOST], days: [-1, 89] }), issuing]],
   ["own subject", [issue(issuing.subject, issuing, { names: [HOST], days: [-1, 89] }), issuing]],
   ["policy", under({ extensions: { "551d24": tlv(0x30, tlv(0x80, [0])) } })],
-  ["another key identifier or serial number", [from(issuing, { issuerSerial: otherCa.serial }), issuing]],
+  ["by key identifier or serial number", [from(issuing, { issuerSerial: otherCa.serial }), issuing]],
   ["no further CA", [from(subCa), subCa, lastCa]],
   ["no alternative name", [from(issuing, { names: [] }), issuing]],
 ])("downgrade: %s", (words, worse) => {
@@ -242,6 +242,7 @@ test.each([
 test.each([
   ["must be stapled", { mustStaple: true }, "OCSP stapling"],
   ["has an Ed25519 key", { key: newKey("ed25519") }, "browsers"],
+  ["has a P-521 key", { key: newKey("p521") }, "browsers"],
 ])("the first renewal that %s gets a warning", async (_, options, words) => {
   const shop = serving();
   const renewal = (start) => setOf(from(issuing, { ...options, days: [start, 300] }), issuing);
@@ -291,6 +292,14 @@ describe("a CA that has a new key under its old name", () => {
 test("a leaf that a root issued is followed by one under another root's intermediate", async () => {
   const shop = storing(jsonFormat(from(root, { days: [-9, 300] }))).drop(setOf(from(otherCa), otherCa));
   expect(await warningsOfWrite(shop)).toMatchObject([{ code: "root_changed" }]);
+});
+
+test("another curve is logged as a change", async () => {
+  const [{ msg, changes }] = await serving()
+    .drop(setOf(from(issuing, { key: newKey("p384") }), issuing))
+    .writes();
+  expect(changes.keyAlgorithm).toEqual({ from: "EC P-256", to: "EC P-384" });
+  expect(msg).toContain("the key type is now EC P-384");
 });
 
 test("a new organization under the same names is logged as a change", async () => {

@@ -40,6 +40,9 @@ export function compareSets(before: SetView, after: SetView): SetChanges {
   if (before.leaf && after.leaf && withoutCommonName(before.leaf) !== withoutCommonName(after.leaf)) {
     changes.subject = { from: before.leaf.subject, to: after.leaf.subject };
   }
+  if (before.leaf && after.leaf && !changes.keyType && before.leaf.keyAlgorithm !== after.leaf.keyAlgorithm) {
+    changes.keyAlgorithm = { from: before.leaf.keyAlgorithm, to: after.leaf.keyAlgorithm };
+  }
   if (before.key && after.key) changes.key = before.key === after.key ? "same" : "new";
   return changes;
 }

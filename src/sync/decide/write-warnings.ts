@@ -13,6 +13,8 @@ import { droppedUsages } from "../guards/leaf.ts";
 import type { Warning } from "../result.ts";
 import { compareIssuers } from "./difference.ts";
 
+const BROWSERS_CURVES = ["EC P-256", "EC P-384"];
+
 const WRITE_CHECKS = [
   namesDropped,
   clientRenamed,
@@ -79,8 +81,8 @@ function clientsDropped({ canonical }: Proposal, { leaves }: StoredSet): Warning
   const { leaf } = canonical;
   const isNew = (has: (one: Certificate) => boolean) => has(leaf) && !leaves.every(has);
   const messages: string[] = [];
-  if (isNew(({ keyType }) => keyType !== "rsa" && keyType !== "ec")) {
-    const kind = `a key (${leaf.keyAlgorithm}) that browsers and many other clients do not take`;
+  if (isNew(({ keyType, keyAlgorithm }) => keyType !== "rsa" && !BROWSERS_CURVES.includes(keyAlgorithm))) {
+    const kind = `a key (${leaf.keyAlgorithm}) that some browsers and other clients do not take`;
     messages.push(`${named(leaf)} has ${kind}, unlike the stored one. Check that all of its peers do.`);
   }
   if (isNew(demandsStapling)) {

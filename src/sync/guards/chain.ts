@@ -47,7 +47,9 @@ export function keepsChain(comparison: Comparison): Regression[] {
   if (hasStoredChain && (isSelfSigned(leaf) || cameWithoutIssuer(canonical, material))) {
     const why = isSelfSigned(leaf) ? "it is self-signed" : whyNoIssuer(leaf, material);
     const message = `${secret} would lose its chain, since ${named(leaf)} has none: ${why}`;
-    const fix = isSelfSigned(leaf) ? "Deliver the CA's certificate for this site" : ADD_INTERMEDIATES;
+    const hasFaultyIssuer = material.certificates.some(({ subjectId }) => subjectId === leaf.issuerId);
+    const fixOfChain = hasFaultyIssuer ? "Deliver it with an issuer that fits" : ADD_INTERMEDIATES;
+    const fix = isSelfSigned(leaf) ? "Deliver the CA's certificate for this site" : fixOfChain;
     return [{ code: "chain_incomplete", message, fix }];
   }
 
@@ -100,8 +102,12 @@ export function reachesItsRoot({ canonical, material, stored, set, hasPublicIssu
 
   // A root in another file may be left over from before a change of CA.
   const delivered = roots.filter(({ file }) => file === top.file);
-  if (storedPath.some((ca) => isDamagedCopy(top, ca)) || delivered.some((root) => root.subjectId === top.issuerId)) {
-    const message = `${named(top)} is damaged, or was not signed by the "${top.issuer}" that is at hand`;
+  const isDamaged = storedPath.some((ca) => isDamagedCopy(top, ca));
+  if (isDamaged || delivered.some((root) => root.subjectId === top.issuerId)) {
+    const why = isDamaged
+      ? "a damaged copy of a stored CA"
+      : `damaged, or was not signed by the "${top.issuer}" that came with it`;
+    const message = `${named(top)} is ${why}`;
     return [{ code: "chain_incomplete", message, fix: "Deliver the chain again" }];
   }
   const root = delivered.find((one) => storedPath.some((ca) => isIssuedBy(ca, one)));

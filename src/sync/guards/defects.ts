@@ -121,7 +121,7 @@ const DEFECTS: Defect[] = [
   ofIssuer(excludesName, "may not issue for its names"),
   ofIssuer(hasUnknownCriticalExtension, "has an unknown critical extension"),
   ofIssuer(demandsMissingPolicy, "demands a certificate policy that the chain lacks"),
-  ofIssuer(isOtherIssue, "has another key identifier or serial number than the certificate below it names"),
+  ofIssuer(isOtherIssue, "is not the one that the certificate below it names by key identifier or serial number"),
   ofIssuer((ca) => hasWeakKey(ca) || hasWeakSignature(ca), "has a weak key or signature"),
 ];
 

@@ -5,6 +5,7 @@ import type { Certificate, Material, PrivateKey, Request } from "../model/materi
 import { DAY, listed } from "../model/text.ts";
 import { compareHash, distinct, isSelfSigned, named } from "./certificates.ts";
 import { buildChain } from "./chain.ts";
+import { requireVerifiableIssuers } from "./issuers.ts";
 import { type LeafOptions, pickLeaf } from "./leaf.ts";
 
 export interface CertificateSet {
@@ -63,6 +64,7 @@ function certificateSet(material: Material, options: CanonOptions): CertificateS
   }
   const { certificates } = material;
   const { trust, now } = options;
+  requireVerifiableIssuers(leaf, trust ? certificates.concat(trust) : certificates);
   // Built at once, because this is what refuses an untrusted source.
   const withoutRoot = buildChain(leaf, certificates, { trust, now });
   const chain = (includeRoot = false) =>

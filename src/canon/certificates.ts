@@ -31,8 +31,11 @@ function verify(child: Certificate, issuer: Certificate): boolean {
 
 /** Says why nothing can be verified under this issuer, if the running Node lacks its algorithm. */
 export function whyUnverifiable(issuer: Certificate): string | undefined {
-  if (hasUsableKey(issuer)) return undefined;
-  return `the issuer ${named(issuer)} has a key (${issuer.keyAlgorithm}) that this version of Node cannot verify with`;
+  // Every Node has these algorithms, so such a key that it cannot use is damaged.
+  if (/^(RSA|EC P-|Ed25519)/.test(issuer.keyAlgorithm) || hasUsableKey(issuer)) return undefined;
+  const isKnown = issuer.keyType !== "unknown" && issuer.keyType !== "ec";
+  const fix = `${isKnown ? "Run" : "Unless it is damaged, run"} certcanon on Node 24 or later`;
+  return `the issuer ${named(issuer)} has a key (${issuer.keyAlgorithm}) that this version of Node cannot verify with. ${fix}`;
 }
 
 export const isIssuedBy = (child: Certificate, issuer: Certificate): boolean =>

@@ -101,10 +101,10 @@ export function whyNoIssuer(leaf: Certificate, { certificates }: Material): stri
   const signer = sameName.find((issuer) => isSignedBy(leaf, issuer));
   if (!signer) {
     const unverifiable = sameName.map(whyUnverifiable).find(Boolean);
-    if (unverifiable) return `${unverifiable}. Run certcanon on Node 24 or later`;
-    return `the leaf's signature does not verify under ${named(first)}, so one is damaged or that is another CA of the name`;
+    if (unverifiable) return unverifiable;
+    return `its signature does not verify under ${named(first)}, so one is damaged or that is another CA of the name`;
   }
   if (signer.isPrecertificate) return `the issuer ${named(signer)} is a precertificate`;
-  if (signer.notAfter < leaf.notBefore) return `the issuer ${named(signer)} expired before the leaf's life began`;
+  if (signer.notAfter < leaf.notBefore) return `the issuer ${named(signer)} expired before its life began`;
   return `the issuer ${named(signer)} is no CA`;
 }

@@ -1,4 +1,5 @@
 import { Refusal } from "../model/errors.ts";
+import { groupBy } from "../model/group.ts";
 import type { Certificate } from "../model/material.ts";
 import { canIssue, isSelfSigned, isSignedBy, whyUnverifiable } from "./certificates.ts";
 
@@ -45,9 +46,6 @@ export class IssuerIndex {
 
   #verifies(child: Certificate, issuer: Certificate): boolean {
     if (isSignedBy(child, issuer)) return true;
-    // A root is left out of a chain anyway, but without an intermediate the output would depend on the Node version.
-    const unverifiable = issuer.subjectId !== issuer.issuerId && whyUnverifiable(issuer);
-    if (unverifiable) throw new Refusal("unsupported", `${unverifiable}. Run certcanon on Node 24 or later.`);
     if (this.#failuresLeft === 0) {
       throw new Refusal(
         "too_large",
@@ -57,4 +55,24 @@ export class IssuerIndex {
     this.#failuresLeft--;
     return false;
   }
+}
+
+/** Without an intermediate that only a newer Node can verify with, the output would depend on the Node version. */
+export function requireVerifiableIssuers(leaf: Certificate, certificates: Certificate[]): void {
+  // A root is left out of a chain anyway.
+  const intermediates = certificates.filter((one) => canIssue(one) && one.subjectId !== one.issuerId);
+  if (!intermediates.some(whyUnverifiable)) return;
+  const names = issuerNamesAbove([leaf], intermediates);
+  const why = intermediates.map((one) => names.has(one.subjectId) && whyUnverifiable(one)).find(Boolean);
+  if (why) throw new Refusal("unsupported", `${why}.`);
+}
+
+/** The names of the CAs on any path upward from these leaves. */
+export function issuerNamesAbove(leaves: Certificate[], cas: Certificate[]): Set<string> {
+  const bySubject = groupBy(cas, ({ subjectId }) => [subjectId]);
+  const names = new Set(leaves.map(({ issuerId }) => issuerId));
+  for (const name of names) {
+    for (const { issuerId } of bySubject.get(name) ?? []) names.add(issuerId);
+  }
+  return names;
 }

@@ -9,9 +9,9 @@ import {
   isSignedBy,
   namesOf,
 } from "../../canon/certificates.ts";
+import { issuerNamesAbove } from "../../canon/issuers.ts";
 import { leafCandidates } from "../../canon/leaf.ts";
 import { describeBlock } from "../../decode/context.ts";
-import { groupBy } from "../../model/group.ts";
 import type { Certificate, Material } from "../../model/material.ts";
 import { counted } from "../../model/text.ts";
 import type { StoredValue } from "../destinations/driver.ts";
@@ -115,14 +115,4 @@ function otherCas(
   if (hasIssuer || (parts.root && others.length < cas.length)) return others;
   // A self-signed leaf has no chain that could be wrong.
   return parts.leaf && leafCandidates(material).every(isSelfSigned) ? others : [];
-}
-
-/** The names of the CAs on any path upward from these leaves. */
-function issuerNamesAbove(leaves: Certificate[], cas: Certificate[]): Set<string> {
-  const bySubject = groupBy(cas, ({ subjectId }) => [subjectId]);
-  const names = new Set(leaves.map(({ issuerId }) => issuerId));
-  for (const name of names) {
-    for (const { issuerId } of bySubject.get(name) ?? []) names.add(issuerId);
-  }
-  return names;
 }

@@ -258,3 +258,62 @@ describe("a password that another program's keystore shares", () => {
     ]);
   });
 });
+
+describe("a keystore whose password is in a field", () => {
+  const setOf = (leaf, ca, password) => ({ keystore: jksOf(leaf, [ca], password), keystore_password: password });
+  const original = setOf(current, issuing, "secret-1");
+  const isCurrentUnder = ({ keystore }, password) => {
+    const bytes = Buffer.from(keystore, "base64");
+    return bytes.includes(current.der) && isStorePassword(bytes, password);
+  };
+
+  test("takes its serial number back in a rollback, though the password has changed", async () => {
+    const serialOf = ({ serial }) => ({ serial: serial.toString("hex") });
+    const shop = await adopted({ ...original, ...serialOf(current) });
+    await shop.deliver({ ...setOf(renewal, next, "secret-2"), ...serialOf(renewal) });
+    const { status, events } = await shop.run("rollback", "--only", "shop");
+    expect([status, events("warning")]).toEqual([0, []]);
+    expect(shop.value()).toMatchObject({ keystore_password: "secret-2", ...serialOf(current) });
+  });
+
+  describe.each([[{}], [{ key_alias: "app" }]])("when a job stores only those fields and %j", (more) => {
+    const others = { db_password: "other", host: "db" };
+
+    test("an undo brings the others back", async () => {
+      const shop = await adopted({ ...original, ...more, ...others });
+      await shop.deliver({ ...setOf(older, next, "secret-2"), ...more });
+      expect(shop.value()).toEqual({ ...original, ...more, ...others });
+    });
+
+    test("and so does a rollback", async () => {
+      const shop = await adopted({ ...original, ...more, ...others });
+      await shop.deliver({ ...setOf(renewal, next, "secret-1"), ...more });
+      expect((await shop.run("rollback", "--only", "shop")).status).toBe(0);
+      expect(shop.value()).toMatchObject(others);
+    });
+  });
+
+  test("is undone under the new password where settings repeat that", async () => {
+    const settingsOf = (password) => ({ server_properties: `ssl.keystore.password=${password}\nport=9093\n` });
+    const shop = await adopted({ ...original, ...settingsOf("secret-1") });
+    await shop.deliver({ ...setOf(older, next, "secret-2"), ...settingsOf("secret-2") });
+    expect(shop.value()).toMatchObject({ keystore_password: "secret-2", ...settingsOf("secret-2") });
+    expect(isCurrentUnder(shop.value(), "secret-2")).toBe(true);
+  });
+
+  test.each([
+    ["secret-1", "secret-2"],
+    ["secret-2", "secret-1"],
+  ])("is rolled back from a write with the passwords %s and %s", async (password, key_password) => {
+    const shop = await adopted({ ...original, key_password: "secret-1" });
+    await shop.deliver({
+      keystore: jksOf(renewal, [next], password, key_password),
+      keystore_password: password,
+      key_password,
+    });
+    expect((await shop.run("rollback", "--only", "shop")).status).toBe(0);
+    expect(shop.value()).toMatchObject({ keystore_password: password, key_password: password });
+    expect(isCurrentUnder(shop.value(), password)).toBe(true);
+    expect((await shop.run("sync")).status).toBe(0);
+  });
+});

@@ -1,5 +1,7 @@
 // Finds the fields of other programs that a job's write took out of a secret in place, at any depth of JSON.
+import { isStored, secretKey } from "../../config/references.ts";
 import type { Destination } from "../../config/sync.ts";
+import { isAliasField, isPasswordOfKeystore, PASSWORD_NAME } from "../../model/field-names.ts";
 import { type Content, type Field, type Fields, fieldsOf, stringifyFields } from "../../model/fields.ts";
 import { membersOf, pathOf, pointerTo, withField } from "../../model/pointer.ts";
 
@@ -13,17 +15,33 @@ export interface LostField {
   isOverwritten: boolean;
 }
 
-export function lostFields(earlier: Content, current: Content | undefined, { slots }: Destination): LostField[] {
+export function lostFields(earlier: Content, current: Content | undefined, destination: Destination): LostField[] {
+  const { slots } = destination;
   const before = fieldsOf(earlier) ?? new Map();
   const ownPaths = slots.map(({ field = "" }) => pathOf(field, before));
-  return lostWithin([], before, fieldsOf(current) ?? new Map(), ownPaths);
+  const isOfKey = (path: string[]) => belongsToKey(pointerTo(path), before, destination);
+  return lostWithin([], [before, fieldsOf(current) ?? new Map()], ownPaths, isOfKey);
 }
 
-function lostWithin(parent: string[], before: Fields, after: Fields, ownPaths: string[][]): LostField[] {
+function belongsToKey(pointer: string, fields: Fields, { secret, password, slots }: Destination): boolean {
+  const isInSecret = password && isStored(password) && secretKey(password) === secretKey(secret);
+  if (isInSecret && pointer === pointerTo(pathOf(password.field ?? "", fields))) return true;
+  const keystores = slots.flatMap(({ passwordProtects, field }) => (passwordProtects === "keystore" && field) || []);
+  const isPassword = PASSWORD_NAME.test(pointer) && keystores.some((field) => isPasswordOfKeystore(pointer, field));
+  return isPassword || (keystores.length > 0 && isAliasField(pointer));
+}
+
+function lostWithin(
+  parent: string[],
+  [before, after]: [Fields, Fields],
+  ownPaths: string[][],
+  isOfKey: (path: string[]) => boolean,
+): LostField[] {
   const isOurs = (key: string) => ownPaths.some(([step]) => step === key);
   const kept = [...before.keys()].filter((key) => after.has(key));
-  // CAs and further copies of the leaf come from the same job as our fields.
-  const isJobs = (key: string) => isOurs(key) || after.get(key)?.bytes.includes("-----BEGIN CERTIFICATE");
+  // CAs, further copies of the leaf, and the key's password and alias come from the same job as our fields.
+  const isJobs = (key: string) =>
+    isOurs(key) || isOfKey([...parent, key]) || after.get(key)?.bytes.includes("-----BEGIN CERTIFICATE");
   const isOverwritten = kept.every(isJobs) || !kept.some(isOurs);
   return [...before].flatMap(([key, field]) => {
     const path = [...parent, key];
@@ -33,7 +51,9 @@ function lostWithin(parent: string[], before: Fields, after: Fields, ownPaths: s
     if (!below.length) return [];
     // An object or array around our fields comes back as it was, even if it has no others.
     const members = membersOf(after.get(key) ?? NO_FIELD);
-    return members ? lostWithin(path, membersOf(field) ?? new Map(), members, below) : { ...lost, isOverwritten: true };
+    return members
+      ? lostWithin(path, [membersOf(field) ?? new Map(), members], below, isOfKey)
+      : { ...lost, isOverwritten: true };
   });
 }
 

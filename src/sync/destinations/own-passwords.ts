@@ -6,8 +6,12 @@ import { passwordValuesIn, valuesIn } from "../../inspect/survey.ts";
 import { isAboutTls, isPasswordOfKeystore, otherPurposesOf } from "../../model/field-names.ts";
 import { type Content, fieldsOf } from "../../model/fields.ts";
 import { fieldAt, findField } from "../../model/pointer.ts";
+import { withoutFinalNewline } from "../../model/text.ts";
 import { contentOf, type DestinationState } from "./driver.ts";
 import { withFields } from "./lost-fields.ts";
+
+/** A shorter password could be part of any text by chance. */
+const SHORTEST_TELLING = 6;
 
 type Owner = Pick<DestinationState, "sync" | "destination">;
 
@@ -55,6 +59,17 @@ export function withPasswordsOf(origin: Content, fields: string[], content: Cont
   return withFields(content, passwords);
 }
 
+/** A keystore is written under one password, so the other fields for it get that one too. */
+export function withTwinPasswords(content: Content, state: DestinationState): Content {
+  const field = fieldAt(fieldsOf(content), ownPasswordField(state) ?? "");
+  return field
+    ? withFields(
+        content,
+        twinPasswordFieldsOf(state).map((name) => ({ name, field })),
+      )
+    : content;
+}
+
 /** The field with the destination's password, if the accepted version has it and this one has not. The key would stay locked. */
 export function lostPasswordFields(content: Content | undefined, state: DestinationState): string[] {
   const own = ownPasswordField(state);
@@ -81,15 +96,19 @@ function mayBeLogin(state: DestinationState, content: Content): boolean {
   return hasUser || otherPurposesOf(field, own).length > 0;
 }
 
-/** Whether the password must keep its newest value, since a login or another destination's key may need that. */
+/** Whether the password must keep its newest value, since a login, another key or some settings may need that. */
 export function isPasswordShared(state: DestinationState): boolean {
   const { destination, mark, sharesPassword } = state;
   const [before, current] = [fieldsOf(mark?.accepted?.content), contentOf(state)];
   if (sharesPassword || !current) return Boolean(sharesPassword);
   if (mayBeLogin(state, current)) return true;
   const isOurs = (field: string) => destination.slots.some((slot) => slot.field === field);
-  return valuesIn(current).some(
-    ({ field, bytes }) =>
-      field && !isOurs(field) && bytes.includes("ENCRYPTED") && !findField(before, field)?.equals(bytes),
+  const [password = ""] = passwordsIn(current, state).map(withoutFinalNewline);
+  // Settings such as Kafka's repeat the password, and keep their newest value.
+  const repeatsIt = (bytes: Buffer) =>
+    password.length >= SHORTEST_TELLING && bytes.includes(password) && `${bytes}`.trim() !== password.trim();
+  const changed = valuesIn(current).filter(
+    ({ field, bytes }) => field && !isOurs(field) && !findField(before, field)?.equals(bytes),
   );
+  return changed.some(({ bytes }) => bytes.includes("ENCRYPTED") || repeatsIt(bytes));
 }

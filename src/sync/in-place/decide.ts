@@ -85,7 +85,7 @@ async function checkDelivery(situation: Situation, state: InPlace, decision: Dec
     const loss = whyRepairWouldDrop(stored, isFault(wanted) ? undefined : wanted, destination, { now, accepted });
     if (loss) violations.push(withOtherCause(loss, decision));
   }
-  const passwordsDiffer = isReplaced && decision.action !== "refuse" && whyPasswordsDiffer(state);
+  const passwordsDiffer = isReplaced && !isRollback && decision.action !== "refuse" && whyPasswordsDiffer(state);
   if (passwordsDiffer) violations.push(passwordsDiffer);
   if (!mark.record && !isFault(wanted) && decision.action !== "refuse") {
     // Nothing was accepted before, so the material is judged as a first write would be.

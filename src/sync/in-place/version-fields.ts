@@ -5,6 +5,7 @@ import { inspectValue, NO_MATERIAL } from "../../inspect/value.ts";
 import { passwordFieldsFor } from "../../model/field-names.ts";
 import { type Content, fieldsOf } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
+import { passwordsIn } from "../destinations/own-passwords.ts";
 import { readSlot } from "../destinations/slots.ts";
 import { mergeMaterial } from "../versions/timelines.ts";
 import { type FieldContents, textIn } from "./field-contents.ts";
@@ -41,7 +42,8 @@ export interface Opened extends FieldContents {
 
 export async function readVersion(content: Content, { sync, destination, passwords, now }: Context): Promise<Version> {
   const slots = destination.slots.flatMap((slot) => readSlot(content, slot) ?? []);
-  const inspected = await Promise.all(slots.map((bytes) => inspectValue(bytes, passwords)));
+  const allPasswords = [...passwordsIn(content, { sync, destination }), ...passwords];
+  const inspected = await Promise.all(slots.map((bytes) => inspectValue(bytes, allPasswords)));
   const material = mergeMaterial(inspected.flatMap((facts) => facts?.material ?? []));
   const leaf = servedLeaf(material, { select: sync.select, keyType: sync.keyType, now });
   const aliases = inspected.flatMap((facts) => facts?.keystore?.keyAliases ?? []);

@@ -9,8 +9,10 @@ import type { PlannedSync } from "../../plan/planned.ts";
 import { type Assessment, assess } from "../assess.ts";
 import { type Decision, isWrite, type Marking, refuse, type Write, writeOf } from "../decide/decision.ts";
 import { lostFields, withFields } from "../destinations/lost-fields.ts";
+import { withTwinPasswords } from "../destinations/own-passwords.ts";
 import { withSlotsOf } from "../destinations/secret-driver.ts";
 import type { Run } from "../engine.ts";
+import { whyPasswordsDiffer } from "../guards/in-place.ts";
 import { type Observation, observe } from "../read/observe.ts";
 import { wantedIn } from "../sources.ts";
 import { deliveryOf } from "./delivery.ts";
@@ -32,6 +34,9 @@ export async function withCasBeside(run: Run, assessment: Assessment): Promise<A
   const isUndo = leaf.action === "refuse";
   const isReplaced = isUndo || (isWrite(leaf) && origin !== undefined);
   if (rollback?.lastWhole) write = withOverwrittenFields(write, rollback.lastWhole);
+  if (rollback && whyPasswordsDiffer(state)) {
+    write = { ...write, request: { ...write.request, content: withTwinPasswords(write.request.content, state) } };
+  }
   const context = { passwords: observation.passwords, now: assessment.now };
   const followed = origin && isReplaced ? await withFieldsOfLeaf(write, origin, run.planned, context) : undefined;
   if (followed?.locksOutField && !state.sharesPassword) {

@@ -28,6 +28,7 @@ export const FINDINGS = {
   expired_dropped: "expired certificate dropped",
   issuer_missing: "no issuer found",
   newer_leaf_ignored: "newer leaf ignored",
+  issuer_unverified: "the signature on its new intermediate was not checked, since that root is not at hand",
   serial_reused: "its CA gave it the serial number of the one before, so revoking one revokes both",
 } as const;
 

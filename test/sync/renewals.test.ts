@@ -294,6 +294,24 @@ test("a leaf that a root issued is followed by one under another root's intermed
   expect(await warningsOfWrite(shop)).toMatchObject([{ code: "root_changed" }]);
 });
 
+test("the log says when a new intermediate's signature could not be checked", async () => {
+  const nextCa = authority("Next Issuing CA", root);
+  const findingsOf = async (shop, ...set) => (await shop.drop(setOf(...set)).writes())[0].findings;
+  expect(await findingsOf(serving(), from(nextCa), nextCa)).toEqual(["issuer_unverified"]);
+  expect(await findingsOf(serving(), from(nextCa), nextCa, root)).toEqual(["root_dropped"]);
+  expect(await findingsOf(trusting(serving(), root), from(nextCa), nextCa)).toEqual([]);
+  expect(await findingsOf(serving(), from(issuing), issuing)).toEqual([]);
+});
+
+test("an upper intermediate that is no CA is named as such", async () => {
+  const upper = issue("Policy CA", root);
+  const lower = authority("Lower Issuing CA", upper);
+  const message = await serving()
+    .drop(setOf(from(lower), lower, upper))
+    .refuses("chain_incomplete");
+  expect(message).toMatch(/"CN=Policy CA".* is no CA/);
+});
+
 test("another curve is logged as a change", async () => {
   const [{ msg, changes }] = await serving()
     .drop(setOf(from(issuing, { key: newKey("p384") }), issuing))

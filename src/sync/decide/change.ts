@@ -1,5 +1,5 @@
 import type { Canonical } from "../../canon/canonical.ts";
-import { distinct } from "../../canon/certificates.ts";
+import { distinct, isIssuedBy } from "../../canon/certificates.ts";
 import { listFixes } from "../../canon/fixes.ts";
 import { hasPart } from "../../config/sync.ts";
 import type { Certificate } from "../../model/material.ts";
@@ -9,8 +9,14 @@ import { type Change, summarize } from "../result.ts";
 import type { Found, Wanted } from "./decision.ts";
 import { compareBundles, compareSets, viewOfStored } from "./difference.ts";
 
+type HasIssuer = (certificate: Certificate) => boolean;
+
 /** What a write does to a destination, for the log and for notifications. */
-export function describeChange({ material, canonical }: Wanted, found: Found): Omit<Change, "outcome"> {
+export function describeChange(
+  { material, canonical }: Wanted,
+  found: Found,
+  hasPublicIssuer?: HasIssuer,
+): Omit<Change, "outcome"> {
   const { destination, version, storedVersion, stored } = found;
   const wantsRoot = destination.includeRoot && hasPart(destination, "chain");
   const fixes = listFixes(
@@ -24,6 +30,8 @@ export function describeChange({ material, canonical }: Wanted, found: Found): O
   if (canonical.kind === "certificate" && stored.some(({ leaf }) => leaf && reusesSerial(canonical.leaf, leaf))) {
     codes.push("serial_reused");
   }
+  if (hasPart(destination, "chain") && hasUnverifiedIssuer(canonical, stored, hasPublicIssuer))
+    codes.push("issuer_unverified");
   return {
     reason: reasonFor(canonical, stored),
     previousVersion: storedVersion ?? version,
@@ -31,6 +39,17 @@ export function describeChange({ material, canonical }: Wanted, found: Found): O
     lifted: [],
     about: describeValue(canonical, found),
   };
+}
+
+/** Each CA of a chain has verified the one below it, but only a root can verify the topmost. */
+function hasUnverifiedIssuer(canonical: Canonical, stored: StoredValue[], hasPublicIssuer?: HasIssuer): boolean {
+  if (canonical.kind !== "certificate" || canonical.root || canonical.isTrusted || !stored.length) return false;
+  const chain = canonical.chain();
+  const top = chain.at(-1);
+  const known = stored.flatMap(({ material, currentCaFields = [] }) => [material, ...currentCaFields]);
+  const cas = known.flatMap(({ certificates }) => certificates);
+  if (!top || cas.some((ca) => ca.sha256 === top.sha256 || isIssuedBy(top, ca))) return false;
+  return !chain.some((ca) => hasPublicIssuer?.(ca));
 }
 
 const reusesSerial = (leaf: Certificate, earlier: Certificate): boolean =>

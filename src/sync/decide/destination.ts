@@ -81,7 +81,7 @@ function guardedWrite(situation: Situation, wanted: Wanted, found: Found, payloa
     action: "write",
     payload,
     request: { ...payload.toRequest(), addsKey: hasKey && !found.stored.some((value) => value.hasKey) },
-    change: describeChange(wanted, found),
+    change: describeChange(wanted, found, situation.hasPublicIssuer),
     summaryOnceWritten: summarizeWanted(wanted.canonical, found.destination, situation.now),
   };
   return enforce(write, findViolations("destination", propose(situation, wanted, [write])), situation);

@@ -9,6 +9,7 @@ import type { Path } from "./defects.ts";
 import type { Comparison, Guard, Regression, StoredSet } from "./guard.ts";
 
 const ADD_INTERMEDIATES = "Add the intermediates to the source";
+const REPLACE_ISSUER = "Deliver it with an issuer that fits";
 
 /** A stored leaf and its issuers, which may be in another part of the set. */
 export const storedPathOf = (leaf: Certificate, own: Material, set: StoredSet): Path => [
@@ -48,7 +49,7 @@ export function keepsChain(comparison: Comparison): Regression[] {
     const why = isSelfSigned(leaf) ? "it is self-signed" : whyNoIssuer(leaf, material);
     const message = `${secret} would lose its chain, since ${named(leaf)} has none: ${why}`;
     const hasFaultyIssuer = material.certificates.some(({ subjectId }) => subjectId === leaf.issuerId);
-    const fixOfChain = hasFaultyIssuer ? "Deliver it with an issuer that fits" : ADD_INTERMEDIATES;
+    const fixOfChain = hasFaultyIssuer ? REPLACE_ISSUER : ADD_INTERMEDIATES;
     const fix = isSelfSigned(leaf) ? "Deliver the CA's certificate for this site" : fixOfChain;
     return [{ code: "chain_incomplete", message, fix }];
   }
@@ -111,11 +112,15 @@ export function reachesItsRoot({ canonical, material, stored, set, hasPublicIssu
     return [{ code: "chain_incomplete", message, fix: "Deliver the chain again" }];
   }
   const root = delivered.find((one) => storedPath.some((ca) => isIssuedBy(ca, one)));
+  if (!root && !seemsNoRoot(top, storedPath.at(-1) as Certificate)) return [];
+  if (material.certificates.some(({ subjectId }) => subjectId === top.issuerId)) {
+    const message = `the chain of ${named(canonical.leaf)} ends at ${named(top)}: ${whyNoIssuer(top, material)}`;
+    return [{ code: "chain_incomplete", message, fix: REPLACE_ISSUER }];
+  }
   if (root) {
     const message = `the chain of ${named(canonical.leaf)} lacks "${top.issuer}", and so does not reach ${named(root)}, which came with it`;
     return [{ code: "chain_incomplete", message, fix: ADD_INTERMEDIATES }];
   }
-  if (!seemsNoRoot(top, storedPath.at(-1) as Certificate)) return [];
   const message = `the chain of ${named(canonical.leaf)} lacks "${top.issuer}", which by its name is no root`;
   return [{ code: "chain_incomplete", message, fix: "Add that certificate to the source, even if it is a root" }];
 }

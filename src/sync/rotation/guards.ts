@@ -90,9 +90,13 @@ async function notYetTrusted(run: Run, set: CertificateSet, writes: Write[]): Pr
     const lacking = lackingCopies(stored.length ? bundle : forFirstLeaf(bundle, next), next);
     if (lacking.length) {
       failIfOwnSecretUnread(run, bundle.copies);
+      const hasNamesake = bundle.source?.some(({ subjectId }) => subjectId === next.at(-1)?.issuerId);
+      const doubt = hasNamesake
+        ? " The one of that name there did not sign this chain, so it is another, or the chain is damaged."
+        : "";
       const fix = covers(bundle.source ?? [], next)
         ? "It is written once a pass has put that CA into every copy. Fix any error of that sync."
-        : "Add that CA to the bundle's source.";
+        : `Add that CA to the bundle's source.${doubt}`;
       // A bundle that lists only intermediates would trust much more with their root.
       const hasOnlyIntermediates = storedCasOf(bundle).length > 0 && !storedCasOf(bundle).some(isSelfSigned);
       const ca = hasOnlyIntermediates ? set.leaf.issuer : next.at(-1)?.issuer;

@@ -30,8 +30,9 @@ export function describeChange(
   if (canonical.kind === "certificate" && stored.some(({ leaf }) => leaf && reusesSerial(canonical.leaf, leaf))) {
     codes.push("serial_reused");
   }
-  if (hasPart(destination, "chain") && hasUnverifiedIssuer(canonical, stored, hasPublicIssuer))
+  if (hasPart(destination, "chain") && hasUnverifiedIssuer(canonical, stored, hasPublicIssuer)) {
     codes.push("issuer_unverified");
+  }
   return {
     reason: reasonFor(canonical, stored),
     previousVersion: storedVersion ?? version,

@@ -53,11 +53,12 @@ export async function withFieldsOfLeaf(
   const ownPasswords = destinations.flatMap((one) => passwordFieldsOf({ sync, destination: one }));
   const owned = [...slots, ...ownPasswords.map((field) => pointerIn(earlier, field))];
   const parent = pointerIn(earlier, destination.slots[0]?.field).replace(/\/[^/]*$/, "");
-  const changed = changedFields(own, written).filter((one) => !isAmong(owned, one));
+  const differing = changedFields(own, written);
+  const changed = differing.filter((one) => !isAmong(owned, one));
   const fields = [];
   for (const pointer of changed) {
     const name = pointer.startsWith(`${parent}/`) ? pointer.slice(parent.length) : pointer;
-    fields.push(await judge({ pointer, name }, versions, { slots, owned, passwords }));
+    fields.push(await judge({ pointer, name }, versions, { slots, owned, differing, passwords }));
   }
 
   const neededPasswords = fields.flatMap(({ goesBack, needsPassword }) => (goesBack ? [] : (needsPassword ?? [])));
@@ -81,10 +82,10 @@ export async function withFieldsOfLeaf(
 async function judge(
   field: Pick<Opened, "pointer" | "name">,
   { own, replaced, written }: Versions,
-  { slots, owned, passwords }: { slots: string[]; owned: string[]; passwords: string[] },
+  { slots, owned, differing, passwords }: Record<"slots" | "owned" | "differing" | "passwords", string[]>,
 ) {
   const [before, after] = [await open(own, field, passwords), await open(written, field, passwords)];
-  const withPassword = changedFields(own, written).filter((one) => one === before.passwordPointer);
+  const withPassword = differing.filter((one) => one === before.passwordPointer);
   const canGoBack =
     withPassword.every((one) => isAboutTls(one) && !isAmong(owned, one)) && !isForOtherUse(before, own, slots);
   const belongsToLeaf =

@@ -164,6 +164,9 @@ function whyLayoutWouldChange({ slots }: Destination, { secret, members }: Locat
   if (members.some(isProtected) && members.some((member) => member.value.password && !isProtected(member))) {
     return "it has both a keystore and an encrypted key, and a renewal would encrypt only the keystore. Move one to another secret.";
   }
+  if (members.some(({ value }) => value.hasKeyPassword)) {
+    return "its keystore and the key in it have different passwords, and a renewal would give them one. Make them the same, also for its readers.";
+  }
   const passwords = new Set(members.filter(isProtected).map(({ value }) => value.password?.trimEnd()));
   return passwords.size > 1 ? "its fields differ in their passwords, and a renewal would give them one." : undefined;
 }

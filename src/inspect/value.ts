@@ -33,6 +33,8 @@ export interface ValueFacts {
   hasKey: boolean;
   /** The one of the given passwords that opened it; undefined when none was needed. Of several, the last given. */
   password?: string;
+  /** It is a JKS whose key has another password than the whole. */
+  hasKeyPassword?: boolean;
   /** Present for PKCS#12, JKS and JCEKS. */
   keystore?: KeystoreFacts;
   /** Why it could not be read whole. */
@@ -107,7 +109,8 @@ function withStorePassword(facts: ValueFacts, bytes: Buffer, passwords: string[]
   if (password === undefined) return { ...facts, password, refusal: "bad_password" };
   // Of a keystore whose key has another password, the later given counts, as for any value that needs two.
   const used = passwords.findLast((given) => given !== "" && (given === password || given === facts.password));
-  return { ...facts, password: used };
+  const hasKeyPassword = facts.password !== undefined && facts.password.trimEnd() !== password.trimEnd();
+  return { ...facts, password: used, hasKeyPassword };
 }
 
 interface Readable extends Pick<ValueFacts, "material" | "refusal"> {

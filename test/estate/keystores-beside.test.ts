@@ -41,6 +41,12 @@ describe.each([
     expect(shop.value()).toEqual(original);
   });
 
+  test("is not adopted while the two differ, and init says so", async () => {
+    const store = folderOf({ shop: JSON.stringify(setOf(current, issuing, "secret-1", "secret-2")) });
+    const { stdout } = await store.run("init");
+    expect(stdout).toContain("store:shop\n#     its keystore and the key in it have different passwords");
+  });
+
   test("is renewed with one new password for both, whatever a truststore's is", async () => {
     const shop = await adopted({ ...original, truststore_password: "secret-1" });
     const { status } = await shop.deliver({

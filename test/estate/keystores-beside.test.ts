@@ -282,6 +282,29 @@ describe("a keystore whose password is in a field", () => {
     expect(shop.value()).toMatchObject({ keystore_password: "secret-2", ...serialOf(current) });
   });
 
+  const newCa = authority("New CA", stranger);
+  const truststoreOf = (ca, password) => ({
+    truststore: writeJks([trustedEntry("root", asRead(ca))], password).toString("base64"),
+    truststore_password: password,
+  });
+  test.each([
+    ["an intermediate", next, { ca: issuing.pem }, { ca: next.pem }],
+    ["a root", newCa, { ca: root.pem }, { ca: stranger.pem }],
+    ["a root in a truststore", newCa, truststoreOf(root, "trusted-1"), truststoreOf(stranger, "trusted-2")],
+  ])("is renewed with a new password and %s beside it, and rolled back", async (_, issuer, cas, newCas) => {
+    const casIn = async ({ ca, truststore, truststore_password = "" }) =>
+      (await inspectValue(Buffer.from(ca ?? truststore), [truststore_password])).material.certificates.map(
+        ({ sha256 }) => sha256,
+      );
+    const shop = await adopted({ ...original, ...cas });
+    const { status, stdout } = await shop.deliver({ ...setOf(leafOf(1, issuer), issuer, "secret-2"), ...newCas });
+    expect(status, stdout).toBe(0);
+    expect(await casIn(shop.value())).toEqual(await casIn(newCas));
+    expect((await shop.run("rollback", "--only", "shop")).status).toBe(0);
+    expect(await casIn(shop.value())).toEqual(await casIn(cas));
+    expect(isCurrentUnder(shop.value(), "secret-2")).toBe(true);
+  });
+
   describe.each([[{}], [{ key_alias: "app" }]])("when a job stores only those fields and %j", (more) => {
     const others = { db_password: "other", host: "db" };
 

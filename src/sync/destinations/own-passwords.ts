@@ -29,6 +29,11 @@ export function passwordsIn(content: Content | undefined, owner: Owner): string[
   return values.filter(({ length }) => length > 0).map((bytes) => legacyHookDecode(bytes));
 }
 
+/** All that may open one version of a destination. */
+export function passwordsFor(state: DestinationState, given: string[], content = contentOf(state)): string[] {
+  return [...(state.password ? [state.password] : []), ...given, ...passwordsIn(content, state)];
+}
+
 /**
  * Java has one password for a keystore and one for its key, and a secret may have a field for each. The config names
  * one, and these are the others, which had the same value or none when a version was last accepted.

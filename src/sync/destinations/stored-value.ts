@@ -9,7 +9,7 @@ import { fieldsOf } from "../../model/fields.ts";
 import type { Material } from "../../model/material.ts";
 import { pathOf, pointerTo } from "../../model/pointer.ts";
 import { contentOf, type DestinationState, type InspectOptions, type StoredValue } from "./driver.ts";
-import { passwordsIn } from "./own-passwords.ts";
+import { passwordsFor } from "./own-passwords.ts";
 import { fittingSettings, keysThatWouldGo, whyForeignFields, whyForeignValue } from "./ownership.ts";
 import { readSlot } from "./slots.ts";
 
@@ -19,7 +19,7 @@ export async function inspectSlots(state: DestinationState, options: InspectOpti
   const [first] = destination.slots as [Slot];
   const foreign = first.field === undefined ? undefined : whyForeignFields(destination, contentOf(state));
   if (foreign) values.push(foreignSecret(first, foreign, state));
-  const others = await readOtherFields(state, passwordsFor(state, options));
+  const others = await readOtherFields(state, passwordsFor(state, options.passwords));
   const { current: snapshot = state.snapshot } = options;
   const current = snapshot === state.snapshot ? others : await readOtherFields({ ...state, snapshot }, []);
   for (const slot of destination.slots) {
@@ -27,12 +27,8 @@ export async function inspectSlots(state: DestinationState, options: InspectOpti
     if (value) values.push({ ...value, currentCaFields: caFieldsAmong(current, destination) });
   }
   if (!values.some(({ foreign }) => foreign)) return values;
-  const fitting = await fittingSettings(state, passwordsFor(state, options));
+  const fitting = await fittingSettings(state, passwordsFor(state, options.passwords));
   return values.map((value) => (value.foreign ? { ...value, fitting } : value));
-}
-
-function passwordsFor(state: DestinationState, { passwords }: InspectOptions): string[] {
-  return [...(state.password ? [state.password] : []), ...passwords, ...passwordsIn(contentOf(state), state)];
 }
 
 /** Stands for a secret whose fields, rather than any one value, are not ours. */
@@ -56,7 +52,7 @@ async function inspectSlot(
   options: InspectOptions,
 ): Promise<StoredValue | undefined> {
   const { sync, destination, password } = state;
-  const passwords = passwordsFor(state, options);
+  const passwords = passwordsFor(state, options.passwords);
   const bytes = readSlot(contentOf(state), slot);
   const facts = bytes && (await inspectValue(bytes, passwords));
   if (!facts) return undefined;

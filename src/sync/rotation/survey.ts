@@ -19,6 +19,7 @@ import type { Clock } from "../../system/clock.ts";
 import { writeOf } from "../decide/decision.ts";
 import { decodeInputs } from "../decide/wanted.ts";
 import { contentOf, type DestinationInput, storedOf } from "../destinations/driver.ts";
+import { passwordsFor } from "../destinations/own-passwords.ts";
 import { readSlot } from "../destinations/slots.ts";
 import { askEndpoint } from "../endpoint-targets.ts";
 import type { Run } from "../engine.ts";
@@ -80,9 +81,7 @@ async function materialOf(
   const values = destination.slots.flatMap((slot) => readSlot(content, slot) ?? []);
   const files = values.map((bytes) => ({ name: label(destination.secret), bytes: withoutPemKeys(bytes) }));
   try {
-    return await decode(files, {
-      passwords: state.password === undefined ? passwords : [state.password, ...passwords],
-    });
+    return await decode(files, { passwords: passwordsFor(state, passwords, content) });
   } catch (error) {
     if (error instanceof Refusal) return undefined;
     throw error;

@@ -8,7 +8,8 @@ import { isoTime, wordsOf } from "../model/text.ts";
 const LONGEST_FACT = 4000;
 /** A shorter serial number could be any counter. */
 const FEWEST_UNIQUE_DIGITS = 8;
-const DIGESTS = ["md5", "sha1", "sha256", "sha512"];
+/** Where OpenSSL keeps to FIPS, it has no MD5. */
+export const DIGESTS = ["md5", "sha1", "sha256", "sha384", "sha512"].filter((name) => getHashes().includes(name));
 /** A field named like `host` may be a setting instead. */
 const NAMES_SUBJECT = ["cn", "common", "commonname", "subject"];
 /** One job may renew these along with the certificate, for the same time. */
@@ -51,12 +52,13 @@ const isSerialOf = ({ serial }: Certificate, text: string): boolean =>
 function textBesideHashOf(certificate: Certificate, value: string, text: string): string | undefined {
   const { x509, der } = certificate;
   const publicKey = hasUsableKey(certificate) ? [x509().publicKey.export({ type: "spki", format: "der" })] : [];
-  // Where OpenSSL keeps to FIPS, it has no MD5.
-  const digests = getHashes().filter((name) => DIGESTS.includes(name));
-  const hashes = digests.flatMap((algorithm) => [der, ...publicKey].map((bytes) => hash(algorithm, bytes, "buffer")));
-  const bare = text.replace(/^sha\d+[:/-]+|-----[A-Z ]+-----/gi, "");
+  const hashes = DIGESTS.flatMap((algorithm) => [der, ...publicKey].map((bytes) => hash(algorithm, bytes, "buffer")));
+  // curl puts two slashes after the hash's name and others one, and base64 may start with one too.
+  const spellings = [/^sha\d+[:/-]|-----[A-Z ]+-----/gi, /^sha\d+\/\//i].map((label) => text.replace(label, ""));
   const isWhole = (bytes: Buffer) =>
-    digitsOf(bare) === digitsOf(bytes.toString("hex")) || bytes.equals(Buffer.from(bare, "base64"));
+    spellings.some(
+      (bare) => digitsOf(bare) === digitsOf(bytes.toString("hex")) || bytes.equals(Buffer.from(bare, "base64")),
+    );
   if ([...publicKey, ...hashes].some(isWhole)) return "";
   const inHex = new RegExp(hashes.map((bytes) => [...bytes.toString("hex")].join("[\\s:-]?")).join("|"), "gi");
   const rest = value.replace(inHex, "");

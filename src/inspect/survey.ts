@@ -9,7 +9,7 @@ import { isPlainName } from "../model/text.ts";
 import { inspectValue, type ValueFacts, withoutBase64 } from "./value.ts";
 
 /** An Ed25519 key in DER. No material is shorter. */
-const FEWEST_BYTES = 48;
+export const FEWEST_BYTES = 48;
 /** A random token may begin as DER does. A keystore or certificate that was cut short is longer than most tokens. */
 const FEWEST_DAMAGED_BYTES = 200;
 const DEEPEST_FIELD = 16;

@@ -56,6 +56,7 @@ export const WARNING_CODES = [
   "no_namespace",
   "restart_needed",
   "would_lose_password",
+  "foreign_content",
   "wrong_access",
   "key_readable",
   "prune_skipped",

@@ -27,6 +27,12 @@ const SPARE_WORD = /^(prev|previous|old|last|backup|bak|next|new|pending|staged|
 
 export const isSpareField = (field = ""): boolean => wordsOf(field).some((word) => SPARE_WORD.test(word));
 
+const READERS_WORD = /^(deployed|applied|installed|loaded|reloaded|seen|synced|observed)$/;
+
+/** A reader that notes what it has deployed must go on seeing that this differs from what is stored. */
+export const isRecordOfPast = (field: string): boolean =>
+  isSpareField(field) || wordsOf(field).some((word) => READERS_WORD.test(word));
+
 const NOT_TLS_WORD = /^(jwt|jwks?|saml|oidc|dkim|ssh|sign|signing|signer|(en|de)crypt(ion)?)$/;
 
 /** What was signed or encrypted with such a field's key goes on needing it, whichever certificate is served. */
@@ -59,7 +65,12 @@ export function isPasswordOfKeystore(field: string, keystoreField: string): bool
   return isAboutKeystore && words.every((word) => SAYS_ONLY_WHAT.test(word) || owners.includes(word));
 }
 
-export const isAliasField = (field: string): boolean => /alias|friendly/i.test(field);
+/** A `host_alias` is no key's. */
+export function isAliasField(field: string): boolean {
+  const name = field.split("/").at(-1) ?? "";
+  const isPlain = purposeWordsOf(name).every((word) => /^(alias|friendly|name|friendlyname|entry)$/.test(word));
+  return /alias|friendly/i.test(field) && (isPlain || isAboutTls(field));
+}
 
 function bestOf<T>(candidates: T[], scoreOf: (candidate: T) => number): T[] {
   const scores = candidates.map(scoreOf);

@@ -147,8 +147,9 @@ export function changeRecord({ type, sync, outcome, trigger, forced, isRollback 
   const sentences = [`${secret} ${action}: ${text}.`];
   if (id) sentences.push(`Its id is ${id}.`);
   if (findings.length) sentences.push(`Fixed or noted: ${findings.map((code) => FINDINGS[code]).join(", ")}.`);
-  const { broughtBack = [], kept = [], removed = [] } = otherFields ?? {};
+  const { broughtBack = [], kept = [], removed = [], corrected = [] } = otherFields ?? {};
   if (broughtBack.length) sentences.push(`Brought back with it: ${listed(broughtBack, 10)}.`);
+  if (corrected.length) sentences.push(`Changed to match it: ${listed(corrected, 10)}.`);
   if (kept.length) sentences.push(`Other fields keep their newest values: ${listed(kept, 10)}.`);
   if (removed.length) sentences.push(`Fields that were removed since stay removed: ${listed(removed, 10)}.`);
   if (lifted.length && !isRollback) sentences.push(`Guards lifted: ${lifted.join(", ")}.`);

@@ -150,7 +150,8 @@ async function decideAll(run: Run, observation: Observation, situation: Situatio
     };
   }
   const decisions = await decideInPlace(situation, decided.decisions, run.options.rollback ? undefined : readBaseline);
-  const isWriting = decisions.some(isWrite);
+  // A mark that moves takes a job's write too, though ours stay as they are.
+  const isWriting = decisions.some((one) => one.action !== "refuse" && writeOf(one));
   return { decisions, warnings: decided.warnings.filter(({ isAboutOneWrite }) => isWriting || !isAboutOneWrite) };
 }
 

@@ -60,7 +60,7 @@ export interface Change {
   /** The guards that would have held it back. */
   lifted: GuardCode[];
   /** Of a write that goes back to an earlier version: the other fields that go with it, and those that do not. */
-  otherFields?: { broughtBack: string[]; kept: string[]; removed: string[] };
+  otherFields?: Partial<Record<"broughtBack" | "kept" | "removed" | "corrected", string[]>>;
   /** What the new value is, and how it differs from the one that it replaces. */
   about:
     | { kind: "certificate"; leaf: Summary; changes?: SetChanges }

@@ -1,5 +1,5 @@
 // Fields that no sync keeps, but that belong to the leaf beside them.
-import { hash, X509Certificate } from "node:crypto";
+import { createPublicKey, hash, X509Certificate } from "node:crypto";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { issue, newKey, pems } from "../support/pki.ts";
 import { issuing as currentIssuer } from "../support/project.ts";
@@ -36,6 +36,17 @@ describe("a leaf's serial number, fingerprints and dates", () => {
     expect(shop.value()).toEqual(setOf(current, { revision: 2 }));
     expect((await shop.run("sync", "--only", "shop", "--force")).status).toBe(0);
     expect(shop.value()).toEqual(setOf(older, { revision: 2 }));
+  });
+
+  test.each(["sha256/", "sha256//", "sha256-"])("include a pin after %s that starts with a slash", async (label) => {
+    const pinOf = ({ key }) => hash("sha256", createPublicKey(key).export({ type: "spki", format: "der" }), "base64");
+    let key = newKey();
+    while (!pinOf({ key }).startsWith("/")) key = newKey();
+    const first = issue("shop.example.test", next, { days: [-4, 300], key });
+    const pinned = (leaf) => ({ ...pairOf(leaf), pin: label + pinOf(leaf) });
+    const shop = await adopted(pinned(first));
+    expect((await shop.deliver(pinned(older))).status).toBe(1);
+    expect(shop.value()).toEqual(pinned(first));
   });
 
   test("are undone with another site's leaf, and the log names the fields that stay", async () => {

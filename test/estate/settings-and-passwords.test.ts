@@ -76,6 +76,26 @@ describe("settings beside a leaf", () => {
     expect(events("warning")).toMatchObject([{ code: "fields_dropped", msg: expect.stringMatching(/host.*port/) }]);
   });
 
+  test("are named once when the accepted certificate has replaced the secret", async () => {
+    const shop = await adopted(original);
+    const { events } = await shop.deliver(setOf(current, issuing));
+    expect(events("warning")).toMatchObject([{ code: "fields_dropped", msg: expect.stringMatching(/host.*port/) }]);
+    expect((await shop.run("sync")).events("warning")).toEqual([]);
+  });
+
+  test("are named when one that was lost is another program's key", async () => {
+    const shop = await adopted({ ...original, jwt_signing_key: stranger.keyPem });
+    const { events } = await shop.deliver({ ...original, ...setOf(renewal, next) });
+    expect(events("warning")).toMatchObject([
+      { code: "fields_dropped", msg: expect.stringContaining("jwt_signing_key") },
+    ]);
+  });
+
+  test("may be deleted one by one", async () => {
+    const { events } = await (await adopted(original)).deliver({ ...setOf(current, issuing), host: "db" });
+    expect(events("warning")).toEqual([]);
+  });
+
   test("stay deleted when a bad certificate came with the others", async () => {
     const shop = await adopted(original);
     await shop.deliver({ ...setOf(older, next), host: "db" });

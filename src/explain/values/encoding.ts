@@ -1,6 +1,8 @@
 // How a string in a plan is written. Finding the material in it is left to decode/.
+
 import { unescape as decodePercent } from "node:querystring";
 import { parse as parseYaml } from "yaml";
+import { binaryFormOf } from "../../decode/magic.ts";
 import { isObject, parseJson } from "../json.ts";
 import { hasWeakSign } from "./signs.ts";
 
@@ -46,7 +48,7 @@ export const isHash = (value: string): boolean => /^(?:[0-9a-f]{40}|[0-9a-f]{64}
 
 const isXml = (text: string): boolean => /^\s*<[?!A-Za-z]/.test(text) && text.trimEnd().endsWith(">");
 
-export const isKeystore = (bytes: Buffer): boolean => /^(?:feedfeed|cececece)/.test(bytes.toString("hex", 0, 4));
+export const isKeystore = (bytes: Buffer): boolean => binaryFormOf(bytes) === "jks";
 
 /** The structure of a JSON or YAML value that may contain material. */
 export function documentIn(value: string): object | undefined {

@@ -1,5 +1,7 @@
 // What a job's write in place has taken out of a secret that has several fields.
 import { label } from "../../config/references.ts";
+import type { Slot } from "../../config/sync.ts";
+import { binaryFormOf } from "../../decode/magic.ts";
 import { isFault } from "../../model/fault.ts";
 import { listed, shownName } from "../../model/text.ts";
 import { contentOf, type DestinationInput } from "../destinations/driver.ts";
@@ -13,11 +15,15 @@ export const fieldWarnings = (input: DestinationInput): Warning[] => [...fieldsD
 
 /** A job that renews by replacing the whole secret takes other programs' fields with it. That may also be meant. */
 function fieldsDropped({ destination, state }: DestinationInput): Warning[] {
-  if (isFault(state) || !state.mark?.accepted || !destination.sharesSecret || isAcceptedCurrent(state)) return [];
+  if (isFault(state) || !state.mark?.accepted || !destination.sharesSecret || state.mark.accepted === state.snapshot)
+    return [];
   const { version, content } = state.mark.lastWhole ?? state.mark.agreed ?? state.mark.accepted;
-  const restored = passwordFieldsOf(state);
+  const kept = (state.sharers ?? []).flatMap(({ slots }) => slots.flatMap(({ field }) => field ?? []));
+  const restored = [...passwordFieldsOf(state), ...kept];
   const dropped = lostFields(content, contentOf(state), destination)
-    .filter(({ name, field }) => !restored.includes(name) && !field.bytes.includes("-----BEGIN"))
+    // Whoever removes some fields, and leaves ours and others as they were, does so on purpose.
+    .filter(({ isOverwritten }) => isOverwritten || !isAcceptedCurrent(state))
+    .filter(({ name }) => !restored.includes(name))
     .map(({ name }) => shownName(name));
   if (!dropped.length) return [];
   const secret = label(destination.secret);
@@ -25,7 +31,7 @@ function fieldsDropped({ destination, state }: DestinationInput): Warning[] {
   return [{ code: "fields_dropped", message, secrets: [secret], isAboutOneWrite: true }];
 }
 
-/** The config says which fields the secret has, and whether its key has a password. A job may have meant to change that. */
+/** The config says which fields the secret has, their formats, and whether its key has a password. A job may have meant to change that. */
 function fieldsPutBack({ destination, state }: DestinationInput): Warning[] {
   if (isFault(state) || !state.mark?.accepted || isAcceptedCurrent(state) || replacementOf(state)) return [];
   const { accepted } = state.mark;
@@ -44,5 +50,17 @@ function fieldsPutBack({ destination, state }: DestinationInput): Warning[] {
     const message = `the job stored the key in ${secret} without a password, and its sync encrypts it again. If it is to be plain, remove \`password\` from the destination.`;
     warnings.push({ code: "would_lose_password", message, secrets: [secret], isAboutOneWrite: true });
   }
+  const swapped = destination.slots.find((slot) => isOtherKeystore(readSlot(content, slot), slot));
+  if (swapped) {
+    const [ours, theirs] = swapped.format.container === "jks" ? ["JKS", "PKCS#12"] : ["PKCS#12", "JKS"];
+    const message = `the job stored ${theirs} in ${secret}, and its sync turns that into ${ours} again. If it is to be ${theirs}, change the format in the config.`;
+    warnings.push({ code: "foreign_content", message, secrets: [secret], isAboutOneWrite: true });
+  }
   return warnings;
+}
+
+function isOtherKeystore(value: Buffer | undefined, { format: { container }, isBase64 }: Slot): boolean {
+  if (!value) return false;
+  const form = binaryFormOf(isBase64 ? Buffer.from(`${value}`, "base64") : value);
+  return (container === "jks" && form === "der") || (container === "pkcs12" && form === "jks");
 }

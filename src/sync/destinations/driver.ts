@@ -19,6 +19,8 @@ export interface DestinationState {
   newAlias?: string;
   /** The destination is a field of CAs beside a leaf. */
   isBesideLeaf?: boolean;
+  /** In place: the destinations of all the syncs that keep fields of the secret. */
+  sharers?: Destination[];
   /** Another sync keeps a key in the same secret, under the same password. */
   sharesPassword?: boolean;
   /** Present exactly where the secret exists and is kept in place. */

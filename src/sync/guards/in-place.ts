@@ -39,7 +39,7 @@ export function whyRepairWouldDrop(
     if (chosen && hasStrayKey(value, delivered, accepted, chosen)) extras.push("a new key of no certificate there");
     if (!extras.length) continue;
     const orShare = otherJsonKeys(value).length ? ", or name this sync's keys in `fields`" : "";
-    const message = `${placeOf(destination, value)} also contains ${listed(extras)}, which a repair in place would drop. Move that elsewhere${orShare}.`;
+    const message = `${placeOf(destination, value)} also contains ${listed(extras)}, which a repair in place would drop. So it stays as the job wrote it. Move that elsewhere${orShare}.`;
     return { code: "would_lose_material", message };
   }
   return undefined;

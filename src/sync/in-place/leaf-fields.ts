@@ -3,7 +3,7 @@
 import { canIssue } from "../../canon/certificates.ts";
 import { label } from "../../config/references.ts";
 import type { Destination } from "../../config/sync.ts";
-import { isAboutTls, isAliasField, isNotServed, otherPurposesOf, purposeWordsOf } from "../../model/field-names.ts";
+import { isAboutTls, isNotServed, isRecordOfPast, otherPurposesOf, purposeWordsOf } from "../../model/field-names.ts";
 import { type Content, type Field, fieldsOf, isBlank } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
 import { fieldAt } from "../../model/pointer.ts";
@@ -14,7 +14,6 @@ import { passwordFieldsOf } from "../destinations/own-passwords.ts";
 import { spelledAsAccepted } from "../destinations/secret-driver.ts";
 import type { Warning } from "../result.ts";
 import { hasMoreIssuers, isOneChain, type Path } from "../rotation/coverage.ts";
-import { isAmongAliases } from "./alias.ts";
 import { casOffPath, restBeside } from "./field-contents.ts";
 import { fieldName, isAmong, pointerIn } from "./other-fields.ts";
 import { type Context, changedFields, type Opened, open, readVersion, type Version } from "./version-fields.ts";
@@ -62,7 +61,7 @@ export async function withFieldsOfLeaf(
   }
 
   const neededPasswords = fields.flatMap(({ goesBack, needsPassword }) => (goesBack ? [] : (needsPassword ?? [])));
-  const back = changed.filter((pointer) => isStaleAlias(pointer, versions));
+  const back: string[] = [];
   const warnings: Warning[] = [];
   for (const { after, goesBack, withPassword } of fields) {
     if (goesBack && !withPassword.some((one) => neededPasswords.includes(one))) {
@@ -95,13 +94,6 @@ async function judge(
   return { after, goesBack: canGoBack && belongsToLeaf, withPassword, needsPassword };
 }
 
-/** The field named the key in its own version's keystore, and names none in the keystore that is being written. */
-function isStaleAlias(pointer: string, { own, written, replaced }: Versions): boolean {
-  const value = written.values.get(pointer);
-  const isAlias = isAliasField(pointer) || isAmongAliases(replaced.aliases, value);
-  return isAlias && isAmongAliases(own.aliases, own.values.get(pointer)) && !isAmongAliases(written.aliases, value);
-}
-
 /** A field is left as it is if it has no earlier value, has other changes too, or opens with no known password. */
 function staleField({ secret }: Destination, field: Opened, leaf: Certificate, restored?: Certificate): Warning[] {
   const { pointer, material, isLocked } = field;
@@ -120,7 +112,7 @@ function staleField({ secret }: Destination, field: Opened, leaf: Certificate, r
  * since. It stays, and so does the certificate of that name.
  */
 function isForOtherUse({ name, material }: Opened, { values }: Version, ownPointers: string[]): boolean {
-  if (isNotServed(name)) return true;
+  if (isNotServed(name) || isRecordOfPast(name)) return true;
   const purposes = otherPurposesOf(name, ownPointers);
   const isKeyAlone = (bytes: Buffer) => bytes.includes("PRIVATE KEY-----") && !bytes.includes("BEGIN CERTIFICATE");
   const hasPurposes = (pointer: string) => purposes.every((word) => purposeWordsOf(pointer).includes(word));

@@ -25,6 +25,15 @@ export function valuesByPointer(content: Content): Map<string, Buffer> {
 export const isAmong = (pointers: string[], pointer: string): boolean =>
   pointers.some((one) => `${one}/`.startsWith(`${pointer}/`));
 
+/** The write with other fields changed to fit its own, which its log line names. */
+export function withCorrections(write: Write, content: Content): Write {
+  const { request, change } = write;
+  const before = valuesByPointer(request.content);
+  const changed = [...valuesByPointer(content)].filter(([pointer, bytes]) => !before.get(pointer)?.equals(bytes));
+  const corrected = [...(change.otherFields?.corrected ?? []), ...changed.map(([pointer]) => fieldName(pointer))];
+  return { ...write, request: { ...request, content }, change: { ...change, otherFields: { corrected } } };
+}
+
 /** `origin` is the version that the write takes its own fields from. Those of `reported` get lines of their own. */
 export function withOtherFieldsNamed(write: Write, origin: Content, reported: Destination[] = []): Write {
   const { destination, request, change } = write;
@@ -36,9 +45,9 @@ export function withOtherFieldsNamed(write: Write, origin: Content, reported: De
   const removed = [...earlier.keys()].filter((pointer) => !written.has(pointer) && !isAmong(own, pointer));
   const otherFields = { broughtBack: [] as string[], kept: [] as string[], removed: removed.map(fieldName) };
   for (const [pointer, bytes] of written) {
-    if (isAmong(own, pointer)) continue;
+    if (isAmong(own, pointer) || change.otherFields?.corrected?.includes(fieldName(pointer))) continue;
     if (!replaced.get(pointer)?.equals(bytes)) otherFields.broughtBack.push(fieldName(pointer));
     else if (!earlier.get(pointer)?.equals(bytes)) otherFields.kept.push(fieldName(pointer));
   }
-  return { ...write, change: { ...change, otherFields } };
+  return { ...write, change: { ...change, otherFields: { ...change.otherFields, ...otherFields } } };
 }

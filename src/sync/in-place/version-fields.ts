@@ -1,9 +1,11 @@
 import { servedLeaf } from "../../canon/leaf.ts";
 import type { Destination, Sync } from "../../config/sync.ts";
+import type { KeystoreFacts } from "../../inspect/keystore.ts";
 import { passwordValuesIn, type Value } from "../../inspect/survey.ts";
 import { inspectValue, NO_MATERIAL } from "../../inspect/value.ts";
 import { passwordFieldsFor } from "../../model/field-names.ts";
 import { type Content, fieldsOf } from "../../model/fields.ts";
+import type { Layout } from "../../model/layout.ts";
 import type { Certificate } from "../../model/material.ts";
 import { passwordsIn } from "../destinations/own-passwords.ts";
 import { readSlot } from "../destinations/slots.ts";
@@ -21,21 +23,24 @@ export interface Context {
   now: number;
 }
 
-/** One version of the secret. */
-export interface Version {
+export interface VersionFields {
   values: Map<string, Buffer>;
   /** Each is named by its pointer. */
   passwordValues: Value[];
-  /** These three are of the sync's own fields. */
+}
+
+/** One version of the secret, with what the sync's own fields contain. */
+export interface Version extends VersionFields {
   certificates: Certificate[];
   leaf?: Certificate;
-  aliases: string[];
 }
 
 /** What one field of a version contains. */
 export interface Opened extends FieldContents {
   pointer: string;
   isLocked: boolean;
+  container: Layout["container"];
+  keystore?: KeystoreFacts;
   /** The field with the password that opened it. */
   passwordPointer?: string;
 }
@@ -46,16 +51,19 @@ export async function readVersion(content: Content, { sync, destination, passwor
   const inspected = await Promise.all(slots.map((bytes) => inspectValue(bytes, allPasswords)));
   const material = mergeMaterial(inspected.flatMap((facts) => facts?.material ?? []));
   const leaf = servedLeaf(material, { select: sync.select, keyType: sync.keyType, now });
-  const aliases = inspected.flatMap((facts) => facts?.keystore?.keyAliases ?? []);
+  return { ...readFields(content), certificates: material.certificates, leaf };
+}
+
+export function readFields(content: Content): VersionFields {
   const fields = fieldsOf(content) ?? new Map();
   const passwordValues = passwordValuesIn(fields)
     .filter(({ array }) => array === undefined)
     .map((value) => ({ ...value, field: pointerIn(fields, value.field) }));
-  return { values: valuesByPointer(content), passwordValues, certificates: material.certificates, leaf, aliases };
+  return { values: valuesByPointer(content), passwordValues };
 }
 
 export async function open(
-  { values, passwordValues }: Version,
+  { values, passwordValues }: VersionFields,
   { pointer, name }: Pick<Opened, "pointer" | "name">,
   passwords: string[],
 ): Promise<Opened> {
@@ -69,6 +77,8 @@ export async function open(
     bytes,
     material: facts?.material ?? NO_MATERIAL,
     isLocked: facts?.refusal === "bad_password",
+    container: facts?.layout.container ?? "other",
+    keystore: facts?.keystore,
     text: facts ? textIn(bytes, facts) : "",
     passwordPointer: passwordFieldsFor(pointer, opening)[0],
   };

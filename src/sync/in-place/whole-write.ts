@@ -16,17 +16,23 @@ import { whyPasswordsDiffer } from "../guards/in-place.ts";
 import { type Observation, observe } from "../read/observe.ts";
 import { wantedIn } from "../sources.ts";
 import { deliveryOf } from "./delivery.ts";
+import { withDescriptionsCorrected } from "./descriptions.ts";
 import { withFieldsOfLeaf } from "./leaf-fields.ts";
 import { keeping } from "./marking.ts";
-import { withOtherFieldsNamed } from "./other-fields.ts";
+import { withCorrections, withOtherFieldsNamed } from "./other-fields.ts";
 import { deliveredTogether } from "./pair.ts";
 
 export async function withCasBeside(run: Run, assessment: Assessment): Promise<Assessment> {
-  const { decisions, observation, warnings } = assessment;
-  const index = decisions.findIndex(({ destination }) => destination.sharesSecret && hasPart(destination, "leaf"));
-  const [leaf, state] = [decisions[index], observation.destinations[index]?.state];
+  const { observation, warnings } = assessment;
+  const index = assessment.decisions.findIndex(
+    ({ destination }) => destination.sharesSecret && hasPart(destination, "leaf"),
+  );
+  const [leaf, state] = [assessment.decisions[index], observation.destinations[index]?.state];
+  const decisions = await Promise.all(
+    assessment.decisions.map((one) => (one === leaf ? one : described(one, observation))),
+  );
   let write = leaf && writeOf(leaf);
-  if (!leaf || !write?.marking || !state || isFault(state)) return withUndosDescribed(assessment);
+  if (!leaf || !write?.marking || !state || isFault(state)) return { ...assessment, decisions };
 
   const { rollback } = run.options;
   // The version that the leaf is taken from, where that is not the current one.
@@ -35,7 +41,7 @@ export async function withCasBeside(run: Run, assessment: Assessment): Promise<A
   const isReplaced = isUndo || (isWrite(leaf) && origin !== undefined);
   if (rollback?.lastWhole) write = withOverwrittenFields(write, rollback.lastWhole);
   if (rollback && whyPasswordsDiffer(state)) {
-    write = { ...write, request: { ...write.request, content: withTwinPasswords(write.request.content, state) } };
+    write = withCorrections(write, withTwinPasswords(write.request.content, state));
   }
   const context = { passwords: observation.passwords, now: assessment.now };
   const followed = origin && isReplaced ? await withFieldsOfLeaf(write, origin, run.planned, context) : undefined;
@@ -58,6 +64,7 @@ export async function withCasBeside(run: Run, assessment: Assessment): Promise<A
     if (cas) write = joined(write, cas, isUndo);
     if (cas && cas.action !== "refuse" && !rollback) acceptedCas.push(cas.destination);
   }
+  write = await withDescriptionsCorrected(write, observation.passwords);
   if (origin && isReplaced) write = withOtherFieldsNamed(write, origin, acceptedCas);
   return {
     ...assessment,
@@ -69,14 +76,13 @@ export async function withCasBeside(run: Run, assessment: Assessment): Promise<A
   };
 }
 
-/** For a sync of CAs, whose undo may bring lost fields back too. */
-function withUndosDescribed(assessment: Assessment): Assessment {
-  const decisions = assessment.decisions.map((decision) => {
-    const undo = decision.action === "refuse" ? decision.repair : undefined;
-    if (undo?.request.base.state !== "present") return decision;
-    return { ...decision, repair: withOtherFieldsNamed(undo, undo.request.base.content) };
-  });
-  return { ...assessment, decisions };
+/** For a destination without the leaf, such as one of CAs. Its undo may bring lost fields back too. */
+async function described(decision: Decision, { passwords }: Observation): Promise<Decision> {
+  const given = writeOf(decision);
+  if (!given?.marking || given.request.base.state !== "present") return decision;
+  const write = await withDescriptionsCorrected(given, passwords);
+  if (isWrite(decision)) return write;
+  return { ...decision, repair: withOtherFieldsNamed(write, given.request.base.content) };
 }
 
 function withOverwrittenFields(write: Write, lastWhole: Content): Write {

@@ -146,9 +146,10 @@ async function readDestination(
   const snapshot = await (skipSources ? reader.snapshot(secret) : reader.partialSnapshot(secret));
   const state: DestinationState = { sync, destination, snapshot };
   if (snapshot.state === "present" && isKeptInPlace(sync, destination)) {
-    const isShared = Boolean(sharers?.has(destination));
+    state.sharers = sharers?.get(destination);
+    const isShared = Boolean(state.sharers);
     state.isBesideLeaf = isShared && Boolean(leavesBeside);
-    state.sharesPassword = sharers?.get(destination)?.some((other) => haveOnePassword(destination, other));
+    state.sharesPassword = state.sharers?.some((other) => haveOnePassword(destination, other));
     const ownWrite = unmarked?.find((write) => write.destination === destination);
     state.mark = await readMark(destination, snapshot, { isShared, force, ownWrite }, reader.open);
     state.mark.lastWhole = await readLastWhole({ ...state, snapshot, mark: state.mark }, reader.open);

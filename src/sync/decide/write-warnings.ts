@@ -119,7 +119,7 @@ function rootChanged({ canonical, material, replacements, hasPublicIssuer }: Pro
   const isAtHand = canonical.root !== undefined || set.besideNewLeaf.some((ca) => isIssuedBy(top, ca));
   const isSurelyRoot = isAtHand || isNamedAsRoot(top.issuer) || hasPublicIssuer?.(top);
   const doubt = isSurelyRoot ? "" : " Its name leaves a doubt: if it is an intermediate, add it to the source.";
-  const message = `${named(canonical.leaf)} chains to the root "${top.issuer}", and the stored one to ${other}. Check that all clients trust the new root.${doubt}`;
+  const message = `${named(canonical.leaf)} chains to the root "${top.issuer}", and the certificate that it replaces to ${other}. Check that all clients trust the new root.${doubt}`;
   return [{ code: "root_changed", message }];
 }
 

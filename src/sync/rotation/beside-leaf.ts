@@ -23,6 +23,8 @@ interface Verdict {
   violation?: Violation;
   /** The CAs are the old leaf's chain, and the new ones are the chain of the leaf that was just accepted. */
   followsLeaf?: boolean;
+  /** The CAs may be one part of a renewal whose job writes its fields one by one. */
+  awaitsLeaf?: boolean;
 }
 
 export async function judgeBesideLeaf(run: Run, { certificates }: Bundle, decision: Decision): Promise<Verdict> {
@@ -116,7 +118,12 @@ async function judgeBeside(leafSync: PlannedSync, change: Change, run: Run): Pro
   const message =
     `the CAs in ${place} would no longer include the chain of ${named(leaf)}, ` +
     "which is stored beside them. Deliver the certificate and its CAs together.";
-  return { violation: { code: isEarly ? "ca_in_use" : "chain_incomplete", message } };
+  if (isEarly) return { violation: { code: "ca_in_use", message } };
+  // Peers may trust a root that is stored here, so it does not wait for a leaf of which there is no sign.
+  const { current } = await valuesOf(change.secret, run);
+  const awaitsLeaf =
+    (!stored.some(isSelfSigned) && isOneChain(next)) || covers(next, await pathFor(change, leafSync, run, current));
+  return { violation: { code: "chain_incomplete", message }, awaitsLeaf };
 }
 
 /**

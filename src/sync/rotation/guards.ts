@@ -42,10 +42,10 @@ export async function checkOrder(run: Run, { canonical }: Wanted, decisions: Dec
 
   const judged: Decision[] = [];
   for (const decision of [...changes, ...decisions.filter(isShrinking)]) {
-    const { violation, followsLeaf } = await judgeBesideLeaf(run, canonical, decision);
+    const { violation, followsLeaf, awaitsLeaf } = await judgeBesideLeaf(run, canonical, decision);
     if (followsLeaf) order.followsLeaf = true;
     // A swapped root also shrinks its bundle, but `ca_in_use` says more. In place it would keep a mistake waiting.
-    const goesWithLeaf = followsLeaf || violation?.isWhole;
+    const goesWithLeaf = followsLeaf || awaitsLeaf || violation?.isWhole;
     if (!isWrite(decision) && !goesWithLeaf && isKeptInPlace(sync, decision.destination)) continue;
     if (violation) order.violations.set(decision.destination, violation);
     else if (!isOnlyItsLeafsChain(run.planned, storedCas(decision))) judged.push(decision);

@@ -1,0 +1,50 @@
+// A job that renews one field at a time, with a pass after each of its writes.
+import { afterEach, describe, expect, test, vi } from "vitest";
+import { authority, pems } from "../support/pki.ts";
+import { issuing, root } from "../support/project.ts";
+import { adopted, current, leafOf, next, renewal, stranger } from "./adopted.ts";
+
+afterEach(() => vi.useRealTimers());
+
+const newCa = authority("New CA", stranger);
+const underNewRoot = leafOf(1, newCa);
+const setOf = (crt, { keyPem }, ca) => ({ crt, key: keyPem, ca: ca.pem, host: "db" });
+const LEAF_BEFORE_CAS = ["crt ca key", "crt key ca", "key crt ca"];
+
+describe.each([
+  [
+    "an intermediate",
+    setOf(current.pem, current, issuing),
+    setOf(renewal.pem, renewal, next),
+    [...LEAF_BEFORE_CAS, "ca crt key", "ca key crt", "key ca crt"],
+  ],
+  [
+    "a root",
+    setOf(pems(current, issuing), current, root),
+    setOf(pems(underNewRoot, newCa), underNewRoot, stranger),
+    ["crt ca key"],
+  ],
+])("a renewal that changes %s in the field beside it", (_, original, renewed, orders) => {
+  test.each(orders)("is accepted when it comes as %s", async (order) => {
+    const shop = await adopted(original);
+    const statuses = [];
+    for (const field of order.split(" ")) {
+      statuses.push((await shop.deliver({ ...shop.value(), [field]: renewed[field] })).status);
+    }
+    expect([statuses, shop.value()]).toEqual([[1, 1, 0], renewed]);
+  });
+
+  test.each([["ca"], ["crt ca"]])("is undone whole when only %s has come", async (fields) => {
+    const shop = await adopted(original);
+    const half = Object.fromEntries(fields.split(" ").map((field) => [field, renewed[field]]));
+    expect(await shop.refusalsOf({ ...original, ...half })).not.toEqual([]);
+    expect(shop.value()).toEqual(original);
+  });
+});
+
+test("a root that is swapped with no sign of its leaf is undone at once", async () => {
+  const original = setOf(pems(current, issuing), current, root);
+  const shop = await adopted(original);
+  expect((await shop.deliver({ ...original, ca: stranger.pem })).status).toBe(1);
+  expect(shop.value()).toEqual(original);
+});

@@ -36,6 +36,8 @@ describe.each([
   ["no key usage that TLS needs", [from(issuing, { keyUsage: 0x20 }), issuing]],
   ["digitalSignature", [from(issuing, { key: newKey("rsa"), keyUsage: 0x20 }), issuing]],
   ["IP address only as a DNS name", [from(issuing, { names: [HOST, "10.0.0.5"] }), issuing]],
+  ["wrong type of alternative name", [from(issuing, { names: [], otherNames: [tlv(0x86, HOST)] }), issuing]],
+  ["only in the wrong type", [from(issuing, { names: [], otherNames: [tlv(0x81, HOST)] }), issuing]],
   ["marked as a CA", [from(issuing, { ca: true }), issuing]],
   ["critical extension", [from(issuing, { critical: true }), issuing]],
   ["may not sign", under({ keyUsage: 0x80 })],

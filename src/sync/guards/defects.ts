@@ -3,6 +3,7 @@ import { isIP } from "node:net";
 import { isSelfSigned } from "../../canon/certificates.ts";
 import {
   allowsPurpose,
+  alternativeNamesOf,
   hasAlternativeNames,
   hasCriticalNames,
   hasKeyIdentifiers,
@@ -10,6 +11,7 @@ import {
   hasTypeForNoServer,
   hasUnknownCriticalExtension,
   keyUsagesOf,
+  NAME_TAG,
   pathLengthOf,
   policyRequiredAfter,
   purposesOf,
@@ -125,9 +127,23 @@ const DEFECTS: Defect[] = [
   ofIssuer((ca) => hasWeakKey(ca) || hasWeakSignature(ca), "has a weak key or signature"),
 ];
 
+/** A client looks for a host, an address or a URI only among the alternative names of that type. */
+function whyNameHasWrongType(leaf: Certificate, other: Certificate): string | undefined {
+  const typeFor = (name: string) =>
+    name.includes(":") ? NAME_TAG.uri : name.includes("@") ? NAME_TAG.email : NAME_TAG.dns;
+  function hasInItsType(certificate: Certificate, name: string): boolean {
+    const ofType = alternativeNamesOf(certificate).filter(({ tag }) => tag === typeFor(name));
+    return ofType.some(({ content }) => `${content}`.toLowerCase() === name);
+  }
+  const names = leaf.names.map((name) => name.toLowerCase());
+  const lost = names.find((name) => hasInItsType(other, name) && !hasInItsType(leaf, name));
+  return lost && `has ${lost} only in the wrong type of alternative name, where clients do not look for it`;
+}
+
 /** The first defect that only the first path has. It completes a sentence about that path's leaf. */
 export function findNewDefect(path: Path, otherPath: Path): string | undefined {
   const [[leaf], [other]] = [path, otherPath];
   if (rsaBitsOf(leaf) < Math.min(2048, rsaBitsOf(other))) return `has a weak key (${leaf.keyAlgorithm})`;
-  return DEFECTS.map((defect) => (defect(otherPath) ? undefined : defect(path))).find(Boolean);
+  const found = DEFECTS.map((defect) => (defect(otherPath) ? undefined : defect(path))).find(Boolean);
+  return found ?? whyNameHasWrongType(leaf, other);
 }

@@ -168,6 +168,77 @@ describe("a renewal in another type of keystore than the config's", () => {
   });
 });
 
+test("a size fits the keystore that is stored, whether it counts the file or its base64", async () => {
+  const setOf = (keystore) => ({
+    keystore,
+    password,
+    keystore_size: Buffer.from(keystore, "base64").length,
+    info: `length=${keystore.length}\npool_size=10\n`,
+  });
+  const shop = await adopted(setOf(pfxOf(current, issuing)));
+  const delivered = pfxOf(renewal, next, "3des");
+  await shop.deliver(setOf(delivered));
+  expect(shop.value().keystore.length).not.toBe(delivered.length);
+  expect(shop.value()).toEqual(setOf(shop.value().keystore));
+});
+
+describe("once the config names PKCS#12 in place of JKS", () => {
+  const setOf = (keystore, type) => ({ keystore, password, type, settings: `ssl.keystore.type=${type}\n` });
+  const original = setOf(jksOf(current, issuing), "JKS");
+  const blog = leafOf(1, next, "blog");
+  async function moved() {
+    const shop = await adopted(original);
+    shop.editConfig((text) => text.replace("keystore: jks", "keystore: pfx"));
+    return shop;
+  }
+  async function expectPkcs12Of(shop, leaf) {
+    const { layout, material } = await factsOf(shop.value().keystore);
+    expect([layout.container, material.certificates[0].der]).toEqual(["pkcs12", leaf.der]);
+    expect(shop.value()).toEqual(setOf(shop.value().keystore, "PKCS12"));
+    expect((await shop.run("sync")).events("pass")).toMatchObject([{ written: 0, refused: 0 }]);
+  }
+
+  test("a forced change corrects the settings too", async () => {
+    const shop = await moved();
+    expect((await shop.run("sync")).events("refused")).toMatchObject([{ code: "foreign_content" }]);
+    expect((await shop.run("sync", "--only", "shop", "--force")).status).toBe(0);
+    await expectPkcs12Of(shop, current);
+  });
+
+  test("the job's re-export is accepted", async () => {
+    const shop = await moved();
+    expect((await shop.deliver(setOf(pfxOf(current, issuing), "PKCS12"))).status).toBe(0);
+    await expectPkcs12Of(shop, current);
+  });
+
+  test("the job's renewal is accepted, and a rollback reaches the certificate of the JKS", async () => {
+    const shop = await moved();
+    expect((await shop.deliver(setOf(pfxOf(renewal, next), "PKCS12"))).status).toBe(0);
+    await expectPkcs12Of(shop, renewal);
+    expect((await shop.run("rollback", "--only", "shop")).status).toBe(0);
+    await expectPkcs12Of(shop, current);
+  });
+
+  test("another site's PKCS#12 is undone", async () => {
+    const shop = await moved();
+    const { events } = await shop.deliver(setOf(pfxOf(blog, next), "PKCS12"));
+    expect([events("refused"), shop.value()]).toMatchObject([[{ code: "different_names" }], original]);
+  });
+
+  test("the refusal of another site's JKS names both causes, since a force lifts both", async () => {
+    const { events } = await (await moved()).deliver(setOf(jksOf(blog, next), "JKS"));
+    expect(events("refused")).toMatchObject([{ msg: expect.stringContaining("also be refused as different_names") }]);
+  });
+});
+
+test("a new `alias` in the config reaches the field that names it", async () => {
+  const shop = await adopted({ keystore: jksOf(current, issuing), password, key_alias: "app", service: "app" });
+  shop.editConfig((text) => text.replace("adopt: true", "alias: web"));
+  expect((await shop.run("sync")).status).toBe(0);
+  expect((await factsOf(shop.value().keystore)).keystore.keyAliases).toEqual(["web"]);
+  expect(shop.value()).toMatchObject({ key_alias: "web", service: "app" });
+});
+
 test("a host's alias is not the key's, though it had the same value", async () => {
   const shop = await adopted({ keystore: jksOf(current, issuing), password, host_alias: "app" });
   await shop.deliver({ keystore: jksOf(renewal, next), password, host_alias: "web" });

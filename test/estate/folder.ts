@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { parse } from "yaml";
@@ -21,6 +21,7 @@ export function folderOf(files, stores = STORES) {
     put: (more) => writeFiles(path("store"), more),
     read: (name) => readFileSync(path(`store/${name}`)),
     run: (command, ...args) => inProcess(command, "-c", config, ...args),
+    editConfig: (edit) => writeFileSync(config, edit(readFileSync(config, "utf8"))),
     /** The rows of a scan, by the secret's name. */
     async rows(...args) {
       const { secrets } = JSON.parse((await self.run("scan", "--json", ...args)).stdout);

@@ -3,6 +3,7 @@
 import type { Canonical } from "../../canon/canonical.ts";
 import { label } from "../../config/references.ts";
 import { hasPart } from "../../config/sync.ts";
+import type { RefusalCode } from "../../model/codes.ts";
 import { type Fault, isFault, toFault } from "../../model/fault.ts";
 import type { Absent, Present } from "../../stores/store.ts";
 import {
@@ -22,6 +23,9 @@ import { describeChange } from "./change.ts";
 import { type Decision, type Found, refuse, type Wanted, type Write } from "./decision.ts";
 import { enforce, propose, type Situation } from "./situation.ts";
 import { summarizeStored, summarizeWanted } from "./summary.ts";
+
+/** These need no look at any other destination. */
+const PLAIN_FROM_LEAVES: RefusalCode[] = ["different_names", "expired", "not_yet_valid", "older_than_stored"];
 
 export async function decideDestination(situation: Situation, input: DestinationInput): Promise<Decision> {
   const { wanted, now } = situation;
@@ -64,7 +68,8 @@ const keepsAdoptedBytes = (state: DestinationState): boolean =>
   state.destination.adopt && Boolean(state.mark ?? state.destination.pin) && !hasNewPassword(state) && !state.newAlias;
 
 export function containsWanted({ destination, stored }: Found, canonical: Canonical): boolean {
-  const isSame = (value: StoredValue) => !value.refusal && !value.foreign && meansTheSame(value, canonical);
+  const isSame = (value: StoredValue) =>
+    !value.refusal && !value.foreign && !value.hasOldLayout && meansTheSame(value, canonical);
   const isEmptyChain = canonical.kind === "certificate" && !canonical.chain().length;
   return destination.slots.every((slot) => {
     const values = stored.filter((value) => value.slot === slot);
@@ -84,7 +89,13 @@ function guardedWrite(situation: Situation, wanted: Wanted, found: Found, payloa
     change: describeChange(wanted, found, situation.hasPublicIssuer),
     summaryOnceWritten: summarizeWanted(wanted.canonical, found.destination, situation.now),
   };
-  return enforce(write, findViolations("destination", propose(situation, wanted, [write])), situation);
+  const proposal = propose(situation, wanted, [write]);
+  const violations = findViolations("destination", proposal);
+  const decision = enforce(write, violations, situation);
+  if (decision.action !== "refuse" || !decision.cause) return decision;
+  // The sync's guards pass over a refused destination, but whoever forces the write lifts them too.
+  const ofLeaf = findViolations("sync", proposal).filter(({ code }) => PLAIN_FROM_LEAVES.includes(code));
+  return enforce(write, [...violations, ...ofLeaf], situation);
 }
 
 function prepare(state: DestinationState, canonical: Canonical, stored?: StoredValue[]): Payload | Fault {

@@ -1,8 +1,9 @@
 import { label } from "../../config/references.ts";
 import type { Destination, Sync } from "../../config/sync.ts";
-import { GUARD_CODES, type GuardCode } from "../../model/codes.ts";
+import { GUARD_CODES, type GuardCode, type RefusalCode } from "../../model/codes.ts";
 import { type Fault, refused } from "../../model/fault.ts";
 import type { Content } from "../../model/fields.ts";
+import { listed } from "../../model/text.ts";
 import type { DestinationInput } from "../destinations/driver.ts";
 import type { Proposal, Replacement, Violation } from "../guards/guard.ts";
 import { type Decision, isWrite, refuse, type Wanted } from "./decision.ts";
@@ -52,19 +53,22 @@ export function propose(situation: Situation, wanted: Wanted, decisions: Decisio
 /** Turns a decision into a refusal at the first violation that is not lifted. */
 export function enforce(
   decision: Decision,
-  violations: Violation[],
+  found: Violation[],
   { sync, allowed, isRollback, followsLeaf }: Situation,
 ): Decision {
   const lifted = new Set(isWrite(decision) ? decision.change.lifted : []);
+  const violations = found.filter(({ code }) => code !== "would_shrink" || !followsLeaf);
   for (const { code, message } of violations) {
-    if (code === "would_shrink" && followsLeaf) continue;
     const guard = GUARD_CODES.find((liftable) => liftable === code);
     if (!guard) return refuse(decision, refused(code, message));
     if (!allowed.includes(guard)) {
       const howToLift = isRollback
         ? `To roll back anyway, put ${code} in the sync's \`allow\` in the config, and take it out afterwards.`
         : howToForce(sync);
-      return { ...refuse(decision, refused(code, `${message} ${howToLift}`)), cause: message };
+      const isNext = (other: RefusalCode) => other !== code && !allowed.some((one) => one === other);
+      const others = [...new Set(violations.map((one) => one.code).filter(isNext))];
+      const also = others.length ? ` It would also be refused as ${listed(others)}.` : "";
+      return { ...refuse(decision, refused(code, `${message}${also} ${howToLift}`)), cause: message };
     }
     lifted.add(guard);
   }

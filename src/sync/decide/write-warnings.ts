@@ -151,7 +151,7 @@ function staleCaFields({ canonical, replacements, isRollback }: Proposal, set: S
     return currentCaFields
       .filter(({ field, certificates }) => didVerify.includes(field) && !verifies(certificates, path))
       .map(({ field }): Warning => {
-        const message = `the field "${shownName(field)}" of ${secret} has the CA of the old certificate, and not of the new one. Update it. If no sync keeps it, add it to \`fields\`.`;
+        const message = `the field "${shownName(field)}" of ${secret} had the CA of the old certificate, and lacks that of the new one. Update it. If no sync keeps it, add it to \`fields\`.`;
         return { code: "stale_ca_field", message, secrets: [secret] };
       });
   });

@@ -76,6 +76,8 @@ export interface StoredValue extends ValueFacts {
   deliveredKeystore?: KeystoreFacts;
   /** Completes "it contains …" when the value is not ours to replace. */
   foreign?: string;
+  /** In place: it is an earlier version, and both the config and the job have moved to another layout since. */
+  hasOldLayout?: boolean;
   /** Of a foreign value: the settings that would keep its secret's layout, if any would. */
   fitting?: string;
   /** Another writer's field with the other half of this value's pair, and the public keys that it has. */

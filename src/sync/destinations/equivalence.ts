@@ -64,7 +64,8 @@ const isAllTrusted = ({ keystore, material }: StoredValue): boolean =>
 /** Whether the value's readers get from it what they would get from ours. */
 export function isAdoptable(value: StoredValue, wanted: Canonical, includeRoot: boolean): boolean {
   const { slot, material, leaf, foreign, refusal, opensAsConfigured } = value;
-  if (foreign || refusal || !opensAsConfigured || !meansTheSame(value, wanted, includeRoot)) return false;
+  if (foreign || refusal || value.hasOldLayout || !opensAsConfigured || !meansTheSame(value, wanted, includeRoot))
+    return false;
   if (wanted.kind !== "certificate") return !value.hasKey && isAllTrusted(value);
   if (!slot.format.isOrdered) return true;
   const key = slot.format.parts.key ? wanted.key : undefined;

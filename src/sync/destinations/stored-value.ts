@@ -23,12 +23,21 @@ export async function inspectSlots(state: DestinationState, options: InspectOpti
   const { current: snapshot = state.snapshot } = options;
   const current = snapshot === state.snapshot ? others : await readOtherFields({ ...state, snapshot }, []);
   for (const slot of destination.slots) {
-    const value = await inspectSlot(slot, state, others, options);
+    let value = await inspectSlot(slot, state, others, options);
+    if (value?.foreign && state.mark && snapshot !== state.snapshot) {
+      value = afterChangeOfLayout(value, await inspectSlot(slot, { ...state, snapshot }, current, options), state);
+    }
     if (value) values.push({ ...value, currentCaFields: caFieldsAmong(current, destination) });
   }
   if (!values.some(({ foreign }) => foreign)) return values;
   const fitting = await fittingSettings(state, passwordsFor(state, options.passwords));
   return values.map((value) => (value.foreign ? { ...value, fitting } : value));
+}
+
+/** Once the job writes the layout that the config names, an earlier version in another one is still this sync's. */
+function afterChangeOfLayout(earlier: StoredValue, current: StoredValue | undefined, { sync }: DestinationState) {
+  if (!current || current.foreign || whyForeignValue({ ...earlier, layout: current.layout }, sync)) return earlier;
+  return { ...earlier, foreign: undefined, hasOldLayout: true };
 }
 
 /** Stands for a secret whose fields, rather than any one value, are not ours. */

@@ -1,5 +1,5 @@
-// Other fields may describe the bytes that a write in place replaces: their checksum, a keystore's type, or its key's
-// alias. Readers act on those, so the write corrects what it would make untrue, and nothing else in such a field.
+// Other fields may describe the bytes that a write in place replaces: their checksum or size, a keystore's type, or
+// its key's alias. Readers act on those, so the write corrects what it would make untrue, and nothing else in such a field.
 import { isUtf8 } from "node:buffer";
 import { includesAlias } from "../../formats/format.ts";
 import { FEWEST_BYTES } from "../../inspect/survey.ts";
@@ -8,6 +8,7 @@ import { type Content, type Field, fieldsOf } from "../../model/fields.ts";
 import type { Layout } from "../../model/layout.ts";
 import { fieldAt } from "../../model/pointer.ts";
 import { counterpartOf, type Setting, settingsIn } from "../../model/settings.ts";
+import { wordsOf } from "../../model/text.ts";
 import type { Write } from "../decide/decision.ts";
 import { withFields } from "../destinations/lost-fields.ts";
 import { spelledAsAccepted } from "../destinations/secret-driver.ts";
@@ -24,22 +25,25 @@ const TYPE_NAMES: Partial<Record<Layout["container"], string[]>> = {
 };
 
 const isTypeName = (name: string): boolean => /type|format/i.test(name);
-const isWanted = (key: string): boolean => isAliasField(key) || isTypeName(key);
+const isSizeName = (name: string): boolean => wordsOf(name).some((word) => /^(size|len|length|bytes)$/.test(word));
+const isWanted = (key: string): boolean => isAliasField(key) || isTypeName(key) || isSizeName(key);
 
 /** A field with material, as the job left it and as the write would. */
 interface Subject {
   replaced: Opened;
   written: Opened;
+  /** The job has left it as it was accepted, so it is the config that has changed. */
+  isAsAccepted: boolean;
 }
 
 export async function withDescriptionsCorrected(write: Write, passwords: string[]): Promise<Write> {
   const { destination, request, marking } = write;
   if (write.isStored || !destination.sharesSecret || request.base.state !== "present") return write;
-  const subjects = await subjectsIn(request.base.content, request.content, passwords);
-  const rewritten = subjects.filter(isRewritten);
-  const changes = new Map(rewritten.map((one) => [one, checksumChanges(one.replaced.bytes, one.written.bytes)]));
   const accepted = (marking?.mark.accepted ?? request.base).content;
   const [acceptedValues, fields] = [valuesByPointer(accepted), fieldsOf(request.content)];
+  const subjects = await subjectsIn(request.base.content, request.content, acceptedValues, passwords);
+  const rewritten = subjects.filter(isRewritten);
+  const changes = new Map(rewritten.map((one) => [one, checksumChanges(one.replaced.bytes, one.written.bytes)]));
 
   const corrected: { name: string; field: Field }[] = [];
   for (const [pointer, bytes] of valuesByPointer(request.content)) {
@@ -48,16 +52,22 @@ export async function withDescriptionsCorrected(write: Write, passwords: string[
     const settings = withSettingsCorrected(pointer, `${bytes}`, `${acceptedValues.get(pointer) ?? ""}`, subjects);
     const text = withChecksumsChanged(settings, checksums);
     if (text === `${bytes}`) continue;
-    // An array stays one. Any other value that was no string, such as an alias of digits, becomes one.
-    const isArray = fieldAt(fields, pointer)?.json?.startsWith("[");
-    corrected.push({ name: pointer, field: { bytes: Buffer.from(text), json: isArray ? text : undefined } });
+    // An array stays one, and so does a number unless a word replaces it.
+    const [first = '"'] = fieldAt(fields, pointer)?.json ?? "";
+    const isJson = first === "[" || (first !== '"' && /^(0|[1-9]\d*)$/.test(text));
+    corrected.push({ name: pointer, field: { bytes: Buffer.from(text), json: isJson ? text : undefined } });
   }
   if (!corrected.length) return write;
   const content = spelledAsAccepted(withFields(request.content, corrected), accepted);
   return withCorrections(write, content);
 }
 
-async function subjectsIn(replacedContent: Content, writtenContent: Content, passwords: string[]): Promise<Subject[]> {
+async function subjectsIn(
+  replacedContent: Content,
+  writtenContent: Content,
+  accepted: Map<string, Buffer>,
+  passwords: string[],
+): Promise<Subject[]> {
   const [before, after] = [readFields(replacedContent), readFields(writtenContent)];
   const subjects: Subject[] = [];
   for (const [pointer, bytes] of after.values) {
@@ -65,7 +75,8 @@ async function subjectsIn(replacedContent: Content, writtenContent: Content, pas
     const written = bytes.length < FEWEST_BYTES ? undefined : await open(after, field, passwords);
     if (!written || written.container === "other") continue;
     const isSame = before.values.get(pointer)?.equals(bytes);
-    subjects.push({ written, replaced: isSame ? written : await open(before, field, passwords) });
+    const replaced = isSame ? written : await open(before, field, passwords);
+    subjects.push({ written, replaced, isAsAccepted: Boolean(accepted.get(pointer)?.equals(replaced.bytes)) });
   }
   return subjects;
 }
@@ -78,15 +89,16 @@ function isAboutCopy(name: string, subject: Subject, subjects: Subject[]): boole
   return !nearestByName(name, copies, ({ written }) => written.pointer).includes(subject);
 }
 
-/** A setting that the job left as it was may be about some file elsewhere. */
 function withSettingsCorrected(pointer: string, text: string, earlierText: string, subjects: Subject[]): string {
   const [settings, earlierSettings] = [settingsIn(text, isWanted), settingsIn(earlierText, isWanted)];
   let corrected = text;
   for (const setting of settings.toReversed()) {
     const earlier = counterpartOf(setting, settings, earlierSettings)?.value ?? "";
-    if (earlier === setting.value) continue;
     const described = describedBy(`${pointer}/${setting.key ?? ""}`, subjects);
-    const value = aliasFor(pointer, setting, earlier, described) ?? typeFor(pointer, setting, earlier, described);
+    // A setting that did not change with the job's write may be about some file elsewhere.
+    const changed = described.filter((one) => isRewritten(one) && (one.isAsAccepted || earlier !== setting.value));
+    const description = { ...setting, name: setting.key ?? pointer, earlier, described, changed };
+    const value = aliasFor(description) ?? typeFor(description) ?? sizeFor(description);
     if (value === undefined) continue;
     corrected = corrected.slice(0, setting.index) + value + corrected.slice(setting.index + setting.value.length);
   }
@@ -100,21 +112,40 @@ function describedBy(name: string, subjects: Subject[]): Subject[] {
   return nearestByName(name, candidates, ({ written }) => written.pointer);
 }
 
-function aliasFor(pointer: string, { key, value }: Setting, earlier: string, described: Subject[]) {
-  const hasAlias = ({ keystore }: Opened, alias: string) => includesAlias(keystore?.keyAliases ?? [], alias);
-  if (described.some(({ written }) => hasAlias(written, value))) return undefined;
-  const isAlias = ({ replaced }: Subject) => isAliasField(key ?? pointer) || (!key && hasAlias(replaced, value));
-  return described.some((one) => isRewritten(one) && isAlias(one) && hasAlias(one.written, earlier))
-    ? earlier
-    : undefined;
+interface Description extends Setting {
+  name: string;
+  /** Its value in the accepted version. */
+  earlier: string;
+  /** The fields that it may be about. */
+  described: Subject[];
+  /** Those of them whose change it has to follow. */
+  changed: Subject[];
 }
 
-function typeFor(pointer: string, { key, value }: Setting, earlier: string, described: Subject[]) {
+function aliasFor({ name, key, value, earlier, described, changed }: Description): string | undefined {
+  const aliasesOf = ({ keystore }: Opened) => keystore?.keyAliases ?? [];
+  const hasAlias = (field: Opened, alias: string) => includesAlias(aliasesOf(field), alias);
+  if (described.some(({ written }) => hasAlias(written, value))) return undefined;
+  const renamed = changed.find(({ replaced }) => hasAlias(replaced, value));
+  const isAlias = isAliasField(name) || (!key && renamed);
+  if (isAlias && changed.some(({ written }) => hasAlias(written, earlier))) return earlier;
+  return renamed && isAliasField(name) ? aliasesOf(renamed.written)[0] : undefined;
+}
+
+function typeFor({ name, value, earlier, described, changed }: Description): string | undefined {
   const hasType = ({ container }: Opened, type: string) => TYPE_NAMES[container]?.includes(type.toUpperCase());
-  const isType = isTypeName(key ?? pointer) && Object.values(TYPE_NAMES).flat().includes(value.toUpperCase());
+  const isType = isTypeName(name) && Object.values(TYPE_NAMES).flat().includes(value.toUpperCase());
   if (!isType || described.some(({ written }) => hasType(written, value))) return undefined;
-  const rewritten = described.filter(isRewritten);
-  if (rewritten.some(({ written }) => hasType(written, earlier))) return earlier;
-  const converted = rewritten.find(({ replaced }) => hasType(replaced, value));
+  if (changed.some(({ written }) => hasType(written, earlier))) return earlier;
+  const converted = changed.find(({ replaced }) => hasType(replaced, value));
   return converted && TYPE_NAMES[converted.written.container]?.[0];
+}
+
+/** A job measures its file before or after base64. A `key_size` counts bits. */
+function sizeFor({ name, value, described }: Description): string | undefined {
+  const sizesOf = ({ bytes }: Opened) => [bytes.length, Buffer.byteLength(`${bytes}`, "base64")].map(String);
+  if (!isSizeName(name) || /key[_.-]?(size|len)/i.test(name)) return undefined;
+  if (described.some(({ written }) => sizesOf(written).includes(value))) return undefined;
+  const resized = described.find(({ replaced }) => sizesOf(replaced).includes(value));
+  return resized && sizesOf(resized.written)[sizesOf(resized.replaced).indexOf(value)];
 }

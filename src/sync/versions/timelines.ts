@@ -61,8 +61,11 @@ export async function readTimelines(
     const { sync, destination } = state;
     const listed = store.versions ? await readHistory(state, store) : await readWithoutHistory(state, store);
     const versions: Version[] = [];
+    const current = state.mark && state.snapshot;
     for (const { value, ...info } of withUnwritten(listed, wouldWrite?.(destination))) {
-      const stored = value ? await driverOf(destination).inspect({ ...state, snapshot: value }, options) : [];
+      const stored = value
+        ? await driverOf(destination).inspect({ ...state, snapshot: value }, { ...options, current })
+        : [];
       versions.push({ ...info, content: value?.content, isOurs: value?.isOurs, stored, ...describe(stored, sync) });
     }
     return { versions, hasHistory: store.versions !== undefined };

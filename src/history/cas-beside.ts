@@ -27,9 +27,15 @@ export async function casToTakeBack(
     const materialOf = (name?: string) => versions.find(({ version }) => version === name)?.material;
     const earlier = materialOf(target.version);
     const accepted = materialOf(state?.mark?.accepted?.version);
-    if (!earlier || !accepted || !hasMoreIssuers(earlier.certificates, accepted.certificates, path)) continue;
-    // A list of several roots may have gained some since, which its readers still need.
-    found.set(planned.sync.name, isOneChain(accepted.certificates) ? earlier : mergeMaterial([earlier, accepted]));
+    if (!earlier || !accepted) continue;
+    const current = versions.find(({ isCurrent }) => isCurrent)?.material ?? accepted;
+    if (hasMoreIssuers(earlier.certificates, accepted.certificates, path)) {
+      // A list of several roots may have gained some since, which its readers still need.
+      found.set(planned.sync.name, isOneChain(accepted.certificates) ? earlier : mergeMaterial([earlier, accepted]));
+    } else if (hasMoreIssuers(accepted.certificates, current.certificates, path)) {
+      // The job's CAs are still waiting for the rest of their renewal.
+      found.set(planned.sync.name, accepted);
+    }
   }
   return found;
 }

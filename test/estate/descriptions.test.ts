@@ -225,9 +225,22 @@ describe("once the config names PKCS#12 in place of JKS", () => {
     expect([events("refused"), shop.value()]).toMatchObject([[{ code: "different_names" }], original]);
   });
 
-  test("the refusal of another site's JKS names both causes, since a force lifts both", async () => {
-    const { events } = await (await moved()).deliver(setOf(jksOf(blog, next), "JKS"));
-    expect(events("refused")).toMatchObject([{ msg: expect.stringContaining("also be refused as different_names") }]);
+  test("another site's JKS is undone, and its refusal names both causes, since a force lifts both", async () => {
+    const shop = await moved();
+    const { events } = await shop.deliver(setOf(jksOf(blog, next), "JKS"));
+    const msg = expect.stringContaining("also be refused as foreign_content");
+    expect([events("refused"), shop.value()]).toMatchObject([[{ code: "different_names", msg }], original]);
+  });
+
+  test("the advice does not lead to a write that was undone", async () => {
+    const shop = await moved();
+    await shop.deliver(setOf(pfxOf(blog, next), "PKCS12"));
+    const [{ msg }] = (await shop.run("sync")).events("refused");
+    expect(msg).not.toContain("--force");
+    expect(msg).toContain("put foreign_content in the sync's `allow`");
+    shop.editConfig((text) => text.replace("name: shop", "name: shop\n    allow: [foreign_content]"));
+    expect((await shop.run("sync")).status).toBe(0);
+    await expectPkcs12Of(shop, current);
   });
 });
 

@@ -22,7 +22,7 @@ describe.each([
     "a root",
     setOf(pems(current, issuing), current, root),
     setOf(pems(underNewRoot, newCa), underNewRoot, stranger),
-    ["crt ca key"],
+    ["crt ca key", "key ca crt"],
   ],
 ])("a renewal that changes %s in the field beside it", (_, original, renewed, orders) => {
   test.each(orders)("is accepted when it comes as %s", async (order) => {
@@ -40,6 +40,25 @@ describe.each([
     expect(await shop.refusalsOf({ ...original, ...half })).not.toEqual([]);
     expect(shop.value()).toEqual(original);
   });
+});
+
+test("a new root is warned of, though its intermediate came first", async () => {
+  const shop = await adopted(setOf(current.pem, current, issuing));
+  const renewed = setOf(underNewRoot.pem, underNewRoot, newCa);
+  await shop.deliver({ ...shop.value(), ca: renewed.ca });
+  const { status, events } = await shop.deliver(renewed);
+  expect([status, events("warning")]).toMatchObject([0, [{ code: "root_changed" }]]);
+});
+
+test.each(["ca crt", "crt ca", "key ca", "ca key"])("the logged command undoes all of %s", async (order) => {
+  const [original, renewed] = [setOf(current.pem, current, issuing), setOf(renewal.pem, renewal, next)];
+  const shop = await adopted(original);
+  const [first, second] = order.split(" ");
+  await shop.deliver({ ...original, [first]: renewed[first] });
+  const pass = await shop.deliver({ ...shop.value(), [second]: renewed[second] });
+  const [, version] = pass.stdout.match(/--only shop --to ([^`]+)/);
+  expect((await shop.run("rollback", "--only", "shop", "--to", version)).status).toBe(0);
+  expect([shop.value(), (await shop.run("sync")).status]).toEqual([original, 0]);
 });
 
 test("a root that is swapped with no sign of its leaf is undone at once", async () => {

@@ -49,7 +49,7 @@ export async function decideDestination(situation: Situation, input: Destination
   }
   if (isFault(payload)) return refuse(found, payload);
   if (payload.isEquivalentTo(found.stored)) return { ...found, action: "keep" };
-  return guardedWrite(situation, wanted, found, payload);
+  return guardedWrite(situation, wanted, found, payload, Boolean(state.mark?.accepted));
 }
 
 async function withDeliveredKeystores(situation: Situation, state: DestinationState, stored: StoredValue[]) {
@@ -78,7 +78,13 @@ export function containsWanted({ destination, stored }: Found, canonical: Canoni
   });
 }
 
-function guardedWrite(situation: Situation, wanted: Wanted, found: Found, payload: Payload): Decision {
+function guardedWrite(
+  situation: Situation,
+  wanted: Wanted,
+  found: Found,
+  payload: Payload,
+  isInPlace: boolean,
+): Decision {
   const { canonical } = wanted;
   const hasKey = canonical.kind === "certificate" && Boolean(canonical.key) && hasPart(found.destination, "key");
   const write: Write = {
@@ -95,7 +101,9 @@ function guardedWrite(situation: Situation, wanted: Wanted, found: Found, payloa
   if (decision.action !== "refuse" || !decision.cause) return decision;
   // The sync's guards pass over a refused destination, but whoever forces the write lifts them too.
   const ofLeaf = findViolations("sync", proposal).filter(({ code }) => PLAIN_FROM_LEAVES.includes(code));
-  return enforce(write, [...violations, ...ofLeaf], situation);
+  // An accepted value that no longer fits the config must not keep a bad leaf from being undone.
+  const isMisfit = isInPlace && found.stored.some(({ foreign }) => foreign);
+  return enforce(write, isMisfit ? [...ofLeaf, ...violations] : [...violations, ...ofLeaf], situation);
 }
 
 function prepare(state: DestinationState, canonical: Canonical, stored?: StoredValue[]): Payload | Fault {

@@ -31,9 +31,11 @@ export const replacesOwnValue: Guard = {
     }),
 };
 
-function fixFor({ refusal, fitting }: StoredValue): string {
+function fixFor({ refusal, fitting, isInPlace }: StoredValue): string {
   if (refusal === "bad_password") return "If its password has changed, list the old one under `passwords`";
-  return fitting ? `If this is the right secret, ${fitting} would fit it` : "Check the secret's name and `format`";
+  if (!fitting) return "Check the secret's name and `format`";
+  const orMove = isInPlace ? ". If it is to change, the job's first write in the config's layout is accepted" : "";
+  return `If this is the right secret, ${fitting} would fit it${orMove}`;
 }
 
 /** A bundle may contain pinned leaves, but a leaf that is alone, or before its issuer, is a site's certificate. */

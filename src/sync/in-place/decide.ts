@@ -9,7 +9,15 @@ import { isoTime } from "../../model/text.ts";
 import type { Present } from "../../stores/store.ts";
 import { describeChange } from "../decide/change.ts";
 import { keepPartsTogether } from "../decide/decide.ts";
-import { type Decision, type Found, isWrite, refuse, type Wanted, type Write } from "../decide/decision.ts";
+import {
+  type Decision,
+  type Found,
+  isWrite,
+  type Refuse,
+  refuse,
+  type Wanted,
+  type Write,
+} from "../decide/decision.ts";
 import { lookInto } from "../decide/destination.ts";
 import { enforce, howToForce, pastable, propose, type Situation } from "../decide/situation.ts";
 import { contentOf, type StoredValue } from "../destinations/driver.ts";
@@ -125,7 +133,8 @@ function mayNeedUndo(state: InPlace, decision: Decision): boolean {
 function withRepair(situation: Situation, state: InPlace, decision: Decision, baseline?: Baseline): Decision {
   const { wanted } = situation;
   if (decision.action === "refuse") {
-    return baseline && mayNeedUndo(state, decision) ? withUndo(situation, state, decision, baseline) : decision;
+    if (baseline && mayNeedUndo(state, decision)) return withUndo(situation, state, decision, baseline);
+    return withoutAdviceToForce(situation, state, decision);
   }
   if (isFault(wanted)) return decision;
   const id = materialId(wanted.canonical);
@@ -140,6 +149,16 @@ function withRepair(situation: Situation, state: InPlace, decision: Decision, ba
   const marking = hasKeptCas ? markingOfOverlap(state, id) : markingOfRestore(situation, state, id);
   if (!repair.isStored) return withinLimits(situation, wanted, { ...repair, marking });
   return marking ? { ...decision, repair: { ...repair, marking, isSilent: true } } : decision;
+}
+
+/** The accepted value itself is refused, as after a change of the config. A force would take the job's undone write instead. */
+function withoutAdviceToForce({ isRollback }: Situation, state: InPlace, refusal: Refuse): Decision {
+  const { note, record } = state.mark;
+  if (!refusal.cause || isRollback || note.delivery !== "refused" || !isAcceptedCurrent(state)) return refusal;
+  const message =
+    `${refusal.cause} To write it anyway, put ${refusal.fault.code} in the sync's \`allow\` for one pass. ` +
+    `Do not force it, since that accepts version ${record?.delivery}, which was undone.`;
+  return { ...refusal, fault: { ...refusal.fault, message } };
 }
 
 /** The write that brings the accepted bytes back. With no mark yet, those are the current ones. */
@@ -180,12 +199,7 @@ function withinLimits(situation: Situation, wanted: Wanted, write: Write): Decis
   return enforce(write, limits, situation);
 }
 
-function withUndo(
-  situation: Situation,
-  state: InPlace,
-  refusal: Decision & { action: "refuse" },
-  baseline: Baseline,
-): Decision {
+function withUndo(situation: Situation, state: InPlace, refusal: Refuse, baseline: Baseline): Decision {
   const { destination, fault } = refusal;
   const explained = (sentence: string) => ({
     ...refusal,

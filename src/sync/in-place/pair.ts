@@ -4,7 +4,7 @@ import type { PlannedSync } from "../../plan/planned.ts";
 import type { OpenStore } from "../../stores/pool.ts";
 import type { Run } from "../engine.ts";
 import { observe } from "../read/observe.ts";
-import { deliveryOf, haveSameSlots, type InPlace } from "./delivery.ts";
+import { deliveryOf, haveSameSlots, type InPlace, isAcceptedCurrent } from "./delivery.ts";
 
 /** A sync's state in the secret that it shares. With `force`, a delivery that was refused is read too. */
 async function sharedStateOf(planned: PlannedSync, open: OpenStore): Promise<InPlace | undefined> {
@@ -20,6 +20,12 @@ export async function deliveredTogether(leafSync: PlannedSync, caSync: PlannedSy
   const [leaf, cas] = await Promise.all([sharedStateOf(leafSync, open), sharedStateOf(caSync, open)]);
   if (!leaf || !cas) return undefined;
   return haveSameSlots(cas.destination, latestDelivery(leaf).content, latestDelivery(cas).content) ? leaf : undefined;
+}
+
+/** A job has changed the leaf or its key, and no pass has accepted or undone that yet. */
+export async function isUnderWay(leafSync: PlannedSync, open: OpenStore): Promise<boolean> {
+  const leaf = await sharedStateOf(leafSync, open);
+  return Boolean(leaf?.mark.accepted && !isAcceptedCurrent(leaf));
 }
 
 /** Adds the other half of each delivery, the leaf before its CAs. Forcing one half would leave a leaf beside another's CAs. */

@@ -15,10 +15,11 @@ import type { Run } from "../engine.ts";
 import { whyPasswordsDiffer } from "../guards/in-place.ts";
 import { type Observation, observe } from "../read/observe.ts";
 import { wantedIn } from "../sources.ts";
-import { deliveryOf } from "./delivery.ts";
+import { deliveryOf, haveSameSlots } from "./delivery.ts";
 import { withDescriptionsCorrected } from "./descriptions.ts";
 import { withFieldsOfLeaf } from "./leaf-fields.ts";
 import { keeping } from "./marking.ts";
+import { formatNote } from "./note.ts";
 import { withCorrections, withOtherFieldsNamed } from "./other-fields.ts";
 import { deliveredTogether } from "./pair.ts";
 
@@ -33,6 +34,10 @@ export async function withCasBeside(run: Run, assessment: Assessment): Promise<A
   );
   let write = leaf && writeOf(leaf);
   if (!leaf || !write?.marking || !state || isFault(state)) return { ...assessment, decisions };
+
+  if (leaf.action === "keep" && (await wouldMarkRefusedCas(run, observation, leaf, write))) {
+    return { ...assessment, decisions: decisions.with(index, { ...leaf, repair: undefined }) };
+  }
 
   const { rollback } = run.options;
   // The version that the leaf is taken from, where that is not the current one.
@@ -74,6 +79,20 @@ export async function withCasBeside(run: Run, assessment: Assessment): Promise<A
       ...(followed?.warnings ?? []),
     ],
   };
+}
+
+/** A leaf's mark follows any write that leaves it as it was. But its renewal is compared with the CAs of that version too. */
+async function wouldMarkRefusedCas(run: Run, observation: Observation, leaf: Decision, { marking, request }: Write) {
+  const { accepted, record } = marking?.mark ?? {};
+  const onlyMoves =
+    marking && formatNote(marking.after.note) === record?.note && marking.after.delivery === record.delivery;
+  if (!accepted || !onlyMoves || run.options.rollback || run.options.dryRun) return false;
+  for (const planned of run.planned.casBeside ?? []) {
+    const cas = [...(planned.sharers?.keys() ?? [])];
+    if (planned.sync.paused || cas.every((one) => haveSameSlots(one, accepted.content, request.content))) continue;
+    if ((await decideCas({ ...run, planned }, run.planned, observation, leaf))?.action === "refuse") return true;
+  }
+  return false;
 }
 
 /** For a destination without the leaf, such as one of CAs. Its undo may bring lost fields back too. */

@@ -12,7 +12,7 @@ import type { Decision } from "../decide/decision.ts";
 import { readSlot } from "../destinations/slots.ts";
 import type { Run } from "../engine.ts";
 import type { Violation } from "../guards/guard.ts";
-import { cameWithRefusedLeaf, verdictOnLeaf } from "../in-place/pair.ts";
+import { cameWithRefusedLeaf, isUnderWay, verdictOnLeaf } from "../in-place/pair.ts";
 import { readAccepted } from "../read/marks.ts";
 import { Reader } from "../read/reader.ts";
 import { covers, extended, hasMoreIssuers, hasRootOf, isOneChain, lostCas, type Path, unexpired } from "./coverage.ts";
@@ -120,9 +120,7 @@ async function judgeBeside(leafSync: PlannedSync, change: Change, run: Run): Pro
     "which is stored beside them. Deliver the certificate and its CAs together.";
   if (isEarly) return { violation: { code: "ca_in_use", message } };
   // Peers may trust a root that is stored here, so it does not wait for a leaf of which there is no sign.
-  const { current } = await valuesOf(change.secret, run);
-  const awaitsLeaf =
-    (!stored.some(isSelfSigned) && isOneChain(next)) || covers(next, await pathFor(change, leafSync, run, current));
+  const awaitsLeaf = (!stored.some(isSelfSigned) && isOneChain(next)) || (await isUnderWay(leafSync, run.engine.open));
   return { violation: { code: "chain_incomplete", message }, awaitsLeaf };
 }
 

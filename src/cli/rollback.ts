@@ -12,6 +12,8 @@ import { decodeInputs, findWanted } from "../sync/decide/wanted.ts";
 import { materialId } from "../sync/destinations/identity.ts";
 import type { RunOptions } from "../sync/engine.ts";
 import { HALF_DONE } from "../sync/in-place/decide.ts";
+import { isAcceptedCurrent } from "../sync/in-place/delivery.ts";
+import { sharedStateOf } from "../sync/in-place/pair.ts";
 import { type Observation, observe } from "../sync/read/observe.ts";
 import { faultyResult } from "../sync/result.ts";
 import { traceLineages } from "../sync/versions/lineage.ts";
@@ -46,6 +48,12 @@ export async function rollback(given: Options, io: Io): Promise<number> {
       `sync "${only}" is not paused, so its next pass would undo a rollback. ` +
         "Leave out --no-hold, or set `paused: true` on it wherever it runs.",
     );
+  }
+  // The CAs alone would leave the other half of that renewal in the secret.
+  const half = planned && (await findHalfRenewal(planned, connection).catch(() => undefined));
+  if (half) {
+    const status = await rollback({ ...given, only: half.leafSync, to: half.leafVersion }, io);
+    if (status !== 0 || half.casVersion.startsWith(given.to ?? "")) return status;
   }
   let options: RunOptions = { trigger: "rollback", dryRun };
   try {
@@ -108,6 +116,18 @@ async function isHalfDone(planned: PlannedSync, connection: Connection): Promise
   if (sync.kind !== "certificate" || !sync.to.some((destination) => isKeptInPlace(sync, destination))) return false;
   const outcomes = await outcomesOfDryRun(planned, { trigger: "rollback" }, connection);
   return outcomes.some((one) => isFault(one) && HALF_DONE.some((code) => code === one.code));
+}
+
+/** For a sync of the CAs beside a leaf, where a job has written them and only a part of the rest. The versions are the accepted ones. */
+async function findHalfRenewal(planned: PlannedSync, connection: Connection) {
+  const cas = planned.leavesBeside && (await sharedStateOf(planned, connection.open));
+  if (!cas?.mark.accepted || isAcceptedCurrent(cas)) return undefined;
+  for (const leafSync of planned.leavesBeside ?? []) {
+    const accepted = (await sharedStateOf(leafSync, connection.open))?.mark.accepted;
+    if (!accepted || !(await isHalfDone(leafSync, connection))) continue;
+    return { leafSync: leafSync.sync.name, leafVersion: accepted.version, casVersion: cas.mark.accepted.version };
+  }
+  return undefined;
 }
 
 /** A rollback needs no source, so one that is missing or broken gives nothing. */

@@ -50,14 +50,19 @@ test("a new root is warned of, though its intermediate came first", async () => 
   expect([status, events("warning")]).toMatchObject([0, [{ code: "root_changed" }]]);
 });
 
-test.each(["ca crt", "crt ca", "key ca", "ca key"])("the logged command undoes all of %s", async (order) => {
+test.each(
+  ["ca crt", "crt ca", "key ca", "ca key"].flatMap((order) => [
+    [order, "shop"],
+    [order, "shop/ca"],
+  ]),
+)("all of %s is undone by the command that is logged for %s", async (order, name) => {
   const [original, renewed] = [setOf(current.pem, current, issuing), setOf(renewal.pem, renewal, next)];
   const shop = await adopted(original);
   const [first, second] = order.split(" ");
   await shop.deliver({ ...original, [first]: renewed[first] });
   const pass = await shop.deliver({ ...shop.value(), [second]: renewed[second] });
-  const [, version] = pass.stdout.match(/--only shop --to ([^`]+)/);
-  expect((await shop.run("rollback", "--only", "shop", "--to", version)).status).toBe(0);
+  const [, version] = pass.stdout.match(`--only ${name} --to ([\\w.-]+)`);
+  expect((await shop.run("rollback", "--only", name, "--to", version)).status).toBe(0);
   expect([shop.value(), (await shop.run("sync")).status]).toEqual([original, 0]);
 });
 

@@ -27,6 +27,16 @@ const factsOf = (leaf) => ({
   common_name: leaf.subject,
 });
 
+test("a renewal names the copies and facts that its job forgot, but no record of the past", async () => {
+  const shop = await adopted(pairOf(current));
+  const copy = current.pem + current.keyPem;
+  const others = { haproxy_pem: copy, serial: factsOf(current).serial_number, previous_pem: copy, host: "db" };
+  await shop.deliver({ ...pairOf(current), ...others });
+  const { status, events } = await shop.deliver({ ...pairOf(renewal), ...others });
+  const named = events("warning").map(({ code, msg }) => `${code} ${msg.match(/"(.*?)"/)[1]}`);
+  expect([status, named]).toEqual([0, ["stale_ca_field haproxy_pem", "stale_ca_field serial"]]);
+});
+
 describe("a leaf's serial number, fingerprints and dates", () => {
   const setOf = (leaf, others) => ({ ...pairOf(leaf), ...factsOf(leaf), ...others });
 

@@ -1,8 +1,6 @@
 // A field that no sync writes keeps its newest value. But one that belongs to a leaf would be wrong beside another, and
 // so goes with its own: its chain, a keystore of it, or its serial number, as in a response of Vault's PKI.
 import { canIssue } from "../../canon/certificates.ts";
-import { label } from "../../config/references.ts";
-import type { Destination } from "../../config/sync.ts";
 import { isAboutTls, isNotServed, isRecordOfPast, otherPurposesOf, purposeWordsOf } from "../../model/field-names.ts";
 import { type Content, type Field, fieldsOf, isBlank } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
@@ -15,7 +13,8 @@ import { spelledAsAccepted } from "../destinations/secret-driver.ts";
 import type { Warning } from "../result.ts";
 import { hasMoreIssuers, isOneChain, type Path } from "../rotation/coverage.ts";
 import { casOffPath, restBeside } from "./field-contents.ts";
-import { fieldName, isAmong, pointerIn } from "./other-fields.ts";
+import { isAmong, pointerIn } from "./other-fields.ts";
+import { staleField } from "./stale-fields.ts";
 import { type Context, changedFields, type Opened, open, readVersion, type Version } from "./version-fields.ts";
 
 /** The three versions that a write mixes: the one with its leaf, the one that it replaces, and what it would store. */
@@ -67,6 +66,7 @@ export async function withFieldsOfLeaf(
     if (goesBack && !withPassword.some((one) => neededPasswords.includes(one))) {
       back.push(after.pointer, ...withPassword);
     } else if (replaced.leaf && replaced.leaf.sha256 !== own.leaf?.sha256) {
+      // It has no earlier value, has other changes too, or opens with no known password.
       warnings.push(...staleField(destination, after, replaced.leaf, own.leaf));
     }
   }
@@ -92,19 +92,6 @@ async function judge(
     followsLeaf(before, after, own.leaf, replaced.leaf);
   const needsPassword = (await open(replaced, field, passwords)).passwordPointer;
   return { after, goesBack: canGoBack && belongsToLeaf, withPassword, needsPassword };
-}
-
-/** A field is left as it is if it has no earlier value, has other changes too, or opens with no known password. */
-function staleField({ secret }: Destination, field: Opened, leaf: Certificate, restored?: Certificate): Warning[] {
-  const { pointer, material, isLocked } = field;
-  const hasLeaf = material.certificates.some(({ sha256 }) => sha256 === leaf.sha256);
-  const isAbout = (one?: Certificate) => one && restBeside(one, field) !== undefined;
-  if (!isLocked && !hasLeaf && (!isAbout(leaf) || isAbout(restored))) return [];
-  const has = isLocked ? "is locked, and may still have" : hasLeaf ? "still has" : "still belongs to";
-  const message =
-    `the field "${fieldName(pointer)}" of ${label(secret)} ${has} the certificate that was replaced, since no sync keeps it. ` +
-    "Check whether its readers need the change too. If it is only a copy, add it to `fields`.";
-  return [{ code: "stale_ca_field", message, secrets: [label(secret)], isAboutOneWrite: true }];
 }
 
 /**

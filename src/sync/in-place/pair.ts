@@ -7,7 +7,7 @@ import { observe } from "../read/observe.ts";
 import { deliveryOf, haveSameSlots, type InPlace, isAcceptedCurrent } from "./delivery.ts";
 
 /** A sync's state in the secret that it shares. With `force`, a delivery that was refused is read too. */
-async function sharedStateOf(planned: PlannedSync, open: OpenStore): Promise<InPlace | undefined> {
+export async function sharedStateOf(planned: PlannedSync, open: OpenStore): Promise<InPlace | undefined> {
   const { destinations } = await observe(planned, open, { force: true, skipSources: true });
   const state = destinations.find(({ destination }) => planned.sharers?.has(destination))?.state;
   return state && !isFault(state) && state.mark ? (state as InPlace) : undefined;

@@ -22,6 +22,7 @@ import { keeping } from "./marking.ts";
 import { formatNote } from "./note.ts";
 import { withCorrections, withOtherFieldsNamed } from "./other-fields.ts";
 import { deliveredTogether } from "./pair.ts";
+import { staleFieldsOfRenewal } from "./stale-fields.ts";
 
 export async function withCasBeside(run: Run, assessment: Assessment): Promise<Assessment> {
   const { observation, warnings } = assessment;
@@ -71,12 +72,15 @@ export async function withCasBeside(run: Run, assessment: Assessment): Promise<A
   }
   write = await withDescriptionsCorrected(write, observation.passwords);
   if (origin && isReplaced) write = withOtherFieldsNamed(write, origin, acceptedCas);
+  const accepted = isWrite(leaf) && !isReplaced ? state.mark?.accepted?.content : undefined;
+  const { sync, destination, sharers = [destination] } = state;
+  const stale = accepted && (await staleFieldsOfRenewal(write, accepted, sharers, { ...context, sync, destination }));
   return {
     ...assessment,
     decisions: decisions.with(index, isWrite(leaf) ? write : { ...leaf, repair: write }),
     warnings: [
       ...warnings.filter(({ code }) => !isReplaced || code !== "stale_ca_field"),
-      ...(followed?.warnings ?? []),
+      ...(followed?.warnings ?? stale ?? []),
     ],
   };
 }

@@ -1,0 +1,44 @@
+// A field that no sync keeps may go on describing a leaf that a write has replaced. Only its owner can mend that.
+import { label } from "../../config/references.ts";
+import type { Destination } from "../../config/sync.ts";
+import { isNotServed, isRecordOfPast } from "../../model/field-names.ts";
+import { type Content, fieldsOf } from "../../model/fields.ts";
+import type { Certificate } from "../../model/material.ts";
+import type { Write } from "../decide/decision.ts";
+import type { Warning } from "../result.ts";
+import { restBeside } from "./field-contents.ts";
+import { fieldName, isAmong, pointerIn } from "./other-fields.ts";
+import { type Context, type Opened, open, readVersion } from "./version-fields.ts";
+
+/** A job may renew the sync's fields and forget a copy beside them. `sharers` are all that keep fields of the secret. */
+export async function staleFieldsOfRenewal(
+  { destination, request }: Write,
+  accepted: Content,
+  sharers: Destination[],
+  context: Context,
+): Promise<Warning[]> {
+  const fields = fieldsOf(request.content) ?? new Map();
+  const [before, after] = [await readVersion(accepted, context), await readVersion(request.content, context)];
+  if (!before.leaf || before.leaf.sha256 === after.leaf?.sha256) return [];
+  const kept = sharers.flatMap(({ slots }) => slots.map(({ field }) => pointerIn(fields, field)));
+  const warnings: Warning[] = [];
+  for (const pointer of after.values.keys()) {
+    if (isAmong(kept, pointer) || isNotServed(pointer) || isRecordOfPast(pointer)) continue;
+    const field = await open(after, { pointer, name: pointer }, context.passwords);
+    if (!field.isLocked) warnings.push(...staleField(destination, field, before.leaf, after.leaf));
+  }
+  return warnings;
+}
+
+/** `leaf` is the one that was replaced, and `stored` the one that the secret has now. */
+export function staleField({ secret }: Destination, field: Opened, leaf: Certificate, stored?: Certificate): Warning[] {
+  const { pointer, material, isLocked } = field;
+  const hasLeaf = material.certificates.some(({ sha256 }) => sha256 === leaf.sha256);
+  const isAbout = (one?: Certificate) => one && restBeside(one, field) !== undefined;
+  if (!isLocked && !hasLeaf && (!isAbout(leaf) || isAbout(stored))) return [];
+  const has = isLocked ? "is locked, and may still have" : hasLeaf ? "still has" : "still belongs to";
+  const message =
+    `the field "${fieldName(pointer)}" of ${label(secret)} ${has} the certificate that was replaced, since no sync keeps it. ` +
+    "Check whether its readers need the change too. If it is only a copy, add it to `fields`.";
+  return [{ code: "stale_ca_field", message, secrets: [label(secret)], isAboutOneWrite: true }];
+}

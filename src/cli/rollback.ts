@@ -49,14 +49,14 @@ export async function rollback(given: Options, io: Io): Promise<number> {
         "Leave out --no-hold, or set `paused: true` on it wherever it runs.",
     );
   }
-  // The CAs alone would leave the other half of that renewal in the secret.
-  const half = planned && (await findHalfRenewal(planned, connection).catch(() => undefined));
-  if (half) {
-    const status = await rollback({ ...given, only: half.leafSync, to: half.leafVersion }, io);
-    if (status !== 0 || half.casVersion.startsWith(given.to ?? "")) return status;
-  }
   let options: RunOptions = { trigger: "rollback", dryRun };
   try {
+    // The CAs alone would leave the other half of that renewal in the secret.
+    const half = planned && (await findHalfRenewal(planned, connection));
+    if (half) {
+      const status = await rollback({ ...given, only: half.leafSync, to: half.leafVersion }, io);
+      if (status !== 0 || half.casVersion.startsWith(given.to ?? "")) return status;
+    }
     if (planned) options = await prepare(planned, given, connection, log);
     selection.syncs.push(...(planned?.casBeside ?? []).filter(({ sync }) => options.rollback?.cas?.has(sync.name)));
   } catch (error) {
@@ -118,7 +118,7 @@ async function isHalfDone(planned: PlannedSync, connection: Connection): Promise
   return outcomes.some((one) => isFault(one) && HALF_DONE.some((code) => code === one.code));
 }
 
-/** For a sync of the CAs beside a leaf, where a job has written them and only a part of the rest. The versions are the accepted ones. */
+/** Gives the accepted versions, where a job has written the CAs beside a leaf and only a part of the rest. */
 async function findHalfRenewal(planned: PlannedSync, connection: Connection) {
   const cas = planned.leavesBeside && (await sharedStateOf(planned, connection.open));
   if (!cas?.mark.accepted || isAcceptedCurrent(cas)) return undefined;

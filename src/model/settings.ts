@@ -2,6 +2,8 @@
 
 const NAME = /(?<![\w.-])([\w.-]{1,200})["']?[ \t]{0,40}[:=][ \t]{0,40}(["']?)/g;
 const LONGEST_VALUE = 300;
+/** Text with more is data. */
+const MOST_SETTINGS = 1000;
 
 export interface Setting {
   /** Its name within the text; undefined where the whole field is the setting. */
@@ -23,6 +25,7 @@ export function settingsIn(text: string, isWanted: (key: string) => boolean): Se
     // A setting that has a line to itself may have spaces in its value, but a command's options share one.
     const [value = ""] = rest.split(quote || (startsLine && !key.startsWith("-") ? /\s#/ : /[\s,;"']/));
     settings.push({ key, value: value.trimEnd(), index });
+    if (settings.length > MOST_SETTINGS) return [];
   }
   return settings;
 }

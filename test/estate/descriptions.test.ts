@@ -177,9 +177,10 @@ test("a size fits the keystore that is stored, whether it counts the file or its
   });
   const shop = await adopted(setOf(pfxOf(current, issuing)));
   const delivered = pfxOf(renewal, next, "3des");
-  await shop.deliver(setOf(delivered));
+  const byChance = { max_body_size: delivered.length };
+  await shop.deliver({ ...setOf(delivered), ...byChance });
   expect(shop.value().keystore.length).not.toBe(delivered.length);
-  expect(shop.value()).toEqual(setOf(shop.value().keystore));
+  expect(shop.value()).toEqual({ ...setOf(shop.value().keystore), ...byChance });
 });
 
 describe("once the config names PKCS#12 in place of JKS", () => {

@@ -1,9 +1,9 @@
-// Other fields may describe the bytes that a write in place replaces: their checksum or size, a keystore's type, or
-// its key's alias. Readers act on those, so the write corrects what it would make untrue, and nothing else in such a field.
+// Other fields may describe the bytes that a write in place replaces: their checksum or size, a keystore's type, or its
+// key's alias. Readers act on those, so the write corrects what it would make untrue, and nothing else in such a field.
 import { isUtf8 } from "node:buffer";
 import { includesAlias } from "../../formats/format.ts";
 import { FEWEST_BYTES } from "../../inspect/survey.ts";
-import { isAliasField, isRecordOfPast, nearestByName } from "../../model/field-names.ts";
+import { isAliasField, isRecordOfPast, nearestByName, otherPurposesOf } from "../../model/field-names.ts";
 import { type Content, type Field, fieldsOf } from "../../model/fields.ts";
 import type { Layout } from "../../model/layout.ts";
 import { fieldAt } from "../../model/pointer.ts";
@@ -141,11 +141,12 @@ function typeFor({ name, value, earlier, described, changed }: Description): str
   return converted && TYPE_NAMES[converted.written.container]?.[0];
 }
 
-/** A job measures its file before or after base64. A `key_size` counts bits. */
+/** A job measures its file before or after base64. A `max_size` could be the same by chance, and a `key_size` counts bits. */
 function sizeFor({ name, value, described }: Description): string | undefined {
   const sizesOf = ({ bytes }: Opened) => [bytes.length, Buffer.byteLength(`${bytes}`, "base64")].map(String);
+  const isNamedFor = ({ pointer }: Opened) => otherPurposesOf(name, [pointer]).every(isSizeName);
   if (!isSizeName(name) || /key[_.-]?(size|len)/i.test(name)) return undefined;
   if (described.some(({ written }) => sizesOf(written).includes(value))) return undefined;
-  const resized = described.find(({ replaced }) => sizesOf(replaced).includes(value));
+  const resized = described.find(({ replaced }) => isNamedFor(replaced) && sizesOf(replaced).includes(value));
   return resized && sizesOf(resized.written)[sizesOf(resized.replaced).indexOf(value)];
 }

@@ -282,6 +282,14 @@ describe("a keystore whose password is in a field", () => {
     expect(shop.value()).toMatchObject({ keystore_password: "secret-2", ...serialOf(current) });
   });
 
+  test("opens after an undo with the password that settings in base64 repeat", async () => {
+    const envOf = (password) => ({ env: Buffer.from(`KEYSTORE_PASSWORD=${password}\n`).toString("base64") });
+    const shop = await adopted({ ...original, ...envOf("secret-1") });
+    await shop.deliver({ ...setOf(older, next, "secret-2"), ...envOf("secret-2") });
+    expect(shop.value()).toMatchObject({ keystore_password: "secret-2", ...envOf("secret-2") });
+    expect(isCurrentUnder(shop.value(), "secret-2")).toBe(true);
+  });
+
   const newCa = authority("New CA", stranger);
   const truststoreOf = (ca, password) => ({
     truststore: writeJks([trustedEntry("root", asRead(ca))], password).toString("base64"),

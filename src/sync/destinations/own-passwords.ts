@@ -115,5 +115,6 @@ export function isPasswordShared(state: DestinationState): boolean {
   const changed = valuesIn(current).filter(
     ({ field, bytes }) => field && !isOurs(field) && !findField(before, field)?.equals(bytes),
   );
-  return changed.some(({ bytes }) => bytes.includes("ENCRYPTED") || repeatsIt(bytes));
+  const decoded = (bytes: Buffer) => Buffer.from(`${bytes}`, "base64");
+  return changed.some(({ bytes }) => bytes.includes("ENCRYPTED") || repeatsIt(bytes) || repeatsIt(decoded(bytes)));
 }

@@ -84,7 +84,7 @@ export async function open(
   };
 }
 
-export function changedFields({ values: before }: Version, { values: after }: Version): string[] {
+export function changedFields({ values: before }: VersionFields, { values: after }: VersionFields): string[] {
   const pointers = [...new Set([...before.keys(), ...after.keys()])];
   return pointers.filter((pointer) => !after.get(pointer)?.equals(before.get(pointer) ?? NO_BYTES));
 }

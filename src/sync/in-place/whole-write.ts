@@ -15,6 +15,7 @@ import type { Run } from "../engine.ts";
 import { whyPasswordsDiffer } from "../guards/in-place.ts";
 import { type Observation, observe } from "../read/observe.ts";
 import { wantedIn } from "../sources.ts";
+import { withKeysOfCas } from "./ca-keys.ts";
 import { deliveryOf, haveSameSlots } from "./delivery.ts";
 import { withDescriptionsCorrected } from "./descriptions.ts";
 import { withFieldsOfLeaf } from "./leaf-fields.ts";
@@ -70,6 +71,7 @@ export async function withCasBeside(run: Run, assessment: Assessment): Promise<A
     if (cas) write = joined(write, cas, isUndo);
     if (cas && cas.action !== "refuse" && !rollback) acceptedCas.push(cas.destination);
   }
+  if (origin && isReplaced) write = await withKeysOfCas(write, origin, observation.passwords);
   write = await withDescriptionsCorrected(write, observation.passwords);
   if (origin && isReplaced) write = withOtherFieldsNamed(write, origin, acceptedCas);
   const accepted = isWrite(leaf) && !isReplaced ? state.mark?.accepted?.content : undefined;

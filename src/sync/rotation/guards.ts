@@ -13,7 +13,7 @@ import type { Run } from "../engine.ts";
 import type { Violation } from "../guards/guard.ts";
 import { changesMaterial } from "../write/state.ts";
 import { isOnlyItsLeafsChain, judgeBesideLeaf, judgeLeafBesideCas } from "./beside-leaf.ts";
-import { covers, extended, haveSameIssuers, lostCas, type Path, unexpired } from "./coverage.ts";
+import { covers, extended, hasRootOf, haveSameIssuers, lostCas, type Path, unexpired } from "./coverage.ts";
 import { bundleOf, type StoredBundle, storedCasOf, surveyBundles } from "./survey.ts";
 import { describeLeaves, isPublic, leavesConcerning, mayNeed, usersOf } from "./users.ts";
 
@@ -97,8 +97,10 @@ async function notYetTrusted(run: Run, set: CertificateSet, writes: Write[]): Pr
       const fix = covers(bundle.source ?? [], next)
         ? "It is written once a pass has put that CA into every copy. Fix any error of that sync."
         : `Add that CA to the bundle's source.${doubt}`;
-      // A bundle that lists only intermediates would trust much more with their root.
-      const hasOnlyIntermediates = storedCasOf(bundle).length > 0 && !storedCasOf(bundle).some(isSelfSigned);
+      // A bundle that lists only the intermediates of this CA would trust much more with their root.
+      const cas = storedCasOf(bundle);
+      const lacksRoot = stored.length ? !stored.some((path) => hasRootOf(cas, path)) : !cas.some(isSelfSigned);
+      const hasOnlyIntermediates = cas.length > 0 && lacksRoot;
       const ca = hasOnlyIntermediates ? set.leaf.issuer : next.at(-1)?.issuer;
       const message = `${named(set.leaf)} comes from "${ca}", which ${name} does not trust yet in ${listed(lacking)}. ${fix}${overlapAdvice(bundle.sync)}`;
       return { code: "not_yet_trusted", message };

@@ -1,0 +1,42 @@
+// A job that runs a CA of its own, and stores that CA's certificate and key beside the leaf.
+import { describe, expect, test } from "vitest";
+import { authority, pems } from "../support/pki.ts";
+import { root } from "../support/project.ts";
+import { adopted, leafOf } from "./adopted.ts";
+
+const plainKey = ({ keyPem }) => ({ ca_key: keyPem });
+const lockedKey = ({ key, sha256: passphrase }) => ({
+  ca_key: key.export({ type: "pkcs8", format: "pem", cipher: "aes-256-cbc", passphrase }),
+  ca_key_password: passphrase,
+});
+
+describe.each([
+  ["a root", "Own CA 2", undefined, plainKey, false],
+  ["a root of the same name", "Own CA 1", undefined, plainKey, false],
+  ["an intermediate", "Own CA 2", root, plainKey, false],
+  ["an intermediate that the chain repeats", "Own CA 2", root, plainKey, true],
+  ["a root whose key has a password", "Own CA 2", undefined, lockedKey, false],
+])("a new CA that is %s", (_, name, parent, keyOf, isInChain) => {
+  const [first, second] = [authority("Own CA 1", parent), authority(name, parent)];
+  function setOf(age, ca) {
+    const leaf = leafOf(age, ca);
+    return { cert: isInChain ? pems(leaf, ca) : leaf.pem, key: leaf.keyPem, ca_cert: ca.pem, ...keyOf(ca) };
+  }
+  const original = setOf(100, first);
+  const start = () => adopted(original, { root: root.pem });
+
+  test("is accepted with its leaf, and both are rolled back with its key", async () => {
+    const shop = await start();
+    const renewed = setOf(1, second);
+    expect([(await shop.deliver(renewed)).status, shop.value()]).toEqual([0, renewed]);
+    expect((await shop.run("rollback", "--only", "shop")).status).toBe(0);
+    expect([(await shop.run("sync")).status, shop.value()]).toEqual([0, original]);
+  });
+
+  test("is undone with a bad leaf, and forced with it", async () => {
+    const shop = await start();
+    const bad = setOf(200, second);
+    expect([(await shop.deliver(bad)).status, shop.value()]).toEqual([1, original]);
+    expect([(await shop.run("sync", "--only", "shop", "--force")).status, shop.value()]).toEqual([0, bad]);
+  });
+});

@@ -40,3 +40,29 @@ describe.each([
     expect([(await shop.run("sync", "--only", "shop", "--force")).status, shop.value()]).toEqual([0, bad]);
   });
 });
+
+describe.each([
+  ["ca", (ca) => ({ ca: ca.pem })],
+  ["ca_cert and ca_key", (ca) => ({ ca_cert: ca.pem, ...plainKey(ca) })],
+])("a leaf whose root issues it directly, and is beside it in %s", (_, fieldsOf) => {
+  const first = authority("Own CA 1");
+  const setOf = (leaf, ca) => ({ cert: leaf.pem, key: leaf.keyPem, ...fieldsOf(ca) });
+  const original = setOf(leafOf(100, first), first);
+
+  test.each([
+    ["expired", { days: [-400, -2] }],
+    ["not_yet_valid", { days: [5, 3000] }],
+    ["downgrade", { onlyFor: "example.org" }],
+  ])("is undone whole where the new root is refused as %s", async (code, options) => {
+    const shop = await adopted(original);
+    const second = authority("Own CA 2", undefined, options);
+    const { events } = await shop.deliver(setOf(leafOf(1, second), second));
+    expect([events("refused")[0]?.code, shop.value()]).toEqual([code, original]);
+  });
+
+  test("moves to a sound root with a warning", async () => {
+    const second = authority("Own CA 2");
+    const { status, events } = await (await adopted(original)).deliver(setOf(leafOf(1, second), second));
+    expect([status, events("warning")]).toMatchObject([0, [{ code: "root_changed" }]]);
+  });
+});

@@ -13,6 +13,15 @@ test("a renewal does not move to a root that has expired", async () => {
   ).toContain("Ended Root");
 });
 
+test.each([
+  ["expired", [-900, -3]],
+  ["not_yet_valid", [3, 900]],
+])("a leaf that needs no chain is not renewed under a root that is %s", async (code, days) => {
+  const unusable = authority("Unusable Root", undefined, { days });
+  const shop = storing(jsonFormat(from(root, { days: [-100, 50] })));
+  expect(await shop.drop(setOf(from(unusable), unusable)).refuses(code)).toContain("Unusable Root");
+});
+
 test("a chain must reach the root that came with it, and have no damaged CA", async () => {
   const damaged = ({ der }) =>
     armor("CERTIFICATE", Buffer.concat([der.subarray(0, -1), Buffer.from([der.at(-1) ^ 1])]));

@@ -110,13 +110,13 @@ function rootChanged({ canonical, material, replacements, hasPublicIssuer }: Pro
       `the root "${top.issuer}" is new too. Check that all clients trust it, or add it to the source.`;
     return [{ code: "root_changed", message }];
   }
-  if (path.length === 1 && cameWithoutIssuer(canonical, material)) {
+  const isAtHand = canonical.root !== undefined || set.besideNewLeaf.some((ca) => isIssuedBy(top, ca));
+  if (path.length === 1 && cameWithoutIssuer(canonical, material) && !isAtHand) {
     // Another name may be only another intermediate's, and `changes` shows it. Nothing else shows another key.
     const message = `${named(canonical.leaf)} comes from another key of "${top.issuer}" than the stored one. If that is a root, check that all clients trust the new one.`;
     return top.issuerId === storedTop.issuerId ? [{ code: "root_changed", message }] : [];
   }
   const other = top.issuer === storedTop.issuer ? "another of that name" : `another, "${storedTop.issuer}"`;
-  const isAtHand = canonical.root !== undefined || set.besideNewLeaf.some((ca) => isIssuedBy(top, ca));
   const isSurelyRoot = isAtHand || isNamedAsRoot(top.issuer) || hasPublicIssuer?.(top);
   const doubt = isSurelyRoot ? "" : " Its name leaves a doubt: if it is an intermediate, add it to the source.";
   const message = `${named(canonical.leaf)} chains to the root "${top.issuer}", and the certificate that it replaces to ${other}. Check that all clients trust the new root.${doubt}`;

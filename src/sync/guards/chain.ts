@@ -67,14 +67,16 @@ export function keepsChain(comparison: Comparison): Regression[] {
   const path = newPathOf(canonical, set);
   const storedPath = storedPathOf(replacedLeaf, stored.material, set);
   const [[, ...issuers], [, ...storedIssuers]] = [path, storedPath];
-  const expired = issuers.find(({ notAfter }) => notAfter < now) ?? newExpiredRoot(path, storedPath, comparison);
-  const wasValid =
-    storedHashes.length + storedIssuers.length > 0 && storedPath.every(({ notAfter }) => notAfter >= now);
+  // A stored leaf without a chain says nothing against any intermediate, but its root may have issued it directly.
+  const hasChain = storedHashes.length + storedIssuers.length > 0;
+  const cas = [...(hasChain ? issuers : []), ...newRootsOutOfDate(path, storedPath, comparison)];
+  const expired = cas.find(({ notAfter }) => notAfter < now);
+  const wasValid = storedPath.every(({ notAfter }) => notAfter >= now);
   if (expired && wasValid) {
     const message = `${named(expired)} in the new chain expired at ${isoTime(expired.notAfter)}, while the chain in ${secret} is valid`;
-    regressions.push({ code: "expired", message, fix: "Deliver the CA's current intermediates" });
+    regressions.push({ code: "expired", message, fix: "Deliver the CA's current certificates" });
   }
-  const early = issuers.find(({ notBefore }) => notBefore > now);
+  const early = cas.find(({ notBefore }) => notBefore > now);
   if (early && wasValid) {
     const message = `${named(early)} in the new chain is not valid before ${isoTime(early.notBefore)}`;
     regressions.push({ code: "not_yet_valid", message, fix: "The first pass after that writes it" });
@@ -136,14 +138,14 @@ const isNamedAsIntermediate = (name: string): boolean =>
   /CN=[^,]*\b(intermediate|issuing|policy|subordinate|sub[ -]?ca)\b/i.test(name) && !isNamedAsRoot(name);
 
 /** A public chain may go on to an expired root for the sake of old clients, and is trusted further down. */
-function newExpiredRoot(path: Path, storedPath: Path, comparison: Comparison): Certificate | undefined {
+function newRootsOutOfDate(path: Path, storedPath: Path, comparison: Comparison): Certificate[] {
   const { material, set, now, hasPublicIssuer } = comparison;
   const isRootOf = (some: Path, ca: Certificate) => isSelfSigned(ca) && some.some((one) => isIssuedBy(one, ca));
   const roots = [...material.certificates, ...set.besideNewLeaf].filter((ca) => isRootOf(path, ca));
-  const [root] = roots;
-  if (!root || roots.some(({ notAfter }) => notAfter >= now) || isRootOf(storedPath, root)) return undefined;
+  const isInDate = ({ notBefore, notAfter }: Certificate) => notBefore <= now && now <= notAfter;
+  if (!roots.length || roots.some((root) => isInDate(root) || isRootOf(storedPath, root))) return [];
   const isTrusted = comparison.canonical.kind === "certificate" && comparison.canonical.isTrusted;
-  return isTrusted || path.some((one) => hasPublicIssuer?.(one)) ? undefined : root;
+  return isTrusted || path.some((one) => hasPublicIssuer?.(one)) ? [] : roots;
 }
 
 /**

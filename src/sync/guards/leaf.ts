@@ -182,12 +182,13 @@ const isFromTestCa = (leaf: Certificate): boolean => isFromStagingCa(leaf) || /\
  * A stored value seldom has its root, and may have no chain. So that both sides are judged by the same CAs, each path
  * goes on through those that came with the new leaf.
  */
-function completed([leaf, ...issuers]: Path, { canonical }: Comparison): Path {
+function completed([leaf, ...issuers]: Path, { canonical, set }: Comparison): Path {
   if (canonical.kind !== "certificate") return [leaf, ...issuers];
   const chain = buildChain(leaf, [...issuers, ...canonical.chain()]);
-  const { root } = canonical;
   const top = chain.at(-1) ?? leaf;
-  return root && !isSelfSigned(top) && isIssuedBy(top, root) ? [leaf, ...chain, root] : [leaf, ...chain];
+  const roots = [canonical.root ?? [], set.besideNewLeaf.filter(isSelfSigned)].flat();
+  const root = isSelfSigned(top) ? undefined : roots.find((one) => isIssuedBy(top, one));
+  return root ? [leaf, ...chain, root] : [leaf, ...chain];
 }
 
 /** Completes a sentence about the first leaf, if it is plainly worse than the second. */

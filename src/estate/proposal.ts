@@ -1,10 +1,8 @@
 // Decides what a new config adopts, and what it leaves alone.
-import { isIssuedBy } from "../canon/certificates.ts";
 import type { Config } from "../config/config.ts";
 import { label, secretKey, secretLabel } from "../config/references.ts";
 import { isInPlace } from "../config/sync.ts";
 import { isNotServed, isSpareField, purposeWordsOf } from "../model/field-names.ts";
-import type { Material } from "../model/material.ts";
 import { shownName } from "../model/text.ts";
 import { adopt } from "./adoption.ts";
 import type { Estate } from "./estate.ts";
@@ -127,16 +125,6 @@ function isNamedAside({ kind, locations }: FoundSet, isSuch: (field: string) => 
   return kind === "certificate" && hasOtherLeaf && members.every(({ value }) => isSuch(value.field ?? ""));
 }
 
-/** With a sync of its own, a CA and its key could be undone without the leaf that they issued. */
-function isIssuerBesideLeaf({ kind, certificate, locations }: FoundSet): boolean {
-  const { secret, members } = locations[0] as Location;
-  if (kind !== "certificate" || !certificate?.isCa) return false;
-  const others = secret.values.filter(({ field }) => !members.some(({ value }) => value.field === field));
-  const hasLeaf = ({ certificates }: Material) => certificates.some(({ isCa }) => !isCa);
-  const hasIssued = ({ certificates }: Material) => certificates.some((one) => isIssuedBy(one, certificate));
-  return others.some(({ material }) => hasLeaf(material) && hasIssued(material));
-}
-
 function whyUnfit(set: FoundSet, syncIndex: SyncIndex): string | undefined {
   const { locations, problems } = set;
   const array = arrayOf(set);
@@ -149,8 +137,8 @@ function whyUnfit(set: FoundSet, syncIndex: SyncIndex): string | undefined {
   if (isNamedAside(set, isNotServed)) {
     return "its fields are named for signing or encryption, where an undo would take away a key that is still needed.";
   }
-  if (isIssuerBesideLeaf(set)) {
-    return "it is the CA of another certificate in its secret, and goes back with that one in an undo or rollback.";
+  if (set.isCaKey) {
+    return "it has the key of a CA in its secret, and goes back with that CA in an undo or rollback.";
   }
   const unsound = problems.filter(({ code }) => code !== "expiring");
   if (unsound.length) return unsound.map(({ code, reason }) => `${code}: ${reason}`).join(" ");

@@ -11,6 +11,7 @@ import type { Certificate, Material } from "../model/material.ts";
 import { isoTime, shownName } from "../model/text.ts";
 import { isExpiring } from "../report/run-problems.ts";
 import { withoutOtherUses } from "./other-uses.ts";
+import { isIssuerBesideLeaf, splitIssuer } from "./own-ca.ts";
 import type { Secret } from "./secrets.ts";
 import { type PlacedGroup, type PlacedValue, separateTrustLists } from "./trust-lists.ts";
 
@@ -51,6 +52,8 @@ export interface FoundSet {
   certificate?: Certificate;
   /** It is a private key with no certificate beside it. */
   isKeyAlone: boolean;
+  /** It has the key of a CA that issued a leaf in the same secret. */
+  isCaKey?: boolean;
   problems: ScanProblem[];
 }
 
@@ -66,9 +69,9 @@ export function setsOf(related: Secret[], context: ScanContext): FoundSet[] {
   const groups = arrange(values, (a, b) => a.secret === b.secret);
   // A certificate service stores one set, even where it has added CAs of its own to the chain.
   const isService = related[0]?.reference.store.traits.valueType === "certificate";
-  return (isService ? groups.slice(0, 1) : groups.map(withoutOtherUses).flatMap(separateTrustLists)).map((group) =>
-    judge(group, nearby, context),
-  );
+  const split = (group: PlacedGroup) =>
+    isIssuerBesideLeaf(group, values) ? splitIssuer(group) : separateTrustLists(withoutOtherUses(group));
+  return (isService ? groups.slice(0, 1) : groups.flatMap(split)).map((group) => judge(group, nearby, context));
 }
 
 function judge(group: PlacedGroup, nearby: Certificate[], { roots, now }: ScanContext): FoundSet {
@@ -81,6 +84,7 @@ function judge(group: PlacedGroup, nearby: Certificate[], { roots, now }: ScanCo
     otherUses,
     material: materialOf(group),
     certificate: group.leaf,
+    isCaKey: group.isCaKey,
     isKeyAlone: members.every(({ value }) => isKeyAlone(value)),
     problems: members.flatMap(({ value }) => (value.refusal ? unopened(value.refusal, value.field) : [])),
   };

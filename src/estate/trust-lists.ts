@@ -7,7 +7,7 @@ import { wordsOf } from "../model/text.ts";
 import type { Secret } from "./secrets.ts";
 
 export type PlacedValue = SurveyedValue & { secret: Secret };
-export type PlacedGroup = Group<PlacedValue> & { otherUses?: PlacedValue[] };
+export type PlacedGroup = Group<PlacedValue> & { otherUses?: PlacedValue[]; isCaKey?: boolean };
 
 const CHAIN_NAME = /chain|intermediate/i;
 const TRUST_WORD = /^((ssl|tls|client|root)?cas?(certs?|crt|bundle|file|pem)?|roots?|trust.*|anchors?)$/;
@@ -40,7 +40,7 @@ function withChain(member: Member<PlacedValue>): Member<PlacedValue> {
   return takesChain ? { ...member, parts: { ...member.parts, chain: true } } : member;
 }
 
-const asBundle = ({ value }: Member<PlacedValue>): PlacedGroup => ({
+export const asBundle = ({ value }: Member<PlacedValue>): PlacedGroup => ({
   kind: "bundle",
   members: [{ value, parts: { leaf: false, chain: false, key: false }, hasRoot: false }],
 });

@@ -1,8 +1,10 @@
 // A job that runs a CA of its own, and stores that CA's certificate and key beside the leaf.
-import { describe, expect, test } from "vitest";
+import { afterEach, describe, expect, test, vi } from "vitest";
 import { authority, pems } from "../support/pki.ts";
 import { root } from "../support/project.ts";
 import { adopted, leafOf } from "./adopted.ts";
+
+afterEach(() => vi.useRealTimers());
 
 const plainKey = ({ keyPem }) => ({ ca_key: keyPem });
 const lockedKey = ({ key, sha256: passphrase }) => ({
@@ -54,10 +56,22 @@ describe.each([
     ["not_yet_valid", { days: [5, 3000] }],
     ["downgrade", { onlyFor: "example.org" }],
   ])("is undone whole where the new root is refused as %s", async (code, options) => {
+    const reissued = authority("Own CA 1", undefined, { ...options, key: first.key });
+    for (const second of [authority("Own CA 2", undefined, options), reissued]) {
+      const shop = await adopted(original);
+      const { events } = await shop.deliver(setOf(leafOf(1, second), second));
+      expect([events("refused")[0]?.code, shop.value()]).toEqual([code, original]);
+    }
+  });
+
+  const other = authority("Other CA");
+  test.each([
+    ["only the leaf has a new root", setOf(leafOf(1, other), first)],
+    ["only the root is new", { ...original, ...fieldsOf(other) }],
+  ])("is undone whole where %s", async (_, delivery) => {
     const shop = await adopted(original);
-    const second = authority("Own CA 2", undefined, options);
-    const { events } = await shop.deliver(setOf(leafOf(1, second), second));
-    expect([events("refused")[0]?.code, shop.value()]).toEqual([code, original]);
+    expect(await shop.refusalsOf(delivery)).not.toEqual([]);
+    expect(shop.value()).toEqual(original);
   });
 
   test("moves to a sound root with a warning", async () => {

@@ -143,7 +143,11 @@ function newRootsOutOfDate(path: Path, storedPath: Path, comparison: Comparison)
   const isRootOf = (some: Path, ca: Certificate) => isSelfSigned(ca) && some.some((one) => isIssuedBy(one, ca));
   const roots = [...material.certificates, ...set.besideNewLeaf].filter((ca) => isRootOf(path, ca));
   const isInDate = ({ notBefore, notAfter }: Certificate) => notBefore <= now && now <= notAfter;
-  if (!roots.length || roots.some((root) => isInDate(root) || isRootOf(storedPath, root))) return [];
+  if (!roots.length || roots.some(isInDate)) return [];
+  // An old copy of the same root does no harm, unless it takes the place of a current one beside the leaf.
+  const isRootBeside = (ca: Certificate) => isRootOf(path, ca);
+  const replacesCopy = set.besideNewLeaf.some(isRootBeside) && set.chain.filter(isRootBeside).some(isInDate);
+  if (roots.some((root) => isRootOf(storedPath, root)) && !replacesCopy) return [];
   const isTrusted = comparison.canonical.kind === "certificate" && comparison.canonical.isTrusted;
   return isTrusted || path.some((one) => hasPublicIssuer?.(one)) ? [] : roots;
 }

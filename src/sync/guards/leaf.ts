@@ -186,7 +186,9 @@ function completed([leaf, ...issuers]: Path, { canonical, set }: Comparison): Pa
   if (canonical.kind !== "certificate") return [leaf, ...issuers];
   const chain = buildChain(leaf, [...issuers, ...canonical.chain()]);
   const top = chain.at(-1) ?? leaf;
-  const roots = [canonical.root ?? [], set.besideNewLeaf.filter(isSelfSigned)].flat();
+  // A root may be reissued with other constraints, so a stored leaf keeps the copy that was stored with it.
+  const storedCas = leaf.sha256 === canonical.leaf.sha256 ? [] : set.chain;
+  const roots = [storedCas, canonical.root ?? [], set.besideNewLeaf].flat().filter(isSelfSigned);
   const root = isSelfSigned(top) ? undefined : roots.find((one) => isIssuedBy(top, one));
   return root ? [leaf, ...chain, root] : [leaf, ...chain];
 }

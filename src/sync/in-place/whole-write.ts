@@ -105,7 +105,9 @@ async function wouldMarkRefusedCas(run: Run, observation: Observation, leaf: Dec
 async function described(decision: Decision, { passwords }: Observation): Promise<Decision> {
   const given = writeOf(decision);
   if (!given?.marking || given.request.base.state !== "present") return decision;
-  const write = await withDescriptionsCorrected(given, passwords);
+  const accepted = decision.action === "refuse" && given.marking.mark.accepted;
+  const withKeys = accepted ? await withKeysOfCas(given, accepted.content, passwords) : given;
+  const write = await withDescriptionsCorrected(withKeys, passwords);
   if (isWrite(decision)) return write;
   return { ...decision, repair: withOtherFieldsNamed(write, given.request.base.content) };
 }

@@ -30,9 +30,12 @@ interface Verdict {
 export async function judgeBesideLeaf(run: Run, { certificates }: Bundle, decision: Decision): Promise<Verdict> {
   const { leavesBeside = [] } = run.planned;
   const stored = decision.stored.flatMap(({ material }) => material.certificates);
-  if (!lostCas(stored, certificates, run.engine.clock.now()).length) return {};
+  const now = run.engine.clock.now();
+  const isReplaced = unexpired(stored, now).some(({ sha256 }) => !certificates.some((one) => one.sha256 === sha256));
+  const judge = lostCas(stored, certificates, now).length ? judgeBeside : isReplaced && judgeReissue;
+  if (!judge) return {};
   const change = { stored, next: certificates, secret: decision.destination.secret };
-  const verdicts = await Promise.all(leavesBeside.map((leafSync) => judgeBeside(leafSync, change, run)));
+  const verdicts = await Promise.all(leavesBeside.map((leafSync) => judge(leafSync, change, run)));
   return (
     verdicts.find(({ violation }) => violation) ?? { followsLeaf: verdicts.some(({ followsLeaf }) => followsLeaf) }
   );
@@ -76,6 +79,14 @@ async function pathFor({ stored, secret }: Change, leafSync: PlannedSync, run: R
 async function wereOfPreviousLeaf(leafSync: PlannedSync, change: Change, run: Run): Promise<boolean> {
   const { agreed } = await valuesOf(change.secret, run);
   return !agreed || covers(change.stored, await pathFor(change, leafSync, run, agreed));
+}
+
+/** A CA was reissued with its name and key. Its new dates or constraints may be why the leaf that it came with was refused. */
+async function judgeReissue(leafSync: PlannedSync, { secret }: Change, run: Run): Promise<Verdict> {
+  const isEarly = (await verdictOnLeaf(leafSync, run)) === "early";
+  if (!isEarly && !(await cameWithRefusedLeaf(leafSync, run))) return {};
+  const message = `a CA in ${label(secret)} was reissued in a write whose certificate sync "${leafSync.sync.name}" refused. If that CA is sound, store the CAs again.`;
+  return { violation: { code: isEarly ? "not_yet_trusted" : "chain_incomplete", message, isWhole: true } };
 }
 
 async function judgeBeside(leafSync: PlannedSync, change: Change, run: Run): Promise<Verdict> {

@@ -68,6 +68,7 @@ describe.each([
   test.each([
     ["only the leaf has a new root", setOf(leafOf(1, other), first)],
     ["only the root is new", { ...original, ...fieldsOf(other) }],
+    ["the root's fields are blank", { ...original, ...fieldsOf({ pem: "", keyPem: "" }) }],
   ])("is undone whole where %s", async (_, delivery) => {
     const shop = await adopted(original);
     expect(await shop.refusalsOf(delivery)).not.toEqual([]);

@@ -22,6 +22,17 @@ test.each([
   expect(await shop.drop(setOf(from(unusable), unusable)).refuses(code)).toContain("Unusable Root");
 });
 
+test.each([
+  ["may not issue for its names", { onlyFor: "example.org" }],
+  ["may not sign", { keyUsage: 0x80 }],
+  ["may not issue for servers", { usages: ["email"] }],
+])("an intermediate that is reissued for longer, but %s, is a downgrade", async (words, defect) => {
+  const first = authority("Own CA", root, { days: [-400, 1000] });
+  const second = authority("Own CA", root, { days: [-400, 2000], key: first.key, ...defect });
+  const shop = storing(jsonFormat(from(first, { days: [-50, 40] }), first));
+  expect(await shop.drop(setOf(from(second), second)).refuses("downgrade")).toContain(words);
+});
+
 test("a chain must reach the root that came with it, and have no damaged CA", async () => {
   const damaged = ({ der }) =>
     armor("CERTIFICATE", Buffer.concat([der.subarray(0, -1), Buffer.from([der.at(-1) ^ 1])]));

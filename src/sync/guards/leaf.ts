@@ -184,7 +184,9 @@ const isFromTestCa = (leaf: Certificate): boolean => isFromStagingCa(leaf) || /\
  */
 function completed([leaf, ...issuers]: Path, { canonical, set }: Comparison): Path {
   if (canonical.kind !== "certificate") return [leaf, ...issuers];
-  const chain = buildChain(leaf, [...issuers, ...canonical.chain()]);
+  // The path keeps its own CAs, since a reissue of one may have a defect that it has not.
+  const isInPath = (ca: Certificate) => issuers.some((one) => subjectAndKey(one) === subjectAndKey(ca));
+  const chain = buildChain(leaf, [...issuers, ...canonical.chain().filter((ca) => !isInPath(ca))]);
   const top = chain.at(-1) ?? leaf;
   // A root may be reissued with other constraints, so a stored leaf keeps the copy that was stored with it.
   const storedCas = leaf.sha256 === canonical.leaf.sha256 ? [] : set.chain;

@@ -1,6 +1,6 @@
 // A job that runs its own CA may keep that CA's key beside its certificate. Where the certificate goes back with a
 // leaf, so does the key, or the job would go on signing with a key that the certificate does not have.
-import { type Content, type Field, fieldsOf } from "../../model/fields.ts";
+import { type Content, type Field, fieldsOf, isBlank } from "../../model/fields.ts";
 import { fieldAt } from "../../model/pointer.ts";
 import { wordsOf } from "../../model/text.ts";
 import type { Write } from "../decide/decision.ts";
@@ -25,7 +25,9 @@ export async function withKeysOfCas(write: Write, origin: Content, passwords: st
   const back: { name: string; field: Field }[] = [];
   for (const pointer of restoredCas.length ? changedFields(earlier, written) : []) {
     const [before, after] = [await openIn(earlier, pointer), await openIn(written, pointer)];
-    if (!isKeyOf(restoredCas, before) || !isKeyOf(lostCas, after) || isKeyOf(restoredCas, after)) continue;
+    const isReplaced = isKeyOf(lostCas, after) && !isKeyOf(restoredCas, after);
+    const isBlanked = written.values.has(pointer) && isBlank(after.bytes);
+    if (!isKeyOf(restoredCas, before) || !(isReplaced || isBlanked)) continue;
     // An encrypted key needs the password of its version. One that is not named for the CA may lock other things too.
     const password = before.passwordPointer;
     const isOwnPassword = password !== undefined && wordsOf(password).includes("ca");

@@ -7,7 +7,7 @@ import { withTakeBacks } from "./decide/take-back.ts";
 import { withKeysRecorded } from "./denied-certificates.ts";
 import type { Run, RunOptions } from "./engine.ts";
 import { replacedRenewalWarnings, withOverwrittenRenewal } from "./in-place/overwritten.ts";
-import { withCasBeside } from "./in-place/whole-write.ts";
+import { withRestOfSecret } from "./in-place/whole-write.ts";
 import { type Observation, observe } from "./read/observe.ts";
 import { emptyResult, type RunResult } from "./result.ts";
 import { wantedIn } from "./sources.ts";
@@ -92,7 +92,7 @@ async function decideOn(run: Run, observation: Observation, states: WriteStates,
   );
   if (earlier && (isFault(wanted) || hasUnreadPart) && states.hasSentParts()) wanted = earlier.wanted;
   const alone = (await assessHidden(run, observation)) ?? (await assess(run, observation, wanted));
-  const assessment = await withOverwrittenRenewal(run, await withCasBeside(run, alone));
+  const assessment = await withOverwrittenRenewal(run, await withRestOfSecret(run, alone));
   const { destinations } = assessment.observation;
   states.confirmFrom(destinations, run);
   const decisions = withTakeBacks(assessment.decisions, destinations, states.made());

@@ -49,7 +49,7 @@ export async function decideDestination(situation: Situation, input: Destination
   }
   if (isFault(payload)) return refuse(found, payload);
   if (payload.isEquivalentTo(found.stored)) return { ...found, action: "keep" };
-  return guardedWrite(situation, wanted, found, payload, Boolean(state.mark?.accepted));
+  return guardedWrite(situation, wanted, found, state, payload);
 }
 
 async function withDeliveredKeystores(situation: Situation, state: DestinationState, stored: StoredValue[]) {
@@ -82,8 +82,8 @@ function guardedWrite(
   situation: Situation,
   wanted: Wanted,
   found: Found,
+  { mark }: DestinationState,
   payload: Payload,
-  isInPlace: boolean,
 ): Decision {
   const { canonical } = wanted;
   const hasKey = canonical.kind === "certificate" && Boolean(canonical.key) && hasPart(found.destination, "key");
@@ -102,7 +102,7 @@ function guardedWrite(
   // The sync's guards pass over a refused destination, but whoever forces the write lifts them too.
   const ofLeaf = findViolations("sync", proposal).filter(({ code }) => PLAIN_FROM_LEAVES.includes(code));
   // An accepted value that no longer fits the config must not keep a bad leaf from being undone.
-  const isMisfit = isInPlace && found.stored.some(({ foreign }) => foreign);
+  const isMisfit = mark?.accepted && found.stored.some(({ foreign }) => foreign);
   return enforce(write, isMisfit ? [...ofLeaf, ...violations] : [...violations, ...ofLeaf], situation);
 }
 

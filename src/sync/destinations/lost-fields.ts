@@ -3,7 +3,7 @@ import { isStored, secretKey } from "../../config/references.ts";
 import type { Destination } from "../../config/sync.ts";
 import { isAliasField, isPasswordOfKeystore, PASSWORD_NAME } from "../../model/field-names.ts";
 import { type Content, type Field, type Fields, fieldsOf, stringifyFields } from "../../model/fields.ts";
-import { membersOf, pathOf, pointerTo, withField } from "../../model/pointer.ts";
+import { fieldAt, membersOf, pathOf, pointerTo, withField } from "../../model/pointer.ts";
 
 const NO_FIELD: Field = { bytes: Buffer.alloc(0) };
 
@@ -62,4 +62,13 @@ export function withFields(content: Content, added: Pick<LostField, "name" | "fi
   if (!fields || !added.length) return content;
   for (const { name, field } of added) fields = withField(fields, name, field) ?? fields;
   return Buffer.isBuffer(content) ? Buffer.from(stringifyFields(fields)) : fields;
+}
+
+/** Takes these fields from another version, as far as that has them. */
+export function withFieldsFrom(origin: Content, names: string[], content: Content): Content {
+  const taken = names.flatMap((name) => {
+    const field = fieldAt(fieldsOf(origin), name);
+    return field ? { name, field } : [];
+  });
+  return withFields(content, taken);
 }

@@ -55,15 +55,6 @@ export function twinPasswordFieldsOf(state: DestinationState): string[] {
   return fields.filter((field) => field !== own && isPasswordOfKeystore(field, keystore) && wasSame(field));
 }
 
-/** Takes these password fields from another version. */
-export function withPasswordsOf(origin: Content, fields: string[], content: Content): Content {
-  const passwords = fields.flatMap((name) => {
-    const field = fieldAt(fieldsOf(origin), name);
-    return field ? { name, field } : [];
-  });
-  return withFields(content, passwords);
-}
-
 /** A keystore is written under one password, so the other fields for it get that one too. */
 export function withTwinPasswords(content: Content, state: DestinationState): Content {
   const field = fieldAt(fieldsOf(content), ownPasswordField(state) ?? "");

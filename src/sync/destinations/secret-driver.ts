@@ -16,14 +16,13 @@ import {
   storedOf,
 } from "./driver.ts";
 import { isAdoptable } from "./equivalence.ts";
-import { lostFields, withFields } from "./lost-fields.ts";
+import { lostFields, withFields, withFieldsFrom } from "./lost-fields.ts";
 import {
   hasNewPassword,
   isPasswordShared,
   lostPasswordFields,
   passwordFieldsOf,
   twinPasswordFieldsOf,
-  withPasswordsOf,
 } from "./own-passwords.ts";
 import { fillSlots, readSlot, renderOptionsOf } from "./slots.ts";
 import { inspectSlots } from "./stored-value.ts";
@@ -79,7 +78,7 @@ function withLostFields(state: DestinationState, accepted: Present): Content {
     lost.filter(({ isOverwritten }) => isOverwritten),
   );
   const passwordFields = [...passwordFieldsOf(state), ...twinPasswordFieldsOf(state)];
-  return isPasswordShared(state) ? content : withPasswordsOf(accepted.content, passwordFields, content);
+  return isPasswordShared(state) ? content : withFieldsFrom(accepted.content, passwordFields, content);
 }
 
 /** Adds the fields of another destination's write to a value of the same secret. */
@@ -116,7 +115,7 @@ function withOtherFields(state: DestinationState): Content | undefined {
   const { accepted, agreed, lastWhole } = state.mark ?? {};
   if (!accepted || !current) return current;
   const content = fieldsOf(current)?.size ? current : (lastWhole ?? agreed ?? accepted).content;
-  return withPasswordsOf(accepted.content, lostPasswordFields(content, state), content);
+  return withFieldsFrom(accepted.content, lostPasswordFields(content, state), content);
 }
 
 function renderSlot(slot: Slot, wanted: Canonical, state: DestinationState, stored?: StoredValue[]): Buffer {

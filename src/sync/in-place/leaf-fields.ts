@@ -2,18 +2,15 @@
 // so goes with its own: its chain, a keystore of it, or its serial number, as in a response of Vault's PKI.
 import { canIssue } from "../../canon/certificates.ts";
 import { isAboutTls, isNotServed, isRecordOfPast, otherPurposesOf, purposeWordsOf } from "../../model/field-names.ts";
-import { type Content, type Field, fieldsOf, isBlank } from "../../model/fields.ts";
+import { type Content, fieldsOf, isBlank } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
-import { fieldAt } from "../../model/pointer.ts";
 import type { PlannedSync } from "../../plan/planned.ts";
 import type { Write } from "../decide/decision.ts";
-import { withFields } from "../destinations/lost-fields.ts";
 import { passwordFieldsOf } from "../destinations/own-passwords.ts";
-import { spelledAsAccepted } from "../destinations/secret-driver.ts";
 import type { Warning } from "../result.ts";
 import { hasMoreIssuers, isOneChain, type Path } from "../rotation/coverage.ts";
 import { casOffPath, restBeside } from "./field-contents.ts";
-import { isAmong, pointerIn } from "./other-fields.ts";
+import { isAmong, pointerIn, pointersOf, withFieldsBack } from "./other-fields.ts";
 import { staleField } from "./stale-fields.ts";
 import { type Context, changedFields, type Opened, open, readVersion, type Version } from "./version-fields.ts";
 
@@ -47,7 +44,7 @@ export async function withFieldsOfLeaf(
   const versions = { own, replaced, written };
 
   const destinations = sharers?.get(destination) ?? [destination];
-  const slots = destinations.flatMap(({ slots }) => slots.map(({ field }) => pointerIn(earlier, field)));
+  const slots = pointersOf(destinations, earlier);
   const ownPasswords = destinations.flatMap((one) => passwordFieldsOf({ sync, destination: one }));
   const owned = [...slots, ...ownPasswords.map((field) => pointerIn(earlier, field))];
   const parent = pointerIn(earlier, destination.slots[0]?.field).replace(/\/[^/]*$/, "");
@@ -71,10 +68,7 @@ export async function withFieldsOfLeaf(
     }
   }
   const locksOutField = changedFields(replaced, written).some((pointer) => neededPasswords.includes(pointer));
-  if (!back.length) return { write, warnings, locksOutField };
-  const fieldsBack = back.map((name) => ({ name, field: fieldAt(earlier, name) as Field }));
-  const content = spelledAsAccepted(withFields(request.content, fieldsBack), origin);
-  return { write: { ...write, request: { ...request, content } }, warnings, locksOutField };
+  return { write: withFieldsBack(write, origin, back), warnings, locksOutField };
 }
 
 /** Whether a field goes back, and with which password's field. If it stays, it may need one at its newest. */

@@ -5,8 +5,14 @@ import { type Content, type Fields, fieldsOf } from "../../model/fields.ts";
 import { findField, pathOf, pointerTo } from "../../model/pointer.ts";
 import { shownName } from "../../model/text.ts";
 import type { Write } from "../decide/decision.ts";
+import { withFieldsFrom } from "../destinations/lost-fields.ts";
+import { spelledAsAccepted } from "../destinations/secret-driver.ts";
 
 export const pointerIn = (fields: Fields, field = ""): string => pointerTo(pathOf(field, fields));
+
+/** The fields that these destinations write. */
+export const pointersOf = (destinations: Destination[], fields: Fields): string[] =>
+  destinations.flatMap(({ slots }) => slots.map(({ field }) => pointerIn(fields, field)));
 
 export const fieldName = (pointer: string): string => shownName(pointer.slice(1));
 
@@ -21,6 +27,11 @@ export function valuesByPointer(content: Content): Map<string, Buffer> {
   return values;
 }
 
+export function changedPointers(before: Map<string, Buffer>, after: Map<string, Buffer>): string[] {
+  const pointers = [...new Set([...before.keys(), ...after.keys()])];
+  return pointers.filter((pointer) => !after.get(pointer)?.equals(before.get(pointer) ?? Buffer.alloc(0)));
+}
+
 /** Whether this value is one of these fields, or an array around one. */
 export const isAmong = (pointers: string[], pointer: string): boolean =>
   pointers.some((one) => `${one}/`.startsWith(`${pointer}/`));
@@ -28,10 +39,16 @@ export const isAmong = (pointers: string[], pointer: string): boolean =>
 /** The write with other fields changed to fit its own, which its log line names. */
 export function withCorrections(write: Write, content: Content): Write {
   const { request, change } = write;
-  const before = valuesByPointer(request.content);
-  const changed = [...valuesByPointer(content)].filter(([pointer, bytes]) => !before.get(pointer)?.equals(bytes));
-  const corrected = [...(change.otherFields?.corrected ?? []), ...changed.map(([pointer]) => fieldName(pointer))];
+  const changed = changedPointers(valuesByPointer(request.content), valuesByPointer(content));
+  const corrected = [...(change.otherFields?.corrected ?? []), ...changed.map(fieldName)];
   return { ...write, request: { ...request, content }, change: { ...change, otherFields: { corrected } } };
+}
+
+/** The write with these fields as they were in `origin`. */
+export function withFieldsBack(write: Write, origin: Content, pointers: string[]): Write {
+  if (!pointers.length) return write;
+  const content = spelledAsAccepted(withFieldsFrom(origin, pointers, write.request.content), origin);
+  return { ...write, request: { ...write.request, content } };
 }
 
 /** `origin` is the version that the write takes its own fields from. Those of `reported` get lines of their own. */
@@ -39,7 +56,7 @@ export function withOtherFieldsNamed(write: Write, origin: Content, reported: De
   const { destination, request, change } = write;
   const fields = fieldsOf(request.content);
   if (write.isStored || !destination.sharesSecret || !fields || request.base.state !== "present") return write;
-  const own = [destination, ...reported].flatMap(({ slots }) => slots.map(({ field }) => pointerIn(fields, field)));
+  const own = pointersOf([destination, ...reported], fields);
   const [earlier, replaced] = [valuesByPointer(origin), valuesByPointer(request.base.content)];
   const written = valuesByPointer(request.content);
   const removed = [...earlier.keys()].filter((pointer) => !written.has(pointer) && !isAmong(own, pointer));

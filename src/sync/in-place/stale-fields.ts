@@ -2,29 +2,34 @@
 import { label } from "../../config/references.ts";
 import type { Destination } from "../../config/sync.ts";
 import { isNotServed, isRecordOfPast } from "../../model/field-names.ts";
-import { type Content, fieldsOf } from "../../model/fields.ts";
+import { fieldsOf } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
 import type { Write } from "../decide/decision.ts";
+import type { DestinationState } from "../destinations/driver.ts";
 import type { Warning } from "../result.ts";
 import { restBeside } from "./field-contents.ts";
-import { fieldName, isAmong, pointerIn } from "./other-fields.ts";
+import { fieldName, isAmong, pointersOf } from "./other-fields.ts";
 import { type Context, type Opened, open, readVersion } from "./version-fields.ts";
 
-/** A job may renew the sync's fields and forget a copy beside them. `sharers` are all that keep fields of the secret. */
+/** A job may renew the sync's fields and forget a copy beside them. */
 export async function staleFieldsOfRenewal(
   { destination, request }: Write,
-  accepted: Content,
-  sharers: Destination[],
-  context: Context,
+  { sync, mark, sharers = [destination] }: DestinationState,
+  { passwords, now }: Pick<Context, "passwords" | "now">,
 ): Promise<Warning[]> {
+  if (!mark?.accepted) return [];
+  const context = { sync, destination, passwords, now };
   const fields = fieldsOf(request.content) ?? new Map();
-  const [before, after] = [await readVersion(accepted, context), await readVersion(request.content, context)];
+  const [before, after] = [
+    await readVersion(mark.accepted.content, context),
+    await readVersion(request.content, context),
+  ];
   if (!before.leaf || before.leaf.sha256 === after.leaf?.sha256) return [];
-  const kept = sharers.flatMap(({ slots }) => slots.map(({ field }) => pointerIn(fields, field)));
+  const kept = pointersOf(sharers, fields);
   const warnings: Warning[] = [];
   for (const pointer of after.values.keys()) {
     if (isAmong(kept, pointer) || isNotServed(pointer) || isRecordOfPast(pointer)) continue;
-    const field = await open(after, { pointer, name: pointer }, context.passwords);
+    const field = await open(after, { pointer, name: pointer }, passwords);
     if (!field.isLocked) warnings.push(...staleField(destination, field, before.leaf, after.leaf));
   }
   return warnings;

@@ -1,8 +1,9 @@
+import { hash } from "node:crypto";
 import { servedLeaf } from "../../canon/leaf.ts";
 import type { Destination, Sync } from "../../config/sync.ts";
 import type { KeystoreFacts } from "../../inspect/keystore.ts";
 import { passwordValuesIn, type Value } from "../../inspect/survey.ts";
-import { inspectValue, NO_MATERIAL } from "../../inspect/value.ts";
+import { inspectValue, NO_MATERIAL, type ValueFacts } from "../../inspect/value.ts";
 import { passwordFieldsFor } from "../../model/field-names.ts";
 import { type Content, fieldsOf } from "../../model/fields.ts";
 import type { Layout } from "../../model/layout.ts";
@@ -11,7 +12,7 @@ import { passwordsIn } from "../destinations/own-passwords.ts";
 import { readSlot } from "../destinations/slots.ts";
 import { mergeMaterial } from "../versions/timelines.ts";
 import { type FieldContents, textIn } from "./field-contents.ts";
-import { pointerIn, valuesByPointer } from "./other-fields.ts";
+import { changedPointers, pointerIn, valuesByPointer } from "./other-fields.ts";
 
 const MOST_PASSWORDS_TRIED = 4;
 const NO_BYTES = Buffer.alloc(0);
@@ -48,8 +49,8 @@ export interface Opened extends FieldContents {
 export async function readVersion(content: Content, { sync, destination, passwords, now }: Context): Promise<Version> {
   const slots = destination.slots.flatMap((slot) => readSlot(content, slot) ?? []);
   const allPasswords = [...passwordsIn(content, { sync, destination }), ...passwords];
-  const inspected = await Promise.all(slots.map((bytes) => inspectValue(bytes, allPasswords)));
-  const material = mergeMaterial(inspected.flatMap((facts) => facts?.material ?? []));
+  const values = await Promise.all(slots.map((bytes) => inspectOnce(bytes, passwords, allPasswords)));
+  const material = mergeMaterial(values.flatMap((facts) => facts?.material ?? []));
   const leaf = servedLeaf(material, { select: sync.select, keyType: sync.keyType, now });
   return { ...readFields(content), certificates: material.certificates, leaf };
 }
@@ -69,7 +70,7 @@ export async function open(
 ): Promise<Opened> {
   const bytes = values.get(pointer) ?? NO_BYTES;
   const tried = passwordValues.slice(0, MOST_PASSWORDS_TRIED);
-  const facts = await inspectValue(bytes, [...passwords, ...tried.map((one) => `${one.bytes}`)]);
+  const facts = await inspectOnce(bytes, passwords, [...passwords, ...tried.map((one) => `${one.bytes}`)]);
   const opening = tried.filter((one) => `${one.bytes}` === facts?.password).map(({ field = "" }) => field);
   return {
     pointer,
@@ -84,7 +85,17 @@ export async function open(
   };
 }
 
-export function changedFields({ values: before }: VersionFields, { values: after }: VersionFields): string[] {
-  const pointers = [...new Set([...before.keys(), ...after.keys()])];
-  return pointers.filter((pointer) => !after.get(pointer)?.equals(before.get(pointer) ?? NO_BYTES));
+/** Several steps of one write open the same fields, and a keystore derives its key each time. */
+const inspected = new WeakMap<string[], Map<string, Promise<ValueFacts | undefined>>>();
+
+/** A result is kept for as long as `given`, which belongs to one observation. */
+function inspectOnce(bytes: Buffer, given: string[], passwords: string[]): Promise<ValueFacts | undefined> {
+  const known = inspected.get(given) ?? new Map();
+  const key = JSON.stringify([hash("sha256", bytes), passwords]);
+  const facts = known.get(key) ?? inspectValue(bytes, passwords);
+  inspected.set(given, known.set(key, facts));
+  return facts;
 }
+
+export const changedFields = (before: VersionFields, after: VersionFields): string[] =>
+  changedPointers(before.values, after.values);

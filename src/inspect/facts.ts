@@ -15,6 +15,9 @@ const NAMES_SUBJECT = ["cn", "common", "commonname", "subject"];
 /** One job may renew these along with the certificate, for the same time. */
 const NAMES_CREDENTIAL = ["token", "password", "passwd", "apikey", "api", "license", "licence"];
 
+/** ISO 8601, OpenSSL's spelling, or since the epoch. */
+const TIME_IN_TEXT = /\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)|[A-Z][a-z]{2} +\d\d? [\d:]{8} \d{4} GMT|\b\d{10,13}\b/g;
+
 /** A day or a short number could be anything's. Its field must name the certificate, or have only words such as these. */
 const NAMES_CERTIFICATE = /^(cert|certs|certificate|crt|tls|ssl|leaf)$/;
 const NAMES_ONLY_FACT =
@@ -48,7 +51,7 @@ export function textBesideFactOf(certificate: Certificate, field: string, value:
 const isSerialOf = ({ serial }: Certificate, text: string): boolean =>
   digitsOf(text) === digitsOf(serial) || text === `${BigInt(`0x${serial}`)}`;
 
-/** A fingerprint is of the certificate, and a pin of its public key. Either may be in base64, or in hex among other text. */
+/** A fingerprint is of the certificate, and a pin of its public key. Either may be in base64, or, like the serial number, in hex among other text. */
 function textBesideHashOf(certificate: Certificate, value: string, text: string): string | undefined {
   const { x509, der } = certificate;
   const publicKey = hasUsableKey(certificate) ? [x509().publicKey.export({ type: "spki", format: "der" })] : [];
@@ -60,9 +63,16 @@ function textBesideHashOf(certificate: Certificate, value: string, text: string)
       (bare) => digitsOf(bare) === digitsOf(bytes.toString("hex")) || bytes.equals(Buffer.from(bare, "base64")),
     );
   if ([...publicKey, ...hashes].some(isWhole)) return "";
-  const inHex = new RegExp(hashes.map((bytes) => [...bytes.toString("hex")].join("[\\s:-]?")).join("|"), "gi");
-  const rest = value.replace(inHex, "");
-  return rest === value ? undefined : rest;
+  const serial = digitsOf(certificate.serial);
+  const serials = serial.length >= FEWEST_UNIQUE_DIGITS ? [serial, `${BigInt(`0x${serial}`)}`] : [];
+  const spaced = (digits: string) => [...digits].join("[\\s:-]?");
+  const ofHashes = hashes.map((bytes) => spaced(bytes.toString("hex")));
+  const ofSerials = serials.map((digits) => `\\b(?:0[\\s:-]?){0,3}${spaced(digits)}\\b`);
+  const rest = value.replace(new RegExp([...ofHashes, ...ofSerials].join("|"), "gi"), "");
+  if (rest === value) return undefined;
+  // Such a record often has the certificate's dates too.
+  const isOwnTime = (time: string) => isTime(time, certificate.notBefore) || isTime(time, certificate.notAfter);
+  return rest.replace(TIME_IN_TEXT, (time) => (isOwnTime(time) ? "" : time));
 }
 
 const digitsOf = (text: string): string =>

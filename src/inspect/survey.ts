@@ -14,6 +14,8 @@ export const FEWEST_BYTES = 48;
 const FEWEST_DAMAGED_BYTES = 200;
 const DEEPEST_FIELD = 16;
 const MOST_VALUES = 200;
+/** Of the passwords in a secret's own fields. Each costs a key derivation. */
+export const MOST_PASSWORDS_TRIED = 4;
 const LONGEST_PASSWORD = 256;
 
 export interface Value {

@@ -43,15 +43,19 @@ export interface ValueFacts {
 
 export const NO_MATERIAL: Material = { certificates: [], keys: [], requests: [], findings: [], skipped: [] };
 
-/** Undefined for a value that is blank. The passwords are tried in their order. */
-export async function inspectValue(bytes: Buffer, passwords: string[]): Promise<ValueFacts | undefined> {
+/** Undefined for a value that is blank. The passwords are tried in their order, and `name` is its place in messages. */
+export async function inspectValue(
+  bytes: Buffer,
+  passwords: string[],
+  name = "the stored value",
+): Promise<ValueFacts | undefined> {
   // The parts of format `json` are read in its order, so that "leaf first" does not depend on the order of the keys.
   const fields = fieldsOf(bytes);
   const isOurJson = fields && [...fields.keys()].every((key) => JSON_KEYS.includes(key));
   const parts = isOurJson ? JSON_KEYS.flatMap((key) => fieldValue(fields, key) ?? []) : [bytes];
   if (parts.every(isBlank)) return undefined;
 
-  const files = parts.map((bytes) => ({ name: "the stored value", bytes }));
+  const files = parts.map((bytes) => ({ name, bytes }));
   const report = await decodeWithReport(files, { passwords });
   const { material, otherLabels, refusal } = await readable(report, files);
   const jsonKeys = fields ? [...fields.keys()] : keysOfDamagedJson(bytes);

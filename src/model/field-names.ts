@@ -9,11 +9,11 @@ const ownerWordsOf = (field: string): string[] => wordsOf(field).filter((word) =
 
 /** These say how a copy is encoded, or that it is served. */
 const SAYS_ONLY_HOW =
-  /^(https?|server|leaf|body|priv(key)?|pub(lic)?|x|der|pfx|p|pkcs|jks|(key)?store|combined|bundle|full|with|and|b|base|enc(oded|rypted)?|plain|rsa|ec)$/;
+  /^(https?|server|leaf|body|priv(key)?|pub(lic)?|x|der|pfx|pk?|pkcs|jks|(key)?store|combined|bundle|full|with|and|b|base|enc(oded|rypted)?|plain|rsa|ec)$/;
 
 /** The words that say what a field is for, as `jwt` does in `jwt_key`, or `2026` in `key_2026`. */
 export function purposeWordsOf(field: string): string[] {
-  const numbers = field.replace(/pkcs\W?\d+|p12|x509|b(ase)?64|rsa\d+/gi, "").match(/\d+/g) ?? [];
+  const numbers = field.replace(/pk(cs)?\W?\d+|p12|p8|x509|b(ase)?64|rsa\d+/gi, "").match(/\d+/g) ?? [];
   return [...ownerWordsOf(field).filter((word) => !SAYS_ONLY_HOW.test(word)), ...numbers];
 }
 
@@ -33,7 +33,8 @@ const READERS_WORD = /^(deployed|applied|installed|loaded|reloaded|seen|synced|o
 export const isRecordOfPast = (field: string): boolean =>
   isSpareField(field) || wordsOf(field).some((word) => READERS_WORD.test(word));
 
-const NOT_TLS_WORD = /^(jwt|jwks?|saml|oidc|dkim|ssh|sign|signing|signer|(en|de)crypt(ion)?)$/;
+const NOT_TLS_WORD =
+  /^(jw[tes]|jwks?|saml|oidc|dkim|ssh|sign|signing|signer|(en|de)crypt(ion)?|(un)?seal(ing|ed)?|wrap(ping)?|token|cookie|session|licen[cs]e)$/;
 
 /** What was signed or encrypted with such a field's key goes on needing it, whichever certificate is served. */
 export const isNotServed = (field: string): boolean =>

@@ -49,6 +49,18 @@ describe.each([
   });
 });
 
+test.each([
+  ["its certificate and key", ({ cert, key }) => cert + key],
+  ["its key, certificate and CA", ({ cert, key, ca }) => [key, cert, ca].join("\n")],
+])("a checksum of %s in a row fits a renewal that is rewritten, and the rollback after it", async (_, join) => {
+  const summed = ({ cert, key, ca }) => ({ cert, key, ca, checksum: hash("sha256", join({ cert, key, ca })) });
+  const shop = await adopted(summed({ cert: pems(current, issuing), key: current.keyPem, ca: root.pem }));
+  await shop.deliver(summed({ cert: crlf(pems(renewal, next)), key: renewal.keyPem, ca: root.pem }));
+  expect(shop.value()).toEqual(summed({ cert: pems(renewal, next), key: renewal.keyPem, ca: root.pem }));
+  await shop.run("rollback", "--only", "shop");
+  expect(shop.value()).toEqual(summed({ cert: pems(current, issuing), key: current.keyPem, ca: root.pem }));
+});
+
 describe("a checksum", () => {
   const pair = (leaf, ca) => ({ crt: pems(leaf, ca), key: leaf.keyPem });
 

@@ -48,6 +48,15 @@ describe("a leaf's serial number, fingerprints and dates", () => {
     expect(shop.value()).toEqual(setOf(older, { revision: 2 }));
   });
 
+  test("go back within a text of JSON too", async () => {
+    const recorded = (leaf) => ({
+      ...pairOf(leaf),
+      issued: JSON.stringify({ serial: x509(leaf).serialNumber, until: endOf(leaf), by: "job" }),
+    });
+    const shop = await adopted(recorded(current));
+    expect([(await shop.deliver(recorded(older))).status, shop.value()]).toEqual([1, recorded(current)]);
+  });
+
   test.each(["sha256/", "sha256//", "sha256-"])("include a pin after %s that starts with a slash", async (label) => {
     const pinOf = ({ key }) => hash("sha256", createPublicKey(key).export({ type: "spki", format: "der" }), "base64");
     let key = newKey();
@@ -124,5 +133,29 @@ describe("a keystore that was added after init", () => {
     const { events } = await shop.run("rollback", "--only", "shop");
     expect(events("warning")).toMatchObject([{ code: "stale_ca_field", msg: expect.stringContaining(words) }]);
     expect(shop.value()).toEqual({ ...pemOf(first), keystore: keystores.second, ...password });
+  });
+});
+
+describe("another program's field that a job blanks", () => {
+  const original = { ...pairOf(current), db_password: "secret-1", notice: "maintenance" };
+
+  test("comes back where the job blanked the certificate too", async () => {
+    const shop = await adopted(original);
+    await shop.refusalsOf({ fullchain: "", private_key: "", db_password: "", notice: null });
+    expect(shop.value()).toEqual(original);
+  });
+
+  test("is named with a renewal, and stays blank", async () => {
+    const [shop, delivery] = [await adopted(original), { ...original, ...pairOf(renewal), db_password: "" }];
+    const { events } = await shop.deliver(delivery);
+    expect(events("warning")).toMatchObject([
+      { code: "fields_dropped", msg: expect.stringContaining("value of db_password") },
+    ]);
+    expect(shop.value()).toEqual(delivery);
+  });
+
+  test("is not named where its owner clears a plain setting", async () => {
+    const { events } = await (await adopted(original)).deliver({ ...original, notice: "" });
+    expect(events("warning")).toEqual([]);
   });
 });

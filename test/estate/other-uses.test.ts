@@ -7,6 +7,7 @@ import { adopted, current, leafOf, next, older, prefixed, renewal } from "./adop
 
 const setOf = (leaf, ca = next) => ({ cert: pems(leaf, ca), key: leaf.keyPem });
 const served = setOf(current, issuing);
+const derOf = (pem) => createPrivateKey(pem).export({ type: "pkcs8", format: "der" }).toString("base64");
 const partners = { old: authority("Old Partner"), new: authority("New Partner") };
 const theirs = leafOf(0.5, next);
 
@@ -17,7 +18,10 @@ describe.each([
   ["a peer's certificate", ({ cert }) => ({ peerCert: cert })],
   ["a set for SAML", (set) => prefixed("saml", set)],
   ["a set for encryption", (set) => prefixed("data_encryption", set)],
-  ["a set of any other name", (set) => prefixed("sealing", set)],
+  ["a set for sealing", (set) => prefixed("sealing", set)],
+  ["a set for a broker", (set) => prefixed("kafka", set)],
+  ["a set for a broker with its key in DER", ({ cert, key }) => ({ kafka_cert: cert, kafka_key_pk8: derOf(key) })],
+  ["a key in DER for a driver", ({ key }) => ({ jdbc_key: derOf(key) })],
   ["one file for a proxy", ({ cert, key }) => ({ haproxy_pem: cert + key })],
 ])("%s that equals the served one", (what, fieldsFor) => {
   // It comes first, so that its place does not decide.
@@ -33,7 +37,7 @@ describe.each([
     expect(shop.value()).toEqual(delivery);
   });
 
-  const isCopy = /peer|proxy/.test(what);
+  const isCopy = /peer|proxy|broker|driver|numbered/.test(what);
   test(`${isCopy ? "goes back with" : "stays, with a warning, after"} a bad renewal that it was part of`, async () => {
     const shop = await adopted(original);
     const delivered = fieldsFor(setOf(older));

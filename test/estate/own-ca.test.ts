@@ -81,3 +81,44 @@ describe.each([
     expect([status, events("warning")]).toMatchObject([0, [{ code: "root_changed" }]]);
   });
 });
+
+describe("the CA's key", () => {
+  const [first, second] = [authority("Own CA 1"), authority("Own CA 2")];
+  function setOf(age, ca) {
+    const leaf = leafOf(age, ca);
+    return { cert: leaf.pem, key: leaf.keyPem, ca_cert: ca.pem, ...plainKey(ca) };
+  }
+  const original = setOf(100, first);
+  const warningsOf = ({ events }) => events("warning").map(({ code, msg }) => [code, msg.includes("ca_key")]);
+
+  test.each(["", "\n", null])(
+    "that a renewal blanks with %j is named, and a rollback brings it back",
+    async (blank) => {
+      const shop = await adopted(original);
+      const pass = await shop.deliver({ ...setOf(1, first), ca_key: blank });
+      expect([pass.status, warningsOf(pass)]).toEqual([0, [["fields_dropped", true]]]);
+      expect((await shop.run("rollback", "--only", "shop")).status).toBe(0);
+      expect(shop.value()).toEqual(original);
+    },
+  );
+
+  test("that is blanked with a bad renewal is undone with it", async () => {
+    const shop = await adopted(original);
+    expect([(await shop.deliver({ ...setOf(200, first), ca_key: "" })).status, shop.value()]).toEqual([1, original]);
+  });
+
+  test("that is blanked by itself is named once", async () => {
+    const shop = await adopted(original);
+    expect(warningsOf(await shop.deliver({ ...original, ca_key: "" }))).toEqual([["fields_dropped", true]]);
+    expect(warningsOf(await shop.run("sync"))).toEqual([]);
+  });
+
+  test.each([
+    ["stays beside a new CA", { ...setOf(1, second), ...plainKey(first) }],
+    ["is replaced by itself", { ...original, ...plainKey(second) }],
+  ])("that %s is named", async (_, delivery) => {
+    const shop = await adopted(original);
+    expect(warningsOf(await shop.deliver(delivery))).toContainEqual(["stale_ca_field", true]);
+    expect(shop.value()).toEqual(delivery);
+  });
+});

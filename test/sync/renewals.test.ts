@@ -42,6 +42,13 @@ describe.each([
   ["critical extension", [from(issuing, { critical: true }), issuing]],
   ["may not sign", under({ keyUsage: 0x80 })],
   ["may not issue for servers", under({ usages: ["email"] })],
+  ["may not issue for servers", under({ usages: ["any"] })],
+  [
+    "key or signature that many clients",
+    under({ key: generateKeyPairSync("ec", { namedCurve: "secp256k1" }).privateKey }),
+  ],
+  ["key or signature that many clients", under({ digest: "sha224" })],
+  ["sha224WithECDSA", [from(issuing, { digest: "sha224" }), issuing]],
   ["may not issue for its names", under({ onlyFor: "example.org" })],
   ["Netscape", [from(issuing, { extensions: { "6086480186f8420101": tlv(3, [5, 0xa0]) } }), issuing]],
   ["no subject", [issue("", issuing, { names: [HOST], days: [-1, 89] }), issuing]],
@@ -122,7 +129,7 @@ test("a renewal may end before the stored leaf, but is not in its own last hours
   const now = (Date.now() - TODAY) / DAY;
   const shop = serving();
   expect(await shop.drop(setOf(from(issuing, { days: [-30, now + 0.01] }), issuing)).refuses("downgrade")).toContain(
-    "expires at",
+    "about to expire",
   );
   const ending = authority("Ending CA", root, { days: [-900, now + 0.1] });
   expect(await shop.drop(setOf(from(ending), ending)).refuses("downgrade")).toContain("Ending CA");
@@ -245,9 +252,10 @@ test.each([
   ["must be stapled", { mustStaple: true }, "OCSP stapling"],
   ["has an Ed25519 key", { key: newKey("ed25519") }, "browsers"],
   ["has a P-521 key", { key: newKey("p521") }, "browsers"],
+  ["lives for a century", { end: 36_500 }, "Apple"],
 ])("the first renewal that %s gets a warning", async (_, options, words) => {
   const shop = serving();
-  const renewal = (start) => setOf(from(issuing, { ...options, days: [start, 300] }), issuing);
+  const renewal = (start) => setOf(from(issuing, { ...options, days: [start, options.end ?? 300] }), issuing);
   const warning = { code: "usage_dropped", msg: expect.stringContaining(words) };
   expect(await warningsOfWrite(shop.drop(renewal(-2)))).toMatchObject([warning]);
   expect(await warningsOfWrite(shop.drop(renewal(-1)))).toEqual([]);
@@ -348,4 +356,16 @@ test("the real certificate may keep the key of a placeholder that is marked as a
 test("a serial number that the CA has used before is noted", async () => {
   const shop = serving().drop(setOf(site(1, { serial: current.serial }), issuing));
   expect((await shop.sync()).events("written")[0].findings).toContain("serial_reused");
+});
+
+test.each([
+  ["db.internal", "*.internal", false],
+  ["my_db.example.test", "*.example.test", false],
+  ["db-1.example.test", "*.example.test", true],
+  ["*.internal", "*.internal", true],
+])("from %s, a renewal for %s is written only if OpenSSL still matches that", async (name, wildcard, isWritten) => {
+  const [stored, renewal] = [from(issuing, { names: [name], days: [-50, 40] }), from(issuing, { names: [wildcard] })];
+  const shop = storing(jsonFormat(stored, issuing)).drop(setOf(renewal, issuing));
+  if (isWritten) expect(await warningsOfWrite(shop)).toEqual([]);
+  else expect(await shop.refuses("downgrade")).toContain("only by a wildcard");
 });

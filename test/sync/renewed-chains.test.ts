@@ -130,7 +130,7 @@ describe("another issue of the stored intermediate", () => {
       await serving()
         .drop(setOf(leaf, endingAt(3)))
         .refuses("downgrade"),
-    ).toContain("expires first");
+    ).toContain("expires before it does");
   });
 
   test("is not chosen where the leaf names the first", async () => {

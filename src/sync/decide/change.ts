@@ -8,6 +8,7 @@ import { meansTheSame } from "../destinations/equivalence.ts";
 import { type Change, summarize } from "../result.ts";
 import type { Found, Wanted } from "./decision.ts";
 import { compareBundles, compareSets, viewOfStored } from "./difference.ts";
+import type { Situation } from "./situation.ts";
 
 type HasIssuer = (certificate: Certificate) => boolean;
 
@@ -15,7 +16,7 @@ type HasIssuer = (certificate: Certificate) => boolean;
 export function describeChange(
   { material, canonical }: Wanted,
   found: Found,
-  hasPublicIssuer?: HasIssuer,
+  { hasPublicIssuer, isRollback }: Pick<Situation, "hasPublicIssuer" | "isRollback"> = {},
 ): Omit<Change, "outcome"> {
   const { destination, version, storedVersion, stored } = found;
   const wantsRoot = destination.includeRoot && hasPart(destination, "chain");
@@ -24,13 +25,16 @@ export function describeChange(
     canonical,
     wantsRoot && canonical.kind === "certificate" && Boolean(canonical.root),
   );
-  // A leaf that is stored by itself lacks no issuer: its CAs are elsewhere.
-  const findings = fixes.filter(({ code }) => code !== "issuer_missing" || hasPart(destination, "chain"));
+  const casBeside = stored.flatMap(({ currentCaFields = [] }) => currentCaFields.flatMap((one) => one.certificates));
+  const hasIssuerBeside = canonical.kind === "certificate" && casBeside.some((ca) => isIssuedBy(canonical.leaf, ca));
+  // A leaf that is stored by itself has its CAs elsewhere, and what a rollback brings back has been judged before.
+  const needsIssuers = hasPart(destination, "chain") && !hasIssuerBeside && !isRollback;
+  const findings = fixes.filter(({ code }) => code !== "issuer_missing" || needsIssuers);
   const codes = [...new Set(findings.map(({ code }) => code))];
   if (canonical.kind === "certificate" && stored.some(({ leaf }) => leaf && reusesSerial(canonical.leaf, leaf))) {
     codes.push("serial_reused");
   }
-  if (hasPart(destination, "chain") && hasUnverifiedIssuer(canonical, stored, hasPublicIssuer)) {
+  if (hasPart(destination, "chain") && !isRollback && hasUnverifiedIssuer(canonical, stored, hasPublicIssuer)) {
     codes.push("issuer_unverified");
   }
   return {

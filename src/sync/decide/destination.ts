@@ -92,7 +92,7 @@ function guardedWrite(
     action: "write",
     payload,
     request: { ...payload.toRequest(), addsKey: hasKey && !found.stored.some((value) => value.hasKey) },
-    change: describeChange(wanted, found, situation.hasPublicIssuer),
+    change: describeChange(wanted, found, situation),
     summaryOnceWritten: summarizeWanted(wanted.canonical, found.destination, situation.now),
   };
   const proposal = propose(situation, wanted, [write]);

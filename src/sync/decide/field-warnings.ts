@@ -3,9 +3,10 @@ import { label } from "../../config/references.ts";
 import type { Slot } from "../../config/sync.ts";
 import { binaryFormOf } from "../../decode/magic.ts";
 import { isFault } from "../../model/fault.ts";
+import { PASSWORD_NAME } from "../../model/field-names.ts";
 import { listed, shownName } from "../../model/text.ts";
 import { contentOf, type DestinationInput } from "../destinations/driver.ts";
-import { lostFields } from "../destinations/lost-fields.ts";
+import { type LostField, lostFields } from "../destinations/lost-fields.ts";
 import { lostPasswordFields, passwordFieldsOf } from "../destinations/own-passwords.ts";
 import { readSlot } from "../destinations/slots.ts";
 import { isAcceptedCurrent, replacementOf } from "../in-place/delivery.ts";
@@ -22,14 +23,19 @@ function fieldsDropped({ destination, state }: DestinationInput): Warning[] {
   const restored = [...passwordFieldsOf(state), ...kept];
   const dropped = lostFields(content, contentOf(state), destination)
     // Whoever removes some fields, and leaves ours and others as they were, does so on purpose.
-    .filter(({ isOverwritten }) => isOverwritten || !isAcceptedCurrent(state))
+    .filter((lost) => lost.isOverwritten || !isAcceptedCurrent(state) || isBlankedCredential(lost))
     .filter(({ name }) => !restored.includes(name))
-    .map(({ name }) => shownName(name));
+    .map(({ name, isBlanked }) => (isBlanked ? `the value of ${shownName(name)}` : shownName(name)));
   if (!dropped.length) return [];
   const secret = label(destination.secret);
   const message = `the job's write to ${secret} lacks ${listed(dropped)}. Version ${version} has that, if it is still needed.`;
   return [{ code: "fields_dropped", message, secrets: [secret], isAboutOneWrite: true }];
 }
+
+/** A script whose variable is unset stores an empty value. */
+const isBlankedCredential = ({ name, field, isBlanked }: LostField): boolean =>
+  Boolean(isBlanked) &&
+  (field.bytes.includes("-----BEGIN") || PASSWORD_NAME.test(name) || /key|token|secret/i.test(name));
 
 /** The config says which fields the secret has, their formats, and whether its key has a password. A job may have meant to change that. */
 function fieldsPutBack({ destination, state }: DestinationInput): Warning[] {

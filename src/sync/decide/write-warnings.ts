@@ -5,7 +5,7 @@ import { hasPart } from "../../config/sync.ts";
 import { allowsPurpose, demandsStapling, isLogged, purposesOf } from "../../decode/x509/extensions.ts";
 import { ALIAS, includesAlias } from "../../formats/format.ts";
 import type { Certificate } from "../../model/material.ts";
-import { listed, shownName } from "../../model/text.ts";
+import { DAY, listed, shownName } from "../../model/text.ts";
 import { droppedCrossSign, isNamedAsRoot, newPathOf, storedPathOf } from "../guards/chain.ts";
 import { isPlaceholder } from "../guards/defects.ts";
 import { type Proposal, type StoredSet, storedSetOf } from "../guards/guard.ts";
@@ -14,6 +14,8 @@ import type { Warning } from "../result.ts";
 import { compareIssuers } from "./difference.ts";
 
 const BROWSERS_CURVES = ["EC P-256", "EC P-384"];
+/** This limit holds for private CAs too. */
+const APPLES_MOST_DAYS = 825;
 
 const WRITE_CHECKS = [
   namesDropped,
@@ -59,7 +61,7 @@ function clientRenamed({ canonical }: Proposal, { leaves }: StoredSet): Warning[
 function usageDropped({ canonical, replacements }: Proposal, set: StoredSet): Warning[] {
   if (canonical.kind !== "certificate") return [];
   const [leaf, ...issuers] = newPathOf(canonical, set);
-  const dropped = new Set<string>();
+  const [dropped, deniedByChain] = [new Set<string>(), new Set<string>()];
   for (const stored of replacements.flatMap((one) => one.stored)) {
     if (!stored.leaf) continue;
     const [storedLeaf, ...storedIssuers] = storedPathOf(stored.leaf, stored.material, set);
@@ -67,15 +69,18 @@ function usageDropped({ canonical, replacements }: Proposal, set: StoredSet): Wa
     // A CA's own usages limit those of all below it.
     for (const usage of issuers.flatMap((ca) => droppedUsages(storedLeaf, ca))) {
       const wasAllowed = storedIssuers.length > 0 && storedIssuers.every((ca) => allowsPurpose(ca, usage));
-      if (wasAllowed && allowsPurpose(leaf, usage)) dropped.add(`${usage}, which its new chain does not allow`);
+      if (wasAllowed && allowsPurpose(leaf, usage)) deniedByChain.add(usage);
     }
   }
-  if (!dropped.size) return [];
-  const message = `${named(canonical.leaf)} no longer has the usage ${listed([...dropped])}. Whatever relies on that needs another certificate.`;
+  const losses: string[] = [];
+  if (dropped.size) losses.push(`no longer has the usage ${listed([...dropped])}`);
+  if (deniedByChain.size) losses.push(`has a new chain that does not allow the usage ${listed([...deniedByChain])}`);
+  if (!losses.length) return [];
+  const message = `${named(canonical.leaf)} ${losses.join(", and ")}. Whatever relies on that needs another certificate.`;
   return [{ code: "usage_dropped", message }];
 }
 
-/** A service mesh may want either of these, so they are no `downgrade`. */
+/** A service mesh may want any of these, so they are no `downgrade`. */
 function clientsDropped({ canonical }: Proposal, { leaves }: StoredSet): Warning[] {
   if (canonical.kind !== "certificate") return [];
   const { leaf } = canonical;
@@ -90,8 +95,17 @@ function clientsDropped({ canonical }: Proposal, { leaves }: StoredSet): Warning
       `${named(leaf)} now demands OCSP stapling, so Firefox rejects a server that does not staple. Check yours.`,
     );
   }
+  if (isNew(livesTooLongForApple) && !leaves.some(isPlaceholder)) {
+    const days = Math.round((leaf.notAfter - leaf.notBefore) / DAY);
+    messages.push(
+      `${named(leaf)} is valid for ${days} days, and Apple's clients reject a server's that is valid for over ${APPLES_MOST_DAYS}. Check its lifetime.`,
+    );
+  }
   return messages.map((message) => ({ code: "usage_dropped", message }));
 }
+
+const livesTooLongForApple = (leaf: Certificate): boolean =>
+  !leaf.isCa && allowsPurpose(leaf, "serverAuth") && leaf.notAfter - leaf.notBefore > APPLES_MOST_DAYS * DAY;
 
 function rootChanged({ canonical, material, replacements, hasPublicIssuer }: Proposal, set: StoredSet): Warning[] {
   const stored = replacements.flatMap((one) => one.stored).find(({ leaf }) => leaf && !isPlaceholder(leaf));
@@ -133,7 +147,7 @@ function crossSignDropped({ canonical, replacements, now }: Proposal): Warning[]
   return [{ code: "cross_sign_dropped", message, secrets: withRoot.map(({ secret }) => secret) }];
 }
 
-/** Another writer's field, such as `ca.crt`, that verified the stored leaf and will not verify the new one. */
+/** A field that no sync keeps, such as `ca.crt`, that verified the stored leaf and will not verify the new one. */
 function staleCaFields({ canonical, replacements, isRollback }: Proposal, set: StoredSet): Warning[] {
   if (canonical.kind !== "certificate") return [];
   const verifies = (cas: Certificate[], path: Certificate[]) =>
@@ -149,9 +163,11 @@ function staleCaFields({ canonical, replacements, isRollback }: Proposal, set: S
       .filter(({ certificates }) => verifies(certificates, storedPath))
       .map(({ field }) => field);
     return currentCaFields
-      .filter(({ field, certificates }) => didVerify.includes(field) && !verifies(certificates, path))
+      .filter(
+        ({ field, certificates, isKept }) => !isKept && didVerify.includes(field) && !verifies(certificates, path),
+      )
       .map(({ field }): Warning => {
-        const message = `the field "${shownName(field)}" of ${secret} had the CA of the old certificate, and lacks that of the new one. Update it. If no sync keeps it, add it to \`fields\`.`;
+        const message = `the field "${shownName(field)}" of ${secret} had the CA of the old certificate, and lacks that of the new one. Update it, or add it to \`fields\`.`;
         return { code: "stale_ca_field", message, secrets: [secret] };
       });
   });

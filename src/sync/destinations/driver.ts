@@ -93,6 +93,8 @@ export interface StoredValue extends ValueFacts {
 export interface CaField {
   field: string;
   certificates: Certificate[];
+  /** Another sync keeps it in place. */
+  isKept: boolean;
 }
 
 export interface InspectOptions {

@@ -2,7 +2,15 @@
 import { isStored, secretKey } from "../../config/references.ts";
 import type { Destination } from "../../config/sync.ts";
 import { isAliasField, isPasswordOfKeystore, PASSWORD_NAME } from "../../model/field-names.ts";
-import { type Content, type Field, type Fields, fieldsOf, stringifyFields } from "../../model/fields.ts";
+import {
+  type Content,
+  type Field,
+  type Fields,
+  fieldsOf,
+  fieldValue,
+  isBlank,
+  stringifyFields,
+} from "../../model/fields.ts";
 import { fieldAt, membersOf, pathOf, pointerTo, withField } from "../../model/pointer.ts";
 
 const NO_FIELD: Field = { bytes: Buffer.alloc(0) };
@@ -13,6 +21,8 @@ export interface LostField {
   field: Field;
   /** Its object has none of our fields left, or nothing else but certificates, so the job replaced that object whole. */
   isOverwritten: boolean;
+  /** It is still there, but empty or null. It then counts as overwritten only if one of ours is blanked too. */
+  isBlanked?: boolean;
 }
 
 export function lostFields(earlier: Content, current: Content | undefined, destination: Destination): LostField[] {
@@ -43,9 +53,13 @@ function lostWithin(
   const isJobs = (key: string) =>
     isOurs(key) || isOfKey([...parent, key]) || after.get(key)?.bytes.includes("-----BEGIN CERTIFICATE");
   const isOverwritten = kept.every(isJobs) || !kept.some(isOurs);
+  const isBlanked = (key: string) => after.has(key) && isEmpty(after, key) && !isEmpty(before, key);
   return [...before].flatMap(([key, field]) => {
     const path = [...parent, key];
     const lost = { name: parent.length || key.startsWith("/") ? pointerTo(path) : key, field, isOverwritten };
+    if (!isOurs(key) && isBlanked(key)) {
+      return { ...lost, isBlanked: true, isOverwritten: kept.filter(isOurs).some(isBlanked) };
+    }
     if (!isOurs(key)) return after.has(key) ? [] : lost;
     const below = ownPaths.flatMap(([step, ...rest]) => (step === key && rest.length ? [rest] : []));
     if (!below.length) return [];
@@ -56,6 +70,8 @@ function lostWithin(
       : { ...lost, isOverwritten: true };
   });
 }
+
+const isEmpty = (fields: Fields, key: string): boolean => isBlank(fieldValue(fields, key) ?? NO_FIELD.bytes);
 
 export function withFields(content: Content, added: Pick<LostField, "name" | "field">[]): Content {
   let fields = fieldsOf(content);

@@ -2,12 +2,13 @@
 import { canIssue } from "../../canon/certificates.ts";
 import { leafCandidates, servedLeaf } from "../../canon/leaf.ts";
 import { type Destination, hasPart, isInPlace, mainFieldOf, type Slot, type Sync } from "../../config/sync.ts";
-import { valuesIn } from "../../inspect/survey.ts";
+import { MOST_PASSWORDS_TRIED, passwordValuesIn, valuesIn } from "../../inspect/survey.ts";
 import { inspectValue, NO_MATERIAL } from "../../inspect/value.ts";
 import { nearestByName } from "../../model/field-names.ts";
-import { fieldsOf } from "../../model/fields.ts";
+import { type Content, fieldsOf } from "../../model/fields.ts";
 import type { Material } from "../../model/material.ts";
 import { pathOf, pointerTo } from "../../model/pointer.ts";
+import { shownName } from "../../model/text.ts";
 import { contentOf, type DestinationState, type InspectOptions, type StoredValue } from "./driver.ts";
 import { passwordsFor } from "./own-passwords.ts";
 import { fittingSettings, keysThatWouldGo, whyForeignFields, whyForeignValue } from "./ownership.ts";
@@ -19,9 +20,10 @@ export async function inspectSlots(state: DestinationState, options: InspectOpti
   const [first] = destination.slots as [Slot];
   const foreign = first.field === undefined ? undefined : whyForeignFields(destination, contentOf(state));
   if (foreign) values.push(foreignSecret(first, foreign, state));
-  const others = await readOtherFields(state, passwordsFor(state, options.passwords));
+  const others = await readOtherFields(state, options.passwords);
   const { current: snapshot = state.snapshot } = options;
-  const current = snapshot === state.snapshot ? others : await readOtherFields({ ...state, snapshot }, []);
+  const current =
+    snapshot === state.snapshot ? others : await readOtherFields({ ...state, snapshot }, options.passwords);
   for (const slot of destination.slots) {
     let value = await inspectSlot(slot, state, others, options);
     if (value?.foreign && state.mark && snapshot !== state.snapshot) {
@@ -86,22 +88,32 @@ function leafOf(material: Material, { select, keyType }: Sync, { leafIsCa, now }
 interface OtherField {
   field: string;
   material: Material;
+  isKept: boolean;
 }
 
-/** What other writers keep in PEM beside our fields. */
-async function readOtherFields(state: DestinationState, passwords: string[]): Promise<OtherField[]> {
+/** What other writers keep in PEM beside our fields, and what other syncs keep there in any form. */
+async function readOtherFields(state: DestinationState, given: string[]): Promise<OtherField[]> {
   const { slots, sharesSecret } = state.destination;
   const content = contentOf(state);
   const fields = sharesSecret ? fieldsOf(content) : undefined;
   if (!content || !fields) return [];
   const pointerOf = (field = "") => pointerTo(pathOf(field, fields));
   const ours = slots.map(({ field }) => pointerOf(field));
+  const kept = (state.sharers ?? []).flatMap((one) => one.slots.map(({ field }) => pointerOf(field)));
   const others: OtherField[] = [];
   for (const { field = "", bytes } of valuesIn(content)) {
-    if (!bytes.includes("-----BEGIN") || ours.includes(pointerOf(field))) continue;
-    others.push({ field, material: (await inspectValue(bytes, passwords))?.material ?? NO_MATERIAL });
+    const isKept = kept.includes(pointerOf(field));
+    if (ours.includes(pointerOf(field)) || !(isKept || bytes.includes("-----BEGIN"))) continue;
+    const passwords = [...passwordsFor(state, given), ...(isKept ? passwordsNamedFor(field, content) : [])];
+    const facts = await inspectValue(bytes, passwords, `the field ${shownName(field)}`);
+    others.push({ field, material: facts?.material ?? NO_MATERIAL, isKept });
   }
   return others;
+}
+
+function passwordsNamedFor(field: string, content: Content): string[] {
+  const nearest = nearestByName(field, passwordValuesIn(content), (value) => value.field ?? "");
+  return nearest.slice(0, MOST_PASSWORDS_TRIED).map(({ bytes }) => `${bytes}`);
 }
 
 /** Only where the destination writes one half of a pair: one that writes both keeps them matching. */
@@ -119,7 +131,7 @@ function findPartner(own: Material, destination: Destination, others: OtherField
 /** Where the secret has other leaves, the CAs that are named after one of those are left out. */
 function caFieldsAmong(others: OtherField[], destination: Destination): StoredValue["caFields"] {
   const withCertificates = others
-    .map(({ field, material: { certificates } }) => ({ field, certificates }))
+    .map(({ field, isKept, material: { certificates } }) => ({ field, isKept, certificates }))
     .filter(({ certificates }) => certificates.length > 0);
   const cas = withCertificates.filter(({ certificates }) => certificates.every(canIssue));
   const own = mainFieldOf(destination);

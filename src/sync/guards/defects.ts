@@ -1,6 +1,6 @@
 // The ways in which a certificate and its chain can be unfit for TLS, though they are in date and correctly signed.
 import { isIP } from "node:net";
-import { isSelfSigned } from "../../canon/certificates.ts";
+import { canIssue, isSelfSigned } from "../../canon/certificates.ts";
 import {
   allowsPurpose,
   alternativeNamesOf,
@@ -57,6 +57,10 @@ const hasRareCurve = ({ keyType, keyAlgorithm }: Certificate): boolean =>
 const hasWeakSignature = (one: Certificate): boolean =>
   (one.signatureDigest === "md5" || one.signatureDigest === "sha1") && !isSelfSigned(one);
 
+/** TLS 1.3 has no scheme for any other digest, such as SHA-224 or SHA-3, and Java and Go reject them. */
+const hasRareSignature = (one: Certificate): boolean =>
+  !["sha256", "sha384", "sha512", undefined].includes(one.signatureDigest) && !isSelfSigned(one);
+
 function hasAddressAsDnsName(leaf: Certificate): boolean {
   const certificate = leaf.x509();
   return leaf.names.some((name) => isIP(name) !== 0 && hasAlternativeNames(leaf) && !certificate.checkIP(name));
@@ -77,19 +81,28 @@ const isOtherIssue = (ca: Certificate, below: Certificate[]): boolean =>
 const demandsMissingPolicy = (ca: Certificate, below: Certificate[]): boolean =>
   !isSelfSigned(ca) && below.length >= (policyRequiredAfter(ca) ?? Infinity) && ![ca, ...below].every(hasPolicies);
 
+/** OpenSSL does not take anyExtendedKeyUsage in its place. */
+const lacksServerAuth = (one: Certificate): boolean => purposesOf(one)?.includes("serverAuth") === false;
+
 const deniesServers = (ca: Certificate, [leaf]: Certificate[]): boolean =>
-  !allowsPurpose(ca, "serverAuth") && allowsPurpose(leaf as Certificate, "serverAuth");
+  lacksServerAuth(ca) && allowsPurpose(leaf as Certificate, "serverAuth");
+
+/** These make a CA unfit whatever it has issued. */
+const CA_DEFECTS: [has: (ca: Certificate) => boolean, text: string][] = [
+  [(ca) => !canIssue(ca), "is not marked as a CA"],
+  [(ca) => lacksUsages(ca, "keyCertSign"), "may not sign certificates"],
+  [hasUnknownCriticalExtension, "has an unknown critical extension"],
+  [(ca) => hasWeakKey(ca) || hasWeakSignature(ca), "has a weak key or signature"],
+  [(ca) => hasRareCurve(ca) || hasRareSignature(ca), "has a key or signature that many clients do not take"],
+];
 
 const DEFECTS: Defect[] = [
   ofLeaf(isPlaceholder, (leaf) => (isTemporary(leaf) ? "is cert-manager's temporary certificate" : "is self-signed")),
   ofLeaf(hasWeakKey, ({ keyAlgorithm }) => `has a weak key (${keyAlgorithm})`),
   ofLeaf(hasRareCurve, ({ keyAlgorithm }) => `has a key that TLS clients do not take (${keyAlgorithm})`),
   ofLeaf(hasWeakSignature, ({ signatureAlgorithm }) => `has a weak signature (${signatureAlgorithm})`),
-  // OpenSSL does not take anyExtendedKeyUsage in its place.
-  ofLeaf(
-    (leaf) => purposesOf(leaf)?.includes("serverAuth") === false,
-    () => "lacks the usage serverAuth",
-  ),
+  ofLeaf(hasRareSignature, (leaf) => `has a signature that many clients do not take (${leaf.signatureAlgorithm})`),
+  ofLeaf(lacksServerAuth, () => "lacks the usage serverAuth"),
   ofLeaf(
     (leaf) => !hasAlternativeNames(leaf),
     () => "has no alternative name",
@@ -117,14 +130,12 @@ const DEFECTS: Defect[] = [
   ),
   ofLeaf(hasAddressAsDnsName, () => "has an IP address only as a DNS name, which clients do not match"),
   ofLeaf(hasUnknownCriticalExtension, () => "has an unknown critical extension"),
-  ofIssuer((ca) => lacksUsages(ca, "keyCertSign"), "may not sign certificates"),
+  ...CA_DEFECTS.map(([has, text]) => ofIssuer(has, text)),
   ofIssuer(breaksPathLength, "allows no further CA below it"),
   ofIssuer(deniesServers, "may not issue for servers"),
   ofIssuer(excludesName, "may not issue for its names"),
-  ofIssuer(hasUnknownCriticalExtension, "has an unknown critical extension"),
   ofIssuer(demandsMissingPolicy, "demands a certificate policy that the chain lacks"),
   ofIssuer(isOtherIssue, "is not the one that the certificate below it names by key identifier or serial number"),
-  ofIssuer((ca) => hasWeakKey(ca) || hasWeakSignature(ca), "has a weak key or signature"),
 ];
 
 /** A client looks for a host, an address or a URI only among the alternative names of that type. */
@@ -147,3 +158,7 @@ export function findNewDefect(path: Path, otherPath: Path): string | undefined {
   const found = DEFECTS.map((defect) => (defect(otherPath) ? undefined : defect(path))).find(Boolean);
   return found ?? whyNameHasWrongType(leaf, other);
 }
+
+/** The same of two issues of one CA. */
+export const findNewDefectOfCa = (ca: Certificate, other: Certificate): string | undefined =>
+  CA_DEFECTS.find(([has]) => has(ca) && !has(other))?.[1];

@@ -74,6 +74,7 @@ export function isNoDowngrade(comparison: Comparison): Regression[] {
   const why =
     whyWorse(path, storedPath, comparison, !skipsRoots) ??
     whyNamesAreGarbled(path[0], stored.leaf) ??
+    whyWildcardFails(path[0], stored.leaf) ??
     whyLessStrict(path[0], stored.leaf) ??
     whyNoClientLeaf(path[0], stored.leaf, `${secret} ${stored.slot?.field}`) ??
     whyEndsAtOnce(path, storedPath, comparison) ??
@@ -92,6 +93,13 @@ function whyNamesAreGarbled(leaf: Certificate, stored: Certificate): string | un
     if (lost) return `has ${lost} only within the malformed name "${host}"`;
   }
   return undefined;
+}
+
+/** Clients take no wildcard for a whole top-level domain, and OpenSSL matches none to a label with an underscore. */
+function whyWildcardFails(leaf: Certificate, stored: Certificate): string | undefined {
+  const isMatched = (name: string) => /^[a-z\d-]+(\.[^.]+){2,}$/i.test(name);
+  const lost = stored.names.find((name) => covers(leaf, name) && !leaf.names.includes(name) && !isMatched(name));
+  return lost && `has ${lost} only by a wildcard, which OpenSSL and other clients do not match to that name`;
 }
 
 /** Many private CAs leave this out, so it is a defect only where the leaf that is in service has it. */
@@ -116,8 +124,8 @@ function whyEndsAtOnce(path: Path, storedPath: Path, comparison: Comparison): st
   if (whyWorse(storedPath, path, comparison, true)) return undefined;
   const end = isoTime(ending.notAfter);
   return ending === path[0]
-    ? `expires at ${end}`
-    : `has the CA "${ending.subject}" in its chain, which expires at ${end}`;
+    ? `is about to expire (at ${end})`
+    : `has the CA "${ending.subject}" in its chain, which is about to expire (at ${end})`;
 }
 
 /** A job may still have the copy of an intermediate from before its CA extended it. One that has ended is `expired`. */
@@ -128,7 +136,8 @@ function whyIssuerEndsSooner([leaf, ...issuers]: Path, [, ...storedIssuers]: Pat
     );
   const stale = issuers.find((ca) => ca.notAfter >= now && ca.notAfter < leaf.notAfter && isOutlasted(ca));
   return (
-    stale && `has an issue of the CA "${stale.subject}" in its chain that expires first, at ${isoTime(stale.notAfter)}`
+    stale &&
+    `has an issue of the CA "${stale.subject}" in its chain that expires before it does (at ${isoTime(stale.notAfter)})`
   );
 }
 

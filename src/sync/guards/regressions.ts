@@ -10,11 +10,21 @@ import { isDenied, isDistrusted } from "../denied-keys.ts";
 import { keepsChain, leafHasItsIssuer, reachesItsRoot } from "./chain.ts";
 import type { Comparison, Regression } from "./guard.ts";
 import { isNoDowngrade, isNoOlder, keepsNames, leafIsValid } from "./leaf.ts";
+import { keepsCasFit } from "./reissue.ts";
 
 /** These apply to a first write too. */
 export const CHECKS_OF_NEW_MATERIAL = [leafIsValid, leafHasItsIssuer];
 
-export const COMPARISONS = [keepsBundle, isNoDowngrade, keepsNames, isNoOlder, keepsChain, reachesItsRoot, keepsKey];
+export const COMPARISONS = [
+  keepsBundle,
+  keepsCasFit,
+  isNoDowngrade,
+  keepsNames,
+  isNoOlder,
+  keepsChain,
+  reachesItsRoot,
+  keepsKey,
+];
 
 export interface RegressionOptions extends Pick<Comparison, "secret" | "now" | "hasPublicIssuer"> {
   kind: Kind;

@@ -1,7 +1,7 @@
 // A field that no sync writes keeps its newest value. But one that belongs to a leaf would be wrong beside another, and
 // so goes with its own: its chain, a keystore of it, or its serial number, as in a response of Vault's PKI.
 import { canIssue } from "../../canon/certificates.ts";
-import { isAboutTls, isNotServed, isRecordOfPast, otherPurposesOf, purposeWordsOf } from "../../model/field-names.ts";
+import { isAboutTls, isNotServed, isRecordOfPast } from "../../model/field-names.ts";
 import { type Content, fieldsOf, isBlank } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
 import type { PlannedSync } from "../../plan/planned.ts";
@@ -53,7 +53,7 @@ export async function withFieldsOfLeaf(
   const fields = [];
   for (const pointer of changed) {
     const name = pointer.startsWith(`${parent}/`) ? pointer.slice(parent.length) : pointer;
-    fields.push(await judge({ pointer, name }, versions, { slots, owned, differing, passwords }));
+    fields.push(await judge({ pointer, name }, versions, { owned, differing, passwords }));
   }
 
   const neededPasswords = fields.flatMap(({ goesBack, needsPassword }) => (goesBack ? [] : (needsPassword ?? [])));
@@ -75,31 +75,17 @@ export async function withFieldsOfLeaf(
 async function judge(
   field: Pick<Opened, "pointer" | "name">,
   { own, replaced, written }: Versions,
-  { slots, owned, differing, passwords }: Record<"slots" | "owned" | "differing" | "passwords", string[]>,
+  { owned, differing, passwords }: Record<"owned" | "differing" | "passwords", string[]>,
 ) {
   const [before, after] = [await open(own, field, passwords), await open(written, field, passwords)];
   const withPassword = differing.filter((one) => one === before.passwordPointer);
-  const canGoBack =
-    withPassword.every((one) => isAboutTls(one) && !isAmong(owned, one)) && !isForOtherUse(before, own, slots);
+  const isForOtherUse = isNotServed(field.name) || isRecordOfPast(field.name);
+  const canGoBack = !isForOtherUse && withPassword.every((one) => isAboutTls(one) && !isAmong(owned, one));
   const belongsToLeaf =
     isChainOf(own.certificates, replaced.certificates, before, after) ||
     followsLeaf(before, after, own.leaf, replaced.leaf);
   const needsPassword = (await open(replaced, field, passwords)).passwordPointer;
   return { after, goesBack: canGoBack && belongsToLeaf, withPassword, needsPassword };
-}
-
-/**
- * A key by itself whose name gives a use of its own, such as `sealing_key`, may be needed for what it has protected
- * since. It stays, and so does the certificate of that name.
- */
-function isForOtherUse({ name, material }: Opened, { values }: Version, ownPointers: string[]): boolean {
-  if (isNotServed(name) || isRecordOfPast(name)) return true;
-  const purposes = otherPurposesOf(name, ownPointers);
-  const isKeyAlone = (bytes: Buffer) => bytes.includes("PRIVATE KEY-----") && !bytes.includes("BEGIN CERTIFICATE");
-  const hasPurposes = (pointer: string) => purposes.every((word) => purposeWordsOf(pointer).includes(word));
-  if (!purposes.length) return false;
-  if (material.keys.length) return !material.certificates.length;
-  return [...values].some(([pointer, bytes]) => isKeyAlone(bytes) && hasPurposes(pointer));
 }
 
 /** The field had the leaf's issuers and has lost them. One that lists other CAs too must have the same ones. */

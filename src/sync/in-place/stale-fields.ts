@@ -43,7 +43,7 @@ export function staleField({ secret }: Destination, field: Opened, leaf: Certifi
   if (!isLocked && !hasLeaf && (!isAbout(leaf) || isAbout(stored))) return [];
   const has = isLocked ? "is locked, and may still have" : hasLeaf ? "still has" : "still belongs to";
   const message =
-    `the field "${fieldName(pointer)}" of ${label(secret)} ${has} the certificate that was replaced, since no sync keeps it. ` +
+    `the field "${fieldName(pointer)}" of ${label(secret)} ${has} the certificate that this write takes out, since no sync keeps it. ` +
     "Check whether its readers need the change too. If it is only a copy, add it to `fields`.";
   return [{ code: "stale_ca_field", message, secrets: [label(secret)], isAboutOneWrite: true }];
 }

@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import { servedLeaf } from "../../canon/leaf.ts";
 import type { Destination, Sync } from "../../config/sync.ts";
 import type { KeystoreFacts } from "../../inspect/keystore.ts";
-import { passwordValuesIn, type Value } from "../../inspect/survey.ts";
+import { FEWEST_BYTES, MOST_PASSWORDS_TRIED, passwordValuesIn, type Value } from "../../inspect/survey.ts";
 import { inspectValue, NO_MATERIAL, type ValueFacts } from "../../inspect/value.ts";
 import { passwordFieldsFor } from "../../model/field-names.ts";
 import { type Content, fieldsOf } from "../../model/fields.ts";
@@ -14,7 +14,6 @@ import { mergeMaterial } from "../versions/timelines.ts";
 import { type FieldContents, textIn } from "./field-contents.ts";
 import { changedPointers, pointerIn, valuesByPointer } from "./other-fields.ts";
 
-const MOST_PASSWORDS_TRIED = 4;
 const NO_BYTES = Buffer.alloc(0);
 
 export interface Context {
@@ -83,6 +82,15 @@ export async function open(
     text: facts ? textIn(bytes, facts) : "",
     passwordPointer: passwordFieldsFor(pointer, opening)[0],
   };
+}
+
+/** Every field that is long enough to have material. */
+export async function openAll(version: VersionFields, passwords: string[]): Promise<Opened[]> {
+  const fields: Opened[] = [];
+  for (const [pointer, bytes] of version.values) {
+    if (bytes.length >= FEWEST_BYTES) fields.push(await open(version, { pointer, name: pointer }, passwords));
+  }
+  return fields;
 }
 
 /** Several steps of one write open the same fields, and a keystore derives its key each time. */

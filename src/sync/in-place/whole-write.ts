@@ -9,7 +9,7 @@ import { lostFields, withFields } from "../destinations/lost-fields.ts";
 import { withTwinPasswords } from "../destinations/own-passwords.ts";
 import type { Run } from "../engine.ts";
 import { whyPasswordsDiffer } from "../guards/in-place.ts";
-import { withKeysOfCas } from "./ca-keys.ts";
+import { strayKeysOfCas, withKeysOfCas } from "./ca-keys.ts";
 import { deliveryOf } from "./delivery.ts";
 import { withDescriptionsCorrected } from "./descriptions.ts";
 import { withCasJoined, wouldMarkRefusedCas } from "./joined-cas.ts";
@@ -62,6 +62,7 @@ async function withLeaf(run: Run, assessment: Assessment, index: number): Promis
   const write = await withDependentFields(cas.write, origin, passwords);
   if (!origin) {
     const stale = isWrite(leaf) ? await staleFieldsOfRenewal(write, state, { passwords, now }) : [];
+    if (state.mark?.accepted) stale.push(...(await strayKeysOfCas(write, state.mark.accepted.content, passwords)));
     return {
       ...assessment,
       decisions: decisions.with(index, withWrite(leaf, write)),

@@ -32,10 +32,12 @@ export async function judgeBesideLeaf(run: Run, { certificates }: Bundle, decisi
   const stored = decision.stored.flatMap(({ material }) => material.certificates);
   const now = run.engine.clock.now();
   const isReplaced = unexpired(stored, now).some(({ sha256 }) => !certificates.some((one) => one.sha256 === sha256));
-  const judge = lostCas(stored, certificates, now).length ? judgeBeside : isReplaced && judgeReissue;
-  if (!judge) return {};
+  if (!isReplaced) return {};
+  const isLost = lostCas(stored, certificates, now).length > 0;
   const change = { stored, next: certificates, secret: decision.destination.secret };
-  const verdicts = await Promise.all(leavesBeside.map((leafSync) => judge(leafSync, change, run)));
+  const verdicts = await Promise.all(
+    leavesBeside.map((leafSync) => (isLost ? judgeBeside(leafSync, change, run) : judgeReissue(leafSync, change, run))),
+  );
   return (
     verdicts.find(({ violation }) => violation) ?? { followsLeaf: verdicts.some(({ followsLeaf }) => followsLeaf) }
   );

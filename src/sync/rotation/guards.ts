@@ -11,6 +11,7 @@ import { type Decision, isShrinking, isWrite, type Wanted, type Write } from "..
 import { isDenied } from "../denied-keys.ts";
 import type { Run } from "../engine.ts";
 import type { Violation } from "../guards/guard.ts";
+import { findReissues, whyReissueExcludes } from "../guards/reissue.ts";
 import { changesMaterial } from "../write/state.ts";
 import { isOnlyItsLeafsChain, judgeBesideLeaf, judgeLeafBesideCas } from "./beside-leaf.ts";
 import { covers, extended, hasRootOf, haveSameIssuers, lostCas, type Path, unexpired } from "./coverage.ts";
@@ -42,7 +43,8 @@ export async function checkOrder(run: Run, { canonical }: Wanted, decisions: Dec
 
   const judged: Decision[] = [];
   for (const decision of [...changes, ...decisions.filter(isShrinking)]) {
-    const { violation, followsLeaf, awaitsLeaf } = await judgeBesideLeaf(run, canonical, decision);
+    const beside = await judgeBesideLeaf(run, canonical, decision);
+    const { followsLeaf, awaitsLeaf, violation = await excludesLeaf(run, canonical, decision) } = beside;
     if (followsLeaf) order.followsLeaf = true;
     // A swapped root also shrinks its bundle, but `ca_in_use` says more. In place it would keep a mistake waiting.
     const goesWithLeaf = followsLeaf || awaitsLeaf || violation?.isWhole;
@@ -167,6 +169,20 @@ function lackingCopies({ source, copies }: StoredBundle, next: Path): string[] {
 }
 
 const storedCas = ({ stored }: Decision): Certificate[] => stored.flatMap(({ material }) => material.certificates);
+
+async function excludesLeaf(run: Run, { certificates }: Bundle, decision: Decision): Promise<Violation | undefined> {
+  const now = run.engine.clock.now();
+  const reissues = findReissues(storedCas(decision), certificates, now);
+  if (!reissues.length || !isWrite(decision)) return undefined;
+  for (const { place, path: [leaf, ...chain] = [] } of await leavesConcerning(run)) {
+    if (!leaf || leaf.notAfter < now) continue;
+    const why = reissues.map((reissue) => whyReissueExcludes([leaf, ...chain], reissue)).find(Boolean);
+    if (!why) continue;
+    const message = `with the CA that is reissued in ${label(decision.destination.secret)}, the certificate in ${place} ${why}. Check how that CA was issued.`;
+    return { code: "downgrade", message };
+  }
+  return undefined;
+}
 
 async function caInUse(run: Run, { certificates }: Bundle, writes: Decision[]) {
   const { sync } = run.planned;

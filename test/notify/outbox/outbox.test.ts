@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { sha256 } from "../../../src/model/text.ts";
-import { serialize } from "../../../src/notify/outbox/document.ts";
+import { parse, serialize } from "../../../src/notify/outbox/document.ts";
 import { fit } from "../../../src/notify/outbox/fit.ts";
 import { systemClock } from "../../../src/system/clock.ts";
 import { ca } from "../../support/daemon.ts";
@@ -204,7 +204,9 @@ describe("versions", () => {
     }
     // A slower pass skips more of the receiver's pauses, and so meets more of the saves that are due each minute.
     const last = store.writes().findLast(({ name }) => name !== "outbox").name;
-    expect(await secretsRead()).toEqual(["outbox", last]);
+    // If the last save filled its secret, that names a further one, which is still empty.
+    const { next } = parse(Buffer.from(store.current(last)));
+    expect(await secretsRead()).toEqual(["outbox", last, ...(next ? [`outbox-${next}`] : [])]);
     site.drop(first);
     await site.pass({ ...small, laterMs: 26 * HOUR });
     expect(await secretsRead()).toEqual(["outbox"]);

@@ -2,7 +2,17 @@ import { Refusal } from "../model/errors.ts";
 import type { Finding } from "../model/findings.ts";
 import type { Certificate, Material, PrivateKey } from "../model/material.ts";
 import { isoTime, listed } from "../model/text.ts";
-import { compareAge, covers, distinct, isSelfSigned, isValidAt, named, namesOf, newestFirst } from "./certificates.ts";
+import {
+  compareAge,
+  covers,
+  distinct,
+  isIssuedBy,
+  isSelfSigned,
+  isValidAt,
+  named,
+  namesOf,
+  newestFirst,
+} from "./certificates.ts";
 import { IssuerIndex } from "./issuers.ts";
 
 export type KeyType = "rsa" | "ec";
@@ -44,7 +54,9 @@ export function pickLeaf(material: Material, { select, keyType, storedKeyType, n
   const isEligible = (certificate: Certificate) => !keepsType || certificate.keyType === storedKeyType;
 
   const leaf = usable.filter(isEligible).reduce((best, other) => (newestFirst(other, best) < 0 ? other : best));
-  const newer = wanted.filter((other) => isEligible(other) && compareAge(other, leaf) > 0);
+  // An intermediate that lacks the mark of a CA looks like a leaf.
+  const isIssuer = (other: Certificate) => other.subjectId !== leaf.subjectId && isIssuedBy(leaf, other);
+  const newer = wanted.filter((other) => isEligible(other) && compareAge(other, leaf) > 0 && !isIssuer(other));
   return {
     leaf,
     key: keys.get(leaf.spkiSha256),

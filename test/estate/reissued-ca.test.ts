@@ -17,6 +17,7 @@ const FAULTS = [
   ["expired", "has ended", { days: [-400, -1] }],
   ["downgrade", "may not sign", { keyUsage: 0x80 }],
   ["downgrade", "has an unknown critical extension", { critical: true }],
+  ["downgrade", "has a negative serial number", { serial: Buffer.from([0x81, 2]) }],
   ["downgrade", "excludes the leaf's name", { onlyFor: "example.org" }],
   ["downgrade", "is only for e-mail", { usages: ["email"] }],
 ];

@@ -76,6 +76,8 @@ export function rsaVariant(key, { canonical }) {
  * `precertificate` adds the poison extension, and `issuerUrl` an AIA address. `usages` are extended key usages,
  * `keyUsage` is the first byte of that extension, `crlUrl` a distribution point, `logged` adds CT timestamps,
  * `critical` an unknown critical extension, `pathLength` and `onlyFor` (a domain) constrain a CA,
+ * `subjectTag` is the string type of the subject,
+ * `isMarkCritical` makes the basic constraints critical, `extensions` and `criticalExtensions` map an OID in hex to a value,
  * `padding` is the size of an extension that means nothing, and `digest` is sha256 or, for an EC issuer, sha1 or sha224.
  */
 export function issue(subject, issuer = undefined, options = {}) {
@@ -85,6 +87,7 @@ export function issue(subject, issuer = undefined, options = {}) {
   const extensions = [
     sequence(
       oid("551d13"),
+      options.isMarkCritical ? tlv(1, [255]) : [],
       tlv(4, sequence(ca ? tlv(1, [255]) : [], options.pathLength === undefined ? [] : tlv(2, [options.pathLength]))),
     ),
   ];
@@ -107,13 +110,16 @@ export function issue(subject, issuer = undefined, options = {}) {
   }
   if (options.mustStaple) extensions.push(sequence(oid("2b06010505070118"), tlv(4, sequence(tlv(2, [5])))));
   for (const [id, value] of Object.entries(options.extensions ?? {})) extensions.push(sequence(oid(id), tlv(4, value)));
+  for (const [id, value] of Object.entries(options.criticalExtensions ?? {})) {
+    extensions.push(sequence(oid(id), tlv(1, [255]), tlv(4, value)));
+  }
   if (options.constraints) extensions.push(sequence(oid("551d1e"), tlv(4, sequence(...options.constraints))));
   if (options.issuerSerial) {
     extensions.push(sequence(oid("551d23"), tlv(4, sequence(tlv(0x82, options.issuerSerial)))));
   }
   if (options.crlUrl) extensions.push(sequence(oid("551d1f"), tlv(4, sequence(distributionPoint(options.crlUrl)))));
   if (options.keyUsage) extensions.push(sequence(oid("551d0f"), tlv(4, tlv(3, [0, options.keyUsage]))));
-  const part = (id, text) => (text ? [tlv(0x31, sequence(oid(id), tlv(0x0c, text)))] : []);
+  const part = (id, text) => (text ? [tlv(0x31, sequence(oid(id), tlv(options.subjectTag ?? 0x0c, text)))] : []);
   const [organization, commonName] = [part("55040a", options.organization), part("550403", subject)];
   const serial = options.serial ?? Buffer.concat([Buffer.from([1]), randomBytes(12)]);
   const body = sequence(

@@ -2,22 +2,25 @@ import { SocketAddress } from "node:net";
 import type { Certificate } from "../../model/material.ts";
 import { Element, TAG } from "../asn1/der.ts";
 
-const BASIC_CONSTRAINTS = "2.5.29.19";
-const ALTERNATIVE_NAMES = "2.5.29.17";
-const NAME_CONSTRAINTS = "2.5.29.30";
-const KEY_USAGE = "2.5.29.15";
-const EXTENDED_KEY_USAGE = "2.5.29.37";
-const AUTHORITY_KEY_ID = "2.5.29.35";
-const CRL_DISTRIBUTION_POINTS = "2.5.29.31";
-const AUTHORITY_INFO_ACCESS = "1.3.6.1.5.5.7.1.1";
+export const EXTENSION = {
+  basicConstraints: "2.5.29.19",
+  alternativeNames: "2.5.29.17",
+  issuerNames: "2.5.29.18",
+  nameConstraints: "2.5.29.30",
+  keyUsage: "2.5.29.15",
+  extendedKeyUsage: "2.5.29.37",
+  authorityKeyId: "2.5.29.35",
+  crlPoints: "2.5.29.31",
+  authorityInfo: "1.3.6.1.5.5.7.1.1",
+  precertificatePoison: "1.3.6.1.4.1.11129.2.4.3",
+  subjectKeyId: "2.5.29.14",
+  policies: "2.5.29.32",
+  policyConstraints: "2.5.29.36",
+  netscapeType: "2.16.840.1.113730.1.1",
+  tlsFeature: "1.3.6.1.5.5.7.1.24",
+  signedTimestamps: "1.3.6.1.4.1.11129.2.4.2",
+};
 const CA_ISSUERS = "1.3.6.1.5.5.7.48.2";
-const PRECERTIFICATE_POISON = "1.3.6.1.4.1.11129.2.4.3";
-const SUBJECT_KEY_ID = "2.5.29.14";
-const POLICIES = "2.5.29.32";
-const POLICY_CONSTRAINTS = "2.5.29.36";
-const NETSCAPE_TYPE = "2.16.840.1.113730.1.1";
-const TLS_FEATURE = "1.3.6.1.5.5.7.1.24";
-const SIGNED_TIMESTAMPS = "1.3.6.1.4.1.11129.2.4.2";
 export const NAME_TAG = { email: 0x81, dns: 0x82, directory: 0xa4, uri: 0x86, ip: 0x87 };
 const KEY_IDENTIFIER = 0x80;
 const ISSUER_SERIAL = 0x82;
@@ -54,15 +57,15 @@ export interface Extensions extends Pick<Certificate, "isCa" | "isPrecertificate
 /** Reads the extensions that every pass needs from the signed part of a certificate. */
 export function readExtensions(signed: Element): Extensions {
   const values = extensionsIn(signed);
-  const constraints = unwrap(values.get(BASIC_CONSTRAINTS));
+  const constraints = unwrap(values.get(EXTENSION.basicConstraints));
   return {
     isCa: Boolean(constraints?.find(TAG.boolean)?.content[0]),
-    isPrecertificate: values.has(PRECERTIFICATE_POISON),
-    issuerUrls: readOptional(values.get(AUTHORITY_INFO_ACCESS), readIssuerUrls) ?? [],
-    authorityKeyId: readOptional(values.get(AUTHORITY_KEY_ID), (id) =>
+    isPrecertificate: values.has(EXTENSION.precertificatePoison),
+    issuerUrls: readOptional(values.get(EXTENSION.authorityInfo), readIssuerUrls) ?? [],
+    authorityKeyId: readOptional(values.get(EXTENSION.authorityKeyId), (id) =>
       id.find(KEY_IDENTIFIER)?.content.toString("hex"),
     ),
-    alternativeNames: unwrap(values.get(ALTERNATIVE_NAMES))?.children.flatMap(readAlternativeName) ?? [],
+    alternativeNames: unwrap(values.get(EXTENSION.alternativeNames))?.children.flatMap(readAlternativeName) ?? [],
   };
 }
 
@@ -70,13 +73,13 @@ export function readExtensions(signed: Element): Extensions {
 
 /** Undefined without the extension, which allows every usage. */
 export const keyUsagesOf = (certificate: Certificate): string[] | undefined =>
-  readOptional(extensionOf(certificate, KEY_USAGE), ({ bits }) =>
+  readOptional(extensionOf(certificate, EXTENSION.keyUsage), ({ bits }) =>
     KEY_USAGES.filter((_, bit) => (bits[bit >> 3] ?? 0) & (0x80 >> (bit % 8))),
   );
 
 /** The extended key usages, by name or else by OID. Undefined without the extension, which allows every purpose. */
 export const purposesOf = (certificate: Certificate): string[] | undefined =>
-  readOptional(extensionOf(certificate, EXTENDED_KEY_USAGE), readPurposes);
+  readOptional(extensionOf(certificate, EXTENSION.extendedKeyUsage), readPurposes);
 
 export const readPurposes = ({ children }: Element): string[] => children.map(({ oid }) => PURPOSES[oid] ?? oid);
 
@@ -86,25 +89,28 @@ export function allowsPurpose(certificate: Certificate, purpose: string): boolea
 }
 
 export const alternativeNamesOf = (certificate: Certificate): Element[] =>
-  unwrap(extensionOf(certificate, ALTERNATIVE_NAMES))?.children ?? [];
+  unwrap(extensionOf(certificate, EXTENSION.alternativeNames))?.children ?? [];
 
 export const hasAlternativeNames = (certificate: Certificate): boolean => alternativeNamesOf(certificate).length > 0;
 
 /** Whether it has the timestamps of Certificate Transparency logs, as the leaves of public CAs do. */
 export const isLogged = (certificate: Certificate): boolean =>
-  extensionOf(certificate, SIGNED_TIMESTAMPS) !== undefined;
+  extensionOf(certificate, EXTENSION.signedTimestamps) !== undefined;
 
 /** Must-Staple: some clients then reject a server that sends no OCSP response. */
 export const demandsStapling = (certificate: Certificate): boolean =>
-  extensionOf(certificate, TLS_FEATURE) !== undefined;
+  extensionOf(certificate, EXTENSION.tlsFeature) !== undefined;
 
 /** How many CAs may follow below this one, if that is limited. */
 export const pathLengthOf = (certificate: Certificate): number | undefined =>
-  readOptional(extensionOf(certificate, BASIC_CONSTRAINTS), (constraints) => constraints.find(TAG.integer)?.number);
+  readOptional(
+    extensionOf(certificate, EXTENSION.basicConstraints),
+    (constraints) => constraints.find(TAG.integer)?.number,
+  );
 
 /** The names in one field of a CA's name constraints: the first has the permitted ones, and the second the excluded. */
 export const subtreesOf = (certificate: Certificate, field: number): Element[] =>
-  readOptional(extensionOf(certificate, NAME_CONSTRAINTS), (constraints) =>
+  readOptional(extensionOf(certificate, EXTENSION.nameConstraints), (constraints) =>
     constraints.find(field)?.children.map((tree) => tree.child(0)),
   ) ?? [];
 
@@ -116,19 +122,23 @@ export const hasUnknownCriticalExtension = (certificate: Certificate): boolean =
   criticalExtensionsOf(certificate).some((id) => !UNDERSTOOD.test(id));
 
 export const hasCriticalNames = (certificate: Certificate): boolean =>
-  criticalExtensionsOf(certificate).includes(ALTERNATIVE_NAMES);
+  criticalExtensionsOf(certificate).includes(EXTENSION.alternativeNames);
 
-function criticalExtensionsOf({ der }: Certificate): string[] {
-  const extensions = new Element(der).child(0).find(TAG.context3)?.child(0).children ?? [];
-  return extensions.filter((one) => one.find(TAG.boolean)?.content[0]).map((one) => one.child(0).oid);
-}
+/** As they stand, repeats included. */
+export const extensionListOf = ({ der }: Certificate): Element[] =>
+  new Element(der).child(0).find(TAG.context3)?.child(0).children ?? [];
+
+export const criticalExtensionsOf = (certificate: Certificate): string[] =>
+  extensionListOf(certificate)
+    .filter((one) => one.find(TAG.boolean)?.content[0])
+    .map((one) => one.child(0).oid);
 
 export const hasKeyIdentifiers = (certificate: Certificate): boolean =>
-  certificate.authorityKeyId !== undefined && extensionOf(certificate, SUBJECT_KEY_ID) !== undefined;
+  certificate.authorityKeyId !== undefined && extensionOf(certificate, EXTENSION.subjectKeyId) !== undefined;
 
 /** The serial number of its issuer's certificate, where it names one. It is spelled as `Certificate.serial` is. */
 export const issuerSerialOf = (certificate: Certificate): string | undefined =>
-  readOptional(extensionOf(certificate, AUTHORITY_KEY_ID), (id) =>
+  readOptional(extensionOf(certificate, EXTENSION.authorityKeyId), (id) =>
     id
       .find(ISSUER_SERIAL)
       ?.text("hex")
@@ -137,20 +147,20 @@ export const issuerSerialOf = (certificate: Certificate): string | undefined =>
 
 /** Netscape's certificate type came before the extended key usages, and OpenSSL and Java still obey it. */
 export const hasTypeForNoServer = (certificate: Certificate): boolean =>
-  readOptional(extensionOf(certificate, NETSCAPE_TYPE), ({ bits }) => (bits[0] ?? 0) & NETSCAPE_SERVER) === 0;
+  readOptional(extensionOf(certificate, EXTENSION.netscapeType), ({ bits }) => (bits[0] ?? 0) & NETSCAPE_SERVER) === 0;
 
-export const hasPolicies = (certificate: Certificate): boolean => extensionOf(certificate, POLICIES) !== undefined;
+export const hasPolicies = (certificate: Certificate): boolean =>
+  extensionOf(certificate, EXTENSION.policies) !== undefined;
 
 /** How many certificates may follow below this CA before the whole path needs a policy, if that is limited. */
 export const policyRequiredAfter = (certificate: Certificate): number | undefined =>
-  readOptional(extensionOf(certificate, POLICY_CONSTRAINTS), (limits) =>
+  readOptional(extensionOf(certificate, EXTENSION.policyConstraints), (limits) =>
     limits.find(REQUIRE_EXPLICIT_POLICY)?.content.at(-1),
   );
 
 /** The names of the places where its revocation list is published. */
 export const crlPointsOf = (certificate: Certificate): string[] =>
-  readOptional(extensionOf(certificate, CRL_DISTRIBUTION_POINTS), ({ children }) => children.flatMap(readPointNames)) ??
-  [];
+  readOptional(extensionOf(certificate, EXTENSION.crlPoints), ({ children }) => children.flatMap(readPointNames)) ?? [];
 
 /** Takes a distribution point of a certificate or of a CRL. An address is given as text, and any other name in hex. */
 export function readPointNames(point: Element): string[] {

@@ -1,4 +1,4 @@
-import { constants, type KeyObject, verify } from "node:crypto";
+import { constants, hash, type KeyObject, verify } from "node:crypto";
 import { type Element, TAG } from "../asn1/der.ts";
 import { OID } from "../asn1/oids.ts";
 import { digestOf } from "../encryption/digests.ts";
@@ -66,4 +66,11 @@ export function isSignedWith(structure: Element, key: KeyObject): boolean | unde
 function pssPadding(parameters: Element): { padding: number; saltLength: number } {
   const saltLength = parameters.find(PSS_SALT_LENGTH)?.child(0).number ?? DEFAULT_PSS_SALT_LENGTH;
   return { padding: constants.RSA_PKCS1_PSS_PADDING, saltLength };
+}
+
+/** Go verifies RSA-PSS only with a salt of the digest's length. Any other algorithm has no salt. */
+export function hasUsualSalt(algorithm: Element): boolean {
+  if (algorithm.child(0).oid !== OID.rsaPss) return true;
+  const { digest = "sha1" } = readSignatureAlgorithm(algorithm);
+  return pssPadding(algorithm.child(1)).saltLength === hash(digest, "", "buffer").length;
 }

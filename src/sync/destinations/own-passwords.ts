@@ -1,4 +1,5 @@
 // A secret in place may keep its key's password in a field of its own. Each version then opens with the one that it has.
+import { unescape as percentDecoded } from "node:querystring";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { isStored, label, secretKey } from "../../config/references.ts";
 import type { Destination } from "../../config/sync.ts";
@@ -100,12 +101,17 @@ export function isPasswordShared(state: DestinationState): boolean {
   if (mayBeLogin(state, current)) return true;
   const isOurs = (field: string) => destination.slots.some((slot) => slot.field === field);
   const [password = ""] = passwordsIn(current, state).map(withoutFinalNewline);
-  // Settings such as Kafka's repeat the password, and keep their newest value.
-  const repeatsIt = (bytes: Buffer) =>
-    password.length >= SHORTEST_TELLING && bytes.includes(password) && `${bytes}`.trim() !== password.trim();
   const changed = valuesIn(current).filter(
     ({ field, bytes }) => field && !isOurs(field) && !findField(before, field)?.equals(bytes),
   );
-  const decoded = (bytes: Buffer) => Buffer.from(`${bytes}`, "base64");
-  return changed.some(({ bytes }) => bytes.includes("ENCRYPTED") || repeatsIt(bytes) || repeatsIt(decoded(bytes)));
+  return changed.some(({ bytes }) => bytes.includes("ENCRYPTED") || repeatsPassword(bytes, password));
+}
+
+/** Settings such as Kafka's, or a URL, repeat a password among other text, and keep their newest value. */
+export function repeatsPassword(bytes: Buffer, password: string): boolean {
+  if (password.length < SHORTEST_TELLING) return false;
+  const texts = [`${bytes}`, `${Buffer.from(`${bytes}`, "base64")}`].filter((text) => text.trim() !== password.trim());
+  const withoutEscapes = (text: string) => text.replace(/\\(.)/g, "$1");
+  const spellings = texts.flatMap((text) => [text, percentDecoded(text), withoutEscapes(text)]);
+  return spellings.some((text) => text.includes(password));
 }

@@ -16,11 +16,15 @@ import {
   policyRequiredAfter,
   purposesOf,
 } from "../../decode/x509/extensions.ts";
+import { encodingFaultsOf, findStrictFaults } from "../../decode/x509/lint.ts";
 import { EMPTY_NAME } from "../../decode/x509/name.ts";
 import { permitsNamesOf } from "../../decode/x509/name-constraints.ts";
 import type { Certificate } from "../../model/material.ts";
 
 export type Path = [leaf: Certificate, ...issuers: Certificate[]];
+
+const REJECTED = "for which Go's or OpenSSL's clients reject it";
+const REJECTED_IF_STRICT = "for which strict clients such as Python's reject it";
 
 /** Completes a sentence about the leaf, if the path has this defect. */
 type Defect = (path: Path) => string | undefined;
@@ -156,9 +160,41 @@ export function findNewDefect(path: Path, otherPath: Path): string | undefined {
   const [[leaf], [other]] = [path, otherPath];
   if (rsaBitsOf(leaf) < Math.min(2048, rsaBitsOf(other))) return `has a weak key (${leaf.keyAlgorithm})`;
   const found = DEFECTS.map((defect) => (defect(otherPath) ? undefined : defect(path))).find(Boolean);
-  return found ?? whyNameHasWrongType(leaf, other);
+  // OpenSSL finds no issuer for a malformed certificate, so that cause comes first.
+  return whyBadlyEncoded(path, otherPath) ?? found ?? whyNameHasWrongType(leaf, other);
 }
 
-/** The same of two issues of one CA. */
-export const findNewDefectOfCa = (ca: Certificate, other: Certificate): string | undefined =>
-  CA_DEFECTS.find(([has]) => has(ca) && !has(other))?.[1];
+function whyBadlyEncoded([leaf, ...cas]: Path, [other, ...otherCas]: Path): string | undefined {
+  const own = newEncodingFault(leaf, [other]);
+  if (own) return `has ${own}, ${REJECTED}`;
+  for (const ca of cas) {
+    const fault = newEncodingFault(ca, otherCas);
+    if (fault) return `has the CA "${ca.subject}" in its chain, with ${fault}, ${REJECTED}`;
+  }
+  return undefined;
+}
+
+const strictFaultsOf = (one: Certificate): string[] => findStrictFaults(one, { isSelfSigned: isSelfSigned(one) });
+
+/** Many private CAs break these rules, so they count only where what is in service keeps them all. Clients bring their own root. */
+export function whyLessStrict([leaf, ...cas]: Path, [stored, ...storedCas]: Path): string | undefined {
+  if (isPlaceholder(stored) || strictFaultsOf(stored).length) return undefined;
+  const [own] = strictFaultsOf(leaf);
+  if (own) return `has ${own}, ${REJECTED_IF_STRICT}`;
+  if (!storedCas.length || storedCas.some((ca) => strictFaultsOf(ca).length)) return undefined;
+  const ca = cas.find((one) => strictFaultsOf(one).length);
+  return ca && `has the CA "${ca.subject}" in its chain, with ${strictFaultsOf(ca)[0]}, ${REJECTED_IF_STRICT}`;
+}
+
+const newEncodingFault = (certificate: Certificate, others: Certificate[]): string | undefined =>
+  encodingFaultsOf(certificate).find((fault) => !others.flatMap(encodingFaultsOf).includes(fault));
+
+/** The first defect that only the first of two issues of one CA has. It completes a sentence about that issue. */
+export function findNewDefectOfCa(ca: Certificate, other: Certificate): string | undefined {
+  const defect = CA_DEFECTS.find(([has]) => has(ca) && !has(other));
+  if (defect) return defect[1];
+  const fault = newEncodingFault(ca, [other]);
+  if (fault) return `has ${fault}, ${REJECTED}`;
+  const [strictFault] = strictFaultsOf(other).length ? [] : strictFaultsOf(ca);
+  return strictFault && `has ${strictFault}, ${REJECTED_IF_STRICT}`;
+}

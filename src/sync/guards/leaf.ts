@@ -15,7 +15,7 @@ import type { Certificate } from "../../model/material.ts";
 import { DAY, HOUR, isoTime, listed } from "../../model/text.ts";
 import { isDenied, whyDenied, withKeysOfCertificates } from "../denied-keys.ts";
 import { newPathOf, storedPathOf } from "./chain.ts";
-import { findNewDefect, isPlaceholder, type Path } from "./defects.ts";
+import { findNewDefect, isPlaceholder, type Path, whyLessStrict } from "./defects.ts";
 import type { Comparison, Guard, Regression } from "./guard.ts";
 
 const LOOPBACK_NAME = /^(localhost(\.localdomain)?|127\.0\.0\.1|[0:]+:1)$/;
@@ -75,7 +75,7 @@ export function isNoDowngrade(comparison: Comparison): Regression[] {
     whyWorse(path, storedPath, comparison, !skipsRoots) ??
     whyNamesAreGarbled(path[0], stored.leaf) ??
     whyWildcardFails(path[0], stored.leaf) ??
-    whyLessStrict(path[0], stored.leaf) ??
+    whyPrivateChainIsLessStrict(path, storedPath, comparison) ??
     whyNoClientLeaf(path[0], stored.leaf, `${secret} ${stored.slot?.field}`) ??
     whyEndsAtOnce(path, storedPath, comparison) ??
     whyIssuerEndsSooner(path, storedPath, comparison.now);
@@ -102,10 +102,10 @@ function whyWildcardFails(leaf: Certificate, stored: Certificate): string | unde
   return lost && `has ${lost} only by a wildcard, which OpenSSL and other clients do not match to that name`;
 }
 
-/** Many private CAs leave this out, so it is a defect only where the leaf that is in service has it. */
-function whyLessStrict(leaf: Certificate, stored: Certificate): string | undefined {
-  const isLost = stored.authorityKeyId !== undefined && leaf.authorityKeyId === undefined && !isPlaceholder(stored);
-  return isLost ? "has no authority key identifier, which strict clients such as Python's demand" : undefined;
+/** A public chain may go on to an old CA that breaks the strict rules, and is trusted further down. */
+function whyPrivateChainIsLessStrict(path: Path, storedPath: Path, { hasPublicIssuer }: Comparison) {
+  const why = whyLessStrict(path, storedPath);
+  return why && hasPublicIssuer && path.some(hasPublicIssuer) ? whyLessStrict([path[0]], storedPath) : why;
 }
 
 /** A stored leaf for clients only may be a mistake that the new one mends, unless the name of its place says that it is meant. */

@@ -1,4 +1,5 @@
-// Corrects a setting that gives the alias, the type or the size of a keystore that a write in place replaces.
+// Corrects a setting that gives the alias, the type, the size or the CRC of a field that a write in place replaces.
+import { crc32 } from "node:zlib";
 import { includesAlias } from "../../formats/format.ts";
 import { isAliasField, nearestByName, otherPurposesOf } from "../../model/field-names.ts";
 import type { Layout } from "../../model/layout.ts";
@@ -16,7 +17,7 @@ const TYPE_NAMES: Partial<Record<Layout["container"], string[]>> = {
 
 const isTypeName = (name: string): boolean => /type|format/i.test(name);
 const isSizeName = (name: string): boolean => wordsOf(name).some((word) => /^(size|len|length|bytes)$/.test(word));
-const isWanted = (key: string): boolean => isAliasField(key) || isTypeName(key) || isSizeName(key);
+const isWanted = (key: string): boolean => isAliasField(key) || isTypeName(key) || isSizeName(key) || /crc/i.test(key);
 
 /** A field with material, as the job left it and as the write would. */
 export interface Subject {
@@ -37,7 +38,7 @@ export function withSettingsCorrected(pointer: string, text: string, earlierText
     // A setting that did not change with the job's write may be about some file elsewhere.
     const changed = described.filter((one) => isRewritten(one) && (one.isAsAccepted || earlier !== setting.value));
     const description = { ...setting, name: setting.key ?? pointer, earlier, described, changed };
-    const value = aliasFor(description) ?? typeFor(description) ?? sizeFor(description);
+    const value = aliasFor(description) ?? typeFor(description) ?? sizeFor(description) ?? crcFor(description);
     if (value === undefined) continue;
     corrected = corrected.slice(0, setting.index) + value + corrected.slice(setting.index + setting.value.length);
   }
@@ -88,4 +89,11 @@ function sizeFor({ name, value, described }: Description): string | undefined {
   if (described.some(({ written }) => sizesOf(written).includes(value))) return undefined;
   const resized = described.find(({ replaced }) => isNamedFor(replaced) && sizesOf(replaced).includes(value));
   return resized && sizesOf(resized.written)[sizesOf(resized.replaced).indexOf(value)];
+}
+
+/** A CRC is too short to be looked for in any text, as other checksums are. */
+function crcFor({ name, value, described }: Description): string | undefined {
+  const spellingsOf = ({ bytes }: Opened) => [`${crc32(bytes)}`, crc32(bytes).toString(16).padStart(8, "0")];
+  const summed = /crc/i.test(name) && described.find(({ replaced }) => spellingsOf(replaced).includes(value));
+  return summed ? spellingsOf(summed.written)[spellingsOf(summed.replaced).indexOf(value)] : undefined;
 }

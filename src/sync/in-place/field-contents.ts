@@ -20,6 +20,7 @@ export interface FieldContents {
 
 export function textIn(bytes: Buffer, { keystore, hasOtherText, jsonKeys, foreignBlocks }: ValueFacts): string {
   if (keystore) return "secret key ".repeat(keystore.otherCount);
+  if (/^[\da-f\s]+$/i.test(`${bytes}`)) return "";
   const hasMore = hasOtherText || foreignBlocks.length || jsonKeys.some((key) => !JSON_KEYS.includes(key));
   const text = `${bytes}`.replace(PEM_MATERIAL, "");
   return hasMore ? text : (text.match(/^#.*/gm) ?? []).join();

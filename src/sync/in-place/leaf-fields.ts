@@ -1,12 +1,12 @@
 // A field that no sync writes keeps its newest value. But one that belongs to a leaf would be wrong beside another, and
 // so goes with its own: its chain, a keystore of it, or its serial number, as in a response of Vault's PKI.
 import { canIssue } from "../../canon/certificates.ts";
-import { isAboutTls, isNotServed, isRecordOfPast } from "../../model/field-names.ts";
+import { isAboutTls, isNotServed, isRecordOfPast, otherPurposesOf } from "../../model/field-names.ts";
 import { type Content, fieldsOf, isBlank } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
 import type { PlannedSync } from "../../plan/planned.ts";
 import type { Write } from "../decide/decision.ts";
-import { passwordFieldsOf } from "../destinations/own-passwords.ts";
+import { passwordFieldsOf, repeatsPassword } from "../destinations/own-passwords.ts";
 import type { Warning } from "../result.ts";
 import { hasMoreIssuers, isOneChain, type Path } from "../rotation/coverage.ts";
 import { casOffPath, restBeside } from "./field-contents.ts";
@@ -19,6 +19,15 @@ interface Versions {
   own: Version;
   replaced: Version;
   written: Version;
+}
+
+interface Judged {
+  after: Opened;
+  /** As far as the field itself says. */
+  goesBack: boolean;
+  /** The password's field that would go back with it, and the one that it needs at its newest if it stays. */
+  withPassword: string[];
+  needsPassword?: string;
 }
 
 interface Followed {
@@ -50,33 +59,57 @@ export async function withFieldsOfLeaf(
   const parent = pointerIn(earlier, destination.slots[0]?.field).replace(/\/[^/]*$/, "");
   const differing = changedFields(own, written);
   const changed = differing.filter((one) => !isAmong(owned, one));
-  const fields = [];
+  const fields: Judged[] = [];
   for (const pointer of changed) {
     const name = pointer.startsWith(`${parent}/`) ? pointer.slice(parent.length) : pointer;
     fields.push(await judge({ pointer, name }, versions, { owned, differing, passwords }));
   }
 
-  const neededPasswords = fields.flatMap(({ goesBack, needsPassword }) => (goesBack ? [] : (needsPassword ?? [])));
-  const back: string[] = [];
-  const warnings: Warning[] = [];
-  for (const { after, goesBack, withPassword } of fields) {
-    if (goesBack && !withPassword.some((one) => neededPasswords.includes(one))) {
-      back.push(after.pointer, ...withPassword);
-    } else if (replaced.leaf && replaced.leaf.sha256 !== own.leaf?.sha256) {
-      // It has no earlier value, has other changes too, or opens with no known password.
-      warnings.push(...staleField(destination, after, replaced.leaf, own.leaf));
-    }
-  }
+  const staying = withDependents(fields, versions, slots);
+  const back = fields.flatMap((one) => (staying.includes(one) ? [] : [one.after.pointer, ...one.withPassword]));
+  const { leaf } = replaced;
+  const isSameLeaf = !leaf || leaf.sha256 === own.leaf?.sha256;
+  const warnings = isSameLeaf ? [] : staying.flatMap(({ after }) => staleField(destination, after, leaf, own.leaf));
+  const neededPasswords = staying.flatMap(({ needsPassword }) => needsPassword ?? []);
   const locksOutField = changedFields(replaced, written).some((pointer) => neededPasswords.includes(pointer));
   return { write: withFieldsBack(write, origin, back), warnings, locksOutField };
 }
 
-/** Whether a field goes back, and with which password's field. If it stays, it may need one at its newest. */
+/**
+ * The fields that stay: those that have no earlier value, have other changes too or open with no known password, and
+ * then each that a reader needs at its newest along with one of those.
+ */
+function withDependents(fields: Judged[], versions: Versions, slots: string[]): Judged[] {
+  const staying = fields.filter(({ goesBack }) => !goesBack);
+  // The loop also visits what it adds.
+  for (const stays of staying) {
+    const isTied = (one: Judged) => needsPasswordOf(stays, one, versions) || arePair(stays, one, versions, slots);
+    staying.push(...fields.filter((one) => !staying.includes(one) && isTied(one)));
+  }
+  return staying;
+}
+
+function needsPasswordOf({ after, needsPassword }: Judged, { withPassword }: Judged, { written }: Versions): boolean {
+  const isRepeated = (pointer: string) => repeatsPassword(after.bytes, `${written.values.get(pointer) ?? ""}`.trim());
+  return withPassword.some((pointer) => pointer === needsPassword || isRepeated(pointer));
+}
+
+/** As `kafka_cert` and `kafka_key` are, where the one that stays has only its half of the replaced pair. */
+function arePair({ after: stays }: Judged, { after: other }: Judged, { own, replaced }: Versions, slots: string[]) {
+  const key = replaced.leaf?.spkiSha256;
+  const hasKeyIn = (items: { spkiSha256: string }[]) => items.some(({ spkiSha256 }) => spkiSha256 === key);
+  const isHalf = hasKeyIn(stays.material.keys) !== hasKeyIn(stays.material.certificates);
+  const hasMaterial = other.material.keys.length + other.material.certificates.length > 0;
+  const purposes = otherPurposesOf(stays.name, slots);
+  const isNamedAlike = otherPurposesOf(other.name, slots).some((word) => purposes.includes(word));
+  return key !== own.leaf?.spkiSha256 && isHalf && hasMaterial && isNamedAlike;
+}
+
 async function judge(
   field: Pick<Opened, "pointer" | "name">,
   { own, replaced, written }: Versions,
   { owned, differing, passwords }: Record<"owned" | "differing" | "passwords", string[]>,
-) {
+): Promise<Judged> {
   const [before, after] = [await open(own, field, passwords), await open(written, field, passwords)];
   const withPassword = differing.filter((one) => one === before.passwordPointer);
   const isForOtherUse = isNotServed(field.name) || isRecordOfPast(field.name);

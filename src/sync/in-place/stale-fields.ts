@@ -1,15 +1,46 @@
 // A field that no sync keeps may go on describing a leaf that a write has replaced. Only its owner can mend that.
 import { label } from "../../config/references.ts";
 import type { Destination } from "../../config/sync.ts";
+import { purposesOf } from "../../decode/x509/extensions.ts";
 import { isNotServed, isRecordOfPast } from "../../model/field-names.ts";
 import { fieldsOf } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
 import type { Write } from "../decide/decision.ts";
-import type { DestinationState } from "../destinations/driver.ts";
+import { contentOf, type DestinationState } from "../destinations/driver.ts";
 import type { Warning } from "../result.ts";
 import { restBeside } from "./field-contents.ts";
 import { fieldName, isAmong, pointersOf } from "./other-fields.ts";
-import { type Context, type Opened, open, readVersion } from "./version-fields.ts";
+import { type Context, type Opened, open, openAll, readFields, readVersion } from "./version-fields.ts";
+
+const IF_COPY = " If it is only a copy, add it to `fields`.";
+
+/** For a pass that writes nothing. Another issue of the served certificate is a problem for as long as it is there. */
+export async function staleCopies(state: DestinationState, { passwords, now }: Pick<Context, "passwords" | "now">) {
+  const { sync, destination, sharers = [destination] } = state;
+  const content = contentOf(state);
+  if (!content || !state.mark) return [];
+  const version = readFields(content);
+  const kept = pointersOf(sharers, fieldsOf(content) ?? new Map());
+  const others = new Map([...version.values].filter(([pointer]) => mayBeCopy(pointer, kept)));
+  const copies = (await openAll({ ...version, values: others }, passwords)).filter(
+    ({ material }) => material.certificates.length > 0,
+  );
+  const leaf = copies.length ? (await readVersion(content, { sync, destination, passwords, now })).leaf : undefined;
+  const isStale = ({ material: { certificates } }: Opened) =>
+    leaf && certificates.some((one) => isSameSite(one, leaf)) && !certificates.some((one) => one.der.equals(leaf.der));
+  const secret = label(destination.secret);
+  return copies.filter(isStale).map(({ pointer }): Warning => {
+    const message = `the field "${fieldName(pointer)}" of ${secret} has another certificate for the same names than the one that its sync keeps. Update that field, or give it a sync of its own.${IF_COPY}`;
+    return { code: "stale_ca_field", message, secrets: [secret] };
+  });
+}
+
+const mayBeCopy = (pointer: string, kept: string[]): boolean =>
+  !isAmong(kept, pointer) && !isNotServed(pointer) && !isRecordOfPast(pointer);
+
+/** One site may have a certificate for each type of key, and one for each role. */
+const isSameSite = (a: Certificate, b: Certificate): boolean =>
+  a.keyType === b.keyType && `${a.names}` === `${b.names}` && `${purposesOf(a)}` === `${purposesOf(b)}` && !a.isCa;
 
 /** A job may renew the sync's fields and forget a copy beside them. */
 export async function staleFieldsOfRenewal(
@@ -28,7 +59,7 @@ export async function staleFieldsOfRenewal(
   const kept = pointersOf(sharers, fields);
   const warnings: Warning[] = [];
   for (const pointer of after.values.keys()) {
-    if (isAmong(kept, pointer) || isNotServed(pointer) || isRecordOfPast(pointer)) continue;
+    if (!mayBeCopy(pointer, kept)) continue;
     const field = await open(after, { pointer, name: pointer }, passwords);
     if (!field.isLocked) warnings.push(...staleField(destination, field, before.leaf, after.leaf));
   }
@@ -44,6 +75,6 @@ export function staleField({ secret }: Destination, field: Opened, leaf: Certifi
   const has = isLocked ? "is locked, and may still have" : hasLeaf ? "still has" : "still belongs to";
   const message =
     `the field "${fieldName(pointer)}" of ${label(secret)} ${has} the certificate that this write takes out, since no sync keeps it. ` +
-    "Check whether its readers need the change too. If it is only a copy, add it to `fields`.";
+    `Check whether its readers need the change too.${isNotServed(pointer) ? "" : IF_COPY}`;
   return [{ code: "stale_ca_field", message, secrets: [label(secret)], isAboutOneWrite: true }];
 }

@@ -15,7 +15,7 @@ import { withDescriptionsCorrected } from "./descriptions.ts";
 import { withCasJoined, wouldMarkRefusedCas } from "./joined-cas.ts";
 import { withFieldsOfLeaf } from "./leaf-fields.ts";
 import { withCorrections, withOtherFieldsNamed } from "./other-fields.ts";
-import { staleFieldsOfRenewal } from "./stale-fields.ts";
+import { staleCopies, staleFieldsOfRenewal } from "./stale-fields.ts";
 
 export async function withRestOfSecret(run: Run, assessment: Assessment): Promise<Assessment> {
   const { observation, decisions } = assessment;
@@ -43,7 +43,11 @@ async function withLeaf(run: Run, assessment: Assessment, index: number): Promis
   const { passwords } = observation;
   const [leaf, state] = [decisions[index], observation.destinations[index]?.state];
   const given = leaf && writeOf(leaf);
-  if (!leaf || !given?.marking || !state || isFault(state)) return assessment;
+  if (!leaf || !state || isFault(state)) return assessment;
+  if (leaf.action === "keep" && !given) {
+    return { ...assessment, warnings: [...warnings, ...(await staleCopies(state, { passwords, now }))] };
+  }
+  if (!given?.marking) return assessment;
   if (leaf.action === "keep" && (await wouldMarkRefusedCas(run, observation, leaf, given))) {
     return { ...assessment, decisions: decisions.with(index, { ...leaf, repair: undefined }) };
   }

@@ -1,5 +1,6 @@
 // Jobs store facts about a certificate beside it, each in its own spelling.
 import { getHashes, hash } from "node:crypto";
+import { TAG } from "../decode/asn1/der.ts";
 import { hasUsableKey } from "../decode/x509/certificate.ts";
 import type { Certificate } from "../model/material.ts";
 import { isoTime, wordsOf } from "../model/text.ts";
@@ -35,7 +36,9 @@ export function textBesideFactOf(certificate: Certificate, field: string, value:
   const words = wordsOf(field);
   const isNamedForIt =
     words.some((word) => NAMES_CERTIFICATE.test(word)) || words.every((word) => NAMES_ONLY_FACT.test(word));
-  const spells = (name: string) => [name, ...name.split(", ")].some((part) => part === value || part === `CN=${text}`);
+  const spells = (name: string) =>
+    partsOfName(name) === partsOfName(value) ||
+    name.split(", ").some((part) => part === value || part === `CN=${text}`);
   const isDay = [notBefore, notAfter].some((time) => text === isoTime(time).slice(0, 10));
   const isInstant = !isDay && [notBefore, notAfter].some((time) => isTime(text, time));
   const isWhole =
@@ -46,6 +49,24 @@ export function textBesideFactOf(certificate: Certificate, field: string, value:
     (words.some((word) => NAMES_SUBJECT.includes(word)) && spells(subject)) ||
     (words.includes("issuer") && spells(issuer));
   return isWhole ? "" : textBesideHashOf(certificate, value, text);
+}
+
+/** Programs print the parts of a name in either order, and with commas or slashes. */
+const partsOfName = (name: string): string =>
+  name
+    .replace(/^(issuer|subject)\s*=/i, "")
+    .split(/[,/]/)
+    .flatMap((part) => part.trim().replace(/\s*=\s*/, "=") || [])
+    .sort()
+    .join();
+
+/** An OCSP response names its certificate by the serial number. So may a revocation list, hence the field's name. */
+export function isStapleOf({ serial }: Certificate, field: string, value: Buffer): boolean {
+  if (!/ocsp|stapl/i.test(field)) return false;
+  const number = Buffer.from(/^[89a-f]/.test(serial) ? `00${serial}` : serial, "hex");
+  const encoded = Buffer.concat([Buffer.from([TAG.integer, number.length]), number]);
+  const base64 = `${value}`.replace(/-----[A-Z ]+-----/g, "");
+  return [value, Buffer.from(base64, "base64")].some((der) => der[0] === TAG.sequence && der.includes(encoded));
 }
 
 const isSerialOf = ({ serial }: Certificate, text: string): boolean =>

@@ -1,10 +1,11 @@
 // Fields that no sync keeps, and that a reader uses together. A rollback moves all of them or none.
+import { hash } from "node:crypto";
 import { crc32 } from "node:zlib";
 import { expect, test } from "vitest";
-import { writePfx } from "../../src/formats/pkcs12-writer.ts";
-import { crlf, pems } from "../support/pki.ts";
-import { issuing } from "../support/project.ts";
-import { adopted, current, next, older, renewal } from "./adopted.ts";
+import { writePfx, writeTruststore } from "../../src/formats/pkcs12-writer.ts";
+import { authority, crlf, pems, tlv } from "../support/pki.ts";
+import { issuing, root } from "../support/project.ts";
+import { adopted, current, leafOf, next, older, renewal, stranger } from "./adopted.ts";
 
 const setOf = (leaf) => ({ cert: pems(leaf, leaf === current ? issuing : next), key: leaf.keyPem });
 const pkcs8Of = ({ key }) => key.export({ type: "pkcs8", format: "der" });
@@ -68,12 +69,16 @@ test("a certificate and its key in hex go back together", async () => {
   expect(shop.value()).toEqual(original);
 });
 
-test("an undo keeps the password that a URL repeats", async () => {
+test.each([
+  ["a URL", (password) => `postgresql://db/app?sslpassword=${encodeURIComponent(password)}`],
+  ["base64", btoa],
+  ["a plain copy", String],
+])("an undo keeps the password that %s repeats", async (_, copyOf) => {
   const fieldsOf = (leaf, password) => ({
     ...setOf(leaf),
     key: locked(leaf, password),
     key_password: password,
-    url: `postgresql://db/app?sslpassword=${encodeURIComponent(password)}`,
+    copy: copyOf(password),
   });
   const shop = await adopted(fieldsOf(current, "secret/1="));
   expect((await shop.deliver(fieldsOf(older, "secret/2="))).status).toBe(1);
@@ -85,4 +90,35 @@ test("a CRC fits a renewal that is rewritten", async () => {
   const shop = await adopted(summed(setOf(current).cert, current.keyPem));
   await shop.deliver(summed(crlf(setOf(renewal).cert), renewal.keyPem));
   expect(shop.value()).toEqual(summed(setOf(renewal).cert, renewal.keyPem));
+});
+
+test("an OCSP staple, and the issuer in another spelling, go back with their leaf", async () => {
+  const { shop, original } = await rolledBack((leaf) => ({
+    ...setOf(leaf),
+    ocsp_staple: tlv(0x30, tlv(10, [0]), tlv(0x30, tlv(2, leaf.serial))).toString("base64"),
+    issuer: `issuer=/CN = ${(leaf === current ? issuing : next).subject}`,
+  }));
+  expect(shop.value()).toEqual(original);
+});
+
+test("a signature is named when a write changes what it signs", async () => {
+  const signed = ({ cert, key }) => ({ cert, key, cert_sig: hash("sha256", `signed ${cert}`), signature_type: "hmac" });
+  const shop = await adopted(signed(setOf(current)));
+  const codesOf = async (set) => (await shop.deliver(signed(set))).events("warning").map(({ code }) => code);
+  expect(await codesOf(setOf(leafOf(5, next)))).toEqual([]);
+  expect(await codesOf({ ...setOf(renewal), cert: crlf(setOf(renewal).cert) })).toEqual(["stale_ca_field"]);
+});
+
+test("a truststore that is undone with a bad leaf gets its own password back", async () => {
+  const fieldsOf = (leaf, chain, top, password) => ({
+    cert: pems(leaf, chain),
+    key: leaf.keyPem,
+    truststore: writeTruststore([top], { password, encryption: "aes256" }).toString("base64"),
+    truststore_password: password,
+  });
+  const original = fieldsOf(current, issuing, root, "secret-1");
+  const shop = await adopted(original);
+  const otherCa = authority("Other CA", stranger);
+  expect((await shop.deliver(fieldsOf(leafOf(200, otherCa), otherCa, stranger, "secret-2"))).status).toBe(1);
+  expect(shop.value()).toEqual(original);
 });

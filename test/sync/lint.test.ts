@@ -21,6 +21,12 @@ const FAULTS = [
   ["malformed extension", { extensions: { "551d20": tlv(0x30, policy, policy) } }],
   ["marked critical", { criticalExtensions: { "551d0e": tlv(4, "one") } }],
   ["marked critical", { criticalExtensions: { "551d23": tlv(0x30) } }],
+  ["marked critical", { criticalExtensions: { "551d1f": tlv(0x30) } }],
+  [
+    "critical name constraint",
+    { criticalExtensions: { "551d1e": tlv(0x30, tlv(0xa0, tlv(0x30, tlv(0xa4, tlv(0x30))))) } },
+  ],
+  ["too many for Java", { padding: 33_000 }],
   ["malformed subject", { organization: "team_a", subjectTag: 0x13 }],
 ];
 
@@ -51,6 +57,11 @@ test.each(FAULTS.filter(([, { organization }]) => !organization))(
     ).toContain(words);
   },
 );
+
+test("a leaf that spells its issuer in another string type is refused", async () => {
+  const leaf = from(issuing, { issuerName: [issuing.subject, 0x13] });
+  expect(await serving().drop(setOf(leaf, issuing)).refuses("downgrade")).toContain("Go finds no chain");
+});
 
 test.each(["spiffe://example.test/ns/web", "urn:uuid:1", "https://[::1]:8443/a%20b"])(
   "the URI %s passes",

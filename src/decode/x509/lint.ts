@@ -1,5 +1,5 @@
 // Finds where a certificate breaks RFC 5280 in a way that we can read past, and that a common client cannot. The rules
-// are those that Go's parser and OpenSSL's verifier enforce. Each text completes "it has …".
+// are those that Go's parser and the verifiers of OpenSSL and Java enforce. Each text completes "it has …".
 import { isAscii, isUtf8 } from "node:buffer";
 import type { Certificate } from "../../model/material.ts";
 import { Element, TAG } from "../asn1/der.ts";
@@ -12,6 +12,7 @@ import {
   keyUsagesOf,
   NAME_TAG,
   pathLengthOf,
+  subtreesOf,
 } from "./extensions.ts";
 import { hasUsualSalt } from "./signature.ts";
 
@@ -24,6 +25,7 @@ interface Parts {
   serial: Element;
   signedAlgorithm: Element;
   algorithm: Element;
+  issuer: Element;
   validity: Element;
   subject: Element;
   publicKey: Element;
@@ -44,7 +46,11 @@ const ENCODING_RULES: Rule<Parts>[] = [
   [({ certificate }) => hasRepeats(idsOf(extensionListOf(certificate))), "an extension twice"],
   [({ certificate }) => !extensionListOf(certificate).every(isWellFormedExtension), "a malformed extension"],
   [({ certificate }) => certificate.isVersion1 && extensionListOf(certificate).length > 0, "extensions in version 1"],
-  [({ certificate }) => criticalExtensionsOf(certificate).some(isIdentifier), "an identifier that is marked critical"],
+  [
+    ({ certificate }) => criticalExtensionsOf(certificate).some(isInformative),
+    "an extension that is wrongly marked critical",
+  ],
+  [({ certificate }) => hasUnusualCriticalConstraint(certificate), "a critical name constraint of an unusual type"],
 ];
 
 /** OpenSSL applies these only in its strict mode, which is Python's default since 3.13. */
@@ -56,13 +62,27 @@ const STRICT_RULES: Rule<Certificate>[] = [
   [(one) => !one.isCa && pathLengthOf(one) !== undefined, "the path length of a CA"],
 ];
 
-export function encodingFaultsOf(certificate: Certificate): string[] {
+function partsOf(certificate: Certificate): Parts {
   const whole = new Element(certificate.der);
   const fields = whole.child(0).children.filter(({ tag }) => tag !== TAG.context0);
-  const [serial, signedAlgorithm, , validity, subject, publicKey] = fields;
-  const parts = { certificate, serial, signedAlgorithm, algorithm: whole.child(1), validity, subject, publicKey };
-  return faultsBy(ENCODING_RULES, parts as Parts);
+  const [serial, signedAlgorithm, issuer, validity, subject, publicKey] = fields;
+  return {
+    certificate,
+    serial,
+    signedAlgorithm,
+    algorithm: whole.child(1),
+    issuer,
+    validity,
+    subject,
+    publicKey,
+  } as Parts;
 }
+
+export const encodingFaultsOf = (certificate: Certificate): string[] => faultsBy(ENCODING_RULES, partsOf(certificate));
+
+/** RFC 5280 lets the two differ in case and string type, but Go compares their bytes. */
+export const spellsIssuerAs = (certificate: Certificate, ca: Certificate): boolean =>
+  partsOf(certificate).issuer.bytes.equals(partsOf(ca).subject.bytes);
 
 export function findStrictFaults(certificate: Certificate, { isSelfSigned }: { isSelfSigned: boolean }): string[] {
   const faults = faultsBy(STRICT_RULES, certificate);
@@ -84,8 +104,17 @@ const idsOf = (items: Element[]): string[] => items.map((item) => item.child(0).
 
 const hasRepeats = (ids: string[]): boolean => new Set(ids).size < ids.length;
 
-const isIdentifier = (id: string): boolean =>
-  [EXTENSION.subjectKeyId, EXTENSION.authorityKeyId, EXTENSION.issuerNames].includes(id);
+const { subjectKeyId, authorityKeyId, issuerNames, crlPoints, netscapeType } = EXTENSION;
+
+const isInformative = (id: string): boolean =>
+  [subjectKeyId, authorityKeyId, issuerNames, crlPoints, netscapeType].includes(id);
+
+/** Go cannot enforce one on a subject, for one. */
+function hasUnusualCriticalConstraint(certificate: Certificate): boolean {
+  const names = [TAG.context0, TAG.context1].flatMap((field) => subtreesOf(certificate, field));
+  const isUsual = ({ tag }: Element) => [NAME_TAG.dns, NAME_TAG.email, NAME_TAG.ip, NAME_TAG.uri].includes(tag);
+  return criticalExtensionsOf(certificate).includes(EXTENSION.nameConstraints) && !names.every(isUsual);
+}
 
 const isPlainTime = (time: Element): boolean =>
   (time.tag === TAG.utcTime ? /^\d{12}Z$/ : /^\d{14}Z$/).test(time.text("latin1"));

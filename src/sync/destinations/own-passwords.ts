@@ -99,18 +99,22 @@ export function isPasswordShared(state: DestinationState): boolean {
   const [before, current] = [fieldsOf(mark?.accepted?.content), contentOf(state)];
   if (sharesPassword || !current) return Boolean(sharesPassword);
   if (mayBeLogin(state, current)) return true;
-  const isOurs = (field: string) => destination.slots.some((slot) => slot.field === field);
+  const ours = [
+    ...destination.slots.map(({ field }) => field),
+    ...passwordFieldsOf(state),
+    ...twinPasswordFieldsOf(state),
+  ];
   const [password = ""] = passwordsIn(current, state).map(withoutFinalNewline);
   const changed = valuesIn(current).filter(
-    ({ field, bytes }) => field && !isOurs(field) && !findField(before, field)?.equals(bytes),
+    ({ field, bytes }) => field && !ours.includes(field) && !findField(before, field)?.equals(bytes),
   );
   return changed.some(({ bytes }) => bytes.includes("ENCRYPTED") || repeatsPassword(bytes, password));
 }
 
-/** Settings such as Kafka's, or a URL, repeat a password among other text, and keep their newest value. */
+/** A copy, a URL or settings such as Kafka's may repeat a password, and keep their newest value. */
 export function repeatsPassword(bytes: Buffer, password: string): boolean {
   if (password.length < SHORTEST_TELLING) return false;
-  const texts = [`${bytes}`, `${Buffer.from(`${bytes}`, "base64")}`].filter((text) => text.trim() !== password.trim());
+  const texts = [`${bytes}`, `${Buffer.from(`${bytes}`, "base64")}`];
   const withoutEscapes = (text: string) => text.replace(/\\(.)/g, "$1");
   const spellings = texts.flatMap((text) => [text, percentDecoded(text), withoutEscapes(text)]);
   return spellings.some((text) => text.includes(password));

@@ -16,14 +16,16 @@ import {
   policyRequiredAfter,
   purposesOf,
 } from "../../decode/x509/extensions.ts";
-import { encodingFaultsOf, findStrictFaults } from "../../decode/x509/lint.ts";
+import { encodingFaultsOf, findStrictFaults, spellsIssuerAs } from "../../decode/x509/lint.ts";
 import { EMPTY_NAME } from "../../decode/x509/name.ts";
 import { permitsNamesOf } from "../../decode/x509/name-constraints.ts";
 import type { Certificate } from "../../model/material.ts";
 
 export type Path = [leaf: Certificate, ...issuers: Certificate[]];
 
-const REJECTED = "for which Go's or OpenSSL's clients reject it";
+/** The default of `jdk.tls.maxHandshakeMessageSize`. */
+const JAVAS_LARGEST_HANDSHAKE = 32_768;
+const REJECTED = "for which common clients reject it";
 const REJECTED_IF_STRICT = "for which strict clients such as Python's reject it";
 
 /** Completes a sentence about the leaf, if the path has this defect. */
@@ -82,6 +84,14 @@ const excludesName = (ca: Certificate, [leaf]: Certificate[]): boolean => !permi
 const isOtherIssue = (ca: Certificate, below: Certificate[]): boolean =>
   !isSelfSigned(ca) && !(below.at(-1) as Certificate).x509().checkIssued(ca.x509());
 
+const isSpelledOtherwise = (ca: Certificate, below: Certificate[]): boolean =>
+  !spellsIssuerAs(below.at(-1) as Certificate, ca);
+
+const isTooLarge: Defect = (path) => {
+  const size = path.reduce((sum, { der }) => sum + der.length, 0);
+  return size > JAVAS_LARGEST_HANDSHAKE ? `takes ${size} bytes with its chain, which is too many for Java` : undefined;
+};
+
 const demandsMissingPolicy = (ca: Certificate, below: Certificate[]): boolean =>
   !isSelfSigned(ca) && below.length >= (policyRequiredAfter(ca) ?? Infinity) && ![ca, ...below].every(hasPolicies);
 
@@ -138,8 +148,10 @@ const DEFECTS: Defect[] = [
   ofIssuer(breaksPathLength, "allows no further CA below it"),
   ofIssuer(deniesServers, "may not issue for servers"),
   ofIssuer(excludesName, "may not issue for its names"),
+  ofIssuer(isSpelledOtherwise, "the certificate below it names in another encoding, so that Go finds no chain"),
   ofIssuer(demandsMissingPolicy, "demands a certificate policy that the chain lacks"),
   ofIssuer(isOtherIssue, "is not the one that the certificate below it names by key identifier or serial number"),
+  isTooLarge,
 ];
 
 /** A client looks for a host, an address or a URI only among the alternative names of that type. */

@@ -1,7 +1,7 @@
 // What a field that no sync keeps says of a leaf, and what it has besides. Only a field whose rest is unchanged may go
 // back with its leaf, since anything else in it is another program's.
 import { canIssue } from "../../canon/certificates.ts";
-import { textBesideFactOf } from "../../inspect/facts.ts";
+import { isStapleOf, textBesideFactOf } from "../../inspect/facts.ts";
 import type { ValueFacts } from "../../inspect/value.ts";
 import { JSON_KEYS } from "../../model/fields.ts";
 import type { Certificate, Material } from "../../model/material.ts";
@@ -37,7 +37,7 @@ export function restBeside(leaf: Certificate, { name, bytes, material, text }: F
   }
   const keyHashes = [...keys, ...requests].map(({ spkiSha256 }) => spkiSha256);
   if (keyHashes.length) return keyHashes.every((hash) => hash === leaf.spkiSha256) ? text : undefined;
-  return textBesideFactOf(leaf, name, `${bytes}`);
+  return isStapleOf(leaf, name, bytes) ? "" : textBesideFactOf(leaf, name, `${bytes}`);
 }
 
 /** The hashes of those CAs that are there to be trusted, and not as this leaf's issuers. */

@@ -2,11 +2,15 @@
 // not write. So the leaf's write also stores what each sync of such a field would write next. That sync then finds its
 // bytes in place, moves its own mark, and reports.
 import { secretKey } from "../../config/references.ts";
-import type { Destination } from "../../config/sync.ts";
+import type { Destination, Sync } from "../../config/sync.ts";
 import type { Fault } from "../../model/fault.ts";
+import { fieldsOf } from "../../model/fields.ts";
+import { findField } from "../../model/pointer.ts";
 import type { PlannedSync } from "../../plan/planned.ts";
 import { assess } from "../assess.ts";
 import { type Decision, isWrite, type Marking, type Write, writeOf } from "../decide/decision.ts";
+import { withFieldsFrom } from "../destinations/lost-fields.ts";
+import { passwordFieldsOf } from "../destinations/own-passwords.ts";
 import { withSlotsOf } from "../destinations/secret-driver.ts";
 import type { Run } from "../engine.ts";
 import { type Observation, observe } from "../read/observe.ts";
@@ -39,7 +43,7 @@ export async function withCasJoined(
     if (!cas) continue;
     // Half a rollback is worse than none. Otherwise, trouble with the CAs must not keep a bad leaf in the secret.
     if (rollback && cas.action === "refuse") return cas.fault;
-    write = joined(write, cas, leaf.action === "refuse");
+    write = joined(write, cas, planned.sync, leaf.action === "refuse");
     if (cas.action !== "refuse" && !rollback) accepted.push(cas.destination);
   }
   return { write, accepted };
@@ -82,7 +86,7 @@ async function decideCas(given: Run, leafSync: PlannedSync, { reader }: Observat
   return decisions.find(({ destination }) => secretKey(destination.secret) === secretKey(leaf.destination.secret));
 }
 
-function joined(write: Write, cas: Decision, isUndo: boolean): Write {
+function joined(write: Write, cas: Decision, sync: Sync, isUndo: boolean): Write {
   const casWrite = writeOf(cas);
   const marking = casWrite?.marking;
   if (!casWrite || !marking?.mark.accepted) return write;
@@ -94,8 +98,21 @@ function joined(write: Write, cas: Decision, isUndo: boolean): Write {
   const casMarking = cas.action === "refuse" ? leftPending(marking, isDenied) : marking;
   const casMarkings = [...(write.casMarkings ?? []), casMarking];
   if (write.isStored || casWrite.isStored) return { ...write, casMarkings };
-  const content = withSlotsOf(casWrite, write.request.content, marking.mark.agreed ?? marking.mark.accepted);
+  const withPasswords = withFieldsFrom(
+    casWrite.request.content,
+    changedPasswordsOf(casWrite, sync),
+    write.request.content,
+  );
+  const content = withSlotsOf(casWrite, withPasswords, marking.mark.agreed ?? marking.mark.accepted);
   return { ...write, request: { ...write.request, content }, casMarkings };
+}
+
+/** The undo of a truststore brings its password back. */
+function changedPasswordsOf({ destination, request: { base, content } }: Write, sync: Sync): string[] {
+  const [before, after] = [fieldsOf(base.state === "present" ? base.content : undefined), fieldsOf(content)];
+  return passwordFieldsOf({ sync, destination }).filter(
+    (field) => `${findField(before, field)}` !== `${findField(after, field)}`,
+  );
 }
 
 /** Refused CAs are noted as pending, so that their own sync judges and reports them. */

@@ -90,7 +90,8 @@ function withDependents(fields: Judged[], versions: Versions, slots: string[]): 
 }
 
 function needsPasswordOf({ after, needsPassword }: Judged, { withPassword }: Judged, { written }: Versions): boolean {
-  const isRepeated = (pointer: string) => repeatsPassword(after.bytes, `${written.values.get(pointer) ?? ""}`.trim());
+  const isRepeated = (pointer: string) =>
+    pointer !== after.pointer && repeatsPassword(after.bytes, `${written.values.get(pointer) ?? ""}`.trim());
   return withPassword.some((pointer) => pointer === needsPassword || isRepeated(pointer));
 }
 

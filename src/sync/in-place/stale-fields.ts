@@ -2,16 +2,19 @@
 import { label } from "../../config/references.ts";
 import type { Destination } from "../../config/sync.ts";
 import { purposesOf } from "../../decode/x509/extensions.ts";
-import { isNotServed, isRecordOfPast } from "../../model/field-names.ts";
-import { fieldsOf } from "../../model/fields.ts";
+import { isNotServed, isRecordOfPast, otherPurposesOf } from "../../model/field-names.ts";
+import { type Content, fieldsOf } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
+import { wordsOf } from "../../model/text.ts";
 import type { Write } from "../decide/decision.ts";
 import { contentOf, type DestinationState } from "../destinations/driver.ts";
 import type { Warning } from "../result.ts";
 import { restBeside } from "./field-contents.ts";
-import { fieldName, isAmong, pointersOf } from "./other-fields.ts";
+import { changedPointers, fieldName, isAmong, pointersOf, valuesByPointer } from "./other-fields.ts";
 import { type Context, type Opened, open, openAll, readFields, readVersion } from "./version-fields.ts";
 
+const SIGNATURE_WORD = /^(sig|signature|hmac)$/;
+const SHORTEST_SIGNATURE = 32;
 const IF_COPY = " If it is only a copy, add it to `fields`.";
 
 /** For a pass that writes nothing. Another issue of the served certificate is a problem for as long as it is there. */
@@ -64,6 +67,22 @@ export async function staleFieldsOfRenewal(
     if (!field.isLocked) warnings.push(...staleField(destination, field, before.leaf, after.leaf));
   }
   return warnings;
+}
+
+/** A job may sign what it stores. `signed` is the version that the write's material is from. */
+export function staleSignatures({ destination, request }: Write, signed: Content): Warning[] {
+  const values = valuesByPointer(request.content);
+  const own = pointersOf([destination], fieldsOf(request.content) ?? new Map());
+  const changed = changedPointers(valuesByPointer(signed), values);
+  const secret = label(destination.secret);
+  return [...values].flatMap(([pointer, bytes]): Warning[] => {
+    const isAboutOurs = otherPurposesOf(pointer, own).every((word) => SIGNATURE_WORD.test(word));
+    const isSignature =
+      wordsOf(pointer).some((word) => SIGNATURE_WORD.test(word)) && bytes.length >= SHORTEST_SIGNATURE;
+    if (!isAboutOurs || !isSignature || !changed.some((one) => one === pointer || isAmong(own, one))) return [];
+    const message = `the field "${fieldName(pointer)}" of ${secret} may sign other bytes than this write stores. Sign those, or have the job store canonical form.`;
+    return [{ code: "stale_ca_field", message, secrets: [secret], isAboutOneWrite: true }];
+  });
 }
 
 /** `leaf` is the one that was replaced, and `stored` the one that the secret has now. */

@@ -4,7 +4,7 @@ import { isFault } from "../../model/fault.ts";
 import type { Content } from "../../model/fields.ts";
 import { type Assessment, assess } from "../assess.ts";
 import { type Decision, isWrite, refuse, type Write, writeOf } from "../decide/decision.ts";
-import type { DestinationState } from "../destinations/driver.ts";
+import { contentOf, type DestinationState } from "../destinations/driver.ts";
 import { lostFields, withFields } from "../destinations/lost-fields.ts";
 import { withTwinPasswords } from "../destinations/own-passwords.ts";
 import type { Run } from "../engine.ts";
@@ -15,7 +15,7 @@ import { withDescriptionsCorrected } from "./descriptions.ts";
 import { withCasJoined, wouldMarkRefusedCas } from "./joined-cas.ts";
 import { withFieldsOfLeaf } from "./leaf-fields.ts";
 import { withCorrections, withOtherFieldsNamed } from "./other-fields.ts";
-import { staleCopies, staleFieldsOfRenewal } from "./stale-fields.ts";
+import { staleCopies, staleFieldsOfRenewal, staleSignatures } from "./stale-fields.ts";
 
 export async function withRestOfSecret(run: Run, assessment: Assessment): Promise<Assessment> {
   const { observation, decisions } = assessment;
@@ -64,19 +64,24 @@ async function withLeaf(run: Run, assessment: Assessment, index: number): Promis
   });
   if (isFault(cas)) return { ...assessment, decisions: decisions.map((one) => refuse(one, cas)) };
   const write = await withDependentFields(cas.write, origin, passwords);
+  const signatures = write.isStored ? [] : staleSignatures(write, origin ?? contentOf(state) ?? write.request.content);
   if (!origin) {
     const stale = isWrite(leaf) ? await staleFieldsOfRenewal(write, state, { passwords, now }) : [];
     if (state.mark?.accepted) stale.push(...(await strayKeysOfCas(write, state.mark.accepted.content, passwords)));
     return {
       ...assessment,
       decisions: decisions.with(index, withWrite(leaf, write)),
-      warnings: [...warnings, ...stale],
+      warnings: [...warnings, ...stale, ...signatures],
     };
   }
   return {
     ...assessment,
     decisions: decisions.with(index, withWrite(leaf, withOtherFieldsNamed(write, origin, cas.accepted))),
-    warnings: [...warnings.filter(({ code }) => code !== "stale_ca_field"), ...(followed?.warnings ?? [])],
+    warnings: [
+      ...warnings.filter(({ code }) => code !== "stale_ca_field"),
+      ...(followed?.warnings ?? []),
+      ...signatures,
+    ],
   };
 }
 

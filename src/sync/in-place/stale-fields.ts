@@ -9,6 +9,7 @@ import { wordsOf } from "../../model/text.ts";
 import type { Write } from "../decide/decision.ts";
 import { contentOf, type DestinationState } from "../destinations/driver.ts";
 import type { Warning } from "../result.ts";
+import { strayKeysOfCas } from "./ca-keys.ts";
 import { restBeside } from "./field-contents.ts";
 import { changedPointers, fieldName, isAmong, pointersOf, valuesByPointer } from "./other-fields.ts";
 import { type Context, type Opened, open, openAll, readFields, readVersion } from "./version-fields.ts";
@@ -45,22 +46,22 @@ const mayBeCopy = (pointer: string, kept: string[]): boolean =>
 const isSameSite = (a: Certificate, b: Certificate): boolean =>
   a.keyType === b.keyType && `${a.names}` === `${b.names}` && `${purposesOf(a)}` === `${purposesOf(b)}` && !a.isCa;
 
-/** A job may renew the sync's fields and forget a copy beside them. */
-export async function staleFieldsOfRenewal(
-  { destination, request }: Write,
-  { sync, mark, sharers = [destination] }: DestinationState,
+/** A job may renew the sync's fields and forget a copy beside them, or a CA's key. */
+export async function staleFieldsOfDelivery(
+  write: Write,
+  { sync, destination, mark, sharers = [destination] }: DestinationState,
   { passwords, now }: Pick<Context, "passwords" | "now">,
 ): Promise<Warning[]> {
   if (!mark?.accepted) return [];
+  const { request } = write;
+  const warnings = await strayKeysOfCas(write, mark.accepted.content, passwords);
   const context = { sync, destination, passwords, now };
-  const fields = fieldsOf(request.content) ?? new Map();
   const [before, after] = [
     await readVersion(mark.accepted.content, context),
     await readVersion(request.content, context),
   ];
-  if (!before.leaf || before.leaf.sha256 === after.leaf?.sha256) return [];
-  const kept = pointersOf(sharers, fields);
-  const warnings: Warning[] = [];
+  if (!before.leaf || before.leaf.sha256 === after.leaf?.sha256) return warnings;
+  const kept = pointersOf(sharers, fieldsOf(request.content) ?? new Map());
   for (const pointer of after.values.keys()) {
     if (!mayBeCopy(pointer, kept)) continue;
     const field = await open(after, { pointer, name: pointer }, passwords);
@@ -69,11 +70,12 @@ export async function staleFieldsOfRenewal(
   return warnings;
 }
 
-/** A job may sign what it stores. `signed` is the version that the write's material is from. */
-export function staleSignatures({ destination, request }: Write, signed: Content): Warning[] {
+/** A job may sign what it stores. `origin` is the version that the leaf is taken from, if not the current one. */
+export function staleSignatures({ destination, request, isStored }: Write, origin?: Content): Warning[] {
+  if (isStored || request.base.state !== "present") return [];
   const values = valuesByPointer(request.content);
   const own = pointersOf([destination], fieldsOf(request.content) ?? new Map());
-  const changed = changedPointers(valuesByPointer(signed), values);
+  const changed = changedPointers(valuesByPointer(origin ?? request.base.content), values);
   const secret = label(destination.secret);
   return [...values].flatMap(([pointer, bytes]): Warning[] => {
     const isAboutOurs = otherPurposesOf(pointer, own).every((word) => SIGNATURE_WORD.test(word));

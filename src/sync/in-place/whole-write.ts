@@ -4,18 +4,18 @@ import { isFault } from "../../model/fault.ts";
 import type { Content } from "../../model/fields.ts";
 import { type Assessment, assess } from "../assess.ts";
 import { type Decision, isWrite, refuse, type Write, writeOf } from "../decide/decision.ts";
-import { contentOf, type DestinationState } from "../destinations/driver.ts";
+import type { DestinationState } from "../destinations/driver.ts";
 import { lostFields, withFields } from "../destinations/lost-fields.ts";
 import { withTwinPasswords } from "../destinations/own-passwords.ts";
 import type { Run } from "../engine.ts";
 import { whyPasswordsDiffer } from "../guards/in-place.ts";
-import { strayKeysOfCas, withKeysOfCas } from "./ca-keys.ts";
+import { withKeysOfCas } from "./ca-keys.ts";
 import { deliveryOf } from "./delivery.ts";
 import { withDescriptionsCorrected } from "./descriptions.ts";
 import { withCasJoined, wouldMarkRefusedCas } from "./joined-cas.ts";
 import { withFieldsOfLeaf } from "./leaf-fields.ts";
 import { withCorrections, withOtherFieldsNamed } from "./other-fields.ts";
-import { staleCopies, staleFieldsOfRenewal, staleSignatures } from "./stale-fields.ts";
+import { staleCopies, staleFieldsOfDelivery, staleSignatures } from "./stale-fields.ts";
 
 export async function withRestOfSecret(run: Run, assessment: Assessment): Promise<Assessment> {
   const { observation, decisions } = assessment;
@@ -41,11 +41,12 @@ async function withoutLeaf(decision: Decision, passwords: string[]): Promise<Dec
 async function withLeaf(run: Run, assessment: Assessment, index: number): Promise<Assessment | undefined> {
   const { observation, decisions, warnings, now } = assessment;
   const { passwords } = observation;
+  const context = { passwords, now };
   const [leaf, state] = [decisions[index], observation.destinations[index]?.state];
   const given = leaf && writeOf(leaf);
   if (!leaf || !state || isFault(state)) return assessment;
   if (leaf.action === "keep" && !given) {
-    return { ...assessment, warnings: [...warnings, ...(await staleCopies(state, { passwords, now }))] };
+    return { ...assessment, warnings: [...warnings, ...(await staleCopies(state, context))] };
   }
   if (!given?.marking) return assessment;
   if (leaf.action === "keep" && (await wouldMarkRefusedCas(run, observation, leaf, given))) {
@@ -54,7 +55,7 @@ async function withLeaf(run: Run, assessment: Assessment, index: number): Promis
 
   const origin = originOf(run, leaf, state);
   const own = withFieldsOfRollback(run, given, state);
-  const followed = origin && (await withFieldsOfLeaf(own, origin, run.planned, { passwords, now }));
+  const followed = origin && (await withFieldsOfLeaf(own, origin, run.planned, context));
   if (followed?.locksOutField && !state.sharesPassword) return undefined;
 
   const cas = await withCasJoined(run, observation, {
@@ -63,24 +64,16 @@ async function withLeaf(run: Run, assessment: Assessment, index: number): Promis
     isReplaced: Boolean(origin),
   });
   if (isFault(cas)) return { ...assessment, decisions: decisions.map((one) => refuse(one, cas)) };
-  const write = await withDependentFields(cas.write, origin, passwords);
-  const signatures = write.isStored ? [] : staleSignatures(write, origin ?? contentOf(state) ?? write.request.content);
-  if (!origin) {
-    const stale = isWrite(leaf) ? await staleFieldsOfRenewal(write, state, { passwords, now }) : [];
-    if (state.mark?.accepted) stale.push(...(await strayKeysOfCas(write, state.mark.accepted.content, passwords)));
-    return {
-      ...assessment,
-      decisions: decisions.with(index, withWrite(leaf, write)),
-      warnings: [...warnings, ...stale, ...signatures],
-    };
-  }
+  const fitted = await withDependentFields(cas.write, origin, passwords);
+  const write = origin ? withOtherFieldsNamed(fitted, origin, cas.accepted) : fitted;
+  const stale = followed?.warnings ?? (await staleFieldsOfDelivery(write, state, context));
   return {
     ...assessment,
-    decisions: decisions.with(index, withWrite(leaf, withOtherFieldsNamed(write, origin, cas.accepted))),
+    decisions: decisions.with(index, withWrite(leaf, write)),
     warnings: [
-      ...warnings.filter(({ code }) => code !== "stale_ca_field"),
-      ...(followed?.warnings ?? []),
-      ...signatures,
+      ...warnings.filter(({ code }) => !origin || code !== "stale_ca_field"),
+      ...stale,
+      ...staleSignatures(write, origin),
     ],
   };
 }

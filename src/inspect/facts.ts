@@ -76,7 +76,11 @@ const isSerialOf = ({ serial }: Certificate, text: string): boolean =>
 function textBesideHashOf(certificate: Certificate, value: string, text: string): string | undefined {
   const { x509, der } = certificate;
   const publicKey = hasUsableKey(certificate) ? [x509().publicKey.export({ type: "spki", format: "der" })] : [];
-  const hashes = DIGESTS.flatMap((algorithm) => [der, ...publicKey].map((bytes) => hash(algorithm, bytes, "buffer")));
+  const number = keyNumberOf(certificate);
+  // Scripts compare a certificate and a key by a hash of what `openssl x509 -modulus` prints.
+  const modulus = number ? [Buffer.from(`Modulus=${number.toString("hex").toUpperCase()}\n`)] : [];
+  const hashed = [der, ...publicKey, ...modulus];
+  const hashes = DIGESTS.flatMap((algorithm) => hashed.map((bytes) => hash(algorithm, bytes, "buffer")));
   // curl puts two slashes after the hash's name and others one, and base64 may start with one too.
   const spellings = [/^sha\d+[:/-]|-----[A-Z ]+-----/gi, /^sha\d+\/\//i].map((label) => text.replace(label, ""));
   const isWhole = (bytes: Buffer) =>
@@ -89,11 +93,22 @@ function textBesideHashOf(certificate: Certificate, value: string, text: string)
   const spaced = (digits: string) => [...digits].join("[\\s:-]?");
   const ofHashes = hashes.map((bytes) => spaced(bytes.toString("hex")));
   const ofSerials = serials.map((digits) => `\\b(?:0[\\s:-]?){0,3}${spaced(digits)}\\b`);
-  const rest = value.replace(new RegExp([...ofHashes, ...ofSerials].join("|"), "gi"), "");
+  const hasKey = (encoded: string) => number !== undefined && Buffer.from(encoded, "base64").includes(number);
+  const rest = value
+    .replace(new RegExp([...ofHashes, ...ofSerials].join("|"), "gi"), "")
+    .replace(/[\w+/-]{43,}=*/g, (encoded) => (hasKey(encoded) ? "" : encoded));
   if (rest === value) return undefined;
   // Such a record often has the certificate's dates too.
   const isOwnTime = (time: string) => isTime(time, certificate.notBefore) || isTime(time, certificate.notAfter);
   return rest.replace(TIME_IN_TEXT, (time) => (isOwnTime(time) ? "" : time));
+}
+
+/** The modulus or the point's x, which every form of a public key has, such as OpenSSH's or a JWK. */
+function keyNumberOf(certificate: Certificate): Buffer | undefined {
+  if (!/^(RSA \d|EC P-(256|384|521)|Ed25519)/.test(certificate.keyAlgorithm) || !hasUsableKey(certificate))
+    return undefined;
+  const { n, x } = certificate.x509().publicKey.export({ format: "jwk" });
+  return Buffer.from(n ?? x ?? "", "base64url");
 }
 
 const digitsOf = (text: string): string =>

@@ -30,12 +30,14 @@ export function escapeJson(json: string): string {
 
 const NAME = /^[\p{L}\p{N}_.@:/~*()[\] -]{1,120}$/u;
 const SHORTEST_TOKEN = 16;
+/** As in `ASPNETCORE_Kestrel__Certificates__Default__Path`. */
+const JOINED_WORDS = /^(([A-Z]{3,}|[A-Z]?[a-z]{3,})(__?|[.:]|$)){3,}$/;
 
 /** Hex keeps changing between digits and letters, and base64 between upper and lower case. */
 function looksRandom(text: string): boolean {
   const count = (pattern: RegExp) => text.match(pattern)?.length ?? 0;
   if (text.length < SHORTEST_TOKEN) return false;
-  const hasMixedCase = /[a-z]/.test(text) && count(/[A-Z]/g) > Math.max(5, text.length / 5);
+  const hasMixedCase = !JOINED_WORDS.test(text) && /[a-z]/.test(text) && count(/[A-Z]/g) > Math.max(5, text.length / 5);
   return hasMixedCase || count(/\d[A-Za-z]/g) > 2 || /[A-Za-z\d]{40}/.test(text);
 }
 

@@ -122,3 +122,25 @@ test("a truststore that is undone with a bad leaf gets its own password back", a
   expect((await shop.deliver(fieldsOf(leafOf(200, otherCa), otherCa, stranger, "secret-2"))).status).toBe(1);
   expect(shop.value()).toEqual(original);
 });
+
+test("a kubeconfig and a public key in OpenSSH's form go back with their leaf", async () => {
+  const { shop, original } = await rolledBack((leaf) => {
+    const { x, y } = leaf.key.export({ format: "jwk" });
+    const point = Buffer.concat([Buffer.from("\0\0\0A\x04"), ...[x, y].map((one) => Buffer.from(one, "base64url"))]);
+    return {
+      ...setOf(leaf),
+      kubeconfig: `users:\n- user:\n    client-certificate-data: ${btoa(leaf.pem)}\n    client-key-data: ${btoa(leaf.keyPem)}\n`,
+      authorized: `ecdsa-sha2-nistp256 ${point.toString("base64")} shop`,
+    };
+  });
+  expect(shop.value()).toEqual(original);
+});
+
+test("a rollback names settings that an earlier undo left with the refused leaf", async () => {
+  const fieldsOf = (leaf, retries) => ({ ...setOf(leaf), settings: `thumbprint=${leaf.sha256}\nretries=${retries}\n` });
+  const shop = await adopted(fieldsOf(current, 1));
+  await shop.deliver(fieldsOf(renewal, 2));
+  await shop.deliver(fieldsOf(older, 3));
+  const { events } = await shop.run("rollback", "--only", "shop");
+  expect(events("warning")).toMatchObject([{ code: "stale_ca_field", msg: expect.stringContaining('"settings"') }]);
+});

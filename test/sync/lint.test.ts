@@ -63,6 +63,23 @@ test("a leaf that spells its issuer in another string type is refused", async ()
   expect(await serving().drop(setOf(leaf, issuing)).refuses("downgrade")).toContain("Go finds no chain");
 });
 
+test("a chain of more than ten certificates is refused", async () => {
+  const cas = [issuing];
+  while (cas.length < 10) cas.unshift(authority(`CA ${cas.length}`, cas[0]));
+  expect(
+    await serving()
+      .drop(setOf(from(cas[0]), ...cas))
+      .refuses("downgrade"),
+  ).toContain("11 certificates");
+});
+
+test("a wildcard is refused under a CA that excludes one of its hosts", async () => {
+  const ca = authority("New CA", root, { constraints: [tlv(0xa1, tlv(0x30, tlv(0x82, "admin.example.test")))] });
+  const shop = serving().drop(setOf(from(ca, { names: ["*.example.test"] }), ca));
+  expect(await shop.refuses("downgrade")).toContain("may not issue for its names");
+  await shop.drop(setOf(from(ca), ca)).writes();
+});
+
 test.each(["spiffe://example.test/ns/web", "urn:uuid:1", "https://[::1]:8443/a%20b"])(
   "the URI %s passes",
   async (uri) => {

@@ -11,6 +11,9 @@ type Names = ((subtree: Element) => boolean)[];
 export function permitsNamesOf(ca: Certificate, leaf: Certificate): boolean {
   const [permitted, excluded] = [subtreesOf(ca, TAG.context0), subtreesOf(ca, TAG.context1)];
   if (!permitted.length && !excluded.length) return true;
+  // Go rejects a wildcard that covers an excluded host, whichever host is asked for.
+  const wildcards = ofType(excluded, NAME_TAG.dns).map((host) => textOf(host).replace(/^[^.]+\./, "*."));
+  if (leaf.names.some((name) => name.startsWith("*.") && wildcards.includes(name))) return false;
   return [...namesByType(leaf)].every(([type, names]) => {
     const [allowed, denied] = [ofType(permitted, type), ofType(excluded, type)];
     return names.every((isWithin) => !denied.some(isWithin) && (!allowed.length || allowed.some(isWithin)));

@@ -123,7 +123,19 @@ function renderSlot(slot: Slot, wanted: Canonical, state: DestinationState, stor
   const isChain = wanted.kind === "bundle" && state.isBesideLeaf && slot.format.container === "pem";
   const ordered = isChain ? { ...wanted, certificates: inChainOrder(wanted.certificates) } : wanted;
   const bytes = slot.format.render(ordered, renderOptionsOf(slot, state, stored));
-  return slot.isBase64 ? Buffer.from(bytes.toString("base64")) : bytes;
+  if (slot.isBase64) return Buffer.from(bytes.toString("base64"));
+  const lineEnd = lineEndOfOneLine(slot, state);
+  return lineEnd ? Buffer.from(`${bytes}`.replaceAll("\n", lineEnd).trimEnd()) : bytes;
+}
+
+/** A reader of environment variables may need PEM on one line. An adopted value stays so for as long as its job writes it so. */
+function lineEndOfOneLine(slot: Slot, state: DestinationState): string | undefined {
+  const accepted = state.mark?.accepted;
+  if (!state.destination.adopt || !accepted || slot.format.container !== "pem") return undefined;
+  const [before, now] = [accepted.content, contentOf(state)].map(
+    (content) => /^-----BEGIN [A-Z ]+-----(\\n| )[^\n]*\n?$/.exec(`${readSlot(content, slot) ?? ""}`)?.[1],
+  );
+  return before === now ? now : undefined;
 }
 
 /** Where no other field has changed either, the accepted JSON comes back whole, with its own spacing and order. */

@@ -23,8 +23,8 @@ import type { Certificate } from "../../model/material.ts";
 
 export type Path = [leaf: Certificate, ...issuers: Certificate[]];
 
-/** The default of `jdk.tls.maxHandshakeMessageSize`. */
-const JAVAS_LARGEST_HANDSHAKE = 32_768;
+/** The defaults of `jdk.tls.maxHandshakeMessageSize` and `jdk.tls.maxCertificateChainLength`. */
+const JAVAS_LARGEST_CHAIN = { bytes: 32_768, certificates: 10 };
 const REJECTED = "for which common clients reject it";
 const REJECTED_IF_STRICT = "for which strict clients such as Python's reject it";
 
@@ -88,8 +88,10 @@ const isSpelledOtherwise = (ca: Certificate, below: Certificate[]): boolean =>
   !spellsIssuerAs(below.at(-1) as Certificate, ca);
 
 const isTooLarge: Defect = (path) => {
-  const size = path.reduce((sum, { der }) => sum + der.length, 0);
-  return size > JAVAS_LARGEST_HANDSHAKE ? `takes ${size} bytes with its chain, which is too many for Java` : undefined;
+  const sent = path.filter((one) => !isSelfSigned(one));
+  const bytes = sent.reduce((sum, { der }) => sum + der.length, 0);
+  const fits = bytes <= JAVAS_LARGEST_CHAIN.bytes && sent.length <= JAVAS_LARGEST_CHAIN.certificates;
+  return fits ? undefined : `comes to ${sent.length} certificates and ${bytes} bytes with its chain, too many for Java`;
 };
 
 const demandsMissingPolicy = (ca: Certificate, below: Certificate[]): boolean =>

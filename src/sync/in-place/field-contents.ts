@@ -9,6 +9,11 @@ import { extended, type Path } from "../rotation/coverage.ts";
 
 const PEM_MATERIAL = /-----BEGIN [A-Z ]*(CERTIFICATE|KEY|REQUEST)-----[^-]*-----END [A-Z ]*-----(\s|\\[rn])*/g;
 
+/** PEM in base64 among settings, as in a kubeconfig. */
+const BASE64_PEM = /LS0tLS1CRUdJTi[A-Za-z\d+/]+=*/g;
+
+const withoutPem = (text: string): string => text.replace(PEM_MATERIAL, "");
+
 export interface FieldContents {
   /** Its path from the object that has the leaf. */
   name: string;
@@ -22,7 +27,7 @@ export function textIn(bytes: Buffer, { keystore, hasOtherText, jsonKeys, foreig
   if (keystore) return "secret key ".repeat(keystore.otherCount);
   if (/^[\da-f\s]+$/i.test(`${bytes}`)) return "";
   const hasMore = hasOtherText || foreignBlocks.length || jsonKeys.some((key) => !JSON_KEYS.includes(key));
-  const text = `${bytes}`.replace(PEM_MATERIAL, "");
+  const text = withoutPem(`${bytes}`).replace(BASE64_PEM, (encoded) => withoutPem(`${Buffer.from(encoded, "base64")}`));
   return hasMore ? text : (text.match(/^#.*/gm) ?? []).join();
 }
 

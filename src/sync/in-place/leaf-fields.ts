@@ -1,6 +1,7 @@
 // A field that no sync writes keeps its newest value. But one that belongs to a leaf would be wrong beside another, and
 // so goes with its own: its chain, a keystore of it, or its serial number, as in a response of Vault's PKI.
 import { canIssue } from "../../canon/certificates.ts";
+import type { Destination } from "../../config/sync.ts";
 import { isAboutTls, isNotServed, isRecordOfPast, otherPurposesOf } from "../../model/field-names.ts";
 import { type Content, fieldsOf, isBlank } from "../../model/fields.ts";
 import type { Certificate } from "../../model/material.ts";
@@ -11,7 +12,7 @@ import type { Warning } from "../result.ts";
 import { hasMoreIssuers, isOneChain, type Path } from "../rotation/coverage.ts";
 import { casOffPath, restBeside } from "./field-contents.ts";
 import { isAmong, pointerIn, pointersOf, withFieldsBack } from "./other-fields.ts";
-import { staleField } from "./stale-fields.ts";
+import { fieldOfOtherLeaf, staleField } from "./stale-fields.ts";
 import { type Context, changedFields, type Opened, open, readVersion, type Version } from "./version-fields.ts";
 
 /** The three versions that a write mixes: the one with its leaf, the one that it replaces, and what it would store. */
@@ -22,6 +23,7 @@ interface Versions {
 }
 
 interface Judged {
+  before: Opened;
   after: Opened;
   /** As far as the field itself says. */
   goesBack: boolean;
@@ -67,9 +69,7 @@ export async function withFieldsOfLeaf(
 
   const staying = withDependents(fields, versions, slots);
   const back = fields.flatMap((one) => (staying.includes(one) ? [] : [one.after.pointer, ...one.withPassword]));
-  const { leaf } = replaced;
-  const isSameLeaf = !leaf || leaf.sha256 === own.leaf?.sha256;
-  const warnings = isSameLeaf ? [] : staying.flatMap(({ after }) => staleField(destination, after, leaf, own.leaf));
+  const warnings = staying.flatMap((one) => warningsOf(one, versions, destination));
   const neededPasswords = staying.flatMap(({ needsPassword }) => needsPassword ?? []);
   const locksOutField = changedFields(replaced, written).some((pointer) => neededPasswords.includes(pointer));
   return { write: withFieldsBack(write, origin, back), warnings, locksOutField };
@@ -87,6 +87,15 @@ function withDependents(fields: Judged[], versions: Versions, slots: string[]): 
     staying.push(...fields.filter((one) => !staying.includes(one) && isTied(one)));
   }
   return staying;
+}
+
+/** A field may also have been left with a third leaf, such as one that was undone earlier. */
+function warningsOf({ before, after }: Judged, { own, replaced }: Versions, destination: Destination): Warning[] {
+  if (!replaced.leaf || replaced.leaf.sha256 === own.leaf?.sha256) return [];
+  const ofReplaced = staleField(destination, after, replaced.leaf, own.leaf);
+  const isAboutOwn = (field: Opened) => own.leaf && restBeside(own.leaf, field) !== undefined;
+  const hasLeftOwn = isAboutOwn(before) && !isAboutOwn(after) && !isBlank(after.bytes) && !isRecordOfPast(after.name);
+  return !ofReplaced.length && hasLeftOwn ? [fieldOfOtherLeaf(destination, after)] : ofReplaced;
 }
 
 function needsPasswordOf({ after, needsPassword }: Judged, { withPassword }: Judged, { written }: Versions): boolean {
@@ -119,7 +128,7 @@ async function judge(
     isChainOf(own.certificates, replaced.certificates, before, after) ||
     followsLeaf(before, after, own.leaf, replaced.leaf);
   const needsPassword = (await open(replaced, field, passwords)).passwordPointer;
-  return { after, goesBack: canGoBack && belongsToLeaf, withPassword, needsPassword };
+  return { before, after, goesBack: canGoBack && belongsToLeaf, withPassword, needsPassword };
 }
 
 /** The field had the leaf's issuers and has lost them. One that lists other CAs too must have the same ones. */

@@ -99,3 +99,8 @@ export function staleField({ secret }: Destination, field: Opened, leaf: Certifi
     `Check whether its readers need the change too.${isNotServed(pointer) ? "" : IF_COPY}`;
   return [{ code: "stale_ca_field", message, secrets: [label(secret)], isAboutOneWrite: true }];
 }
+
+export function fieldOfOtherLeaf({ secret }: Destination, { pointer }: Opened): Warning {
+  const message = `the field "${fieldName(pointer)}" of ${label(secret)} once belonged to the certificate that this write brings back, and no longer does. Check whether its readers need the change too.`;
+  return { code: "stale_ca_field", message, secrets: [label(secret)], isAboutOneWrite: true };
+}

@@ -7,6 +7,7 @@ import { configSchema } from "../config/schema.ts";
 import type { Destination, Sync } from "../config/sync.ts";
 import { hasPlaceholder } from "../config/template.ts";
 import { type Fit, fitOf } from "../inspect/fit.ts";
+import { unwrapped } from "../inspect/survey.ts";
 import type { Kind } from "../model/kinds.ts";
 import { isPlainName, withoutFinalNewline } from "../model/text.ts";
 import { driverOf } from "../sync/destinations/drivers.ts";
@@ -163,6 +164,9 @@ function whyLayoutWouldChange({ slots }: Destination, { secret, members }: Locat
     slots.some(({ field, passwordProtects }) => passwordProtects && field === value.field);
   if (members.some(isProtected) && members.some((member) => member.value.password && !isProtected(member))) {
     return "it has both a keystore and an encrypted key, and a renewal would encrypt only the keystore. Move one to another secret.";
+  }
+  if (members.some(({ value }) => value.hasKey && unwrapped(value).includes("DEK-Info:"))) {
+    return "its key is encrypted in OpenSSL's older form, and a renewal would store it as PKCS#8, which not every reader opens. Convert it with `openssl pkey -aes256`.";
   }
   if (members.some(({ value }) => value.hasKeyPassword)) {
     return "its keystore and the key in it have different passwords, and a renewal would give them one. Make them the same, also for its readers.";

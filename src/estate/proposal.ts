@@ -28,7 +28,7 @@ export interface Proposal {
 const WITHOUT_LEAF = "its CAs change with the certificate beside them, so they are adopted only along with that.";
 
 const OTHER_USE =
-  "it belongs to the served certificate today, but is named for another use. If it is only a copy, add it to `from` and `fields`.";
+  "it belongs to the served certificate today, but has a name or an encoding of its own, so it stays as its job writes it.";
 
 export const secretsOf = ({ locations }: FoundSet): string[] =>
   locations.map(({ secret }) => secretLabel(secret.reference));

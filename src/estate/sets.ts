@@ -43,7 +43,7 @@ export interface FoundSet {
   kind: Kind;
   /** The leaf's secret comes first. */
   locations: Location[];
-  /** Fields that have some of its material, and are left out for their names. */
+  /** Fields that have some of its material, and are left out for their names or encodings. */
   otherUses: PlacedValue[];
   material: Material;
   /** Absent if a sync would refuse the material. */

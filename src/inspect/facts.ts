@@ -2,6 +2,7 @@
 import { getHashes, hash } from "node:crypto";
 import { TAG } from "../decode/asn1/der.ts";
 import { hasUsableKey } from "../decode/x509/certificate.ts";
+import { subjectKeyIdOf } from "../decode/x509/extensions.ts";
 import type { Certificate } from "../model/material.ts";
 import { isoTime, wordsOf } from "../model/text.ts";
 
@@ -72,7 +73,7 @@ export function isStapleOf({ serial }: Certificate, field: string, value: Buffer
 const isSerialOf = ({ serial }: Certificate, text: string): boolean =>
   digitsOf(text) === digitsOf(serial) || text === `${BigInt(`0x${serial}`)}`;
 
-/** A fingerprint is of the certificate, and a pin of its public key. Either may be in base64, or, like the serial number, in hex among other text. */
+/** A fingerprint is of the certificate, and a pin of its public key. Like its serial number or its key, either may be among other text. */
 function textBesideHashOf(certificate: Certificate, value: string, text: string): string | undefined {
   const { x509, der } = certificate;
   const publicKey = hasUsableKey(certificate) ? [x509().publicKey.export({ type: "spki", format: "der" })] : [];
@@ -80,7 +81,9 @@ function textBesideHashOf(certificate: Certificate, value: string, text: string)
   // Scripts compare a certificate and a key by a hash of what `openssl x509 -modulus` prints.
   const modulus = number ? [Buffer.from(`Modulus=${number.toString("hex").toUpperCase()}\n`)] : [];
   const hashed = [der, ...publicKey, ...modulus];
-  const hashes = DIGESTS.flatMap((algorithm) => hashed.map((bytes) => hash(algorithm, bytes, "buffer")));
+  const digests = DIGESTS.flatMap((algorithm) => hashed.map((bytes) => hash(algorithm, bytes, "buffer")));
+  const keyId = subjectKeyIdOf(certificate);
+  const hashes = keyId && keyId.length >= FEWEST_UNIQUE_DIGITS ? [...digests, keyId] : digests;
   // curl puts two slashes after the hash's name and others one, and base64 may start with one too.
   const spellings = [/^sha\d+[:/-]|-----[A-Z ]+-----/gi, /^sha\d+\/\//i].map((label) => text.replace(label, ""));
   const isWhole = (bytes: Buffer) =>
@@ -91,7 +94,12 @@ function textBesideHashOf(certificate: Certificate, value: string, text: string)
   const serial = digitsOf(certificate.serial);
   const serials = serial.length >= FEWEST_UNIQUE_DIGITS ? [serial, `${BigInt(`0x${serial}`)}`] : [];
   const spaced = (digits: string) => [...digits].join("[\\s:-]?");
-  const ofHashes = hashes.map((bytes) => spaced(bytes.toString("hex")));
+  const unpadded = (bytes: Buffer) => bytes.toString("base64").replace(/=+$/, "").replaceAll("+", "\\+");
+  const ofHashes = hashes.flatMap((bytes) => [
+    spaced(bytes.toString("hex")),
+    unpadded(bytes),
+    bytes.toString("base64url"),
+  ]);
   const ofSerials = serials.map((digits) => `\\b(?:0[\\s:-]?){0,3}${spaced(digits)}\\b`);
   const hasKey = (encoded: string) => number !== undefined && Buffer.from(encoded, "base64").includes(number);
   const rest = value

@@ -47,6 +47,19 @@ export function fitOf(kind: Kind, members: Member[], stored: Stored): Fit | unde
   return { fields: Object.fromEntries(fields), ...options };
 }
 
+/** Whether two members of a certificate's set need different values of an option that a destination has only once. */
+export function needOtherOptions(a: Member, b: Member): boolean {
+  const slots = slotsOf("certificate", [a, b]) ?? [];
+  const [first, second] = slots.map(optionsOf);
+  const isPlainKey = ({ parts, value }: Slot) => parts.key && value.layout.container === "pem" && !value.password;
+  const bothHave = (option: "keyFirst" | "encryption") => slots.every(({ format }) => format.options.includes(option));
+  return (
+    (slots.every(isPlainKey) && first?.keyEncoding !== second?.keyEncoding) ||
+    (bothHave("keyFirst") && first?.keyFirst !== second?.keyFirst) ||
+    (bothHave("encryption") && first?.encryption !== second?.encryption)
+  );
+}
+
 /** Whether these members have the very bytes that a destination with their fit would be given. */
 export function isCanonical(canonical: Canonical, members: Member[], { content }: Stored): boolean {
   const slots = slotsOf(canonical.kind, members);

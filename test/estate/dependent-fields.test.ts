@@ -1,11 +1,14 @@
 // Fields that no sync keeps, and that a reader uses together. A rollback moves all of them or none.
-import { hash } from "node:crypto";
+import { createPublicKey, hash } from "node:crypto";
 import { crc32 } from "node:zlib";
 import { expect, test } from "vitest";
+import { oid } from "../../src/decode/asn1/der-writer.ts";
+import { OID } from "../../src/decode/asn1/oids.ts";
 import { writePfx, writeTruststore } from "../../src/formats/pkcs12-writer.ts";
 import { authority, crlf, pems, tlv } from "../support/pki.ts";
 import { issuing, root } from "../support/project.ts";
 import { adopted, current, leafOf, next, older, renewal, stranger } from "./adopted.ts";
+import { folderOf } from "./folder.ts";
 
 const setOf = (leaf) => ({ cert: pems(leaf, leaf === current ? issuing : next), key: leaf.keyPem });
 const pkcs8Of = ({ key }) => key.export({ type: "pkcs8", format: "der" });
@@ -143,4 +146,48 @@ test("a rollback names settings that an earlier undo left with the refused leaf"
   await shop.deliver(fieldsOf(older, 3));
   const { events } = await shop.run("rollback", "--only", "shop");
   expect(events("warning")).toMatchObject([{ code: "stale_ca_field", msg: expect.stringContaining('"settings"') }]);
+});
+
+test("a pin among other text, and the issuer's fingerprint, go back with their leaf", async () => {
+  const { shop, original } = await rolledBack((leaf) => ({
+    ...setOf(leaf),
+    account: `SHOP.SHA256:${hash("sha256", createPublicKey(leaf.key).export({ type: "spki", format: "der" }), "base64")}`,
+    ca_fingerprint: (leaf === current ? issuing : next).sha256,
+  }));
+  expect(shop.value()).toEqual(original);
+});
+
+test.each([
+  ["two encodings of its key", (leaf) => ({ key: leaf.traditionalKeyPem, key_pkcs8: leaf.keyPem })],
+  ["a file with another encoding of its key", (leaf) => ({ combined: setOf(leaf).cert + leaf.traditionalKeyPem })],
+  [
+    "its key in both orders",
+    (leaf) => ({ combined: setOf(leaf).cert + leaf.keyPem, bundle: leaf.keyPem + setOf(leaf).cert }),
+  ],
+])("a secret with %s keeps each through a renewal and a rollback", async (_, fieldsOf) => {
+  const [original, renewed] = [current, renewal].map((leaf) => ({ ...setOf(leaf), ...fieldsOf(leaf) }));
+  const shop = await adopted(original);
+  expect([(await shop.deliver(renewed)).status, shop.value()]).toEqual([0, renewed]);
+  expect([(await shop.run("rollback", "--only", "shop")).status, shop.value()]).toEqual([0, original]);
+});
+
+test("two keystores keep their ciphers", async () => {
+  const pfxOf = (leaf, encryption) =>
+    writePfx({ certificates: [leaf.der, next.der], pkcs8: pkcs8Of(leaf), password: "secret-1", encryption });
+  const fieldsOf = (leaf) => ({
+    pfx: pfxOf(leaf, "3des").toString("base64"),
+    keystore: pfxOf(leaf, "aes256").toString("base64"),
+    password: "secret-1",
+  });
+  const shop = await adopted(fieldsOf(older));
+  await shop.deliver(fieldsOf(renewal));
+  const isAes = (field) => Buffer.from(shop.value()[field], "base64").includes(oid(OID.pbes2));
+  expect([isAes("pfx"), isAes("keystore")]).toEqual([false, true]);
+});
+
+test("init leaves alone a key that a renewal would encrypt in another form", async () => {
+  const key = current.key.export({ type: "sec1", format: "pem", cipher: "aes-256-cbc", passphrase: "secret-1" });
+  const store = folderOf({ shop: JSON.stringify({ ...setOf(current), key, key_password: "secret-1" }) });
+  const { stdout, stderr } = await store.run("init");
+  expect(stdout + stderr).toContain("older form");
 });

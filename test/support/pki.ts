@@ -13,7 +13,7 @@ export function tlv(tag, ...parts) {
 const bytesOf = (number) => Buffer.from(number.toString(16).replace(/^(?=.(..)*$)/, "0"), "hex");
 const sequence = (...parts) => tlv(0x30, ...parts);
 const oid = (hex) => tlv(6, Buffer.from(hex, "hex"));
-const name = (common, tag = 0x0c) => sequence(tlv(0x31, sequence(oid("550403"), tlv(tag, common))));
+const name = (common, tag = 0x0c) => sequence(common ? tlv(0x31, sequence(oid("550403"), tlv(tag, common))) : []);
 const spki = (key) => createPublicKey(key).export({ type: "spki", format: "der" });
 
 function time(day) {

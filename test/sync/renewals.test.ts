@@ -23,6 +23,8 @@ import {
   warningsOfWrite,
 } from "./renewing.ts";
 
+const nameless = authority("", root);
+
 describe.each([
   ["root that Node trusts", [from(otherCa), otherCa]],
   ["self-signed", [from(undefined)]],
@@ -55,6 +57,7 @@ describe.each([
   ["own subject", [issue(issuing.subject, issuing, { names: [HOST], days: [-1, 89] }), issuing]],
   ["policy", under({ extensions: { "551d24": tlv(0x30, tlv(0x80, [0])) } })],
   ["by key identifier or serial number", [from(issuing, { issuerSerial: otherCa.serial }), issuing]],
+  ["which has no subject", [from(nameless), nameless]],
   ["no further CA", [from(subCa), subCa, lastCa]],
   ["no alternative name", [from(issuing, { names: [] }), issuing]],
 ])("downgrade: %s", (words, worse) => {

@@ -133,6 +133,9 @@ export const criticalExtensionsOf = (certificate: Certificate): string[] =>
     .filter((one) => one.find(TAG.boolean)?.content[0])
     .map((one) => one.child(0).oid);
 
+export const subjectKeyIdOf = (certificate: Certificate): Buffer | undefined =>
+  readOptional(extensionOf(certificate, EXTENSION.subjectKeyId), ({ octets }) => octets);
+
 export const hasKeyIdentifiers = (certificate: Certificate): boolean =>
   certificate.authorityKeyId !== undefined && extensionOf(certificate, EXTENSION.subjectKeyId) !== undefined;
 

@@ -12,6 +12,7 @@ import {
   keyUsagesOf,
   NAME_TAG,
   pathLengthOf,
+  subjectKeyIdOf,
   subtreesOf,
 } from "./extensions.ts";
 import { hasUsualSalt } from "./signature.ts";
@@ -55,7 +56,7 @@ const ENCODING_RULES: Rule<Parts>[] = [
 
 /** OpenSSL applies these only in its strict mode, which is Python's default since 3.13. */
 const STRICT_RULES: Rule<Certificate>[] = [
-  [(one) => one.isCa && !idsOf(extensionListOf(one)).includes(EXTENSION.subjectKeyId), "no subject key identifier"],
+  [(one) => one.isCa && !subjectKeyIdOf(one), "no subject key identifier"],
   [(one) => one.isCa && !keyUsagesOf(one), "no key usage"],
   [(one) => one.isCa && !criticalExtensionsOf(one).includes(EXTENSION.basicConstraints), "no critical mark of a CA"],
   [(one) => !one.isCa && Boolean(keyUsagesOf(one)?.includes("keyCertSign")), "the key usage of a CA"],

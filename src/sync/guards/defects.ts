@@ -106,6 +106,7 @@ const deniesServers = (ca: Certificate, [leaf]: Certificate[]): boolean =>
 /** These make a CA unfit whatever it has issued. */
 const CA_DEFECTS: [has: (ca: Certificate) => boolean, text: string][] = [
   [(ca) => !canIssue(ca), "is not marked as a CA"],
+  [({ subjectId }) => subjectId === EMPTY_NAME, "has no subject"],
   [(ca) => lacksUsages(ca, "keyCertSign"), "may not sign certificates"],
   [hasUnknownCriticalExtension, "has an unknown critical extension"],
   [(ca) => hasWeakKey(ca) || hasWeakSignature(ca), "has a weak key or signature"],

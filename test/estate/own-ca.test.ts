@@ -122,3 +122,15 @@ describe("the CA's key", () => {
     expect(shop.value()).toEqual(delivery);
   });
 });
+
+test("a root's fingerprint goes back with it, in an undo and in a rollback", async () => {
+  function setOf(age, ca) {
+    const leaf = leafOf(age, ca);
+    return { cert: leaf.pem, key: leaf.keyPem, ca: ca.pem, ca_fingerprint: `sha256:${ca.sha256}` };
+  }
+  const [original, renewed] = [setOf(100, authority("Own CA 1")), setOf(1, authority("Own CA 2"))];
+  const shop = await adopted(original);
+  await shop.deliver(renewed);
+  expect([(await shop.deliver(setOf(200, authority("Own CA 3")))).status, shop.value()]).toEqual([1, renewed]);
+  expect([(await shop.run("rollback", "--only", "shop")).status, shop.value()]).toEqual([0, original]);
+});

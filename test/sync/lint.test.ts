@@ -16,6 +16,7 @@ const FAULTS = [
   ["malformed alternative name", { otherNames: [tlv(0x82, "bücher.example.test")] }],
   ["malformed alternative name", { otherNames: [tlv(0x86, "spiffe://trust domain/web")] }],
   ["malformed alternative name", { otherNames: [tlv(0x87, [10, 0, 0, 0, 255, 0, 0, 0])] }],
+  ["URI with no scheme", { names: [], criticalExtensions: { "551d11": tlv(0x30, tlv(0x82, HOST), tlv(0x86, "web")) } }],
   ["an extension twice", { extensions: { "551d13": tlv(0x30) } }],
   ["malformed extension", { extensions: { "551d0e": tlv(0x0c, "hash") } }],
   ["malformed extension", { extensions: { "551d20": tlv(0x30, policy, policy) } }],

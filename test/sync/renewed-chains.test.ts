@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { armor, authority, issue, jsonFormat, pems } from "../support/pki.ts";
+import { armor, authority, issue, jsonFormat, pems, tlv } from "../support/pki.ts";
 import { issuing, project, root, site } from "../support/project.ts";
 import { current, from, HOST, lastCa, otherRoot, serving, setOf, storing, subCa, warningsOfWrite } from "./renewing.ts";
 
@@ -172,5 +172,38 @@ describe("a stored leaf that names its issuer's key", () => {
   ])("shows whether a root that is not at hand has changed: %s", async (authorityKeyId, issuer, codes) => {
     const warnings = await warningsOfWrite(storing(jsonFormat(stored)).drop(setOf(from(issuer, { authorityKeyId }))));
     expect(warnings.map(({ code }) => code)).toEqual(codes);
+  });
+});
+
+describe("a new intermediate that names its root", () => {
+  const withId = (id) => ({ extensions: { "551d0e": tlv(4, id) } });
+  const first = authority("Own Root", undefined, { days: [-900, 3000], ...withId("one") });
+  const reissued = (id) => authority("Own Root", undefined, { days: [-3, 4000], key: first.key, ...withId(id) });
+  const stored = authority("Own CA 1", first, { days: [-400, 1000], authorityKeyId: "one" });
+  function dropped(top, names) {
+    const ca = authority("Own CA 2", top, names);
+    return storing(jsonFormat(from(stored, { days: [-50, 40] }), stored)).drop(setOf(from(ca), ca, top));
+  }
+
+  test.each([[{ authorityKeyId: "two" }], [{ issuerSerial: stored.serial }]])(
+    "wrongly is refused (%#)",
+    async (names) => {
+      expect(await dropped(first, names).refuses("downgrade")).toContain("by key identifier or serial number");
+    },
+  );
+
+  test("in another issue gets a warning", async () => {
+    const [sameId, otherId] = [reissued("one"), reissued("two")];
+    for (const shop of [
+      dropped(sameId, { issuerSerial: sameId.serial }),
+      dropped(otherId, { authorityKeyId: "two" }),
+    ]) {
+      expect(await warningsOfWrite(shop)).toMatchObject([{ code: "root_changed" }]);
+    }
+  });
+
+  test("as before gets none", async () => {
+    expect(await warningsOfWrite(dropped(first, { issuerSerial: first.serial }))).toEqual([]);
+    expect(await warningsOfWrite(dropped(reissued("one"), { authorityKeyId: "one" }))).toEqual([]);
   });
 });

@@ -9,6 +9,7 @@ import {
   criticalExtensionsOf,
   EXTENSION,
   extensionListOf,
+  hasCriticalNames,
   keyUsagesOf,
   NAME_TAG,
   pathLengthOf,
@@ -44,6 +45,10 @@ const ENCODING_RULES: Rule<Parts>[] = [
   [({ publicKey }) => isEc(publicKey) && publicKey.child(1).bits[0] !== UNCOMPRESSED_POINT, "a compressed EC key"],
   [({ publicKey }) => isUnusualRsaOrDsa(publicKey), "a DSA key, or an RSA key of an unusual type, size or exponent"],
   [({ certificate }) => !alternativeNamesOf(certificate).every(isWellFormedName), "a malformed alternative name"],
+  [
+    ({ certificate }) => hasCriticalRelativeUri(certificate),
+    "a critical alternative name that is a URI with no scheme",
+  ],
   [({ certificate }) => hasRepeats(idsOf(extensionListOf(certificate))), "an extension twice"],
   [({ certificate }) => !extensionListOf(certificate).every(isWellFormedExtension), "a malformed extension"],
   [({ certificate }) => certificate.isVersion1 && extensionListOf(certificate).length > 0, "extensions in version 1"],
@@ -110,7 +115,7 @@ const { subjectKeyId, authorityKeyId, issuerNames, crlPoints, netscapeType } = E
 const isInformative = (id: string): boolean =>
   [subjectKeyId, authorityKeyId, issuerNames, crlPoints, netscapeType].includes(id);
 
-/** Go cannot enforce one on a subject, for one. */
+/** Go rejects a constraint that it cannot enforce, such as one on the subject. */
 function hasUnusualCriticalConstraint(certificate: Certificate): boolean {
   const names = [TAG.context0, TAG.context1].flatMap((field) => subtreesOf(certificate, field));
   const isUsual = ({ tag }: Element) => [NAME_TAG.dns, NAME_TAG.email, NAME_TAG.ip, NAME_TAG.uri].includes(tag);
@@ -158,6 +163,13 @@ function isWellFormedName({ tag, content }: Element): boolean {
   const hasSoundHost = host === undefined || /^(\[[\da-f:.]+\]|[\w*~-]+(\.[\w*~-]+)*)(:\d*)?$/i.test(host);
   return hasSoundHost && /^[ -~]*$/.test(uri) && !/^[^?]*%(?![\da-f]{2})/i.test(uri);
 }
+
+/** Java passes over names that it cannot parse, unless they are critical. */
+const hasCriticalRelativeUri = (certificate: Certificate): boolean =>
+  hasCriticalNames(certificate) &&
+  alternativeNamesOf(certificate).some(
+    ({ tag, content }) => tag === NAME_TAG.uri && !/^[a-z][\w+.-]*:/i.test(`${content}`),
+  );
 
 /** The type of each extension's value, for those that clients read. */
 const VALUE_TAGS: Record<string, number> = {

@@ -2,7 +2,7 @@
 import { canIssue, covers, isIssuedBy, isSelfSigned, named, namesOf } from "../../canon/certificates.ts";
 import { cameWithoutIssuer } from "../../canon/fixes.ts";
 import { hasPart } from "../../config/sync.ts";
-import { allowsPurpose, demandsStapling, isLogged, purposesOf } from "../../decode/x509/extensions.ts";
+import { allowsPurpose, demandsStapling, isLogged, issuerSerialOf, purposesOf } from "../../decode/x509/extensions.ts";
 import { ALIAS, includesAlias } from "../../formats/format.ts";
 import type { Certificate } from "../../model/material.ts";
 import { DAY, listed, shownName } from "../../model/text.ts";
@@ -117,7 +117,11 @@ function rootChanged({ canonical, material, replacements, hasPublicIssuer }: Pro
   if (storedPath.length === 1 && path.length > 1 && !isNamedAsRoot(storedTop.issuer)) return [];
   const cas = [...material.certificates, ...stored.material.certificates, ...set.chain, ...set.besideNewLeaf];
   const issuers = compareIssuers(top, storedTop, canonical.root ? [canonical.root, ...cas] : cas);
-  if (issuers === "same") return [];
+  if (issuers === "same") {
+    if (!namesOtherIssue(top, storedTop, cas)) return [];
+    const message = `the chain of ${named(canonical.leaf)} names another issue of the root "${top.issuer}" than the stored one, by its key identifier or serial number. Check that all clients have that issue.`;
+    return [{ code: "root_changed", message }];
+  }
   if (issuers === "perhaps rebuilt") {
     const message =
       `${named(canonical.leaf)} comes from another key of "${top.subject}" than the stored one, and nothing shows whether ` +
@@ -135,6 +139,15 @@ function rootChanged({ canonical, material, replacements, hasPublicIssuer }: Pro
   const doubt = isSurelyRoot ? "" : " Its name leaves a doubt: if it is an intermediate, add it to the source.";
   const message = `${named(canonical.leaf)} chains to the root "${top.issuer}", and the certificate that it replaces to ${other}. Check that all clients trust the new root.${doubt}`;
   return [{ code: "root_changed", message }];
+}
+
+/** A root keeps its name and key when it is reissued, but OpenSSL and Java take only the issue that a chain names. */
+function namesOtherIssue(top: Certificate, storedTop: Certificate, cas: Certificate[]): boolean {
+  if (top.issuerId !== storedTop.issuerId) return false;
+  if (top.authorityKeyId && storedTop.authorityKeyId && top.authorityKeyId !== storedTop.authorityKeyId) return true;
+  const [serial, storedSerial] = [issuerSerialOf(top), issuerSerialOf(storedTop)];
+  if (!serial || storedSerial) return Boolean(serial) && serial !== storedSerial;
+  return cas.some((root) => root.serial === serial && isIssuedBy(top, root) && root.notBefore > storedTop.notBefore);
 }
 
 function crossSignDropped({ canonical, replacements, now }: Proposal): Warning[] {

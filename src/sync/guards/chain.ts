@@ -9,6 +9,7 @@ import type { Path } from "./defects.ts";
 import type { Comparison, Guard, Regression, StoredSet } from "./guard.ts";
 
 const ADD_INTERMEDIATES = "Add the intermediates to the source";
+const ADD_EVEN_ROOT = "Add that certificate to the source, even if it is a root";
 const REPLACE_ISSUER = "Deliver it with an issuer that fits";
 
 /** A stored leaf and its issuers, which may be in another part of the set. */
@@ -49,7 +50,9 @@ export function keepsChain(comparison: Comparison): Regression[] {
     const why = isSelfSigned(leaf) ? "it is self-signed" : whyNoIssuer(leaf, material);
     const message = `${secret} would lose its chain, since ${named(leaf)} has none: ${why}`;
     const hasFaultyIssuer = material.certificates.some(({ subjectId }) => subjectId === leaf.issuerId);
-    const fixOfChain = hasFaultyIssuer ? REPLACE_ISSUER : ADD_INTERMEDIATES;
+    const mayBeFromRoot = storedChain.at(-1)?.issuerId === leaf.issuerId;
+    const addIssuer = mayBeFromRoot ? ADD_EVEN_ROOT : ADD_INTERMEDIATES;
+    const fixOfChain = hasFaultyIssuer ? REPLACE_ISSUER : addIssuer;
     const fix = isSelfSigned(leaf) ? "Deliver the CA's certificate for this site" : fixOfChain;
     return [{ code: "chain_incomplete", message, fix }];
   }
@@ -124,7 +127,7 @@ export function reachesItsRoot({ canonical, material, stored, set, hasPublicIssu
     return [{ code: "chain_incomplete", message, fix: ADD_INTERMEDIATES }];
   }
   const message = `the chain of ${named(canonical.leaf)} lacks "${top.issuer}", which by its name is no root`;
-  return [{ code: "chain_incomplete", message, fix: "Add that certificate to the source, even if it is a root" }];
+  return [{ code: "chain_incomplete", message, fix: ADD_EVEN_ROOT }];
 }
 
 /** With neither issuer at hand, only their names tell an intermediate that was left out from a new root. */
@@ -132,7 +135,7 @@ const seemsNoRoot = (top: Certificate, storedTop: Certificate): boolean =>
   top.issuerId !== storedTop.issuerId &&
   (isNamedAsIntermediate(top.issuer) || (isNamedAsRoot(storedTop.issuer) && !isNamedAsRoot(top.issuer)));
 
-export const isNamedAsRoot = (name: string): boolean => /root/i.test(name);
+export const isNamedAsRoot = (name: string): boolean => /root|anchor/i.test(name);
 
 const isNamedAsIntermediate = (name: string): boolean =>
   /CN=[^,]*\b(intermediate|issuing|policy|subordinate|sub[ -]?ca)\b/i.test(name) && !isNamedAsRoot(name);

@@ -80,9 +80,9 @@ const breaksPathLength = (ca: Certificate, [, ...cas]: Certificate[]): boolean =
 
 const excludesName = (ca: Certificate, [leaf]: Certificate[]): boolean => !permitsNamesOf(ca, leaf as Certificate);
 
-/** A certificate may name its issuer's key identifier or serial number, and OpenSSL then takes no other. Clients bring their own root. */
+/** A certificate may name its issuer's key identifier or serial number, and OpenSSL then takes no other. */
 const isOtherIssue = (ca: Certificate, below: Certificate[]): boolean =>
-  !isSelfSigned(ca) && !(below.at(-1) as Certificate).x509().checkIssued(ca.x509());
+  !(below.at(-1) as Certificate).x509().checkIssued(ca.x509());
 
 const isSpelledOtherwise = (ca: Certificate, below: Certificate[]): boolean =>
   !spellsIssuerAs(below.at(-1) as Certificate, ca);

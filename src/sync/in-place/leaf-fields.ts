@@ -1,6 +1,6 @@
 // A field that no sync writes keeps its newest value. But one that belongs to a leaf would be wrong beside another, and
 // so goes with its own: its chain, a keystore of it, or its serial number, as in a response of Vault's PKI.
-import { canIssue, isIssuedBy } from "../../canon/certificates.ts";
+import { canIssue } from "../../canon/certificates.ts";
 import type { Destination } from "../../config/sync.ts";
 import { isAboutTls, isNotServed, isRecordOfPast, otherPurposesOf } from "../../model/field-names.ts";
 import { type Content, fieldsOf, isBlank } from "../../model/fields.ts";
@@ -126,8 +126,7 @@ async function judge(
   const canGoBack = !isForOtherUse && withPassword.every((one) => isAboutTls(one) && !isAmong(owned, one));
   const belongsToLeaf =
     isChainOf(own.certificates, replaced.certificates, before, after) ||
-    followsLeaf(before, after, own.leaf, replaced.leaf) ||
-    followsIssuer(before, after, own, replaced);
+    followsLeaf(before, after, own.leaf, replaced.leaf);
   const needsPassword = (await open(replaced, field, passwords)).passwordPointer;
   return { before, after, goesBack: canGoBack && belongsToLeaf, withPassword, needsPassword };
 }
@@ -145,13 +144,4 @@ function followsLeaf(before: Opened, after: Opened, leaf?: Certificate, replaced
   const rest = leaf && restBeside(leaf, before);
   if (!leaf || rest === undefined || restBeside(leaf, after) !== undefined) return false;
   return replacedLeaf ? restBeside(replacedLeaf, after) === rest : rest === "" || isBlank(after.bytes);
-}
-
-/** As a `ca_fingerprint` does. A field that has certificates is judged as a chain. */
-function followsIssuer(before: Opened, after: Opened, own: Version, replaced: Version): boolean {
-  const [issuer, nextIssuer] = [own, replaced].map(({ leaf, certificates }) =>
-    certificates.find((ca) => leaf && ca !== leaf && isIssuedBy(leaf, ca)),
-  );
-  const isFact = before.container === "other" && /ca|issuer|chain|intermediate/i.test(before.name);
-  return isFact && nextIssuer !== undefined && followsLeaf(before, after, issuer, nextIssuer);
 }

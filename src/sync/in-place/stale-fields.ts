@@ -9,14 +9,16 @@ import { wordsOf } from "../../model/text.ts";
 import type { Write } from "../decide/decision.ts";
 import { contentOf, type DestinationState } from "../destinations/driver.ts";
 import type { Warning } from "../result.ts";
-import { strayKeysOfCas } from "./ca-keys.ts";
+import { strayKeysOfCas } from "./ca-fields.ts";
 import { restBeside } from "./field-contents.ts";
 import { changedPointers, fieldName, isAmong, pointersOf, valuesByPointer } from "./other-fields.ts";
 import { type Context, type Opened, open, openAll, readFields, readVersion } from "./version-fields.ts";
 
 const SIGNATURE_WORD = /^(sig|signature|hmac)$/;
 const SHORTEST_SIGNATURE = 32;
-const IF_COPY = " If it is only a copy, add it to `fields`.";
+
+const adviceOn = ({ pointer, container, text }: Opened): string =>
+  container === "other" || text || isNotServed(pointer) ? "" : " If it is only a copy, add it to `fields`.";
 
 /** For a pass that writes nothing. Another issue of the served certificate is a problem for as long as it is there. */
 export async function staleCopies(state: DestinationState, { passwords, now }: Pick<Context, "passwords" | "now">) {
@@ -33,8 +35,8 @@ export async function staleCopies(state: DestinationState, { passwords, now }: P
   const isStale = ({ material: { certificates } }: Opened) =>
     leaf && certificates.some((one) => isSameSite(one, leaf)) && !certificates.some((one) => one.der.equals(leaf.der));
   const secret = label(destination.secret);
-  return copies.filter(isStale).map(({ pointer }): Warning => {
-    const message = `the field "${fieldName(pointer)}" of ${secret} has another certificate for the same names than the one that its sync keeps. Update that field, or give it a sync of its own.${IF_COPY}`;
+  return copies.filter(isStale).map((field): Warning => {
+    const message = `the field "${fieldName(field.pointer)}" of ${secret} has another certificate for the same names than the one that its sync keeps. Update that field, or give it a sync of its own.${adviceOn(field)}`;
     return { code: "stale_ca_field", message, secrets: [secret] };
   });
 }
@@ -96,7 +98,7 @@ export function staleField({ secret }: Destination, field: Opened, leaf: Certifi
   const has = isLocked ? "is locked, and may still have" : hasLeaf ? "still has" : "still belongs to";
   const message =
     `the field "${fieldName(pointer)}" of ${label(secret)} ${has} the certificate that this write takes out, since no sync keeps it. ` +
-    `Check whether its readers need the change too.${isNotServed(pointer) ? "" : IF_COPY}`;
+    `Check whether its readers need the change too.${adviceOn(field)}`;
   return [{ code: "stale_ca_field", message, secrets: [label(secret)], isAboutOneWrite: true }];
 }
 

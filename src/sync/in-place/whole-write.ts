@@ -9,7 +9,7 @@ import { lostFields, withFields } from "../destinations/lost-fields.ts";
 import { withTwinPasswords } from "../destinations/own-passwords.ts";
 import type { Run } from "../engine.ts";
 import { whyPasswordsDiffer } from "../guards/in-place.ts";
-import { withKeysOfCas } from "./ca-keys.ts";
+import { withFieldsOfCas } from "./ca-fields.ts";
 import { deliveryOf } from "./delivery.ts";
 import { withDescriptionsCorrected } from "./descriptions.ts";
 import { withCasJoined, wouldMarkRefusedCas } from "./joined-cas.ts";
@@ -97,7 +97,7 @@ const withWrite = (decision: Decision, write: Write): Decision =>
   isWrite(decision) ? write : { ...decision, repair: write };
 
 async function withDependentFields(write: Write, origin: Content | undefined, passwords: string[]): Promise<Write> {
-  return withDescriptionsCorrected(origin ? await withKeysOfCas(write, origin, passwords) : write, passwords);
+  return withDescriptionsCorrected(origin ? await withFieldsOfCas(write, origin, passwords) : write, passwords);
 }
 
 /** A rollback brings back what a job overwrote, and gives a keystore's password to all the fields for it. */

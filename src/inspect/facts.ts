@@ -10,6 +10,7 @@ import { isoTime, wordsOf } from "../model/text.ts";
 const LONGEST_FACT = 4000;
 /** A shorter serial number could be any counter. */
 const FEWEST_UNIQUE_DIGITS = 8;
+const MOST_DIGITS = 128;
 /** Where OpenSSL keeps to FIPS, it has no MD5. */
 export const DIGESTS = ["md5", "sha1", "sha256", "sha384", "sha512"].filter((name) => getHashes().includes(name));
 /** A field named like `host` may be a setting instead. */
@@ -70,10 +71,13 @@ export function isStapleOf({ serial }: Certificate, field: string, value: Buffer
   return [value, Buffer.from(base64, "base64")].some((der) => der[0] === TAG.sequence && der.includes(encoded));
 }
 
+/** It becomes part of a pattern, so it has a limit too. */
+const isUniqueNumber = ({ length }: string): boolean => length >= FEWEST_UNIQUE_DIGITS && length <= MOST_DIGITS;
+
 const isSerialOf = ({ serial }: Certificate, text: string): boolean =>
   digitsOf(text) === digitsOf(serial) || text === `${BigInt(`0x${serial}`)}`;
 
-/** A fingerprint is of the certificate, and a pin of its public key. Like its serial number or its key, either may be among other text. */
+/** A fingerprint, a pin of the public key, that key or the serial number may each be among other text. */
 function textBesideHashOf(certificate: Certificate, value: string, text: string): string | undefined {
   const { x509, der } = certificate;
   const publicKey = hasUsableKey(certificate) ? [x509().publicKey.export({ type: "spki", format: "der" })] : [];
@@ -83,7 +87,7 @@ function textBesideHashOf(certificate: Certificate, value: string, text: string)
   const hashed = [der, ...publicKey, ...modulus];
   const digests = DIGESTS.flatMap((algorithm) => hashed.map((bytes) => hash(algorithm, bytes, "buffer")));
   const keyId = subjectKeyIdOf(certificate);
-  const hashes = keyId && keyId.length >= FEWEST_UNIQUE_DIGITS ? [...digests, keyId] : digests;
+  const hashes = keyId && isUniqueNumber(keyId.toString("hex")) ? [...digests, keyId] : digests;
   // curl puts two slashes after the hash's name and others one, and base64 may start with one too.
   const spellings = [/^sha\d+[:/-]|-----[A-Z ]+-----/gi, /^sha\d+\/\//i].map((label) => text.replace(label, ""));
   const isWhole = (bytes: Buffer) =>
@@ -92,7 +96,7 @@ function textBesideHashOf(certificate: Certificate, value: string, text: string)
     );
   if ([...publicKey, ...hashes].some(isWhole)) return "";
   const serial = digitsOf(certificate.serial);
-  const serials = serial.length >= FEWEST_UNIQUE_DIGITS ? [serial, `${BigInt(`0x${serial}`)}`] : [];
+  const serials = isUniqueNumber(serial) ? [serial, `${BigInt(`0x${serial}`)}`] : [];
   const spaced = (digits: string) => [...digits].join("[\\s:-]?");
   const unpadded = (bytes: Buffer) => bytes.toString("base64").replace(/=+$/, "").replaceAll("+", "\\+");
   const ofHashes = hashes.flatMap((bytes) => [

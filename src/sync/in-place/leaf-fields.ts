@@ -67,8 +67,8 @@ export async function withFieldsOfLeaf(
     fields.push(await judge({ pointer, name }, versions, { owned, differing, passwords }));
   }
 
-  const staying = withDependents(fields, versions, slots);
-  const back = fields.flatMap((one) => (staying.includes(one) ? [] : [one.after.pointer, ...one.withPassword]));
+  const { going, staying } = keptTogether(fields, versions, slots);
+  const back = going.flatMap(({ after, withPassword }) => [after.pointer, ...withPassword]);
   const warnings = staying.flatMap((one) => warningsOf(one, versions, destination));
   const neededPasswords = staying.flatMap(({ needsPassword }) => needsPassword ?? []);
   const locksOutField = changedFields(replaced, written).some((pointer) => neededPasswords.includes(pointer));
@@ -76,17 +76,21 @@ export async function withFieldsOfLeaf(
 }
 
 /**
- * The fields that stay: those that have no earlier value, have other changes too or open with no known password, and
- * then each that a reader needs at its newest along with one of those.
+ * A field stays if it has no earlier value, has other changes too or opens with no known password. So then does each
+ * that a reader needs at its newest along with that one.
  */
-function withDependents(fields: Judged[], versions: Versions, slots: string[]): Judged[] {
+function keptTogether(fields: Judged[], versions: Versions, slots: string[]) {
+  const going = new Set(fields.filter(({ goesBack }) => goesBack));
   const staying = fields.filter(({ goesBack }) => !goesBack);
   // The loop also visits what it adds.
   for (const stays of staying) {
-    const isTied = (one: Judged) => needsPasswordOf(stays, one, versions) || arePair(stays, one, versions, slots);
-    staying.push(...fields.filter((one) => !staying.includes(one) && isTied(one)));
+    for (const one of going) {
+      if (!needsPasswordOf(stays, one, versions) && !arePair(stays, one, versions, slots)) continue;
+      going.delete(one);
+      staying.push(one);
+    }
   }
-  return staying;
+  return { going: [...going], staying };
 }
 
 /** A field may also have been left with a third leaf, such as one that was undone earlier. */

@@ -27,7 +27,7 @@ const NAMES_ONLY_FACT =
   /^(|serial|number|no|not|after|before|from|issued|valid\w*|to|until|till|expir\w*|ends?|enddate|notafter|date|at|on|meta|metadata|info)$/;
 
 /**
- * Undefined unless a field gives the certificate's serial number, fingerprint, public key, dates, names or key type.
+ * Undefined unless a field gives the certificate's serial number, fingerprint, public key, dates, names, or its key's type or size.
  * Otherwise it is the value's other text, as around a fingerprint in an ARN or among settings.
  */
 export function textBesideFactOf(certificate: Certificate, field: string, value: string): string | undefined {
@@ -48,6 +48,7 @@ export function textBesideFactOf(certificate: Certificate, field: string, value:
     (isInstant && !words.some((word) => NAMES_CREDENTIAL.includes(word))) ||
     (isDay && isNamedForIt) ||
     (words.includes("key") && text.toLowerCase() === keyType) ||
+    (words.includes("key") && /bits|size|len/i.test(field) && text === /\d+$/.exec(certificate.keyAlgorithm)?.[0]) ||
     (words.some((word) => NAMES_SUBJECT.includes(word)) && spells(subject)) ||
     (words.includes("issuer") && spells(issuer));
   return isWhole ? "" : textBesideHashOf(certificate, value, text);

@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { oid } from "../../src/decode/asn1/der-writer.ts";
 import { OID } from "../../src/decode/asn1/oids.ts";
 import { writePfx, writeTruststore } from "../../src/formats/pkcs12-writer.ts";
-import { authority, crlf, pems, tlv } from "../support/pki.ts";
+import { authority, crlf, issue, newKey, pems, tlv } from "../support/pki.ts";
 import { issuing, root } from "../support/project.ts";
 import { adopted, current, leafOf, next, older, renewal, stranger } from "./adopted.ts";
 import { folderOf } from "./folder.ts";
@@ -190,4 +190,12 @@ test("init leaves alone a key that a renewal would encrypt in another form", asy
   const store = folderOf({ shop: JSON.stringify({ ...setOf(current), key, key_password: "secret-1" }) });
   const { stdout, stderr } = await store.run("init");
   expect(stdout + stderr).toContain("older form");
+});
+
+test("the size of a key goes back with it", async () => {
+  const larger = issue("shop.example.test", next, { days: [-1, 300], key: newKey("p384") });
+  const shop = await adopted({ ...setOf(current), key_bits: 256 });
+  await shop.deliver({ ...setOf(larger), key_bits: 384 });
+  await shop.run("rollback", "--only", "shop");
+  expect(shop.value()).toEqual({ ...setOf(current), key_bits: 256 });
 });

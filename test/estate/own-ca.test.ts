@@ -126,11 +126,32 @@ describe("the CA's key", () => {
 test("a root's fingerprint goes back with it, in an undo and in a rollback", async () => {
   function setOf(age, ca) {
     const leaf = leafOf(age, ca);
-    return { cert: leaf.pem, key: leaf.keyPem, ca: ca.pem, ca_fingerprint: `sha256:${ca.sha256}` };
+    return {
+      cert: leaf.pem,
+      key: leaf.keyPem,
+      ca: ca.pem,
+      ca_fingerprint: `sha256:${ca.sha256}`,
+      beats_yml: `hosts: [es]\ntrusted: ${ca.sha256}\n`,
+    };
   }
   const [original, renewed] = [setOf(100, authority("Own CA 1")), setOf(1, authority("Own CA 2"))];
   const shop = await adopted(original);
   await shop.deliver(renewed);
   expect([(await shop.deliver(setOf(200, authority("Own CA 3")))).status, shop.value()]).toEqual([1, renewed]);
   expect([(await shop.run("rollback", "--only", "shop")).status, shop.value()]).toEqual([0, original]);
+});
+
+test("settings with a root's fingerprint and other changes stay, and are named", async () => {
+  function setOf(age, ca) {
+    const leaf = leafOf(age, ca);
+    return { cert: leaf.pem, key: leaf.keyPem, ca: ca.pem, beats_yml: `workers: ${age}\ntrusted: ${ca.sha256}\n` };
+  }
+  const [shop, renewed] = [await adopted(setOf(100, authority("Own CA 1"))), setOf(1, authority("Own CA 2"))];
+  await shop.deliver(renewed);
+  const { events } = await shop.run("rollback", "--only", "shop");
+  const stale = events("warning").filter(({ code }) => code === "stale_ca_field");
+  expect([shop.value().beats_yml, stale]).toMatchObject([
+    renewed.beats_yml,
+    [{ msg: expect.stringContaining("beats_yml") }],
+  ]);
 });

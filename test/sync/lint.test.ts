@@ -128,3 +128,15 @@ describe("where the stored chain passes Python's strict checks", () => {
     expect(await warningsOfWrite(shop)).toEqual([]);
   });
 });
+
+test.each([
+  ["another", "2a04", false],
+  ["the same", "2a03", true],
+  ["any", "551d2000", true],
+])("where a CA demands its policy, a leaf with %s policy is judged by that", async (_, id, isWritten) => {
+  const policies = (hex) => ({ "551d20": tlv(0x30, tlv(0x30, tlv(6, Buffer.from(hex, "hex")))) });
+  const ca = authority("New CA", root, { extensions: { ...policies("2a03"), "551d24": tlv(0x30, tlv(0x80, [0])) } });
+  const shop = serving().drop(setOf(from(ca, { extensions: policies(id) }), ca));
+  if (isWritten) expect(await warningsOfWrite(shop)).toEqual([]);
+  else expect(await shop.refuses("downgrade")).toContain("demands a certificate policy");
+});

@@ -202,6 +202,12 @@ describe("a new intermediate that names its root", () => {
     }
   });
 
+  test("by a serial number for the first time gets one too, where no root is at hand", async () => {
+    const ca = authority("Own CA 2", first, { issuerSerial: reissued("one").serial });
+    const shop = storing(jsonFormat(from(stored, { days: [-50, 40] }), stored)).drop(setOf(from(ca), ca));
+    expect(await warningsOfWrite(shop)).toMatchObject([{ code: "root_changed" }]);
+  });
+
   test("as before gets none", async () => {
     expect(await warningsOfWrite(dropped(first, { issuerSerial: first.serial }))).toEqual([]);
     expect(await warningsOfWrite(dropped(reissued("one"), { authorityKeyId: "one" }))).toEqual([]);

@@ -15,6 +15,7 @@ export const EXTENSION = {
   precertificatePoison: "1.3.6.1.4.1.11129.2.4.3",
   subjectKeyId: "2.5.29.14",
   policies: "2.5.29.32",
+  policyMappings: "2.5.29.33",
   policyConstraints: "2.5.29.36",
   netscapeType: "2.16.840.1.113730.1.1",
   tlsFeature: "1.3.6.1.5.5.7.1.24",
@@ -152,8 +153,14 @@ export const issuerSerialOf = (certificate: Certificate): string | undefined =>
 export const hasTypeForNoServer = (certificate: Certificate): boolean =>
   readOptional(extensionOf(certificate, EXTENSION.netscapeType), ({ bits }) => (bits[0] ?? 0) & NETSCAPE_SERVER) === 0;
 
-export const hasPolicies = (certificate: Certificate): boolean =>
-  extensionOf(certificate, EXTENSION.policies) !== undefined;
+export const policiesOf = (certificate: Certificate): string[] =>
+  readOptional(extensionOf(certificate, EXTENSION.policies), ({ children }) =>
+    children.map((one) => one.child(0).oid),
+  ) ?? [];
+
+/** The certificates below it may then have its policies under other identifiers. */
+export const mapsPolicies = (certificate: Certificate): boolean =>
+  extensionOf(certificate, EXTENSION.policyMappings) !== undefined;
 
 /** How many certificates may follow below this CA before the whole path needs a policy, if that is limited. */
 export const policyRequiredAfter = (certificate: Certificate): number | undefined =>

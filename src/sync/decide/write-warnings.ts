@@ -119,7 +119,7 @@ function rootChanged({ canonical, material, replacements, hasPublicIssuer }: Pro
   const issuers = compareIssuers(top, storedTop, canonical.root ? [canonical.root, ...cas] : cas);
   if (issuers === "same") {
     if (!namesOtherIssue(top, storedTop, cas)) return [];
-    const message = `the chain of ${named(canonical.leaf)} names another issue of the root "${top.issuer}" than the stored one, by its key identifier or serial number. Check that all clients have that issue.`;
+    const message = `the chain of ${named(canonical.leaf)} may name another issue of the root "${top.issuer}" than the stored one, by its key identifier or serial number. Check that all clients have that issue.`;
     return [{ code: "root_changed", message }];
   }
   if (issuers === "perhaps rebuilt") {
@@ -147,7 +147,8 @@ function namesOtherIssue(top: Certificate, storedTop: Certificate, cas: Certific
   if (top.authorityKeyId && storedTop.authorityKeyId && top.authorityKeyId !== storedTop.authorityKeyId) return true;
   const [serial, storedSerial] = [issuerSerialOf(top), issuerSerialOf(storedTop)];
   if (!serial || storedSerial) return Boolean(serial) && serial !== storedSerial;
-  return cas.some((root) => root.serial === serial && isIssuedBy(top, root) && root.notBefore > storedTop.notBefore);
+  // Only a root that is older than the stored chain shows that clients have the issue with this serial number.
+  return !cas.some((root) => root.serial === serial && isIssuedBy(top, root) && root.notBefore <= storedTop.notBefore);
 }
 
 function crossSignDropped({ canonical, replacements, now }: Proposal): Warning[] {

@@ -7,12 +7,13 @@ import {
   hasAlternativeNames,
   hasCriticalNames,
   hasKeyIdentifiers,
-  hasPolicies,
   hasTypeForNoServer,
   hasUnknownCriticalExtension,
   keyUsagesOf,
+  mapsPolicies,
   NAME_TAG,
   pathLengthOf,
+  policiesOf,
   policyRequiredAfter,
   purposesOf,
 } from "../../decode/x509/extensions.ts";
@@ -25,6 +26,7 @@ export type Path = [leaf: Certificate, ...issuers: Certificate[]];
 
 /** The defaults of `jdk.tls.maxHandshakeMessageSize` and `jdk.tls.maxCertificateChainLength`. */
 const JAVAS_LARGEST_CHAIN = { bytes: 32_768, certificates: 10 };
+const ANY_POLICY = "2.5.29.32.0";
 const REJECTED = "for which common clients reject it";
 const REJECTED_IF_STRICT = "for which strict clients such as Python's reject it";
 
@@ -94,8 +96,18 @@ const isTooLarge: Defect = (path) => {
   return fits ? undefined : `comes to ${sent.length} certificates and ${bytes} bytes with its chain, too many for Java`;
 };
 
-const demandsMissingPolicy = (ca: Certificate, below: Certificate[]): boolean =>
-  !isSelfSigned(ca) && below.length >= (policyRequiredAfter(ca) ?? Infinity) && ![ca, ...below].every(hasPolicies);
+/** A policy that a CA demands must be one that all of the chain have. */
+function demandsMissingPolicy(path: Path): string | undefined {
+  const chain = path.filter((one) => !isSelfSigned(one));
+  const ca = chain.find((one, below) => below > 0 && below >= (policyRequiredAfter(one) ?? Infinity));
+  if (!ca) return undefined;
+  const lists = chain.map(policiesOf);
+  const isShared = (policy: string) => lists.every((list) => list.includes(policy) || list.includes(ANY_POLICY));
+  const hasPolicy = chain.some(mapsPolicies) ? lists.every(({ length }) => length) : lists.flat().some(isShared);
+  return hasPolicy
+    ? undefined
+    : `has the CA "${ca.subject}" in its chain, which demands a certificate policy that the chain lacks`;
+}
 
 /** OpenSSL does not take anyExtendedKeyUsage in its place. */
 const lacksServerAuth = (one: Certificate): boolean => purposesOf(one)?.includes("serverAuth") === false;
@@ -152,7 +164,7 @@ const DEFECTS: Defect[] = [
   ofIssuer(deniesServers, "may not issue for servers"),
   ofIssuer(excludesName, "may not issue for its names"),
   ofIssuer(isSpelledOtherwise, "the certificate below it names in another encoding, so that Go finds no chain"),
-  ofIssuer(demandsMissingPolicy, "demands a certificate policy that the chain lacks"),
+  demandsMissingPolicy,
   ofIssuer(isOtherIssue, "is not the one that the certificate below it names by key identifier or serial number"),
   isTooLarge,
 ];

@@ -11,32 +11,52 @@ import type { Warning } from "../result.ts";
 import { fieldName, withFieldsBack } from "./other-fields.ts";
 import { changedFields, type Opened, open, openAll, readFields } from "./version-fields.ts";
 
-const NAMES_CA = /^(ca|root|issuer|issuing|intermediate|chain|anchor)$/;
-
 /** Where a CA's certificate goes back with a leaf, or stays, so do those. `origin` is the version with that leaf. */
 export async function withFieldsOfCas(write: Write, origin: Content, passwords: string[]): Promise<Write> {
-  const { request } = write;
-  if (write.isStored || request.base.state !== "present") return write;
-  const [earlier, written] = [readFields(origin), readFields(request.content)];
-  const replacedCas = casIn(await openAll(readFields(request.base.content), passwords));
-  const cas = casIn(await openAll(written, passwords));
-  const differing = changedFields(earlier, written);
-
+  const { changes, cas, replacedCas } = await compareVersions(write, origin, passwords);
   const back: string[] = [];
-  for (const pointer of differing) {
-    const field = { pointer, name: pointer };
-    const [before, after] = [await open(earlier, field, passwords), await open(written, field, passwords)];
-    if (followsCa(before, after, cas, replacedCas)) back.push(pointer);
+  for (const { pointer, before, after, isRemoved } of changes) {
+    const rests = restsBeside(without(replacedCas, cas), after);
+    if (restsBeside(without(cas, replacedCas), before).some((rest) => rests.includes(rest))) back.push(pointer);
+
     const isReplaced = isKeyOf(replacedCas, after) && !isKeyOf(cas, after);
-    const isBlanked = written.values.has(pointer) && (isBlank(after.bytes) || `${after.bytes}` === "null");
+    const isBlanked = !isRemoved && (isBlank(after.bytes) || `${after.bytes}` === "null");
     if (!isKeyOf(cas, before) || !(isReplaced || isBlanked)) continue;
     // An encrypted key needs the password of its version. One that is not named for the CA may lock other things too.
     const password = before.passwordPointer;
     const isOwnPassword = password !== undefined && wordsOf(password).includes("ca");
-    if (password && !isOwnPassword && differing.includes(password)) continue;
+    if (password && !isOwnPassword && changes.some((one) => one.pointer === password)) continue;
     back.push(...(isOwnPassword ? [pointer, password] : [pointer]));
   }
   return withFieldsBack(write, origin, back);
+}
+
+/** Those that had to stay, since they have other changes too, although the write brings back the CA that they named. */
+export async function staleFactsOfCas(write: Write, origin: Content, passwords: string[]): Promise<Warning[]> {
+  const { changes, cas, replacedCas } = await compareVersions(write, origin, passwords);
+  const restored = without(cas, replacedCas);
+  const secret = label(write.destination.secret);
+  return changes
+    .filter(({ before, after }) => restsBeside(restored, before).length > restsBeside(restored, after).length)
+    .filter(({ after }) => !isBlank(after.bytes))
+    .map(({ pointer }) => {
+      const message = `the field "${fieldName(pointer)}" of ${secret} once named a CA that this write brings back, and no longer does. Check whether its readers need the change too.`;
+      return { code: "stale_ca_field", message, secrets: [secret], isAboutOneWrite: true };
+    });
+}
+
+/** The fields in which a write differs from `origin`, the CAs that it stores, and those of the version that it replaces. */
+async function compareVersions({ request, isStored }: Write, origin: Content, passwords: string[]) {
+  if (isStored || request.base.state !== "present") return { changes: [], cas: [], replacedCas: [] };
+  const [earlier, written] = [readFields(origin), readFields(request.content)];
+  const changes = [];
+  for (const pointer of changedFields(earlier, written)) {
+    const field = { pointer, name: pointer };
+    const [before, after] = [await open(earlier, field, passwords), await open(written, field, passwords)];
+    changes.push({ pointer, before, after, isRemoved: !written.values.has(pointer) });
+  }
+  const replacedCas = casIn(await openAll(readFields(request.base.content), passwords));
+  return { changes, cas: casIn(await openAll(written, passwords)), replacedCas };
 }
 
 /** The fields that had a CA's key in the `accepted` version, and whose key fits no certificate once this write is made. */
@@ -63,13 +83,11 @@ const isKeyOf = (cas: Certificate[], { material: { keys, certificates }, text }:
   !text &&
   keys.every((key) => cas.some(({ spkiSha256 }) => spkiSha256 === key.spkiSha256));
 
-/** The field gave a fact of a CA that the write stores, and now gives the same of one that it takes out. */
-function followsCa(before: Opened, after: Opened, cas: Certificate[], replacedCas: Certificate[]): boolean {
-  if (!wordsOf(after.name).some((word) => NAMES_CA.test(word)) || isRecordOfPast(after.name)) return false;
-  const isGone = ({ sha256 }: Certificate) => !cas.some((ca) => ca.sha256 === sha256);
-  const isNew = ({ sha256 }: Certificate) => !replacedCas.some((ca) => ca.sha256 === sha256);
-  const restsOf = (some: Certificate[], { name, bytes }: Opened) =>
-    some.flatMap((ca) => textBesideFactOf(ca, name, `${bytes}`) ?? []);
-  const rests = restsOf(replacedCas.filter(isGone), after);
-  return restsOf(cas.filter(isNew), before).some((rest) => rests.includes(rest));
+const without = (cas: Certificate[], others: Certificate[]): Certificate[] =>
+  cas.filter(({ sha256 }) => !others.some((other) => other.sha256 === sha256));
+
+/** For each of these CAs that the field gives a fact of, what it has besides. */
+function restsBeside(cas: Certificate[], { name, bytes, material }: Opened): string[] {
+  if (isRecordOfPast(name) || material.certificates.length || material.keys.length) return [];
+  return cas.flatMap((ca) => textBesideFactOf(ca, name, `${bytes}`) ?? []);
 }

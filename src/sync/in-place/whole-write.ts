@@ -9,7 +9,7 @@ import { lostFields, withFields } from "../destinations/lost-fields.ts";
 import { withTwinPasswords } from "../destinations/own-passwords.ts";
 import type { Run } from "../engine.ts";
 import { whyPasswordsDiffer } from "../guards/in-place.ts";
-import { withFieldsOfCas } from "./ca-fields.ts";
+import { staleFactsOfCas, withFieldsOfCas } from "./ca-fields.ts";
 import { deliveryOf } from "./delivery.ts";
 import { withDescriptionsCorrected } from "./descriptions.ts";
 import { withCasJoined, wouldMarkRefusedCas } from "./joined-cas.ts";
@@ -73,6 +73,7 @@ async function withLeaf(run: Run, assessment: Assessment, index: number): Promis
     warnings: [
       ...warnings.filter(({ code }) => !origin || code !== "stale_ca_field"),
       ...stale,
+      ...(origin ? await staleFactsOfCas(write, origin, passwords) : []),
       ...staleSignatures(write, origin),
     ],
   };

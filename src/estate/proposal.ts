@@ -125,6 +125,12 @@ function isNamedAside({ kind, locations }: FoundSet, isSuch: (field: string) => 
   return kind === "certificate" && hasOtherLeaf && members.every(({ value }) => isSuch(value.field ?? ""));
 }
 
+/** A sync of its own would accept the request of a renewal that is undone. */
+function isRequestOfLeaf({ kind, material, locations }: FoundSet): boolean {
+  const beside = (locations[0] as Location).secret.values.flatMap((value) => value.material.certificates);
+  return kind === "csr" && material.requests.some((one) => beside.some((leaf) => leaf.spkiSha256 === one.spkiSha256));
+}
+
 function whyUnfit(set: FoundSet, syncIndex: SyncIndex): string | undefined {
   const { locations, problems } = set;
   const array = arrayOf(set);
@@ -136,6 +142,9 @@ function whyUnfit(set: FoundSet, syncIndex: SyncIndex): string | undefined {
   }
   if (isNamedAside(set, isNotServed)) {
     return "its fields are named for signing or encryption, where an undo would take away a key that is still needed.";
+  }
+  if (isRequestOfLeaf(set)) {
+    return "it is the request for the certificate beside it, and goes back with that in an undo or rollback.";
   }
   if (set.isCaKey) {
     return "it has the key of a CA in its secret, and goes back with that CA in an undo or rollback.";

@@ -82,9 +82,9 @@ const isSerialOf = ({ serial }: Certificate, text: string): boolean =>
 function textBesideHashOf(certificate: Certificate, value: string, text: string): string | undefined {
   const { x509, der } = certificate;
   const publicKey = hasUsableKey(certificate) ? [x509().publicKey.export({ type: "spki", format: "der" })] : [];
-  const number = keyNumberOf(certificate);
+  const numbers = keyNumbersOf(certificate);
   // Scripts compare a certificate and a key by a hash of what `openssl x509 -modulus` prints.
-  const modulus = number ? [Buffer.from(`Modulus=${number.toString("hex").toUpperCase()}\n`)] : [];
+  const modulus = numbers.map((number) => Buffer.from(`Modulus=${number.toString("hex").toUpperCase()}\n`));
   const hashed = [der, ...publicKey, ...modulus];
   const digests = DIGESTS.flatMap((algorithm) => hashed.map((bytes) => hash(algorithm, bytes, "buffer")));
   const keyId = subjectKeyIdOf(certificate);
@@ -106,7 +106,7 @@ function textBesideHashOf(certificate: Certificate, value: string, text: string)
     bytes.toString("base64url"),
   ]);
   const ofSerials = serials.map((digits) => `\\b(?:0[\\s:-]?){0,3}${spaced(digits)}\\b`);
-  const hasKey = (encoded: string) => number !== undefined && Buffer.from(encoded, "base64").includes(number);
+  const hasKey = (encoded: string) => numbers.some((number) => Buffer.from(encoded, "base64").includes(number));
   const rest = value
     .replace(new RegExp([...ofHashes, ...ofSerials].join("|"), "gi"), "")
     .replace(/[\w+/-]{43,}=*/g, (encoded) => (hasKey(encoded) ? "" : encoded));
@@ -116,12 +116,11 @@ function textBesideHashOf(certificate: Certificate, value: string, text: string)
   return rest.replace(TIME_IN_TEXT, (time) => (isOwnTime(time) ? "" : time));
 }
 
-/** The modulus or the point's x, which every form of a public key has, such as OpenSSH's or a JWK. */
-function keyNumberOf(certificate: Certificate): Buffer | undefined {
-  if (!/^(RSA \d|EC P-(256|384|521)|Ed25519)/.test(certificate.keyAlgorithm) || !hasUsableKey(certificate))
-    return undefined;
-  const { n, x } = certificate.x509().publicKey.export({ format: "jwk" });
-  return Buffer.from(n ?? x ?? "", "base64url");
+/** The modulus or the point's coordinates, which every form of a public key has, such as OpenSSH's or a JWK. */
+function keyNumbersOf(certificate: Certificate): Buffer[] {
+  const hasJwk = /^(RSA \d|EC P-(256|384|521)|Ed25519)/.test(certificate.keyAlgorithm) && hasUsableKey(certificate);
+  const { n, x, y } = hasJwk ? certificate.x509().publicKey.export({ format: "jwk" }) : {};
+  return [n, x, y].flatMap((number) => (number ? [Buffer.from(number, "base64url")] : []));
 }
 
 const digitsOf = (text: string): string =>

@@ -1,11 +1,11 @@
 // Fields that no sync keeps, and that a reader uses together. A rollback moves all of them or none.
 import { createPublicKey, hash } from "node:crypto";
 import { crc32 } from "node:zlib";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { oid } from "../../src/decode/asn1/der-writer.ts";
 import { OID } from "../../src/decode/asn1/oids.ts";
 import { writePfx, writeTruststore } from "../../src/formats/pkcs12-writer.ts";
-import { authority, crlf, issue, newKey, pems, tlv } from "../support/pki.ts";
+import { authority, crlf, issue, newKey, pems, request, tlv } from "../support/pki.ts";
 import { issuing, root } from "../support/project.ts";
 import { adopted, current, leafOf, next, older, renewal, stranger } from "./adopted.ts";
 import { folderOf } from "./folder.ts";
@@ -198,4 +198,48 @@ test("the size of a key goes back with it", async () => {
   await shop.deliver({ ...setOf(larger), key_bits: 384 });
   await shop.run("rollback", "--only", "shop");
   expect(shop.value()).toEqual({ ...setOf(current), key_bits: 256 });
+});
+
+describe("a JWKS of the leaf", () => {
+  function jwksOf(leaf) {
+    const x5c = [leaf, leaf === current ? issuing : next].map(({ der }) => der.toString("base64"));
+    const jwk = createPublicKey(leaf.key).export({ format: "jwk" });
+    return { keys: [{ ...jwk, kid: leaf.sha256, x5t: hash("sha1", leaf.der, "base64url"), x5c }] };
+  }
+
+  test("goes back with the sync's key", async () => {
+    const { shop, original } = await rolledBack((leaf) => ({ ...setOf(leaf), jwks: jwksOf(leaf) }));
+    expect(shop.value()).toEqual(original);
+  });
+
+  test("stays with a signing key that stays", async () => {
+    const fieldsOf = (leaf) => ({ ...setOf(leaf), jwks: jwksOf(leaf), signing_key: leaf.keyPem });
+    const { shop, renewed } = await rolledBack(fieldsOf);
+    expect(shop.value()).toEqual({ ...renewed, ...setOf(current) });
+  });
+});
+
+test("the request for a leaf is undone with it", async () => {
+  const fieldsOf = (leaf) => ({ ...setOf(leaf), csr: request(leaf.subject, leaf.key).pem });
+  const original = fieldsOf(current);
+  const shop = await adopted(original);
+  expect([(await shop.deliver(fieldsOf(older))).status, shop.value()]).toEqual([1, original]);
+});
+
+test.each(["jwk", "key_json"])("a private JWK in %s is never taken apart", async (name) => {
+  const fieldsOf = (leaf) => ({ ...setOf(leaf), [name]: leaf.key.export({ format: "jwk" }) });
+  const { shop, renewed, warnings } = await rolledBack(fieldsOf);
+  expect([shop.value()[name], warnings[0]]).toEqual([renewed[name], "stale_ca_field"]);
+});
+
+test("a JWKS that an undo has brought back goes back further in a rollback", async () => {
+  const fieldsOf = (leaf) => ({
+    ...setOf(leaf),
+    jwks: { keys: [createPublicKey(leaf.key).export({ format: "jwk" })] },
+  });
+  const original = fieldsOf(current);
+  const shop = await adopted(original);
+  await shop.deliver(fieldsOf(renewal));
+  await shop.deliver(fieldsOf(older));
+  expect([(await shop.run("rollback", "--only", "shop")).status, shop.value()]).toEqual([0, original]);
 });

@@ -38,7 +38,10 @@ export function restBeside(leaf: Certificate, { name, bytes, material, text }: F
     const others = certificates.filter(({ sha256 }) => sha256 !== leaf.sha256);
     // A list of several sites' certificates may have had other changes too.
     const isAboutLeaf = others.length < certificates.length && others.every(canIssue);
-    return isAboutLeaf ? text + casOffPath(others, [leaf]) : undefined;
+    if (!isAboutLeaf) return undefined;
+    // A JWK has the chain in base64, beside the leaf's key and fingerprints.
+    const rest = certificates.reduce((left, { der }) => left.replaceAll(`"${der.toString("base64")}"`, ""), text);
+    return (textBesideFactOf(leaf, name, rest) ?? rest) + casOffPath(others, [leaf]);
   }
   const keyHashes = [...keys, ...requests].map(({ spkiSha256 }) => spkiSha256);
   if (keyHashes.length) return keyHashes.every((hash) => hash === leaf.spkiSha256) ? text : undefined;

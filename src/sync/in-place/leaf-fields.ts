@@ -22,6 +22,14 @@ interface Versions {
   written: Version;
 }
 
+interface Surroundings {
+  /** The pointers of the fields that syncs keep, and of all that differ from the leaf's own version. */
+  owned: string[];
+  differing: string[];
+  passwords: string[];
+  hasSigningKey: boolean;
+}
+
 interface Judged {
   before: Opened;
   after: Opened;
@@ -61,10 +69,14 @@ export async function withFieldsOfLeaf(
   const parent = pointerIn(earlier, destination.slots[0]?.field).replace(/\/[^/]*$/, "");
   const differing = changedFields(own, written);
   const changed = differing.filter((one) => !isAmong(owned, one));
+  // Where all that is named for signing only describes the leaf, as a JWKS does, it is the sync's own key that signs.
+  const signing = changed.filter(isNotServed).map((pointer) => open(written, { pointer, name: pointer }, passwords));
+  const describesLeaf = (field: Opened) => replaced.leaf && restBeside(replaced.leaf, field) !== undefined;
+  const hasSigningKey = (await Promise.all(signing)).some((one) => one.material.keys.length || !describesLeaf(one));
   const fields: Judged[] = [];
   for (const pointer of changed) {
     const name = pointer.startsWith(`${parent}/`) ? pointer.slice(parent.length) : pointer;
-    fields.push(await judge({ pointer, name }, versions, { owned, differing, passwords }));
+    fields.push(await judge({ pointer, name }, versions, { owned, differing, passwords, hasSigningKey }));
   }
 
   const { going, staying } = keptTogether(fields, versions, slots);
@@ -122,12 +134,15 @@ function arePair({ after: stays }: Judged, { after: other }: Judged, { own, repl
 async function judge(
   field: Pick<Opened, "pointer" | "name">,
   { own, replaced, written }: Versions,
-  { owned, differing, passwords }: Record<"owned" | "differing" | "passwords", string[]>,
+  { owned, differing, passwords, hasSigningKey }: Surroundings,
 ): Promise<Judged> {
   const [before, after] = [await open(own, field, passwords), await open(written, field, passwords)];
   const withPassword = differing.filter((one) => one === before.passwordPointer);
-  const isForOtherUse = isNotServed(field.name) || isRecordOfPast(field.name);
-  const canGoBack = !isForOtherUse && withPassword.every((one) => isAboutTls(one) && !isAmong(owned, one));
+  const isForOtherUse = (hasSigningKey && isNotServed(field.name)) || isRecordOfPast(field.name);
+  // The private numbers of a JWK would not go back with its public ones.
+  const isInPrivateJwk = differing.includes(field.pointer.replace(/[^/]*$/, "d"));
+  const canGoBack =
+    !isForOtherUse && !isInPrivateJwk && withPassword.every((one) => isAboutTls(one) && !isAmong(owned, one));
   const belongsToLeaf =
     isChainOf(own.certificates, replaced.certificates, before, after) ||
     followsLeaf(before, after, own.leaf, replaced.leaf);

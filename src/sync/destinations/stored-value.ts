@@ -102,8 +102,9 @@ async function readOtherFields(state: DestinationState, given: string[]): Promis
   const kept = (state.sharers ?? []).flatMap((one) => one.slots.map(({ field }) => pointerOf(field)));
   const others: OtherField[] = [];
   for (const { field = "", bytes } of valuesIn(content)) {
-    const isKept = kept.includes(pointerOf(field));
-    if (ours.includes(pointerOf(field)) || !(isKept || bytes.includes("-----BEGIN"))) continue;
+    const pointer = pointerOf(field);
+    const isKept = kept.includes(pointer);
+    if (ours.includes(pointer) || !(isKept || bytes.includes("-----BEGIN"))) continue;
     const passwords = [...passwordsFor(state, given), ...(isKept ? passwordsNamedFor(field, content) : [])];
     const facts = await inspectValue(bytes, passwords, `the field ${shownName(field)}`);
     others.push({ field, material: facts?.material ?? NO_MATERIAL, isKept });

@@ -1,6 +1,5 @@
 // Fields that no sync keeps, and that belong to a CA in the secret: its key, where a job runs its own CA, or a fact such
 // as its fingerprint.
-import { label } from "../../config/references.ts";
 import { textBesideFactOf } from "../../inspect/facts.ts";
 import { isRecordOfPast } from "../../model/field-names.ts";
 import { type Content, isBlank } from "../../model/fields.ts";
@@ -8,16 +7,17 @@ import type { Certificate } from "../../model/material.ts";
 import { wordsOf } from "../../model/text.ts";
 import type { Write } from "../decide/decision.ts";
 import type { Warning } from "../result.ts";
-import { fieldName, withFieldsBack } from "./other-fields.ts";
+import { staleFieldWarning, withFieldsBack } from "./other-fields.ts";
 import { changedFields, type Opened, open, openAll, readFields } from "./version-fields.ts";
 
 /** Where a CA's certificate goes back with a leaf, or stays, so do those. `origin` is the version with that leaf. */
 export async function withFieldsOfCas(write: Write, origin: Content, passwords: string[]): Promise<Write> {
   const { changes, cas, replacedCas } = await compareVersions(write, origin, passwords);
+  const [removed, restored] = [without(replacedCas, cas), without(cas, replacedCas)];
   const back: string[] = [];
   for (const { pointer, before, after, isRemoved } of changes) {
-    const rests = restsBeside(without(replacedCas, cas), after);
-    if (restsBeside(without(cas, replacedCas), before).some((rest) => rests.includes(rest))) back.push(pointer);
+    const rests = restsBeside(removed, after);
+    if (restsBeside(restored, before).some((rest) => rests.includes(rest))) back.push(pointer);
 
     const isReplaced = isKeyOf(replacedCas, after) && !isKeyOf(cas, after);
     const isBlanked = !isRemoved && (isBlank(after.bytes) || `${after.bytes}` === "null");
@@ -35,13 +35,13 @@ export async function withFieldsOfCas(write: Write, origin: Content, passwords: 
 export async function staleFactsOfCas(write: Write, origin: Content, passwords: string[]): Promise<Warning[]> {
   const { changes, cas, replacedCas } = await compareVersions(write, origin, passwords);
   const restored = without(cas, replacedCas);
-  const secret = label(write.destination.secret);
   return changes
     .filter(({ before, after }) => restsBeside(restored, before).length > restsBeside(restored, after).length)
     .filter(({ after }) => !isBlank(after.bytes))
     .map(({ pointer }) => {
-      const message = `the field "${fieldName(pointer)}" of ${secret} once named a CA that this write brings back, and no longer does. Check whether its readers need the change too.`;
-      return { code: "stale_ca_field", message, secrets: [secret], isAboutOneWrite: true };
+      const text =
+        "once named a CA that this write brings back, and no longer does. Check whether its readers need the change too.";
+      return staleFieldWarning(write.destination, pointer, text);
     });
 }
 
@@ -62,15 +62,17 @@ async function compareVersions({ request, isStored }: Write, origin: Content, pa
 /** The fields that had a CA's key in the `accepted` version, and whose key fits no certificate once this write is made. */
 export async function strayKeysOfCas(write: Write, accepted: Content, passwords: string[]): Promise<Warning[]> {
   const before = await openAll(readFields(accepted), passwords);
-  const keyFields = before.filter((field) => isKeyOf(casIn(before), field)).map(({ pointer }) => pointer);
+  const acceptedCas = casIn(before);
+  const keyFields = before.filter((field) => isKeyOf(acceptedCas, field)).map(({ pointer }) => pointer);
   if (!keyFields.length) return [];
   const after = await openAll(readFields(write.request.content), passwords);
-  const secret = label(write.destination.secret);
+  const cas = casIn(after);
   return after
-    .filter((field) => keyFields.includes(field.pointer) && !isKeyOf(casIn(after), field))
+    .filter((field) => keyFields.includes(field.pointer) && !isKeyOf(cas, field))
     .map(({ pointer }) => {
-      const message = `the field "${fieldName(pointer)}" of ${secret} no longer has the key of a CA there, so whatever signs with the two will fail. Store a CA's certificate and key together.`;
-      return { code: "stale_ca_field", message, secrets: [secret], isAboutOneWrite: true };
+      const text =
+        "no longer has the key of a CA there, so whatever signs with the two will fail. Store a CA's certificate and key together.";
+      return staleFieldWarning(write.destination, pointer, text);
     });
 }
 

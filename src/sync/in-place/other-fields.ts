@@ -1,4 +1,5 @@
 // A write that goes back to an earlier version mixes two values of a shared secret, so its log line says which is where.
+import { label } from "../../config/references.ts";
 import type { Destination } from "../../config/sync.ts";
 import { valuesIn } from "../../inspect/survey.ts";
 import { type Content, type Fields, fieldsOf } from "../../model/fields.ts";
@@ -7,6 +8,7 @@ import { shownName } from "../../model/text.ts";
 import type { Write } from "../decide/decision.ts";
 import { withFieldsFrom } from "../destinations/lost-fields.ts";
 import { spelledAsAccepted } from "../destinations/secret-driver.ts";
+import type { Warning } from "../result.ts";
 
 export const pointerIn = (fields: Fields, field = ""): string => pointerTo(pathOf(field, fields));
 
@@ -15,6 +17,12 @@ export const pointersOf = (destinations: Destination[], fields: Fields): string[
   destinations.flatMap(({ slots }) => slots.map(({ field }) => pointerIn(fields, field)));
 
 export const fieldName = (pointer: string): string => shownName(pointer.slice(1));
+
+/** `text` completes a sentence about a field that one write leaves stale. */
+export function staleFieldWarning({ secret }: Destination, pointer: string, text: string): Warning {
+  const message = `the field "${fieldName(pointer)}" of ${label(secret)} ${text}`;
+  return { code: "stale_ca_field", message, secrets: [label(secret)], isAboutOneWrite: true };
+}
 
 /** The elements of an array may move, so an array is one value. */
 export function valuesByPointer(content: Content): Map<string, Buffer> {

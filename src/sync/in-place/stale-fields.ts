@@ -1,5 +1,4 @@
 // A field that no sync keeps may go on describing a leaf that a write has replaced. Only its owner can mend that.
-import { label } from "../../config/references.ts";
 import type { Destination } from "../../config/sync.ts";
 import { purposesOf } from "../../decode/x509/extensions.ts";
 import { isNotServed, isRecordOfPast, otherPurposesOf } from "../../model/field-names.ts";
@@ -11,7 +10,7 @@ import { contentOf, type DestinationState } from "../destinations/driver.ts";
 import type { Warning } from "../result.ts";
 import { strayKeysOfCas } from "./ca-fields.ts";
 import { restBeside } from "./field-contents.ts";
-import { changedPointers, fieldName, isAmong, pointersOf, valuesByPointer } from "./other-fields.ts";
+import { changedPointers, isAmong, pointersOf, staleFieldWarning, valuesByPointer } from "./other-fields.ts";
 import { type Context, type Opened, open, openAll, readFields, readVersion } from "./version-fields.ts";
 
 const SIGNATURE_WORD = /^(sig|signature|hmac)$/;
@@ -34,10 +33,9 @@ export async function staleCopies(state: DestinationState, { passwords, now }: P
   const leaf = copies.length ? (await readVersion(content, { sync, destination, passwords, now })).leaf : undefined;
   const isStale = ({ material: { certificates } }: Opened) =>
     leaf && certificates.some((one) => isSameSite(one, leaf)) && !certificates.some((one) => one.der.equals(leaf.der));
-  const secret = label(destination.secret);
   return copies.filter(isStale).map((field): Warning => {
-    const message = `the field "${fieldName(field.pointer)}" of ${secret} has another certificate for the same names than the one that its sync keeps. Update that field, or give it a sync of its own.${adviceOn(field)}`;
-    return { code: "stale_ca_field", message, secrets: [secret] };
+    const text = `has another certificate for the same names than the one that its sync keeps. Update that field, or give it a sync of its own.${adviceOn(field)}`;
+    return { ...staleFieldWarning(destination, field.pointer, text), isAboutOneWrite: undefined };
   });
 }
 
@@ -78,31 +76,36 @@ export function staleSignatures({ destination, request, isStored }: Write, origi
   const values = valuesByPointer(request.content);
   const own = pointersOf([destination], fieldsOf(request.content) ?? new Map());
   const changed = changedPointers(valuesByPointer(origin ?? request.base.content), values);
-  const secret = label(destination.secret);
   return [...values].flatMap(([pointer, bytes]): Warning[] => {
     const isAboutOurs = otherPurposesOf(pointer, own).every((word) => SIGNATURE_WORD.test(word));
     const isSignature =
       wordsOf(pointer).some((word) => SIGNATURE_WORD.test(word)) && bytes.length >= SHORTEST_SIGNATURE;
     if (!isAboutOurs || !isSignature || !changed.some((one) => one === pointer || isAmong(own, one))) return [];
-    const message = `the field "${fieldName(pointer)}" of ${secret} may sign other bytes than this write stores. Sign those, or have the job store canonical form.`;
-    return [{ code: "stale_ca_field", message, secrets: [secret], isAboutOneWrite: true }];
+    const text = "may sign other bytes than this write stores. Sign those, or have the job store canonical form.";
+    return [staleFieldWarning(destination, pointer, text)];
   });
 }
 
 /** `leaf` is the one that was replaced, and `stored` the one that the secret has now. */
-export function staleField({ secret }: Destination, field: Opened, leaf: Certificate, stored?: Certificate): Warning[] {
+export function staleField(
+  destination: Destination,
+  field: Opened,
+  leaf: Certificate,
+  stored?: Certificate,
+): Warning[] {
   const { pointer, material, isLocked } = field;
   const hasLeaf = material.certificates.some(({ sha256 }) => sha256 === leaf.sha256);
   const isAbout = (one?: Certificate) => one && restBeside(one, field) !== undefined;
   if (!isLocked && !hasLeaf && (!isAbout(leaf) || isAbout(stored))) return [];
   const has = isLocked ? "is locked, and may still have" : hasLeaf ? "still has" : "still belongs to";
-  const message =
-    `the field "${fieldName(pointer)}" of ${label(secret)} ${has} the certificate that this write takes out, since no sync keeps it. ` +
+  const text =
+    `${has} the certificate that this write takes out, since no sync keeps it. ` +
     `Check whether its readers need the change too.${adviceOn(field)}`;
-  return [{ code: "stale_ca_field", message, secrets: [label(secret)], isAboutOneWrite: true }];
+  return [staleFieldWarning(destination, pointer, text)];
 }
 
-export function fieldOfOtherLeaf({ secret }: Destination, { pointer }: Opened): Warning {
-  const message = `the field "${fieldName(pointer)}" of ${label(secret)} once belonged to the certificate that this write brings back, and no longer does. Check whether its readers need the change too.`;
-  return { code: "stale_ca_field", message, secrets: [label(secret)], isAboutOneWrite: true };
+export function fieldOfOtherLeaf(destination: Destination, { pointer }: Opened): Warning {
+  const text =
+    "once belonged to the certificate that this write brings back, and no longer does. Check whether its readers need the change too.";
+  return staleFieldWarning(destination, pointer, text);
 }
